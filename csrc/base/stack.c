@@ -1,0 +1,48 @@
+#include "base/stack.h"
+
+#include <pthread.h>
+#include <stdint.h>
+#include <stdio.h>
+
+// Only the pages that are touched cost memory. The reserve is for LLVM and for leaf calls.
+enum { STACK_BYTES = 512 << 20, RESERVE_BYTES = 64 << 20 };
+
+static _Thread_local uintptr_t lowest_frame;
+
+typedef struct Job {
+    void (*body)(void *);
+    void *data;
+    Error *error;
+    bool succeeded;
+} Job;
+
+static void *run_job(void *data) {
+    Job *job = data;
+    lowest_frame = (uintptr_t)__builtin_frame_address(0) - (STACK_BYTES - RESERVE_BYTES);
+    job->succeeded = attempt(job->body, job->data, job->error);
+    return NULL;
+}
+
+bool attempt_on_large_stack(void (*body)(void *), void *data, Error *error) {
+    if (lowest_frame) return attempt(body, data, error);
+    Job job = {body, data, error, false};
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    if (pthread_create(&thread, &attributes, run_job, &job) == 0) {
+        pthread_join(thread, NULL);
+    } else {
+        error->kind = ERROR_MEMORY;
+        (void)snprintf(error->message, ERROR_MESSAGE_SIZE,
+                       "Could not start a thread to compile on.");
+    }
+    pthread_attr_destroy(&attributes);
+    return job.succeeded;
+}
+
+void check_stack(void) {
+    if ((uintptr_t)__builtin_frame_address(0) < lowest_frame)
+        fail(ERROR_HALIDE, "The pipeline's expressions nest too deeply. Schedule some of its Funcs "
+                           "with compute_root, so that fewer are inlined into one expression.");
+}

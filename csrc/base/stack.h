@@ -1,0 +1,11 @@
+// Deep recursion. The compiler, the interpreters and LLVM recurse over expressions, so they run on
+// a large stack of their own, whatever thread the user calls from.
+#pragma once
+
+#include "base/error.h"
+
+// `attempt`, on a large stack. The calling thread waits.
+bool attempt_on_large_stack(void (*body)(void *data), void *data, Error *error);
+
+// Fails if the large stack is nearly used up. Every unbounded recursion calls this.
+void check_stack(void);

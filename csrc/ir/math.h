@@ -1,0 +1,12 @@
+// Float32 transcendental functions, written once as ordinary arithmetic so that every target gives
+// the same bits. Float16 uses them and rounds again; float64 calls the platform's own.
+#pragma once
+
+#include "ir/expr.h"
+
+// How to build one operation from operands that are already built. `raw_node` is one such.
+typedef Expr (*NodeMaker)(Op op, Type type, int count, const Expr *args);
+
+// The OP_IS_MATH operation `op` of float32 `args`, which may be vectors, in operations that are
+// not OP_IS_MATH. With `fast_math` it may be a few ulp worse, and ignore special values.
+Expr expand_math(Op op, const Expr *args, bool fast_math, NodeMaker make);

@@ -1,0 +1,61 @@
+// A lowered pipeline: what must be checked before it runs, and the statement that it runs.
+#pragma once
+
+#include "base/error.h"
+#include "ir/stmt.h"
+
+// Text with holes, filled in with values when it is reported.
+typedef struct MessagePart {
+    const char *text; // NULL for a hole.
+    Type type;        // Of a hole's value.
+} MessagePart;
+
+typedef struct Message {
+    ErrorKind kind; // ERROR_NONE for something printed, after which the run goes on.
+    VECTOR(MessagePart) parts;
+} Message;
+
+// Ways to lower a pipeline that serve unusual calls, at some cost in speed.
+enum Cautions {
+    GUARD_TAILS = 1 << 0,  // Splits with the default tail strategy compute no extra points.
+    WIDE_INDICES = 1 << 1, // Vectors of indices have 64-bit lanes. Otherwise 32 bits are enough.
+    WRAP_VALUES = 1 << 2,  // Int32 values that are computed from Vars may overflow, and wrap.
+    LONG_LOOPS = 1 << 3,   // Innermost loops may be too long to go without polling.
+};
+
+// A condition on a call's arguments. Its expressions are scalar, of depth 0, and read no memory.
+typedef struct Check {
+    Expr condition;
+    // If not 0, a call that fails this check should be given to a Program with these cautions
+    // added. Otherwise it is refused, with the message.
+    unsigned cautions;
+    Message message;
+    ExprList holes;
+    bool is_about_buffers; // Requirements and Param ranges are not, and come first.
+    int parameter;         // The Param whose value and limit are the first two holes, or -1.
+} Check;
+
+// One dimension of the buffer that a call should be given: what is touched of it, widened to meet
+// the user's constraints.
+typedef struct Need {
+    Expr min, extent;
+    Expr stride; // NULL if any will do.
+} Need;
+
+typedef struct Program {
+    Graph *graph;
+    unsigned cautions;
+
+    // In order; each may rely on those before it. If index arithmetic overflows 64 bits while one
+    // is evaluated, the call is refused. A call with no element in any output stops, with success,
+    // at the first that is about buffers.
+    VECTOR(Check) checks;
+    // For each parameter, one Need for each dimension; NULL for a scalar or an unread buffer.
+    const Need **needs;
+    Expr work; // An index: roughly how many operations a run takes. It never overflows.
+
+    const Stmt *body;
+    VECTOR(Message) messages; // Numbered by REPORT nodes.
+    VECTOR(const char *) warnings;
+    const char *loop_nest; // For print_loop_nest.
+} Program;

@@ -1,0 +1,93 @@
+// Statements: the tree of loops and stores that a pipeline is lowered to.
+//
+// Statements are immutable once built, and one may stand in several places. Every pass from the
+// first statement on leaves a tree that can be verified, printed and interpreted. NULL is the
+// statement that does nothing.
+#pragma once
+
+#include "ir/expr.h"
+
+typedef enum StmtKind {
+    STMT_BLOCK,
+    STMT_FOR,
+    STMT_IF,
+    STMT_STORE,
+    STMT_ALLOCATE, // Its memory is uninitialised, and in scope until the STMT_FREE in its block.
+    STMT_FREE,
+    STMT_PRODUCE,  // Names the Func that its body computes; it has no effect of its own.
+    STMT_EVALUATE, // For the sake of a REPORT.
+    STMT_PREFETCH, // Of one cache line. The offset may be out of bounds.
+} StmtKind;
+
+// Back ends see only the first two. Until then the others mean the same as a serial loop.
+typedef enum LoopKind { LOOP_SERIAL, LOOP_PARALLEL, LOOP_VECTORIZED, LOOP_UNROLLED } LoopKind;
+
+typedef enum Partition { PARTITION_AUTO, PARTITION_NEVER, PARTITION_ALWAYS } Partition;
+
+// One value stored, addressed as a LOAD is. Lanes that hit one element store in order.
+typedef struct Write {
+    Expr memory, offset, value;
+    Expr mask; // NULL, or which lanes are stored.
+} Write;
+
+typedef struct Stmt Stmt;
+typedef VECTOR(const Stmt *) StmtList;
+
+struct Stmt {
+    StmtKind kind;
+    const Stmt *body; // FOR, PRODUCE, and IF when its condition holds.
+    union {
+        StmtList block;
+        struct {
+            Expr variable, min, max; // Inclusive, and evaluated once. The loop may be empty.
+            LoopKind kind;
+            Partition partition;
+            bool is_reduction; // Its iterations may depend on each other.
+            bool polls;        // Before each iteration, it asks whether the run is cancelled.
+        } loop;
+        struct {
+            Expr condition; // Scalar.
+            const Stmt *otherwise;
+        } branch;
+        struct {
+            VECTOR(Write) writes; // Everything is evaluated before anything is written.
+            // The values may load the elements written, with no other thread's atomic store in
+            // between. An atomic store that reaches a back end is scalar.
+            bool is_atomic;
+            bool is_streaming; // Better kept out of the caches.
+        } store;
+        struct {
+            Expr memory, count; // Of elements, never negative. The memory is 64-byte aligned.
+            bool on_stack;      // Then the count is a constant.
+        } allocation;           // ALLOCATE and FREE.
+        const char *produced;
+        Expr evaluated;
+        struct {
+            Expr memory, offset;
+        } prefetch;
+    };
+};
+
+const Stmt *stmt_new(Graph *graph, Stmt stmt);
+
+// Appends `stmt`, or the statements of a block, or nothing for NULL.
+void append_stmt(Graph *graph, StmtList *list, const Stmt *stmt);
+// These give the simplest statement with the same effect.
+const Stmt *block_of(Graph *graph, StmtList list);
+const Stmt *sequence(Graph *graph, const Stmt *first, const Stmt *second);
+const Stmt *branch(Expr condition, const Stmt *body, const Stmt *otherwise);
+
+// Call `visit` on each statement directly inside `stmt`, or each expression that it evaluates
+// itself (which includes the memories that it writes, but not a variable or memory it declares).
+void visit_children(const Stmt *stmt, void (*visit)(const Stmt *child, void *data), void *data);
+void visit_operands(const Stmt *stmt, void (*visit)(Expr operand, void *data), void *data);
+// `visit_nodes` on every expression in the tree.
+void visit_stmt_nodes(const Stmt *stmt, Map *seen, bool (*visit)(Expr node, void *data),
+                      void *data);
+
+// A copy of `stmt` with each child, or each of its own operands, replaced. Branches on constants
+// and statements left with nothing to do are removed.
+const Stmt *map_children(Graph *graph, const Stmt *stmt,
+                         const Stmt *(*change)(const Stmt *child, void *data), void *data);
+const Stmt *map_operands(Graph *graph, const Stmt *stmt, Expr (*change)(Expr operand, void *data),
+                         void *data);

@@ -1,0 +1,198 @@
+// What the user builds, as plain data: terms, parameters, reduction domains, Funcs and schedules.
+//
+// Everything is kept as it was written, unsimplified, and is valid: the functions that build it
+// check types and legality, as far as one Func alone can show them. The compiler reads these
+// structures from a Snapshot, and calls nothing that changes them.
+#pragma once
+
+#include "base/vector.h"
+#include "ir/op.h"
+#include "ir/stmt.h"
+#include "lang/object.h"
+
+typedef struct Term Term;
+typedef struct Parameter Parameter;
+typedef struct Domain Domain;
+typedef struct Stage Stage;
+typedef struct Func Func;
+typedef VECTOR(Term *) TermList;
+typedef VECTOR(Func *) FuncList;
+
+// An immutable scalar expression. Operands are already converted to the types that ir/op.h asks
+// for. Vars, RVars, coordinates, and a buffer's mins, extents and strides are all int32.
+struct Term {
+    Object object;
+    Op op;
+    Type type;
+    union {
+        Bits bits;            // CONST
+        const char *text;     // VAR's name, which is its identity; STRING
+        Domain *domain;       // RVAR
+        Parameter *parameter; // PARAM, BUFFER_*, CALL_IMAGE
+        Func *func;           // CALL_FUNC
+    };
+    int slot; // The dimension of an RVAR or a BUFFER_*; the tuple element of a CALL_FUNC.
+    int count;
+    Term *args[];
+};
+
+// Each is NULL, or what the caller's buffer must have. They mention only parameters.
+typedef struct Constraint {
+    Term *min, *extent, *stride;
+} Constraint;
+
+// A Param, an ImageParam, a Buffer that a definition reads, or a Func's output buffer.
+struct Parameter {
+    Object object;
+    const char *name;
+    const char *place; // Where the user made it: "file.py:12".
+    Type type;
+    bool is_buffer;
+
+    Term *min, *max; // A scalar's range: each NULL, or a CONST of its type.
+
+    int rank;
+    Constraint *constraints; // One for each dimension.
+    int host_alignment;      // In bytes, or 0.
+};
+
+typedef struct DomainAxis {
+    const char *name;
+    Term *min, *extent; // They mention only parameters.
+} DomainAxis;
+
+// An RDom. The first axis is the innermost.
+struct Domain {
+    Object object;
+    VECTOR(DomainAxis) axes;
+    Term *predicate; // NULL, or what `where` has gathered.
+};
+
+typedef enum TailStrategy {
+    TAIL_ROUND_UP,
+    TAIL_GUARD_WITH_IF,
+    TAIL_PREDICATE,
+    TAIL_PREDICATE_LOADS,
+    TAIL_PREDICATE_STORES,
+    TAIL_SHIFT_INWARDS,
+    TAIL_SHIFT_INWARDS_AND_BLEND,
+    TAIL_ROUND_UP_AND_BLEND,
+    TAIL_AUTO, // Stays so until lowering, which chooses for each call.
+} TailStrategy;
+
+typedef enum VariableKind {
+    VARIABLE_PURE,      // The Var of dimension `slot`.
+    VARIABLE_REDUCTION, // The RVar of the domain's axis `slot`.
+    VARIABLE_DERIVED,   // Made by a split or a fuse.
+    VARIABLE_OUTERMOST, // `Var.outermost()`: one iteration, around all the other loops.
+} VariableKind;
+
+// Names may repeat, as after `split(x, x, xi, 8)`, but not among a stage's current loops.
+typedef struct Variable {
+    const char *name;
+    VariableKind kind;
+    int slot;
+    bool is_reduction; // An RVar, or derived from one.
+} Variable;
+
+// whole = outer * factor + inner, numbered as in `Stage.variables`. A split replaces the loop over
+// `whole` by loops over the other two, and a fuse does the reverse.
+typedef struct Split {
+    bool is_fuse;
+    int whole, outer, inner;
+    Term *factor; // Int32, mentioning only parameters. NULL for a fuse.
+    TailStrategy tail;
+} Split;
+
+typedef struct Loop {
+    int variable;
+    LoopKind kind;
+    Partition partition;
+} Loop;
+
+typedef enum LevelKind { LEVEL_INLINE, LEVEL_ROOT, LEVEL_LOOP } LevelKind;
+
+// A place in the loop nest. Whether it exists and is legal is known only when lowering.
+typedef struct LoopLevel {
+    LevelKind kind;
+    Func *func;
+    const char *variable;
+    int stage; // -1 for every stage that has such a loop.
+} LoopLevel;
+
+typedef enum PrefetchStrategy {
+    PREFETCH_CLAMP,
+    PREFETCH_GUARD_WITH_IF,
+    PREFETCH_NON_FAULTING,
+} PrefetchStrategy;
+
+// In each iteration of loop `at`, fetch what it will read `offset` iterations of `from` later.
+typedef struct Prefetch {
+    Func *func; // One of these two is NULL.
+    Parameter *image;
+    const char *at, *from;
+    Term *offset;
+    PrefetchStrategy strategy;
+} Prefetch;
+
+typedef enum LoopAlignment { ALIGN_START, ALIGN_END, ALIGN_NONE, ALIGN_AUTO } LoopAlignment;
+
+typedef struct FusedLoop {
+    const char *variable;
+    LoopAlignment alignment;
+} FusedLoop;
+
+// The first whose condition holds is used instead of the stage that lists it.
+typedef struct Specialization {
+    Term *condition;     // Mentions only parameters.
+    Stage *stage;        // The same definition with a schedule of its own, or NULL...
+    const char *failure; // ...for specialize_fail.
+} Specialization;
+
+// One definition of a Func, with the loops that compute it.
+struct Stage {
+    const char *place;
+    TermList args, values; // In a first definition the args are distinct VARs.
+    Domain *domain;        // Or NULL.
+    Term *predicate;       // The domain's, or NULL.
+
+    // A VAR or an RVAR in the definition is the variable of that kind and slot. A VAR's slot is the
+    // position at which it stands bare in `args`.
+    VECTOR(Variable) variables;
+    VECTOR(Split) splits; // In the order written.
+    VECTOR(Loop) loops;   // Innermost first, and the VARIABLE_OUTERMOST last.
+
+    // If `is_atomic`, its RVars may be parallel or vectorized. Lanes that update one element may be
+    // combined first if it is an associative and commutative `f[...] = f[...] op e`.
+    bool is_atomic, allows_races;
+    VECTOR(Prefetch) prefetches;
+    VECTOR(Specialization) specializations;
+    LoopLevel computed_with;      // LEVEL_INLINE if none; else its stage is not -1.
+    VECTOR(FusedLoop) alignments; // For compute_with. Loops not listed are ALIGN_AUTO.
+};
+
+typedef enum MemoryType { MEMORY_AUTO, MEMORY_HEAP, MEMORY_STACK, MEMORY_REGISTER } MemoryType;
+
+// What the schedule says of one dimension. Each term is NULL, or int32 mentioning only parameters.
+typedef struct DimensionSchedule {
+    Term *min, *extent;        // bound; bound_extent sets the second alone.
+    Term *modulus, *remainder; // align_bounds; align_extent sets the first alone.
+    Term *storage_alignment, *storage_bound, *fold_factor;
+    bool folds_backward;
+} DimensionSchedule;
+
+struct Func {
+    Object object;
+    const char *name, *place;
+    int rank;
+    VECTOR(Type) types;     // One for each tuple element.
+    VECTOR(Stage *) stages; // The first definition, then the updates. Empty while undefined.
+
+    LoopLevel computed_at;
+    LoopLevel stored_at, hoisted_to; // LEVEL_INLINE if not given.
+    MemoryType memory_type;
+    DimensionSchedule *dimensions; // `rank` of them, once it is defined.
+    int *storage_order;            // Its dimensions, innermost first.
+
+    VECTOR(Parameter *) output_buffers; // One for each tuple element, if it is an output.
+};

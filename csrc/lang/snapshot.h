@@ -1,0 +1,26 @@
+// A snapshot: a private, immutable copy of everything that a pipeline's outputs reach. Any thread
+// may read one, without the lock that guards the user's objects.
+#pragma once
+
+#include "lang/model.h"
+
+typedef struct Requirement {
+    Term *condition; // It and the parts mention only parameters.
+    TermList parts;  // The message: STRINGs and values.
+    const char *place;
+} Requirement;
+
+typedef struct Snapshot {
+    // Defined, with producers before their consumers. Calls already go to the wrappers and clones
+    // that `in_` and `clone_in` asked for. A Func that only a schedule mentions has index -1.
+    FuncList funcs;
+    FuncList outputs;
+    // The inputs, then each output's buffers in order. A call gives one argument for each.
+    VECTOR(Parameter *) parameters;
+    int input_count;
+    VECTOR(Requirement) requirements;
+    int term_count;
+
+    // Equal for snapshots that differ only in names and places.
+    uint8_t key[32];
+} Snapshot;
