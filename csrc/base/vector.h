@@ -21,7 +21,7 @@ typedef VECTOR(int) IntList;
 
 // Points `item` at each item in turn. The body must not push to the vector.
 #define FOR_EACH(item, vector)                                                                     \
-    for (__typeof__((vector).items) item = (vector).items;                                         \
+    for (__typeof__(&*(vector).items) item = (vector).items;                                       \
          item && item < (vector).items + (vector).count; item++)
 
 // Returns storage that holds the `count` items and has room for one more.
