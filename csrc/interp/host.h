@@ -1,0 +1,9 @@
+// What the interpreters ask of whoever runs them.
+#pragma once
+
+// Either function may be NULL. Both are called on the interpreter's thread, and may `fail`.
+typedef struct InterpreterHost {
+    void (*print)(const char *text, void *data); // The text of one `hl.print`, newline included.
+    void (*poll)(void *data);                    // About once a millisecond: fail to cancel.
+    void *data;
+} InterpreterHost;
