@@ -1,0 +1,181 @@
+"""Builds the extension: finds LLVM, compiles what is out of date in parallel, and links.
+
+`pip install .` links LLVM statically. `make dev` passes `--quick`, which trades the speed and the
+independence of the result for the speed of the build.
+"""
+
+import hashlib
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+LLVM_VERSIONS = range(14, 23)
+LLVM_COMPONENTS = ["orcjit", "passes", "x86codegen", "aarch64codegen"]
+# What those components may need of the system. Naming each by its soname spares the user the
+# development packages, which LLVM's own do not bring in.
+LLVM_SYSTEM_LIBRARIES = {"z": "libz.so.1", "zstd": "libzstd.so.1", "tinfo": "libtinfo.so.6"}
+
+SOURCES = sorted([*Path("csrc").rglob("*.c"), *Path("pyext").glob("*.c")])
+VERSION_SOURCE = Path("csrc/driver/version.c")
+EXPORTS = Path("pyext/exports.map")
+
+# Contraction would fuse multiplies and adds, and the reference evaluator must round each.
+C_FLAGS = ["-std=gnu11", "-Wall", "-Wextra", "-ffp-contract=off", "-fvisibility=hidden", "-Icsrc"]
+PYTHON_MACROS = ["-DPy_LIMITED_API=0x030B0000", "-DNPY_TARGET_VERSION=NPY_1_23_API_VERSION"]
+
+
+def ask(llvm_config: str, *questions: str) -> list[str]:
+    return shlex.split(subprocess.check_output([llvm_config, *questions], text=True))
+
+
+def llvm_version(llvm_config: str) -> int:
+    return int(ask(llvm_config, "--version")[0].split(".")[0])
+
+
+def is_usable(llvm_config: str) -> bool:
+    """A distribution may install llvm-config without the headers and libraries that it names."""
+    return (
+        shutil.which(llvm_config) is not None
+        and llvm_version(llvm_config) in LLVM_VERSIONS
+        and Path(ask(llvm_config, "--includedir")[0], "llvm-c/LLJIT.h").exists()
+    )
+
+
+def find_llvm_config() -> str:
+    """LLVM_CONFIG if it is set, else the newest that is installed."""
+    chosen = os.environ.get("LLVM_CONFIG")
+    names = [chosen] if chosen else ["llvm-config", *(f"llvm-config-{n}" for n in LLVM_VERSIONS)]
+    usable = [name for name in names if is_usable(name)]
+    if not usable:
+        problem = f"LLVM_CONFIG={chosen} is not one of those" if chosen else "None was found"
+        sys.exit(
+            f"halide_c needs LLVM {LLVM_VERSIONS[0]} to {LLVM_VERSIONS[-1]}, with its headers. "
+            f"{problem}.\nOn Debian or Ubuntu, run:\n\n    sudo apt-get install llvm-dev\n\n"
+            "or set LLVM_CONFIG to the path of an llvm-config."
+        )
+    return max(usable, key=llvm_version)
+
+
+def include_flags(llvm_config: str) -> list[str]:
+    # NumPy's come first, because Debian's Python headers carry an older copy of them.
+    folders = [np.get_include(), sysconfig.get_path("include"), *ask(llvm_config, "--includedir")]
+    return [f"-isystem{Path(folder).resolve()}" for folder in folders]
+
+
+def static_llvm_flags(llvm_config: str) -> list[str]:
+    system = " ".join(ask(llvm_config, "--link-static", "--system-libs"))
+    return [
+        *ask(llvm_config, "--link-static", "--libs", *LLVM_COMPONENTS),
+        "-Wl,--gc-sections,--exclude-libs,ALL,--as-needed",
+        "-lstdc++",
+        *(f"-l:{soname}" for name, soname in LLVM_SYSTEM_LIBRARIES.items() if name in system),
+    ]
+
+
+def shared_llvm_flags(llvm_config: str) -> list[str]:
+    folder = ask(llvm_config, "--libdir")[0]
+    return [*ask(llvm_config, "--link-shared", "--libs"), f"-Wl,-rpath,{folder}"]
+
+
+def build_id() -> str:
+    """A hash of the compiler's source, which keeps one build from using another's cached code."""
+    digest = hashlib.sha256()
+    for path in sorted(Path("csrc").rglob("*")):
+        if path.is_file():
+            digest.update(bytes(path) + b"\0" + path.read_bytes())
+    return digest.hexdigest()[:32]
+
+
+def make(target: Path, command: list[str], inputs: list[Path]) -> bool:
+    """Runs `command` unless it has already made `target` from these inputs. False if it fails."""
+    record = target.with_suffix(".command")
+    if target.exists() and record.exists() and record.read_text() == shlex.join(command):
+        made = record.stat().st_mtime_ns
+        if all(path.exists() and path.stat().st_mtime_ns < made for path in inputs):
+            return True
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # Written first, so that an input which is edited while the command runs counts as newer.
+    target.unlink(missing_ok=True)
+    record.write_text(shlex.join(command))
+    return subprocess.run([*command, "-o", target], check=False).returncode == 0
+
+
+def included_by(object_file: Path) -> list[Path]:
+    """The files that the compiler read when it last made this object."""
+    rule = object_file.with_suffix(".d")
+    words = rule.read_text().split()[1:] if rule.exists() else []
+    return [Path(word) for word in words if word != "\\"]
+
+
+class BuildExtension(build_ext):
+    user_options: ClassVar = [
+        *build_ext.user_options,
+        ("quick", None, "optimize little, keep debugging information and link LLVM shared"),
+        ("sanitize", None, "build with AddressSanitizer and UndefinedBehaviorSanitizer"),
+    ]
+    boolean_options: ClassVar = [*build_ext.boolean_options, "quick", "sanitize"]
+
+    def initialize_options(self) -> None:
+        super().initialize_options()
+        self.quick = False
+        self.sanitize = False
+
+    def build_extension(self, ext: Extension) -> None:
+        llvm_config = find_llvm_config()
+        flavour = ("quick" if self.quick else "release") + ("-sanitized" if self.sanitize else "")
+        folder = Path("build", flavour)
+        compiler = [*shlex.split(os.environ.get("CC", "cc")), "-fPIC", "-pthread"]
+        if self.sanitize:
+            compiler += ["-fsanitize=address,undefined", "-fno-omit-frame-pointer"]
+        objects = self.compile_sources(compiler, llvm_config, folder)
+
+        library = folder / "_native.so"
+        llvm_flags = shared_llvm_flags if self.quick else static_llvm_flags
+        link = [*compiler, "-shared", *map(str, objects), f"-Wl,--version-script={EXPORTS}"]
+        link += [f"-L{ask(llvm_config, '--libdir')[0]}", *llvm_flags(llvm_config), "-lm"]
+        link += shlex.split(os.environ.get("LDFLAGS", ""))
+        if not make(library, link, [*objects, EXPORTS]):
+            sys.exit("Could not link the extension.")
+        destination = Path(self.get_ext_fullpath(ext.name))
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        destination.unlink(missing_ok=True)  # A running process may have the old one mapped.
+        shutil.copy(library, destination)
+
+    def compile_sources(self, compiler: list[str], llvm_config: str, folder: Path) -> list[Path]:
+        command = [*compiler, *C_FLAGS, *PYTHON_MACROS, *include_flags(llvm_config), "-MMD", "-c"]
+        # With the folder's name left out of the objects, ccache shares them between checkouts.
+        command += ["-O1", "-g", f"-fdebug-prefix-map={Path.cwd()}=."] if self.quick else ["-O2"]
+        command += ["-Werror"] if os.environ.get("CI") else []
+        command += shlex.split(os.environ.get("CFLAGS", ""))
+        if self.quick and shutil.which("ccache"):
+            command.insert(0, "ccache")
+        objects = {source: folder / source.with_suffix(".o") for source in SOURCES}
+
+        def compile_one(source: Path) -> bool:
+            macros = [f'-DHALIDE_C_BUILD_ID="{build_id()}"'] if source == VERSION_SOURCE else []
+            inputs = [source, *included_by(objects[source])]
+            return make(objects[source], [*command, *macros, str(source)], inputs)
+
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            succeeded = list(pool.map(compile_one, SOURCES))
+        if not all(succeeded):
+            failed = [str(source) for source, ok in zip(SOURCES, succeeded, strict=True) if not ok]
+            sys.exit(f"Could not compile {', '.join(failed)}.")
+        return list(objects.values())
+
+
+setup(
+    ext_modules=[Extension("halide_c._native", list(map(str, SOURCES)), py_limited_api=True)],
+    cmdclass={"build_ext": BuildExtension},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+)
