@@ -9,6 +9,7 @@
 #include "ir/op.h"
 #include "ir/stmt.h"
 #include "lang/object.h"
+#include "runtime/buffer.h"
 
 typedef struct Term Term;
 typedef struct Parameter Parameter;
@@ -17,6 +18,16 @@ typedef struct Stage Stage;
 typedef struct Func Func;
 typedef VECTOR(Term *) TermList;
 typedef VECTOR(Func *) FuncList;
+typedef VECTOR(Parameter *) ParameterList;
+
+// What occurs somewhere in a term. One that has none of these "mentions only parameters".
+enum Mentions {
+    MENTIONS_VAR = 1 << 0,
+    MENTIONS_RVAR = 1 << 1,
+    MENTIONS_FUNC = 1 << 2,
+    MENTIONS_IMAGE = 1 << 3,  // An element of one, not its shape.
+    MENTIONS_EFFECT = 1 << 4, // PRINT or REQUIRE.
+};
 
 // An immutable scalar expression. Operands are already converted to the types that ir/op.h asks
 // for. Vars, RVars, coordinates, and a buffer's mins, extents and strides are all int32.
@@ -31,6 +42,9 @@ struct Term {
         Parameter *parameter; // PARAM, BUFFER_*, CALL_IMAGE
         Func *func;           // CALL_FUNC
     };
+    double exact;    // A float literal's value before it was rounded.
+    bool is_literal; // See lang/term.h. Never in a Snapshot.
+    uint8_t mentions;
     int slot; // The dimension of an RVAR or a BUFFER_*; the tuple element of a CALL_FUNC.
     int count;
     Term *args[];
@@ -39,7 +53,17 @@ struct Term {
 // Each is NULL, or what the caller's buffer must have. They mention only parameters.
 typedef struct Constraint {
     Term *min, *extent, *stride;
+    Term *min_estimate, *extent_estimate; // Only hints.
 } Constraint;
+
+// `consumer` calls `func` instead of what lists this. A Snapshot has none: its calls are
+// redirected.
+typedef struct Wrapper {
+    Func *consumer; // NULL for every Func that has no wrapper of its own.
+    Func *func;
+    bool is_clone;
+} Wrapper;
+typedef VECTOR(Wrapper) WrapperList;
 
 // A Param, an ImageParam, a Buffer that a definition reads, or a Func's output buffer.
 struct Parameter {
@@ -48,12 +72,22 @@ struct Parameter {
     const char *place; // Where the user made it: "file.py:12".
     Type type;
     bool is_buffer;
+    bool is_embedded, is_output; // The last two of those four.
 
     Term *min, *max; // A scalar's range: each NULL, or a CONST of its type.
+    Term *estimate;  // Likewise.
 
     int rank;
     Constraint *constraints; // One for each dimension.
     int host_alignment;      // In bytes, or 0.
+
+    // The rest is not in a Snapshot.
+    int *layout; // NULL, or each dimension's axis in the host's arrays.
+    WrapperList wrappers;
+    bool has_value; // A scalar's bound value, which is 0 until it is set.
+    Bits value;
+    void *handle; // A buffer's bound value, or NULL.
+    void (*release_handle)(void *handle);
 };
 
 typedef struct DomainAxis {
@@ -65,7 +99,9 @@ typedef struct DomainAxis {
 struct Domain {
     Object object;
     VECTOR(DomainAxis) axes;
-    Term *predicate; // NULL, or what `where` has gathered.
+    Term *predicate; // NULL, or what `where` has gathered. The compiler reads the Stage's.
+    const char *name;
+    bool is_frozen; // A definition uses it.
 };
 
 typedef enum TailStrategy {
@@ -112,13 +148,22 @@ typedef struct Loop {
 
 typedef enum LevelKind { LEVEL_INLINE, LEVEL_ROOT, LEVEL_LOOP } LevelKind;
 
+typedef struct SharedLevel SharedLevel;
+
 // A place in the loop nest. Whether it exists and is legal is known only when lowering.
 typedef struct LoopLevel {
     LevelKind kind;
     Func *func;
     const char *variable;
-    int stage; // -1 for every stage that has such a loop.
+    int stage;           // -1 for every stage that has such a loop.
+    SharedLevel *shared; // If not NULL, its level is meant instead. Never in a Snapshot.
 } LoopLevel;
+
+struct SharedLevel {
+    Object object;
+    bool is_set;
+    LoopLevel level; // Not itself shared.
+};
 
 typedef enum PrefetchStrategy {
     PREFETCH_CLAMP,
@@ -142,6 +187,8 @@ typedef struct FusedLoop {
     LoopAlignment alignment;
 } FusedLoop;
 
+typedef VECTOR(FusedLoop) FusedLoopList;
+
 // The first whose condition holds is used instead of the stage that lists it.
 typedef struct Specialization {
     Term *condition;     // Mentions only parameters.
@@ -151,6 +198,10 @@ typedef struct Specialization {
 
 // One definition of a Func, with the loops that compute it.
 struct Stage {
+    Func *func;
+    int index; // Among its Func's stages. A specialization has its parent's.
+    int depth; // How many specializations deep it is.
+    bool is_scheduled;
     const char *place;
     TermList args, values; // In a first definition the args are distinct VARs.
     Domain *domain;        // Or NULL.
@@ -165,10 +216,11 @@ struct Stage {
     // If `is_atomic`, its RVars may be parallel or vectorized. Lanes that update one element may be
     // combined first if it is an associative and commutative `f[...] = f[...] op e`.
     bool is_atomic, allows_races;
+    bool is_said_associative; // The user has overridden the test. Not in a Snapshot.
     VECTOR(Prefetch) prefetches;
     VECTOR(Specialization) specializations;
-    LoopLevel computed_with;      // LEVEL_INLINE if none; else its stage is not -1.
-    VECTOR(FusedLoop) alignments; // For compute_with. Loops not listed are ALIGN_AUTO.
+    LoopLevel computed_with;  // LEVEL_INLINE if none; else its stage is not -1.
+    FusedLoopList alignments; // For compute_with. Loops not listed are ALIGN_AUTO.
 };
 
 typedef enum MemoryType { MEMORY_AUTO, MEMORY_HEAP, MEMORY_STACK, MEMORY_REGISTER } MemoryType;
@@ -179,12 +231,13 @@ typedef struct DimensionSchedule {
     Term *modulus, *remainder; // align_bounds; align_extent sets the first alone.
     Term *storage_alignment, *storage_bound, *fold_factor;
     bool folds_backward;
+    Term *min_estimate, *extent_estimate;
 } DimensionSchedule;
 
 struct Func {
     Object object;
     const char *name, *place;
-    int rank;
+    int rank;               // -1 until it is defined or declared.
     VECTOR(Type) types;     // One for each tuple element.
     VECTOR(Stage *) stages; // The first definition, then the updates. Empty while undefined.
 
@@ -194,5 +247,10 @@ struct Func {
     DimensionSchedule *dimensions; // `rank` of them, once it is defined.
     int *storage_order;            // Its dimensions, innermost first.
 
-    VECTOR(Parameter *) output_buffers; // One for each tuple element, if it is an output.
+    ParameterList output_buffers; // One for each tuple element, if it is an output.
+    bool is_scheduled;            // By any directive but `bound`, `bound_extent` and the estimates.
+
+    // The rest is not in a Snapshot.
+    bool is_frozen; // Another Func calls it, so it takes no more updates.
+    WrapperList wrappers;
 };

@@ -1,5 +1,5 @@
 // A snapshot: a private, immutable copy of everything that a pipeline's outputs reach. Any thread
-// may read one, without the lock that guards the user's objects.
+// may read one, without the lock that guards the user's objects. lang/pipeline.h takes them.
 #pragma once
 
 #include "lang/model.h"
@@ -16,11 +16,23 @@ typedef struct Snapshot {
     FuncList funcs;
     FuncList outputs;
     // The inputs, then each output's buffers in order. A call gives one argument for each.
-    VECTOR(Parameter *) parameters;
+    ParameterList parameters;
     int input_count;
     VECTOR(Requirement) requirements;
     int term_count;
+    bool is_scheduled; // Whether any of its Funcs is.
 
     // Equal for snapshots that differ only in names and places.
     uint8_t key[32];
+
+    // What it was decoded from: see lang/encoding.h.
+    const uint8_t *encoding;
+    size_t encoding_size;
+    Arena arena; // Holds all of it.
 } Snapshot;
+
+// Checks the bytes, which need not be trusted, and copies them. It needs an attempt, but no lock.
+// The caller frees the result.
+Snapshot *snapshot_decode(const uint8_t *bytes, size_t size);
+// From any thread, with or without an attempt. It accepts NULL.
+void snapshot_free(Snapshot *snapshot);
