@@ -42,9 +42,6 @@ PyObject *checked(PyObject *result);
 // `checked`, for a new reference, which is dropped when the attempt ends.
 PyObject *temporary(PyObject *result);
 
-// "file.py:12": the innermost Python frame outside this package. In the scratch arena. Fails.
-const char *user_place(void);
-
 // Registration (module.c). Each file has one `int add_...(PyObject *module)`, which raises and is
 // listed in module.c. It adds functions with PyModule_AddFunctions.
 
@@ -53,7 +50,7 @@ const char *user_place(void);
 PyTypeObject *add_type(PyObject *module, PyType_Spec *spec, PyTypeObject *base);
 // The end of a heap type's tp_dealloc: frees the memory and drops the reference to the type.
 void free_instance(PyObject *self);
-// A new reference to a name from a module of this package, imported if need be. Raises.
+// A new reference to a name from a module such as "halide_c._func", imported if need be. Raises.
 PyObject *package_attribute(const char *module, const char *name);
 
 int add_target_types(PyObject *module);
@@ -84,22 +81,16 @@ PyObject *expr_object(Term *term);
 
 // The Func inside `value`, or NULL if it is not a Func. It lives as long as `value`.
 Func *as_func(PyObject *value);
+// A new reference to its Func, which is the same object for as long as anyone holds it. Raises.
+PyObject *func_object(Func *func);
 
 // Parameters (param.c).
-
-// What `Param.set` or `ImageParam.set` last gave.
-typedef struct Binding {
-    Bits bits;        // A scalar's value, at first 0.
-    PyObject *buffer; // A Buffer, or NULL.
-    Layout layout;    // How an image reads an ndarray.
-    bool is_embedded; // It stands for a Buffer that a definition reads, and is never rebound.
-} Binding;
 
 // The parameter inside a Param, an ImageParam or an OutputImageParam, else NULL. It lives as long
 // as `value`.
 Parameter *as_parameter(PyObject *value);
-// Of an input that the user holds or a definition reads: not of a snapshot's copy.
-Binding *binding_of(const Parameter *parameter);
+// How an image reads an ndarray. Its bound Buffer, if it has one, is its `handle`.
+Layout layout_of(const Parameter *image);
 // A new reference to its Param or ImageParam, which is the same object for as long as anyone holds
 // it; or to the Buffer, if it is embedded. Raises.
 PyObject *parameter_object(Parameter *parameter);
