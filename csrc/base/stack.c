@@ -1,8 +1,10 @@
 #include "base/stack.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <time.h>
 
 // Only the pages that are touched cost memory. The reserve is for LLVM and for leaf calls.
 enum { STACK_BYTES = 512 << 20, RESERVE_BYTES = 64 << 20 };
@@ -14,23 +16,42 @@ typedef struct Job {
     void *data;
     Error *error;
     bool succeeded;
+    sem_t finished;
 } Job;
 
 static void *run_job(void *data) {
     Job *job = data;
     lowest_frame = (uintptr_t)__builtin_frame_address(0) - (STACK_BYTES - RESERVE_BYTES);
     job->succeeded = attempt(job->body, job->data, job->error);
+    sem_post(&job->finished);
     return NULL;
 }
 
+static bool finishes_soon(Job *job) {
+    enum { PATIENCE = 20 * 1000 * 1000, SECOND = 1000 * 1000 * 1000 };
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += (deadline.tv_nsec + PATIENCE) / SECOND;
+    deadline.tv_nsec = (deadline.tv_nsec + PATIENCE) % SECOND;
+    return sem_timedwait(&job->finished, &deadline) == 0;
+}
+
 bool attempt_on_large_stack(void (*body)(void *), void *data, Error *error) {
+    return attempt_on_large_stack_attending(body, data, error, NULL, NULL);
+}
+
+bool attempt_on_large_stack_attending(void (*body)(void *), void *data, Error *error,
+                                      void (*attend)(void *), void *attend_data) {
     if (lowest_frame) return attempt(body, data, error);
-    Job job = {body, data, error, false};
+    Job job = {.body = body, .data = data, .error = error};
+    sem_init(&job.finished, 0, 0);
     pthread_attr_t attributes;
     pthread_t thread;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     if (pthread_create(&thread, &attributes, run_job, &job) == 0) {
+        while (attend && !finishes_soon(&job))
+            attend(attend_data);
         pthread_join(thread, NULL);
     } else {
         error->kind = ERROR_MEMORY;
@@ -38,6 +59,7 @@ bool attempt_on_large_stack(void (*body)(void *), void *data, Error *error) {
                        "Could not start a thread to compile on.");
     }
     pthread_attr_destroy(&attributes);
+    sem_destroy(&job.finished);
     return job.succeeded;
 }
 

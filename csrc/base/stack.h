@@ -6,6 +6,9 @@
 
 // `attempt`, on a large stack. The calling thread waits.
 bool attempt_on_large_stack(void (*body)(void *data), void *data, Error *error);
+// Likewise, and while it waits it calls `attend`, which must not fail, about every 20 ms.
+bool attempt_on_large_stack_attending(void (*body)(void *data), void *data, Error *error,
+                                      void (*attend)(void *data), void *attend_data);
 
 // Fails if the large stack is nearly used up. Every unbounded recursion calls this.
 void check_stack(void);
