@@ -10,7 +10,7 @@ enum { MAX_NODES = 1 << 22 };
 
 Graph *graph_new(Arena *arena) {
     Graph *graph = NEW(arena, Graph);
-    graph->arena = arena;
+    graph->arena = graph->simplified.arena = arena;
     graph->bucket_count = 256;
     graph->buckets = NEW_ARRAY(arena, Node *, graph->bucket_count);
     return graph;

@@ -19,6 +19,7 @@ typedef struct Graph {
     Arena *arena;
     struct Node **buckets;
     uint32_t bucket_count, node_count, symbol_count;
+    Map simplified; // What arith/build.h has made of operations on indices.
 } Graph;
 
 // Inclusive bounds, where INT64_MIN and INT64_MAX stand for "no bound".

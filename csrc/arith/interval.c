@@ -1,0 +1,350 @@
+#include "arith/interval.h"
+
+#include <math.h>
+
+#include "arith/build.h"
+#include "arith/facts.h"
+#include "arith/prove.h"
+#include "base/stack.h"
+
+static bool is_point(Interval a) {
+    return a.min && a.min == a.max;
+}
+
+static bool has_both_bounds(Interval a) {
+    return a.min && a.max;
+}
+
+// NULL if either bound is.
+static Expr combine(Op op, Expr a, Expr b) {
+    return a && b ? binary(op, a, b) : NULL;
+}
+
+// The tighter of two bounds, of which either may be NULL.
+static Expr tighter(Op op, Expr a, Expr b) {
+    return a && b ? binary(op, a, b) : a ? a : b;
+}
+
+static Interval hull_of(Interval a, Interval b) {
+    return between(combine(OP_MIN, a.min, b.min), combine(OP_MAX, a.max, b.max));
+}
+
+// The extremes of an operation that is monotonic in each operand, in either direction.
+static Interval corners(Op op, Interval a, Interval b) {
+    Expr p = binary(op, a.min, b.min), q = binary(op, a.max, b.min);
+    Expr r = binary(op, a.min, b.max), s = binary(op, a.max, b.max);
+    return between(minimum(minimum(p, q), minimum(r, s)), maximum(maximum(p, q), maximum(r, s)));
+}
+
+// Integers.
+
+static bool is_nonnegative(Interval a) {
+    return a.min && a.min->facts.range.min >= 0;
+}
+
+// Multiplying or dividing by one value.
+static Interval scale_by_point(Op op, Interval a, Expr b) {
+    Interval ends = between(combine(op, a.min, b), combine(op, a.max, b));
+    if (b->facts.range.min >= 0) return ends;
+    if (b->facts.range.max <= 0) return between(ends.max, ends.min);
+    return has_both_bounds(a) ? corners(op, a, between(b, b)) : (Interval){0};
+}
+
+static Interval product(Interval a, Interval b) {
+    if (is_point(b)) return scale_by_point(OP_MUL, a, b.min);
+    if (is_point(a)) return scale_by_point(OP_MUL, b, a.min);
+    if (is_nonnegative(a) && is_nonnegative(b))
+        return between(mul(a.min, b.min), combine(OP_MUL, a.max, b.max));
+    return has_both_bounds(a) && has_both_bounds(b) ? corners(OP_MUL, a, b) : (Interval){0};
+}
+
+static Interval quotient(Interval a, Interval b) {
+    if (is_point(b)) return scale_by_point(OP_DIV, a, b.min);
+    if (!has_both_bounds(a)) return (Interval){0};
+    if (has_both_bounds(b) && b.min->facts.range.min > 0) return corners(OP_DIV, a, b);
+    Expr zero = int_like(a.min, 0);
+    Interval toward_zero = between(minimum(a.min, zero), maximum(a.max, zero));
+    if (is_nonnegative(b)) return toward_zero;
+    return hull_of(toward_zero, scale_by_point(OP_MUL, toward_zero, int_like(zero, -1)));
+}
+
+static Interval remainder_of(Graph *graph, Interval a, Interval b) {
+    Expr zero = index_constant(graph, 0), max = NULL;
+    if (has_both_bounds(b)) max = maximum(plus(maximum(b.max, times(b.min, -1)), -1), zero);
+    return between(zero, is_nonnegative(a) ? tighter(OP_MIN, max, a.max) : max);
+}
+
+static Interval selection(Scope *scope, Expr e) {
+    Interval test = interval_of(scope, e->args[0]);
+    Interval a = interval_of(scope, e->args[1]), b = interval_of(scope, e->args[2]);
+    if (is_point(test) && is_const(test.min)) return test.min->payload ? a : b;
+    if (!is_point(test) || !has_both_bounds(a) || !has_both_bounds(b)) return hull_of(a, b);
+    return between(choose(test.min, a.min, b.min), choose(test.min, a.max, b.max));
+}
+
+// Both ends are clamped, so that an interval that lies beyond the promise does not become empty.
+static Interval promised(Scope *scope, Expr e) {
+    Interval a = interval_of(scope, e->args[0]);
+    Expr least = interval_of(scope, e->args[1]).min, greatest = interval_of(scope, e->args[2]).max;
+    return between(tighter(OP_MAX, a.min ? tighter(OP_MIN, a.min, greatest) : NULL, least),
+                   tighter(OP_MIN, a.max ? tighter(OP_MAX, a.max, least) : NULL, greatest));
+}
+
+static Interval tamed(Interval a);
+
+static Interval converted(Scope *scope, Expr e) {
+    Type from = e->args[0]->type;
+    Interval a = interval_of(scope, e->args[0]);
+    if (is_float(from) && e->type.bits <= 32)
+        return between(cast(INDEX, cast(e->type, tamed(a).min)),
+                       cast(INDEX, cast(e->type, tamed(a).max)));
+    if (is_bool(from)) return between(cast(INDEX, a.min), cast(INDEX, a.max));
+    if (!is_integer(from)) return (Interval){0};
+    if (is_exact(e)) return a;
+    // Narrowing is monotonic so long as nothing wraps.
+    Range limits = facts_of_type(e->type).range;
+    if (!has_both_bounds(a) || e->type.bits != 32) return (Interval){0};
+    Interval all = between(int_like(a.min, limits.min), int_like(a.min, limits.max));
+    Expr fits = interval_contains(all, a);
+    return between(choose(fits, a.min, all.min), choose(fits, a.max, all.max));
+}
+
+static Interval arithmetic(Scope *scope, Expr e) {
+    Interval a = interval_of(scope, e->args[0]), b = interval_of(scope, e->args[1]);
+    if (is_point(a) && is_point(b)) {
+        Expr value = binary(e->op, a.min, b.min);
+        return between(value, value);
+    }
+    switch (e->op) {
+    case OP_ADD: return between(combine(OP_ADD, a.min, b.min), combine(OP_ADD, a.max, b.max));
+    case OP_SUB: return between(combine(OP_SUB, a.min, b.max), combine(OP_SUB, a.max, b.min));
+    case OP_DIV: return quotient(a, b);
+    case OP_MOD: return remainder_of(e->graph, a, b);
+    case OP_MIN: return between(combine(OP_MIN, a.min, b.min), tighter(OP_MIN, a.max, b.max));
+    case OP_MAX: return between(tighter(OP_MAX, a.min, b.min), combine(OP_MAX, a.max, b.max));
+    default: return product(a, b);
+    }
+}
+
+static Interval symbolic_integer(Scope *scope, Expr e) {
+    switch (e->op) {
+    case OP_SYMBOL:
+        if (!e->symbol->min) break;
+        return interval_hull(scope, between(e->symbol->min, e->symbol->max));
+    case OP_ADD:
+    case OP_SUB:
+    case OP_MUL:
+    case OP_SCALE:
+    case OP_DIV: return is_exact(e) ? arithmetic(scope, e) : (Interval){0};
+    case OP_MOD:
+    case OP_MIN:
+    case OP_MAX: return arithmetic(scope, e);
+    case OP_CAST: return converted(scope, e);
+    case OP_SELECT: return selection(scope, e);
+    case OP_PROMISE: return promised(scope, e);
+    default: break;
+    }
+    return (Interval){0};
+}
+
+static Interval integer_interval(Scope *scope, Expr e) {
+    Interval found = symbolic_integer(scope, e);
+    Range range = e->facts.range;
+    // The facts may know better about data. On coordinates they would only clutter the bounds.
+    bool is_data = !is_index(e->type);
+    if (is_bound(range.min) && (!found.min || is_data))
+        found.min = tighter(OP_MAX, found.min, index_constant(e->graph, range.min));
+    if (is_bound(range.max) && (!found.max || is_data))
+        found.max = tighter(OP_MIN, found.max, index_constant(e->graph, range.max));
+    return found;
+}
+
+// Bools: from "certainly true" to "possibly true".
+
+static Interval comparison(Scope *scope, Expr e) {
+    Interval a = interval_of(scope, e->args[0]), b = interval_of(scope, e->args[1]);
+    Expr certain = combine(e->op, a.max, b.min), possible = combine(e->op, a.min, b.max);
+    if (!certain) certain = int_like(e, 0);
+    if (!possible) possible = int_like(e, 1);
+    if (!a.wild) return between(certain, possible);
+    Expr wild = either(a.wild, b.wild);
+    return between(both(certain, invert(wild)), either(possible, wild));
+}
+
+static Interval bool_interval(Scope *scope, Expr e) {
+    switch (e->op) {
+    case OP_LT:
+    case OP_LE: return comparison(scope, e);
+    case OP_AND:
+    case OP_OR: {
+        Interval a = interval_of(scope, e->args[0]), b = interval_of(scope, e->args[1]);
+        return between(binary(e->op, a.min, b.min), binary(e->op, a.max, b.max));
+    }
+    case OP_NOT: {
+        Interval a = interval_of(scope, e->args[0]);
+        return between(invert(a.max), invert(a.min));
+    }
+    case OP_EQ:
+    case OP_NE: {
+        Interval a = interval_of(scope, e->args[0]), b = interval_of(scope, e->args[1]);
+        if (!is_point(a) || !is_point(b) || a.wild) break;
+        return between(binary(e->op, a.min, b.min), binary(e->op, a.min, b.min));
+    }
+    default: break;
+    }
+    return between(int_like(e, 0), int_like(e, 1));
+}
+
+// Floats. Rounding is monotonic, so the same operations on the bounds give exact bounds.
+
+// Bounds that hold even when the value may be NaN.
+static Interval tamed(Interval a) {
+    return (Interval){choose(a.wild, float_like(a.min, -INFINITY), a.min),
+                      choose(a.wild, float_like(a.min, INFINITY), a.max), a.wild};
+}
+
+// Arithmetic on finite values gives no NaN.
+static Expr may_not_be_finite(Interval a) {
+    Expr infinity = float_like(a.min, INFINITY);
+    return either(a.wild,
+                  invert(both(less(unary(OP_NEG, infinity), a.min), less(a.max, infinity))));
+}
+
+static Interval float_arithmetic(Scope *scope, Expr e) {
+    Interval a = interval_of(scope, e->args[0]), b = interval_of(scope, e->args[1]), result;
+    Expr wild = either(may_not_be_finite(a), may_not_be_finite(b)), zero = float_like(e, 0);
+    if (e->op == OP_ADD) {
+        result = between(add(a.min, b.min), add(a.max, b.max));
+    } else if (e->op == OP_SUB) {
+        result = between(sub(a.min, b.max), sub(a.max, b.min));
+    } else if (e->op == OP_FMA) {
+        Interval c = interval_of(scope, e->args[2]);
+        wild = either(wild, may_not_be_finite(c));
+        result = (Interval){0};
+        for (int corner = 0; corner < 4; corner++) {
+            Expr x = corner & 1 ? a.max : a.min, y = corner & 2 ? b.max : b.min;
+            result.min = tighter(OP_MIN, result.min, remake(e, (Expr[]){x, y, c.min}));
+            result.max = tighter(OP_MAX, result.max, remake(e, (Expr[]){x, y, c.max}));
+        }
+    } else if (is_point(b) && b.min->facts.least > 0) {
+        result = between(binary(e->op, a.min, b.min), binary(e->op, a.max, b.min));
+    } else {
+        result = corners(e->op, a, b);
+    }
+    if (e->op == OP_DIV) wild = either(wild, both(at_most(b.min, zero), at_most(zero, b.max)));
+    result.wild = wild;
+    return result;
+}
+
+// The condition is usually a test for wildness made by an inner loop's bounds, so it is kept.
+static Interval float_selection(Scope *scope, Expr e) {
+    Interval test = interval_of(scope, e->args[0]);
+    Interval a = interval_of(scope, e->args[1]), b = interval_of(scope, e->args[2]);
+    Interval hull = hull_of(a, b);
+    return (Interval){choose(test.min, a.min, choose(test.max, hull.min, b.min)),
+                      choose(test.min, a.max, choose(test.max, hull.max, b.max)),
+                      either(both(test.max, a.wild), both(invert(test.min), b.wild))};
+}
+
+static Interval float_interval(Scope *scope, Expr e) {
+    Interval known = {float_like(e, e->facts.least), float_like(e, e->facts.greatest),
+                      bool_constant(e->graph, e->facts.maybe_nan)};
+    if (!op_is(e->op, OP_IS_PURE)) return known;
+    Interval a = interval_of(scope, e->args[0]);
+    switch (e->op) {
+    case OP_ADD:
+    case OP_SUB:
+    case OP_MUL:
+    case OP_DIV:
+    case OP_FMA: return float_arithmetic(scope, e);
+    case OP_MIN:
+    case OP_MAX: {
+        Interval b = interval_of(scope, e->args[1]);
+        return (Interval){binary(e->op, tamed(a).min, b.min), binary(e->op, tamed(a).max, b.max),
+                          b.wild};
+    }
+    case OP_SELECT: return float_selection(scope, e);
+    case OP_NEG: return (Interval){unary(OP_NEG, a.max), unary(OP_NEG, a.min), a.wild};
+    case OP_ABS: return (Interval){known.min, maximum(unary(OP_NEG, a.min), a.max), a.wild};
+    case OP_SQRT:
+        return (Interval){unary(OP_SQRT, a.min), unary(OP_SQRT, a.max),
+                          either(a.wild, less(a.min, float_like(e, 0)))};
+    case OP_FLOOR:
+    case OP_CEIL:
+    case OP_ROUND:
+    case OP_TRUNC: return (Interval){unary(e->op, a.min), unary(e->op, a.max), a.wild};
+    case OP_CAST: {
+        Type from = e->args[0]->type;
+        if (is_float(from)) return (Interval){cast(e->type, a.min), cast(e->type, a.max), a.wild};
+        if (!has_both_bounds(a) || from.bits > 32) return known;
+        return (Interval){cast(e->type, cast(from, a.min)), cast(e->type, cast(from, a.max)),
+                          known.wild};
+    }
+    default: return known;
+    }
+}
+
+static Interval point(Expr e) {
+    if (is_float(e->type)) return (Interval){e, e, binary(OP_NE, e, e)};
+    if (is_bool(e->type)) return between(e, e);
+    if (!is_index(e->type) && !is_bounded(e->facts.range)) return (Interval){0};
+    return between(cast(INDEX, e), cast(INDEX, e));
+}
+
+static Interval find_interval(Scope *scope, Expr e) {
+    unsigned obstacles = READS_MEMORY | HAS_EFFECT | (scope->keeps_promises ? 0 : HAS_HINT);
+    if (e->type.code == TYPE_HANDLE) return (Interval){0};
+    if (e->depth < scope->depth && !(e->flags & obstacles)) return point(e);
+    if (e->op == OP_REPORT || (op_is(e->op, OP_IS_HINT) && e->count == 1))
+        return interval_of(scope, e->args[0]);
+    if (is_float(e->type)) return float_interval(scope, e);
+    return is_bool(e->type) ? bool_interval(scope, e) : integer_interval(scope, e);
+}
+
+Scope scope_new(int depth) {
+    return (Scope){.depth = depth, .intervals = {.arena = scratch_arena()}};
+}
+
+void scope_set(Scope *scope, Expr variable, Interval interval) {
+    map_put(&scope->intervals, KEY(variable),
+            arena_copy(scope->intervals.arena, &interval, sizeof interval));
+}
+
+Interval interval_of(Scope *scope, Expr e) {
+    const Interval *known = map_get(&scope->intervals, KEY(e));
+    if (known) return *known;
+    check_stack();
+    Interval found = find_interval(scope, e);
+    scope_set(scope, e, found);
+    return found;
+}
+
+Interval interval_hull(Scope *scope, Interval interval) {
+    return between(interval.min ? interval_of(scope, interval.min).min : NULL,
+                   interval.max ? interval_of(scope, interval.max).max : NULL);
+}
+
+// Regions are unions of unions, so it pays to look hard for an operand that can be dropped.
+static Expr careful_extremum(Op op, Expr a, Expr b) {
+    Expr result = binary(op, a, b);
+    if (result == a || result == b) return result;
+    if (prove_at_most(a, b)) return op == OP_MIN ? a : b;
+    if (prove_at_most(b, a)) return op == OP_MIN ? b : a;
+    return result;
+}
+
+Interval interval_union(Interval a, Interval b) {
+    return between(careful_extremum(OP_MIN, a.min, b.min), careful_extremum(OP_MAX, a.max, b.max));
+}
+
+Expr interval_extent(Interval interval) {
+    return plus(sub(interval.max, interval.min), 1);
+}
+
+Expr interval_is_empty(Interval interval) {
+    return less(interval.max, interval.min);
+}
+
+Expr interval_contains(Interval outer, Interval inner) {
+    return both(at_most(outer.min, inner.min), at_most(inner.max, outer.max));
+}

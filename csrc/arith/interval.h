@@ -1,0 +1,37 @@
+// Interval analysis: bounds on an expression, as expressions, while some variables range.
+#pragma once
+
+#include "ir/expr.h"
+
+// Inclusive, and empty if min > max. The bounds of any integer are indices, NULL where there is
+// none; a bool's are bools; a float's have its type.
+typedef struct Interval {
+    Expr min, max;
+    Expr wild; // For a float: true when it may be NaN, and the bounds then mean nothing.
+} Interval;
+
+// Every variable at least as deep as `depth` ranges: over the interval that it was given, or else
+// between its own bounds. What is read from memory ranges over its type.
+typedef struct Scope {
+    int depth;
+    bool keeps_promises; // Whether a PROMISE that does not range stays one, or becomes a clamp.
+    Map intervals;
+} Scope;
+
+Scope scope_new(int depth);
+void scope_set(Scope *scope, Expr variable, Interval interval);
+
+// The bounds are shallower than the scope, and read no memory.
+Interval interval_of(Scope *scope, Expr e);
+// Bounds on everything in an interval of indices whose own bounds range.
+Interval interval_hull(Scope *scope, Interval interval);
+
+// These take bounded intervals of indices.
+Interval interval_union(Interval a, Interval b);
+Expr interval_extent(Interval interval);
+Expr interval_is_empty(Interval interval);
+Expr interval_contains(Interval outer, Interval inner);
+
+static inline Interval between(Expr min, Expr max) {
+    return (Interval){min, max, NULL};
+}

@@ -1,0 +1,106 @@
+#include "arith/solve.h"
+
+#include "arith/build.h"
+#include "arith/linear.h"
+#include "base/stack.h"
+
+static bool varies(Expr e, Expr variable) {
+    return e->depth >= variable->depth;
+}
+
+static Expr tighter(Op op, Expr a, Expr b) {
+    return a && b ? binary(op, a, b) : a ? a : b;
+}
+
+Solution intersect_solutions(Solution a, Solution b) {
+    return (Solution){between(tighter(OP_MAX, a.interval.min, b.interval.min),
+                              tighter(OP_MIN, a.interval.max, b.interval.max)),
+                      both(a.given, b.given), a.is_exact && b.is_exact};
+}
+
+// Solves `e <= limit` if `is_upper`, and otherwise `e >= limit`.
+static bool solve_limit(Expr e, bool is_upper, Expr limit, Expr variable, Solution *solution);
+
+static bool solve_extremum(Expr e, bool is_upper, Expr limit, Expr variable, Solution *solution) {
+    int moving = varies(e->args[0], variable) ? 0 : 1;
+    Solution other;
+    if (!solve_limit(e->args[moving], is_upper, limit, variable, solution)) return false;
+    if ((e->op == OP_MAX) == is_upper) {
+        if (!solve_limit(e->args[1 - moving], is_upper, limit, variable, &other)) return false;
+        *solution = intersect_solutions(*solution, other);
+    } else {
+        // Either operand would do, and the one that moves is the one to go by.
+        solution->is_exact = false;
+    }
+    return true;
+}
+
+static bool solve_atom(Expr atom, bool is_upper, Expr limit, Expr variable, Solution *solution) {
+    if (atom == variable) {
+        *solution = (Solution){is_upper ? between(NULL, limit) : between(limit, NULL),
+                               bool_constant(atom->graph, true), true};
+        return true;
+    }
+    if (atom->op == OP_MIN || atom->op == OP_MAX)
+        return solve_extremum(atom, is_upper, limit, variable, solution);
+    if (atom->op != OP_DIV || !is_const(atom->args[1]) || value_of(atom->args[1]) <= 0)
+        return false;
+    int64_t divisor = value_of(atom->args[1]);
+    return solve_limit(atom->args[0], is_upper,
+                       plus(times(limit, divisor), is_upper ? divisor - 1 : 0), variable, solution);
+}
+
+static bool solve_limit(Expr e, bool is_upper, Expr limit, Expr variable, Solution *solution) {
+    check_stack();
+    if (!varies(e, variable)) {
+        *solution = (Solution){{0}, is_upper ? at_most(e, limit) : at_most(limit, e), true};
+        return true;
+    }
+    Linear rest = linear_of(e);
+    Multiple moving = linear_take(&rest, rest.count - 1);
+    if (rest.count > 0 && varies(rest.items[rest.count - 1].atom, variable)) return false;
+    limit = sub(limit, linear_build(&rest));
+    if (moving.factor < 0) {
+        limit = times(limit, -1);
+        moving.factor = -moving.factor;
+        is_upper = !is_upper;
+    }
+    limit = divide(plus(limit, is_upper ? 0 : moving.factor - 1), int_like(e, moving.factor));
+    return solve_atom(moving.atom, is_upper, limit, variable, solution);
+}
+
+bool solve(Expr condition, Expr variable, Solution *solution) {
+    check_stack();
+    if (!varies(condition, variable)) {
+        *solution = (Solution){{0}, condition, true};
+        return true;
+    }
+    if (condition->count != 2) return false;
+    Expr a = condition->args[0], b = condition->args[1];
+    Solution second;
+    switch (condition->op) {
+    case OP_LE:
+        return is_index(a->type) &&
+               solve_limit(sub(a, b), true, int_like(a, 0), variable, solution);
+    case OP_EQ:
+        return is_index(a->type) && solve(both(at_most(a, b), at_most(b, a)), variable, solution);
+    case OP_AND:
+        if (!solve(a, variable, solution) || !solve(b, variable, &second)) return false;
+        *solution = intersect_solutions(*solution, second);
+        return true;
+    default: return false;
+    }
+}
+
+void split_conjunction(Expr condition, ExprList *conjuncts) {
+    check_stack();
+    if (condition->op == OP_NOT && condition->args[0]->op == OP_OR) {
+        split_conjunction(invert(condition->args[0]->args[0]), conjuncts);
+        split_conjunction(invert(condition->args[0]->args[1]), conjuncts);
+    } else if (condition->op == OP_AND) {
+        split_conjunction(condition->args[0], conjuncts);
+        split_conjunction(condition->args[1], conjuncts);
+    } else if (!is_value(condition, 1)) {
+        PUSH(condition->graph->arena, *conjuncts, condition);
+    }
+}

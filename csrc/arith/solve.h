@@ -1,0 +1,21 @@
+// Solving a condition for a loop variable: the run of iterations in which it holds.
+#pragma once
+
+#include "arith/interval.h"
+
+// The condition is true if `given` is, and the variable is in `interval`, whose bounds may be NULL.
+// None of them depends on the variable.
+typedef struct Solution {
+    Interval interval;
+    Expr given;
+    bool is_exact; // The condition is false everywhere else.
+} Solution;
+
+// `condition` is a scalar that reads no memory, and no deeper than `variable`.
+bool solve(Expr condition, Expr variable, Solution *solution);
+
+// Where both hold.
+Solution intersect_solutions(Solution a, Solution b);
+
+// Appends the operands of a chain of ANDs.
+void split_conjunction(Expr condition, ExprList *conjuncts);
