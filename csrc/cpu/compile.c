@@ -1,0 +1,140 @@
+// Compiling a Program: its routines are dealt out to modules, which are translated at the same
+// time, each on its own thread, and linked into one image.
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "cpu/emitter.h"
+#include "cpu/image.h"
+#include "cpu/machine.h"
+#include "runtime/run.h"
+
+enum {
+    MAX_UNITS = 8,
+    UNIT_WEIGHT = 150, // With less to do, a thread and a module cost more than they save.
+    THREAD_STACK_BYTES = 512 << 20,
+};
+
+typedef struct Share {
+    VECTOR(const Routine *) routines;
+    int weight;
+    Unit *unit;
+    pthread_t thread;
+    bool has_thread;
+} Share;
+
+typedef struct Job {
+    Arena *arena;
+    const Program *program;
+    const Target *target;
+    CpuOutput output;
+    Text result;
+} Job;
+
+static int heavier_first(const void *a, const void *b) {
+    return (*(Routine *const *)b)->weight - (*(Routine *const *)a)->weight;
+}
+
+// Gives each routine to the lightest share so far. Returns the number of shares.
+static int deal_routines(const Outline *outline, Share *shares, int most) {
+    size_t count = (size_t)outline->routines.count;
+    Routine **routines =
+        arena_copy(scratch_arena(), outline->routines.items, count * sizeof(void *));
+    if (most > 1) qsort((void *)routines, count, sizeof(void *), heavier_first);
+    int remaining = 0, used = 1;
+    for (size_t i = 0; i < count; i++)
+        remaining += routines[i]->weight;
+    for (size_t i = 0; i < count; i++) {
+        Share *lightest = shares;
+        for (int k = 1; k < used; k++)
+            if (shares[k].weight < lightest->weight) lightest = &shares[k];
+        if (used < most && lightest->weight >= UNIT_WEIGHT && remaining >= UNIT_WEIGHT)
+            lightest = &shares[used++];
+        PUSH(scratch_arena(), lightest->routines, routines[i]);
+        lightest->weight += routines[i]->weight;
+        remaining -= routines[i]->weight;
+    }
+    return used;
+}
+
+static void dispose_builder(void *builder) {
+    LLVMDisposeBuilder(builder);
+}
+
+static void emit_share(const Job *job, const Outline *outline, Share *share, Emitted *emitted) {
+    share->unit = open_unit(job->target, job->output);
+    LLVMContextRef context = share->unit->context;
+    Emitter em = {
+        .target = job->target,
+        .outline = outline,
+        .has_wide_indices = job->program->cautions & WIDE_INDICES,
+        .context = context,
+        .module = share->unit->module,
+        .builder = LLVMCreateBuilderInContext(context),
+        .i8 = LLVMInt8TypeInContext(context),
+        .i32 = LLVMInt32TypeInContext(context),
+        .i64 = LLVMInt64TypeInContext(context),
+        .pointer = LLVMPointerType(LLVMInt8TypeInContext(context), 0),
+        .alias_tags = {.arena = scratch_arena()},
+        .emitted = emitted,
+    };
+    defer(dispose_builder, em.builder);
+    FOR_EACH (routine, share->routines)
+        emit_routine(&em, *routine);
+}
+
+static void *translate_on_thread(void *unit) {
+    translate_unit(unit);
+    return NULL;
+}
+
+// Nothing here fails, so every thread is joined.
+static void translate_shares(Share *shares, int count) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
+    for (Share *share = shares + 1; share < shares + count; share++)
+        share->has_thread =
+            pthread_create(&share->thread, &attributes, translate_on_thread, share->unit) == 0;
+    pthread_attr_destroy(&attributes);
+    for (Share *share = shares; share < shares + count; share++) {
+        if (share->has_thread)
+            pthread_join(share->thread, NULL);
+        else
+            translate_unit(share->unit);
+    }
+}
+
+static void run_job(void *data) {
+    Job *job = data;
+    Outline outline = outline_program(job->program);
+    Share shares[MAX_UNITS] = {0};
+    int threads = job->output == CPU_OBJECT ? hlc_get_num_threads() : 1;
+    int count = deal_routines(&outline, shares, threads < MAX_UNITS ? threads : MAX_UNITS);
+
+    enter_llvm();
+    Emitted *emitted = NEW_ARRAY(scratch_arena(), Emitted, job->program->graph->node_count);
+    for (int i = 0; i < count; i++)
+        emit_share(job, &outline, &shares[i], emitted);
+    translate_shares(shares, count);
+
+    if (job->output != CPU_OBJECT) {
+        job->result = unit_result(job->arena, shares[0].unit);
+        return;
+    }
+    Text objects[MAX_UNITS];
+    for (int i = 0; i < count; i++)
+        objects[i] = unit_result(scratch_arena(), shares[i].unit);
+    job->result = link_image(job->arena, objects, count, outline.routines.items[0]->name);
+}
+
+Text cpu_compile(Arena *arena, const Program *program, const Target *target, CpuOutput output) {
+    if (!target_is_supported(target))
+        fail(ERROR_HALIDE,
+             "Code cannot be generated for the target %s: only for x86-64-linux and arm-64-linux.",
+             target_string(scratch_arena(), target));
+    // In an attempt of its own, so that LLVM's memory is released as soon as it is done with.
+    Job job = {.arena = arena, .program = program, .target = target, .output = output};
+    Error error;
+    if (!attempt(run_job, &job, &error)) fail_again(&error);
+    return job.result;
+}

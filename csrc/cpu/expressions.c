@@ -1,0 +1,172 @@
+// Emitting expressions. A node is emitted where it is first used, and its value is reused for as
+// long as that place dominates, no memory that it read has been written, and, if it has an effect,
+// the statement is the same. LLVM moves loop invariants out.
+#include "base/stack.h"
+#include "cpu/emitter.h"
+
+void bind_value(Emitter *em, Expr e, Value value) {
+    PUSH(scratch_arena(), em->shadowed, (Shadowed){e->id, em->emitted[e->id]});
+    em->emitted[e->id] = (Emitted){value, em->time};
+}
+
+int begin_scope(const Emitter *em) {
+    return em->shadowed.count;
+}
+
+void end_scope(Emitter *em, int scope) {
+    for (; em->shadowed.count > scope; em->shadowed.count--)
+        em->emitted[LAST(em->shadowed).node] = LAST(em->shadowed).emitted;
+}
+
+void forget_reads(Emitter *em, Expr memory) {
+    em->written_at[memory->symbol->id % 64] = ++em->time;
+}
+
+static Value cached_value(const Emitter *em, Expr e) {
+    Emitted emitted = em->emitted[e->id];
+    if ((e->flags & HAS_EFFECT) && emitted.time < em->statement_time) return NULL;
+    for (uint64_t bits = e->flags & READS_MEMORY ? e->symbols : 0; bits; bits &= bits - 1)
+        if (emitted.time < em->written_at[__builtin_ctzll(bits)]) return NULL;
+    return emitted.value;
+}
+
+Value resize(Emitter *em, Value value, LLVMTypeRef type, bool is_signed) {
+    return LLVMBuildIntCast2(em->builder, value, type, is_signed, "");
+}
+
+static Value emit_constant(Emitter *em, Expr e) {
+    Type pattern = with_lanes(UINT(lane_bits(em, e->type)), e->type.lanes);
+    Value bits = integer_constant(register_type(em, pattern), (int64_t)e->payload);
+    return LLVMBuildBitCast(em->builder, bits, register_type(em, e->type), "");
+}
+
+static Value emit_table(Emitter *em, Expr e) {
+    LLVMTypeRef type = register_type(em, e->type);
+    if (e->type.lanes == 1) return integer_constant(type, e->lanes[0]);
+    Value *lanes = NEW_ARRAY(scratch_arena(), Value, e->type.lanes);
+    for (int i = 0; i < e->type.lanes; i++)
+        lanes[i] = integer_constant(LLVMGetElementType(type), e->lanes[i]);
+    return LLVMConstVector(lanes, e->type.lanes);
+}
+
+static Value emit_broadcast(Emitter *em, Expr e) {
+    Value scalar = emit(em, e->args[0]);
+    if (is_index(e->type) && e->type.lanes > 1)
+        scalar = resize(em, scalar, LLVMGetElementType(register_type(em, e->type)), true);
+    return splat(em, scalar, e->type.lanes);
+}
+
+static Value any_lane(Emitter *em, Value condition) {
+    if (lanes_of(condition) == 1) return condition;
+    return call_intrinsic(em, "llvm.vector.reduce.or", VALUES(condition));
+}
+
+static Value emit_rarely(Emitter *em, Expr e) {
+    Value condition = emit(em, e->args[0]);
+    Value values[2] = {emit(em, e->args[2])};
+    Block from[2] = {current_block(em)};
+    Block rare = new_block(em, "rare"), after = new_block(em, "");
+    branch_rarely(em, any_lane(em, condition), rare, after);
+
+    move_to(em, rare);
+    int scope = begin_scope(em);
+    values[1] = emit(em, e->args[1]);
+    if (lanes_of(condition) > 1)
+        values[1] = LLVMBuildSelect(em->builder, condition, values[1], values[0], "");
+    end_scope(em, scope);
+    from[1] = current_block(em);
+    LLVMBuildBr(em->builder, after);
+
+    move_to(em, after);
+    Value result = LLVMBuildPhi(em->builder, LLVMTypeOf(values[0]), "");
+    LLVMAddIncoming(result, values, from, 2);
+    return result;
+}
+
+// Each lane of a value as Bits.
+static Value widen_to_bits(Emitter *em, Value value, Type type) {
+    Type pattern = with_lanes(UINT(lane_bits(em, type)), type.lanes);
+    value = LLVMBuildBitCast(em->builder, value, register_type(em, pattern), "");
+    return resize(em, value, register_type(em, with_bits(pattern, 64)), is_signed(type));
+}
+
+static Value lane_at(Emitter *em, Value vector, Value lane) {
+    return lanes_of(vector) == 1 ? vector : LLVMBuildExtractElement(em->builder, vector, lane, "");
+}
+
+static void report_lane(Emitter *em, Expr e, const Value *args, Value lane) {
+    int holes = e->count - 2;
+    Value slots = staging_area(em, STAGE_SLOTS, 8 * holes);
+    for (int i = 0; i < holes; i++) {
+        Value bits = lane_at(em, widen_to_bits(em, args[2 + i], e->args[2 + i]->type), lane);
+        store_to(em, bits, offset_by(em, slots, em->i64, i64_constant(em, i)), 8);
+    }
+    Value message = i32_constant(em, (int64_t)e->payload);
+    return_unless_ok(em, call_import(em, "hlc_report", em->i32, VALUES(em->run, message, slots)));
+}
+
+// The lanes are visited by a loop, so that the code is small at any width.
+static void emit_report(Emitter *em, Expr e, const Value *args) {
+    Block from[2] = {current_block(em)};
+    Block loop = new_block(em, "lanes"), report = new_block(em, "report");
+    Block next = new_block(em, ""), after = new_block(em, "");
+    branch_rarely(em, any_lane(em, args[1]), loop, after);
+
+    move_to(em, loop);
+    Value lane = LLVMBuildPhi(em->builder, em->i32, "lane");
+    // A lane of bools cannot be picked by a variable on every target.
+    Value conditions = to_memory(em, args[1], e->args[1]->type);
+    LLVMBuildCondBr(em->builder, from_memory(em, lane_at(em, conditions, lane), BOOL), report,
+                    next);
+    move_to(em, report);
+    report_lane(em, e, args, lane);
+    LLVMBuildBr(em->builder, next);
+
+    move_to(em, next);
+    from[1] = next;
+    Value lanes[2] = {i32_constant(em, 0),
+                      LLVMBuildAdd(em->builder, lane, i32_constant(em, 1), "")};
+    LLVMAddIncoming(lane, lanes, from, 2);
+    Value more =
+        LLVMBuildICmp(em->builder, LLVMIntSLT, lanes[1], i32_constant(em, e->type.lanes), "");
+    LLVMBuildCondBr(em->builder, more, loop, after);
+    move_to(em, after);
+}
+
+static Value emit_on_operands(Emitter *em, Expr e) {
+    Value *args = NEW_ARRAY(scratch_arena(), Value, e->count);
+    for (int i = 0; i < e->count; i++)
+        args[i] = emit(em, e->args[i]);
+    switch (e->op) {
+    case OP_REPORT: emit_report(em, e, args); return args[0];
+    case OP_SELECT:
+    case OP_RARELY: return LLVMBuildSelect(em->builder, args[0], args[1], args[2], "");
+    default: return apply(em, e->op, e->args[0]->type, args);
+    }
+}
+
+static Value emit_anew(Emitter *em, Expr e) {
+    switch (e->op) {
+    case OP_CONST: return emit_constant(em, e);
+    case OP_TABLE: return emit_table(em, e);
+    case OP_BROADCAST: return emit_broadcast(em, e);
+    case OP_SHUFFLE: return emit_shuffle(em, e);
+    case OP_REDUCE: return emit_reduce(em, e);
+    case OP_LOAD: return emit_load(em, e);
+    case OP_CAST:
+    case OP_RAW_CAST:
+    case OP_REINTERPRET: return emit_conversion(em, e);
+    case OP_RARELY: return e->flags & HAS_EFFECT ? emit_on_operands(em, e) : emit_rarely(em, e);
+    case OP_SYMBOL: fail(ERROR_INTERNAL, "%s is used outside its scope.", e->symbol->name);
+    default: return emit_on_operands(em, e);
+    }
+}
+
+Value emit(Emitter *em, Expr e) {
+    Value value = cached_value(em, e);
+    if (value) return value;
+    check_stack();
+    value = emit_anew(em, e);
+    bind_value(em, e, value);
+    return value;
+}

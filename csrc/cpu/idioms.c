@@ -1,0 +1,172 @@
+// Fixed-point instructions that LLVM would not find, because it does not know our facts: saturating
+// sums, rounding multiplies and dot products. It finds averages and high multiplies for itself.
+#include "cpu/emitter.h"
+
+bool always_fits(Expr e, Type type) {
+    if (e->type.lanes == 1 || !is_integer(e->type) || is_index(e->type)) return false;
+    return e->facts.range.min >= (int64_t)type_min(type) &&
+           e->facts.range.max <= (int64_t)type_max(type);
+}
+
+static Value emit_as(Emitter *em, Expr e, Type element) {
+    return resize(em, emit(em, e), register_type(em, with_lanes(element, e->type.lanes)),
+                  is_signed(e->type));
+}
+
+// The other operand, if `e` is `op` with that constant; else NULL.
+static Expr operand_beside(Expr e, Op op, int64_t value) {
+    return e && e->op == op && is_value(e->args[1], value) ? e->args[0] : NULL;
+}
+
+// A cast that keeps every value changes nothing that an idiom depends on.
+static Expr without_cast(Expr e) {
+    bool keeps = e->op == OP_CAST && e->type.bits < 64 && always_fits(e->args[0], e->type);
+    return keeps ? without_cast(e->args[0]) : e;
+}
+
+// `x`, if `e` is x clamped to the type, less any side of the clamp that was needless; else NULL.
+static Expr unclamped(Expr e, Type type) {
+    if (!always_fits(e, type)) return NULL;
+    Expr inner = NULL;
+    for (int side = 0; side < 2; side++) {
+        e = without_cast(e);
+        Expr next = operand_beside(e, OP_MIN, (int64_t)type_max(type));
+        if (!next) next = operand_beside(e, OP_MAX, (int64_t)type_min(type));
+        if (!next) break;
+        e = inner = next;
+    }
+    return inner ? without_cast(inner) : NULL;
+}
+
+static Value emit_saturating_sum(Emitter *em, Expr clamped, Type type) {
+    static const char *const names[2][2] = {{"llvm.uadd.sat", "llvm.usub.sat"},
+                                            {"llvm.sadd.sat", "llvm.ssub.sat"}};
+    Expr sum = unclamped(clamped, type);
+    if (!sum || (sum->op != OP_ADD && sum->op != OP_SUB) || sum->type.bits <= type.bits)
+        return NULL;
+    // An unsigned difference wraps around instead of going below zero.
+    if (sum->op == OP_SUB && is_unsigned(sum->type)) return NULL;
+    if (!always_fits(sum->args[0], type) || !always_fits(sum->args[1], type)) return NULL;
+    if (is_signed(type) && is_unsigned(sum->type)) return NULL;
+    Value a = emit_as(em, sum->args[0], type), b = emit_as(em, sum->args[1], type);
+    return call_intrinsic(em, names[is_signed(type)][sum->op == OP_SUB], VALUES(a, b));
+}
+
+// A target's intrinsic for one width of register.
+typedef struct Instruction {
+    TargetArch arch;
+    Feature feature; // Or FEATURE_COUNT, if every processor has it.
+    int bytes;
+    const char *name;
+} Instruction;
+
+static bool can_use(const Emitter *em, const Instruction *instruction, int operand_bytes) {
+    Feature feature = instruction->feature;
+    return em->target->arch == instruction->arch && operand_bytes % instruction->bytes == 0 &&
+           (feature == FEATURE_COUNT || target_implies(em->target, feature));
+}
+
+// Applies a function of two registers to longer vectors. A third operand, which comes first, is an
+// accumulator. The operands' declared types differ between versions of LLVM.
+static Value call_in_pieces(Emitter *em, Value function, int pieces, Value a, Value b) {
+    int count = (int)LLVMCountParams(function), lanes = lanes_of(a) / pieces;
+    Value *results = NEW_ARRAY(scratch_arena(), Value, pieces);
+    for (int piece = 0; piece < pieces; piece++) {
+        Value args[3] = {LLVMConstNull(LLVMTypeOf(LLVMGetParam(function, 0)))};
+        for (int i = count - 2; i < count; i++) {
+            Value part = take_lanes(em, i == count - 2 ? a : b, piece * lanes, 1, lanes);
+            LLVMTypeRef declared = LLVMTypeOf(LLVMGetParam(function, (unsigned)i));
+            args[i] = LLVMBuildBitCast(em->builder, part, declared, "");
+        }
+        results[piece] = call(em, function, count, args);
+    }
+    return join(em, pieces, results);
+}
+
+// (a * b + 2^14) >> 15, of int16s. Only -32768 squared overflows: x86 wraps it and ARM saturates.
+static Value emit_rounding_multiply(Emitter *em, Expr e) {
+    static const Instruction instructions[] = {
+        {ARCH_X86, FEATURE_AVX512_SKYLAKE, 64, "llvm.x86.avx512.pmul.hr.sw.512"},
+        {ARCH_X86, FEATURE_AVX2, 32, "llvm.x86.avx2.pmul.hr.sw"},
+        {ARCH_X86, FEATURE_SSE41, 16, "llvm.x86.ssse3.pmul.hr.sw.128"},
+        {ARCH_ARM, FEATURE_COUNT, 16, "llvm.aarch64.neon.sqrdmulh"},
+    };
+    Expr clamped = unclamped(e, INT(16)), shifted = clamped ? clamped : without_cast(e);
+    Expr product = operand_beside(operand_beside(shifted, OP_RAW_SHR, 15), OP_ADD, 1 << 14);
+    if (!product || product->op != OP_MUL || product->type.bits < 32 ||
+        !always_fits(product->args[0], INT(16)) || !always_fits(product->args[1], INT(16)))
+        return NULL;
+    bool is_arm = em->target->arch == ARCH_ARM, may_overflow = !always_fits(shifted, INT(16));
+    if (is_arm && may_overflow && !clamped) return NULL;
+    for (const Instruction *it = instructions; it < instructions + COUNT_OF(instructions); it++) {
+        if (!can_use(em, it, 2 * e->type.lanes)) continue;
+        LLVMTypeRef piece = register_type(em, with_lanes(INT(16), it->bytes / 2));
+        Value a = emit_as(em, product->args[0], INT(16)),
+              b = emit_as(em, product->args[1], INT(16));
+        Value result = call_in_pieces(em, intrinsic(em, it->name, is_arm, &piece),
+                                      2 * e->type.lanes / it->bytes, a, b);
+        if (is_arm || !clamped) return result;
+        Value wrapped = LLVMBuildICmp(em->builder, LLVMIntEQ, result,
+                                      integer_constant(LLVMTypeOf(result), INT16_MIN), "");
+        return LLVMBuildXor(em->builder, result, resize(em, wrapped, LLVMTypeOf(result), true), "");
+    }
+    return NULL;
+}
+
+Value emit_narrowing_idiom(Emitter *em, Expr cast) {
+    Type to = cast->type;
+    Expr wide = cast->args[0];
+    if (to.lanes == 1 || !is_integer(to) || is_bool(to) || !is_integer(wide->type) ||
+        to.bits >= wide->type.bits)
+        return NULL;
+    Value value = emit_saturating_sum(em, wide, UINT(to.bits));
+    if (!value) value = emit_saturating_sum(em, wide, INT(to.bits));
+    return value || to.bits != 16 ? value : emit_rounding_multiply(em, wide);
+}
+
+// Each sums the products of the operands' lanes that lie within one 32-bit lane.
+static const struct DotProduct {
+    Instruction instruction;
+    int bits;
+    TypeCode first, second;
+} dot_products[] = {
+    {{ARCH_X86, FEATURE_AVX512_ZEN4, 64, "llvm.x86.avx512.vpdpbusd.512"}, 8, TYPE_UINT, TYPE_INT},
+    {{ARCH_X86, FEATURE_AVX512_ZEN4, 32, "llvm.x86.avx512.vpdpbusd.256"}, 8, TYPE_UINT, TYPE_INT},
+    {{ARCH_X86, FEATURE_AVXVNNI, 32, "llvm.x86.avx512.vpdpbusd.256"}, 8, TYPE_UINT, TYPE_INT},
+    {{ARCH_X86, FEATURE_AVX512_SKYLAKE, 64, "llvm.x86.avx512.pmaddw.d.512"},
+     16,
+     TYPE_INT,
+     TYPE_INT},
+    {{ARCH_X86, FEATURE_AVX2, 32, "llvm.x86.avx2.pmadd.wd"}, 16, TYPE_INT, TYPE_INT},
+    {{ARCH_X86, FEATURE_COUNT, 16, "llvm.x86.sse2.pmadd.wd"}, 16, TYPE_INT, TYPE_INT},
+    {{ARCH_ARM, FEATURE_ARM_DOT_PROD, 16, "llvm.aarch64.neon.udot"}, 8, TYPE_UINT, TYPE_UINT},
+    {{ARCH_ARM, FEATURE_ARM_DOT_PROD, 16, "llvm.aarch64.neon.sdot"}, 8, TYPE_INT, TYPE_INT},
+};
+
+static Value try_dot_product(Emitter *em, const struct DotProduct *dot, Expr a, Expr b) {
+    Type first = with_code(INT(dot->bits), dot->first), second = with_code(first, dot->second);
+    int bytes = a->type.lanes * dot->bits / 8;
+    if (!can_use(em, &dot->instruction, bytes) || !always_fits(a, first) || !always_fits(b, second))
+        return NULL;
+    LLVMTypeRef neon[] = {LLVMVectorType(em->i32, 4), LLVMVectorType(em->i8, 16)};
+    Value function =
+        intrinsic(em, dot->instruction.name, em->target->arch == ARCH_ARM ? 2 : 0, neon);
+    Value left = emit_as(em, a, first), right = emit_as(em, b, second);
+    return call_in_pieces(em, function, bytes / dot->instruction.bytes, left, right);
+}
+
+Value emit_dot_product(Emitter *em, Expr reduce) {
+    Expr product = reduce->args[0];
+    if (reduce->payload != OP_ADD || product->op != OP_MUL || !is_integer(product->type) ||
+        product->type.bits != 32 || (product->flags & HAS_EFFECT))
+        return NULL;
+    int factor = product->type.lanes / reduce->type.lanes;
+    for (int i = 0; i < COUNT_OF(dot_products); i++) {
+        const struct DotProduct *dot = &dot_products[i];
+        if (factor % (32 / dot->bits) != 0) continue;
+        Value sums = try_dot_product(em, dot, product->args[0], product->args[1]);
+        if (!sums) sums = try_dot_product(em, dot, product->args[1], product->args[0]);
+        if (sums) return sums;
+    }
+    return NULL;
+}

@@ -1,0 +1,243 @@
+// Loads and stores. A dense, unmasked access is one instruction. The others use the processor's
+// masks, gathers and scatters where it has good ones; are spelled out lane by lane where they are
+// short or likely to be hot; and otherwise call cpu/lanes.h, which keeps border code small.
+#include <string.h>
+
+#include "base/text.h"
+#include "cpu/emitter.h"
+#include "cpu/versions.h"
+
+typedef struct Access {
+    Expr memory, offset;
+    Type type;
+    Value offsets, mask; // The mask may be NULL.
+    Value value;         // To be stored, as it is in memory; NULL for a load.
+} Access;
+
+typedef enum Method { PLAIN, BY_INTRINSIC, BY_LANE, BY_CALL } Method;
+
+static Value metadata_string(const Emitter *em, const char *text) {
+    return LLVMMDStringInContext(em->context, text, (unsigned)strlen(text));
+}
+
+static Value metadata_node(const Emitter *em, int count, Value *items) {
+    return LLVMMDNodeInContext(em->context, items, (unsigned)count);
+}
+
+// Each memory is a type of its own, for type-based alias analysis, which takes constant space.
+void tag_access(Emitter *em, Value access, Expr memory) {
+    Value tag = map_get(&em->alias_tags, KEY(memory));
+    if (!tag) {
+        Value zero = i64_constant(em, 0), title = metadata_string(em, "memories");
+        Value root = metadata_node(em, VALUES(title));
+        Value name = metadata_string(em, arena_print(scratch_arena(), "%u", em->alias_tags.count));
+        Value type = metadata_node(em, VALUES(name, root, zero));
+        tag = metadata_node(em, VALUES(type, type, zero));
+        map_put(&em->alias_tags, KEY(memory), tag);
+    }
+    set_metadata(em, access, "tbaa", tag);
+}
+
+Value element_address(Emitter *em, Expr memory, Value offset) {
+    return offset_by(em, emit(em, memory), memory_type(em, memory->symbol->element), offset);
+}
+
+Value from_memory(Emitter *em, Value value, Type type) {
+    if (is_bool(type)) return LLVMBuildIsNotNull(em->builder, value, "");
+    return is_index(type) ? resize(em, value, register_type(em, type), true) : value;
+}
+
+Value to_memory(Emitter *em, Value value, Type type) {
+    if (!is_bool(type) && !is_index(type)) return value;
+    return resize(em, value, memory_type(em, type), is_index(type));
+}
+
+static bool is_dense(const Access *access) {
+    return access->offset->type.lanes == 1;
+}
+
+static bool has_instruction(const Emitter *em, const Access *access) {
+    int lanes = access->type.lanes;
+    bool is_wide = access->type.bits >= 32;
+    if (lanes < 4 || (lanes & (lanes - 1)) != 0) return false;
+    if (is_dense(access))
+        return target_implies(em->target, is_wide ? FEATURE_AVX : FEATURE_AVX512_SKYLAKE);
+    return is_wide &&
+           target_implies(em->target, access->value ? FEATURE_AVX512_SKYLAKE : FEATURE_AVX2);
+}
+
+static Method choose_method(const Emitter *em, const Access *access) {
+    enum { FEW_LANES = 8, MOST_LANES = 64 };
+    int lanes = access->type.lanes;
+    if (lanes == 1 || (is_dense(access) && !access->mask)) return PLAIN;
+    if (has_instruction(em, access)) return BY_INTRINSIC;
+    if (access->mask || lanes > MOST_LANES) return BY_CALL;
+    // Offsets that come from data are a table look-up, and the others most often a clamped border.
+    return lanes <= FEW_LANES || (access->offset->flags & READS_MEMORY) ? BY_LANE : BY_CALL;
+}
+
+static Value access_address(Emitter *em, const Access *access, Value address, Value value) {
+    int alignment = type_bytes(access->type);
+    Type type = is_dense(access) ? access->type : element_of(access->type);
+    Value result = value ? store_to(em, value, address, alignment)
+                         : load_from(em, memory_type(em, type), address, alignment);
+    tag_access(em, result, access->memory);
+    return result;
+}
+
+// A scalar that is masked off goes to or from the stack instead.
+static Value access_plainly(Emitter *em, const Access *access) {
+    Value address = element_address(em, access->memory, access->offsets);
+    if (access->mask) {
+        Value spare = staging_area(em, STAGE_LANES, 8);
+        spare = LLVMBuildBitCast(em->builder, spare, LLVMTypeOf(address), "");
+        address = LLVMBuildSelect(em->builder, access->mask, address, spare, "");
+    }
+    Value result = access_address(em, access, address, access->value);
+    return access->mask && !access->value ? LLVMBuildFreeze(em->builder, result, "") : result;
+}
+
+static Value access_by_intrinsic(Emitter *em, const Access *access) {
+    static const char *const names[2][2] = {{"llvm.masked.gather", "llvm.masked.scatter"},
+                                            {"llvm.masked.load", "llvm.masked.store"}};
+    LLVMTypeRef type = memory_type(em, access->type);
+    Value address = element_address(em, access->memory, access->offsets);
+    if (is_dense(access))
+        address = LLVMBuildBitCast(em->builder, address, LLVMPointerType(type, 0), "");
+    LLVMTypeRef mask_type = register_type(em, with_lanes(BOOL, access->type.lanes));
+
+    Value args[4];
+    int count = 0;
+    if (access->value) args[count++] = access->value;
+    args[count++] = address;
+    unsigned address_index = (unsigned)count;
+    if (llvm_masks_take_alignment()) args[count++] = i32_constant(em, type_bytes(access->type));
+    args[count++] = access->mask ? access->mask : LLVMConstAllOnes(mask_type);
+    if (!access->value) args[count++] = LLVMConstNull(type);
+
+    const char *name = names[is_dense(access)][access->value != NULL];
+    Value result = call(em, intrinsic(em, name, TYPES(type, LLVMTypeOf(address))), count, args);
+    if (!llvm_masks_take_alignment())
+        LLVMAddCallSiteAttribute(result, address_index,
+                                 attribute(em, "align", (uint64_t)type_bytes(access->type)));
+    tag_access(em, result, access->memory);
+    return result;
+}
+
+static Value access_by_lane(Emitter *em, const Access *access) {
+    Value *results = NEW_ARRAY(scratch_arena(), Value, access->type.lanes);
+    for (int i = 0; i < access->type.lanes; i++) {
+        Value address = element_address(em, access->memory, lane_of(em, access->offsets, i));
+        Value value = access->value ? lane_of(em, access->value, i) : NULL;
+        results[i] = access_address(em, access, address, value);
+    }
+    return access->value ? NULL : join(em, access->type.lanes, results);
+}
+
+static Value mask_bits(Emitter *em, Value mask, int first, int count) {
+    LLVMTypeRef bits = LLVMIntTypeInContext(em->context, (unsigned)count);
+    Value part = mask ? take_lanes(em, mask, first, 1, count) : LLVMConstAllOnes(bits);
+    return resize(em, LLVMBuildBitCast(em->builder, part, bits, ""), em->i64, false);
+}
+
+static Value skip_bytes(Emitter *em, Value address, int bytes) {
+    return offset_by(em, address, em->i8, i64_constant(em, bytes));
+}
+
+static Value access_by_call(Emitter *em, const Access *access) {
+    enum { LANES_PER_CALL = 64 };
+    int lanes = access->type.lanes, bytes = type_bytes(access->type);
+    int offset_bytes = is_dense(access) ? 0 : lane_bits(em, access->offset->type) / 8;
+    Value staged = staging_area(em, STAGE_LANES, lanes * bytes);
+    if (access->value) store_to(em, access->value, staged, 16);
+    Value memory = emit(em, access->memory), offsets = LLVMConstNull(em->pointer);
+    if (is_dense(access)) {
+        memory = element_address(em, access->memory, access->offsets);
+    } else {
+        offsets = staging_area(em, STAGE_OFFSETS, lanes * offset_bytes);
+        store_to(em, access->offsets, offsets, 16);
+    }
+    for (int first = 0; first < lanes; first += LANES_PER_CALL) {
+        int count = lanes - first < LANES_PER_CALL ? lanes - first : LANES_PER_CALL;
+        Value args[6] = {[4] = i32_constant(em, bytes), i32_constant(em, offset_bytes)};
+        args[0] = skip_bytes(em, staged, first * bytes);
+        args[1] = skip_bytes(em, memory, is_dense(access) ? first * bytes : 0);
+        args[2] = skip_bytes(em, offsets, first * offset_bytes);
+        args[3] = mask_bits(em, access->mask, first, count);
+        call_import(em, access->value ? "hlc_write_lanes" : "hlc_read_lanes", NULL, 6, args);
+    }
+    return access->value ? NULL : load_from(em, memory_type(em, access->type), staged, 16);
+}
+
+static Value perform(Emitter *em, const Access *access) {
+    static Value (*const methods[])(Emitter *, const Access *) = {
+        [PLAIN] = access_plainly,
+        [BY_INTRINSIC] = access_by_intrinsic,
+        [BY_LANE] = access_by_lane,
+        [BY_CALL] = access_by_call,
+    };
+    return methods[choose_method(em, access)](em, access);
+}
+
+static Value emit_mask(Emitter *em, Expr mask, int lanes) {
+    if (!mask) return NULL;
+    return mask->type.lanes == lanes ? emit(em, mask) : splat(em, emit(em, mask), lanes);
+}
+
+Value emit_load(Emitter *em, Expr e) {
+    Access access = {.memory = e->args[0], .offset = e->args[1], .type = e->type};
+    access.offsets = emit(em, access.offset);
+    access.mask = emit_mask(em, e->count > 2 ? e->args[2] : NULL, e->type.lanes);
+    return from_memory(em, perform(em, &access), e->type);
+}
+
+// The alignment that a streaming store needs, or 0 if the access cannot be one.
+static int streaming_alignment(const Emitter *em, const Access *access) {
+    int bytes = access->type.lanes * type_bytes(access->type);
+    int alignment = bytes & -bytes, widest = target_vector_bytes(em->target);
+    if (!is_dense(access) || access->mask || alignment < 16) return 0;
+    return alignment < widest ? alignment : widest;
+}
+
+static void stream_if_aligned(Emitter *em, const Access *access, int alignment) {
+    Value address = element_address(em, access->memory, access->offsets);
+    Value number = LLVMBuildPtrToInt(em->builder, address, em->i64, "");
+    Value excess = LLVMBuildAnd(em->builder, number, i64_constant(em, alignment - 1), "");
+    Block aligned = new_block(em, "stream"), unaligned = new_block(em, "");
+    Block after = new_block(em, "");
+    LLVMBuildCondBr(em->builder, LLVMBuildIsNull(em->builder, excess, ""), aligned, unaligned);
+
+    move_to(em, aligned);
+    Value store = access_address(em, access, address, access->value), one = i32_constant(em, 1);
+    LLVMSetAlignment(store, (unsigned)alignment);
+    set_metadata(em, store, "nontemporal", metadata_node(em, VALUES(one)));
+    LLVMBuildBr(em->builder, after);
+
+    // Volatile, or LLVM would merge the two stores into an ordinary one.
+    move_to(em, unaligned);
+    LLVMSetVolatile(access_address(em, access, address, access->value), true);
+    LLVMBuildBr(em->builder, after);
+    move_to(em, after);
+    em->has_streamed = true;
+}
+
+void emit_store(Emitter *em, const Stmt *store) {
+    int count = store->store.writes.count;
+    Access *accesses = NEW_ARRAY(scratch_arena(), Access, count);
+    for (int i = 0; i < count; i++) {
+        const Write *write = &store->store.writes.items[i];
+        Access *access = &accesses[i];
+        *access = (Access){write->memory, write->offset, .type = write->value->type};
+        access->offsets = emit(em, write->offset);
+        access->value = to_memory(em, emit(em, write->value), access->type);
+        access->mask = emit_mask(em, write->mask, access->type.lanes);
+    }
+    for (const Access *access = accesses; access < accesses + count; access++) {
+        int alignment = store->store.is_streaming ? streaming_alignment(em, access) : 0;
+        if (alignment)
+            stream_if_aligned(em, access, alignment);
+        else
+            perform(em, access);
+        forget_reads(em, access->memory);
+    }
+}

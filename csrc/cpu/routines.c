@@ -1,0 +1,105 @@
+// Outlining. The body of each parallel loop must be a function. Each stage at the root is made one
+// too, because LLVM's time grows faster than a function's size, because separate functions compile
+// on separate threads, and because stages that are alike can then share one.
+#include "cpu/routines.h"
+
+#include "base/text.h"
+#include "cpu/twins.h"
+#include "ir/captures.h"
+
+static Routine *add_routine(Outline *outline, const char *kind, const Stmt *stmt,
+                            ExprList parameters) {
+    Routine *routine = NEW(scratch_arena(), Routine);
+    *routine = (Routine){.stmt = stmt, .parameters = parameters, .only_calls = true};
+    routine->name = arena_print(scratch_arena(), "%s%d", kind, outline->routines.count);
+    PUSH(scratch_arena(), outline->routines, routine);
+    return routine;
+}
+
+static void add_call(Outline *outline, const Stmt *stmt, Call call) {
+    map_put(&outline->calls, KEY(stmt), arena_copy(scratch_arena(), &call, sizeof call));
+}
+
+static void outline_parallel_loop(Outline *outline, const Stmt *loop) {
+    Stmt unbounded = *loop;
+    unbounded.loop.min = unbounded.loop.max = constant(loop->loop.min->graph, INDEX, 0);
+    ExprList captures = find_captures(scratch_arena(), &unbounded);
+    Routine *routine = add_routine(outline, "parallel", loop, captures);
+    routine->is_loop = true;
+    add_call(outline, loop, (Call){routine, captures});
+}
+
+static void find_stages(const Stmt *stmt, void *data) {
+    StmtList *stages = data;
+    if (stmt->kind == STMT_PRODUCE)
+        PUSH(scratch_arena(), *stages, stmt);
+    else if (stmt->kind != STMT_FOR)
+        visit_children(stmt, find_stages, stages);
+}
+
+static void find_serial_store(const Stmt *stmt, void *found) {
+    if (stmt->kind == STMT_STORE) *(bool *)found = true;
+    if (stmt->kind != STMT_FOR || stmt->loop.kind != LOOP_PARALLEL)
+        visit_children(stmt, find_serial_store, found);
+}
+
+static void outline_stages(Outline *outline, const Stmt *body) {
+    StmtList stages = {0};
+    find_stages(body, &stages);
+    if (stages.count < 2) return;
+    FamilyList families = find_twins(stages);
+    FOR_EACH (family, families) {
+        bool stores = false;
+        find_serial_store(family->pattern, &stores);
+        if (!stores && family->members.count == 1) continue;
+        Routine *routine = add_routine(outline, "stage", family->pattern, family->parameters);
+        FOR_EACH (member, family->members)
+            add_call(outline, member->stmt, (Call){routine, member->arguments});
+    }
+}
+
+typedef struct Survey {
+    Outline *outline;
+    Routine *routine;
+    Map seen;
+} Survey;
+
+static bool weigh_node(Expr e, void *data) {
+    ((Survey *)data)->routine->weight += e->type.lanes > 1 ? 2 : 1;
+    return true;
+}
+
+static void weigh_operand(Expr operand, void *data) {
+    visit_nodes(operand, &((Survey *)data)->seen, weigh_node, data);
+}
+
+// Weighs what stays in the routine, and takes its parallel loops out.
+static void survey_stmt(const Stmt *stmt, void *data) {
+    enum { CALL_WEIGHT = 5, LOOP_WEIGHT = 30 };
+    Survey *survey = data;
+    Routine *routine = survey->routine;
+    bool is_own_loop = routine->is_loop && stmt == routine->stmt;
+    bool is_parallel = stmt->kind == STMT_FOR && stmt->loop.kind == LOOP_PARALLEL;
+    if (is_parallel && !map_get(&survey->outline->calls, KEY(stmt)))
+        outline_parallel_loop(survey->outline, stmt);
+    if (!is_own_loop && map_get(&survey->outline->calls, KEY(stmt))) {
+        routine->weight += CALL_WEIGHT;
+        return;
+    }
+    if (stmt->kind == STMT_FOR) routine->weight += LOOP_WEIGHT;
+    if (stmt->kind == STMT_FOR || stmt->kind == STMT_STORE) routine->only_calls = false;
+    visit_operands(stmt, weigh_operand, survey);
+    visit_children(stmt, survey_stmt, survey);
+}
+
+Outline outline_program(const Program *program) {
+    Outline outline = {.calls = {.arena = scratch_arena()}};
+    add_routine(&outline, "root", program->body, find_captures(scratch_arena(), program->body));
+    if (!program->body) return outline;
+    outline_stages(&outline, program->body);
+    for (int i = 0; i < outline.routines.count; i++) {
+        Survey survey = {&outline, outline.routines.items[i], {.arena = scratch_arena()}};
+        if (survey.routine->stmt) survey_stmt(survey.routine->stmt, &survey);
+    }
+    return outline;
+}

@@ -1,0 +1,23 @@
+// Everything that differs between the versions of LLVM that we build with, 14 to 22.
+#pragma once
+
+#include <llvm-c/Core.h>
+
+#include "ir/target.h"
+
+// The optimization passes, as `LLVMRunPasses` spells them.
+const char *llvm_passes(void);
+
+// The closest processor that this LLVM can tune for.
+const char *llvm_tuning(const Target *target);
+
+// Whether the masked memory intrinsics take an alignment among their operands.
+bool llvm_masks_take_alignment(void);
+// Whether the lifetime intrinsics take a size before the address.
+bool llvm_lifetimes_take_size(void);
+
+// Tells LLVM, if it can be told, that a truncation loses nothing when read with that signedness.
+void llvm_mark_lossless(LLVMValueRef truncation, bool is_signed);
+
+// What must follow the AVX-512 features in a feature string for the 64-byte registers to be used.
+const char *llvm_wide_registers(void);
