@@ -10,3 +10,6 @@ typedef Expr (*NodeMaker)(Op op, Type type, int count, const Expr *args);
 // The OP_IS_MATH operation `op` of float32 `args`, which may be vectors, in operations that are
 // not OP_IS_MATH. With `fast_math` it may be a few ulp worse, and ignore special values.
 Expr expand_math(Op op, const Expr *args, bool fast_math, NodeMaker make);
+
+// The value that the expansion without `fast_math` has for scalar float32 `args`. It never fails.
+Bits evaluate_math(Op op, const Bits *args);

@@ -6,6 +6,8 @@
 
 // One line in the graph's arena, cut short with "..." if it is long.
 const char *expr_text(Expr e);
+// The same in `arena`, for a graph that other threads may be reading.
+const char *expr_line(Arena *arena, Expr e);
 
 // In full: a shared node is named by a `let`, and no two symbols have one name.
 const char *stmt_text(Arena *arena, const Stmt *stmt);
