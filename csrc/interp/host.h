@@ -7,3 +7,8 @@ typedef struct InterpreterHost {
     void (*poll)(void *data);                    // About once a millisecond: fail to cancel.
     void *data;
 } InterpreterHost;
+
+// Counts one step of work in `steps`, and polls if it is time.
+static inline void count_step(const InterpreterHost *host, unsigned *steps) {
+    if (++*steps % (1U << 14) == 0 && host->poll) host->poll(host->data);
+}

@@ -1,0 +1,408 @@
+// Runs statements one at a time and vectors one lane at a time, with every loop as a serial one.
+//
+// Besides accesses (see interp/memory.h) it checks what the compiler believes: each node's facts,
+// the domains of RAW operations, and that vectors of indices can do with 32-bit lanes. Poison is a
+// fault only when it decides what runs, or is left in an output.
+#include "interp/checker.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/stack.h"
+#include "interp/memory.h"
+#include "ir/evaluate.h"
+#include "ir/print.h"
+
+typedef struct Slot {
+    Lane *lanes;
+    uint64_t time; // When they were computed.
+} Slot;
+
+// An iteration in progress.
+typedef struct Iteration {
+    Expr variable;
+    uint64_t time; // When it began.
+    const struct Iteration *outer;
+} Iteration;
+
+typedef struct Checker {
+    const Program *program;
+    const Snapshot *snapshot;
+    const HlcArgument *arguments;
+    const InterpreterHost *host;
+    Slot *slots;      // For each node.
+    Memory *memories; // For each parameter, then for each symbol.
+    int memory_count;
+    const Iteration *iteration; // The innermost.
+    const char *producing;
+    uint64_t time; // Advances with each statement and each iteration.
+    unsigned steps;
+} Checker;
+
+static _Noreturn void fault(const Checker *checker, Expr e, const char *complaint) {
+    Text place = {.arena = scratch_arena()};
+    for (const Iteration *at = checker->iteration; at; at = at->outer)
+        text_print(&place, ", %s = %" PRId64, at->variable->symbol->name,
+                   (int64_t)checker->slots[at->variable->id].lanes->bits);
+    fail(ERROR_DEVICE, "The simulator found a fault: %s. It is in %s, while computing %s%s.",
+         complaint, expr_line(scratch_arena(), e), checker->producing, text_string(&place));
+}
+
+static Memory *memory_of(const Checker *checker, Expr e) {
+    const Symbol *symbol = e->symbol;
+    if (symbol->depth == 0) return &checker->memories[symbol->parameter];
+    return &checker->memories[(uint32_t)checker->snapshot->parameters.count + symbol->id];
+}
+
+static const Lane *evaluate(Checker *checker, Expr e);
+
+// A lane of something already evaluated. A scalar stands for every lane.
+static Lane lane_of(const Checker *checker, Expr e, int lane) {
+    return checker->slots[e->id].lanes[e->type.lanes > 1 ? lane : 0];
+}
+
+static bool decides(const Checker *checker, Expr e, int lane) {
+    Lane condition = lane_of(checker, e, lane);
+    if (condition.is_poison) fault(checker, e, "uninitialised memory decides what runs");
+    return condition.bits;
+}
+
+static int64_t index_value(Checker *checker, Expr e) {
+    Lane value = *evaluate(checker, e);
+    decides(checker, e, 0);
+    return (int64_t)value.bits;
+}
+
+// For a use that depends on more of the operand than its low 32 bits.
+static void check_narrow(const Checker *checker, Expr user, Expr operand, int lane) {
+    if (!is_index(operand->type) || operand->type.lanes == 1) return;
+    int64_t value = (int64_t)lane_of(checker, operand, lane).bits;
+    if (value == (int32_t)value || checker->program->cautions & WIDE_INDICES) return;
+    fault(checker, user,
+          arena_print(scratch_arena(), "the index %" PRId64 " overflows a 32-bit lane", value));
+}
+
+// Whether the low 32 bits of the operands settle all that is kept of the result.
+static bool tolerates_wrapping(Expr e) {
+    switch (e->op) {
+    case OP_ADD:
+    case OP_SUB:
+    case OP_MUL:
+    case OP_SCALE:
+    case OP_AND:
+    case OP_OR:
+    case OP_XOR:
+    case OP_NOT:
+    case OP_SHL:
+    case OP_RAW_SHL:
+    case OP_SELECT:
+    case OP_RARELY: return true;
+    case OP_CAST: return is_integer(e->type) && e->type.bits <= 32;
+    default: return op_is(e->op, OP_IS_HINT);
+    }
+}
+
+static bool in_domain(Expr e, const Bits *args) {
+    switch (e->op) {
+    case OP_RAW_DIV:
+    case OP_RAW_MOD:
+        return args[1] && !(is_signed(e->type) && args[0] == type_min(e->type) && ~args[1] == 0);
+    case OP_RAW_SHL:
+    case OP_RAW_SHR: return args[1] < e->type.bits;
+    case OP_RAW_CAST: {
+        double whole = trunc(bits_to_double(e->args[0]->type, args[0]));
+        return whole >= bits_to_double(e->type, type_min(e->type)) &&
+               whole < ldexp(1, e->type.bits - is_signed(e->type));
+    }
+    default: return true;
+    }
+}
+
+static bool is_poisoned(Expr e, const Lane *args) {
+    if (e->op == OP_SELECT || e->op == OP_RARELY)
+        return args[0].is_poison || args[args[0].bits ? 1 : 2].is_poison;
+    if (op_is(e->op, OP_IS_HINT)) return args[0].is_poison;
+    bool is_logical = is_bool(e->type) && (e->op == OP_AND || e->op == OP_OR), any = false;
+    for (int i = 0; i < e->count; i++) {
+        if (is_logical && !args[i].is_poison && args[i].bits == (e->op == OP_OR)) return false;
+        any |= args[i].is_poison;
+    }
+    return any;
+}
+
+static Lane pure_lane(const Checker *checker, Expr e, int lane) {
+    Lane args[3] = {0};
+    Bits bits[3] = {0};
+    ENSURE(op_is(e->op, OP_IS_PURE) && e->count <= COUNT_OF(args));
+    for (int i = 0; i < e->count; i++) {
+        args[i] = lane_of(checker, e->args[i], lane);
+        bits[i] = args[i].bits;
+        if (!tolerates_wrapping(e)) check_narrow(checker, e, e->args[i], lane);
+    }
+    if (!in_domain(e, bits)) {
+        if (e->op == OP_RAW_CAST) return poison(e->type, bits[0]);
+        fault(checker, e,
+              arena_print(scratch_arena(), "the operands %s and %s are outside the domain",
+                          value_text(scratch_arena(), e->type, bits[0]),
+                          value_text(scratch_arena(), e->type, bits[1])));
+    }
+    return (Lane){evaluate_op(e->op, e->type, e->args[0]->type, bits), is_poisoned(e, args)};
+}
+
+static Lane offset_lane(const Checker *checker, Expr offset, int lane) {
+    check_narrow(checker, offset, offset, lane);
+    Lane result = lane_of(checker, offset, lane);
+    if (offset->type.lanes == 1) result.bits += (Bits)lane;
+    return result;
+}
+
+static _Noreturn void access_fault(const Checker *checker, const char *verb, Expr memory,
+                                   Expr offset, Lane at, const char *reason) {
+    fault(checker, offset,
+          arena_print(scratch_arena(), "%s is %s at offset %" PRId64 ", but %s",
+                      memory->symbol->name, verb, (int64_t)at.bits, reason));
+}
+
+static Lane load_lane(const Checker *checker, Expr e, int lane) {
+    Lane mask = e->count > 2 ? lane_of(checker, e->args[2], lane) : (Lane){.bits = true};
+    if (!mask.bits) return poison(e->type, checker->time + (uint64_t)lane);
+    Lane at = offset_lane(checker, e->args[1], lane), value;
+    const char *reason =
+        memory_load(memory_of(checker, e->args[0]), e->type, (int64_t)at.bits, &value);
+    if (reason) access_fault(checker, "read", e->args[0], e->args[1], at, reason);
+    value.is_poison |= at.is_poison || mask.is_poison;
+    return value;
+}
+
+static Lane report_lane(const Checker *checker, Expr e, int lane) {
+    if (decides(checker, e->args[1], lane)) {
+        ENSURE(e->payload < (Bits)checker->program->messages.count);
+        const Message *message = &checker->program->messages.items[e->payload];
+        Bits *holes = NEW_ARRAY(scratch_arena(), Bits, e->count);
+        for (int i = 2; i < e->count; i++)
+            holes[i - 2] = lane_of(checker, e->args[i], lane).bits;
+        const char *text = message_text(scratch_arena(), message, holes);
+        if (message->kind) fail(message->kind, "%s", text);
+        if (checker->host->print) checker->host->print(text, checker->host->data);
+    }
+    return lane_of(checker, e->args[0], lane);
+}
+
+static Lane shuffle_lane(const Checker *checker, Expr e, int lane) {
+    int pick = (int)e->lanes[lane];
+    const Expr *source = e->args;
+    for (; pick >= (*source)->type.lanes; source++)
+        pick -= (*source)->type.lanes;
+    if (e->type.lanes == 1) check_narrow(checker, e, *source, pick);
+    return lane_of(checker, *source, pick);
+}
+
+static Lane reduce_lane(const Checker *checker, Expr e, int lane) {
+    int run = e->args[0]->type.lanes / e->type.lanes;
+    Lane total = lane_of(checker, e->args[0], lane * run);
+    for (int i = 1; i < run; i++) {
+        Lane next = lane_of(checker, e->args[0], lane * run + i);
+        total.bits = evaluate_op((Op)e->payload, e->type, e->type, (Bits[]){total.bits, next.bits});
+        total.is_poison |= next.is_poison;
+    }
+    return total;
+}
+
+static Bits supplied_value(const Checker *checker, Expr e) {
+    const Symbol *symbol = e->symbol;
+    if (symbol->kind == SYMBOL_MEMORY) return 0;
+    if (symbol->kind == SYMBOL_VARIABLE) fault(checker, e, "a variable is used outside its loop");
+    HlcArgument argument = checker->arguments[symbol->parameter];
+    if (symbol->field == FIELD_VALUE) return argument.scalar;
+    HlcDimension dimension = argument.buffer->dimensions[symbol->dimension];
+    if (symbol->field == FIELD_STRIDE) return (Bits)dimension.stride;
+    return (Bits)(symbol->field == FIELD_MIN ? dimension.min : dimension.extent);
+}
+
+static Lane compute_lane(const Checker *checker, Expr e, int lane) {
+    switch (e->op) {
+    case OP_CONST: return (Lane){.bits = e->payload};
+    case OP_SYMBOL: return (Lane){.bits = supplied_value(checker, e)};
+    case OP_TABLE: return (Lane){.bits = wrap_bits(e->type, (Bits)e->lanes[lane])};
+    case OP_BROADCAST: return lane_of(checker, e->args[0], 0);
+    case OP_LOAD: return load_lane(checker, e, lane);
+    case OP_REPORT: return report_lane(checker, e, lane);
+    case OP_SHUFFLE: return shuffle_lane(checker, e, lane);
+    case OP_REDUCE: return reduce_lane(checker, e, lane);
+    default: return pure_lane(checker, e, lane);
+    }
+}
+
+static bool meets_facts(Expr e, Bits bits) {
+    const Facts *facts = &e->facts;
+    if (is_float(e->type)) {
+        double value = bits_to_double(e->type, bits);
+        return isnan(value) ? facts->maybe_nan : value >= facts->least && value <= facts->greatest;
+    }
+    if (!is_integer(e->type)) return true;
+    int64_t value = (int64_t)bits;
+    if (is_unsigned(e->type) && value < 0) return facts->range.max == INT64_MAX;
+    if (value < facts->range.min || value > facts->range.max) return false;
+    if (!is_index(e->type) || facts->modulus == 1) return true;
+    __int128 excess = (__int128)value - facts->remainder;
+    return (facts->modulus ? excess % facts->modulus : excess) == 0;
+}
+
+static void check_facts(const Checker *checker, Expr e, Lane lane) {
+    if (lane.is_poison || meets_facts(e, lane.bits)) return;
+    const Facts *facts = &e->facts;
+    const char *belief =
+        is_float(e->type)
+            ? arena_print(scratch_arena(), "%g to %g%s", facts->least, facts->greatest,
+                          facts->maybe_nan ? " or NaN" : "")
+            : arena_print(scratch_arena(),
+                          "%" PRId64 " to %" PRId64 ", and %" PRId64 " modulo %" PRId64,
+                          facts->range.min, facts->range.max, facts->remainder, facts->modulus);
+    fault(checker, e,
+          arena_print(scratch_arena(), "the value %s was believed to be %s",
+                      value_text(scratch_arena(), e->type, lane.bits), belief));
+}
+
+// A node's value holds if it was computed at this time or later.
+static uint64_t last_change(const Checker *checker, Expr e) {
+    if (e->flags & (READS_MEMORY | HAS_EFFECT)) return checker->time;
+    const Iteration *at = checker->iteration;
+    while (at && at->variable->depth > e->depth)
+        at = at->outer;
+    return at ? at->time : 1;
+}
+
+static Slot *slot_of(const Checker *checker, Expr e) {
+    Slot *slot = &checker->slots[e->id];
+    if (!slot->lanes) slot->lanes = NEW_ARRAY(scratch_arena(), Lane, e->type.lanes);
+    return slot;
+}
+
+static const Lane *evaluate(Checker *checker, Expr e) {
+    Slot *slot = slot_of(checker, e);
+    if (slot->time >= last_change(checker, e)) return slot->lanes;
+    check_stack();
+    for (int i = 0; i < e->count; i++)
+        evaluate(checker, e->args[i]);
+    for (int lane = 0; lane < e->type.lanes; lane++) {
+        count_step(checker->host, &checker->steps);
+        slot->lanes[lane] = compute_lane(checker, e, lane);
+        check_facts(checker, e, slot->lanes[lane]);
+    }
+    slot->time = checker->time;
+    return slot->lanes;
+}
+
+static void evaluate_operand(Expr e, void *checker) {
+    evaluate(checker, e);
+}
+
+static void store(Checker *checker, const Write *write) {
+    for (int lane = 0; lane < write->value->type.lanes; lane++) {
+        if (write->mask && !decides(checker, write->mask, lane)) continue;
+        Lane at = offset_lane(checker, write->offset, lane);
+        Lane value = lane_of(checker, write->value, lane);
+        value.is_poison |= at.is_poison;
+        const char *reason = memory_store(memory_of(checker, write->memory), write->value->type,
+                                          (int64_t)at.bits, value);
+        if (reason) access_fault(checker, "written", write->memory, write->offset, at, reason);
+    }
+}
+
+static void execute(const Stmt *stmt, void *data);
+
+static void execute_loop(Checker *checker, const Stmt *stmt) {
+    Expr variable = stmt->loop.variable;
+    int64_t min = index_value(checker, stmt->loop.min), max = index_value(checker, stmt->loop.max);
+    Slot *slot = slot_of(checker, variable);
+    Iteration iteration = {.variable = variable, .outer = checker->iteration};
+    checker->iteration = &iteration;
+    for (int64_t i = min; i <= max; i++) {
+        count_step(checker->host, &checker->steps);
+        slot->lanes->bits = (Bits)i;
+        slot->time = iteration.time = ++checker->time;
+        check_facts(checker, variable, *slot->lanes);
+        execute(stmt->body, checker);
+    }
+    slot->time = 0;
+    checker->iteration = iteration.outer;
+}
+
+static void execute_allocation(Checker *checker, const Stmt *stmt) {
+    Expr name = stmt->allocation.memory;
+    Memory *memory = memory_of(checker, name);
+    if (memory->role != (stmt->kind == STMT_FREE ? MEMORY_ALLOCATED : MEMORY_DEAD))
+        fault(checker, name, "allocations and frees do not alternate");
+    if (stmt->kind == STMT_FREE) {
+        memory_close(memory);
+        return;
+    }
+    int64_t count = index_value(checker, stmt->allocation.count);
+    if (count < 0) fault(checker, stmt->allocation.count, "the size of an allocation is negative");
+    memory_allocate(memory, name->symbol->element, count);
+}
+
+static void execute(const Stmt *stmt, void *data) {
+    Checker *checker = data;
+    if (!stmt) return;
+    check_stack();
+    checker->time++;
+    visit_operands(stmt, evaluate_operand, checker);
+    const char *outer_producing = checker->producing;
+    switch (stmt->kind) {
+    case STMT_BLOCK: visit_children(stmt, execute, checker); break;
+    case STMT_FOR: execute_loop(checker, stmt); break;
+    case STMT_IF:
+        execute(decides(checker, stmt->branch.condition, 0) ? stmt->body : stmt->branch.otherwise,
+                checker);
+        break;
+    case STMT_STORE:
+        FOR_EACH (write, stmt->store.writes)
+            store(checker, write);
+        break;
+    case STMT_ALLOCATE:
+    case STMT_FREE: execute_allocation(checker, stmt); break;
+    case STMT_PRODUCE:
+        checker->producing = stmt->produced;
+        execute(stmt->body, checker);
+        checker->producing = outer_producing;
+        break;
+    case STMT_EVALUATE:
+    case STMT_PREFETCH: break;
+    }
+}
+
+static void close_memories(void *data) {
+    Checker *checker = data;
+    for (int i = 0; i < checker->memory_count; i++)
+        memory_close(&checker->memories[i]);
+}
+
+void run_checked(const Program *program, const Snapshot *snapshot, const HlcArgument *arguments,
+                 const InterpreterHost *host) {
+    Arena *arena = scratch_arena();
+    Checker *checker = NEW(arena, Checker);
+    *checker =
+        (Checker){program, snapshot, arguments, host, .producing = "the pipeline", .time = 1};
+    checker->slots = NEW_ARRAY(arena, Slot, program->graph->node_count);
+    checker->memory_count = snapshot->parameters.count + (int)program->graph->symbol_count;
+    checker->memories = NEW_ARRAY(arena, Memory, checker->memory_count);
+    defer(close_memories, checker);
+    for (int i = 0; i < snapshot->parameters.count; i++) {
+        const Parameter *parameter = snapshot->parameters.items[i];
+        if (!parameter->is_buffer) continue;
+        memory_open(&checker->memories[i], i < snapshot->input_count ? MEMORY_INPUT : MEMORY_OUTPUT,
+                    parameter->type, arguments[i].buffer);
+    }
+
+    execute(program->body, checker);
+
+    for (int i = snapshot->input_count; i < snapshot->parameters.count; i++) {
+        const char *point = memory_find_poison(&checker->memories[i]);
+        if (point)
+            fail(ERROR_DEVICE,
+                 "The simulator found a fault: %s[%s] was never written, or was computed from "
+                 "uninitialised memory.",
+                 snapshot->parameters.items[i]->name, point);
+    }
+}

@@ -1,0 +1,365 @@
+// Evaluation on demand. Nothing here works out which region of a Func is needed: a value is
+// computed when it is first asked for, and remembered.
+//
+// An update stands apart for each setting of its Vars, called a slice, since it reads and writes
+// only points with those same coordinates. When any point of a slice is first asked for, the update
+// runs over its whole RDom for that slice. A point that it did not write keeps the previous stage's
+// value. The update's reads of its own Func take that same path, and so see its writes so far.
+#include "interp/reference.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/stack.h"
+#include "interp/sparse.h"
+#include "ir/evaluate.h"
+#include "ir/print.h"
+
+typedef struct StageValues {
+    SparseArray written;
+    SparseArray started; // For an update: the slices, as points that are 0 where it has no Var.
+    Bits *tuple;         // Room for one. A stage is never computed while it is being computed.
+} StageValues;
+
+// Terms are shared, so each remembers its value at the site where it was last evaluated.
+typedef struct Memo {
+    uint64_t site;
+    Bits value;
+} Memo;
+
+typedef struct Reference {
+    const Snapshot *snapshot;
+    const HlcArgument *arguments;
+    const InterpreterHost *host;
+    StageValues **stages; // For each Func, for each stage.
+    Memo *memos;
+    uint64_t site_count;
+    unsigned steps;
+} Reference;
+
+// One setting of a definition's variables. Terms that mention only parameters need just the number.
+typedef struct Site {
+    uint64_t number;
+    const Func *func;
+    int stage;
+    const int32_t *vars, *rvars;
+} Site;
+
+static Bits evaluate(Reference *run, const Site *site, const Term *term);
+static const Bits *value_at(Reference *run, const Func *func, int stage, const int32_t *point);
+
+static Bits evaluate_alone(Reference *run, const Term *term) {
+    return evaluate(run, &(Site){.number = ++run->site_count}, term);
+}
+
+static const HlcBuffer *buffer_of(const Reference *run, const Parameter *parameter) {
+    return run->arguments[parameter->object.index].buffer;
+}
+
+static Bits var_value(const Site *site, const char *name) {
+    ENSURE(site->func);
+    const TermList *args = &site->func->stages.items[site->stage]->args;
+    for (int d = 0; d < args->count; d++)
+        if (args->items[d]->op == OP_VAR && strcmp(args->items[d]->text, name) == 0)
+            return (Bits)site->vars[d];
+    UNREACHABLE();
+}
+
+static void evaluate_point(Reference *run, const Site *site, Term *const *coordinates, int rank,
+                           int32_t *point) {
+    ENSURE(rank <= MAX_DIMENSIONS);
+    for (int d = 0; d < rank; d++)
+        point[d] = (int32_t)evaluate(run, site, coordinates[d]);
+}
+
+static void *element_address(const HlcBuffer *buffer, Type type, const int32_t *point) {
+    int64_t offset = 0;
+    for (int d = 0; d < buffer->rank; d++)
+        offset += ((int64_t)point[d] - buffer->dimensions[d].min) * buffer->dimensions[d].stride;
+    return (char *)buffer->host + offset * type_bytes(type);
+}
+
+static Bits read_image(Reference *run, const Site *site, const Term *call) {
+    const Parameter *image = call->parameter;
+    const HlcBuffer *buffer = buffer_of(run, image);
+    int32_t point[MAX_DIMENSIONS] = {0};
+    evaluate_point(run, site, call->args, call->count, point);
+    for (int d = 0; d < buffer->rank; d++) {
+        int64_t min = buffer->dimensions[d].min, max = min + buffer->dimensions[d].extent - 1;
+        if (point[d] >= min && point[d] <= max) continue;
+        ENSURE(site->func);
+        fail(
+            ERROR_BOUNDS,
+            "The input %s (%s) is read at %d in dimension %d by %s (%s), but it covers only "
+            "%" PRId64 " to %" PRId64 ". Give a larger input, ask for a smaller output, or clamp "
+            "the coordinates, as BoundaryConditions.repeat_edge does. Both arms of a select count.",
+            image->name, image->place, point[d], d, site->func->name,
+            site->func->stages.items[site->stage]->place, min, max);
+    }
+    return load_bits(call->type, element_address(buffer, call->type, point));
+}
+
+static Bits read_func(Reference *run, const Site *site, const Term *call) {
+    int32_t point[MAX_DIMENSIONS];
+    evaluate_point(run, site, call->args, call->count, point);
+    int stage = call->func == site->func ? site->stage : call->func->stages.count - 1;
+    return value_at(run, call->func, stage, point)[call->slot];
+}
+
+static const char *join_parts(Reference *run, const Site *site, Term *const *parts, int count,
+                              const char *(*format)(Arena *, Type, Bits)) {
+    Text text = {.arena = scratch_arena()};
+    for (int i = 0; i < count; i++) {
+        const Term *part = parts[i];
+        text_print(&text, "%s%s", i ? " " : "",
+                   part->op == OP_STRING
+                       ? part->text
+                       : format(text.arena, part->type, evaluate(run, site, part)));
+    }
+    return text_string(&text);
+}
+
+static Bits report(Reference *run, const Site *site, const Term *term) {
+    for (int i = 0; i < term->count; i++)
+        evaluate(run, site, term->args[i]);
+    bool holds = evaluate(run, site, term->args[1]);
+    if (term->op == OP_PRINT && holds && run->host->print) {
+        const char *line = join_parts(run, site, term->args + 2, term->count - 2, printed_text);
+        run->host->print(arena_print(scratch_arena(), "%s\n", line), run->host->data);
+    }
+    if (term->op == OP_REQUIRE && !holds)
+        fail(ERROR_PARAM, "A requirement in %s failed: %s",
+             site->func ? site->func->name : "a bound",
+             join_parts(run, site, term->args + 2, term->count - 2, value_text));
+    return evaluate(run, site, term->args[0]);
+}
+
+static Bits shape_value(const Reference *run, const Term *term) {
+    HlcDimension dimension = buffer_of(run, term->parameter)->dimensions[term->slot];
+    if (term->op == OP_BUFFER_STRIDE) return wrap_bits(term->type, (Bits)dimension.stride);
+    return (Bits)(term->op == OP_BUFFER_MIN ? dimension.min : dimension.extent);
+}
+
+static Bits compute(Reference *run, const Site *site, const Term *term) {
+    switch (term->op) {
+    case OP_STRING: return 0;
+    case OP_VAR: return var_value(site, term->text);
+    case OP_RVAR: ENSURE(site->rvars); return (Bits)site->rvars[term->slot];
+    case OP_PARAM: return run->arguments[term->parameter->object.index].scalar;
+    case OP_BUFFER_MIN:
+    case OP_BUFFER_EXTENT:
+    case OP_BUFFER_STRIDE: return shape_value(run, term);
+    case OP_CALL_FUNC: return read_func(run, site, term);
+    case OP_CALL_IMAGE: return read_image(run, site, term);
+    case OP_PRINT:
+    case OP_REQUIRE: return report(run, site, term);
+    default: break;
+    }
+    Bits operands[3];
+    ENSURE(op_is(term->op, OP_IS_PURE) && term->count <= COUNT_OF(operands));
+    for (int i = 0; i < term->count; i++)
+        operands[i] = evaluate(run, site, term->args[i]);
+    return evaluate_op(term->op, term->type, term->args[0]->type, operands);
+}
+
+static Bits evaluate(Reference *run, const Site *site, const Term *term) {
+    if (term->op == OP_CONST) return term->bits;
+    Memo *memo = &run->memos[term->object.index];
+    if (memo->site == site->number) return memo->value;
+    check_stack();
+    count_step(run->host, &run->steps);
+    Bits value = compute(run, site, term);
+    *memo = (Memo){site->number, value};
+    return value;
+}
+
+// Each `where` guards those after it, as nested ifs would.
+static bool passes(Reference *run, const Site *site, const Term *predicate) {
+    if (predicate->op != OP_AND) return evaluate(run, site, predicate);
+    Memo *memo = &run->memos[predicate->object.index];
+    if (memo->site != site->number) {
+        check_stack();
+        bool holds = passes(run, site, predicate->args[0]) && passes(run, site, predicate->args[1]);
+        *memo = (Memo){site->number, holds};
+    }
+    return memo->value;
+}
+
+// Carries out a definition once. Returns what it stored, if anything.
+static const Bits *perform(Reference *run, Site site) {
+    const Stage *stage = site.func->stages.items[site.stage];
+    StageValues *values = &run->stages[site.func->object.index][site.stage];
+    site.number = ++run->site_count;
+    count_step(run->host, &run->steps);
+    if (stage->predicate && !passes(run, &site, stage->predicate)) return NULL;
+    int32_t point[MAX_DIMENSIONS];
+    evaluate_point(run, &site, stage->args.items, stage->args.count, point);
+    for (int i = 0; i < stage->values.count; i++)
+        values->tuple[i] = evaluate(run, &site, stage->values.items[i]);
+    return sparse_put(&values->written, point, values->tuple);
+}
+
+// Steps `point` through a box, first dimension fastest. False once it has left the last point.
+static bool advance(int32_t *point, const HlcDimension *box, int rank) {
+    for (int d = 0; d < rank; d++) {
+        if ((int64_t)point[d] + 1 - box[d].min < box[d].extent) {
+            point[d]++;
+            return true;
+        }
+        point[d] = box[d].min;
+    }
+    return false;
+}
+
+// Puts `point` at a box's first point. False if it has none.
+static bool begin(int32_t *point, const HlcDimension *box, int rank) {
+    for (int d = 0; d < rank; d++) {
+        if (box[d].extent <= 0) return false;
+        point[d] = box[d].min;
+    }
+    return true;
+}
+
+static void run_slice(Reference *run, const Func *func, int stage, const int32_t *slice) {
+    const Domain *domain = func->stages.items[stage]->domain;
+    int rank = domain ? domain->axes.count : 0;
+    HlcDimension box[MAX_DIMENSIONS];
+    ENSURE(rank <= MAX_DIMENSIONS);
+    for (int d = 0; d < rank; d++) {
+        const DomainAxis *axis = &domain->axes.items[d];
+        box[d].min = (int32_t)evaluate_alone(run, axis->min);
+        box[d].extent = (int32_t)evaluate_alone(run, axis->extent);
+        if ((int64_t)box[d].min + box[d].extent - 1 > INT32_MAX)
+            fail(ERROR_BOUNDS,
+                 "The RVar %s in %s (%s) starts at %d and has extent %d, so it "
+                 "overflows int32. Use a smaller domain.",
+                 axis->name, func->name, func->stages.items[stage]->place, box[d].min,
+                 box[d].extent);
+    }
+    int32_t rvars[MAX_DIMENSIONS];
+    for (bool more = begin(rvars, box, rank); more; more = advance(rvars, box, rank))
+        perform(run, (Site){.func = func, .stage = stage, .vars = slice, .rvars = rvars});
+}
+
+static const Bits *value_at(Reference *run, const Func *func, int stage, const int32_t *point) {
+    StageValues *stages = run->stages[func->object.index];
+    for (; stage > 0; stage--) {
+        int32_t slice[MAX_DIMENSIONS];
+        for (int d = 0; d < func->rank; d++)
+            slice[d] = func->stages.items[stage]->args.items[d]->op == OP_VAR ? point[d] : 0;
+        if (!sparse_get(&stages[stage].started, slice)) {
+            sparse_put(&stages[stage].started, slice, stages[stage].tuple);
+            run_slice(run, func, stage, slice);
+        }
+        const Bits *updated = sparse_get(&stages[stage].written, point);
+        if (updated) return updated;
+    }
+    const Bits *known = sparse_get(&stages[0].written, point);
+    return known ? known : perform(run, (Site){.func = func, .vars = point});
+}
+
+static void check_requirements(Reference *run) {
+    FOR_EACH (requirement, run->snapshot->requirements) {
+        if (evaluate_alone(run, requirement->condition)) continue;
+        fail(ERROR_PARAM, "The requirement added at %s failed: %s", requirement->place,
+             join_parts(run, &(Site){.number = ++run->site_count}, requirement->parts.items,
+                        requirement->parts.count, value_text));
+    }
+}
+
+static void check_limit(Reference *run, const Parameter *param, bool is_max, RangeFault *fault) {
+    const Term *limit = is_max ? param->max : param->min;
+    if (!limit) return;
+    Bits value = run->arguments[param->object.index].scalar;
+    Bits ordered[2] = {is_max ? value : limit->bits, is_max ? limit->bits : value};
+    if (evaluate_op(OP_LE, BOOL, param->type, ordered)) return;
+    *fault = (RangeFault){param->object.index, value, limit->bits};
+    fail(ERROR_PARAM,
+         "The Param %s (%s) is %s, but must be at %s %s. Give a value in its range, or widen the "
+         "range with set_range.",
+         param->name, param->place, value_text(scratch_arena(), param->type, value),
+         is_max ? "most" : "least", value_text(scratch_arena(), param->type, limit->bits));
+}
+
+static void check_constraint(Reference *run, const Parameter *image, int dimension,
+                             const char *field, int64_t given, const Term *constraint) {
+    int64_t wanted = constraint ? (int64_t)evaluate_alone(run, constraint) : given;
+    if (given == wanted) return;
+    fail(ERROR_BOUNDS,
+         "The buffer for %s (%s) has %s %" PRId64 " in dimension %d, but set_%s asks for %" PRId64
+         ". Give a buffer that meets the constraint, or remove it.",
+         image->name, image->place, field, given, dimension, field, wanted);
+}
+
+static void check_buffer(Reference *run, const Parameter *image) {
+    const HlcBuffer *buffer = buffer_of(run, image);
+    for (int d = 0; d < image->rank; d++) {
+        HlcDimension given = buffer->dimensions[d];
+        const Constraint *wanted = &image->constraints[d];
+        if ((int64_t)given.min + given.extent - 1 > INT32_MAX)
+            fail(ERROR_BOUNDS, "The coordinates of %s (%s) overflow int32 in dimension %d.",
+                 image->name, image->place, d);
+        check_constraint(run, image, d, "min", given.min, wanted->min);
+        check_constraint(run, image, d, "extent", given.extent, wanted->extent);
+        if (given.extent > 1)
+            check_constraint(run, image, d, "stride", given.stride, wanted->stride);
+    }
+    if (image->host_alignment && (uintptr_t)buffer->host % (unsigned)image->host_alignment)
+        fail(ERROR_BOUNDS,
+             "The buffer for %s (%s) is not aligned to %d bytes, as "
+             "set_host_alignment asks.",
+             image->name, image->place, image->host_alignment);
+}
+
+static bool has_work(const Reference *run) {
+    int32_t point[MAX_DIMENSIONS];
+    for (int i = run->snapshot->input_count; i < run->snapshot->parameters.count; i++)
+        if (begin(point, run->arguments[i].buffer->dimensions, run->arguments[i].buffer->rank))
+            return true;
+    return false;
+}
+
+static void realize(Reference *run, const Func *func, int slot, bool writes) {
+    const HlcBuffer *buffer = buffer_of(run, func->output_buffers.items[slot]);
+    Type type = func->types.items[slot];
+    int32_t point[MAX_DIMENSIONS] = {0};
+    for (bool more = begin(point, buffer->dimensions, buffer->rank); more;
+         more = advance(point, buffer->dimensions, buffer->rank)) {
+        count_step(run->host, &run->steps);
+        Bits value = value_at(run, func, func->stages.count - 1, point)[slot];
+        if (writes) store_bits(type, element_address(buffer, type, point), value);
+    }
+}
+
+static StageValues *no_values(const Func *func) {
+    StageValues *stages = NEW_ARRAY(scratch_arena(), StageValues, func->stages.count);
+    for (int i = 0; i < func->stages.count; i++)
+        stages[i] =
+            (StageValues){sparse_new(func->rank, func->types.count), sparse_new(func->rank, 0),
+                          NEW_ARRAY(scratch_arena(), Bits, func->types.count)};
+    return stages;
+}
+
+void run_reference(const Snapshot *snapshot, const HlcArgument *arguments,
+                   const InterpreterHost *host, RangeFault *fault) {
+    *fault = (RangeFault){.parameter = -1};
+    Reference run = {.snapshot = snapshot, .arguments = arguments, .host = host};
+    run.memos = NEW_ARRAY(scratch_arena(), Memo, snapshot->term_count);
+    run.stages = NEW_ARRAY(scratch_arena(), StageValues *, snapshot->funcs.count);
+    for (int i = 0; i < snapshot->funcs.count; i++)
+        run.stages[i] = no_values(snapshot->funcs.items[i]);
+
+    check_requirements(&run);
+    FOR_EACH (parameter, snapshot->parameters) {
+        check_limit(&run, *parameter, false, fault);
+        check_limit(&run, *parameter, true, fault);
+    }
+    if (!has_work(&run)) return;
+    FOR_EACH (parameter, snapshot->parameters)
+        if ((*parameter)->is_buffer) check_buffer(&run, *parameter);
+
+    for (int writes = 0; writes <= 1; writes++)
+        FOR_EACH (output, snapshot->outputs)
+            for (int slot = 0; slot < (*output)->types.count; slot++)
+                realize(&run, *output, slot, writes);
+}
