@@ -219,20 +219,28 @@ static bool parse_part(const char *text, const char *word, int given[PART_COUNT]
 Target parse_target(const char *text) {
     Target host = host_target();
     if (!*text) return host;
-    Target target = {.os = host.os, .arch = host.arch, .bits = host.bits};
+    Target target = {0};
+    bool is_host = false;
     int given[PART_COUNT] = {-1, -1, -1, -1};
     char *const words = arena_string(scratch_arena(), text);
     char *rest = words;
     for (char *word = NULL; (word = strsep(&rest, "-"));) {
-        if (word == words && strcmp(word, "host") == 0)
+        if (word == words && strcmp(word, "host") == 0) {
             target = host;
-        else if (!parse_feature(word, &target) && !parse_part(text, word, given))
+            is_host = true;
+        } else if (!parse_feature(word, &target) && !parse_part(text, word, given)) {
             fail(ERROR_HALIDE,
                  "The target \"%s\" has the unknown word \"%s\". A target is \"host\", or an "
                  "architecture, a width and a system such as \"x86-64-linux\", followed by "
                  "features such as \"-avx2\".",
                  text, word);
+        }
     }
+    if (!is_host && (given[PART_ARCH] < 0 || given[PART_BITS] < 0 || given[PART_OS] < 0))
+        fail(ERROR_HALIDE,
+             "The target \"%s\" is incomplete. Begin it with \"host\", or with an architecture, a "
+             "width and a system such as \"x86-64-linux\".",
+             text);
     if (given[PART_ARCH] >= 0) target.arch = (TargetArch)given[PART_ARCH];
     if (given[PART_BITS] >= 0) target.bits = 32 * given[PART_BITS];
     if (given[PART_OS] >= 0) target.os = (TargetOs)given[PART_OS];

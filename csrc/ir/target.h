@@ -41,8 +41,8 @@ bool target_is_unknown(const Target *target);
 
 // This machine, by its processor's feature bits.
 Target host_target(void);
-// These fail with ERROR_HALIDE, naming the word that they did not understand. What a string leaves
-// out of architecture, width and system is the host's. An unset variable means "host".
+// These fail with ERROR_HALIDE, naming the word that they did not understand. An empty string or
+// an unset variable means "host".
 Target parse_target(const char *text);
 Target jit_target_from_environment(void); // HL_JIT_TARGET, with FEATURE_JIT.
 Target target_from_environment(void);     // HL_TARGET.
