@@ -14,7 +14,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-#define X(constant, python, text) text,
+#define X(constant, text) text,
 static const char *const feature_names[] = {FOR_EACH_FEATURE(X)};
 static const char *const os_names[] = {FOR_EACH_OS(X)};
 static const char *const arch_names[] = {FOR_EACH_ARCH(X)};
@@ -72,6 +72,15 @@ bool target_implies(const Target *target, Feature instruction_set) {
 int target_vector_bytes(const Target *target) {
     if (target_implies(target, FEATURE_AVX512)) return 64;
     return target_implies(target, FEATURE_AVX) ? 32 : 16;
+}
+
+// AVX widened floats before integers, and so did AVX-512.
+int target_vector_lanes(const Target *target, Type type) {
+    int bytes = target_vector_bytes(target);
+    if (bytes == 32 && !is_float(type) && !target_implies(target, FEATURE_AVX2)) bytes = 16;
+    if (bytes == 64 && !is_float(type) && !target_implies(target, FEATURE_AVX512_SKYLAKE))
+        bytes = 32;
+    return bytes / type_bytes(type);
 }
 
 bool target_has_fma(const Target *target) {
@@ -261,10 +270,6 @@ Target jit_target_from_environment(void) {
 
 Target target_from_environment(void) {
     return target_from_variable("HL_TARGET");
-}
-
-const char *tune_name(TargetTune tune) {
-    return tune_names[tune];
 }
 
 static int compare_names(const void *a, const void *b) {

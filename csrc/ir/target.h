@@ -7,16 +7,16 @@
 #include "ir/type.h"
 
 // clang-format off
-#define X(constant, python, text) FEATURE_##constant,
+#define X(constant, text) FEATURE_##constant,
 typedef enum Feature { FOR_EACH_FEATURE(X) FEATURE_COUNT } Feature;
 #undef X
-#define X(constant, python, text) OS_##constant,
+#define X(constant, text) OS_##constant,
 typedef enum TargetOs { FOR_EACH_OS(X) OS_COUNT } TargetOs;
 #undef X
-#define X(constant, python, text) ARCH_##constant,
+#define X(constant, text) ARCH_##constant,
 typedef enum TargetArch { FOR_EACH_ARCH(X) ARCH_COUNT } TargetArch;
 #undef X
-#define X(constant, python, text) TUNE_##constant,
+#define X(constant, text) TUNE_##constant,
 typedef enum TargetTune { FOR_EACH_TUNE(X) TUNE_COUNT } TargetTune;
 #undef X
 // clang-format on
@@ -47,12 +47,13 @@ Target parse_target(const char *text);
 Target jit_target_from_environment(void); // HL_JIT_TARGET, with FEATURE_JIT.
 Target target_from_environment(void);     // HL_TARGET.
 const char *target_string(Arena *arena, const Target *target);
-const char *tune_name(TargetTune tune);
 
 // Whether it has the instruction set, named or implied by a later one: AVX2 brings AVX and FMA.
 bool target_implies(const Target *target, Feature instruction_set);
 // The width of a vector register.
 int target_vector_bytes(const Target *target);
+// How many elements of the type its arithmetic takes at once.
+int target_vector_lanes(const Target *target, Type type);
 // Whether a fused multiply-add is one instruction.
 bool target_has_fma(const Target *target);
 
