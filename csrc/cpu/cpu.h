@@ -16,7 +16,8 @@ typedef enum CpuOutput {
 } CpuOutput;
 
 // The result lives in `arena`. The target must be supported, but need not be able to run here.
-// Call it on the large stack.
+// Call it on the large stack. It adds to the Program's graph, which no other thread may be
+// changing.
 Text cpu_compile(Arena *arena, const Program *program, const Target *target, CpuOutput output);
 
 typedef struct CpuCode CpuCode;

@@ -50,8 +50,9 @@ typedef struct Emitter {
 
     // The function being written.
     Value function, run;
-    Value status;    // The phi in the block that returns failures, once there is one.
-    Value held_lock; // The address that is locked here, or NULL.
+    Map unread_slots; // From 1, for the parameters that are read from the closure at each use.
+    Value status;     // The phi in the block that returns failures, once there is one.
+    Value held_lock;  // The address that is locked here, or NULL.
     bool has_streamed;
     StagingArea staging[STAGING_COUNT];
 } Emitter;
@@ -151,4 +152,5 @@ void emit_atomic_store(Emitter *em, const Stmt *store);
 
 // Statements (statements.c).
 
+Value read_closure(Emitter *em, Expr parameter, int slot);
 void emit_routine(Emitter *em, const Routine *routine);

@@ -165,6 +165,8 @@ static Value emit_anew(Emitter *em, Expr e) {
 Value emit(Emitter *em, Expr e) {
     Value value = cached_value(em, e);
     if (value) return value;
+    intptr_t slot = (intptr_t)map_get(&em->unread_slots, KEY(e));
+    if (slot) return read_closure(em, e, (int)slot - 1);
     check_stack();
     value = emit_anew(em, e);
     bind_value(em, e, value);

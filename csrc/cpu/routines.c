@@ -31,7 +31,7 @@ static void outline_parallel_loop(Outline *outline, const Stmt *loop) {
 
 static void find_stages(const Stmt *stmt, void *data) {
     StmtList *stages = data;
-    if (stmt->kind == STMT_PRODUCE)
+    if (stmt->kind == STMT_PRODUCE && stmt->body)
         PUSH(scratch_arena(), *stages, stmt);
     else if (stmt->kind != STMT_FOR)
         visit_children(stmt, find_stages, stages);
@@ -43,11 +43,11 @@ static void find_serial_store(const Stmt *stmt, void *found) {
         visit_children(stmt, find_serial_store, found);
 }
 
-static void outline_stages(Outline *outline, const Stmt *body) {
+static void outline_stages(Outline *outline, Graph *graph, const Stmt *body) {
     StmtList stages = {0};
     find_stages(body, &stages);
     if (stages.count < 2) return;
-    FamilyList families = find_twins(stages);
+    FamilyList families = find_twins(graph, stages);
     FOR_EACH (family, families) {
         bool stores = false;
         find_serial_store(family->pattern, &stores);
@@ -96,7 +96,7 @@ Outline outline_program(const Program *program) {
     Outline outline = {.calls = {.arena = scratch_arena()}};
     add_routine(&outline, "root", program->body, find_captures(scratch_arena(), program->body));
     if (!program->body) return outline;
-    outline_stages(&outline, program->body);
+    outline_stages(&outline, program->graph, program->body);
     for (int i = 0; i < outline.routines.count; i++) {
         Survey survey = {&outline, outline.routines.items[i], {.arena = scratch_arena()}};
         if (survey.routine->stmt) survey_stmt(survey.routine->stmt, &survey);

@@ -186,13 +186,23 @@ static void emit_stmt(Emitter *em, const Stmt *stmt) {
 }
 
 // A value is in the low bytes of its slot, and the rest may be anything.
+Value read_closure(Emitter *em, Expr parameter, int slot) {
+    Value address = slot_address(em, LLVMGetParam(em->function, 1), slot);
+    if (parameter->symbol && parameter->symbol->kind == SYMBOL_MEMORY)
+        return load_from(em, em->pointer, address, 8);
+    Value value = load_from(em, memory_type(em, parameter->type), address, 8);
+    return from_memory(em, value, parameter->type);
+}
+
+// The root of a long pipeline has thousands of parameters, too many to keep alive from its start.
 static void unpack_closure(Emitter *em, const Routine *routine) {
+    em->unread_slots = (Map){.arena = scratch_arena()};
     for (int i = 0; i < routine->parameters.count; i++) {
-        Expr e = routine->parameters.items[i];
-        Value slot = slot_address(em, LLVMGetParam(em->function, 1), i);
-        bool is_memory = e->symbol && e->symbol->kind == SYMBOL_MEMORY;
-        Value value = load_from(em, is_memory ? em->pointer : memory_type(em, e->type), slot, 8);
-        bind_value(em, e, is_memory ? value : from_memory(em, value, e->type));
+        Expr parameter = routine->parameters.items[i];
+        if (routine->only_calls)
+            map_put(&em->unread_slots, KEY(parameter), (const void *)(intptr_t)(i + 1));
+        else
+            bind_value(em, parameter, read_closure(em, parameter, i));
     }
 }
 

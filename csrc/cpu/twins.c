@@ -1,5 +1,11 @@
 // Each stage is described by a list of words that holds everything that its code depends on, with
 // captures and nodes numbered in order of appearance. Twins have equal descriptions.
+//
+// The stages of a chain of stencils differ in their offsets, since each starts a little further
+// out than the next. So a description leaves offsets out. Those that vary within a family become
+// parameters, and those that vary in step share one:
+//
+//   a[x + 7] + a[x + 8]   and   b[x + 4] + b[x + 5]   become   m[x + p + 7] + m[x + p + 8]
 #include "cpu/twins.h"
 
 #include <string.h>
@@ -8,12 +14,20 @@
 #include "base/stack.h"
 #include "ir/captures.h"
 
+// A constant index, as one operand of a node or as one bound of a loop.
+typedef struct Offset {
+    uint64_t place; // The address of the node or the loop, plus the operand's position.
+    int64_t value;
+} Offset;
+
 typedef struct Description {
+    const Stmt *stage;
+    VECTOR(Offset) offsets;
     VECTOR(uint64_t) words;
     uint64_t hash;
-    Map numbers; // Of the nodes seen so far, from 1.
+    Map numbers; // Of the nodes and loops seen so far, from 1.
     ExprList captures;
-    int family; // Once it has founded one.
+    VECTOR(const struct Description *) followers; // Itself and its twins, if it is the first.
 } Description;
 
 static void say(Description *description, uint64_t word) {
@@ -25,18 +39,38 @@ static void say_type(Description *description, Type type) {
     say(description, type.code | type.bits << 8 | (uint64_t)type.lanes << 16);
 }
 
+// Whether it has been described already.
+static bool recall(Description *description, const void *thing) {
+    uintptr_t number = (uintptr_t)map_get(&description->numbers, KEY(thing));
+    say(description, number);
+    uintptr_t next = description->numbers.count + 1;
+    if (!number) map_put(&description->numbers, KEY(thing), (const void *)next);
+    return number != 0;
+}
+
 static void introduce(Description *description, Expr e) {
-    uintptr_t number = description->numbers.count + 1;
-    map_put(&description->numbers, KEY(e), (const void *)number);
     say_type(description, e->type);
     if (e->symbol && e->symbol->kind == SYMBOL_MEMORY) say_type(description, e->symbol->element);
 }
 
+static void describe_node(Expr e, void *data);
+
+static void describe_offset(Description *description, const void *user, int position, Expr e) {
+    bool is_offset = is_const(e) && is_index(e->type);
+    say(description, is_offset);
+    if (is_offset)
+        PUSH(scratch_arena(), description->offsets, (Offset){KEY(user) + position, value_of(e)});
+    else
+        describe_node(e, description);
+}
+
+static bool takes_offsets(Op op) {
+    return op == OP_ADD || op == OP_MIN || op == OP_MAX || op_is(op, OP_IS_COMPARISON);
+}
+
 static void describe_node(Expr e, void *data) {
     Description *description = data;
-    uintptr_t number = (uintptr_t)map_get(&description->numbers, KEY(e));
-    say(description, number);
-    if (number) return;
+    if (recall(description, e)) return;
     check_stack();
     say(description, e->op | (uint64_t)e->count << 16);
     say(description, e->payload);
@@ -47,8 +81,12 @@ static void describe_node(Expr e, void *data) {
     }
     for (int i = 0; e->lanes && i < e->type.lanes; i++)
         say(description, (uint64_t)e->lanes[i]);
-    for (int i = 0; i < e->count; i++)
-        describe_node(e->args[i], description);
+    for (int i = 0; i < e->count; i++) {
+        if (takes_offsets(e->op))
+            describe_offset(description, e, i, e->args[i]);
+        else
+            describe_node(e->args[i], description);
+    }
 }
 
 static void describe_stmt(const Stmt *stmt, void *data) {
@@ -57,8 +95,11 @@ static void describe_stmt(const Stmt *stmt, void *data) {
     say(description, stmt->kind);
     switch (stmt->kind) {
     case STMT_FOR:
+        if (recall(description, stmt)) return;
         say(description, stmt->loop.kind * 2 + stmt->loop.polls);
         describe_node(stmt->loop.variable, description);
+        describe_offset(description, stmt, 0, stmt->loop.min);
+        describe_offset(description, stmt, 1, stmt->loop.max);
         break;
     case STMT_IF: say(description, stmt->body != NULL); break;
     case STMT_STORE:
@@ -74,18 +115,21 @@ static void describe_stmt(const Stmt *stmt, void *data) {
         break;
     default: break;
     }
-    visit_operands(stmt, describe_node, description);
+    if (stmt->kind != STMT_FOR) visit_operands(stmt, describe_node, description);
     visit_children(stmt, describe_stmt, description);
     say(description, (uint64_t)END);
 }
 
 static Description *describe(const Stmt *stage) {
     Description *description = NEW(scratch_arena(), Description);
+    description->stage = stage;
     description->numbers.arena = scratch_arena();
     description->captures = find_captures(scratch_arena(), stage);
     say(description, (uint64_t)description->captures.count);
-    FOR_EACH (capture, description->captures)
+    FOR_EACH (capture, description->captures) {
+        recall(description, *capture);
         introduce(description, *capture);
+    }
     describe_stmt(stage, description);
     return description;
 }
@@ -95,21 +139,116 @@ static bool are_alike(const Description *a, const Description *b) {
            memcmp(a->words.items, b->words.items, (size_t)a->words.count * sizeof(uint64_t)) == 0;
 }
 
-FamilyList find_twins(StmtList stages) {
-    FamilyList families = {0};
-    Map founders = {.arena = scratch_arena()};
+// Rebuilding the first stage of a family, with a parameter added to each offset that varies.
+typedef struct Generalization {
+    Graph *graph;
+    Map shifts; // The parameter for each Offset's place.
+    Map done;
+} Generalization;
+
+static Expr sum(Expr a, Expr b) {
+    if (b->type.lanes != a->type.lanes) b = raw_node(OP_BROADCAST, a->type, 1, &b);
+    return raw_node(OP_ADD, a->type, 2, (Expr[]){a, b});
+}
+
+static Expr generalize_node(Expr e, void *data) {
+    Generalization *general = data;
+    Expr result = e->count ? map_get(&general->done, KEY(e)) : e;
+    if (result) return result;
+    check_stack();
+    Expr *args = NEW_ARRAY(scratch_arena(), Expr, e->count);
+    for (int i = 0; i < e->count; i++)
+        args[i] = generalize_node(e->args[i], general);
+    for (int i = 0; takes_offsets(e->op) && i < e->count; i++) {
+        Expr shift = map_get(&general->shifts, KEY(e) + i);
+        // Added before the constant, the parameter leaves neighbours a sum in common.
+        int shifted = e->op == OP_ADD ? 1 - i : i;
+        if (shift) args[shifted] = sum(args[shifted], shift);
+    }
+    Node node = *e;
+    node.args = args;
+    result = intern(general->graph, &node);
+    map_put(&general->done, KEY(e), result);
+    return result;
+}
+
+static const Stmt *generalize_stmt(const Stmt *stmt, void *data) {
+    Generalization *general = data;
+    Stmt copy = *map_operands(general->graph, stmt, generalize_node, general);
+    Expr *bounds[] = {&copy.loop.min, &copy.loop.max};
+    for (int i = 0; stmt->kind == STMT_FOR && i < 2; i++) {
+        Expr shift = map_get(&general->shifts, KEY(stmt) + i);
+        if (shift) *bounds[i] = sum(shift, *bounds[i]);
+    }
+    return map_children(general->graph, stmt_new(general->graph, copy), generalize_stmt, general);
+}
+
+static uint64_t shift_of(const Description *first, int member, int offset) {
+    return (uint64_t)first->followers.items[member]->offsets.items[offset].value -
+           (uint64_t)first->offsets.items[offset].value;
+}
+
+// `other` may be -1, for an offset that does not vary.
+static bool vary_in_step(const Description *first, int offset, int other) {
+    for (int member = 0; member < first->followers.count; member++)
+        if (shift_of(first, member, offset) != (other < 0 ? 0 : shift_of(first, member, other)))
+            return false;
+    return true;
+}
+
+static void add_shift_parameter(Graph *graph, Family *family, const Description *first,
+                                int offset) {
+    Symbol symbol = {.kind = SYMBOL_VARIABLE, .name = "shift"};
+    Expr parameter = symbol_new(graph, INDEX, symbol, facts_of_type(INDEX));
+    PUSH(scratch_arena(), family->parameters, parameter);
+    for (int member = 0; member < family->members.count; member++) {
+        Expr shift = constant(graph, INDEX, shift_of(first, member, offset));
+        PUSH(scratch_arena(), family->members.items[member].arguments, shift);
+    }
+}
+
+static Family found_family(Graph *graph, const Description *first) {
+    Family family = {.pattern = first->stage->body};
+    Generalization general = {graph, {.arena = scratch_arena()}, {.arena = scratch_arena()}};
+    FOR_EACH (capture, first->captures) {
+        PUSH(scratch_arena(), family.parameters, *capture);
+        map_put(&general.done, KEY(*capture), *capture);
+    }
+    FOR_EACH (twin, first->followers)
+        PUSH(scratch_arena(), family.members, (Twin){(*twin)->stage, (*twin)->captures});
+
+    IntList leaders = {0}; // The first offset that each added parameter shifts.
+    for (int offset = 0; offset < first->offsets.count; offset++) {
+        if (vary_in_step(first, offset, -1)) continue;
+        int shift = 0;
+        while (shift < leaders.count && !vary_in_step(first, offset, leaders.items[shift]))
+            shift++;
+        if (shift == leaders.count) {
+            PUSH(scratch_arena(), leaders, offset);
+            add_shift_parameter(graph, &family, first, offset);
+        }
+        map_put(&general.shifts, first->offsets.items[offset].place,
+                family.parameters.items[first->captures.count + shift]);
+    }
+    if (leaders.count > 0) family.pattern = generalize_stmt(family.pattern, &general);
+    return family;
+}
+
+FamilyList find_twins(Graph *graph, StmtList stages) {
+    VECTOR(Description *) firsts = {0};
+    Map by_hash = {.arena = scratch_arena()};
     FOR_EACH (stage, stages) {
         Description *description = describe(*stage);
-        const Description *founder = map_get(&founders, description->hash);
-        if (!founder || !are_alike(founder, description)) {
-            founder = description;
-            description->family = families.count;
-            map_put(&founders, description->hash, description);
-            PUSH(scratch_arena(), families,
-                 (Family){.pattern = (*stage)->body, .parameters = description->captures});
+        Description *first = map_get(&by_hash, description->hash);
+        if (!first || !are_alike(first, description)) {
+            first = description;
+            map_put(&by_hash, first->hash, first);
+            PUSH(scratch_arena(), firsts, first);
         }
-        PUSH(scratch_arena(), families.items[founder->family].members,
-             (Twin){*stage, description->captures});
+        PUSH(scratch_arena(), first->followers, description);
     }
+    FamilyList families = {0};
+    FOR_EACH (first, firsts)
+        PUSH(scratch_arena(), families, found_family(graph, *first));
     return families;
 }

@@ -19,4 +19,4 @@ typedef struct Family {
 typedef VECTOR(Family) FamilyList;
 
 // Puts each of the PRODUCE statements in one family. The result is in the scratch arena.
-FamilyList find_twins(StmtList stages);
+FamilyList find_twins(Graph *graph, StmtList stages);
