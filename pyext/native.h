@@ -55,12 +55,12 @@ PyObject *package_attribute(const char *module, const char *name);
 
 int add_target_types(PyObject *module);
 
-// Types (type.c). Both raise.
+// Types (convert.c). Both raise.
 
 PyObject *type_object(Type type);
 bool parse_type(PyObject *value, Type *type);
 
-// Scalars (scalar.c). Both raise.
+// Scalars (convert.c). Both raise.
 
 // A Python or NumPy number as a value of the scalar `parameter`'s type. A float is rounded to a
 // float type; any other loss is refused.
@@ -68,7 +68,7 @@ bool parse_scalar(PyObject *value, const Parameter *parameter, Bits *bits);
 // A Python bool, int or float.
 PyObject *scalar_object(Type type, Bits bits);
 
-// Terms (convert.c, expr.c). These fail, and the terms live at least until the attempt ends.
+// Terms (convert.c). These fail, and the terms live at least until the attempt ends.
 
 // Anything that stands for one expression. A number is taken as a function's argument is.
 Term *to_term(PyObject *value);
@@ -77,14 +77,14 @@ TermList to_message(PyObject *parts);
 // A new Expr; an undefined one for NULL.
 PyObject *expr_object(Term *term);
 
-// Funcs (func.c).
+// Funcs (reference.c).
 
 // The Func inside `value`, or NULL if it is not a Func. It lives as long as `value`.
 Func *as_func(PyObject *value);
 // A new reference to its Func, which is the same object for as long as anyone holds it. Raises.
 PyObject *func_object(Func *func);
 
-// Parameters (param.c).
+// Parameters (reference.c, images.c).
 
 // The parameter inside a Param, an ImageParam or an OutputImageParam, else NULL. It lives as long
 // as `value`.

@@ -1,0 +1,112 @@
+"""The enumerations. Their members have Halide's numbers, which the C code shares."""
+
+from enum import Enum
+
+__all__ = [
+    "DeviceAPI",
+    "LoopAlignStrategy",
+    "MemoryType",
+    "Partition",
+    "PrefetchBoundStrategy",
+    "StmtOutputFormat",
+    "TailStrategy",
+    "TypeCode",
+]
+
+
+class Choice(Enum):
+    """An enumeration whose members convert to their numbers."""
+
+    _value_: int
+
+    def __int__(self) -> int:
+        return self._value_
+
+
+class TypeCode(Choice):
+    """The kind of a Type. Bool is the one-bit UInt."""
+
+    Int = 0
+    UInt = 1
+    Float = 2
+    Handle = 3
+
+
+class TailStrategy(Choice):
+    """What a split does when its factor does not divide the loop's extent.
+
+    - `RoundUp` computes up to a multiple of the factor, so it needs larger buffers.
+    - `GuardWithIf` and `Predicate` skip the excess points.
+    - `PredicateLoads` and `PredicateStores` skip only the excess loads, or only the stores.
+    - `ShiftInwards` moves the last tile back and recomputes some points. An update cannot.
+    - `ShiftInwardsAndBlend` and `RoundUpAndBlend` leave the excess points with their old values.
+    - `Auto` chooses one that works for the sizes of each call.
+    """
+
+    RoundUp = 0
+    GuardWithIf = 1
+    Predicate = 2
+    PredicateLoads = 3
+    PredicateStores = 4
+    ShiftInwards = 5
+    ShiftInwardsAndBlend = 6
+    RoundUpAndBlend = 7
+    Auto = 8
+
+
+class MemoryType(Choice):
+    """Where `Func.store_in` keeps a Func's values. The CPU has the first four."""
+
+    Auto = 0
+    Heap = 1
+    Stack = 2
+    Register = 3
+    GPUShared = 4
+    GPUTexture = 5
+    LockedCache = 6
+    VTCM = 7
+
+
+class Partition(Choice):
+    """Whether a loop is cut into borders and an interior that is free of boundary conditions."""
+
+    Auto = 0
+    Never = 1
+    Always = 2
+
+
+class LoopAlignStrategy(Choice):
+    """How `compute_with` lines up two loops of different bounds."""
+
+    AlignStart = 0
+    AlignEnd = 1
+    NoAlign = 2
+    Auto = 3
+
+
+class PrefetchBoundStrategy(Choice):
+    """What `prefetch` does about addresses outside the buffer."""
+
+    Clamp = 0
+    GuardWithIf = 1
+    NonFaulting = 2
+
+
+class StmtOutputFormat(Choice):
+    """How `compile_to_lowered_stmt` writes its file."""
+
+    Text = 0
+    HTML = 1
+
+
+class DeviceAPI(Choice):
+    """A kind of device."""
+
+    vars()["None"] = 0
+    Host = 1
+    Default_GPU = 2
+    CUDA = 3
+    OpenCL = 4
+    Metal = 5
+    Hexagon = 6
+    Vulkan = 9

@@ -1,0 +1,203 @@
+"""The extension's interface to the rest of the package."""
+
+from collections.abc import Callable as _Function
+from typing import Any
+
+from ._buffer import Buffer
+from ._expr import Expr, ExprLike
+from ._func import Func
+from ._func_ref import FuncRef, FuncTupleElementRef
+from ._param import OutputImageParam
+from ._stage import Stage
+from ._type import Type
+from ._variables import RDom, RVar
+
+# pyext/errors.c
+
+class HalideError(Exception): ...
+
+class ParamError(HalideError):
+    name: str | None
+    value: float | None
+    limit: float | None
+
+class BoundsError(HalideError): ...
+class ScheduleError(HalideError): ...
+class DeviceError(HalideError): ...
+
+# pyext/reference.c and pyext/operand.c
+
+class Reference: ...
+
+class Operand(Reference):
+    def __add__(self, other: ExprLike, /) -> Expr: ...
+    def __radd__(self, other: ExprLike, /) -> Expr: ...
+    def __sub__(self, other: ExprLike, /) -> Expr: ...
+    def __rsub__(self, other: ExprLike, /) -> Expr: ...
+    def __mul__(self, other: ExprLike, /) -> Expr: ...
+    def __rmul__(self, other: ExprLike, /) -> Expr: ...
+    def __truediv__(self, other: ExprLike, /) -> Expr: ...
+    def __rtruediv__(self, other: ExprLike, /) -> Expr: ...
+    def __floordiv__(self, other: ExprLike, /) -> Expr: ...
+    def __rfloordiv__(self, other: ExprLike, /) -> Expr: ...
+    def __mod__(self, other: ExprLike, /) -> Expr: ...
+    def __rmod__(self, other: ExprLike, /) -> Expr: ...
+    def __pow__(self, other: ExprLike, /) -> Expr: ...
+    def __rpow__(self, other: ExprLike, /) -> Expr: ...
+    def __lshift__(self, other: ExprLike, /) -> Expr: ...
+    def __rlshift__(self, other: ExprLike, /) -> Expr: ...
+    def __rshift__(self, other: ExprLike, /) -> Expr: ...
+    def __rrshift__(self, other: ExprLike, /) -> Expr: ...
+    def __and__(self, other: ExprLike, /) -> Expr: ...
+    def __rand__(self, other: ExprLike, /) -> Expr: ...
+    def __or__(self, other: ExprLike, /) -> Expr: ...
+    def __ror__(self, other: ExprLike, /) -> Expr: ...
+    def __xor__(self, other: ExprLike, /) -> Expr: ...
+    def __rxor__(self, other: ExprLike, /) -> Expr: ...
+    def __lt__(self, other: ExprLike, /) -> Expr: ...
+    def __le__(self, other: ExprLike, /) -> Expr: ...
+    def __gt__(self, other: ExprLike, /) -> Expr: ...
+    def __ge__(self, other: ExprLike, /) -> Expr: ...
+    def __eq__(self, other: ExprLike, /) -> Expr: ...  # type: ignore[override]
+    def __ne__(self, other: ExprLike, /) -> Expr: ...  # type: ignore[override]
+    def __neg__(self) -> Expr: ...
+    def __invert__(self) -> Expr: ...
+
+# pyext/functions.c
+
+functions: dict[str, _Function[..., Expr]]
+
+# pyext/primitives.c, whose tables give the arguments.
+
+new_expr: _Function[..., None]
+new_var: _Function[..., None]
+new_rvar: _Function[..., None]
+new_rdom: _Function[..., None]
+new_rdom_over: _Function[..., None]
+new_func: _Function[..., None]
+new_declared_func: _Function[..., None]
+new_func_of_expr: _Function[..., None]
+new_func_of_image: _Function[..., None]
+new_stage: _Function[..., None]
+new_level: _Function[..., None]
+new_param: _Function[..., None]
+new_image: _Function[..., None]
+new_loop_name: _Function[..., None]
+where: _Function[..., None]
+define: _Function[..., None]
+accumulate: _Function[..., None]
+set_value: _Function[..., None]
+set_range: _Function[..., None]
+set_value_estimate: _Function[..., None]
+set_image: _Function[..., None]
+set_layout: _Function[..., None]
+set_host_alignment: _Function[..., None]
+check_dimension: _Function[..., None]
+set_min: _Function[..., None]
+set_extent: _Function[..., None]
+set_stride: _Function[..., None]
+set_bounds: _Function[..., None]
+set_bounds_estimate: _Function[..., None]
+split: _Function[..., None]
+fuse: _Function[..., None]
+tile: _Function[..., None]
+reorder: _Function[..., None]
+rename: _Function[..., None]
+serial: _Function[..., None]
+parallel: _Function[..., None]
+vectorize: _Function[..., None]
+unroll: _Function[..., None]
+partition: _Function[..., None]
+atomic: _Function[..., None]
+allow_race_conditions: _Function[..., None]
+unscheduled: _Function[..., None]
+prefetch: _Function[..., None]
+compute_with: _Function[..., None]
+specialize_fail: _Function[..., None]
+set_level: _Function[..., None]
+set_level_root: _Function[..., None]
+set_level_inline: _Function[..., None]
+compute_at: _Function[..., None]
+compute_root: _Function[..., None]
+compute_inline: _Function[..., None]
+store_at: _Function[..., None]
+store_root: _Function[..., None]
+hoist_storage: _Function[..., None]
+hoist_storage_root: _Function[..., None]
+store_in: _Function[..., None]
+bound: _Function[..., None]
+align_bounds: _Function[..., None]
+align_storage: _Function[..., None]
+bound_storage: _Function[..., None]
+fold_storage: _Function[..., None]
+reorder_storage: _Function[..., None]
+set_estimate: _Function[..., None]
+set_estimates: _Function[..., None]
+live_object_count: _Function[..., int]
+is_initialized: _Function[..., bool]
+is_image: _Function[..., bool]
+type_limit: _Function[..., Expr]
+expr_type: _Function[..., Type]
+expr_text: _Function[..., str]
+loop_name: _Function[..., str]
+is_reduction_loop: _Function[..., bool]
+implicit_index: _Function[..., int]
+tuple_index: _Function[..., int]
+cast: _Function[..., Expr]
+saturating_cast: _Function[..., Expr]
+reinterpret: _Function[..., Expr]
+extract_bits: _Function[..., Expr]
+concat_bits: _Function[..., Expr]
+select: _Function[..., Expr]
+mux: _Function[..., Expr]
+print: _Function[..., Expr]
+print_when: _Function[..., Expr]
+require: _Function[..., Expr]
+reduce: _Function[..., tuple[Expr, ...]]
+extend: _Function[..., Func]
+rdom_name: _Function[..., str]
+rdom_rank: _Function[..., int]
+rdom_variable: _Function[..., RVar]
+is_same_rdom: _Function[..., bool]
+rvar_min: _Function[..., Expr]
+rvar_extent: _Function[..., Expr]
+simple_call: _Function[..., FuncRef | None]
+call_elements: _Function[..., tuple[FuncTupleElementRef, ...]]
+call_image: _Function[..., Expr]
+func_name: _Function[..., str]
+func_place: _Function[..., str]
+func_rank: _Function[..., int]
+func_types: _Function[..., list[Type]]
+stage_count: _Function[..., int]
+output_buffers: _Function[..., list[OutputImageParam]]
+wrapper: _Function[..., Func]
+clone: _Function[..., Func]
+update: _Function[..., Stage]
+specialize: _Function[..., Stage]
+rfactor: _Function[..., Func]
+stage_name: _Function[..., str]
+stage_index: _Function[..., int]
+stage_loops: _Function[..., str]
+stage_args: _Function[..., tuple[Expr, ...]]
+stage_values: _Function[..., tuple[Expr, ...]]
+stage_rdom: _Function[..., RDom | None]
+level_stage: _Function[..., int]
+parameter_name: _Function[..., str]
+parameter_type: _Function[..., Type]
+range_min: _Function[..., Expr]
+range_max: _Function[..., Expr]
+image_rank: _Function[..., int]
+host_alignment: _Function[..., int]
+bound_image: _Function[..., Buffer | None]
+image_min: _Function[..., Expr]
+image_max: _Function[..., Expr]
+image_extent: _Function[..., Expr]
+image_stride: _Function[..., Expr]
+
+# pyext/target.c
+
+_parse_target: _Function[..., Any]
+_target_from_environment: _Function[..., Any]
+_target_string: _Function[..., str]
+_target_is_supported: _Function[..., bool]
+_target_vector_lanes: _Function[..., int]

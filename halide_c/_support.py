@@ -1,0 +1,49 @@
+"""What the language's classes share, and what the extension asks of Python."""
+
+from __future__ import annotations
+
+from typing import Any
+from weakref import WeakValueDictionary
+
+# The Python object that stands for each Func and parameter, by the address of the one in C.
+owners: WeakValueDictionary[int, object] = WeakValueDictionary()
+
+
+def plain_number(value: Any) -> bool | int | float | None:
+    """The Python number that a NumPy scalar or the like stands for, if it stands for one."""
+    if hasattr(value, "dtype"):
+        if getattr(value, "ndim", None) != 0:
+            return None
+        convert = {"b": bool, "i": int, "u": int, "f": float}.get(getattr(value.dtype, "kind", ""))
+        return convert(value) if convert else None
+    if hasattr(type(value), "__index__"):
+        return int(value)
+    return float(value) if hasattr(type(value), "__float__") else None
+
+
+def in_order(args: tuple[Any, ...], keywords: dict[str, Any], *forms: str) -> tuple[Any, ...]:
+    """An overloaded call's arguments by position. Each form lists one overload's parameters."""
+    if not keywords:
+        return args
+    for form in forms:
+        names = form.split(", ")[len(args) :][: len(keywords)]
+        if keywords.keys() == set(names):
+            return (*args, *(keywords[name] for name in names))
+    raise wrong_call(*forms)
+
+
+def wrong_call(*forms: str) -> TypeError:
+    """The error for arguments that fit none of an overloaded call's forms."""
+    return TypeError("Expected the arguments " + " or ".join(f"({form})" for form in forms) + ".")
+
+
+def listed(values: Any) -> tuple[Any, ...]:
+    """The items of a sequence. An expression is refused, though some can be indexed."""
+    if isinstance(values, str) or hasattr(values, "_resolve") or not hasattr(values, "__iter__"):
+        raise TypeError(f"Expected a list, not {type(values).__name__}.")
+    return tuple(values)
+
+
+def spread(args: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The arguments of a call that takes either several things or one list of them."""
+    return tuple(args[0]) if len(args) == 1 and isinstance(args[0], list | tuple) else args

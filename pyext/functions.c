@@ -1,0 +1,40 @@
+// The language's table of functions, such as sqrt, clamp and u8_sat, as the dictionary `functions`
+// of Python's built-in functions.
+#include "language.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "lang/operators.h"
+
+GUARDED(apply, index, args) {
+    return expr_object(function_apply(function_at(to_int(index)), to_terms(args, to_term)));
+}
+
+// In the form from which `inspect` reads a signature.
+static const char *documentation(Arena *arena, const Function *function) {
+    const char *parameters = function->parameters;
+    const char *positional_only = *parameters && !strchr(parameters, '*') ? ", /" : "";
+    return arena_print(arena, "%s(%s%s)\n--\n\n%s", function->name, parameters, positional_only,
+                       function->summary);
+}
+
+static void define_functions(void *module) {
+    static Arena definitions; // Python never lets go of them.
+    PyObject *functions = temporary(PyDict_New());
+    PyObject *package = temporary(PyUnicode_FromString("halide_c"));
+    for (int i = 0; function_at(i); i++) {
+        const Function *function = function_at(i);
+        PyMethodDef *definition = NEW(&definitions, PyMethodDef);
+        *definition = (PyMethodDef){function->name, apply, METH_VARARGS,
+                                    documentation(&definitions, function)};
+        PyObject *index = temporary(PyLong_FromLong(i));
+        PyObject *callable = temporary(PyCFunction_NewEx(definition, index, package));
+        check(PyDict_SetItemString(functions, function->name, callable) == 0);
+    }
+    check(PyModule_AddObjectRef(module, "functions", functions) == 0);
+}
+
+int add_functions(PyObject *module) {
+    return guarded(define_functions, module) ? 0 : -1;
+}

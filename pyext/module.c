@@ -1,0 +1,64 @@
+// The module halide_c._native: what goes into it, and how.
+#include "language.h"
+
+PyTypeObject *add_type(PyObject *module, PyType_Spec *spec, PyTypeObject *base) {
+    PyTypeObject *type = (PyTypeObject *)PyType_FromSpecWithBases(spec, (PyObject *)base);
+    if (type && PyModule_AddType(module, type) < 0) Py_CLEAR(type);
+    return type;
+}
+
+void free_instance(PyObject *self) {
+    PyTypeObject *type = Py_TYPE(self);
+    ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
+    Py_DECREF(type);
+}
+
+PyObject *package_attribute(const char *module, const char *name) {
+    PyObject *found = PyImport_ImportModule(module);
+    PyObject *attribute = found ? PyObject_GetAttrString(found, name) : NULL;
+    Py_XDECREF(found);
+    return attribute;
+}
+
+// Python's collector cannot see the cycles among the language's objects, so each of its full
+// collections is followed by one of theirs.
+static PyObject *after_collection(PyObject *self, PyObject *args) {
+    (void)self;
+    enum { OLDEST_GENERATION = 2 };
+    PyObject *phase, *details;
+    if (!PyArg_ParseTuple(args, "UO!", &phase, &PyDict_Type, &details)) return NULL;
+    if (PyUnicode_CompareWithASCIIString(phase, "stop") == 0) {
+        PyObject *generation = PyDict_GetItemString(details, "generation");
+        if (generation && PyLong_AsLong(generation) == OLDEST_GENERATION) collect_cycles();
+    }
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
+
+static int add_collection_callback(PyObject *module) {
+    static PyMethodDef definition = {"after_collection", after_collection, METH_VARARGS, NULL};
+    PyObject *callbacks = package_attribute("gc", "callbacks");
+    PyObject *callback = callbacks ? PyCFunction_New(&definition, module) : NULL;
+    int status = callback ? PyList_Append(callbacks, callback) : -1;
+    Py_XDECREF(callback);
+    Py_XDECREF(callbacks);
+    return status;
+}
+
+static int (*const parts[])(PyObject *module) = {
+    add_errors,     add_reference_type, add_operand_type,  add_functions,
+    add_primitives, add_target_types,   add_calling_types, add_collection_callback,
+};
+
+PyMODINIT_FUNC PyInit__native(void) {
+    static PyModuleDef definition = {
+        PyModuleDef_HEAD_INIT,
+        .m_name = "halide_c._native",
+        .m_doc = "The compiler, and the parts of the package that are written in C.",
+        .m_size = -1,
+    };
+    set_place_finder(locate_user);
+    PyObject *module = PyModule_Create(&definition);
+    for (int i = 0; module && i < COUNT_OF(parts); i++)
+        if (parts[i](module) < 0) Py_CLEAR(module);
+    return module;
+}

@@ -1,0 +1,45 @@
+// Where the user's program is: the innermost Python frame that is not this package's own.
+#include "language.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static bool is_in_package(PyObject *frame) {
+    PyObject *globals = PyObject_GetAttrString(frame, "f_globals");
+    PyObject *package = globals ? PyDict_GetItemString(globals, "__package__") : NULL;
+    bool is_ours = package && PyUnicode_Check(package) &&
+                   PyUnicode_CompareWithASCIIString(package, "halide_c") == 0;
+    Py_XDECREF(globals);
+    return is_ours;
+}
+
+static void describe_frame(PyFrameObject *frame, char *place, size_t capacity) {
+    PyObject *code = (PyObject *)PyFrame_GetCode(frame);
+    PyObject *filename = PyObject_GetAttrString(code, "co_filename");
+    PyObject *bytes = filename ? PyUnicode_AsEncodedString(filename, "utf-8", "replace") : NULL;
+    if (bytes) {
+        const char *path = PyBytes_AsString(bytes), *slash = strrchr(path, '/');
+        (void)snprintf(place, capacity, "%s:%d", slash ? slash + 1 : path,
+                       PyFrame_GetLineNumber(frame));
+    }
+    Py_XDECREF(bytes);
+    Py_XDECREF(filename);
+    Py_DECREF(code);
+}
+
+void locate_user(char *place, size_t capacity) {
+    // The language is in the middle of a change, and a collection could run any code at all.
+    int was_collecting = PyGC_Disable();
+    (void)snprintf(place, capacity, "an unknown place");
+    PyObject *frame = Py_XNewRef((PyObject *)PyEval_GetFrame());
+    while (frame && frame != Py_None && is_in_package(frame)) {
+        PyObject *caller = PyObject_GetAttrString(frame, "f_back");
+        Py_DECREF(frame);
+        frame = caller;
+    }
+    if (!PyErr_Occurred() && frame && frame != Py_None)
+        describe_frame((PyFrameObject *)frame, place, capacity);
+    Py_XDECREF(frame);
+    PyErr_Clear();
+    if (was_collecting) PyGC_Enable();
+}
