@@ -1,0 +1,108 @@
+// Large blocks of memory. The first touch of a page costs more than most stages spend on it, so
+// blocks ask for huge pages, and those that are returned stay mapped for the next stage or run.
+//
+// Spare ranges are split and merged freely. Before more is mapped, enough of them are unmapped that
+// the total stays within a sixteenth of the most that has ever been in use at once.
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include "runtime/internal.h"
+
+enum { HUGE_PAGE_BYTES = 2 << 20, MOST_SPARE_BYTES = 256 << 20, MOST_SPARES = 64 };
+
+typedef struct Range {
+    char *start;
+    size_t bytes;
+} Range;
+
+static struct {
+    pthread_mutex_t lock;
+    Range spares[MOST_SPARES];
+    int spare_count;
+    size_t spare_bytes, used_bytes, peak_used_bytes;
+} pages = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void lock_pages(void) {
+    pthread_mutex_lock(&pages.lock);
+}
+
+static void unlock_pages(void) {
+    pthread_mutex_unlock(&pages.lock);
+}
+
+__attribute__((constructor)) static void prepare_for_fork(void) {
+    pthread_atfork(lock_pages, unlock_pages, unlock_pages);
+}
+
+static Range *smallest_spare(size_t at_least) {
+    Range *best = NULL;
+    for (Range *spare = pages.spares; spare < pages.spares + pages.spare_count; spare++)
+        if (spare->bytes >= at_least && (!best || spare->bytes < best->bytes)) best = spare;
+    return best;
+}
+
+// Removes the front of a spare range, or all of it, and returns that.
+static char *take_from(Range *spare, size_t bytes) {
+    char *start = spare->start;
+    spare->start += bytes;
+    spare->bytes -= bytes;
+    pages.spare_bytes -= bytes;
+    if (spare->bytes == 0) *spare = pages.spares[--pages.spare_count];
+    return start;
+}
+
+static void keep_spares_within(size_t limit) {
+    while (pages.spare_bytes > limit) {
+        Range *spare = smallest_spare(0);
+        size_t excess = (pages.spare_bytes - limit + HLC_PAGE_BYTES - 1) & -(size_t)HLC_PAGE_BYTES;
+        size_t bytes = excess < spare->bytes ? excess : spare->bytes;
+        munmap(take_from(spare, bytes), bytes);
+    }
+}
+
+// Starts on a huge page's boundary. The end gets small pages, so nothing is rounded up.
+static char *map_pages(size_t bytes) {
+    char *mapped = mmap(NULL, bytes + HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapped == MAP_FAILED) return NULL;
+    size_t skipped = -(uintptr_t)mapped % HUGE_PAGE_BYTES;
+    if (skipped) munmap(mapped, skipped);
+    munmap(mapped + skipped + bytes, HUGE_PAGE_BYTES - skipped);
+    madvise(mapped + skipped, bytes, MADV_HUGEPAGE);
+    return mapped + skipped;
+}
+
+void *hlc_take_pages(size_t bytes) {
+    lock_pages();
+    size_t used = pages.used_bytes + bytes;
+    size_t peak = used > pages.peak_used_bytes ? used : pages.peak_used_bytes;
+    Range *spare = smallest_spare(bytes);
+    if (!spare) keep_spares_within(peak - used + peak / 16);
+    char *start = spare ? take_from(spare, bytes) : map_pages(bytes);
+    if (start) {
+        pages.used_bytes = used;
+        pages.peak_used_bytes = peak;
+    }
+    unlock_pages();
+    return start;
+}
+
+void hlc_return_pages(void *start, size_t bytes) {
+    lock_pages();
+    pages.used_bytes -= bytes;
+    Range merged = {start, bytes};
+    for (int i = pages.spare_count - 1; i >= 0; i--) {
+        Range spare = pages.spares[i];
+        bool is_before = spare.start + spare.bytes == merged.start;
+        if (!is_before && spare.start != merged.start + merged.bytes) continue;
+        take_from(&pages.spares[i], spare.bytes);
+        merged = (Range){is_before ? spare.start : merged.start, merged.bytes + spare.bytes};
+    }
+    if (pages.spare_count == MOST_SPARES)
+        keep_spares_within(pages.spare_bytes - smallest_spare(0)->bytes);
+    pages.spares[pages.spare_count++] = merged;
+    pages.spare_bytes += merged.bytes;
+    keep_spares_within(MOST_SPARE_BYTES);
+    unlock_pages();
+}
