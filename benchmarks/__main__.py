@@ -1,0 +1,148 @@
+"""Checks and measures the pipelines under halide_c and Halide 21, and prints Markdown tables."""
+
+import argparse
+import multiprocessing
+import os
+import re
+import sys
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from unittest import mock
+
+from benchmarks import measurements, pipelines, report
+from benchmarks.contenders import CONTENDERS
+
+MEASUREMENTS = ["run", "peers", "compile", "warm", "memory", "chain", "call"]
+CORES = len(os.sched_getaffinity(0))
+THREAD_VARIABLES = ["HL", "OPENBLAS", "NUMBA"]
+# Halide would take many minutes over the longest.
+CHAIN_LENGTHS = {"halide": [10, 100], "halide_c": [10, 100, 1000]}
+DOCS = Path(__file__).parent.parent / "docs"
+
+
+def in_new_process(function, *arguments, threads=CORES, cache="off"):
+    if sys.stderr.isatty():
+        print(f"\033[K{function.__name__}: {arguments[0]}", end="\r", file=sys.stderr)
+    variables = {f"{library}_NUM_THREADS": str(threads) for library in THREAD_VARIABLES}
+    variables |= {"OPENCV_FOR_THREADS_NUM": str(threads), "HALIDE_C_CACHE": cache}
+    with (
+        mock.patch.dict(os.environ, variables),
+        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool,
+    ):
+        return pool.submit(function, *arguments).result()
+
+
+class Suite:
+    def __init__(self, options):
+        self.options = options
+        # What is measured once for each compiler uses the first contender that was asked of it.
+        self.compilers = {CONTENDERS[who].module: who for who in reversed(options.contenders)}
+        self.runs = {}
+        self.compiles = {name: {} for name in options.pipelines}
+
+    def tables(self):
+        wanted = set(self.options.measure)
+        if wanted & {"run", "peers"}:
+            for threads in self.options.threads:
+                yield from self.run_tables(threads, "peers" in wanted)
+        if wanted & {"compile", "warm", "memory"}:
+            yield from self.compile_tables("warm" in wanted, "memory" in wanted)
+        if "chain" in wanted:
+            yield self.chain_table()
+        if "call" in wanted:
+            yield report.call_table(in_new_process(measurements.time_tiny_calls, self.compilers))
+
+    def run_tables(self, threads, with_peers):
+        options = self.options
+        with_peers &= threads == max(options.threads)
+        arguments = (options.contenders, threads, options.seconds, with_peers)
+        rows = self.runs[threads] = {
+            name: in_new_process(measurements.time_runs, name, *arguments, threads=threads)
+            for name in options.pipelines
+        }
+        yield report.run_table(threads, rows)
+        if with_peers:
+            subject = self.compilers.get("halide_c", options.contenders[0])
+            yield report.peer_table(threads, rows, subject)
+
+    def compile_tables(self, with_warm, with_memory):
+        memory = {name: {} for name in self.compiles}
+        for name, seconds in self.compiles.items():
+            for module, who in self.compilers.items():
+                result = in_new_process(measurements.time_first_result, name, who, with_memory)
+                seconds[module] = result["seconds"]
+                seconds[f"new {module}"] = result["start"] + result["seconds"]
+                if with_memory:
+                    memory[name] |= {module: result["scratch"], "arrays": result["arrays"]}
+            if with_warm and "halide_c" in self.compilers:
+                job = (measurements.time_first_result, name, self.compilers["halide_c"], False)
+                with tempfile.TemporaryDirectory() as cache:
+                    in_new_process(*job, cache=cache)
+                    result = in_new_process(*job, cache=cache)
+                seconds["warm"] = result["start"] + result["seconds"]
+        yield report.compile_table(self.compiles)
+        yield report.new_process_table(self.compiles)
+        if with_memory:
+            yield report.memory_table(memory)
+
+    def chain_table(self):
+        return report.chain_table(
+            {
+                module: {str(n): in_new_process(measurements.time_chain, n, who) for n in lengths}
+                for module, lengths in CHAIN_LENGTHS.items()
+                if (who := self.compilers.get(module))
+            }
+        )
+
+
+def parse_options():
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+
+    def add_list(short, long, choices):
+        parser.add_argument(
+            short,
+            long,
+            nargs="+",
+            choices=choices,
+            default=choices,
+            metavar="NAME",
+            help=", ".join(choices),
+        )
+
+    add_list("-p", "--pipelines", pipelines.NAMES)
+    add_list("-c", "--contenders", list(CONTENDERS))
+    add_list("-m", "--measure", MEASUREMENTS)
+    parser.add_argument("-t", "--threads", nargs="+", type=int, default=sorted({1, CORES}))
+    parser.add_argument(
+        "-s", "--seconds", type=float, default=0.4, help="of timing for each contender"
+    )
+    parser.add_argument(
+        "--docs", action="store_true", help="put the results in docs/performance.md"
+    )
+    options = parser.parse_args()
+    selections = ["pipelines", "contenders", "measure"]
+    if options.docs and any(vars(options)[name] != parser.get_default(name) for name in selections):
+        parser.error("--docs needs every pipeline, contender and measurement")
+    return options
+
+
+def describe_machine():
+    name = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    target = CONTENDERS["exact"].load().get_jit_target_from_environment()
+    return f"Measured on {CORES} cores of {name[1] if name else os.uname().machine} (`{target}`).\n"
+
+
+def main():
+    options = parse_options()
+    suite, tables = Suite(options), []
+    for table in suite.tables():
+        print("\033[K" * sys.stdout.isatty() + table, flush=True)
+        tables.append(table)
+    if options.docs:
+        report.replace_results(DOCS / "performance.md", "\n".join([describe_machine(), *tables]))
+        report.plot(suite.runs, suite.compiles, DOCS / "performance.png")
+
+
+if __name__ == "__main__":
+    main()
