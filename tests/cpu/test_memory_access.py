@@ -1,0 +1,127 @@
+"""Masked, gathered, scattered, shuffled and atomic accesses touch what they should and no more."""
+
+import numpy as np
+import pytest
+from machines import TARGETS, assert_same_bits, before_a_guard_page, type_of, x
+
+import halide_c as hl
+
+targets = pytest.mark.parametrize("target", TARGETS)
+dtypes = pytest.mark.parametrize("dtype", [bool, np.uint8, np.int16, np.float32, np.int64])
+
+
+def numbers(count, dtype):
+    return np.random.default_rng(3).integers(0, 2 if dtype is bool else 100, count).astype(dtype)
+
+
+@targets
+@dtypes
+@pytest.mark.parametrize("lanes", [3, 8, 96])
+def test_masked_tails_stop_at_the_end(dtype, lanes, target):
+    image = hl.ImageParam(type_of(dtype), 1)
+    f = hl.Func("f")
+    f[x] = image[x]
+    f.vectorize(x, lanes, hl.TailStrategy.Predicate)
+    kernel = hl.jit(f, [image], target=target)
+    for size in (2, lanes + 1, 3 * lanes - 1):
+        source = before_a_guard_page(numbers(size, dtype))
+        out = before_a_guard_page(np.zeros(size, dtype))
+        kernel(source, out=out)
+        assert_same_bits(out, source)
+
+
+@targets
+@dtypes
+@pytest.mark.parametrize("lanes", [4, 32, 80])
+def test_gathers(dtype, lanes, target):
+    table, index = hl.ImageParam(type_of(dtype), 1), hl.ImageParam(hl.UInt(8), 1)
+    f = hl.Func("f")
+    f[x] = (table[hl.i32(index[x])], table[x * x % 256])
+    f.vectorize(x, lanes, hl.TailStrategy.GuardWithIf)
+    values, picks = before_a_guard_page(numbers(256, dtype)), numbers(203, np.uint8) + 156
+    by_data, by_position = hl.jit(f, [table, index], target=target)(values, picks, shape=(203,))
+    assert_same_bits(by_data, values[picks])
+    assert_same_bits(by_position, values[np.arange(203) ** 2 % 256])
+
+
+@targets
+@dtypes
+def test_strides_that_are_known_only_at_run_time(dtype, target):
+    image = hl.ImageParam(type_of(dtype), 1)
+    f = hl.Func("f")
+    f[x] = image[x]
+    f.vectorize(x, 16, hl.TailStrategy.GuardWithIf)
+    source, out = numbers(7 * 37, dtype), np.zeros(9 * 37, dtype)
+    hl.jit(f, [image], target=target)(source[::-7], out=out[::9])
+    expected = np.zeros_like(out)
+    expected[::9] = source[::-7]
+    assert_same_bits(out, expected)
+
+
+@targets
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32])
+@pytest.mark.parametrize("channels", [2, 3, 4])
+def test_interleaved_channels(channels, dtype, target):
+    y, c = hl.Var("y"), hl.Var("c")
+    image = hl.ImageParam(type_of(dtype), 3, layout="hwc")
+    f = hl.Func("f")
+    f[x, y, c] = image[x, y, channels - 1 - c] + image[x, y, 0]
+    f.bound(c, 0, channels).reorder(c, x, y).unroll(c).vectorize(x, 32 // np.dtype(dtype).itemsize)
+    pixels = before_a_guard_page(numbers((2, 70, channels), dtype))
+    result = hl.jit(f, [image], target=target)(pixels)
+    assert_same_bits(result, pixels[..., ::-1] + pixels[..., :1])
+
+
+@targets
+def test_a_masked_atomic_histogram_reads_no_further_than_its_input(target):
+    image = hl.ImageParam(hl.Int(32), 1)
+    r = hl.RDom([(0, image.width())])
+    counts = hl.Func("counts")
+    counts[x] = 0
+    counts[hl.clamp(image[r.x], 0, 3)] += 1
+    counts.update().atomic().vectorize(r.x, 4)
+    values = before_a_guard_page(np.array([0, 1, 1, 2, 2, 2, 3], np.int32))
+    assert hl.jit(counts, [image], target=target)(values, shape=(4,)).tolist() == [1, 2, 3, 1]
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int32, np.float32, np.float64])
+@pytest.mark.parametrize("with_maximum", [False, True])
+def test_parallel_atomic_updates_lose_nothing(dtype, with_maximum):
+    image = hl.ImageParam(hl.UInt(8), 1)
+    r = hl.RDom([(0, image.width())])
+    value, slot = hl.cast(type_of(dtype), image[r.x]), hl.i32(image[r.x] % 2)
+    zero = hl.cast(type_of(dtype), 0)
+    f = hl.Func("f")
+    if with_maximum:
+        f[x] = (zero, zero)
+        f[slot] = (f[slot][0] + value, hl.max(f[slot][1], value))
+    else:
+        f[x] = zero
+        f[slot] += value
+    f.update().atomic().parallel(r.x, 1000)
+    values = numbers(200_000, np.uint8)
+    result = hl.jit(f, [image])(values, shape=(2,))
+    groups = [values[values % 2 == parity].astype(dtype) for parity in (0, 1)]
+    sums = np.array([group.sum(dtype=dtype) for group in groups])
+    assert_same_bits(result[0] if with_maximum else result, sums)
+    if with_maximum:
+        assert_same_bits(result[1], np.array([group.max() for group in groups]))
+
+
+@targets
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [(np.int16, np.int16), (np.uint8, np.int8), (np.uint8, np.uint8), (np.uint16, np.uint16)],
+)
+def test_dot_products(first, second, target):
+    a, b = hl.ImageParam(type_of(first), 1), hl.ImageParam(type_of(second), 1)
+    r = hl.RDom([(0, 64)])
+    f = hl.Func("f")
+    f[x] = 0
+    f[x] += hl.i32(a[64 * x + r.x]) * hl.i32(b[64 * x + r.x])
+    f.update().atomic().vectorize(r.x, 32)
+    bits = np.random.default_rng(4).integers(0, 2**16, (2, 640))
+    bits[:, :64] = 0x8000
+    left, right = bits[0].astype(first), bits[1].astype(second)
+    expected = (left.astype(np.int32) * right).reshape(10, 64).sum(axis=1, dtype=np.int32)
+    assert_same_bits(hl.jit(f, [a, b], target=target)(left, right, shape=(10,)), expected)
