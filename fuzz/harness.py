@@ -1,0 +1,209 @@
+"""Runs one case and judges it. A failure's script carries a copy of this file."""
+
+import ctypes
+import importlib
+import mmap
+import zlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Region = Sequence[tuple[int, int]]  # Each dimension's min and extent.
+Define = Callable[[Any, "Setup"], None]
+
+
+class MismatchError(Exception):
+    """A result is not what it should be."""
+
+
+def guarded(shape: Sequence[int], dtype: np.dtype[Any], *, at_end: bool) -> NDArray[Any]:
+    """An array that begins or ends at a page which faults when it is touched."""
+    count, page = int(np.prod(shape)), mmap.PAGESIZE
+    size = -(-count * dtype.itemsize // page) * page
+    memory = mmap.mmap(-1, size + 2 * page)
+    start = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+    for address in (start, start + page + size):
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(address), page, 0) == 0
+    offset = page + (size - count * dtype.itemsize if at_end else 0)
+    return np.frombuffer(memory, dtype, count, offset).reshape(shape)
+
+
+def noise(shape: Sequence[int], dtype: np.dtype[Any], seed: int) -> NDArray[Any]:
+    """Small numbers, arbitrary ones, and the type's special values."""
+    random = np.random.default_rng(seed)
+    if dtype.kind == "b":
+        return random.random(shape) < 0.5
+    if dtype.kind == "f":
+        anything, special = random.normal(0, 30, shape), [0.0, -0.0, np.inf, -np.inf, np.nan, 1e-40]
+    else:
+        special = [np.iinfo(dtype).min, np.iinfo(dtype).max]
+        anything = random.integers(special[0], special[1], shape, dtype)  # type: ignore[call-overload]
+    values = np.where(
+        random.random(shape) < 0.4, random.integers(0, 9, shape).astype(dtype), anything
+    )
+    return np.where(
+        random.random(shape) < 0.04, random.choice(np.array(special, dtype), shape), values
+    )
+
+
+class Array:
+    """Random elements in some layout. `whole` also has the gaps between them."""
+
+    def __init__(self, name: str, element: Any, layout: str, region: Region) -> None:
+        kind = "f" if element.is_float() else "i" if element.is_int() else "u"
+        dtype = np.dtype(bool if element.bits() == 1 else f"{kind}{element.bits() // 8}")
+        shape, rank = [extent for _, extent in reversed(region)], len(region)
+        seed = zlib.crc32(f"{name}{shape}".encode())
+        axes = list(range(rank))
+        axes = {"transposed": axes[::-1], "interleaved": axes[1:] + axes[:1]}.get(layout, axes)
+        stored, index = [shape[axis] for axis in axes], [slice(None)] * rank
+        if rank and layout in ("strided", "padded"):
+            step, spare = (2 + seed % 4, 0) if layout == "strided" else (1, 3)
+            index[-1] = slice(0, stored[-1] * step, step)
+            stored[-1] = max(0, (stored[-1] - 1) * step + 1 + spare)
+        if rank and layout in ("reversed", "flipped"):
+            index[-1 if layout == "reversed" else 0] = slice(None, None, -1)
+        self.whole = guarded(stored, dtype, at_end=seed % 3 > 0)
+        self.whole[...] = noise(stored, dtype, seed)
+        self.view = self.whole[(*index, ...)].transpose(np.argsort(axes))
+        if rank and layout == "broadcast" and name.startswith("in"):
+            self.view = np.broadcast_to(self.view[..., :1], shape)
+        self.mins = [low for low, _ in region]
+
+    def buffer(self, hl: Any) -> Any:
+        """A Buffer that shares the elements."""
+        buffer = hl.Buffer(self.view)
+        buffer.set_min(self.mins)
+        return buffer
+
+
+class Setup:
+    """A case's pipeline, as one module builds it. The case declares its parts through `io`."""
+
+    def __init__(self, define: Define, module: str, *, is_scheduled: bool) -> None:
+        self.hl: Any = importlib.import_module(module)
+        self.is_scheduled = is_scheduled
+        self.inputs: list[tuple[Any, str, Region | None]] = []
+        self.outputs: list[tuple[Any, str, Region]] = []
+        self.funcs: list[Any] = []
+        define(self.hl, self)
+        self.pipeline = self.hl.Pipeline([func for func, _, _ in self.outputs])
+
+    def input(
+        self, element: Any, rank: int, name: str, layout: str, region: Region | None = None
+    ) -> Any:
+        """An ImageParam. Without a region, it is given just what the pipeline asks for."""
+        self.inputs.append((self.hl.ImageParam(element, rank, name), layout, region))
+        return self.inputs[-1][0]
+
+    def func(self, name: str) -> Any:
+        """A new Func."""
+        self.funcs.append(self.hl.Func(name))
+        return self.funcs[-1]
+
+    def output(self, func: Any, layout: str, region: Region) -> None:
+        """Asks for a Func over as much of a region as it has dimensions for."""
+        self.outputs.append((func, layout, region[: func.dimensions()]))
+
+    def _results(self) -> list[Array]:
+        return [
+            Array("out", element, layout, region)
+            for func, layout, region in self.outputs
+            for element in func.types()
+        ]
+
+    def needs(self) -> list[Region]:
+        """Each input's region."""
+        for image, layout, region in self.inputs:
+            if region is not None:
+                image.set(Array(image.name(), image.type(), layout, region).buffer(self.hl))
+        self.pipeline.infer_input_bounds([array.buffer(self.hl) for array in self._results()])
+        buffers = [image.get() for image, _, _ in self.inputs]
+        return [
+            [(b.dim(d).min(), b.dim(d).extent()) for d in range(b.dimensions())]
+            if b is not None and b.defined()
+            else []
+            for b in buffers
+        ]
+
+    def run(self, target: str, regions: list[Region]) -> list[Array]:
+        """The outputs, for inputs that cover the regions."""
+        for index, ((image, layout, _), region) in enumerate(
+            zip(self.inputs, regions, strict=True)
+        ):
+            given = region or [(0, 1)] * image.dimensions()
+            image.set(Array(f"in{index}", image.type(), layout, given).buffer(self.hl))
+        results = self._results()
+        self.pipeline.realize([array.buffer(self.hl) for array in results], self.hl.Target(target))
+        return results
+
+
+def compare(results: list[Array], expected: list[Array]) -> None:
+    """Every bit must match, between the elements too, except for which NaN a NaN is."""
+    for index, (result, wanted) in enumerate(zip(results, expected, strict=True)):
+        for ours, theirs in ((result.view, wanted.view), (result.whole, wanted.whole)):
+            bits = f"u{ours.itemsize}"
+            wrong = (ours.view(bits) != theirs.view(bits)) & ((ours == ours) | (theirs == theirs))
+            if wrong.any():
+                at = tuple(np.argwhere(wrong)[0].tolist())
+                raise MismatchError(
+                    f"Wrong values.\nOutput {index} differs in {wrong.sum()} of {wrong.size}; "
+                    f"at NumPy index {at} it is {ours[at]}, not {theirs[at]}."
+                )
+
+
+def against_reference(
+    define: Define, targets: Sequence[str], report: Callable[[str], None], *, may_widen: bool
+) -> str:
+    """Returns "passed" or the reason for skipping, or raises. `report` is told of each step.
+
+    Unless the schedule `may_widen` what is computed, it must make do with the inputs that are
+    enough when every Func is computed at root, with no other directive.
+    """
+    report("defining")
+    plain = Setup(define, "halide_c", is_scheduled=False)
+    hl = plain.hl
+    for func in plain.funcs:
+        func.compute_root()
+    try:
+        setup = Setup(define, "halide_c", is_scheduled=True)
+        report("inferring bounds")
+        regions = (setup if may_widen else plain).needs()
+        results = []
+        for target in targets:
+            report(target)
+            results.append(setup.run(target, regions))
+    except hl.ScheduleError as error:
+        return f"illegal schedule: {error}"
+    except hl.BoundsError as error:
+        if may_widen:
+            return f"explicit tail or bound: {error}"
+        raise
+    report("host-reference")
+    try:
+        expected, verdict = plain.run("host-reference", regions), "passed"
+    except hl.BoundsError as error:  # The compiler needs no input for a value that cannot matter.
+        expected, verdict = results[0], f"needless read: {error}"
+    for target, result in zip(targets, results, strict=True):
+        report(target)
+        compare(result, expected)
+    return verdict
+
+
+def against_halide(
+    define: Define, targets: Sequence[str], report: Callable[[str], None], *, may_widen: bool
+) -> str:
+    """Likewise, with the `halide` package's results for the unscheduled pipeline as the truth."""
+    assert not may_widen
+    report("halide")
+    peer = Setup(define, "halide", is_scheduled=False)
+    regions = peer.needs()
+    expected = peer.run("host", regions)
+    report("defining")
+    setup = Setup(define, "halide_c", is_scheduled=False)
+    for target in targets:
+        report(target)
+        compare(setup.run(target, regions), expected)
+    return "passed"
