@@ -159,7 +159,8 @@ def condition(draft: Draft, scope: Scope, depth: int) -> Node:
 
 def domain(draft: Draft) -> tuple[str, list[str]]:
     """Declares an RDom. Returns its name and its RVars."""
-    name, ranges = draft.name("r"), []
+    name = draft.name("r")
+    ranges: list[Node] = []
     for _ in range(draft.random.choice([1, 1, 2])):
         extent: Node | int = draft.random.choice(
             [1, 2, 3, 3, 4, 5] + ([] if ranges else [0, 8, 11])
@@ -225,7 +226,9 @@ def value(draft: Draft, scope: Scope, kind: str, depth: int) -> Node:
     if draft.chance(0.15, "select"):
         usual = node(kind, "hl.likely({})" if draft.chance(0.4, "likely") else "{}", operand())
         # Halide's select gives a tuple if both arms are calls.
-        arms = draft.random.sample([usual, node(kind, "hl.Expr({})", operand())], 2)
+        arms = draft.random.sample(
+            [usual, node(kind, f"hl.cast({TYPES[kind]}, {{}})", operand())], 2
+        )
         return node(kind, "hl.select({}, {}, {})", condition(draft, scope, depth - 1), *arms)
     if draft.chance(0.1, "types"):
         other = value(draft, scope, random_type(draft), depth - 1)

@@ -67,7 +67,8 @@ class Array:
             index[-1 if layout == "reversed" else 0] = slice(None, None, -1)
         self.whole = guarded(stored, dtype, at_end=seed % 3 > 0)
         self.whole[...] = noise(stored, dtype, seed)
-        self.view = self.whole[(*index, ...)].transpose(np.argsort(axes))
+        window: tuple[Any, ...] = (*index, ...)
+        self.view = self.whole[window].transpose(np.argsort(axes))
         if rank and layout == "broadcast" and name.startswith("in"):
             self.view = np.broadcast_to(self.view[..., :1], shape)
         self.mins = [low for low, _ in region]

@@ -1,5 +1,6 @@
 """Random directives for the loops of one stage, most of them legal."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from fuzz.draft import Draft, Loop, Stage
@@ -169,7 +170,7 @@ class LoopScheduler:
         draft = self.draft
         if not self.stage.loops:
             return
-        reshapes = [
+        reshapes: list[tuple[str, Callable[[], object]]] = [
             ("split", self.split),
             ("split", self.split),
             ("tile", self._tile),

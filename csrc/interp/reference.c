@@ -111,7 +111,7 @@ static const char *join_parts(Reference *run, const Site *site, Term *const *par
     Text text = {.arena = scratch_arena()};
     for (int i = 0; i < count; i++) {
         const Term *part = parts[i];
-        text_print(&text, "%s%s", i ? " " : "",
+        text_print(&text, "%s",
                    part->op == OP_STRING
                        ? part->text
                        : format(text.arena, part->type, evaluate(run, site, part)));
@@ -125,7 +125,7 @@ static Bits report(Reference *run, const Site *site, const Term *term) {
     bool holds = evaluate(run, site, term->args[1]);
     if (term->op == OP_PRINT && holds && run->host->print) {
         const char *line = join_parts(run, site, term->args + 2, term->count - 2, printed_text);
-        run->host->print(arena_print(scratch_arena(), "%s\n", line), run->host->data);
+        run->host->print(line, run->host->data);
     }
     if (term->op == OP_REQUIRE && !holds)
         fail(ERROR_PARAM, "A requirement in %s failed: %s",

@@ -1,0 +1,76 @@
+"""Short seeded runs of the fuzzer, and proof that it notices and shrinks failures."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from fuzz.__main__ import draw_case
+from fuzz.draft import ALL_FEATURES
+from fuzz.shrink import shrink
+from fuzz.syntax import source
+
+ROOT = Path(__file__).parents[2]
+
+# Stands in for `python -m fuzz`, with a compiler that goes wrong when a case calls `hl.max`.
+SABOTAGE = """
+import os, sys
+import halide_c as hl
+from fuzz.__main__ import main
+
+real_max = hl.max
+def faulty_max(*operands):
+    return {fault} if sys._getframe(1).f_locals["io"].is_scheduled else real_max(*operands)
+hl.max = faulty_max
+sys.exit(main())
+"""
+
+
+def python(*arguments):
+    environment = {**os.environ, "PYTHONPATH": str(ROOT)}
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+
+
+@pytest.mark.parametrize(("oracle", "cases"), [("reference", 150), ("halide", 25)])
+def test_seeded_cases_agree_with_the_oracle(oracle, cases, tmp_path):
+    if oracle == "halide":
+        pytest.importorskip("halide")
+    run = python(
+        "-m", "fuzz", "--oracle", oracle, "--cases", cases, "--minutes", 5, "--folder", tmp_path
+    )
+    assert run.returncode == 0, run.stdout + run.stderr
+
+
+@pytest.mark.parametrize(
+    ("fault", "summary"), [("hl.min(*operands)", "Wrong values"), ("os.abort()", "crash (SIGABRT)")]
+)
+def test_a_failure_is_noticed_and_saved_as_a_script_that_runs_alone(fault, summary, tmp_path):
+    options = ["--features", "split", "--targets", "host-simulator", "--shrink-seconds", 2]
+    run = python("-c", SABOTAGE.format(fault=fault), *options, "--folder", tmp_path)
+    assert run.returncode == 1
+    assert summary in run.stdout
+    (script,) = tmp_path.iterdir()
+    assert "hl.max" in script.read_text()
+    assert python(script).stdout.splitlines()[-1] == "passed"  # Without the sabotage.
+
+
+def test_shrinking_keeps_only_what_the_failure_needs():
+    def fails(case):
+        return "hl.select" in source(case) and ".vectorize" in source(case)
+
+    cases = (draw_case(0, number, ALL_FEATURES, "reference") for number in range(200))
+    case = max(filter(fails, cases), key=lambda case: len(source(case)))
+    shrunk = shrink(case, fails, 60)
+    assert fails(shrunk)
+    assert len(source(shrunk)) < len(source(case)) / 5
+
+
+def test_a_seed_always_draws_the_same_case():
+    code = "from fuzz.__main__ import *; print(source(draw_case(3, 7, ALL_FEATURES, 'reference')))"
+    assert (
+        python("-c", code).stdout.strip()
+        == source(draw_case(3, 7, ALL_FEATURES, "reference")).strip()
+    )
