@@ -148,10 +148,13 @@ def condition(draft: Draft, scope: Scope, depth: int) -> Node:
     comparison = pick(_infix("< <= > >= == !="))
     if draft.params and draft.chance(0.15):
         return node("bool", comparison, draft.params[0], draft.random.randint(0, 4))
+    if scope.rvars and draft.chance(0.4):
+        rvar, other = pick(scope.rvars), pick([*scope.variables, *scope.rvars, "1"])
+        return node("bool", comparison, Node("other", rvar), shift(draft, Node("index", other)))
     if draft.chance(0.5):
         index = node("index", "hl.i32({})", coordinate(draft, scope, draft.random.randrange(3)))
-        other = coordinate(draft, scope, 1) if draft.chance(0.3) else draft.random.randint(0, 9)
-        return node("bool", comparison, index, other)
+        limit = coordinate(draft, scope, 1) if draft.chance(0.3) else draft.random.randint(0, 9)
+        return node("bool", comparison, index, limit)
     kind = random_type(draft)
     kind = "u8" if kind == "bool" else kind
     return node("bool", comparison, *(value(draft, scope, kind, depth) for _ in range(2)))
@@ -230,6 +233,10 @@ def value(draft: Draft, scope: Scope, kind: str, depth: int) -> Node:
             [usual, node(kind, f"hl.cast({TYPES[kind]}, {{}})", operand())], 2
         )
         return node(kind, "hl.select({}, {}, {})", condition(draft, scope, depth - 1), *arms)
+    if scope.variables and draft.chance(0.05, "select"):
+        arms = [operand() for _ in range(draft.random.choice([2, 2, 3, 4]))]
+        phase = draft.random.choice([f"{scope.variables[0]} % {len(arms)}", scope.variables[-1]])
+        return node(kind, "hl.mux({}, [{}])", Node("other", phase), listed(*arms))
     if draft.chance(0.1, "types"):
         other = value(draft, scope, random_type(draft), depth - 1)
         if kind in ("bool", "f16", "f32", "f64") or draft.chance(0.7):

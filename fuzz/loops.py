@@ -165,10 +165,23 @@ class LoopScheduler:
             source = self.draft.random.choice(sorted(self.stage.reads))
             self._note(f"prefetch({source}, {name}, {name}, {{}})", self.draft.random.randint(1, 3))
 
+    def _interleave(self) -> None:
+        """The usual schedule for colour images: all of a pixel's channels at once."""
+        x, y, c = self.stage.loops
+        self.stage.loops = [c, x, y]
+        self._note("reorder(c, x, y)")
+        self._note("unroll(c)")
+        c.kind, self.copies = "unroll", 2
+        self._flatten("vectorize", LANES)
+
     def draw(self) -> None:
         """Reshapes the loops, then says how some of them run."""
         draft = self.draft
         if not self.stage.loops:
+            return
+        channels = self.stage.loops[-1]
+        if channels.name == "c" and channels.extent and draft.chance(0.6, "vectorize"):
+            self._interleave()
             return
         reshapes: list[tuple[str, Callable[[], object]]] = [
             ("split", self.split),

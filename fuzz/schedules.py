@@ -207,8 +207,9 @@ class Scheduler:
     def schedule(self, func: Source) -> None:
         """Schedules a Func whose consumers are all scheduled."""
         for variable, bounds in zip(func.variables, func.region or [], strict=False):
-            if self.draft.chance(0.15, "bound"):
+            if self.draft.chance(0.6 if variable == "c" else 0.12, "bound"):
                 self.draft.schedule(f"{func.name}.bound({variable}, {{}}, {{}})", *bounds)
+                func.stages[0].loops[func.variables.index(variable)].extent = bounds[1]
         path = self._join_sibling(func)
         if path is None:
             path = () if func.region is not None else self._place(func)

@@ -317,9 +317,11 @@ static void execute_loop(Checker *checker, const Stmt *stmt) {
     Slot *slot = slot_of(checker, variable);
     Iteration iteration = {.variable = variable, .outer = checker->iteration};
     checker->iteration = &iteration;
+    // Going backwards shows up parallel iterations that depend on one another.
+    bool is_backward = stmt->loop.kind == LOOP_PARALLEL;
     for (int64_t i = min; i <= max; i++) {
         count_step(checker->host, &checker->steps);
-        slot->lanes->bits = (Bits)i;
+        slot->lanes->bits = (Bits)(is_backward ? max - (i - min) : i);
         slot->time = iteration.time = ++checker->time;
         check_facts(checker, variable, *slot->lanes);
         execute(stmt->body, checker);
