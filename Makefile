@@ -1,13 +1,66 @@
-VENV ?= .venv
-PYTHON = $(VENV)/bin/python
+# `make demo` and `make test` set up everything that they need. The README lists the targets.
 
-.PHONY: dev
+VENV ?= .venv
+BASE_PYTHON ?= python3
+SEED ?= 0
+MINUTES ?= 1
+
+BIN = $(VENV)/bin
+PYTHON = $(BIN)/python
+C_FILES = $(shell find csrc pyext tests -name '*.[ch]')
+
+.PHONY: demo test test-full bench fuzz lint format build dev clean packages
+.NOTPARALLEL:
+
+demo: packages $(VENV)/has-demo build
+	$(PYTHON) -m examples.sharpen $(if $(IMAGE),-- "$$IMAGE")
+
+test: packages lint build
+	$(PYTHON) -m pytest -q
+
+test-full: test
+	$(PYTHON) -m fuzz --seed $(SEED) --minutes 10
+	$(PYTHON) -m fuzz --seed $(SEED) --minutes 5 --oracle halide
+	tools/check_install.sh $(PYTHON)
+
+bench: $(VENV)/has-bench build
+	$(PYTHON) -m benchmarks $(ARGS)
+
+fuzz: $(VENV)/has-test build
+	$(PYTHON) -m fuzz --seed $(SEED) --minutes $(MINUTES) $(ARGS)
+
+lint: $(VENV)/has-test
+	@echo $(BIN)/clang-format --dry-run --Werror ...
+	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
+	$(BIN)/ruff format --check --quiet
+	$(BIN)/ruff check --quiet
+	$(BIN)/mypy
+	PATH="$(abspath $(BIN)):$$PATH" $(PYTHON) setup.py -q tidy
+
+format: $(VENV)/has-test
+	@$(BIN)/clang-format -i $(C_FILES)
+	$(BIN)/ruff format --quiet
+
+build: $(VENV)/has-build
+	$(PYTHON) setup.py -q build_ext --inplace
+
+# For the edit loop, once another target has set things up.
 dev:
 	$(PYTHON) setup.py -q build_ext --inplace --quick $(if $(SANITIZE),--sanitize)
 
-# Options: FEATURES=pipelines,split,no-float  ORACLE=halide  FAILURES=5. See `python -m fuzz --help`.
-.PHONY: fuzz
-fuzz: dev
-	$(PYTHON) -m fuzz --seed $(or $(SEED),0) --minutes $(or $(MINUTES),1) \
-	    --features $(or $(FEATURES),all) --oracle $(or $(ORACLE),reference) \
-	    --failures $(or $(FAILURES),1)
+clean:
+	rm -rf build halide_c/*.so *.egg-info
+
+packages:
+	@tools/install_packages.sh $(BASE_PYTHON)
+
+$(VENV)/is-ready:
+	@tools/install_packages.sh $(BASE_PYTHON)
+	test -x $(BIN)/pip || $(BASE_PYTHON) -m venv $(VENV)
+	$(PYTHON) -m pip install --quiet 'pip>=25.1'
+	@touch $@
+
+# One for each of pyproject.toml's dependency groups.
+$(VENV)/has-%: pyproject.toml $(VENV)/is-ready
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check --group $*
+	@touch $@

@@ -11,12 +11,13 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
-from setuptools import Extension, setup
+from setuptools import Command, Extension, setup
 from setuptools.command.build_ext import build_ext
 
 LLVM_VERSIONS = range(14, 23)
@@ -66,10 +67,10 @@ def find_llvm_config() -> str:
     return max(usable, key=llvm_version)
 
 
-def include_flags(llvm_config: str) -> list[str]:
+def source_flags(llvm_config: str) -> list[str]:
     # NumPy's come first, because Debian's Python headers carry an older copy of them.
     folders = [np.get_include(), sysconfig.get_path("include"), *ask(llvm_config, "--includedir")]
-    return [f"-isystem{Path(folder).resolve()}" for folder in folders]
+    return [*C_FLAGS, *PYTHON_MACROS, *(f"-isystem{Path(folder).resolve()}" for folder in folders)]
 
 
 def static_llvm_flags(llvm_config: str) -> list[str]:
@@ -117,6 +118,14 @@ def included_by(object_file: Path) -> list[Path]:
     return [Path(word) for word in words if word != "\\"]
 
 
+def for_each_source(succeeds: Callable[[Path], bool], complaint: str) -> None:
+    """Works on all cores, and exits if any source failed."""
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        results = dict(zip(SOURCES, pool.map(succeeds, SOURCES), strict=True))
+    if failed := [str(source) for source in SOURCES if not results[source]]:
+        sys.exit(f"{complaint} {', '.join(failed)}.")
+
+
 class BuildExtension(build_ext):
     user_options: ClassVar = [
         *build_ext.user_options,
@@ -152,7 +161,7 @@ class BuildExtension(build_ext):
         shutil.copy(library, destination)
 
     def compile_sources(self, compiler: list[str], llvm_config: str, folder: Path) -> list[Path]:
-        command = [*compiler, *C_FLAGS, *PYTHON_MACROS, *include_flags(llvm_config), "-MMD", "-c"]
+        command = [*compiler, *source_flags(llvm_config), "-MMD", "-c"]
         # With the folder's name left out of the objects, ccache shares them between checkouts.
         command += ["-O1", "-g", f"-fdebug-prefix-map={Path.cwd()}=."] if self.quick else ["-O2"]
         command += ["-Werror"] if os.environ.get("CI") else []
@@ -166,16 +175,32 @@ class BuildExtension(build_ext):
             inputs = [source, *included_by(objects[source])]
             return make(objects[source], [*command, *macros, str(source)], inputs)
 
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            succeeded = list(pool.map(compile_one, SOURCES))
-        if not all(succeeded):
-            failed = [str(source) for source, ok in zip(SOURCES, succeeded, strict=True) if not ok]
-            sys.exit(f"Could not compile {', '.join(failed)}.")
+        for_each_source(compile_one, "Could not compile")
         return list(objects.values())
+
+
+class Tidy(Command):
+    description = "run clang-tidy on the C sources, with the flags that they are built with"
+    user_options: ClassVar = []
+
+    def initialize_options(self) -> None:
+        pass
+
+    def finalize_options(self) -> None:
+        pass
+
+    def run(self) -> None:
+        flags = [*source_flags(find_llvm_config()), '-DHALIDE_C_BUILD_ID=""']
+
+        def tidy_one(source: Path) -> bool:
+            command = ["clang-tidy", "--quiet", source, "--", *flags]
+            return subprocess.run(command, check=False).returncode == 0
+
+        for_each_source(tidy_one, "clang-tidy objects to")
 
 
 setup(
     ext_modules=[Extension("halide_c._native", list(map(str, SOURCES)), py_limited_api=True)],
-    cmdclass={"build_ext": BuildExtension},
+    cmdclass={"build_ext": BuildExtension, "tidy": Tidy},
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

@@ -1,0 +1,30 @@
+"""Each folder of C includes only those beneath it, and only pyext knows of Python."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+LAYERS = ["base", "ir", "runtime", "arith", "lang", "interp", "lower", "cpu", "driver"]
+ALLOWED = {folder: set(LAYERS[: i + 1]) for i, folder in enumerate(LAYERS)}
+ALLOWED["runtime"] = {"runtime"}  # Its source can ship by itself.
+ALLOWED["interp"] -= {"arith"}  # The oracle shares no analysis with what it checks.
+ALLOWED["pyext"] = {"base", "ir", "runtime", "lang", "driver"}
+LIBRARY_USERS = {"Python.h": "pyext", "numpy": "pyext", "llvm-c": "cpu", "llvm": "cpu"}
+FOLDERS = [*sorted((ROOT / "csrc").iterdir()), ROOT / "pyext"]
+
+
+def includes(folder):
+    for path in sorted(folder.glob("*.[ch]")):
+        for header in re.findall(r'^\s*#\s*include\s*["<](.*?)[">]', path.read_text(), re.M):
+            yield path.name, header.split("/")[0]
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_a_folder_includes_only_what_it_may(folder):
+    forbidden = {"..", *LAYERS} - ALLOWED[folder.name]
+    forbidden |= {library for library, user in LIBRARY_USERS.items() if user != folder.name}
+    found = list(includes(folder))
+    assert found
+    assert [(file, header) for file, header in found if header in forbidden] == []
