@@ -1,9 +1,13 @@
-# `make demo` and `make test` set up everything that they need. The README lists the targets.
+# `make demo` and `make test` set up everything that they need. docs/building.md lists the targets.
 
 VENV ?= .venv
 BASE_PYTHON ?= python3
+# The fuzzer's options; `python -m fuzz --help` explains them.
 SEED ?= 0
 MINUTES ?= 1
+FEATURES ?= all
+ORACLE ?= reference
+FAILURES ?= 1
 
 BIN = $(VENV)/bin
 PYTHON = $(BIN)/python
@@ -27,7 +31,8 @@ bench: $(VENV)/has-bench build
 	$(PYTHON) -m benchmarks $(ARGS)
 
 fuzz: $(VENV)/has-test build
-	$(PYTHON) -m fuzz --seed $(SEED) --minutes $(MINUTES) $(ARGS)
+	$(PYTHON) -m fuzz --seed $(SEED) --minutes $(MINUTES) \
+	    --features $(FEATURES) --oracle $(ORACLE) --failures $(FAILURES)
 
 lint: $(VENV)/has-test
 	@echo $(BIN)/clang-format --dry-run --Werror ...
