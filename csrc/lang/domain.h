@@ -11,6 +11,9 @@ Term *domain_variable(Domain *domain, int axis);
 // Narrows the domain. It fails once a definition has used it.
 void domain_where(Domain *domain, Term *predicate);
 
+// For this folder: one with the given axes, names and all.
+Domain *domain_of_axes(const DomainAxis *axes, int count, const char *name);
+
 typedef enum Reduction {
     REDUCTION_SUM,
     REDUCTION_PRODUCT,

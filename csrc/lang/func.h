@@ -40,7 +40,12 @@ void func_make_output_buffers(Func *func);
 
 // The rest is for this folder.
 
+// An update that loops over `domain`, whether or not it mentions it.
+Stage *func_define_over(Func *func, TermList args, TermList values, Domain *domain);
+// A copy of the list in the Func's arena, whose terms the Func holds.
+TermList func_keep(Func *func, TermList terms);
 // Gives `stage` the definition, which is already checked, and the loops that it has by default.
+// It reads the stage's `func` and `index`, and clears the rest.
 void stage_initialize(Stage *stage, TermList args, TermList values, Domain *domain);
 // Its args, its values, and its predicate if it has one.
 TermList stage_terms(const Stage *stage);

@@ -31,6 +31,7 @@ enum Mentions {
 
 // An immutable scalar expression. Operands are already converted to the types that ir/op.h asks
 // for. Vars, RVars, coordinates, and a buffer's mins, extents and strides are all int32.
+// The parts of a PRINT or a REQUIRE are shown with spaces between them.
 struct Term {
     Object object;
     Op op;

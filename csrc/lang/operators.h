@@ -60,5 +60,5 @@ struct Function {
 // These two need no attempt. The second gives NULL past the last.
 const Function *function_named(const char *name);
 const Function *function_at(int index);
-// A wrong number of arguments is an ERROR_TYPE.
+// It checks the number of arguments.
 Term *function_apply(const Function *function, TermList args);

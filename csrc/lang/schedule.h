@@ -12,6 +12,8 @@ typedef struct LoopName {
 } LoopName;
 typedef VECTOR(LoopName) LoopNames;
 
+enum { MAX_LOOPS = 64, MAX_SPECIALIZATION_DEPTH = 32 };
+
 // The stage that a Func's own loop directives apply to: its first.
 Stage *func_first_stage(Func *func);
 // "f", or "f.update(0)".
@@ -75,3 +77,19 @@ void func_set_estimates(Func *func, TermList ranges);
 // that all others call.
 Func *source_in(Object *source, FuncList consumers);
 Func *func_clone_in(Func *func, FuncList consumers);
+
+// The rest is for this folder.
+
+// Where the named loop is in `stage->loops`. It fails if there is none, naming `directive`.
+int stage_find_loop(const Stage *stage, const char *name, const char *directive);
+// Fails if two loops have one name.
+void stage_check_names(const Stage *stage);
+// Call it once a directive has changed `stage`.
+void stage_note_directive(Stage *stage);
+// A copy of `stage` that belongs to `func`, with the same terms.
+Stage *stage_copy(const Stage *stage, Func *func);
+// A copy of `level` that lives as long as `owner`.
+LoopLevel level_keep(void *owner, LoopLevel level);
+WrapperList *source_wrappers(Object *source);
+// The one listed for exactly this consumer, which may be NULL; or NULL.
+const Wrapper *source_wrapper_for(Object *source, const Func *consumer);
