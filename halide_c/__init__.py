@@ -17,18 +17,24 @@ Say what to compute, as Funcs of Vars; then, apart from that, how to compute it:
 # ruff: noqa: F403
 
 from . import BoundaryConditions as BoundaryConditions
+from ._buffer import *
+from ._callable import *
 from ._enums import *
 from ._expr import *
 from ._func import *
 from ._func_ref import *
+from ._kernel import *
 from ._math import *
 from ._native import BoundsError as BoundsError
 from ._native import DeviceError as DeviceError
 from ._native import HalideError as HalideError
 from ._native import ParamError as ParamError
 from ._native import ScheduleError as ScheduleError
+from ._native import set_num_threads as set_num_threads
 from ._operators import *
 from ._param import *
+from ._param_map import *
+from ._pipeline import *
 from ._reductions import *
 from ._stage import *
 from ._target import Target as Target

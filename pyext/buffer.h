@@ -18,6 +18,9 @@ typedef struct Layout {
 // From a `layout=` argument: None, "hwc" or a tuple of axes. `rank` is -1 if any will do.
 bool parse_layout(PyObject *value, int rank, Layout *layout);
 
+// A tuple of the array axis of each dimension.
+PyObject *layout_object(const Layout *layout, int rank);
+
 bool is_buffer(PyObject *value);
 // A Buffer or an ndarray.
 bool is_image(PyObject *value);

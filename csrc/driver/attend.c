@@ -1,0 +1,75 @@
+#include "driver/attend.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/stack.h"
+
+static bool make_room(Attendant *attendant, size_t length) {
+    if (attendant->length + length <= attendant->capacity) return true;
+    size_t capacity = 2 * (attendant->length + length);
+    char *larger = realloc(attendant->printed, capacity);
+    if (!larger) return false;
+    attendant->printed = larger;
+    attendant->capacity = capacity;
+    return true;
+}
+
+void attendant_print(const char *text, void *data) {
+    Attendant *attendant = data;
+    size_t length = strlen(text);
+    pthread_mutex_lock(&attendant->mutex);
+    bool has_room = make_room(attendant, length + 1);
+    if (has_room) {
+        memcpy(attendant->printed + attendant->length, text, length + 1);
+        attendant->length += length;
+    }
+    pthread_mutex_unlock(&attendant->mutex);
+    if (!has_room) fail(ERROR_MEMORY, "Ran out of memory for the text that the pipeline prints.");
+}
+
+void attendant_poll(void *data) {
+    Attendant *attendant = data;
+    if (attendant->is_cancelled) fail(ERROR_HOST, "Cancelled.");
+}
+
+// The mutex is held throughout, so that threads cannot print faster than the host can write.
+static void pass_on_text(Attendant *attendant) {
+    const Call *call = attendant->call;
+    pthread_mutex_lock(&attendant->mutex);
+    if (attendant->length && !attendant->is_cancelled)
+        attendant->is_cancelled =
+            !call->host->print(call->context, attendant->printed, attendant->length);
+    attendant->length = 0;
+    pthread_mutex_unlock(&attendant->mutex);
+}
+
+bool attend(Attendant *attendant) {
+    const Call *call = attendant->call;
+    pass_on_text(attendant);
+    if (!attendant->is_cancelled) attendant->is_cancelled = !call->host->may_continue(call->context);
+    return !attendant->is_cancelled;
+}
+
+bool attendant_finish(Attendant *attendant, bool succeeded) {
+    if (attendant->printed) {
+        pass_on_text(attendant);
+        free(attendant->printed);
+    }
+    if (!attendant->is_cancelled) return succeeded;
+    attendant->call->error.kind = ERROR_HOST;
+    return false;
+}
+
+static void attend_while_waiting(void *attendant) {
+    attend(attendant);
+}
+
+bool work_attended(Attendant *attendant, void (*body)(void *), void *data) {
+    Call *call = attendant->call;
+    call->host->unlock(call->context);
+    bool succeeded =
+        attempt_on_large_stack_attending(body, data, &call->error, attend_while_waiting, attendant);
+    call->host->lock(call->context);
+    return attendant_finish(attendant, succeeded);
+}

@@ -1,0 +1,31 @@
+// The calling thread's duties while others work for it: passing on what they print, and asking the
+// host whether to go on. No other thread ever enters the host language.
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "driver/driver.h"
+
+typedef struct Attendant {
+    Call *call;
+    _Atomic bool is_cancelled; // The host holds an exception.
+    pthread_mutex_t mutex;     // Guards what has been printed and not yet passed on.
+    char *printed;
+    size_t length, capacity;
+} Attendant;
+
+#define ATTENDANT(the_call) {.call = (the_call), .mutex = PTHREAD_MUTEX_INITIALIZER}
+
+// Any thread may call these, inside an `attempt`. The second fails if the call is cancelled.
+void attendant_print(const char *text, void *attendant);
+void attendant_poll(void *attendant);
+
+// On the calling thread, while unlocked. Returns false if the call is cancelled.
+bool attend(Attendant *attendant);
+// Passes on the last of the text and frees it. Returns whether the call has succeeded, given
+// whether its work did.
+bool attendant_finish(Attendant *attendant, bool succeeded);
+
+// Runs `body` on the large stack, unlocked, and finishes. It reports through the attendant's call.
+bool work_attended(Attendant *attendant, void (*body)(void *data), void *data);

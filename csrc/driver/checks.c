@@ -1,0 +1,199 @@
+// Entry checks and bounds queries: what a call's arguments say, before anything runs.
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "driver/executable.h"
+#include "ir/evaluate.h"
+#include "ir/print.h"
+#include "lang/term.h"
+
+// Constraints may tie each buffer's shape to others', so a query is repeated until it settles.
+enum { MAX_QUERY_ROUNDS = 16 };
+
+bool refuse(Call *call, ErrorKind kind, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    (void)vsnprintf(call->error.message, ERROR_MESSAGE_SIZE, format, values);
+    va_end(values);
+    call->error.kind = kind;
+    return false;
+}
+
+static bool refuse_overflow(const Executable *executable, Call *call) {
+    const Func *output = executable->snapshot->outputs.items[0];
+    return refuse(call, ERROR_BOUNDS,
+                  "The coordinates that %s (defined at %s) needs for this call overflow. Use "
+                  "smaller sizes, offsets and factors, or clamp the coordinates.",
+                  output->name, output->place);
+}
+
+static Bits value_on_tape(const Variant *variant, Expr e) {
+    return variant->tape.values[tape_find(&variant->tape, e)];
+}
+
+typedef struct Refusal {
+    const Snapshot *snapshot;
+    const Variant *variant;
+    const Check *check;
+    Call *call;
+} Refusal;
+
+static void explain_refusal(void *data) {
+    const Refusal *refusal = data;
+    const Check *check = refusal->check;
+    Bits *holes = NEW_ARRAY(scratch_arena(), Bits, check->holes.count);
+    for (int i = 0; i < check->holes.count; i++)
+        holes[i] = value_on_tape(refusal->variant, check->holes.items[i]);
+    if (check->parameter >= 0) {
+        refusal->call->out_of_range = refusal->snapshot->parameters.items[check->parameter];
+        refusal->call->value = holes[0];
+        refusal->call->limit = holes[1];
+    }
+    ENSURE(check->cautions == 0);
+    fail(check->message.kind, "%s", message_text(scratch_arena(), &check->message, holes));
+}
+
+typedef enum Scope { EVERY_CHECK, ALL_BUT_BUFFERS, RANGES_ALONE } Scope;
+
+// Runs the tape. Returns false if the call is refused; otherwise it may add to `cautions`.
+static bool pass_checks(const Executable *executable, Variant *variant, Call *call, Scope scope,
+                        unsigned *cautions) {
+    tape_run(&variant->tape, call->arguments);
+    for (int i = 0; i < variant->conditions.count; i++) {
+        const Check *check = &variant->program->checks.items[i];
+        int position = variant->conditions.items[i];
+        if (scope != EVERY_CHECK && check->is_about_buffers) break;
+        if (scope == RANGES_ALONE && check->parameter < 0) continue;
+        if (variant->tape.overflowed[position]) return refuse_overflow(executable, call);
+        if (variant->tape.values[position]) continue;
+        if (check->cautions & ~variant->options.cautions) {
+            *cautions = variant->options.cautions | check->cautions;
+            break;
+        }
+        Refusal refusal = {executable->snapshot, variant, check, call};
+        return attempt(explain_refusal, &refusal, &call->error);
+    }
+    return true;
+}
+
+bool has_nothing_to_compute(const Snapshot *snapshot, const HlcArgument *arguments) {
+    for (int i = snapshot->input_count; i < snapshot->parameters.count; i++) {
+        bool is_empty = false;
+        for (int d = 0; d < arguments[i].buffer->rank; d++)
+            is_empty |= arguments[i].buffer->dimensions[d].extent == 0;
+        if (!is_empty) return false;
+    }
+    return true;
+}
+
+// `find` gives the variant for some cautions.
+static Variant *add_cautions_until_accepted(Executable *executable, Call *call, Scope scope,
+                                            Variant *(*find)(Executable *, Call *, unsigned),
+                                            unsigned cautions) {
+    for (;;) {
+        Variant *variant = find(executable, call, cautions);
+        unsigned before = cautions;
+        if (!variant || !pass_checks(executable, variant, call, scope, &cautions)) return NULL;
+        if (cautions == before) return variant;
+    }
+}
+
+Variant *accepting_variant(Executable *executable, Call *call) {
+    bool is_empty = has_nothing_to_compute(executable->snapshot, call->arguments);
+    Scope scope = is_empty ? ALL_BUT_BUFFERS : EVERY_CHECK;
+    return add_cautions_until_accepted(executable, call, scope, shaped_variant, 0);
+}
+
+bool executable_check_parameters(Executable *executable, Call *call) {
+    return add_cautions_until_accepted(executable, call, ALL_BUT_BUFFERS, bounds_variant, 0);
+}
+
+static bool read_need(const Variant *variant, Need need, HlcDimension *dimension) {
+    Expr parts[] = {need.min, need.extent, need.stride};
+    for (int i = 0; i < COUNT_OF(parts); i++)
+        if (parts[i] && variant->tape.overflowed[tape_find(&variant->tape, parts[i])]) return false;
+    int64_t min = (int64_t)value_on_tape(variant, need.min);
+    int64_t extent = (int64_t)value_on_tape(variant, need.extent);
+    if (extent < 0) extent = 0;
+    if (min != (int32_t)min || extent > INT32_MAX || min + extent - 1 > INT32_MAX) return false;
+    dimension->min = (int32_t)min;
+    dimension->extent = (int32_t)extent;
+    if (need.stride) dimension->stride = (int64_t)value_on_tape(variant, need.stride);
+    return true;
+}
+
+// A free stride is made dense meanwhile, because constraints on the others may mention it.
+static bool adopt_needs(const Variant *variant, const Need *needs, HlcBuffer *buffer) {
+    uint64_t dense = 1;
+    for (int d = 0; d < buffer->rank; d++) {
+        HlcDimension *dimension = &buffer->dimensions[d];
+        dimension->stride = (int64_t)dense;
+        if (!read_need(variant, needs[d], dimension)) return false;
+        dense = (uint64_t)dimension->stride * (uint64_t)dimension->extent;
+    }
+    return true;
+}
+
+static void mark_free_strides(const Variant *variant, const Snapshot *snapshot,
+                              HlcBuffer *const *open) {
+    for (int i = 0; i < snapshot->parameters.count; i++) {
+        const Need *needs = variant->program->needs[i];
+        for (int d = 0; open[i] && d < open[i]->rank; d++)
+            if (!needs || !needs[d].stride) open[i]->dimensions[d].stride = ANY_STRIDE;
+    }
+}
+
+bool executable_query_bounds(Executable *executable, Call *call, HlcBuffer *const *open,
+                             bool rounds_up) {
+    const Snapshot *snapshot = executable->snapshot;
+    for (int round = 0; round < MAX_QUERY_ROUNDS; round++) {
+        const Variant *variant = add_cautions_until_accepted(
+            executable, call, RANGES_ALONE, bounds_variant, rounds_up ? 0 : GUARD_TAILS);
+        if (!variant) return false;
+        bool has_changed = false;
+        for (int i = 0; i < snapshot->parameters.count; i++) {
+            if (!open[i] || !variant->program->needs[i]) continue;
+            HlcBuffer before = *open[i];
+            if (!adopt_needs(variant, variant->program->needs[i], open[i]))
+                return refuse_overflow(executable, call);
+            has_changed |= memcmp(before.dimensions, open[i]->dimensions,
+                                  sizeof(HlcDimension) * (size_t)before.rank) != 0;
+        }
+        if (has_changed) continue;
+        mark_free_strides(variant, snapshot, open);
+        return true;
+    }
+    const Func *output = snapshot->outputs.items[0];
+    return refuse(call, ERROR_BOUNDS,
+                  "The regions that %s (defined at %s) needs of its buffers were still growing "
+                  "after %d rounds, because they depend on those buffers' own shapes. Give it "
+                  "buffers of the sizes that you mean.",
+                  output->name, output->place, MAX_QUERY_ROUNDS);
+}
+
+static Bits evaluate_leaf(const Term *term, const HlcArgument *arguments) {
+    if (term->op == OP_CONST) return term->bits;
+    HlcArgument argument = arguments[term->parameter->object.index];
+    if (term->op == OP_PARAM) return argument.scalar;
+    HlcDimension dimension = argument.buffer->dimensions[term->slot];
+    if (term->op == OP_BUFFER_STRIDE) return wrap_bits(term->type, (uint64_t)dimension.stride);
+    return (Bits)(int64_t)(term->op == OP_BUFFER_MIN ? dimension.min : dimension.extent);
+}
+
+Bits evaluate_fixed_term(Term *term, const HlcArgument *arguments) {
+    TermList order = terms_under(TERMS(term), 0);
+    Map known = {.arena = scratch_arena()};
+    Bits *values = NEW_ARRAY(scratch_arena(), Bits, order.count);
+    for (int i = 0; i < order.count; i++) {
+        const Term *next = order.items[i];
+        Bits operands[3] = {0};
+        ENSURE(next->count <= COUNT_OF(operands));
+        for (int j = 0; j < next->count; j++)
+            operands[j] = *(Bits *)map_get(&known, KEY(next->args[j]));
+        values[i] = next->count ? evaluate_op(next->op, next->type, next->args[0]->type, operands)
+                                : evaluate_leaf(next, arguments);
+        map_put(&known, KEY(next), &values[i]);
+    }
+    return values[order.count - 1];
+}

@@ -1,0 +1,96 @@
+// The driver: compiles a snapshot as calls come to need it, and calls it.
+//
+// The host language has a lock, which every function here is entered with and which guards an
+// Executable's tables. The driver lets go of it to compile, and for any run that is not brief, so
+// one Executable serves many threads at once. A function that returns bool or takes a Call reports
+// failure through it, and needs no enclosing `attempt`.
+#pragma once
+
+#include "base/error.h"
+#include "ir/target.h"
+#include "lang/snapshot.h"
+#include "runtime/buffer.h"
+
+// What the driver asks of the host language, always on the thread that made the call. Those that
+// return false hold an exception, and the call then fails with ERROR_HOST.
+typedef struct Host {
+    void (*unlock)(void *context);
+    void (*lock)(void *context);
+    bool (*may_continue)(void *context); // Asked about every 20 ms, while unlocked.
+    bool (*print)(void *context, const char *text, size_t length); // Locked or not.
+    bool (*warn)(void *context, const char *text);                 // Locked.
+} Host;
+
+typedef struct Call {
+    // One for each of the snapshot's parameters. Buffers have its type and rank, and are aligned.
+    // An output overlaps nothing, itself included.
+    HlcArgument *arguments;
+    const Host *host;
+    void *context;
+
+    // After a failure:
+    Error error;
+    const Parameter *out_of_range; // NULL to begin with; then what `value` and `limit` are about.
+    Bits value, limit;
+} Call;
+
+// For finding faults in the compiler. Zeroed, it changes nothing.
+typedef struct Probe {
+    unsigned cautions; // Taken whether or not a call needs them.
+    char last_pass[32];
+} Probe;
+
+// A snapshot, a target, and the variants of it that have been compiled so far.
+typedef struct Executable Executable;
+
+// Takes over the snapshot, unless it fails. Call it inside an `attempt`.
+Executable *executable_new(Snapshot *snapshot, const Target *target, const Probe *probe);
+// No call may be in progress. Accepts NULL.
+void executable_free(Executable *executable);
+
+// Checks the arguments, compiles what they need, and runs it.
+bool executable_run(Executable *executable, Call *call);
+
+// Checks the requirements and Param ranges alone. Buffers may be any shape, and need no memory.
+bool executable_check_parameters(Executable *executable, Call *call);
+
+// Lowers, and perhaps compiles, for a guess at the shapes of later calls. Nothing is checked.
+bool executable_prepare(Executable *executable, Call *call, bool makes_code);
+
+// A buffer without memory that is a fair guess at what a parameter will be given. `innermost` is
+// the dimension that is dense unless the constraints say otherwise.
+HlcBuffer typical_buffer(const Parameter *parameter, int innermost);
+
+// A stride that a bounds query leaves to whoever allocates the buffer.
+#define ANY_STRIDE INT64_MIN
+
+// Gives each buffer in `open` (one for each parameter, NULL to leave it be) the shape that the call
+// needs of it. These are also the call's arguments, and need no memory. If `rounds_up`, default
+// tails count as in Halide; otherwise the regions are the least that a run would accept.
+bool executable_query_bounds(Executable *executable, Call *call, HlcBuffer *const *open,
+                             bool rounds_up);
+
+// The value of a snapshot's term that mentions only parameters. Call it inside an `attempt`.
+Bits evaluate_fixed_term(Term *term, const HlcArgument *arguments);
+
+typedef enum SourceKind {
+    SOURCE_SCHEDULE,
+    SOURCE_LOOP_NEST,
+    SOURCE_STMT,
+    SOURCE_LLVM,
+    SOURCE_ASSEMBLY,
+} SourceKind;
+
+// Text in `arena`, or NULL. It describes the variant that the call's arguments would run or, if
+// they are NULL, the one last run or prepared.
+const char *executable_source(Executable *executable, Call *call, SourceKind kind, Arena *arena);
+
+// How many times this process has run LLVM to make machine code.
+uint64_t count_compilations(void);
+
+// The size of the thread pool, as in runtime/run.h. Setting it fails if it is out of range.
+int set_thread_count(int64_t count);
+
+// Quick tests that may say true of buffers that do not overlap, but never false of those that do.
+bool may_overlap(const HlcBuffer *a, const HlcBuffer *b);
+bool may_overlap_itself(const HlcBuffer *buffer);

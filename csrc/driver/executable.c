@@ -1,0 +1,235 @@
+// An Executable's life, and its table of variants.
+#include "driver/executable.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "driver/shapes.h"
+#include "ir/captures.h"
+
+// Past this many known shapes, calls share two variants that know next to nothing.
+enum { MAX_SHAPES = 16 };
+
+// Features that ask for a device, or for instrumentation, that we do not generate code for.
+static const Feature foreign_features[] = {
+    FEATURE_OPENCL, FEATURE_CUDA, FEATURE_METAL, FEATURE_D3D12COMPUTE, FEATURE_VULKAN,
+    FEATURE_WEBGPU, FEATURE_HVX, FEATURE_HEXAGON_DMA, FEATURE_PROFILE, FEATURE_PROFILE_BY_TIMER,
+    FEATURE_TRACE_LOADS, FEATURE_TRACE_STORES, FEATURE_TRACE_REALIZATIONS, FEATURE_TRACE_PIPELINE,
+    FEATURE_ASAN, FEATURE_MSAN, FEATURE_TSAN, FEATURE_SANITIZER_COVERAGE, FEATURE_FUZZ_FLOAT_STORES,
+};
+
+static Engine choose_engine(const Target *target) {
+    bool is_ours = target_is_supported(target);
+    for (int i = 0; i < COUNT_OF(foreign_features); i++)
+        is_ours &= !target_has(target, foreign_features[i]);
+    if (!is_ours)
+        fail(ERROR_HALIDE,
+             "halide_c cannot compile for the target %s. Its targets are \"host\" (Linux on x86-64 "
+             "or AArch64, with no device, tracing, profiling or sanitizer), \"host-simulator\" and "
+             "\"host-reference\".",
+             target_string(scratch_arena(), target));
+    if (target_has(target, FEATURE_REFERENCE)) return ENGINE_REFERENCE;
+    return target_has(target, FEATURE_SIMULATOR) ? ENGINE_SIMULATOR : ENGINE_CPU;
+}
+
+Executable *executable_new(Snapshot *snapshot, const Target *target, const Probe *probe) {
+    Arena *arena = &snapshot->arena;
+    Executable *executable = NEW(arena, Executable);
+    *executable = (Executable){.snapshot = snapshot, .target = *target, .probe = *probe};
+    executable->engine = choose_engine(target);
+    FOR_EACH (parameter, snapshot->parameters)
+        executable->signature_length += (*parameter)->is_buffer ? 2 * (*parameter)->rank : 1;
+    executable->signature = NEW_ARRAY(arena, uint64_t, executable->signature_length);
+    executable->shapes = NEW_ARRAY(arena, KnownShape, snapshot->parameters.count);
+    return executable;
+}
+
+static void free_variant(Variant *variant) {
+    release_code(variant->code);
+    arena_free(&variant->arena);
+    free(variant);
+}
+
+void executable_free(Executable *executable) {
+    if (!executable) return;
+    for (Variant *variant = executable->variants, *next; variant; variant = next) {
+        next = variant->next;
+        free_variant(variant);
+    }
+    for (int i = 0; i < PLAN_COUNT; i++)
+        free(executable->plans[i].signature);
+    snapshot_free(executable->snapshot); // The executable lives in its arena.
+}
+
+Program *lower_attended(Arena *arena, const Executable *executable, LowerOptions options,
+                        Attendant *attendant) {
+    options.poll = attendant_poll;
+    options.poll_data = attendant;
+    return lower(arena, executable->snapshot, &options);
+}
+
+static void record_needs(Variant *variant, const Snapshot *snapshot) {
+    for (int i = 0; i < snapshot->parameters.count; i++) {
+        const Need *needs = variant->program->needs[i];
+        for (int d = 0; needs && d < snapshot->parameters.items[i]->rank; d++) {
+            tape_add(&variant->tape, needs[d].min);
+            tape_add(&variant->tape, needs[d].extent);
+            if (needs[d].stride) tape_add(&variant->tape, needs[d].stride);
+        }
+    }
+}
+
+static void record_closure(Variant *variant) {
+    Arena *arena = &variant->arena;
+    ExprList captures = find_captures(scratch_arena(), variant->program->body);
+    for (int slot = 0; slot < captures.count; slot++) {
+        Expr capture = captures.items[slot];
+        PUSH(arena, variant->captures, tape_add(&variant->tape, capture));
+        if (capture->op == OP_SYMBOL && capture->symbol->kind == SYMBOL_MEMORY)
+            PUSH(arena, variant->addresses, (AddressSlot){slot, capture->symbol->parameter});
+    }
+    variant->work = tape_add(&variant->tape, variant->program->work);
+}
+
+typedef struct Lowering {
+    const Executable *executable;
+    Variant *variant;
+    Attendant attendant;
+} Lowering;
+
+static void lower_variant(void *data) {
+    Lowering *job = data;
+    Variant *variant = job->variant;
+    Arena *arena = &variant->arena;
+    variant->program = lower_attended(arena, job->executable, variant->options, &job->attendant);
+    variant->tape = (Tape){.arena = arena, .positions = {.arena = arena}};
+    FOR_EACH (check, variant->program->checks) {
+        PUSH(arena, variant->conditions, tape_add(&variant->tape, check->condition));
+        FOR_EACH (hole, check->holes)
+            tape_add(&variant->tape, *hole);
+    }
+    if (variant->options.bounds_only)
+        record_needs(variant, job->executable->snapshot);
+    else
+        record_closure(variant);
+    tape_finish(&variant->tape);
+}
+
+static size_t shapes_size(const Executable *executable) {
+    return sizeof(KnownShape) * (size_t)executable->snapshot->parameters.count;
+}
+
+static bool has_shapes(const Executable *executable, const Variant *variant,
+                       const KnownShape *shapes) {
+    const KnownShape *own = variant->options.shapes;
+    return own && shapes ? memcmp(own, shapes, shapes_size(executable)) == 0 : own == shapes;
+}
+
+static bool knows_shapes(const Executable *executable, const KnownShape *shapes) {
+    for (const Variant *variant = executable->variants; variant; variant = variant->next)
+        if (has_shapes(executable, variant, shapes)) return true;
+    return false;
+}
+
+static Variant *find_variant(const Executable *executable, const KnownShape *shapes,
+                             unsigned cautions) {
+    for (Variant *variant = executable->variants; variant; variant = variant->next)
+        if (variant->options.cautions == cautions && has_shapes(executable, variant, shapes))
+            return variant;
+    return NULL;
+}
+
+static bool was_warned_of(const Variant *variants, const char *text) {
+    for (const Variant *variant = variants; variant; variant = variant->next)
+        FOR_EACH (warning, variant->program->warnings)
+            if (strcmp(*warning, text) == 0) return true;
+    return false;
+}
+
+static bool give_new_warnings(const Variant *variant, Call *call) {
+    FOR_EACH (warning, variant->program->warnings) {
+        if (was_warned_of(variant->next, *warning)) continue;
+        if (!call->host->warn(call->context, *warning)) return refuse(call, ERROR_HOST, "Warned.");
+    }
+    return true;
+}
+
+// The variant is followed in memory by its own copy of the shapes.
+static Variant *new_variant(const Executable *executable, const KnownShape *shapes,
+                            unsigned cautions) {
+    Variant *variant = calloc(1, sizeof *variant + shapes_size(executable));
+    if (!variant) return NULL;
+    variant->options = (LowerOptions){
+        .target = &executable->target,
+        .cautions = cautions,
+        .shapes = shapes ? memcpy(variant + 1, shapes, shapes_size(executable)) : NULL,
+        .bounds_only = !shapes,
+        .last_pass = shapes && *executable->probe.last_pass ? executable->probe.last_pass : NULL,
+    };
+    return variant;
+}
+
+static Variant *obtain_variant(Executable *executable, Call *call, const KnownShape *shapes,
+                               unsigned cautions) {
+    Variant *variant = find_variant(executable, shapes, cautions);
+    if (variant) return variant;
+    variant = new_variant(executable, shapes, cautions);
+    if (!variant) {
+        refuse(call, ERROR_MEMORY, "Ran out of memory while compiling.");
+        return NULL;
+    }
+    shapes = variant->options.shapes;
+    Lowering job = {executable, variant, ATTENDANT(call)};
+    bool succeeded = work_attended(&job.attendant, lower_variant, &job);
+    // Another thread may have made the same variant meanwhile.
+    Variant *rival = succeeded ? find_variant(executable, shapes, cautions) : NULL;
+    if (!succeeded || rival) {
+        free_variant(variant);
+        return rival;
+    }
+    executable->shape_count += shapes && !knows_shapes(executable, shapes);
+    variant->next = executable->variants;
+    executable->variants = variant;
+    return give_new_warnings(variant, call) ? variant : NULL;
+}
+
+Variant *bounds_variant(Executable *executable, Call *call, unsigned cautions) {
+    return obtain_variant(executable, call, NULL, cautions);
+}
+
+Variant *shaped_variant(Executable *executable, Call *call, unsigned cautions) {
+    KnownShape *shapes = executable->shapes;
+    learn_shapes(executable->snapshot, call->arguments, KNOW_WHAT_PAYS, shapes);
+    if (executable->shape_count >= MAX_SHAPES && !knows_shapes(executable, shapes))
+        learn_shapes(executable->snapshot, call->arguments, KNOW_IF_DENSE, shapes);
+    return obtain_variant(executable, call, shapes, cautions | executable->probe.cautions);
+}
+
+typedef struct Compilation {
+    CodeRequest request;
+    Code *_Atomic *slot;
+} Compilation;
+
+static void compile_variant(void *data) {
+    Compilation *job = data;
+    require_runnable_target(job->request.options->target);
+    obtain_code(&job->request, job->slot);
+}
+
+bool give_code(const Executable *executable, Variant *variant, Call *call) {
+    if (variant->code) return true;
+    CacheSetting cache;
+    read_cache_setting(&cache);
+    Compilation job = {{executable->snapshot, &variant->options, variant->program, &cache},
+                       &variant->code};
+    Attendant attendant = ATTENDANT(call);
+    return work_attended(&attendant, compile_variant, &job);
+}
+
+bool executable_prepare(Executable *executable, Call *call, bool makes_code) {
+    if (executable->engine == ENGINE_REFERENCE) return true;
+    Variant *variant = shaped_variant(executable, call, 0);
+    if (!variant) return false;
+    if (!executable->latest) executable->latest = variant;
+    return !makes_code || executable->engine != ENGINE_CPU || give_code(executable, variant, call);
+}

@@ -1,0 +1,80 @@
+// The inside of an Executable, for the driver's own files.
+//
+// A variant is the snapshot lowered for some known shapes and cautions. A call starts with no
+// cautions; an entry check that fails either refuses it or names the cautions to try next. Only a
+// variant that has accepted a call goes to LLVM.
+#pragma once
+
+#include "driver/attend.h"
+#include "driver/code.h"
+#include "driver/tape.h"
+
+// Where a memory's address goes in the root closure.
+typedef struct AddressSlot {
+    int slot, parameter;
+} AddressSlot;
+
+typedef struct Variant {
+    Arena arena;
+    LowerOptions options;
+    const Program *program;
+
+    Tape tape;
+    IntList conditions, captures; // Positions on the tape: for each check, and each closure slot.
+    int work;
+    VECTOR(AddressSlot) addresses;
+
+    Code *_Atomic code; // NULL until it is needed.
+    struct Variant *next;
+} Variant;
+
+// The verdict on a call, which holds for any with the same Param values, mins, extents and strides.
+typedef struct Plan {
+    uint64_t *signature; // Those values, followed by the closure.
+    size_t capacity;
+    const Variant *variant; // NULL if the plan is unused.
+    bool is_brief;
+} Plan;
+
+typedef enum Engine { ENGINE_CPU, ENGINE_REFERENCE, ENGINE_SIMULATOR } Engine;
+
+enum { PLAN_COUNT = 4 };
+
+struct Executable {
+    Snapshot *snapshot;
+    Target target;
+    Probe probe;
+    Engine engine;
+
+    Variant *variants; // They last as long as the Executable.
+    int shape_count;   // Of different known shapes among them.
+    const Variant *latest;
+
+    Plan plans[PLAN_COUNT];
+    int next_plan, signature_length;
+
+    // Room for the call that holds the lock.
+    uint64_t *signature;
+    KnownShape *shapes;
+};
+
+// Each of these returns NULL or false if the call has failed, and may let go of the lock.
+
+// The variant with no body, that answers bounds queries.
+Variant *bounds_variant(Executable *executable, Call *call, unsigned cautions);
+// The variant for the shapes of the call's buffers.
+Variant *shaped_variant(Executable *executable, Call *call, unsigned cautions);
+// The variant whose checks the call passes. Its tape holds the call's values.
+Variant *accepting_variant(Executable *executable, Call *call);
+bool give_code(const Executable *executable, Variant *variant, Call *call);
+
+// `options` with the attendant's poll, applied to the executable's snapshot.
+Program *lower_attended(Arena *arena, const Executable *executable, LowerOptions options,
+                        Attendant *attendant);
+
+// Whether no output has an element.
+bool has_nothing_to_compute(const Snapshot *snapshot, const HlcArgument *arguments);
+
+// Fails the call, and returns false.
+bool refuse(Call *call, ErrorKind kind, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));

@@ -1,0 +1,183 @@
+// Running a call: in machine code by a remembered plan, or in one of the interpreters.
+#include "runtime/run.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "driver/executable.h"
+#include "interp/checker.h"
+#include "interp/reference.h"
+#include "ir/print.h"
+
+enum {
+    BRIEF_WORK = 1 << 15,     // Operations: some microseconds, which is not worth unlocking for.
+    SMALL_CLOSURE_SLOTS = 128 // A closure of this size stays on the stack.
+};
+
+int set_thread_count(int64_t count) {
+    if (count < 0 || count > HLC_MAX_THREADS)
+        fail(ERROR_VALUE,
+             "The number of threads must be from 1 to %d, or 0 for the default, but is %" PRId64 ".",
+             HLC_MAX_THREADS, count);
+    return hlc_set_num_threads((int)count);
+}
+
+static void write_signature(const Executable *executable, const HlcArgument *arguments) {
+    uint64_t *word = executable->signature;
+    for (int i = 0; i < executable->snapshot->parameters.count; i++) {
+        if (!executable->snapshot->parameters.items[i]->is_buffer) {
+            *word++ = arguments[i].scalar;
+            continue;
+        }
+        for (int d = 0; d < arguments[i].buffer->rank; d++) {
+            const HlcDimension *dimension = &arguments[i].buffer->dimensions[d];
+            *word++ = (uint64_t)(uint32_t)dimension->min << 32 | (uint32_t)dimension->extent;
+            *word++ = (uint64_t)dimension->stride;
+        }
+    }
+}
+
+static const Plan *recall_plan(const Executable *executable, const HlcArgument *arguments) {
+    write_signature(executable, arguments);
+    size_t bytes = sizeof(uint64_t) * (size_t)executable->signature_length;
+    for (const Plan *plan = executable->plans; plan < executable->plans + PLAN_COUNT; plan++)
+        if (plan->variant && memcmp(plan->signature, executable->signature, bytes) == 0)
+            return plan;
+    return NULL;
+}
+
+// The variant's tape holds the call's values. NULL if memory has run out.
+static const Plan *make_plan(Executable *executable, const Variant *variant,
+                             const HlcArgument *arguments) {
+    Plan *plan = &executable->plans[executable->next_plan];
+    executable->next_plan = (executable->next_plan + 1) % PLAN_COUNT;
+    size_t length = (size_t)executable->signature_length;
+    size_t words = length + (size_t)variant->captures.count;
+    if (words >= plan->capacity) {
+        uint64_t *larger = realloc(plan->signature, sizeof *larger * (words + 1));
+        if (!larger) return NULL;
+        plan->signature = larger;
+        plan->capacity = words + 1;
+    }
+    write_signature(executable, arguments);
+    memcpy(plan->signature, executable->signature, sizeof(uint64_t) * length);
+    for (int slot = 0; slot < variant->captures.count; slot++)
+        plan->signature[length + (size_t)slot] = variant->tape.values[variant->captures.items[slot]];
+    plan->variant = variant;
+    plan->is_brief = variant->tape.values[variant->work] <= BRIEF_WORK;
+    return plan;
+}
+
+typedef struct Run {
+    const Program *program;
+    Attendant attendant;
+    _Atomic bool has_failed; // Whoever sets it writes the call's error.
+} Run;
+
+typedef struct Report {
+    Run *run;
+    const Message *message;
+    const uint64_t *holes;
+} Report;
+
+static void deliver_report(void *data) {
+    const Report *report = data;
+    const char *text = message_text(scratch_arena(), report->message, report->holes);
+    if (report->message->kind != ERROR_NONE) fail(report->message->kind, "%s", text);
+    attendant_print(text, &report->run->attendant);
+}
+
+static HlcStatus hear_report(void *context, int32_t message, const uint64_t *holes) {
+    Run *run = context;
+    Error error;
+    Report report = {run, &run->program->messages.items[message], holes};
+    if (attempt(deliver_report, &report, &error)) return HLC_OK;
+    if (!atomic_exchange(&run->has_failed, true)) run->attendant.call->error = error;
+    return HLC_REPORTED;
+}
+
+static HlcStatus attend_run(void *context) {
+    return attend(&((Run *)context)->attendant) ? HLC_OK : HLC_CANCELLED;
+}
+
+static bool refuse_memory(const Executable *executable, Call *call) {
+    const Func *output = executable->snapshot->outputs.items[0];
+    return refuse(call, ERROR_MEMORY,
+                  "Ran out of memory while computing %s (defined at %s). Compute its largest "
+                  "Funcs a tile at a time, with compute_at.",
+                  output->name, output->place);
+}
+
+static bool run_code(const Executable *executable, const Variant *variant, const uint64_t *closure,
+                     bool is_brief, Call *call) {
+    Run run = {.program = variant->program, .attendant = ATTENDANT(call)};
+    HlcRun state;
+    if (!is_brief) call->host->unlock(call->context);
+    hlc_begin_run(&state, &(HlcHost){hear_report, is_brief ? NULL : attend_run, &run});
+    HlcStatus status = hlc_end_run(&state, code_entry(variant->code)(&state, closure, 0, 0));
+    if (!is_brief) call->host->lock(call->context);
+    if (status == HLC_OUT_OF_MEMORY) refuse_memory(executable, call);
+    return attendant_finish(&run.attendant, status == HLC_OK);
+}
+
+// The closure is copied, because the plan may be replaced as soon as the lock is let go.
+static bool follow_plan(Executable *executable, const Plan *plan, Call *call) {
+    const Variant *variant = executable->latest = plan->variant;
+    uint64_t small[SMALL_CLOSURE_SLOTS];
+    size_t bytes = sizeof(uint64_t) * (size_t)variant->captures.count;
+    uint64_t *closure = bytes <= sizeof small ? small : malloc(bytes);
+    if (!closure) return refuse_memory(executable, call);
+    memcpy(closure, plan->signature + executable->signature_length, bytes);
+    FOR_EACH (address, variant->addresses)
+        closure[address->slot] = (uintptr_t)call->arguments[address->parameter].buffer->host;
+    bool succeeded = run_code(executable, variant, closure, plan->is_brief, call);
+    if (closure != small) free(closure);
+    return succeeded;
+}
+
+typedef struct Interpretation {
+    const Snapshot *snapshot;
+    const Program *program; // NULL for the reference evaluator.
+    Attendant attendant;
+    RangeFault fault;
+} Interpretation;
+
+static void interpret(void *data) {
+    Interpretation *job = data;
+    const HlcArgument *arguments = job->attendant.call->arguments;
+    InterpreterHost host = {attendant_print, attendant_poll, &job->attendant};
+    if (job->program)
+        run_checked(job->program, job->snapshot, arguments, &host);
+    else
+        run_reference(job->snapshot, arguments, &host, &job->fault);
+}
+
+static bool run_interpreter(const Executable *executable, const Program *program, Call *call) {
+    Interpretation job = {executable->snapshot, program, ATTENDANT(call), {.parameter = -1}};
+    bool succeeded = work_attended(&job.attendant, interpret, &job);
+    if (job.fault.parameter < 0) return succeeded;
+    call->out_of_range = executable->snapshot->parameters.items[job.fault.parameter];
+    call->value = job.fault.value;
+    call->limit = job.fault.limit;
+    return succeeded;
+}
+
+bool executable_run(Executable *executable, Call *call) {
+    const Plan *plan = recall_plan(executable, call->arguments);
+    if (plan) return follow_plan(executable, plan, call);
+    if (executable->engine == ENGINE_REFERENCE) return run_interpreter(executable, NULL, call);
+
+    Variant *variant = accepting_variant(executable, call);
+    if (!variant) return false;
+    executable->latest = variant;
+    if (has_nothing_to_compute(executable->snapshot, call->arguments)) return true;
+    if (executable->engine == ENGINE_SIMULATOR)
+        return run_interpreter(executable, variant->program, call);
+    if (!variant->code) {
+        if (!give_code(executable, variant, call)) return false;
+        tape_run(&variant->tape, call->arguments); // Other calls have had the use of it.
+    }
+    plan = make_plan(executable, variant, call->arguments);
+    return plan ? follow_plan(executable, plan, call) : refuse_memory(executable, call);
+}

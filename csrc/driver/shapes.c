@@ -1,0 +1,88 @@
+#include "driver/shapes.h"
+
+#include <string.h>
+
+#include "driver/driver.h"
+
+// The most channels that are worth loading with shuffles rather than gathers.
+enum { MAX_CHANNELS = 4 };
+
+// A short axis has a small stride by accident as often as not, and nobody vectorizes along it. So
+// tiny arrays share the variant of large ones.
+static bool stride_pays(const HlcBuffer *buffer, int d) {
+    HlcDimension dimension = buffer->dimensions[d];
+    if (d > 0 && dimension.extent <= MAX_CHANNELS) return false;
+    return dimension.stride >= -1 && dimension.stride <= MAX_CHANNELS;
+}
+
+// A channel axis runs, either way, within one step of an axis of pixels.
+static bool is_channel_axis(const HlcBuffer *buffer, int d) {
+    HlcDimension channels = buffer->dimensions[d];
+    if (channels.extent < 2 || (channels.stride != 1 && channels.stride != -1)) return false;
+    for (int other = 0; other < buffer->rank; other++)
+        if (other != d && stride_pays(buffer, other) &&
+            buffer->dimensions[other].stride >= channels.extent)
+            return true;
+    return false;
+}
+
+static void learn_shape(const HlcBuffer *buffer, KnownShape *shape) {
+    for (int d = 0; d < buffer->rank; d++) {
+        KnownDimension *known = &shape->dimensions[d];
+        known->has_min = buffer->dimensions[d].min == 0;
+        known->has_extent = is_channel_axis(buffer, d);
+        known->has_stride = known->has_extent || stride_pays(buffer, d);
+        if (known->has_extent) known->extent = (int8_t)buffer->dimensions[d].extent;
+        if (known->has_stride) known->stride = (int8_t)buffer->dimensions[d].stride;
+    }
+}
+
+static bool has_dimensions(const Parameter *parameter) {
+    return parameter->is_buffer && parameter->rank > 0;
+}
+
+static bool all_are_dense(const Snapshot *snapshot, const HlcArgument *arguments) {
+    for (int i = 0; i < snapshot->parameters.count; i++)
+        if (has_dimensions(snapshot->parameters.items[i]) &&
+            arguments[i].buffer->dimensions[0].stride != 1)
+            return false;
+    return true;
+}
+
+void learn_shapes(const Snapshot *snapshot, const HlcArgument *arguments, Knowledge knowledge,
+                  KnownShape *shapes) {
+    memset(shapes, 0, sizeof *shapes * (size_t)snapshot->parameters.count);
+    if (knowledge == KNOW_IF_DENSE && !all_are_dense(snapshot, arguments)) return;
+    for (int i = 0; i < snapshot->parameters.count; i++) {
+        if (!has_dimensions(snapshot->parameters.items[i])) continue;
+        if (knowledge == KNOW_WHAT_PAYS)
+            learn_shape(arguments[i].buffer, &shapes[i]);
+        else
+            shapes[i].dimensions[0] = (KnownDimension){.has_stride = true, .stride = 1};
+    }
+}
+
+static int32_t constant_or(const Term *term, int32_t otherwise) {
+    return term && term->op == OP_CONST ? (int32_t)term->bits : otherwise;
+}
+
+HlcBuffer typical_buffer(const Parameter *parameter, int innermost) {
+    enum { LONG = 1024, CHANNELS = 3 };
+    const Constraint *constraints = parameter->constraints;
+    HlcBuffer buffer = {.type_code = parameter->type.code,
+                        .type_bits = parameter->type.bits,
+                        .rank = parameter->rank};
+    for (int d = 0; d < buffer.rank; d++)
+        if (constant_or(constraints[d].stride, 0) == 1) innermost = d;
+    for (int d = 0; d < buffer.rank; d++) {
+        bool is_channels = d == innermost && d > 0;
+        int32_t extent = is_channels ? constant_or(constraints[0].stride, CHANNELS) : LONG;
+        buffer.dimensions[d].min = constant_or(constraints[d].min, 0);
+        buffer.dimensions[d].extent = constant_or(constraints[d].extent, extent);
+    }
+    for (int d = 0; d < buffer.rank; d++) {
+        int32_t stride = d == innermost ? 1 : d == 0 ? buffer.dimensions[innermost].extent : LONG;
+        buffer.dimensions[d].stride = constant_or(constraints[d].stride, stride);
+    }
+    return buffer;
+}

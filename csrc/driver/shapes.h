@@ -1,0 +1,14 @@
+// What a variant is told about the shapes of its buffers. More knowledge gives better code, but
+// each combination is another compile, so it is told only what pays.
+#pragma once
+
+#include "lower/lower.h"
+
+typedef enum Knowledge {
+    KNOW_WHAT_PAYS,
+    KNOW_IF_DENSE, // Only whether every buffer has stride 1 in its first dimension.
+} Knowledge;
+
+// Fills in one shape for each parameter. Equal knowledge gives equal bytes.
+void learn_shapes(const Snapshot *snapshot, const HlcArgument *arguments, Knowledge knowledge,
+                  KnownShape *shapes);

@@ -1,0 +1,46 @@
+// Text that shows what was compiled. The snapshot is lowered afresh for it, because printing and
+// generating code may add to a Program's graph, which other threads are using.
+#include "cpu/cpu.h"
+#include "driver/executable.h"
+#include "driver/schedule_text.h"
+#include "ir/print.h"
+
+typedef struct Listing {
+    const Executable *executable;
+    LowerOptions options;
+    SourceKind kind;
+    Arena *arena;
+    Attendant attendant;
+    const char *text;
+} Listing;
+
+static const char *list_program(Listing *job) {
+    Arena *scratch = scratch_arena();
+    const Program *program =
+        lower_attended(scratch, job->executable, job->options, &job->attendant);
+    if (job->kind == SOURCE_LOOP_NEST) return program->loop_nest;
+    if (job->kind == SOURCE_STMT) return program_text(scratch, program);
+    CpuOutput output = job->kind == SOURCE_LLVM ? CPU_LLVM_IR : CPU_ASSEMBLY;
+    Text text = cpu_compile(scratch, program, job->options.target, output);
+    return text_string(&text);
+}
+
+static void list(void *data) {
+    Listing *job = data;
+    const char *text = job->kind == SOURCE_SCHEDULE
+                           ? schedule_text(scratch_arena(), job->executable->snapshot)
+                           : list_program(job);
+    job->text = arena_string(job->arena, text);
+}
+
+const char *executable_source(Executable *executable, Call *call, SourceKind kind, Arena *arena) {
+    LowerOptions options = {.target = &executable->target, .bounds_only = kind == SOURCE_LOOP_NEST};
+    if (kind != SOURCE_SCHEDULE && kind != SOURCE_LOOP_NEST) {
+        const Variant *variant =
+            call->arguments ? accepting_variant(executable, call) : executable->latest;
+        if (call->arguments && !variant) return NULL;
+        if (variant) options = variant->options;
+    }
+    Listing job = {executable, options, kind, arena, ATTENDANT(call), NULL};
+    return work_attended(&job.attendant, list, &job) ? job.text : NULL;
+}

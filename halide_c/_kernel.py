@@ -1,0 +1,312 @@
+"""Kernel: a pipeline as a function from ndarrays to ndarrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, get_args
+
+import numpy as np
+
+from . import _native
+from ._arrays import Axes, Layout, Region, checked_sizes, dtype_of
+from ._buffer import Buffer
+from ._callable import Argument, executable_taking, slots_by_name
+from ._func import Func
+from ._native import BoundsError, Executable, HalideError
+from ._param import ImageParam, Param
+from ._param_map import as_param_map
+from ._pipeline import Pipeline, TargetLike
+from ._running import Slot, new_buffer, run_into_new, shape_of, shapes_of, slots_of
+from ._staging import checked_images
+from ._target import Target, get_jit_target_from_environment
+from ._target_enums import TargetFeature
+
+__all__ = ["Kernel", "jit"]
+
+SourceKind = Literal["schedule", "stmt", "llvm", "asm"]
+_KEYWORDS = ("out", "shape", "param_map")  # In the order of their slots in pyext/caller.c.
+
+
+class _Settings(NamedTuple):
+    """All that a Kernel is, apart from its snapshot. Nothing here depends on the process."""
+
+    target: str | None
+    fast_math: bool
+    positions: tuple[int, ...]  # The slot of each positional argument.
+    defaults: tuple[Any, ...]  # For each input: a number, an embedded Buffer, or None.
+    layouts: tuple[Axes | None, ...]  # For each input; and for each output that `jit` gave one.
+
+
+def _resolve_target(name: str | None, fast_math: bool) -> Target:
+    target = get_jit_target_from_environment() if name is None else Target(name)
+    return target.with_feature(TargetFeature.FastMath) if fast_math else target
+
+
+class Kernel(_native.Caller):
+    """A compiled pipeline that takes and returns ndarrays: see `jit`.
+
+        kernel(*values, shape=None, out=None, param_map=None, **values_by_name)
+
+    A scalar that is left out has the value that was bound when the Kernel was made. The result is
+    an ndarray, or a tuple of them. `out` gives the arrays to fill, and `shape` the NumPy shape of
+    new ones. With neither, a result has the extents of the first image of its rank, except where
+    `Func.bound` fixes them.
+
+    A Kernel is immutable, can be pickled, and may be called from many threads at once.
+    """
+
+    __slots__ = ("__weakref__", "_executable", "_models", "_settings", "_slots")
+
+    def __init__(self, executable: Executable, settings: _Settings, /) -> None:
+        self._executable, self._settings = executable, settings
+        slots, count = slots_of(executable), len(settings.defaults)
+        self._models = models = [self._find_model(slots, output) for output in slots[count:]]
+        layouts = [*settings.layouts]
+        for position, model in enumerate(models, count):
+            if layouts[position] is None and model is not None:
+                layouts[position] = layouts[model]
+        executable.set_layouts(layouts)
+        self._slots = slots = slots_of(executable)
+
+        named = (i for i in range(count) if i in settings.positions or not self._is_embedded(i))
+        keywords = {name: len(slots) + offset for offset, name in enumerate(_KEYWORDS)}
+        self._configure(
+            executable,
+            f"The Kernel for {slots[count].name}",
+            TypeError,
+            slots_by_name(slots, named) | keywords,
+            settings.positions,
+            (*settings.defaults, *[None] * len(models)),
+            tuple(-1 if model is None else model for model in models),
+            self._dtypes_of_lookalikes(),
+        )
+
+    def _is_embedded(self, position: int) -> bool:
+        return isinstance(self._settings.defaults[position], Buffer)
+
+    def _find_model(self, slots: Sequence[Slot], output: Slot) -> int | None:
+        """The first image of the output's rank. Arguments come before embedded Buffers."""
+        others = sorted(range(len(self._settings.defaults)), key=self._is_embedded)
+        for position in (*self._settings.positions, *others):
+            if slots[position].axes is not None and slots[position].rank == output.rank:
+                return position
+        return None
+
+    def _dtypes_of_lookalikes(self) -> tuple[Any, ...]:
+        """For each output, its dtype if it always has the very shape of its model's ndarray."""
+        declared = self._executable.declared_bounds(shapes_of(self._slots, ()))
+        outputs = self._slots[len(self._settings.defaults) :]
+        return tuple(
+            dtype_of(slot.type)
+            if model is not None
+            and slot.axes == self._slots[model].axes
+            and not slot.alignment
+            and all(pair == (None, None) for pair in bounds)
+            else None
+            for slot, model, bounds in zip(outputs, self._models, declared, strict=True)
+        )
+
+    def _inputs(self, given: Sequence[Any], param_map: Mapping[Any, Any] | None) -> list[Any]:
+        mapped, originals = as_param_map(param_map), self._executable.originals
+        # A Kernel that was unpickled has only its parameters' names to go by.
+        by_name = {} if originals else {key.name(): value for key, value in mapped.items()}
+        inputs = []
+        for position, default in enumerate(self._settings.defaults):
+            slot = self._slots[position]
+            override = mapped.get(originals[position]) if originals else by_name.get(slot.name)
+            if override is not None and given[position] is not None:
+                raise TypeError(f"{slot} was given both as an argument and in param_map.")
+            choices = [each for each in (given[position], override, default) if each is not None]
+            if not choices:
+                raise TypeError(f"{slot} was given no value.")
+            inputs.append(choices[0])
+        return inputs
+
+    def _result_axes(self, inputs: Sequence[Any]) -> list[Axes]:
+        result = []
+        for position, model in enumerate(self._models, len(inputs)):
+            slot = self._slots[position]
+            image = None if model is None or self._settings.layouts[position] else inputs[model]
+            inherits = isinstance(image, Buffer) and image.defined()
+            inherits = inherits and image.dimensions() == slot.rank
+            result.append(image._axes if inherits else slot.axes or ())
+        return result
+
+    def _shapes(self, shape: Any) -> list[Axes | None]:
+        """The NumPy shape that was asked of each result."""
+        outputs = self._slots[len(self._settings.defaults) :]
+        if shape is None:
+            return [None] * len(outputs)
+        items = tuple(shape) if np.iterable(shape) else (shape,)
+        is_one_each = len(items) == len(outputs) and all(map(np.iterable, items))
+        shapes = list(map(checked_sizes, items if is_one_each else [items] * len(outputs)))
+        for slot, each in zip(outputs, shapes, strict=True):
+            if len(each) != slot.rank:
+                raise BoundsError(f"{slot} has {slot.rank} dimensions, so not the shape {each}.")
+        return [*shapes]
+
+    def _new_results(self, inputs: Sequence[Any], shape: Any) -> list[Buffer]:
+        shapes, all_axes = shapes_of(self._slots, inputs), self._result_axes(inputs)
+        asked = self._shapes(shape)
+        for i, (model, axes) in enumerate(zip(self._models, all_axes, strict=True)):
+            if (wanted := asked[i]) is not None:
+                shapes[len(inputs) + i] = [(0, wanted[axis], 0) for axis in axes]
+            elif model is not None:
+                found = shapes[model] or [(0, 1, 0)] * len(axes)
+                shapes[len(inputs) + i] = [(0, extent, 0) for _, extent, _ in found]
+        results = []
+        for i, bounds in enumerate(self._executable.declared_bounds(shapes)):
+            slot, usual = self._slots[len(inputs) + i], shapes[len(inputs) + i]
+            region = _bounded_region(slot, usual, bounds, keeps_extents=asked[i] is not None)
+            results.append(new_buffer(slot, region, all_axes[i]))
+        return results
+
+    def _given_results(self, inputs: Sequence[Any], out: Any, shape: Any) -> list[Any]:
+        results = list(out) if isinstance(out, tuple | list) else [out]
+        if len(results) != len(self._models):
+            raise TypeError(f"{self!r} has {len(self._models)} results, but out has {len(results)}.")
+        asked = self._shapes(shape)
+        for i, axes in enumerate(self._result_axes(inputs)):
+            if asked[i] is not None and np.shape(results[i]) != asked[i]:
+                raise BoundsError(f"shape is {asked[i]}, but out has {np.shape(results[i])}.")
+            is_array = isinstance(results[i], np.ndarray) and results[i].ndim == len(axes)
+            if is_array and axes != self._slots[len(inputs) + i].axes:
+                results[i] = Buffer(results[i], layout=axes)
+        return results
+
+    def _apply(self, run: Callable[[list[Any]], object], values: list[Any]) -> Any:
+        *given, out, shape, param_map = values
+        inputs = self._inputs(given, param_map)
+        if out is not None:
+            run(inputs + self._given_results(inputs, out, shape))
+            return tuple(out) if isinstance(out, list) else out
+        results = self._new_results(inputs, shape)
+        results = run_into_new(self._executable, self._slots, inputs, results, run)
+        return results[0]._array() if len(results) == 1 else tuple(map(Buffer._array, results))
+
+    def _finish(self, values: list[Any]) -> Any:
+        return self._apply(self._executable.run, values)
+
+    def source(self, kind: SourceKind, /, *values: Any, **keywords: Any) -> str:
+        """Shows its "schedule" as Python, its lowered "stmt", its "llvm" IR or its "asm".
+
+        The code depends on the arrays' strides and sizes. This describes what a call with the
+        other arguments would run, or without them what the latest call ran. Nothing is run.
+        """
+        if kind not in get_args(SourceKind):
+            raise ValueError(f"The kinds of source are {get_args(SourceKind)}, not {kind!r}.")
+        if not values and not keywords:
+            return self._executable.source(kind, None)
+        texts = []
+
+        def describe(arguments: list[Any]) -> None:
+            images = checked_images(self._slots, arguments)
+            arguments = [images.get(position, each) for position, each in enumerate(arguments)]
+            texts.append(self._executable.source(kind, map(shape_of, self._slots, arguments)))
+
+        self._apply(describe, self._bind(*values, **keywords))
+        return texts[-1]
+
+    def _probed(self, *, cautions: int = 0, last_pass: str | None = None) -> Kernel:
+        """The same Kernel, lowered with these cautions and only as far as this pass."""
+        return _decode(self._executable.encoding, self._settings, cautions, last_pass)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _decode, (self._executable.encoding, self._settings)
+
+    def __copy__(self) -> Kernel:
+        return self
+
+    def __repr__(self) -> str:
+        count = len(self._settings.defaults)
+        order = self._settings.positions or [i for i in range(count) if not self._is_embedded(i)]
+        inputs = ", ".join(self._slots[position].name for position in order)
+        outputs = ", ".join(slot.name for slot in self._slots[count:])
+        return f"<halide_c.Kernel ({inputs}) -> {outputs}>"
+
+
+def _bounded_region(
+    slot: Slot, usual: Region | None, bounds: Sequence[tuple[Any, Any]], keeps_extents: bool
+) -> Region:
+    """A result's region: the usual one, but for what `Func.bound` says."""
+    region = []
+    for d, (low, extent) in enumerate(bounds):
+        if extent is None or keeps_extents:
+            if usual is None:
+                raise TypeError(
+                    f"{slot} has no input of {slot.rank} dimensions to take its shape from. Pass "
+                    "shape= or out=, or fix its extents with `bound`."
+                )
+            extent = usual[d][1]
+        region.append((low or 0, checked_sizes([extent])[0], None))
+    return region
+
+
+def _decode(
+    encoding: bytes, settings: _Settings, cautions: int = 0, last_pass: str | None = None
+) -> Kernel:
+    target = _resolve_target(settings.target, settings.fast_math)
+    return Kernel(_native.decode_executable(encoding, target, cautions, last_pass), settings)
+
+
+def _default_for(original: Any) -> Any:
+    if isinstance(original, Buffer):
+        return original._alias()
+    return _native.bound_value(original) if isinstance(original, Param) else None
+
+
+def _output_layouts(outputs: Sequence[Slot], layout: Layout) -> list[Axes | None]:
+    """A layout applies to the outputs of its rank, of which there must be one."""
+    if layout is None:
+        return [None] * len(outputs)
+    axes = _native.layout_axes(layout, -1)
+    if all(slot.rank != len(axes) for slot in outputs):
+        raise ValueError(
+            f"The layout {layout!r} is for {len(axes)} dimensions, but {outputs[0]} has "
+            f"{outputs[0].rank}."
+        )
+    return [axes if slot.rank == len(axes) else None for slot in outputs]
+
+
+def jit(
+    outputs: Func | Sequence[Func] | Pipeline,
+    inputs: Sequence[Param | ImageParam | Argument] | None = None,
+    *,
+    target: TargetLike = None,
+    layout: Layout = None,
+    fast_math: bool = False,
+    autoschedule: bool | None = None,
+) -> Kernel:
+    """A Kernel that computes `outputs` as they are defined and scheduled now.
+
+        sharpen = hl.jit(sharp, [photo, amount])
+        result = sharpen(pixels, amount=1.5)
+
+    `inputs` gives the order of positional arguments; without it, values go by name. `layout` is
+    that of the results, which otherwise take it from the first image of their rank. `fast_math`
+    lets float arithmetic be fused, reordered and approximated.
+
+    A Func with no schedule is inlined. There is no automatic scheduler, so `autoschedule=True`
+    raises.
+    """
+    if autoschedule:
+        raise HalideError(
+            "This version of halide_c has no automatic scheduler. Leave out autoschedule=True, "
+            "and schedule the Funcs with compute_root, vectorize and parallel."
+        )
+    if isinstance(target, Target):
+        target = None if target == Target() else target.to_string()
+    resolved = _resolve_target(target, fast_math)
+    pipeline = outputs if isinstance(outputs, Pipeline) else Pipeline(outputs)
+    if inputs is None:
+        executable, positions = pipeline._new_executable(None, resolved), tuple[int, ...]()
+    else:
+        executable, positions = executable_taking(pipeline, inputs, resolved)
+    slots, defaults = slots_of(executable), tuple(map(_default_for, executable.originals))
+    layouts = (
+        *(slot.axes for slot in slots[: len(defaults)]),
+        *_output_layouts(slots[len(defaults) :], layout),
+    )
+    kernel = Kernel(executable, _Settings(target, bool(fast_math), positions, defaults, layouts))
+    executable.prepare(shapes_of(slots, defaults), False)  # So that a bad schedule raises here.
+    return kernel

@@ -1,0 +1,134 @@
+"""What realize, Callables and Kernels share: describing values, and allocating results.
+
+An Executable takes a list with one value for each of its slots: the inputs, then the outputs.
+"""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from types import FrameType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._arrays import COORDINATES, Array, Axes, Region, allocate, dtype_of, inverse
+from ._buffer import Buffer
+from ._native import BoundsError, Executable
+from ._type import Type
+
+
+class Slot(NamedTuple):
+    """One of an Executable's parameters."""
+
+    name: str
+    place: str
+    type: Type
+    axes: Axes | None  # How it reads an ndarray. None for a scalar.
+    is_output: bool
+    alignment: int
+
+    @property
+    def rank(self) -> int:
+        """How many dimensions an image has."""
+        return len(self.axes or ())
+
+    def __str__(self) -> str:
+        role = "Param" if self.axes is None else "Output" if self.is_output else "Input"
+        return f"{role} {self.name} (defined at {self.place})"
+
+
+def slots_of(executable: Executable) -> list[Slot]:
+    """Its inputs, then its outputs."""
+    return list(map(Slot._make, executable.parameters))
+
+
+def show(text: str) -> None:
+    """Writes what a pipeline has printed."""
+    print(text, end="")
+
+
+def warn(text: str) -> None:
+    """Gives one of the compiler's warnings, at the user's line."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(text, RuntimeWarning, stacklevel=level)
+
+
+def shape_of(slot: Slot, value: Any) -> Any:
+    """A value as an Executable takes it when it needs no memory. An image's rank is made to fit."""
+    if slot.axes is None:
+        return value
+    if isinstance(value, Buffer) and value.defined():
+        region = value._region()
+    elif isinstance(value, np.ndarray):
+        view = value.transpose(slot.axes) if value.ndim == slot.rank else value.T
+        pairs = zip(view.shape, view.strides, strict=True)
+        size = max(view.itemsize, 1)
+        region = [(0, min(extent, COORDINATES[-1]), stride // size) for extent, stride in pairs]
+    else:
+        return None
+    return region + [(0, 1, 0)] * (slot.rank - len(region))
+
+
+def shapes_of(slots: Sequence[Slot], values: Sequence[Any]) -> list[Any]:
+    """`shape_of` for each slot. Those past the last value are left to be guessed."""
+    return [*map(shape_of, slots, values), *[None] * (len(slots) - len(values))]
+
+
+def new_buffer(slot: Slot, region: Region, axes: Axes) -> Buffer:
+    """Uninitialised memory that suits the slot, in the order that makes its ndarray contiguous."""
+    view = allocate(dtype_of(slot.type), region, inverse(axes)[::-1], slot.alignment)
+    return Buffer._of(view, [low for low, _, _ in region], axes)
+
+
+def _covers(needed: Region, wanted: Region) -> bool:
+    return all(
+        low <= wanted_low and wanted_low + wanted_extent <= low + extent
+        for (low, extent, _), (wanted_low, wanted_extent, _) in zip(needed, wanted, strict=True)
+    )
+
+
+def _larger_outputs(
+    executable: Executable, slots: Sequence[Slot], inputs: Sequence[Any], outputs: Sequence[Buffer]
+) -> list[Buffer] | None:
+    """Outputs of the sizes and strides that the pipeline insists on, if they differ from these."""
+    indices = tuple(range(len(inputs), len(slots)))
+    regions = executable.query_bounds(shapes_of(slots, [*inputs, *outputs]), indices, False)
+    if not all(map(_covers, regions, (output._region() for output in outputs))):
+        return None
+    larger = list(map(new_buffer, slots[len(inputs) :], regions, (each._axes for each in outputs)))
+    same = all(a._region() == b._region() for a, b in zip(larger, outputs, strict=True))
+    return None if same else larger
+
+
+def run_into_new(
+    executable: Executable,
+    slots: Sequence[Slot],
+    inputs: Sequence[Any],
+    outputs: list[Buffer],
+    run: Callable[[list[Any]], object],
+) -> list[Buffer]:
+    """Runs it into outputs that nobody has seen yet, and so may be swapped for parts of others."""
+    try:
+        run([*inputs, *outputs])
+        return outputs
+    except BoundsError as refusal:
+        try:
+            larger = _larger_outputs(executable, slots, inputs, outputs)
+        except (BoundsError, MemoryError):
+            larger = None
+        if larger is None:
+            raise refusal from None
+    run([*inputs, *larger])
+    for whole, wanted in zip(larger, outputs, strict=True):
+        whole.crop([(low, extent) for low, extent, _ in wanted._region()])
+    return larger
+
+
+def array_of(image: Buffer | Array) -> Array:
+    """The ndarray that holds an image's elements."""
+    return image._view if isinstance(image, Buffer) else np.asarray(image)

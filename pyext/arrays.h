@@ -1,0 +1,33 @@
+// Images as the driver sees them. An image is an ndarray, read with a layout, or a Buffer.
+//
+// This is the only part of the extension that uses NumPy's C API. Nothing here runs Python code.
+#pragma once
+
+#include "buffer.h"
+
+// Raises.
+int import_numpy(void);
+
+bool is_array(PyObject *value);
+
+// The state of a Buffer. The rest of it is in Python.
+typedef struct BufferObject {
+    PyObject ob_base;
+    PyObject *view; // An ndarray whose axis d is dimension d, or NULL while it is undefined.
+    PyObject *name;
+    int32_t mins[MAX_DIMENSIONS];
+} BufferObject;
+
+// The type of an ndarray's elements, if it is one of ours, whatever its byte order.
+bool array_type(PyObject *array, Type *type);
+int array_rank(PyObject *array);
+
+// Describes `image` for a run, and returns the ndarray that holds its memory, borrowed. Returns
+// NULL, without raising, unless it is an image of this type and rank that can be used as it is.
+PyObject *describe_image(PyObject *image, const Layout *layout, Type type, int rank,
+                         bool is_written, HlcBuffer *buffer);
+
+// A new dense ndarray with the shape of `model`, and this dtype. Raises.
+PyObject *new_array_like(PyObject *model, PyObject *dtype);
+// How many elements an ndarray has.
+Py_ssize_t array_size(PyObject *array);

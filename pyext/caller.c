@@ -1,0 +1,240 @@
+// The base of Kernel and Callable: matches a call's arguments to an Executable's parameters.
+//
+// A call that gives all it needs to, plainly, is run from here. Any other goes to the subclass's
+// `_finish`, with a list of one value for each slot, and None for those that were not given.
+#include "executable.h"
+
+#include "arrays.h"
+#include "native.h"
+
+// The slots are the parameters, and then a Kernel's keywords.
+enum { SLOT_OUT, SLOT_SHAPE, SLOT_PARAM_MAP, KEYWORD_SLOTS };
+
+enum {
+    AMBIGUOUS = -1,
+    SMALL_COUNT = 24,      // So many slots stay on the stack.
+    SMALL_RESULT = 1 << 14 // Elements. Larger results are worth aligning, which Python does.
+};
+
+typedef struct CallerObject {
+    PyObject ob_base;
+    ExecutableObject *executable; // NULL until it is configured.
+    PyObject *settings;           // Owns the objects below.
+    PyObject *title;              // "The Kernel for blur"
+    PyObject *misuse;             // The class of error for arguments that do not match.
+    PyObject *names;              // From each name to its slot, or AMBIGUOUS.
+
+    int *positions; // The slot of each positional argument.
+    int position_count;
+    PyObject **defaults; // For each parameter, or NULL.
+
+    // A Kernel's outputs are not among its arguments. For each, the input whose layout and perhaps
+    // shape it takes, or -1; and its dtype if it does take the shape, or NULL.
+    bool is_kernel;
+    int *models;
+    PyObject **dtypes;
+    Arena arena;
+} CallerObject;
+
+static int parameter_count(const CallerObject *self) {
+    return self->executable->snapshot->parameters.count;
+}
+
+static bool bind_keyword(const CallerObject *self, PyObject *name, PyObject *value,
+                         PyObject **values) {
+    PyObject *found = PyDict_GetItemWithError(self->names, name);
+    long slot = found ? PyLong_AsLong(found) : AMBIGUOUS;
+    if (slot >= 0 && slot < parameter_count(self) + KEYWORD_SLOTS && !values[slot]) {
+        if (value != Py_None) values[slot] = Py_NewRef(value);
+        return true;
+    }
+    const char *format = !found     ? "%U has no argument named %R."
+                         : slot < 0 ? "%U has several parameters named %R. Give them by position."
+                                    : "%U was given %R twice.";
+    if (!PyErr_Occurred()) PyErr_Format(self->misuse, format, self->title, name);
+    return false;
+}
+
+// Puts new references in `values`, which begin as NULL.
+static bool bind(const CallerObject *self, PyObject *args, PyObject *keywords, PyObject **values) {
+    Py_ssize_t given = PyTuple_Size(args);
+    if (given > self->position_count) {
+        PyErr_Format(self->misuse, "%U takes %d arguments by position, but was given %zd.%s",
+                     self->title, self->position_count, given,
+                     self->position_count ? "" : " List its inputs, or give them by name.");
+        return false;
+    }
+    for (Py_ssize_t i = 0; i < given; i++) {
+        PyObject *value = PyTuple_GetItem(args, i), **slot = &values[self->positions[i]];
+        if (value != Py_None && !*slot) *slot = Py_NewRef(value);
+    }
+    PyObject *name, *value;
+    for (Py_ssize_t next = 0; keywords && PyDict_Next(keywords, &next, &name, &value);)
+        if (!bind_keyword(self, name, value, values)) return false;
+    return true;
+}
+
+static PyObject *value_list(const CallerObject *self, PyObject *const *values) {
+    int count = parameter_count(self) + (self->is_kernel ? KEYWORD_SLOTS : 0);
+    PyObject *list = PyList_New(count);
+    for (int i = 0; list && i < count; i++)
+        PyList_SetItem(list, i, Py_NewRef(values[i] ? values[i] : Py_None));
+    return list;
+}
+
+static PyObject *finish_in_python(CallerObject *self, PyObject *const *values) {
+    return PyObject_CallMethod((PyObject *)self, "_finish", "N", value_list(self, values));
+}
+
+// Borrows the first `count` values, or their defaults. Returns whether there are all of them.
+static bool complete(const CallerObject *self, PyObject *const *values, int count,
+                     PyObject **completed) {
+    for (int i = 0; i < count; i++) {
+        completed[i] = values[i] ? values[i] : self->defaults[i];
+        if (!completed[i]) return false;
+    }
+    return true;
+}
+
+// Borrows the outputs from `out`, if it is plainly an ndarray for each.
+static bool unpack_outputs(const CallerObject *self, PyObject *out, PyObject **completed) {
+    int first = self->executable->snapshot->input_count, count = parameter_count(self) - first;
+    if (count > 1 && !(PyTuple_CheckExact(out) && PyTuple_Size(out) == count)) return false;
+    for (int i = 0; i < count; i++) {
+        completed[first + i] = count > 1 ? PyTuple_GetItem(out, i) : out;
+        if (!is_array(completed[first + i])) return false;
+        if (self->models[i] >= 0 && !is_array(completed[self->models[i]])) return false;
+    }
+    return true;
+}
+
+// The ndarray that the one result is shaped like, if it is small; else NULL.
+static PyObject *small_model(const CallerObject *self, PyObject *const *completed) {
+    if (parameter_count(self) - self->executable->snapshot->input_count > 1) return NULL;
+    PyObject *model = self->dtypes[0] && self->models[0] >= 0 ? completed[self->models[0]] : NULL;
+    return model && is_array(model) && array_size(model) <= SMALL_RESULT ? model : NULL;
+}
+
+static PyObject *call_kernel(CallerObject *self, PyObject *const *values, PyObject **completed) {
+    int input_count = self->executable->snapshot->input_count;
+    PyObject *const *keywords = values + parameter_count(self), *out = keywords[SLOT_OUT];
+    if (keywords[SLOT_SHAPE] || keywords[SLOT_PARAM_MAP] ||
+        !complete(self, values, input_count, completed))
+        return finish_in_python(self, values);
+    if (out) {
+        if (!unpack_outputs(self, out, completed)) return finish_in_python(self, values);
+        return run_executable(self->executable, completed) ? Py_NewRef(out) : NULL;
+    }
+    PyObject *model = small_model(self, completed);
+    if (!model) return finish_in_python(self, values);
+    PyObject *result = completed[input_count] = new_array_like(model, self->dtypes[0]);
+    if (!result || run_executable(self->executable, completed)) return result;
+    Py_DECREF(result);
+    // The schedule may want a larger result, or other strides.
+    if (!PyErr_ExceptionMatches(exception_class(ERROR_BOUNDS))) return NULL;
+    PyErr_Clear();
+    return finish_in_python(self, values);
+}
+
+static PyObject *call_bound(CallerObject *self, PyObject *const *values, PyObject **completed) {
+    if (self->is_kernel) return call_kernel(self, values, completed);
+    if (!complete(self, values, parameter_count(self), completed))
+        return finish_in_python(self, values);
+    return run_executable(self->executable, completed) ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *list_bound(CallerObject *self, PyObject *const *values, PyObject **completed) {
+    (void)completed;
+    return value_list(self, values);
+}
+
+// `action` is given the values, and room for as many again.
+static PyObject *bind_and(PyObject *(*action)(CallerObject *, PyObject *const *, PyObject **),
+                          CallerObject *self, PyObject *args, PyObject *keywords) {
+    if (!self->executable)
+        return PyErr_Format(exception_class(ERROR_HALIDE), "Only a pipeline can make one of these.");
+    size_t count = (size_t)parameter_count(self) + KEYWORD_SLOTS;
+    PyObject *small[2 * SMALL_COUNT];
+    PyObject **values = count <= SMALL_COUNT ? small : PyMem_Malloc(2 * count * sizeof(PyObject *));
+    if (!values) return PyErr_NoMemory();
+    memset(values, 0, count * sizeof(PyObject *));
+    PyObject *result = bind(self, args, keywords, values) ? action(self, values, values + count) : NULL;
+    for (size_t i = 0; i < count; i++)
+        Py_XDECREF(values[i]);
+    if (values != small) PyMem_Free(values);
+    return result;
+}
+
+static PyObject *caller_call(PyObject *self, PyObject *args, PyObject *keywords) {
+    return bind_and(call_bound, (CallerObject *)self, args, keywords);
+}
+
+static PyObject *caller_bind(PyObject *self, PyObject *args, PyObject *keywords) {
+    return bind_and(list_bound, (CallerObject *)self, args, keywords);
+}
+
+static int *to_indices(Arena *arena, PyObject *tuple, int least, int end) {
+    int *indices = NEW_ARRAY(arena, int, PyTuple_Size(tuple));
+    for (Py_ssize_t i = 0; i < PyTuple_Size(tuple); i++) {
+        check(PyArg_Parse(PyTuple_GetItem(tuple, i), "i", &indices[i]));
+        ENSURE(indices[i] >= least && indices[i] < end);
+    }
+    return indices;
+}
+
+static PyObject **to_optionals(Arena *arena, PyObject *tuple, int count) {
+    ENSURE(PyTuple_Size(tuple) == count);
+    PyObject **items = NEW_ARRAY(arena, PyObject *, count);
+    for (int i = 0; i < count; i++)
+        items[i] = PyTuple_GetItem(tuple, i) == Py_None ? NULL : PyTuple_GetItem(tuple, i);
+    return items;
+}
+
+GUARDED(caller_configure, object, args) {
+    CallerObject *self = (CallerObject *)object;
+    ENSURE(!self->executable);
+    PyObject *executable, *positions, *defaults, *models, *dtypes;
+    check(PyArg_ParseTuple(args, "OUOO!O!O!O!O!", &executable, &self->title, &self->misuse,
+                           &PyDict_Type, &self->names, &PyTuple_Type, &positions, &PyTuple_Type,
+                           &defaults, &PyTuple_Type, &models, &PyTuple_Type, &dtypes));
+    ENSURE(is_executable(executable));
+    const Snapshot *snapshot = ((ExecutableObject *)executable)->snapshot;
+    int count = snapshot->parameters.count, model_count = (int)PyTuple_Size(models);
+    self->is_kernel = model_count == count - snapshot->input_count;
+    self->position_count = (int)PyTuple_Size(positions);
+    self->positions = to_indices(&self->arena, positions, 0, count);
+    self->defaults = to_optionals(&self->arena, defaults, count);
+    self->models = to_indices(&self->arena, models, -1, snapshot->input_count);
+    self->dtypes = to_optionals(&self->arena, dtypes, model_count);
+    self->settings = Py_NewRef(args);
+    self->executable = (ExecutableObject *)executable;
+    Py_RETURN_NONE;
+}
+
+static void caller_dealloc(PyObject *object) {
+    CallerObject *self = (CallerObject *)object;
+    Py_XDECREF(self->settings);
+    arena_free(&self->arena);
+    free_instance(object);
+}
+
+static PyMethodDef methods[] = {
+    {"_configure", caller_configure, METH_VARARGS, NULL},
+    {"_bind", (PyCFunction)(void (*)(void))caller_bind, METH_VARARGS | METH_KEYWORDS, NULL},
+    {0},
+};
+
+static PyType_Slot slots[] = {
+    {Py_tp_doc, "Matches a call's arguments to an Executable's parameters."},
+    {Py_tp_dealloc, caller_dealloc},
+    {Py_tp_call, caller_call},
+    {Py_tp_methods, methods},
+    {0},
+};
+
+static PyType_Spec spec = {"halide_c._native.Caller", sizeof(CallerObject), 0,
+                           Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
+
+int add_caller_type(PyObject *module) {
+    return add_type(module, &spec, NULL) ? 0 : -1;
+}

@@ -1,0 +1,47 @@
+// What the files for calling pipelines share. These functions raise, unless they say otherwise.
+#pragma once
+
+#include "buffer.h"
+#include "driver/driver.h"
+#include "lang/pipeline.h"
+
+// The driver's Executable, with how each of its parameters reads an ndarray.
+typedef struct ExecutableObject {
+    PyObject ob_base;
+    Executable *executable;
+    const Snapshot *snapshot;
+    Target target;
+    Layout *layouts;
+    PyObject *originals; // A tuple of the user's object for each input. Empty if it was decoded.
+} ExecutableObject;
+
+// executable.c
+
+bool is_executable(PyObject *value);
+// An hl.Target, its string, or None for the default. It fails.
+Target to_target(PyObject *choice);
+// Of the pipeline as it is now. `inputs` is as for `snapshot_take`. It fails.
+PyObject *executable_object(Pipeline *pipeline, const ParameterList *inputs, const Target *target);
+
+// call.c
+
+// Runs it on one value for each parameter, which the caller keeps alive.
+bool run_executable(ExecutableObject *self, PyObject *const *values);
+extern PyMethodDef executable_methods[];
+
+// host.c
+
+// One use of the driver by this thread.
+typedef struct PythonCall {
+    Call call;
+    PyThreadState *suspended; // While the GIL is released.
+} PythonCall;
+
+void begin_call(PythonCall *call, HlcArgument *arguments);
+// Returns `succeeded`, having raised the call's error if that is false.
+bool end_call(const PythonCall *call, bool succeeded);
+
+int add_executable_type(PyObject *module);
+int add_pipeline_type(PyObject *module);
+int add_caller_type(PyObject *module);
+int add_host_functions(PyObject *module);

@@ -1,0 +1,164 @@
+// The base of hl.Pipeline: its outputs and requirements, and the Executable that is up to date.
+#include "executable.h"
+
+#include <string.h>
+
+#include "native.h"
+
+typedef struct PipelineObject {
+    PyObject ob_base;
+    Pipeline *pipeline;        // NULL while it is undefined.
+    ExecutableObject *current; // NULL, or as of this many edits:
+    uint64_t edits;
+} PipelineObject;
+
+static Pipeline *defined_pipeline(PyObject *self) {
+    Pipeline *pipeline = ((PipelineObject *)self)->pipeline;
+    if (!pipeline) fail(ERROR_HALIDE, "The Pipeline is undefined. Make one from a Func or a list.");
+    return pipeline;
+}
+
+static void replace_current(PipelineObject *self, PyObject *executable) {
+    PyObject *old = (PyObject *)self->current;
+    self->current = (ExecutableObject *)Py_XNewRef(executable);
+    Py_XDECREF(old);
+}
+
+GUARDED(set_outputs, object, sequence) {
+    PipelineObject *self = (PipelineObject *)object;
+    PyObject *items = temporary(PySequence_Tuple(sequence));
+    FuncList outputs = {0};
+    for (Py_ssize_t i = 0; i < PyTuple_Size(items); i++) {
+        PyObject *item = PyTuple_GetItem(items, i);
+        if (!as_func(item))
+            return PyErr_Format(PyExc_TypeError, "An output must be a Func, but one is %R.", item);
+        PUSH(scratch_arena(), outputs, as_func(item));
+    }
+    Pipeline *old = self->pipeline;
+    self->pipeline = object_retain(pipeline_new(outputs));
+    replace_current(self, NULL);
+    object_release(old);
+    Py_RETURN_NONE;
+}
+
+static PyObject *func_objects(FuncList funcs) {
+    PyObject *list = temporary(PyList_New(0));
+    FOR_EACH (func, funcs)
+        check(PyList_Append(list, temporary(func_object(*func))) == 0);
+    return Py_NewRef(list);
+}
+
+GUARDED(outputs, self, unused) {
+    return func_objects(defined_pipeline(self)->outputs);
+}
+
+GUARDED(funcs, self, unused) {
+    return func_objects(pipeline_funcs(defined_pipeline(self)));
+}
+
+GUARDED(defined, self, unused) {
+    return PyBool_FromLong(((PipelineObject *)self)->pipeline != NULL);
+}
+
+GUARDED(add_requirement, self, args) {
+    if (PyTuple_Size(args) == 0) fail(ERROR_TYPE, "add_requirement needs a condition.");
+    Term *condition = to_term(PyTuple_GetItem(args, 0));
+    TermList parts = to_message(temporary(PyTuple_GetSlice(args, 1, PyTuple_Size(args))));
+    pipeline_add_requirement(defined_pipeline(self), condition, parts);
+    Py_RETURN_NONE;
+}
+
+static bool is_equivalent(const ExecutableObject *a, const ExecutableObject *b) {
+    size_t size = a->snapshot->encoding_size;
+    if (!same_target(&a->target, &b->target) || size != b->snapshot->encoding_size) return false;
+    if (memcmp(a->snapshot->encoding, b->snapshot->encoding, size) != 0) return false;
+    for (Py_ssize_t i = 0; i < PyTuple_Size(a->originals); i++)
+        if (PyTuple_GetItem(a->originals, i) != PyTuple_GetItem(b->originals, i)) return false;
+    return true;
+}
+
+// An edit to anything at all costs a new snapshot, but only a real change costs the compiled code.
+GUARDED(current_executable, object, choice) {
+    PipelineObject *self = (PipelineObject *)object;
+    Target target = to_target(choice);
+    uint64_t edits = edit_count();
+    if (!self->current || self->edits != edits || !same_target(&self->current->target, &target)) {
+        PyObject *fresh = temporary(executable_object(defined_pipeline(object), NULL, &target));
+        if (!self->current || !is_equivalent(self->current, (ExecutableObject *)fresh))
+            replace_current(self, fresh);
+        self->edits = edits;
+    }
+    return Py_NewRef(self->current ? (PyObject *)self->current : Py_None);
+}
+
+GUARDED(forget_executable, self, unused) {
+    replace_current((PipelineObject *)self, NULL);
+    Py_RETURN_NONE;
+}
+
+GUARDED(new_executable, self, args) {
+    PyObject *sequence, *choice;
+    check(PyArg_ParseTuple(args, "OO", &sequence, &choice));
+    Target target = to_target(choice);
+    if (sequence == Py_None) return executable_object(defined_pipeline(self), NULL, &target);
+    PyObject *items = temporary(PySequence_Tuple(sequence));
+    ParameterList inputs = {0};
+    for (Py_ssize_t i = 0; i < PyTuple_Size(items); i++) {
+        PyObject *item = PyTuple_GetItem(items, i);
+        if (!as_parameter(item) || as_parameter(item)->is_output)
+            return PyErr_Format(PyExc_TypeError,
+                                "An input must be a Param or an ImageParam, but one is %R.", item);
+        PUSH(scratch_arena(), inputs, as_parameter(item));
+    }
+    return executable_object(defined_pipeline(self), &inputs, &target);
+}
+
+static void pipeline_dealloc(PyObject *object) {
+    PipelineObject *self = (PipelineObject *)object;
+    replace_current(self, NULL);
+    object_release(self->pipeline);
+    free_instance(object);
+}
+
+static PyMethodDef methods[] = {
+    {"outputs", outputs, METH_NOARGS, "outputs($self)\n--\n\nThe Funcs that it was made from."},
+    {"defined", defined, METH_NOARGS, "defined($self)\n--\n\nWhether it has any outputs."},
+    {"add_requirement", add_requirement, METH_VARARGS,
+     "add_requirement($self, condition, /, *message)\n--\n\n"
+     "Makes a call raise ParamError, before anything else is checked, unless `condition` holds.\n\n"
+     "The condition, and the values among the message's parts, may mention only parameters."},
+    {"_set_outputs", set_outputs, METH_O, NULL},
+    {"_funcs", funcs, METH_NOARGS, NULL},
+    {"_current_executable", current_executable, METH_O, NULL},
+    {"_forget_executable", forget_executable, METH_NOARGS, NULL},
+    {"_new_executable", new_executable, METH_VARARGS, NULL},
+    {0},
+};
+
+static PyType_Slot slots[] = {
+    {Py_tp_doc, "A Pipeline's outputs, requirements and compiled code."},
+    {Py_tp_dealloc, pipeline_dealloc},
+    {Py_tp_methods, methods},
+    {0},
+};
+
+static PyType_Spec spec = {"halide_c._native.PipelineBase", sizeof(PipelineObject), 0,
+                           Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
+
+GUARDED(bound_value, module, object) {
+    const Parameter *parameter = as_parameter(object);
+    if (!parameter) return Py_NewRef(object);
+    if (parameter->is_buffer) return Py_NewRef(parameter->handle ? parameter->handle : Py_None);
+    if (!parameter->has_value) Py_RETURN_NONE;
+    return scalar_object(parameter->type, parameter->value);
+}
+
+static PyMethodDef functions[] = {
+    {"bound_value", bound_value, METH_O,
+     "What a Param or an ImageParam is set to, or None. An embedded Buffer is its own value."},
+    {0},
+};
+
+int add_pipeline_type(PyObject *module) {
+    return add_type(module, &spec, NULL) ? PyModule_AddFunctions(module, functions) : -1;
+}
