@@ -127,9 +127,10 @@ class Kernel(_native.Caller):
         for position, model in enumerate(self._models, len(inputs)):
             slot = self._slots[position]
             image = None if model is None or self._settings.layouts[position] else inputs[model]
-            inherits = isinstance(image, Buffer) and image.defined()
-            inherits = inherits and image.dimensions() == slot.rank
-            result.append(image._axes if inherits else slot.axes or ())
+            if isinstance(image, Buffer) and image.defined() and image.dimensions() == slot.rank:
+                result.append(image._axes)
+            else:
+                result.append(slot.axes or ())
         return result
 
     def _shapes(self, shape: Any) -> list[Axes | None]:
@@ -164,7 +165,9 @@ class Kernel(_native.Caller):
     def _given_results(self, inputs: Sequence[Any], out: Any, shape: Any) -> list[Any]:
         results = list(out) if isinstance(out, tuple | list) else [out]
         if len(results) != len(self._models):
-            raise TypeError(f"{self!r} has {len(self._models)} results, but out has {len(results)}.")
+            raise TypeError(
+                f"{self!r} has {len(self._models)} results, but out has {len(results)}."
+            )
         asked = self._shapes(shape)
         for i, axes in enumerate(self._result_axes(inputs)):
             if asked[i] is not None and np.shape(results[i]) != asked[i]:

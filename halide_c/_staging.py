@@ -18,7 +18,7 @@ from ._native import BoundsError, Executable, HalideError, ParamError
 from ._running import Slot, array_of, shapes_of, slots_of
 
 # Whether two strided arrays share an element is a hard problem, so NumPy's search has a limit.
-_OVERLAP_WORK = 100_000
+_OVERLAP_WORK: Any = 100_000
 
 
 def _image(slot: Slot, value: Any) -> Buffer | Array:
@@ -68,7 +68,7 @@ def _overlap(a: Array, b: Array) -> bool:
 
 
 def _overlaps_itself(array: Array) -> bool:
-    """Two elements that collide still do when moved so that one is first in the axis that differs."""
+    """Any two elements that collide can be moved so that one is first where they differ."""
     for _ in range(array.ndim if array.size else 0):
         if _overlap(array[:1], array[1:]):
             return True
@@ -87,7 +87,8 @@ def checked_images(slots: Sequence[Slot], values: Sequence[Any]) -> dict[int, Bu
         for earlier, other in images.items():
             if slots[earlier].is_output and _overlap(other._view, array_of(image)):
                 raise BoundsError(
-                    f"{slots[earlier]} and {slot} were given arrays that overlap. Give each its own."
+                    f"{slots[earlier]} and {slot} were given arrays that overlap. "
+                    "Give each an array of its own."
                 )
         images[position] = as_buffer(image, slot.axes)
     return images

@@ -5,6 +5,8 @@
 // halide_c._staging, which explains what is wrong, or makes copies and comes back.
 #include "executable.h"
 
+#include <string.h>
+
 #include "arrays.h"
 #include "native.h"
 

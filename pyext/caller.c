@@ -4,6 +4,8 @@
 // `_finish`, with a list of one value for each slot, and None for those that were not given.
 #include "executable.h"
 
+#include <string.h>
+
 #include "arrays.h"
 #include "native.h"
 
@@ -152,13 +154,15 @@ static PyObject *list_bound(CallerObject *self, PyObject *const *values, PyObjec
 static PyObject *bind_and(PyObject *(*action)(CallerObject *, PyObject *const *, PyObject **),
                           CallerObject *self, PyObject *args, PyObject *keywords) {
     if (!self->executable)
-        return PyErr_Format(exception_class(ERROR_HALIDE), "Only a pipeline can make one of these.");
+        return PyErr_Format(exception_class(ERROR_HALIDE),
+                            "Only a pipeline can make one of these.");
     size_t count = (size_t)parameter_count(self) + KEYWORD_SLOTS;
     PyObject *small[2 * SMALL_COUNT];
     PyObject **values = count <= SMALL_COUNT ? small : PyMem_Malloc(2 * count * sizeof(PyObject *));
     if (!values) return PyErr_NoMemory();
     memset(values, 0, count * sizeof(PyObject *));
-    PyObject *result = bind(self, args, keywords, values) ? action(self, values, values + count) : NULL;
+    PyObject *result =
+        bind(self, args, keywords, values) ? action(self, values, values + count) : NULL;
     for (size_t i = 0; i < count; i++)
         Py_XDECREF(values[i]);
     if (values != small) PyMem_Free(values);

@@ -47,7 +47,8 @@ static void pass_on_text(Attendant *attendant) {
 bool attend(Attendant *attendant) {
     const Call *call = attendant->call;
     pass_on_text(attendant);
-    if (!attendant->is_cancelled) attendant->is_cancelled = !call->host->may_continue(call->context);
+    if (!attendant->is_cancelled)
+        attendant->is_cancelled = !call->host->may_continue(call->context);
     return !attendant->is_cancelled;
 }
 

@@ -18,7 +18,8 @@ enum {
 int set_thread_count(int64_t count) {
     if (count < 0 || count > HLC_MAX_THREADS)
         fail(ERROR_VALUE,
-             "The number of threads must be from 1 to %d, or 0 for the default, but is %" PRId64 ".",
+             "The number of threads must be from 1 to %d, or 0 for the default, but is %" PRId64
+             ".",
              HLC_MAX_THREADS, count);
     return hlc_set_num_threads((int)count);
 }
@@ -63,7 +64,8 @@ static const Plan *make_plan(Executable *executable, const Variant *variant,
     write_signature(executable, arguments);
     memcpy(plan->signature, executable->signature, sizeof(uint64_t) * length);
     for (int slot = 0; slot < variant->captures.count; slot++)
-        plan->signature[length + (size_t)slot] = variant->tape.values[variant->captures.items[slot]];
+        plan->signature[length + (size_t)slot] =
+            variant->tape.values[variant->captures.items[slot]];
     plan->variant = variant;
     plan->is_brief = variant->tape.values[variant->work] <= BRIEF_WORK;
     return plan;

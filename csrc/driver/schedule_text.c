@@ -3,12 +3,14 @@
 #include "driver/schedule_text.h"
 
 #include <ctype.h>
-#include <limits.h>
 #include <string.h>
 
 #include "base/stack.h"
 #include "base/text.h"
-#include "lang/term.h"
+#include "ir/print.h"
+
+// Shared operands are written out each time, which could otherwise go on for ever.
+enum { LONGEST_TERM = 1 << 16 };
 
 typedef struct NamedLoop {
     const char *name, *identifier;
@@ -20,12 +22,13 @@ typedef struct Writer {
     Text declarations, directives;
     Map taken;                     // The hashes of the identifiers in use.
     const char **func_identifiers; // NULL until each is declared.
+    const char **parameter_identifiers;
     VECTOR(NamedLoop) loops;
 } Writer;
 
 static const char *const tail_names[] = {
-    "RoundUp",         "GuardWithIf",  "Predicate",            "PredicateLoads",
-    "PredicateStores", "ShiftInwards", "ShiftInwardsAndBlend", "RoundUpAndBlend",
+    "RoundUp",      "GuardWithIf",          "Predicate",       "PredicateLoads", "PredicateStores",
+    "ShiftInwards", "ShiftInwardsAndBlend", "RoundUpAndBlend",
 };
 static const char *const loop_directives[] = {NULL, "parallel", "vectorize", "unroll"};
 static const char *const partition_names[] = {NULL, "Never", "Always"};
@@ -57,7 +60,8 @@ static bool claim(Writer *writer, const char *identifier) {
 
 static const char *new_identifier(Writer *writer, const char *name) {
     bool needs_prefix = !*name || isdigit((unsigned char)*name);
-    char *plain = arena_string(writer->arena, arena_print(writer->arena, "%s%s", needs_prefix ? "_" : "", name));
+    char *plain = arena_string(writer->arena,
+                               arena_print(writer->arena, "%s%s", needs_prefix ? "_" : "", name));
     for (char *c = plain; *c; c++)
         if (!isascii(*c) || !isalnum(*c)) *c = '_';
     const char *identifier = plain;
@@ -103,8 +107,51 @@ static const char *loop_of(Writer *writer, const Func *func, const char *name) {
     return loop_named(writer, name, false);
 }
 
-static const char *written(const Term *term) {
-    return term ? term_text(term, INT_MAX / 2) : "None";
+static void write_type(Type type, Text *text) {
+    const char *kind = is_float(type) ? "Float" : is_signed(type) ? "Int" : "UInt";
+    text_print(text, "hl.%s(%d), ", kind, type.bits);
+}
+
+static void write_leaf(Writer *writer, const Term *term, Text *text) {
+    if (term->op != OP_CONST) {
+        text_print(text, "%s", writer->parameter_identifiers[term->parameter->object.index]);
+        if (term->op != OP_PARAM)
+            text_print(text, ".dim(%d).%s()", term->slot, op_table[term->op].spelling);
+    } else if (is_bool(term->type)) {
+        text_print(text, "hl.Expr(%s)", term->bits ? "True" : "False");
+    } else if (same_type(term->type, INT(32))) {
+        text_print(text, "%d", (int32_t)term->bits);
+    } else {
+        text_print(text, "hl.cast(");
+        write_type(term->type, text);
+        text_print(text, is_float(term->type) ? "float(\"%s\"))" : "%s)",
+                   value_text(writer->arena, term->type, term->bits));
+    }
+}
+
+static void write_term(Writer *writer, const Term *term, Text *text) {
+    check_stack();
+    if (text->length > LONGEST_TERM)
+        fail(ERROR_HALIDE, "An expression in the schedule is too long to be written out.");
+    if (term->count == 0) {
+        write_leaf(writer, term, text);
+        return;
+    }
+    const char *spelling = op_table[term->op].spelling;
+    bool is_operator = !isalpha((unsigned char)*spelling);
+    text_print(text, !is_operator ? "hl.%s(" : term->count == 1 ? "%s(" : "(", spelling);
+    if (term->op == OP_CAST || term->op == OP_REINTERPRET) write_type(term->type, text);
+    for (int i = 0; i < term->count; i++) {
+        if (i) text_print(text, is_operator ? " %s " : ", ", spelling);
+        write_term(writer, term->args[i], text);
+    }
+    text_print(text, ")");
+}
+
+static const char *written(Writer *writer, const Term *term) {
+    Text text = {.arena = writer->arena};
+    if (term) write_term(writer, term, &text);
+    return term ? text_string(&text) : "None";
 }
 
 static const char *level_text(Writer *writer, LoopLevel level) {
@@ -123,8 +170,10 @@ static void write_splits(Writer *writer, const Stage *stage, Text *line) {
             text_print(line, ".fuse(%s, %s, %s)", inner, outer, whole);
             continue;
         }
-        text_print(line, ".split(%s, %s, %s, %s", whole, outer, inner, written(split->factor));
-        if (split->tail != TAIL_AUTO) text_print(line, ", hl.TailStrategy.%s", tail_names[split->tail]);
+        text_print(line, ".split(%s, %s, %s, %s", whole, outer, inner,
+                   written(writer, split->factor));
+        if (split->tail != TAIL_AUTO)
+            text_print(line, ", hl.TailStrategy.%s", tail_names[split->tail]);
         text_print(line, ")");
     }
 }
@@ -140,7 +189,8 @@ static void write_renames(Writer *writer, const Stage *stage, Text *line) {
         const char *original = original_name(stage, variable);
         if (strcmp(original, variable->name) == 0) continue;
         const char *old = loop_named(writer, original, variable->is_reduction);
-        text_print(line, ".rename(%s, %s)", old, loop_named(writer, variable->name, variable->is_reduction));
+        text_print(line, ".rename(%s, %s)", old,
+                   loop_named(writer, variable->name, variable->is_reduction));
     }
 }
 
@@ -165,22 +215,26 @@ static void write_loops(Writer *writer, const Stage *stage, Text *line) {
                        variable_named(writer, stage, loop->variable));
         if (loop->partition != PARTITION_AUTO)
             text_print(line, ".partition(%s, hl.Partition.%s)",
-                       variable_named(writer, stage, loop->variable), partition_names[loop->partition]);
+                       variable_named(writer, stage, loop->variable),
+                       partition_names[loop->partition]);
     }
 }
 
 static void write_neighbours(Writer *writer, const Stage *stage, Text *line) {
     FOR_EACH (prefetch, stage->prefetches) {
-        const char *source = prefetch->func ? func_named(writer, prefetch->func) : prefetch->image->name;
+        const char *source = prefetch->func
+                                 ? func_named(writer, prefetch->func)
+                                 : writer->parameter_identifiers[prefetch->image->object.index];
         const char *at = loop_of(writer, stage->func, prefetch->at);
         text_print(line, ".prefetch(%s, %s, %s, %s, hl.PrefetchBoundStrategy.%s)", source, at,
-                   loop_of(writer, stage->func, prefetch->from), written(prefetch->offset),
+                   loop_of(writer, stage->func, prefetch->from), written(writer, prefetch->offset),
                    prefetch_names[prefetch->strategy]);
     }
     if (stage->computed_with.kind != LEVEL_LOOP) return;
     text_print(line, ".compute_with(%s, [", level_text(writer, stage->computed_with));
     FOR_EACH (loop, stage->alignments)
-        text_print(line, "%s(%s, hl.LoopAlignStrategy.%s)", loop == stage->alignments.items ? "" : ", ",
+        text_print(line, "%s(%s, hl.LoopAlignStrategy.%s)",
+                   loop == stage->alignments.items ? "" : ", ",
                    loop_of(writer, stage->func, loop->variable), alignment_names[loop->alignment]);
     text_print(line, "])");
 }
@@ -190,10 +244,12 @@ static void write_stage(Writer *writer, const Stage *stage, const char *path, Te
     check_stack();
     FOR_EACH (special, stage->specializations) {
         if (!special->stage) {
-            text_print(&writer->directives, "%s.specialize_fail(%s)\n", path, quoted(writer, special->failure));
+            text_print(&writer->directives, "%s.specialize_fail(%s)\n", path,
+                       quoted(writer, special->failure));
             continue;
         }
-        const char *inner = arena_print(writer->arena, "%s.specialize(%s)", path, written(special->condition));
+        const char *inner = arena_print(writer->arena, "%s.specialize(%s)", path,
+                                        written(writer, special->condition));
         write_stage(writer, special->stage, inner, (Text){.arena = writer->arena});
     }
     if (stage->is_atomic) text_print(&line, ".atomic(True)");
@@ -202,7 +258,8 @@ static void write_stage(Writer *writer, const Stage *stage, const char *path, Te
     write_splits(writer, stage, &line);
     write_loops(writer, stage, &line);
     write_neighbours(writer, stage, &line);
-    if (line.length || stage->depth) text_print(&writer->directives, "%s%s\n", path, text_string(&line));
+    if (line.length || stage->depth)
+        text_print(&writer->directives, "%s%s\n", path, text_string(&line));
 }
 
 static const char *dimension_named(Writer *writer, const Func *func, int d) {
@@ -217,23 +274,27 @@ static void write_dimension(Writer *writer, const Func *func, int d, Text *line)
         const Term *first;
         const char *second;
     } directives[] = {
-        {schedule->min, "bound", schedule->min, written(schedule->extent)},
+        {schedule->min, "bound", schedule->min, written(writer, schedule->extent)},
         {!schedule->min && schedule->extent, "bound_extent", schedule->extent, NULL},
-        {schedule->remainder, "align_bounds", schedule->modulus, written(schedule->remainder)},
+        {schedule->remainder, "align_bounds", schedule->modulus,
+         written(writer, schedule->remainder)},
         {!schedule->remainder && schedule->modulus, "align_extent", schedule->modulus, NULL},
         {schedule->storage_alignment, "align_storage", schedule->storage_alignment, NULL},
         {schedule->storage_bound, "bound_storage", schedule->storage_bound, NULL},
-        {schedule->fold_factor, "fold_storage", schedule->fold_factor, schedule->folds_backward ? "False" : NULL},
+        {schedule->fold_factor, "fold_storage", schedule->fold_factor,
+         schedule->folds_backward ? "False" : NULL},
     };
     for (int i = 0; i < COUNT_OF(directives); i++) {
         if (!directives[i].is_given) continue;
-        text_print(line, ".%s(%s, %s", directives[i].directive, dimension_named(writer, func, d), written(directives[i].first));
+        text_print(line, ".%s(%s, %s", directives[i].directive, dimension_named(writer, func, d),
+                   written(writer, directives[i].first));
         if (directives[i].second) text_print(line, ", %s", directives[i].second);
         text_print(line, ")");
     }
 }
 
-static void write_level(Writer *writer, LoopLevel level, const char *at_root, const char *at_loop, Text *line) {
+static void write_level(Writer *writer, LoopLevel level, const char *at_root, const char *at_loop,
+                        Text *line) {
     if (level.kind == LEVEL_ROOT) text_print(line, ".%s()", at_root);
     if (level.kind == LEVEL_LOOP) text_print(line, ".%s(%s)", at_loop, level_text(writer, level));
 }
@@ -251,7 +312,8 @@ static Text placement_of(Writer *writer, const Func *func) {
         is_reordered |= func->storage_order[d] != d;
     }
     for (int d = 0; is_reordered && d < func->rank; d++)
-        text_print(&line, d ? ", %s" : ".reorder_storage(%s", dimension_named(writer, func, func->storage_order[d]));
+        text_print(&line, d ? ", %s" : ".reorder_storage(%s",
+                   dimension_named(writer, func, func->storage_order[d]));
     if (is_reordered) text_print(&line, ")");
     return line;
 }
@@ -263,18 +325,33 @@ static bool has_bounds(const Func *func) {
 }
 
 const char *schedule_text(Arena *arena, const Snapshot *snapshot) {
-    Writer writer = {arena, {.arena = arena}, {.arena = arena}, {.arena = arena},
-                     NEW_ARRAY(arena, const char *, snapshot->funcs.count), {0}};
-    for (int i = 0; i < snapshot->input_count; i++)
-        claim(&writer, snapshot->parameters.items[i]->name);
+    Writer writer = {arena,
+                     {.arena = arena},
+                     {.arena = arena},
+                     {.arena = arena},
+                     NEW_ARRAY(arena, const char *, snapshot->funcs.count),
+                     NEW_ARRAY(arena, const char *, snapshot->parameters.count),
+                     {0}};
+    for (int i = 0; i < snapshot->parameters.count; i++) {
+        const Parameter *parameter = snapshot->parameters.items[i];
+        if (!parameter->is_output)
+            writer.parameter_identifiers[i] = new_identifier(&writer, parameter->name);
+    }
+    int slot = snapshot->input_count;
+    FOR_EACH (output, snapshot->outputs)
+        for (int i = 0; i < (*output)->types.count; i++)
+            writer.parameter_identifiers[slot++] =
+                arena_print(arena, "%s.output_buffers()[%d]", func_named(&writer, *output), i);
     FOR_EACH (item, snapshot->funcs) {
         const Func *func = *item;
         if (!func->is_scheduled && !has_bounds(func)) continue;
         const char *name = func_named(&writer, func);
         write_stage(&writer, func->stages.items[0], name, placement_of(&writer, func));
         for (int i = 1; i < func->stages.count; i++)
-            write_stage(&writer, func->stages.items[i], arena_print(arena, "%s.update(%d)", name, i - 1), (Text){.arena = arena});
+            write_stage(&writer, func->stages.items[i],
+                        arena_print(arena, "%s.update(%d)", name, i - 1), (Text){.arena = arena});
     }
     if (writer.directives.length == 0) return "# Every Func has the default schedule.\n";
-    return arena_print(arena, "%s\n%s", text_string(&writer.declarations), text_string(&writer.directives));
+    return arena_print(arena, "%s\n%s", text_string(&writer.declarations),
+                       text_string(&writer.directives));
 }
