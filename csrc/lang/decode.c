@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/digest.h"
 #include "lang/encoding.h"
 #include "lang/func.h"
 #include "lang/schedule.h"
-#include "lang/sha256.h"
 
 typedef struct Reader {
     const uint8_t *next, *end;
@@ -405,7 +405,7 @@ static void find_sections(Decoder *decoder) {
     int size = read_size(&file, &file);
     decoder->structure = (Reader){file.next, file.next + size};
     decoder->labels = (Reader){file.next + size, file.end};
-    sha256(start, (size_t)(decoder->labels.next - start), snapshot->key);
+    digest(start, (size_t)(decoder->labels.next - start), snapshot->key);
 }
 
 void snapshot_free(Snapshot *snapshot) {
