@@ -10,7 +10,7 @@ from ._buffer import Buffer
 from ._enums import Choice
 from ._native import Executable, HalideError
 from ._param import OutputImageParam, Param
-from ._running import Slot, slots_of
+from ._running import Slot
 from ._support import listed
 from ._type import Type
 
@@ -77,12 +77,17 @@ def executable_taking(
 
 
 def slots_by_name(slots: Sequence[Slot], positions: Iterable[int]) -> dict[str, int]:
-    """The position that each name means, or -1 if it could mean several."""
-    names: dict[str, int] = {}
+    """The position that each name means, or -1 if it could mean several.
+
+    A name that was made distinct, such as "f$2", also answers to what the user called it.
+    """
+    exact: dict[str, int] = {}
+    plain: dict[str, int] = {}
     for position in set(positions):
         name = slots[position].name
-        names[name] = -1 if name in names else position
-    return names
+        for names, key in ((exact, name), (plain, name.partition("$")[0])):
+            names[key] = -1 if key in names else position
+    return plain | exact
 
 
 class Callable(_native.Caller):
@@ -96,7 +101,7 @@ class Callable(_native.Caller):
 
     def __init__(self, pipeline: _native.PipelineBase, arguments: Any, target: Any, /) -> None:
         executable, inputs = executable_taking(pipeline, arguments, target)
-        self._slots = slots = slots_of(executable)
+        self._slots = slots = executable.slots
         outputs = range(len(executable.originals), len(slots))
         self._positions = positions = (*inputs, *outputs)
         defaults = [

@@ -16,7 +16,7 @@ from ._native import BoundsError, Executable, HalideError
 from ._param import ImageParam, Param
 from ._param_map import as_param_map
 from ._pipeline import Pipeline, TargetLike
-from ._running import Slot, new_buffer, run_into_new, shape_of, shapes_of, slots_of
+from ._running import Slot, new_buffer, run_into_new, shape_of, shapes_of
 from ._staging import checked_images
 from ._target import Target, get_jit_target_from_environment
 from ._target_enums import TargetFeature
@@ -59,14 +59,14 @@ class Kernel(_native.Caller):
 
     def __init__(self, executable: Executable, settings: _Settings, /) -> None:
         self._executable, self._settings = executable, settings
-        slots, count = slots_of(executable), len(settings.defaults)
+        slots, count = executable.slots, len(settings.defaults)
         self._models = models = [self._find_model(slots, output) for output in slots[count:]]
         layouts = [*settings.layouts]
         for position, model in enumerate(models, count):
             if layouts[position] is None and model is not None:
                 layouts[position] = layouts[model]
         executable.set_layouts(layouts)
-        self._slots = slots = slots_of(executable)
+        self._slots = slots = executable.slots
 
         named = (i for i in range(count) if i in settings.positions or not self._is_embedded(i))
         keywords = {name: len(slots) + offset for offset, name in enumerate(_KEYWORDS)}
@@ -93,17 +93,13 @@ class Kernel(_native.Caller):
         return None
 
     def _dtypes_of_lookalikes(self) -> tuple[Any, ...]:
-        """For each output, its dtype if it always has the very shape of its model's ndarray."""
-        declared = self._executable.declared_bounds(shapes_of(self._slots, ()))
+        """For each output, its dtype if an ndarray shaped like its model's could hold it."""
         outputs = self._slots[len(self._settings.defaults) :]
         return tuple(
             dtype_of(slot.type)
-            if model is not None
-            and slot.axes == self._slots[model].axes
-            and not slot.alignment
-            and all(pair == (None, None) for pair in bounds)
+            if model is not None and slot.axes == self._slots[model].axes and not slot.alignment
             else None
-            for slot, model, bounds in zip(outputs, self._models, declared, strict=True)
+            for slot, model in zip(outputs, self._models, strict=True)
         )
 
     def _inputs(self, given: Sequence[Any], param_map: Mapping[Any, Any] | None) -> list[Any]:
@@ -184,7 +180,7 @@ class Kernel(_native.Caller):
             run(inputs + self._given_results(inputs, out, shape))
             return tuple(out) if isinstance(out, list) else out
         results = self._new_results(inputs, shape)
-        results = run_into_new(self._executable, self._slots, inputs, results, run)
+        results = run_into_new(self._executable, inputs, results, run)
         return results[0]._array() if len(results) == 1 else tuple(map(Buffer._array, results))
 
     def _finish(self, values: list[Any]) -> Any:
@@ -305,7 +301,7 @@ def jit(
         executable, positions = pipeline._new_executable(None, resolved), tuple[int, ...]()
     else:
         executable, positions = executable_taking(pipeline, inputs, resolved)
-    slots, defaults = slots_of(executable), tuple(map(_default_for, executable.originals))
+    slots, defaults = executable.slots, tuple(map(_default_for, executable.originals))
     layouts = (
         *(slot.axes for slot in slots[: len(defaults)]),
         *_output_layouts(slots[len(defaults) :], layout),

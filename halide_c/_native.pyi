@@ -10,6 +10,7 @@ from ._expr import Expr, ExprLike
 from ._func import Func
 from ._func_ref import FuncRef, FuncTupleElementRef
 from ._param import OutputImageParam
+from ._running import Slot
 from ._stage import Stage
 from ._type import Type
 from ._variables import RDom, RVar
@@ -222,7 +223,7 @@ def layout_axes(layout: Layout, rank: int, /) -> tuple[int, ...]: ...
 
 class Executable:
     @property
-    def parameters(self) -> list[tuple[Any, ...]]: ...
+    def slots(self) -> tuple[Slot, ...]: ...
     @property
     def originals(self) -> tuple[Any, ...]: ...
     @property

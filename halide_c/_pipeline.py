@@ -20,7 +20,7 @@ from ._func import Func
 from ._native import BoundsError, Executable, HalideError
 from ._param import ImageParam, Param
 from ._param_map import ParamMap, as_param_map
-from ._running import Slot, new_buffer, run_into_new, shapes_of, slots_of
+from ._running import Slot, new_buffer, run_into_new, shapes_of
 from ._support import listed
 from ._target import Target
 
@@ -112,7 +112,7 @@ class Pipeline(_native.PipelineBase):
         """
         executable = self._current_executable(self._chosen(target))
         inputs = _input_values(executable, None if param_map is None else as_param_map(param_map))
-        slots = slots_of(executable)
+        slots = executable.slots
         for slot, value in zip(slots, inputs, strict=False):
             if value is None:
                 raise BoundsError(f"{slot} has no image. Bind one with `set`, or use a ParamMap.")
@@ -122,7 +122,7 @@ class Pipeline(_native.PipelineBase):
             return None
         region = [(0, extent, None) for extent in _extents(outputs, sizes)]
         results = [new_buffer(slot, region, reversal(slot.rank)) for slot in outputs]
-        results = run_into_new(executable, slots, inputs, results, executable.run)
+        results = run_into_new(executable, inputs, results, executable.run)
         return results[0] if len(results) == 1 else tuple(results)
 
     def infer_input_bounds(
@@ -139,7 +139,7 @@ class Pipeline(_native.PipelineBase):
         """
         executable = self._current_executable(self._chosen(target))
         mapped = as_param_map(param_map)
-        slots, originals = slots_of(executable), executable.originals
+        slots, originals = executable.slots, executable.originals
         inputs = _input_values(executable, mapped)
         outputs = slots[len(inputs) :]
         if _is_sizes(dst):
@@ -170,7 +170,7 @@ class Pipeline(_native.PipelineBase):
         """Compiles it now, for the images that are bound, and keeps the target for `realize`."""
         executable = self._current_executable(target)
         inputs = _input_values(executable, None)
-        executable.prepare(shapes_of(slots_of(executable), inputs), True)
+        executable.prepare(shapes_of(executable.slots, inputs), True)
         self._target = Target(target.to_string()) if isinstance(target, Target) else target
 
     def invalidate_cache(self) -> None:
@@ -205,7 +205,7 @@ class Pipeline(_native.PipelineBase):
         if not isinstance(fmt, StmtOutputFormat):
             raise TypeError(f"fmt must be a member of hl.StmtOutputFormat, not {fmt!r}.")
         executable, _ = executable_taking(self, listed(arguments) or self.infer_arguments(), target)
-        executable.prepare(shapes_of(slots_of(executable), ()), False)
+        executable.prepare(shapes_of(executable.slots, ()), False)
         text = executable.source("stmt", None)
         if fmt is StmtOutputFormat.HTML:
             text = f'<!DOCTYPE html>\n<meta charset="utf-8">\n<pre>{html.escape(text)}</pre>\n'

@@ -15,7 +15,7 @@ import numpy as np
 
 from ._arrays import COORDINATES, Array, Axes, Region, allocate, dtype_of, inverse
 from ._buffer import Buffer
-from ._native import BoundsError, Executable
+from ._native import BoundsError, Executable, HalideError
 from ._type import Type
 
 
@@ -37,11 +37,6 @@ class Slot(NamedTuple):
     def __str__(self) -> str:
         role = "Param" if self.axes is None else "Output" if self.is_output else "Input"
         return f"{role} {self.name} (defined at {self.place})"
-
-
-def slots_of(executable: Executable) -> list[Slot]:
-    """Its inputs, then its outputs."""
-    return list(map(Slot._make, executable.parameters))
 
 
 def show(text: str) -> None:
@@ -93,9 +88,10 @@ def _covers(needed: Region, wanted: Region) -> bool:
 
 
 def _larger_outputs(
-    executable: Executable, slots: Sequence[Slot], inputs: Sequence[Any], outputs: Sequence[Buffer]
+    executable: Executable, inputs: Sequence[Any], outputs: Sequence[Buffer]
 ) -> list[Buffer] | None:
     """Outputs of the sizes and strides that the pipeline insists on, if they differ from these."""
+    slots = executable.slots
     indices = tuple(range(len(inputs), len(slots)))
     regions = executable.query_bounds(shapes_of(slots, [*inputs, *outputs]), indices, False)
     if not all(map(_covers, regions, (output._region() for output in outputs))):
@@ -107,7 +103,6 @@ def _larger_outputs(
 
 def run_into_new(
     executable: Executable,
-    slots: Sequence[Slot],
     inputs: Sequence[Any],
     outputs: list[Buffer],
     run: Callable[[list[Any]], object],
@@ -118,8 +113,8 @@ def run_into_new(
         return outputs
     except BoundsError as refusal:
         try:
-            larger = _larger_outputs(executable, slots, inputs, outputs)
-        except (BoundsError, MemoryError):
+            larger = _larger_outputs(executable, inputs, outputs)
+        except (HalideError, MemoryError):
             larger = None
         if larger is None:
             raise refusal from None

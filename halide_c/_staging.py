@@ -15,7 +15,7 @@ import numpy as np
 from ._arrays import COORDINATES, Array, address_of, allocate, dtype_of, inverse, type_of
 from ._buffer import Buffer, as_buffer
 from ._native import BoundsError, Executable, HalideError, ParamError
-from ._running import Slot, array_of, shapes_of, slots_of
+from ._running import Slot, array_of, shapes_of
 
 # Whether two strided arrays share an element is a hard problem, so NumPy's search has a limit.
 _OVERLAP_WORK: Any = 100_000
@@ -117,7 +117,7 @@ def _stand_in(slot: Slot, image: Buffer) -> Buffer:
 
 def run_staged(executable: Executable, values: list[Any]) -> None:
     """Runs it as if each image were a separate, ordinary array."""
-    slots = slots_of(executable)
+    slots = executable.slots
     try:
         images = checked_images(slots, values)
     except BoundsError:

@@ -15,10 +15,6 @@ int array_rank(PyObject *array) {
     return PyArray_NDIM((PyArrayObject *)array);
 }
 
-Py_ssize_t array_size(PyObject *array) {
-    return PyArray_SIZE((PyArrayObject *)array);
-}
-
 bool array_type(PyObject *array, Type *type) {
     static const struct {
         uint8_t code, bits;
@@ -78,9 +74,29 @@ PyObject *describe_image(PyObject *image, const Layout *layout, Type type, int r
     return offsets & ((1U << shift) - 1) ? NULL : image;
 }
 
+static PyArrayObject *new_array(PyArrayObject *model, PyObject *dtype, void *memory) {
+    return (PyArrayObject *)PyArray_NewFromDescr(&PyArray_Type, (PyArray_Descr *)Py_NewRef(dtype),
+                                                 PyArray_NDIM(model), PyArray_DIMS(model), NULL,
+                                                 memory, memory ? NPY_ARRAY_CARRAY : 0, NULL);
+}
+
+// NumPy aligns to 16 bytes, so a large result is cut from a larger block, to spare vector stores
+// from straddling cache lines.
 PyObject *new_array_like(PyObject *model, PyObject *dtype) {
+    enum { LARGE = 1 << 14, ALIGNMENT = 64 };
     if (!PyArray_DescrCheck(dtype)) return PyErr_Format(PyExc_TypeError, "%R is no dtype.", dtype);
-    PyArrayObject *array = (PyArrayObject *)model;
-    return PyArray_NewFromDescr(&PyArray_Type, (PyArray_Descr *)Py_NewRef(dtype),
-                                PyArray_NDIM(array), PyArray_DIMS(array), NULL, NULL, 0, NULL);
+    npy_intp count = PyArray_SIZE((PyArrayObject *)model);
+    if (count < LARGE) return (PyObject *)new_array((PyArrayObject *)model, dtype, NULL);
+    if (count > NPY_MAX_INTP / ALIGNMENT) return PyErr_NoMemory();
+    count += ALIGNMENT;
+    PyObject *block = PyArray_SimpleNewFromDescr(1, &count, (PyArray_Descr *)Py_NewRef(dtype));
+    if (!block) return NULL;
+    char *memory = PyArray_BYTES((PyArrayObject *)block);
+    PyArrayObject *array =
+        new_array((PyArrayObject *)model, dtype, memory + -(uintptr_t)memory % ALIGNMENT);
+    if (!array)
+        Py_DECREF(block);
+    else if (PyArray_SetBaseObject(array, block) < 0)
+        Py_CLEAR(array);
+    return (PyObject *)array;
 }

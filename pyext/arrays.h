@@ -29,5 +29,3 @@ PyObject *describe_image(PyObject *image, const Layout *layout, Type type, int r
 
 // A new dense ndarray with the shape of `model`, and this dtype. Raises.
 PyObject *new_array_like(PyObject *model, PyObject *dtype);
-// How many elements an ndarray has.
-Py_ssize_t array_size(PyObject *array);

@@ -267,6 +267,7 @@ GUARDED(set_layouts, object, sequence) {
         check(parse_layout(values[i], self->snapshot->parameters.items[i]->rank, &layout));
         self->layouts[i] = layout;
     }
+    Py_CLEAR(self->descriptions);
     Py_RETURN_NONE;
 }
 

@@ -12,11 +12,8 @@
 // The slots are the parameters, and then a Kernel's keywords.
 enum { SLOT_OUT, SLOT_SHAPE, SLOT_PARAM_MAP, KEYWORD_SLOTS };
 
-enum {
-    AMBIGUOUS = -1,
-    SMALL_COUNT = 24,      // So many slots stay on the stack.
-    SMALL_RESULT = 1 << 14 // Elements. Larger results are worth aligning, which Python does.
-};
+enum { AMBIGUOUS = -1 };
+enum { SMALL_COUNT = 24 }; // So many slots stay on the stack.
 
 typedef struct CallerObject {
     PyObject ob_base;
@@ -110,11 +107,27 @@ static bool unpack_outputs(const CallerObject *self, PyObject *out, PyObject **c
     return true;
 }
 
-// The ndarray that the one result is shaped like, if it is small; else NULL.
-static PyObject *small_model(const CallerObject *self, PyObject *const *completed) {
-    if (parameter_count(self) - self->executable->snapshot->input_count > 1) return NULL;
-    PyObject *model = self->dtypes[0] && self->models[0] >= 0 ? completed[self->models[0]] : NULL;
-    return model && is_array(model) && array_size(model) <= SMALL_RESULT ? model : NULL;
+static bool is_absent_or(const Term *bound, int64_t value) {
+    return !bound || (bound->op == OP_CONST && (int64_t)bound->bits == value);
+}
+
+// The ndarray whose very shape the one result plainly has, or NULL.
+static PyObject *plain_model(const CallerObject *self, PyObject *const *completed) {
+    const Snapshot *snapshot = self->executable->snapshot;
+    int slot = self->models[0];
+    if (parameter_count(self) - snapshot->input_count > 1 || slot < 0 || !self->dtypes[0])
+        return NULL;
+    const Parameter *image = snapshot->parameters.items[slot];
+    const Func *output = snapshot->outputs.items[0];
+    HlcBuffer buffer;
+    PyObject *model = describe_image(completed[slot], &self->executable->layouts[slot], image->type,
+                                     output->rank, false, &buffer);
+    if (model != completed[slot]) return NULL;
+    for (int d = 0; d < output->rank; d++)
+        if (!is_absent_or(output->dimensions[d].min, 0) ||
+            !is_absent_or(output->dimensions[d].extent, buffer.dimensions[d].extent))
+            return NULL;
+    return model;
 }
 
 static PyObject *call_kernel(CallerObject *self, PyObject *const *values, PyObject **completed) {
@@ -127,7 +140,7 @@ static PyObject *call_kernel(CallerObject *self, PyObject *const *values, PyObje
         if (!unpack_outputs(self, out, completed)) return finish_in_python(self, values);
         return run_executable(self->executable, completed) ? Py_NewRef(out) : NULL;
     }
-    PyObject *model = small_model(self, completed);
+    PyObject *model = plain_model(self, completed);
     if (!model) return finish_in_python(self, values);
     PyObject *result = completed[input_count] = new_array_like(model, self->dtypes[0]);
     if (!result || run_executable(self->executable, completed)) return result;

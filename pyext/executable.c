@@ -77,15 +77,16 @@ GUARDED(decode_executable, module, args) {
     return Py_NewRef((PyObject *)self);
 }
 
-// The fields of halide_c._running.Slot.
 static PyObject *describe_parameter(const ExecutableObject *self, int index) {
     const Parameter *parameter = self->snapshot->parameters.items[index];
     PyObject *axes = parameter->is_buffer
                          ? temporary(layout_object(&self->layouts[index], parameter->rank))
                          : Py_None;
-    return Py_BuildValue("ssOOOi", parameter->name, parameter->place,
-                         temporary(type_object(parameter->type)), axes,
-                         parameter->is_output ? Py_True : Py_False, parameter->host_alignment);
+    PyObject *slot_class = temporary(package_attribute("halide_c._running", "Slot"));
+    return PyObject_CallFunction(slot_class, "ssOOOi", parameter->name, parameter->place,
+                                 temporary(type_object(parameter->type)), axes,
+                                 parameter->is_output ? Py_True : Py_False,
+                                 parameter->host_alignment);
 }
 
 GUARDED(list_parameters, object, unused) {
@@ -93,12 +94,17 @@ GUARDED(list_parameters, object, unused) {
     PyObject *list = temporary(PyList_New(0));
     for (int i = 0; i < self->snapshot->parameters.count; i++)
         check(PyList_Append(list, temporary(describe_parameter(self, i))) == 0);
-    return Py_NewRef(list);
+    return PyList_AsTuple(list);
 }
 
-static PyObject *get_parameters(PyObject *self, void *closure) {
+static PyObject *get_parameters(PyObject *object, void *closure) {
     (void)closure;
-    return list_parameters(self, NULL);
+    ExecutableObject *self = (ExecutableObject *)object;
+    if (self->descriptions) return Py_NewRef(self->descriptions);
+    PyObject *descriptions = list_parameters(object, NULL);
+    // Making them runs Python code, so another thread may have finished first.
+    if (!self->descriptions) self->descriptions = Py_XNewRef(descriptions);
+    return descriptions;
 }
 
 static PyObject *get_originals(PyObject *self, void *closure) {
@@ -117,11 +123,12 @@ static void executable_dealloc(PyObject *object) {
     ExecutableObject *self = (ExecutableObject *)object;
     executable_free(self->executable);
     Py_XDECREF(self->originals);
+    Py_XDECREF(self->descriptions);
     free_instance(object);
 }
 
 static PyGetSetDef properties[] = {
-    {"parameters", get_parameters, NULL, "A description of each input, then each output.", NULL},
+    {"slots", get_parameters, NULL, "A Slot for each input, then each output.", NULL},
     {"originals", get_originals, NULL, "The Param, ImageParam or Buffer of each input.", NULL},
     {"encoding", get_encoding, NULL, "The snapshot, for `decode_executable`.", NULL},
     {0},

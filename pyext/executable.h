@@ -12,7 +12,8 @@ typedef struct ExecutableObject {
     const Snapshot *snapshot;
     Target target;
     Layout *layouts;
-    PyObject *originals; // A tuple of the user's object for each input. Empty if it was decoded.
+    PyObject *originals;    // A tuple of the user's object for each input. Empty if it was decoded.
+    PyObject *descriptions; // Of the parameters, or NULL until they are asked for.
 } ExecutableObject;
 
 // executable.c

@@ -124,7 +124,8 @@ def test_results_take_the_layout_of_jit_or_else_of_the_first_image():
     kernel = hl.jit(bright, [photo, gain])
     assert_array_equal(kernel(hl.Buffer(planar)), planar * 2)
     assert_array_equal(kernel(hl.Buffer(planar), out=np.empty_like(planar)), planar * 2)
-    assert kernel(np.ones((200, 100, 3), np.float32)).flags.c_contiguous
+    large = kernel(np.ones((200, 100, 3), np.float32))
+    assert large.flags.c_contiguous and large.flags.writeable and (large == 2).all()
     with pytest.raises(ValueError, match="2 dimensions"):
         hl.jit(bright, layout=(0, 1))
 
@@ -223,8 +224,7 @@ def test_a_callable_takes_inputs_then_outputs():
     out.set_min([2, 1])
     assert call(array, 250, out) is None
     assert_array_equal(out, array[1:, 2:] + np.uint8(250))
-    name = shifted.output_buffer().name()
-    call(memoryview(array), **{offset.name(): 1, name: out})
+    call(memoryview(array), offset=1, shifted=out)
     assert_array_equal(out, array[1:, 2:] + 1)
     for arguments in [(array, 1), (array, 1, out, out), (array, 256, out), (3, 1, out)]:
         with pytest.raises(hl.HalideError):
