@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, overload
 
 from . import _native
-from ._enums import MemoryType
+from ._enums import MemoryType, StmtOutputFormat
 from ._expr import Expr, ExprLike, Index, Ranges, flatten_ranges
 from ._func_ref import Accumulation, FuncRef, WrittenCall, values_of
 from ._stage import LoopLevel, Loops, Stage
@@ -15,8 +15,11 @@ from ._type import Type
 from ._variables import LoopVar, RVar, Var
 
 if TYPE_CHECKING:
-    from ._param import ImageLike, OutputImageParam
-    from ._pipeline import Pipeline
+    from os import PathLike
+
+    from ._callable import Argument, Callable
+    from ._param import ImageLike, ImageParam, OutputImageParam, Param
+    from ._pipeline import Destination, Pipeline, TargetLike
 
 __all__ = ["Func", "funcs", "lambda_func"]
 
@@ -312,28 +315,49 @@ class Func(Loops):
             self._own_pipeline = Pipeline(self)
         return self._own_pipeline
 
-    def realize(self, *args: Any, **keywords: Any) -> Any:
-        """Computes it over `[width, height, ...]`, or into a buffer: see `Pipeline.realize`."""
-        return self._pipeline().realize(*args, **keywords)
+    def realize(
+        self,
+        sizes: Sequence[int] | Destination = (),
+        target: TargetLike = None,
+        *,
+        dst: Destination | None = None,
+        param_map: Mapping[Any, Any] | None = None,
+    ) -> Any:
+        """Computes a Buffer of `[width, height, ...]`, or fills one: see `Pipeline.realize`."""
+        return self._pipeline().realize(sizes, target, dst=dst, param_map=param_map)
 
-    def compile_jit(self, *args: Any, **keywords: Any) -> None:
-        """Compiles it now, and keeps the target for `realize`: see `Pipeline.compile_jit`."""
-        self._pipeline().compile_jit(*args, **keywords)
+    def infer_input_bounds(
+        self,
+        dst: Sequence[int] | Destination,
+        target: TargetLike = None,
+        *,
+        param_map: Mapping[Any, Any] | None = None,
+    ) -> None:
+        """Binds each unbound ImageParam to a new Buffer of the region that `realize(dst)` needs."""
+        self._pipeline().infer_input_bounds(dst, target, param_map=param_map)
 
-    def compile_to_callable(self, *args: Any, **keywords: Any) -> Any:
-        """A function of these inputs and the outputs: see `Pipeline.compile_to_callable`."""
-        return self._pipeline().compile_to_callable(*args, **keywords)
+    def compile_jit(self, target: TargetLike = None) -> None:
+        """Compiles it now, for the images that are bound, and keeps the target for `realize`."""
+        self._pipeline().compile_jit(target)
 
-    def compile_to_lowered_stmt(self, *args: Any, **keywords: Any) -> None:
-        """Writes its loops and stores to a file: see `Pipeline.compile_to_lowered_stmt`."""
-        self._pipeline().compile_to_lowered_stmt(*args, **keywords)
+    def compile_to_callable(
+        self, arguments: Sequence[Param | ImageParam | Argument], target: TargetLike = None
+    ) -> Callable:
+        """A function of these inputs and then the outputs, which later changes do not affect."""
+        return self._pipeline().compile_to_callable(arguments, target)
 
-    def infer_input_bounds(self, *args: Any, **keywords: Any) -> None:
-        """Binds big enough Buffers to unbound inputs: see `Pipeline.infer_input_bounds`."""
-        self._pipeline().infer_input_bounds(*args, **keywords)
+    def compile_to_lowered_stmt(
+        self,
+        filename: str | PathLike[str],
+        arguments: Sequence[Param | ImageParam | Argument],
+        fmt: StmtOutputFormat = StmtOutputFormat.Text,
+        target: TargetLike = None,
+    ) -> None:
+        """Writes the checks, loops and stores that it is lowered to for dense images."""
+        self._pipeline().compile_to_lowered_stmt(filename, arguments, fmt, target)
 
-    def infer_arguments(self) -> Any:
-        """The inputs that it reads."""
+    def infer_arguments(self) -> list[Argument]:
+        """The ImageParams that it reads and then the Params, each in order of name."""
         return self._pipeline().infer_arguments()
 
     def print_loop_nest(self) -> None:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import html
 import operator
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -208,8 +206,11 @@ class Pipeline(_native.PipelineBase):
         executable.prepare(shapes_of(executable.slots, ()), False)
         text = executable.source("stmt", None)
         if fmt is StmtOutputFormat.HTML:
+            import html  # Here, to keep importing the package quick.
+
             text = f'<!DOCTYPE html>\n<meta charset="utf-8">\n<pre>{html.escape(text)}</pre>\n'
-        Path(filename).write_text(text, encoding="utf-8")
+        with open(os.fspath(filename), "w", encoding="utf-8") as file:
+            file.write(text)
 
     def __repr__(self) -> str:
         if not self.defined():

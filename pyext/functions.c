@@ -7,8 +7,13 @@
 #include "base/text.h"
 #include "lang/operators.h"
 
-GUARDED(apply, index, args) {
-    return expr_object(function_apply(function_at(to_int(index)), to_terms(args, to_term)));
+// Each is bound to a module of its own, whose state says which it is. Bound to anything but a
+// module, Python would take it for a method.
+static PyModuleDef home_definition = {PyModuleDef_HEAD_INIT, .m_name = "halide_c",
+                                      .m_size = sizeof(Function)};
+
+GUARDED(apply, home, args) {
+    return expr_object(function_apply(PyModule_GetState(home), to_terms(args, to_term)));
 }
 
 // In the form from which `inspect` reads a signature.
@@ -28,8 +33,9 @@ static void define_functions(void *module) {
         PyMethodDef *definition = NEW(&definitions, PyMethodDef);
         *definition = (PyMethodDef){function->name, apply, METH_VARARGS,
                                     documentation(&definitions, function)};
-        PyObject *index = temporary(PyLong_FromLong(i));
-        PyObject *callable = temporary(PyCFunction_NewEx(definition, index, package));
+        PyObject *home = temporary(PyModule_Create(&home_definition));
+        *(Function *)PyModule_GetState(home) = *function;
+        PyObject *callable = temporary(PyCFunction_NewEx(definition, home, package));
         check(PyDict_SetItemString(functions, function->name, callable) == 0);
     }
     check(PyModule_AddObjectRef(module, "functions", functions) == 0);

@@ -3,6 +3,8 @@
 
 #include "native.h"
 
+#include <string.h>
+
 _Static_assert(FEATURE_COUNT > 64 && FEATURE_COUNT <= 128, "The features cross as two words.");
 
 static PyObject *pack(const Target *target) {
