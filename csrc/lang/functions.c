@@ -76,8 +76,11 @@ static Term *report(Op op, Term *value, Term *condition, TermList parts) {
     TermList args = {0};
     PUSH(scratch_arena(), args, value);
     PUSH(scratch_arena(), args, term_condition(condition, user));
-    FOR_EACH (part, parts)
+    FOR_EACH (part, parts) {
+        if (part != parts.items) PUSH(scratch_arena(), args, term_string(" "));
         PUSH(scratch_arena(), args, *part);
+    }
+    if (op == OP_PRINT) PUSH(scratch_arena(), args, term_string("\n"));
     return term_node(op, value->type, args);
 }
 

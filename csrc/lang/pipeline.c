@@ -28,8 +28,11 @@ void pipeline_add_requirement(Pipeline *pipeline, Term *condition, TermList part
         .condition = keep_for_requirement(pipeline, term_condition(condition, "add_requirement")),
         .place = current_place(arena),
     };
-    FOR_EACH (part, parts)
+    FOR_EACH (part, parts) {
+        if (part != parts.items)
+            PUSH(arena, requirement.parts, keep_for_requirement(pipeline, term_string(" ")));
         PUSH(arena, requirement.parts, keep_for_requirement(pipeline, *part));
+    }
     PUSH(arena, pipeline->requirements, requirement);
     note_edit();
 }
