@@ -53,7 +53,8 @@ class Array:
 
     def __init__(self, name: str, element: Any, layout: str, region: Region) -> None:
         kind = "f" if element.is_float() else "i" if element.is_int() else "u"
-        dtype = np.dtype(bool if element.bits() == 1 else f"{kind}{element.bits() // 8}")
+        code = "?" if element.bits() == 1 else f"{kind}{element.bits() // 8}"
+        dtype = np.dtype(code.replace("u8", "Q"))  # Halide refuses uint64's other spelling.
         shape, rank = [extent for _, extent in reversed(region)], len(region)
         seed = zlib.crc32(f"{name}{shape}".encode())
         axes = list(range(rank))
@@ -89,6 +90,7 @@ class Setup:
         self.inputs: list[tuple[Any, str, Region | None]] = []
         self.outputs: list[tuple[Any, str, Region]] = []
         self.funcs: list[Any] = []
+        self.arrays: list[Array] = []  # Halide's Buffers do not keep them alive.
         define(self.hl, self)
         self.pipeline = self.hl.Pipeline([func for func, _, _ in self.outputs])
 
@@ -108,6 +110,11 @@ class Setup:
         """Asks for a Func over as much of a region as it has dimensions for."""
         self.outputs.append((func, layout, region[: func.dimensions()]))
 
+    def _bind(self, image: Any, layout: str, region: Region) -> None:
+        name = image.name().split("$")[0]  # A name that is used again gains a suffix.
+        self.arrays.append(Array(name, image.type(), layout, region))
+        image.set(self.arrays[-1].buffer(self.hl))
+
     def _results(self) -> list[Array]:
         return [
             Array("out", element, layout, region)
@@ -119,8 +126,9 @@ class Setup:
         """Each input's region."""
         for image, layout, region in self.inputs:
             if region is not None:
-                image.set(Array(image.name(), image.type(), layout, region).buffer(self.hl))
-        self.pipeline.infer_input_bounds([array.buffer(self.hl) for array in self._results()])
+                self._bind(image, layout, region)
+        results = self._results()
+        self.pipeline.infer_input_bounds([array.buffer(self.hl) for array in results])
         buffers = [image.get() for image, _, _ in self.inputs]
         return [
             [(b.dim(d).min(), b.dim(d).extent()) for d in range(b.dimensions())]
@@ -131,11 +139,8 @@ class Setup:
 
     def run(self, target: str, regions: list[Region]) -> list[Array]:
         """The outputs, for inputs that cover the regions."""
-        for index, ((image, layout, _), region) in enumerate(
-            zip(self.inputs, regions, strict=True)
-        ):
-            given = region or [(0, 1)] * image.dimensions()
-            image.set(Array(f"in{index}", image.type(), layout, given).buffer(self.hl))
+        for (image, layout, _), region in zip(self.inputs, regions, strict=True):
+            self._bind(image, layout, region or [(0, 1)] * image.dimensions())
         results = self._results()
         self.pipeline.realize([array.buffer(self.hl) for array in results], self.hl.Target(target))
         return results
@@ -206,5 +211,10 @@ def against_halide(
     setup = Setup(define, "halide_c", is_scheduled=False)
     for target in targets:
         report(target)
-        compare(setup.run(target, regions), expected)
+        try:
+            compare(setup.run(target, regions), expected)
+        except setup.hl.BoundsError as error:
+            if target != "host-reference":
+                raise
+            return f"needless read: {error}"
     return "passed"

@@ -49,6 +49,8 @@ class LoopScheduler:
         if not self.draft.chance(0.5, "tails"):
             return Node("option", "")
         choices = UPDATE_TAILS if self.is_update else PURE_TAILS
+        if loop.is_inner:
+            choices = [name for name in choices if name != "PredicateLoads"]
         # An output's buffer seldom has the size that the other strategies need.
         if (
             loop.is_reduction
