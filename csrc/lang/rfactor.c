@@ -254,8 +254,12 @@ static Stage *define_intermediate(Factoring *self) {
     Term *predicate = both(self->guard, term_rewrite(&rewriter, stage->predicate));
     if (predicate && !domain) domain = domain_new(TERMS(literal_int(0), literal_int(1)), NULL);
     if (predicate) domain_where(domain, predicate);
-    return func_define_over(self->intermediate,
-                            with_preserved(self, terms_rewrite(&rewriter, stage->args), NULL),
+    // An RVar that stood bare may have become a Var, which must not pass for that dimension's own.
+    TermList args = terms_rewrite(&rewriter, stage->args);
+    for (int d = 0; d < args.count; d++)
+        if (args.items[d]->op == OP_VAR && stage->args.items[d]->op != OP_VAR)
+            args.items[d] = term_binary_with(OP_ADD, args.items[d], 0);
+    return func_define_over(self->intermediate, with_preserved(self, args, NULL),
                             terms_rewrite(&rewriter, stage->values), domain);
 }
 

@@ -126,3 +126,11 @@ def test_prints_appear_once_for_each_point(capsys):
     out[x] = hl.print_when(x > 0, x, "halved is", hl.f32(x) / 2)
     assert realize(out, 3).tolist() == [0, 1, 2]
     assert capsys.readouterr().out == "1 halved is 0.500000\n2 halved is 1.000000\n"
+
+
+def test_a_factored_update_may_use_its_preserved_rvar_as_a_coordinate():
+    r, sums = hl.RDom([(0, 40), (0, 5)]), hl.Func()
+    sums[x] = 0
+    sums[r.x] += hl.Buffer(DATA)[r.x, r.y]
+    sums.update().rfactor(r.x, y)
+    np.testing.assert_array_equal(realize(sums, 40), DATA.sum(axis=0))
