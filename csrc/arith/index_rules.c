@@ -88,7 +88,8 @@ static Expr quotient_of_rest(Linear rest, int64_t divisor) {
     Expr dividend = linear_build(&rest), by = index_constant(rest.graph, divisor);
     Expr inner = rest.items[0].atom;
     if (rest.count == 1 && rest.items[0].factor == 1 && inner->op == OP_DIV &&
-        is_const(inner->args[1]) && value_of(inner->args[1]) <= INT32_MAX / divisor)
+        is_const(inner->args[1]) && value_of(inner->args[1]) > 0 &&
+        value_of(inner->args[1]) <= NARROW_TERM / divisor)
         return divide(add(inner->args[0], times(inner->args[1], rest.constant)),
                       mul(inner->args[1], by));
     // What is known to be left over makes no difference, and without it neighbours share a node.
@@ -129,6 +130,8 @@ static Expr decided_extremum(Op op, Expr a, Expr b) {
 static Expr absorbed_extremum(Op op, Expr nested, Expr b) {
     int64_t offset;
     Expr inner = without_constant(nested, &offset);
+    // Data may lie at the very end of a 32-bit lane's range.
+    if (offset != 0 && (inner->flags & READS_MEMORY)) return NULL;
     for (int i = 0; inner->op == op && i < 2; i++)
         if (decided_extremum(op, b, plus(inner->args[i], offset)) == b)
             return binary(op, plus(inner->args[1 - i], offset), b);

@@ -8,7 +8,8 @@
 
 #include "arith/range.h"
 
-enum { MAX_ATOMS = 24 };
+// A sum none of whose terms is larger than NARROW_TERM fits in 32 bits, however it is regrouped.
+enum { MAX_ATOMS = 24, NARROW_TERM = 1 << 26 };
 
 typedef struct Multiple {
     Expr atom;

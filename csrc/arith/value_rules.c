@@ -93,6 +93,13 @@ static Expr inverted(Expr a) {
     return binary(a->op == OP_LT ? OP_LE : OP_LT, a->args[1], a->args[0]);
 }
 
+static Expr logic(Op op, Expr a, Expr b) {
+    if (b->op == op && (b->args[0] == a || b->args[1] == a)) return b;
+    if (a->op == op && (a->args[0] == b || a->args[1] == b)) return a;
+    bool opposite = inverted(a) == b || inverted(b) == a;
+    return is_bool(a->type) && opposite ? int_like(a, op == OP_OR) : NULL;
+}
+
 static Expr selection(Op op, Expr condition, Expr a, Expr b) {
     if (is_const(condition)) return condition->payload ? a : b;
     if (a == b) return a;
@@ -164,6 +171,8 @@ Expr simplify_value(Op op, Type type, const Expr *args) {
     case OP_NE:
     case OP_LT:
     case OP_LE: return comparison(op, type, a, args[1]);
+    case OP_AND:
+    case OP_OR: return logic(op, a, args[1]);
     case OP_NOT: return inverted(a);
     case OP_SELECT:
     case OP_RARELY: return selection(op, a, args[1], args[2]);

@@ -17,10 +17,11 @@ typedef struct Message {
 
 // Ways to lower a pipeline that serve unusual calls, at some cost in speed.
 enum Cautions {
-    GUARD_TAILS = 1 << 0,  // Splits with the default tail strategy compute no extra points.
-    WIDE_INDICES = 1 << 1, // Vectors of indices have 64-bit lanes. Otherwise 32 bits are enough.
-    WRAP_VALUES = 1 << 2,  // Int32 values that are computed from Vars may overflow, and wrap.
-    LONG_LOOPS = 1 << 3,   // Innermost loops may be too long to go without polling.
+    GUARD_TAILS = 1 << 0, // Splits with the default tail strategy compute no extra points.
+    // Vectors of indices have 64-bit lanes, where 32 bits would otherwise do; and int32 values that
+    // are computed from Vars may overflow, and wrap.
+    WIDE_INDICES = 1 << 1,
+    LONG_LOOPS = 1 << 2, // Innermost loops may be too long to go without polling.
 };
 
 // A condition on a call's arguments. Its expressions are scalar, of depth 0, and read no memory.

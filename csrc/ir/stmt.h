@@ -24,6 +24,9 @@ typedef enum LoopKind { LOOP_SERIAL, LOOP_PARALLEL, LOOP_VECTORIZED, LOOP_UNROLL
 
 typedef enum Partition { PARTITION_AUTO, PARTITION_NEVER, PARTITION_ALWAYS } Partition;
 
+// Where the schedule would like an allocation to be.
+typedef enum Placement { PLACE_ANYWHERE, PLACE_ON_HEAP, PLACE_ON_STACK } Placement;
+
 // One value stored, addressed as a LOAD is. Lanes that hit one element store in order.
 typedef struct Write {
     Expr memory, offset, value;
@@ -59,7 +62,8 @@ struct Stmt {
         struct {
             Expr memory, count; // Of elements, never negative. The memory is 64-byte aligned.
             bool on_stack;      // Then the count is a constant.
-        } allocation;           // ALLOCATE and FREE.
+            Placement placement;
+        } allocation; // ALLOCATE and FREE.
         const char *produced;
         Expr evaluated;
         struct {

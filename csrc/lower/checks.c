@@ -1,0 +1,318 @@
+// The entry checks: all that must be true of a call's arguments for the body to be safe.
+//
+// They come in the order in which they are reported: requirements, Param ranges, constraints on
+// buffers, overflow, what the schedule assumes, and last that each buffer holds what is touched.
+// Some failures mean only that the call needs a more cautious program.
+
+#include <math.h>
+
+#include "arith/build.h"
+#include "arith/linear.h"
+#include "base/text.h"
+#include "ir/print.h"
+#include "lower/messages.h"
+#include "lower/passes.h"
+#include "lower/translate.h"
+
+// With 32-bit lanes, the most elements that an offset may span; and with 64-bit ones.
+static const double NARROW_SPAN = 0x1p29, WIDE_SPAN = 0x1p56;
+
+static void add_check(Lowering *lw, Check check) {
+    if (!is_value(check.condition, 1)) PUSH(lw->arena, lw->program->checks, check);
+}
+
+static void assume(Lowering *lw, Expr condition, unsigned caution) {
+    Check check = new_check(lw, condition, ERROR_BOUNDS, "The pipeline's coordinates overflow.");
+    check.cautions = caution;
+    add_check(lw, check);
+}
+
+// It may be only a default tail that goes too far.
+static void add_check_of_reach(Lowering *lw, Check check) {
+    if (!is_cautious(lw, GUARD_TAILS)) check.cautions = GUARD_TAILS;
+    add_check(lw, check);
+}
+
+// Parameters.
+
+static void check_requirement(Lowering *lw, const Requirement *requirement) {
+    Expr condition = translate_given(lw, requirement->condition);
+    Check check = new_check(lw, condition, ERROR_PARAM, "The requirement added at %s failed%s",
+                            requirement->place, requirement->parts.count ? ": " : ".");
+    FOR_EACH (part, requirement->parts) {
+        if ((*part)->op == OP_STRING)
+            extend_message(lw, &check, "%s", (*part)->text);
+        else
+            extend_message(lw, &check, "%e", translate_given(lw, *part));
+    }
+    check.is_about_buffers = false;
+    add_check(lw, check);
+}
+
+static void check_limit(Lowering *lw, const Parameter *param, const Term *term, bool is_lower) {
+    if (!term) return;
+    Expr value = lw->given[param->object.index].value, limit = translate_given(lw, term);
+    Check check =
+        new_check(lw, is_lower ? at_most(limit, value) : at_most(value, limit), ERROR_PARAM,
+                  "Param %s (defined at %s) is %e, but must be at %s %e. Pass a value in "
+                  "its range, or widen the range with set_range.",
+                  param->name, param->place, value, is_lower ? "least" : "most", limit);
+    check.is_about_buffers = false;
+    check.parameter = param->object.index;
+    add_check(lw, check);
+}
+
+// Constraints.
+
+static void check_constraint(Lowering *lw, const Parameter *buffer, int d, ArgumentField field) {
+    static const char *const names[] = {"", "min", "extent", "stride"};
+    const Term *constraint = constraint_on(buffer, d, field);
+    if (!constraint) return;
+    Expr given = shape_field(lw, buffer->object.index, d, field, false);
+    Expr wanted = cast(INDEX, translate_given(lw, constraint));
+    add_check(lw, new_check(lw, equal(given, wanted), ERROR_BOUNDS,
+                            "The buffer for %s (defined at %s) has %s %e in dimension %d, but "
+                            "dim(%d) was constrained to have %s %e.",
+                            buffer->name, buffer->place, names[field], given, d, d, names[field],
+                            wanted));
+}
+
+static Interval extent_given(const Axis *axis) {
+    return between(axis->min, plus(add(axis->min, axis->extent), -1));
+}
+
+static void check_same_shape(Lowering *lw, const Storage *storage, const Plane *plane, int d) {
+    Interval first = extent_given(&storage->planes.items[0].axes[d]);
+    Interval other = extent_given(&plane->axes[d]);
+    add_check(lw, new_check(lw, both(equal(first.min, other.min), equal(first.max, other.max)),
+                            ERROR_BOUNDS,
+                            "The output buffers of %s must all cover the same region, but in "
+                            "dimension %d one covers [%e, %e] and another [%e, %e].",
+                            describe_array(lw, storage->array), d, first.min, first.max, other.min,
+                            other.max));
+}
+
+// Overflow.
+
+static Expr lies_within(Interval interval, int64_t least, int64_t greatest) {
+    ENSURE(interval.min && interval.max);
+    return interval_contains(
+        between(int_like(interval.min, least), int_like(interval.min, greatest)), interval);
+}
+
+static Expr fits_narrow_lanes(Scope *scope, Expr index, Map *tested) {
+    Linear sum = linear_of(index);
+    Expr fits =
+        bool_constant(index->graph, sum.constant >= -NARROW_TERM && sum.constant <= NARROW_TERM);
+    for (int i = 0; i < sum.count; i++) {
+        Expr term = times(sum.items[i].atom, sum.items[i].factor);
+        if (map_get(tested, KEY(term))) continue;
+        map_put(tested, KEY(term), term);
+        fits = both(fits, lies_within(interval_of(scope, term), -NARROW_TERM, NARROW_TERM));
+    }
+    return fits;
+}
+
+static void check_fit(Lowering *lw, Scope *scope, ExprList indices, const char *subject) {
+    Map tested = {.arena = scratch_arena()};
+    Expr fits = bool_constant(lw->graph, true);
+    FOR_EACH (index, indices) {
+        if (!*index) continue;
+        if (!is_cautious(lw, WIDE_INDICES)) {
+            fits = both(fits, fits_narrow_lanes(scope, *index, &tested));
+            continue;
+        }
+        Interval values = interval_of(scope, *index);
+        add_check_of_reach(lw,
+                           new_check(lw, lies_within(values, INT32_MIN, INT32_MAX), ERROR_BOUNDS,
+                                     "A coordinate in %s would overflow 32 bits: %s could be "
+                                     "anywhere in [%e, %e]. Use smaller sizes or Params.",
+                                     subject, expr_text(*index), values.min, values.max));
+    }
+    assume(lw, fits, WIDE_INDICES);
+}
+
+// In floating point, which cannot overflow.
+static Expr magnitude(Expr index) {
+    return unary(OP_ABS, cast(FLOAT(64), index));
+}
+
+static Expr volume_of(Lowering *lw, const Interval *box, int count) {
+    Expr volume = constant(lw->graph, FLOAT(64), float_bits(FLOAT(64), 1));
+    for (int i = 0; i < count; i++)
+        volume = mul(volume, magnitude(interval_extent(box[i])));
+    return volume;
+}
+
+static void check_span(Lowering *lw, Expr span, const Array *array) {
+    if (!is_cautious(lw, WIDE_INDICES))
+        assume(lw, at_most(span, float_like(span, NARROW_SPAN)), WIDE_INDICES);
+    else
+        add_check(lw, new_check(lw, at_most(span, float_like(span, WIDE_SPAN)), ERROR_BOUNDS,
+                                "%s would span %e elements, which is too many to address.",
+                                describe_array(lw, array), span));
+}
+
+static void check_storage_span(Lowering *lw, const Storage *storage) {
+    FOR_EACH (plane, storage->planes) {
+        Expr span = constant(lw->graph, FLOAT(64), float_bits(FLOAT(64), !plane->parameter));
+        for (int d = 0; d < storage->array->rank; d++) {
+            const Axis *axis = &plane->axes[d];
+            Interval extent = between(axis->extent, axis->extent);
+            if (plane->parameter)
+                span = add(span, mul(magnitude(axis->extent), magnitude(axis->stride)));
+            else
+                span = mul(span, magnitude(widen_to(extent, storage->allocated_at, lw->root).max));
+        }
+        check_span(lw, span, storage->array);
+    }
+}
+
+static void check_loop_length(Lowering *lw, const Nest *nest) {
+    Level *level = nest->innermost;
+    while (level->nest == nest && is_const(interval_extent(level->range)))
+        level = level->outer;
+    if (level->nest != nest || is_cautious(lw, LONG_LOOPS)) return;
+    Expr extent = interval_extent(level->range);
+    Expr longest = widen_to(between(extent, extent), level->outer, lw->root).max;
+    assume(lw, at_most(longest, int_like(longest, LONGEST_UNPOLLED_LOOP)), LONG_LOOPS);
+}
+
+static void check_nest(Lowering *lw, const Nest *nest) {
+    const Definition *definition = nest->definition;
+    const char *subject = describe_array(lw, definition->array);
+    Scope scope = scope_of(definition, nest->ever);
+    check_fit(lw, &scope, definition->variables, subject);
+    check_fit(lw, &scope, definition->must_fit, subject);
+    FOR_EACH (split, nest->schedule->splits)
+        if (split->is_fuse)
+            check_span(lw, volume_of(lw, nest->ever, definition->variables.count),
+                       definition->array);
+    check_loop_length(lw, nest);
+}
+
+// Regions.
+
+static const char *readers_of(Lowering *lw, const Array *array) {
+    enum { MOST_NAMED = 4 };
+    Text text = {.arena = lw->arena};
+    const Array *last = NULL;
+    int named = 0;
+    FOR_EACH (reader, array->readers) {
+        const Definition *definition = (*reader)->definition;
+        if (definition->array == last || named++ >= MOST_NAMED) continue;
+        text_print(&text, "%s%s at %s", last ? ", " : "", definition->array->name,
+                   definition->stage->place);
+        last = definition->array;
+    }
+    return text_string(&text);
+}
+
+static void check_covers(Lowering *lw, const Storage *storage, Expr is_untouched, int d) {
+    const Array *array = storage->array;
+    Interval touched = storage->touched[d], given = extent_given(&storage->planes.items[0].axes[d]);
+    Expr covers = either(interval_contains(given, touched), is_untouched);
+    Check check =
+        array->func
+            ? new_check(lw, covers, ERROR_BOUNDS,
+                        "The output %s is computed over [%e, %e] in dimension %d, but its buffer "
+                        "covers [%e, %e]. An update, a bound, a tail strategy or another output "
+                        "reaches further: give it a larger buffer.",
+                        describe_array(lw, array), touched.min, touched.max, d, given.min,
+                        given.max)
+            : new_check(lw, covers, ERROR_BOUNDS,
+                        "The %s is read over [%e, %e] in dimension %d, but its buffer covers [%e, "
+                        "%e]. It is read by %s. Ask for a smaller result, or read it through "
+                        "hl.BoundaryConditions.repeat_edge(%s). Both arms of a select are read, so "
+                        "a coordinate in one may need hl.clamp(x, %e, %e).",
+                        describe_array(lw, array), touched.min, touched.max, d, given.min,
+                        given.max, readers_of(lw, array), array->name, given.min, given.max);
+    add_check_of_reach(lw, check);
+}
+
+static void check_regions(Lowering *lw, const Storage *storage) {
+    Expr is_untouched = bool_constant(lw->graph, false);
+    for (int d = 0; d < storage->array->rank; d++)
+        is_untouched = either(is_untouched, interval_is_empty(storage->touched[d]));
+    for (int d = 0; d < storage->array->rank; d++)
+        check_covers(lw, storage, is_untouched, d);
+}
+
+// A constraint that mentions the buffer's own shape is applied to the shape that is touched.
+static const Need *needs_of(Lowering *lw, const Storage *storage, const Parameter *buffer) {
+    Need *needs = NEW_ARRAY(lw->arena, Need, buffer->rank);
+    Substitution own_shape = substitution_new();
+    for (int d = 0; d < buffer->rank; d++) {
+        const Axis *given = &lw->given[buffer->object.index].axes[d];
+        needs[d] = (Need){storage->touched[d].min, interval_extent(storage->touched[d]), NULL};
+        if (!is_const(given->min)) substitution_add(&own_shape, given->min, needs[d].min);
+        if (!is_const(given->extent)) substitution_add(&own_shape, given->extent, needs[d].extent);
+    }
+    for (int d = 0; d < buffer->rank; d++) {
+        Expr *fields[] = {NULL, &needs[d].min, &needs[d].extent, &needs[d].stride};
+        for (ArgumentField field = FIELD_MIN; field <= FIELD_STRIDE; field++) {
+            const Term *constraint = constraint_on(buffer, d, field);
+            if (!constraint) continue;
+            *fields[field] =
+                rewrite(&own_shape.rewriter, cast(INDEX, translate_given(lw, constraint)));
+            if (field == FIELD_MIN)
+                needs[d].extent = interval_extent(between(needs[d].min, storage->touched[d].max));
+        }
+    }
+    return needs;
+}
+
+// A nest inside another may redo all its work at each of that one's points.
+static Expr work_of(Lowering *lw, const Nest *nest) {
+    Expr work = volume_of(lw, nest->ever, nest->definition->variables.count);
+    const Nest *outer = nest->production->level->nest;
+    return mul(work, outer ? work_of(lw, outer) : float_like(work, 16));
+}
+
+static void estimate_work(Lowering *lw) {
+    Expr work = constant(lw->graph, FLOAT(64), 0);
+    FOR_EACH (nest, lw->nests)
+        work =
+            add(work, mul(work_of(lw, *nest), float_like(work, (*nest)->definition->size / 16.0)));
+    lw->program->work = cast(INDEX, cast(INT(64), minimum(work, float_like(work, WIDE_SPAN))));
+}
+
+static void check_arguments(Lowering *lw) {
+    const Snapshot *snapshot = lw->snapshot;
+    FOR_EACH (requirement, snapshot->requirements)
+        check_requirement(lw, requirement);
+    FOR_EACH (param, snapshot->parameters) {
+        check_limit(lw, *param, (*param)->min, true);
+        check_limit(lw, *param, (*param)->max, false);
+    }
+    FOR_EACH (buffer, snapshot->parameters)
+        for (int d = 0; (*buffer)->is_buffer && d < (*buffer)->rank; d++)
+            for (ArgumentField field = FIELD_MIN; field <= FIELD_STRIDE; field++)
+                check_constraint(lw, *buffer, d, field);
+}
+
+void add_entry_checks(Lowering *lw) {
+    check_arguments(lw);
+    Scope nothing_ranges = scope_new(1);
+    check_fit(lw, &nothing_ranges, lw->must_fit, "the pipeline");
+    FOR_EACH (nest, lw->nests)
+        check_nest(lw, *nest);
+    FOR_EACH (check, lw->schedule_checks)
+        add_check(lw, *check);
+
+    lw->program->needs = NEW_ARRAY(lw->arena, const Need *, lw->snapshot->parameters.count);
+    FOR_EACH (item, lw->storages) {
+        const Storage *storage = *item;
+        if (!storage->touched) continue;
+        check_storage_span(lw, storage);
+        if (!storage->array->external) continue;
+        FOR_EACH (plane, storage->planes) {
+            for (int d = 0; d < storage->array->rank; d++)
+                check_same_shape(lw, storage, plane, d);
+            lw->program->needs[plane->parameter->object.index] =
+                needs_of(lw, storage, plane->parameter);
+        }
+        check_regions(lw, storage);
+    }
+    estimate_work(lw);
+}

@@ -1,0 +1,300 @@
+// Emitting statements from the loop tree, with coordinates flattened into offsets.
+//
+// Nests that are computed with each other are emitted together: a loop that they share covers the
+// ranges of all, and each takes part only in its own.
+
+#include <string.h>
+
+#include "arith/build.h"
+#include "arith/solve.h"
+#include "base/stack.h"
+#include "lower/messages.h"
+#include "lower/passes.h"
+#include "lower/translate.h"
+
+// A nest whose loops, from `level` inward, are being emitted.
+typedef struct Member {
+    Nest *nest;
+    Level *level;
+    Expr is_active;
+} Member;
+
+typedef VECTOR(Member) MemberList;
+
+static const Stmt *emit_nests(Lowering *lw, NestList nests);
+static const Stmt *emit_loops(Lowering *lw, MemberList members, int position);
+
+// Stores.
+
+typedef struct Flattener {
+    Rewriter rewriter;
+    Lowering *lw;
+    const Nest *nest;
+} Flattener;
+
+Expr offset_in(const Plane *plane, int rank, const Expr *coordinates) {
+    Expr offset = index_constant(plane->memory->graph, 0);
+    for (int d = 0; d < rank; d++) {
+        const Axis *axis = &plane->axes[d];
+        Expr place =
+            axis->fold ? modulo(coordinates[d], axis->fold) : sub(coordinates[d], axis->min);
+        offset = add(offset, binary(OP_SCALE, place, axis->stride));
+    }
+    return offset;
+}
+
+static Expr flatten(Rewriter *rewriter, Expr e) {
+    const Flattener *self = (Flattener *)rewriter;
+    if (e->op != OP_ELEMENT) return rewrite_operands(rewriter, e);
+    const Array *array = array_read_by(self->lw, e);
+    const Plane *plane = &storage_at(self->nest->innermost, array)->planes.items[slot_read_by(e)];
+    Expr coordinates[MAX_DIMENSIONS];
+    for (int d = 0; d < array->rank; d++)
+        coordinates[d] = rewrite(rewriter, e->args[1 + d]);
+    return load(e->type, plane->memory, offset_in(plane, array->rank, coordinates), NULL);
+}
+
+static const Stmt *emit_store(Lowering *lw, const Nest *nest) {
+    const Definition *definition = nest->definition;
+    Flattener self = {{flatten, {.arena = scratch_arena()}}, lw, nest};
+    for (int i = 0; i < definition->variables.count; i++)
+        if (definition->variables.items[i])
+            map_put(&self.rewriter.done, KEY(definition->variables.items[i]),
+                    nest->innermost->box[i].min);
+
+    Stmt store = {STMT_STORE, .store.is_atomic = nest->schedule->is_atomic && definition->domain};
+    for (int slot = 0; slot < definition->values.count; slot++) {
+        Expr element = element_at(definition->array, slot, definition->coordinates.items);
+        Expr old = rewrite(&self.rewriter, element);
+        Expr value = rewrite(&self.rewriter, definition->values.items[slot]);
+        if (!is_value(nest->is_new, 1)) value = choose(nest->is_new, unary(OP_LIKELY, value), old);
+        PUSH(lw->arena, store.store.writes, (Write){old->args[0], old->args[1], value, NULL});
+    }
+    const Stmt *stmt = stmt_new(lw->graph, store);
+    for (int i = definition->conditions.count - 1; i >= 0; i--) {
+        Expr condition = definition->conditions.items[i];
+        if (condition->flags & (READS_MEMORY | HAS_EFFECT))
+            stmt = branch(rewrite(&self.rewriter, condition), stmt, NULL);
+    }
+    return stmt;
+}
+
+// Steps.
+
+// Allocates the storage that is first used in a step, or frees that which is last used in it.
+static void emit_lifetimes(Lowering *lw, StmtList *list, const Level *level, int step,
+                           StmtKind kind, Expr is_active) {
+    static const Placement placements[] = {PLACE_ANYWHERE, PLACE_ON_HEAP, PLACE_ON_STACK,
+                                           PLACE_ON_STACK};
+    const StorageList *storages = &level->lifetimes[step].starting;
+    if (kind == STMT_FREE) storages = &level->lifetimes[step].ending;
+    FOR_EACH (storage, *storages) {
+        Expr count = (*storage)->count;
+        if (!is_const(count)) count = choose(is_active, count, int_like(count, 0));
+        FOR_EACH (plane, (*storage)->planes) {
+            Stmt stmt = {kind, .allocation = {plane->memory, count, false,
+                                              placements[(*storage)->array->func->memory_type]}};
+            append_stmt(lw->graph, list, stmt_new(lw->graph, stmt));
+        }
+    }
+}
+
+static const Stmt *emit_steps(Lowering *lw, Level *level, Expr is_active) {
+    StmtList list = {0};
+    append_stmt(lw->graph, &list, branch(is_active, block_of(lw->graph, level->assertions), NULL));
+    for (int step = 0; step < level->steps.count; step++) {
+        NestList nests = level->steps.items[step];
+        const Stmt *body = emit_nests(lw, nests);
+        Stmt produce = {STMT_PRODUCE, body, .produced = nests.items[0]->definition->array->name};
+        emit_lifetimes(lw, &list, level, step, STMT_ALLOCATE, is_active);
+        if (body)
+            append_stmt(lw->graph, &list, branch(is_active, stmt_new(lw->graph, produce), NULL));
+        emit_lifetimes(lw, &list, level, step, STMT_FREE, is_active);
+    }
+    return block_of(lw->graph, list);
+}
+
+// Loops.
+
+// In the iterations that only fill windows, the level's own nest does nothing.
+static const Stmt *after_warm_up(const Level *level, const Stmt *stmt) {
+    if (!level->warm_up) return stmt;
+    stmt = substitute_stmt(stmt, level->variable, level->warm_up);
+    return branch(at_most(level->range.min, level->warm_up), stmt, NULL);
+}
+
+// One iteration of each member's level: what it computes first, then its inner loops or its store.
+static const Stmt *emit_iteration(Lowering *lw, MemberList members, int position) {
+    const Level *first = members.items[0].level;
+    StmtList list = {0}, frees = {0};
+    FOR_EACH (member, members) {
+        Level *level = member->level;
+        append_stmt(lw->graph, &list, emit_steps(lw, level, member->is_active));
+        emit_lifetimes(lw, &list, level, level->steps.count, STMT_ALLOCATE, member->is_active);
+        append_stmt(lw->graph, &list, emit_prefetches(lw, level));
+        emit_lifetimes(lw, &frees, level, level->steps.count, STMT_FREE, member->is_active);
+        member->level = level->inner;
+    }
+    append_stmt(lw->graph, &list, after_warm_up(first, emit_loops(lw, members, position + 1)));
+    const Stmt *stmt = sequence(lw->graph, block_of(lw->graph, list), block_of(lw->graph, frees));
+    if (!first->warm_up) return stmt;
+    return substitute_stmt(stmt, first->variable, maximum(first->warm_up, first->range.min));
+}
+
+static const Stmt *new_loop(const Level *level, Expr variable, Interval range, const Stmt *body) {
+    if (!body) return NULL;
+    const Loop *loop = level->loop;
+    bool is_reduction = level->nest->schedule->variables.items[loop->variable].is_reduction;
+    return stmt_new(variable->graph, (Stmt){STMT_FOR, body,
+                                            .loop = {variable, range.min, range.max, loop->kind,
+                                                     loop->partition, is_reduction, false}});
+}
+
+// A guard that holds for one run of iterations becomes the loop's bounds.
+static bool trim(const Level *level, Expr guard, Interval *range) {
+    LoopKind kind = level->loop->kind;
+    Rewriter remover = hint_remover();
+    Solution solution;
+    if (!iterates(level) || kind == LOOP_VECTORIZED || kind == LOOP_UNROLLED ||
+        !solve(rewrite(&remover, guard), level->variable, &solution) || !solution.is_exact ||
+        !is_value(solution.given, 1))
+        return false;
+    if (solution.interval.min) range->min = maximum(range->min, solution.interval.min);
+    if (solution.interval.max) range->max = minimum(range->max, solution.interval.max);
+    return true;
+}
+
+static const Stmt *emit_own_loop(Lowering *lw, Member member, int position) {
+    Level *level = member.level;
+    if (!level) return branch(member.is_active, emit_store(lw, member.nest), NULL);
+    Expr variable = level->warm_up ? level->warm_up : level->variable;
+    Interval range =
+        level->warm_up ? between(variable->symbol->min, level->range.max) : level->range;
+    Member inner = {member.nest, level, bool_constant(lw->graph, true)};
+    const Stmt *body = emit_iteration(lw, (MemberList){&inner, 1, 1}, position);
+    FOR_EACH (guard, level->guards)
+        if (!trim(level, *guard, &range)) body = branch(unary(OP_LIKELY, *guard), body, NULL);
+    return branch(member.is_active, iterates(level) ? new_loop(level, variable, range, body) : body,
+                  NULL);
+}
+
+// What to add to a follower's variable so that it lines up with its leader's.
+static Expr alignment_shift(const Member *member, Interval leader) {
+    Interval own = member->level->range;
+    FOR_EACH (fused, member->nest->schedule->alignments) {
+        if (strcmp(fused->variable, member->level->name) != 0) continue;
+        if (fused->alignment == ALIGN_START) return sub(leader.min, own.min);
+        if (fused->alignment == ALIGN_END) return sub(leader.max, own.max);
+    }
+    return int_like(own.min, 0);
+}
+
+static Interval shifted(Interval range, Expr shift) {
+    return between(add(range.min, shift), add(range.max, shift));
+}
+
+static const Stmt *emit_shared_loop(Lowering *lw, MemberList members, int position) {
+    const Level *first = members.items[0].level;
+    Expr *shifts = NEW_ARRAY(scratch_arena(), Expr, members.count);
+    Interval range = first->range;
+    shifts[0] = int_like(range.min, 0);
+    for (int i = 1, leader = 0; i < members.count; i++, leader = 0) {
+        while (members.items[leader].nest != members.items[i].nest->leader)
+            leader++;
+        shifts[i] = alignment_shift(&members.items[i],
+                                    shifted(members.items[leader].level->range, shifts[leader]));
+        range = interval_union(range, shifted(members.items[i].level->range, shifts[i]));
+    }
+    Expr variable = range.min == range.max
+                        ? range.min
+                        : new_loop_variable(lw->graph, first->name, first->depth, range);
+    Substitution substitution = substitution_new();
+    for (int i = 0; i < members.count; i++) {
+        Member *member = &members.items[i];
+        Expr own = sub(variable, shifts[i]);
+        Expr takes_part = interval_contains(member->level->range, between(own, own));
+        FOR_EACH (guard, member->level->guards)
+            takes_part = both(takes_part, *guard);
+        if (!is_value(takes_part, 1))
+            member->is_active = both(member->is_active, unary(OP_LIKELY, takes_part));
+        if (iterates(member->level)) substitution_add(&substitution, member->level->variable, own);
+    }
+    const Stmt *body =
+        rewrite_stmt(&substitution.rewriter, lw->graph, emit_iteration(lw, members, position));
+    return variable == range.min ? body : new_loop(first, variable, range, body);
+}
+
+// The nest whose loop at this position is also `nest`'s.
+static const Nest *owner_of_loop(const Nest *nest, int position) {
+    while (nest->shared_loops > position)
+        nest = nest->leader;
+    return nest;
+}
+
+// `position` counts each member's loops from the outermost.
+static const Stmt *emit_loops(Lowering *lw, MemberList members, int position) {
+    check_stack();
+    StmtList list = {0};
+    FOR_EACH (owner, members) {
+        MemberList sharing = {0};
+        FOR_EACH (member, members)
+            if (owner_of_loop(member->nest, position) == owner->nest)
+                PUSH(scratch_arena(), sharing, *member);
+        if (sharing.count == 1) append_stmt(lw->graph, &list, emit_own_loop(lw, *owner, position));
+        if (sharing.count > 1)
+            append_stmt(lw->graph, &list, emit_shared_loop(lw, sharing, position));
+    }
+    return block_of(lw->graph, list);
+}
+
+// Specializations.
+
+static const Stmt *knowing(Expr condition, const Stmt *stmt) {
+    ExprList facts = {0};
+    split_conjunction(condition, &facts);
+    Substitution substitution = substitution_new();
+    FOR_EACH (fact, facts) {
+        if (is_const(*fact)) continue;
+        substitution_add(&substitution, *fact, int_like(*fact, 1));
+        substitution_add(&substitution, invert(*fact), int_like(*fact, 0));
+        if ((*fact)->op == OP_EQ && is_integer((*fact)->args[0]->type) &&
+            is_const((*fact)->args[1]))
+            substitution_add(&substitution, (*fact)->args[0], (*fact)->args[1]);
+    }
+    return rewrite_stmt(&substitution.rewriter, condition->graph, stmt);
+}
+
+static const Stmt *emit_specialized(Lowering *lw, Nest *nest) {
+    Member member = {nest, nest->outermost, bool_constant(lw->graph, true)};
+    const Stmt *stmt = emit_own_loop(lw, member, 0);
+    for (int i = nest->alternatives.count - 1; i >= 0; i--) {
+        const Alternative *special = &nest->alternatives.items[i];
+        const Stmt *body =
+            special->nest
+                ? emit_specialized(lw, special->nest)
+                : assertion(lw, new_check(lw, bool_constant(lw->graph, false), ERROR_PARAM,
+                                          "No specialization of %s applies: %s",
+                                          describe_array(lw, nest->definition->array),
+                                          special->failure));
+        stmt = branch(special->condition, knowing(special->condition, body),
+                      knowing(invert(special->condition), stmt));
+    }
+    return stmt;
+}
+
+static const Stmt *emit_nests(Lowering *lw, NestList nests) {
+    if (nests.count == 1)
+        return branch(nests.items[0]->production->is_needed, emit_specialized(lw, nests.items[0]),
+                      NULL);
+    MemberList members = {0};
+    FOR_EACH (nest, nests)
+        PUSH(scratch_arena(), members,
+             (Member){*nest, (*nest)->outermost, (*nest)->production->is_needed});
+    return emit_loops(lw, members, 0);
+}
+
+const Stmt *emit_statements(Lowering *lw) {
+    Rewriter remover = promise_remover();
+    return rewrite_stmt(&remover, lw->graph,
+                        emit_steps(lw, lw->root, bool_constant(lw->graph, true)));
+}

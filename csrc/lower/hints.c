@@ -1,0 +1,28 @@
+// Removing hints once they have served: promises after bounds are inferred, and the rest after
+// loops are partitioned. A hint is an atom to the simplifier, so much cancels as they go.
+
+#include "lower/passes.h"
+
+static Expr remove_hint(Rewriter *rewriter, Expr e) {
+    if (!(e->flags & HAS_HINT)) return e;
+    return op_is(e->op, OP_IS_HINT) ? rewrite(rewriter, e->args[0]) : rewrite_operands(rewriter, e);
+}
+
+static Expr remove_promise(Rewriter *rewriter, Expr e) {
+    if (!(e->flags & HAS_HINT)) return e;
+    return e->op == OP_PROMISE ? rewrite(rewriter, e->args[0]) : rewrite_operands(rewriter, e);
+}
+
+Rewriter hint_remover(void) {
+    return (Rewriter){remove_hint, {.arena = scratch_arena()}};
+}
+
+Rewriter promise_remover(void) {
+    return (Rewriter){remove_promise, {.arena = scratch_arena()}};
+}
+
+const Stmt *remove_hints(const Program *program, const Target *target, const Stmt *body) {
+    (void)target;
+    Rewriter remover = hint_remover();
+    return rewrite_stmt(&remover, program->graph, body);
+}

@@ -1,0 +1,64 @@
+// The whole of lowering, in order.
+
+#include "lower/lower.h"
+
+#include <string.h>
+
+#include "ir/verify.h"
+#include "lower/instructions.h"
+#include "lower/passes.h"
+
+// These build the model of lower/model.h.
+static void (*const planning[])(Lowering *) = {
+    declare_arguments, // Symbols for the caller's values and shapes.
+    define_arrays,     // Inline, and find what each definition reads.
+    build_loop_tree,   // Decide in which loops each Func is computed and stored.
+    order_stages,      // Put each level's stages in order.
+    infer_regions,     // Find what must be computed there; slide windows; apply splits.
+    lay_out_storage,   // Find what is touched; fold and size each buffer.
+    add_entry_checks,  // Say what a call must satisfy.
+    warn_of_recomputation,
+};
+
+#define PASS(name) {#name, name}
+
+// These change the statement that is emitted from it.
+static const struct {
+    const char *name;
+    Pass *run;
+} passes[] = {
+    PASS(fix_extents),     PASS(partition_loops),   PASS(remove_hints), PASS(unroll_loops),
+    PASS(vectorize_loops), PASS(select_shuffles),   PASS(narrow_types), PASS(expand_division),
+    PASS(legalize),        PASS(place_allocations), PASS(place_polls),
+};
+
+static void poll(const LowerOptions *options) {
+    if (options->poll) options->poll(options->poll_data);
+}
+
+static bool stops_after(const LowerOptions *options, const char *pass) {
+    return options->last_pass && strcmp(options->last_pass, pass) == 0;
+}
+
+Program *lower(Arena *arena, const Snapshot *snapshot, const LowerOptions *options) {
+    Program *program = NEW(arena, Program);
+    program->graph = graph_new(arena);
+    program->cautions = options->cautions;
+    Lowering lw = {arena, program->graph, snapshot, options, .program = program};
+    for (int i = 0; i < COUNT_OF(planning); i++) {
+        poll(options);
+        planning[i](&lw);
+    }
+    program->loop_nest = describe_loop_nest(&lw);
+    if (options->bounds_only) return program;
+
+    program->body = emit_statements(&lw);
+    const char *latest = "emit";
+    for (int i = 0; i < COUNT_OF(passes) && !stops_after(options, latest); i++) {
+        poll(options);
+        program->body = passes[i].run(program, options->target, program->body);
+        latest = passes[i].name;
+    }
+    verify_stmt(program->body);
+    return program;
+}

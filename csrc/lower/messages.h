@@ -1,0 +1,19 @@
+// Composing the messages of checks that are made when a pipeline is called, or while it runs.
+//
+// In a format, %s takes text, %d an int, and %e an expression, whose value fills a hole.
+#pragma once
+
+#include "lower/model.h"
+
+Check new_check(Lowering *lw, Expr condition, ErrorKind kind, const char *format, ...);
+void extend_message(Lowering *lw, Check *check, const char *format, ...);
+
+// `value`, after reporting the check's message wherever `check.condition` holds.
+Expr report_if(Lowering *lw, Check check, Expr value);
+// A statement that ends the run unless the check's condition holds.
+const Stmt *assertion(Lowering *lw, Check check);
+// Checks something that a schedule relies on in each iteration of `level`, or on entry if possible.
+void require_at(Lowering *lw, Level *level, Check check);
+
+// "Func blur (defined at demo.py:12)", or likewise for an input.
+const char *describe_array(Lowering *lw, const Array *array);

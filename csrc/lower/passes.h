@@ -1,0 +1,84 @@
+// The passes, in the order in which lower.c runs them, and the little that they lend each other.
+#pragma once
+
+#include "lower/model.h"
+
+// arguments.c
+void declare_arguments(Lowering *lw);
+// A buffer's min, extent or stride, as it was given or as the entry checks leave it.
+Expr shape_field(Lowering *lw, int parameter, int dimension, ArgumentField field, bool is_checked);
+const Term *constraint_on(const Parameter *buffer, int dimension, ArgumentField field);
+
+// definitions.c, with fast_math.c, predicates.c and usage.c
+void define_arrays(Lowering *lw);
+void rewrite_definition(Definition *definition, Rewriter *rewriter);
+// Every node of the definition, operands before what uses them.
+ExprList nodes_of(const Definition *definition);
+bool wants_fast_math(const Lowering *lw);
+void relax_floats(Lowering *lw, Definition *definition);
+void promise_predicate(Definition *definition);
+// For each node's address, the condition under which its value can matter.
+Map find_usage(const Definition *definition, ExprList nodes);
+
+// tree.c, with placement_errors.c
+void build_loop_tree(Lowering *lw);
+// Calls `visit` on each nest that runs inside an iteration of `level`, the level's own included.
+void visit_nests_within(Level *level, void (*visit)(Nest *nest, void *data), void *data);
+bool level_matches(const Level *level, LoopLevel wanted);
+const char *describe_level(Lowering *lw, LoopLevel level);
+void check_inlined_schedule(Lowering *lw, const Array *array);
+_Noreturn void refuse_compute_level(Lowering *lw, const Array *array);
+_Noreturn void refuse_storage_level(Lowering *lw, const Production *production,
+                                    const char *directive, LoopLevel wanted);
+
+// order.c
+void order_stages(Lowering *lw);
+
+// regions.c, with splits.c and slide.c
+void infer_regions(Lowering *lw);
+// Sets the regions of the productions at `level` that have none, given what its own nest computes
+// in one iteration. `visit`, unless NULL, is told what is needed of each of them.
+void sweep(Lowering *lw, Level *level, Box own,
+           void (*visit)(Production *production, Box needed, void *data), void *data);
+Scope scope_of(const Definition *definition, Box variables);
+// What is read or written while the variables range. `into` may be NULL, and is not changed.
+Box add_footprint(Lowering *lw, Box into, Scope *scope, const Definition *definition,
+                  const Access *access);
+Access writes_of(Lowering *lw, const Definition *definition);
+void apply_splits(Lowering *lw, Nest *nest, Box variables);
+Expr new_loop_variable(Graph *graph, const char *name, int depth, Interval range);
+void slide_windows(Lowering *lw, Level *level);
+
+// storage.c
+void lay_out_storage(Lowering *lw);
+// The storage that holds the array, for what runs at `level`.
+Storage *storage_at(const Level *level, const Array *array);
+// What a nest touches through `access` in one iteration of `level`, which is around or within it.
+Box add_touched(Lowering *lw, Box into, const Nest *nest, const Access *access, const Level *level);
+// An interval of what varies at `from`, over one iteration of the level `to` around it.
+Interval widen_to(Interval interval, Level *from, const Level *to);
+
+// checks.c
+void add_entry_checks(Lowering *lw);
+
+// loop_nest.c
+const char *describe_loop_nest(Lowering *lw);
+void warn_of_recomputation(Lowering *lw);
+
+// emit.c, with prefetch.c
+const Stmt *emit_statements(Lowering *lw);
+Expr offset_in(const Plane *plane, int rank, const Expr *coordinates);
+const Stmt *emit_prefetches(Lowering *lw, Level *level);
+
+// The rest change statements, each in the file that has its name.
+typedef const Stmt *Pass(const Program *program, const Target *target, const Stmt *body);
+Pass fix_extents, partition_loops, unroll_loops, vectorize_loops, select_shuffles,
+    place_allocations, place_polls;
+
+// hints.c
+Rewriter hint_remover(void);
+Rewriter promise_remover(void);
+Pass remove_hints;
+
+// How many iterations an innermost loop may run without polling.
+enum { LONGEST_UNPOLLED_LOOP = 1 << 18 };

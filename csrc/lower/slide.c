@@ -1,0 +1,230 @@
+// Sliding windows: compute only the part of a producer that the last iteration did not.
+//
+//   for y: produce rows [y-1, y+1]   becomes   for y: produce rows [y == first ? y-1 : y+1, y+1]
+//
+// When everything computed in a loop advances at a constant rate, the loop starts early instead,
+// and fills the windows a step at a time. Then every iteration is alike, and along a chain of
+// stencils each window is only as deep as its own consumer reaches.
+//
+// Runs after a level's regions are inferred, and before the loops inside them are made.
+
+#include "arith/build.h"
+#include "arith/prove.h"
+#include "arith/solve.h"
+#include "lower/passes.h"
+
+// More than this, and the early iterations cost more than they save.
+enum { LONGEST_WARM_UP = 1024 };
+
+// A window that moves down is handled as its mirror image, which moves up.
+typedef struct Slide {
+    Level *loop;
+    int dimension;
+    bool is_mirrored;
+    Interval window;
+} Slide;
+
+typedef VECTOR(Slide) SlideList;
+
+static Interval mirrored_if(bool is_mirrored, Interval a) {
+    return is_mirrored ? between(times(a.max, -1), times(a.min, -1)) : a;
+}
+
+static Expr one_step_before(Expr e, Expr variable) {
+    return substitute(e, variable, plus(variable, -1));
+}
+
+static bool only_rises(Interval window, Expr variable) {
+    return prove_at_most(one_step_before(window.min, variable), window.min) &&
+           prove_at_most(one_step_before(window.max, variable), window.max);
+}
+
+static bool moves_with(Interval interval, Expr variable) {
+    return depends_on(interval.min, variable) || depends_on(interval.max, variable);
+}
+
+static bool is_pure_throughout(const Array *array, int dimension) {
+    FOR_EACH (definition, array->definitions)
+        if (!(*definition)->variables.items[dimension]) return false;
+    return true;
+}
+
+// Whether a guard can only cut a loop short, and never skip an iteration before one that runs.
+static bool only_ends(Expr guard, Expr variable) {
+    Rewriter remover = hint_remover();
+    Solution solution;
+    return !depends_on(guard, variable) || (guard->depth == variable->depth &&
+                                            solve(rewrite(&remover, guard), variable, &solution) &&
+                                            solution.is_exact && !solution.interval.min);
+}
+
+// Whether each iteration of `loop` reaches the production in the same way as the one before.
+static bool repeats_alike(const Production *production, const Level *loop) {
+    Expr variable = loop->variable;
+    if (depends_on(production->is_needed, variable)) return false;
+    for (const Level *level = production->level;; level = level->outer) {
+        FOR_EACH (guard, level->guards)
+            if (!only_ends(*guard, variable)) return false;
+        if (level == loop) return true;
+        if (iterates(level) && moves_with(level->range, variable)) return false;
+        if (level == level->nest->outermost &&
+            depends_on(level->nest->production->is_needed, variable))
+            return false;
+    }
+}
+
+// A window slides along a loop when exactly one of its dimensions moves with that loop and with no
+// loop inside it, and only one way.
+static bool find_slide(const Production *production, Level *loop, Slide *slide) {
+    int dimension = -1;
+    for (int d = 0; d < production->array->rank; d++) {
+        if (!moves_with(production->region[d], loop->variable)) continue;
+        if (dimension >= 0) return false;
+        dimension = d;
+    }
+    if (dimension < 0 || loop->warm_up || !is_pure_throughout(production->array, dimension) ||
+        !repeats_alike(production, loop))
+        return false;
+    Interval window = production->region[dimension];
+    if (window.min->depth > loop->depth || window.max->depth > loop->depth) return false;
+    for (int mirrored = 0; mirrored < 2; mirrored++) {
+        *slide = (Slide){loop, dimension, mirrored, mirrored_if(mirrored, window)};
+        if (only_rises(slide->window, loop->variable)) return true;
+    }
+    return false;
+}
+
+// Innermost first.
+static SlideList find_slides(const Production *production) {
+    SlideList slides = {0};
+    for (Level *loop = production->level; loop != production->storage->level; loop = loop->outer) {
+        Slide slide;
+        if (!iterates(loop)) continue;
+        if (!find_slide(production, loop, &slide)) break;
+        PUSH(scratch_arena(), slides, slide);
+    }
+    return slides;
+}
+
+static void record(Production *production, const Slide *slide, Interval computed) {
+    production->region[slide->dimension] = mirrored_if(slide->is_mirrored, computed);
+    production->slid_dimensions |= 1U << slide->dimension;
+    production->slides_along = slide->loop;
+    production->window_dimension = slide->dimension;
+    production->window_extent = interval_extent(slide->window);
+}
+
+static void slide_by_cases(Production *production, const Slide *slide) {
+    Expr variable = slide->loop->variable;
+    Interval window = slide->window;
+    Expr fresh = maximum(window.min, plus(one_step_before(window.max, variable), 1));
+    Expr is_first = at_most(variable, slide->loop->range.min);
+    record(production, slide, between(choose(is_first, window.min, fresh), window.max));
+}
+
+// How many early iterations fill a window; -1 if that is unknown.
+static int64_t steps_to_fill(const Slide *slide) {
+    Expr front = slide->window.max,
+         step = sub(front, one_step_before(front, slide->loop->variable));
+    int64_t depth = constant_upper_bound(sub(front, slide->window.min));
+    if (!is_const(step) || value_of(step) <= 0 || !is_bound(depth) || depth < 0) return -1;
+    int64_t steps = depth / value_of(step);
+    return steps <= LONGEST_WARM_UP ? steps : -1;
+}
+
+typedef struct WarmUp {
+    const Level *level;
+    const SlideList *slides;
+    Expr *live_extents;
+    bool is_in_time;
+} WarmUp;
+
+// What consumers read in an iteration must have been computed by then, and must be kept until then.
+static void check_need(Production *production, Box needed, void *data) {
+    WarmUp *warm_up = data;
+    int i = 0;
+    while (warm_up->level->productions.items[i] != production)
+        i++;
+    const Slide *slide = &warm_up->slides[i].items[0];
+    Interval need = mirrored_if(slide->is_mirrored, needed[slide->dimension]);
+    Interval step = mirrored_if(slide->is_mirrored, production->region[slide->dimension]);
+    warm_up->is_in_time &= prove_at_most(need.max, step.max);
+    warm_up->live_extents[i] = interval_extent(between(minimum(need.min, step.min), step.max));
+}
+
+static Interval one_step(const Slide *slide, Expr early) {
+    Expr front = substitute(slide->window.max, slide->loop->variable, early);
+    return between(plus(one_step_before(front, early), 1), front);
+}
+
+// The early iterations stop at the start of the first window.
+static void slide_by_steps(Production *production, const Slide *slide, Expr early) {
+    Interval step = one_step(slide, early);
+    Expr start = substitute(slide->window.min, slide->loop->variable, slide->loop->range.min);
+    production->is_needed = both(production->is_needed, at_most(start, step.max));
+    if (step.min == step.max)
+        step.min = step.max =
+            make(OP_PROMISE, INDEX, 3, (Expr[]){step.max, start, int_like(start, INT64_MAX - 1)});
+    else
+        step.min = maximum(step.min, start);
+    record(production, slide, step);
+}
+
+static Expr early_variable(Lowering *lw, const Level *level, const SlideList *slides) {
+    if (level->nest->is_fused || level->loop->kind != LOOP_SERIAL || level->assertions.count > 0)
+        return NULL;
+    int64_t most = 0;
+    for (int i = 0; i < level->productions.count; i++) {
+        if (slides[i].count != 1 || slides[i].items[0].loop != level) return NULL;
+        int64_t steps = steps_to_fill(&slides[i].items[0]);
+        if (steps < 0) return NULL;
+        most = greater(most, steps);
+    }
+    return new_loop_variable(lw->graph, level->variable->symbol->name, level->depth,
+                             between(plus(level->range.min, -most), level->range.max));
+}
+
+static bool try_warm_up(Lowering *lw, Level *level, const SlideList *slides) {
+    Expr early = early_variable(lw, level, slides);
+    if (!early) return false;
+    int count = level->productions.count, variables = level->nest->definition->variables.count;
+    Box own = NEW_ARRAY(lw->arena, Interval, variables);
+    for (int i = 0; i < variables; i++)
+        if (level->box[i].min)
+            own[i] = between(substitute(level->box[i].min, level->variable, early),
+                             substitute(level->box[i].max, level->variable, early));
+    for (int i = 0; i < count; i++) {
+        const Slide *slide = &slides[i].items[0];
+        level->productions.items[i]->region[slide->dimension] =
+            mirrored_if(slide->is_mirrored, one_step(slide, early));
+    }
+    WarmUp warm_up = {level, slides, NEW_ARRAY(lw->arena, Expr, count), true};
+    sweep(lw, level, own, check_need, &warm_up);
+    if (!warm_up.is_in_time) return false;
+    for (int i = 0; i < count; i++) {
+        slide_by_steps(level->productions.items[i], &slides[i].items[0], early);
+        level->productions.items[i]->window_extent = warm_up.live_extents[i];
+    }
+    level->warm_up = early;
+    return true;
+}
+
+void slide_windows(Lowering *lw, Level *level) {
+    int count = level->productions.count;
+    SlideList *slides = NEW_ARRAY(scratch_arena(), SlideList, count);
+    bool any = false;
+    for (int i = 0; i < count; i++) {
+        slides[i] = find_slides(level->productions.items[i]);
+        any |= slides[i].count > 0;
+    }
+    if (!any || (iterates(level) && try_warm_up(lw, level, slides))) return;
+
+    // What does not slide is computed only as far as what does now needs it.
+    for (int i = 0; i < count; i++) {
+        Production *production = level->productions.items[i];
+        FOR_EACH (slide, slides[i])
+            slide_by_cases(production, slide);
+        if (slides[i].count == 0) production->region = NULL;
+    }
+    sweep(lw, level, level->box, NULL, NULL);
+}

@@ -1,0 +1,209 @@
+// Applying a stage's splits and fuses: the range of each loop, and the value of each of the
+// definition's variables in terms of the loops.
+//
+// Ranges flow forward through the splits in the order written, and values flow back. The tail
+// strategy decides what becomes of the last, partial iteration of a split's outer loop.
+
+#include "arith/build.h"
+#include "arith/range.h"
+#include "base/text.h"
+#include "lower/messages.h"
+#include "lower/passes.h"
+#include "lower/translate.h"
+
+// What is known of one of the stage's variables.
+typedef struct Extent {
+    Interval range;
+    Expr value;
+    bool must_not_overrun; // Values past its range would reach points that others visit.
+    unsigned dimensions;   // The pure dimensions that it moves along.
+} Extent;
+
+typedef struct Splitter {
+    Lowering *lw;
+    Nest *nest;
+    Extent *extents;
+} Splitter;
+
+Expr new_loop_variable(Graph *graph, const char *name, int depth, Interval range) {
+    Facts facts = facts_of_type(INDEX);
+    facts.range.min = range.min->facts.range.min;
+    facts.range.max = greater(range.max->facts.range.max, facts.range.min);
+    Symbol symbol = {SYMBOL_VARIABLE, name, .depth = depth, .min = range.min, .max = range.max};
+    return symbol_new(graph, INDEX, symbol, facts);
+}
+
+// Later code may rely on a factor's being positive, even before this check has been made.
+static Expr factor_of(Lowering *lw, const Split *split) {
+    return maximum(translate_index(lw, split->factor), index_constant(lw->graph, 1));
+}
+
+static Expr count_of(Interval range) {
+    Expr extent = interval_extent(range);
+    return maximum(extent, int_like(extent, 0));
+}
+
+static void divide_range(Splitter *self, const Split *split) {
+    Lowering *lw = self->lw;
+    Extent *whole = &self->extents[split->whole], *outer = &self->extents[split->outer];
+    Extent *inner = &self->extents[split->inner];
+    Expr zero = index_constant(lw->graph, 0);
+    if (split->is_fuse) {
+        whole->range = between(zero, plus(mul(count_of(inner->range), count_of(outer->range)), -1));
+        whole->must_not_overrun = outer->must_not_overrun;
+        whole->dimensions = inner->dimensions | outer->dimensions;
+        return;
+    }
+    Expr given = translate_index(lw, split->factor), factor = factor_of(lw, split);
+    require_at(lw, lw->root,
+               new_check(lw, less(zero, given), ERROR_SCHEDULE,
+                         "%s splits %s by %e, but a split factor must be positive.",
+                         describe_array(lw, self->nest->production->array),
+                         self->nest->schedule->variables.items[split->whole].name, given));
+    *outer = *inner = *whole;
+    outer->range = between(zero, divide(sub(whole->range.max, whole->range.min), factor));
+    inner->range = between(zero, plus(factor, -1));
+    inner->must_not_overrun = true;
+}
+
+static TailStrategy tail_of(const Splitter *self, const Split *split) {
+    const Nest *nest = self->nest;
+    const Extent *whole = &self->extents[split->whole];
+    // Points beyond a sliding window's front would overwrite ones that are still in use.
+    if (whole->dimensions & nest->production->slid_dimensions) return TAIL_GUARD_WITH_IF;
+    if (split->tail != TAIL_AUTO) return split->tail;
+    if (is_cautious(self->lw, GUARD_TAILS) ||
+        nest->schedule->variables.items[split->whole].is_reduction)
+        return TAIL_GUARD_WITH_IF;
+    if (nest->schedule->index == 0) return TAIL_SHIFT_INWARDS;
+    return whole->must_not_overrun ? TAIL_GUARD_WITH_IF : TAIL_ROUND_UP;
+}
+
+// A condition is tested in the outermost loop that can decide it.
+static void add_guard(Splitter *self, Expr condition) {
+    if (is_value(condition, 1)) return;
+    Level *level = self->nest->outermost;
+    while (level->inner && level->depth < condition->depth)
+        level = level->inner;
+    PUSH(self->lw->arena, level->guards, condition);
+}
+
+// A promise must not outlive its guard, so one is made only of what the nest's loops change.
+static Expr guarded_value(Splitter *self, Expr value, Expr max) {
+    add_guard(self, at_most(value, max));
+    if (value->depth < self->nest->outermost->depth) return minimum(value, max);
+    return make(OP_PROMISE, INDEX, 3, (Expr[]){value, int_like(value, INT64_MIN + 1), max});
+}
+
+static Expr whole_value(Splitter *self, const Split *split) {
+    Nest *nest = self->nest;
+    Interval range = self->extents[split->whole].range;
+    Expr factor = factor_of(self->lw, split), inner = self->extents[split->inner].value;
+    Expr start = add(range.min, mul(self->extents[split->outer].value, factor));
+    Expr value = add(start, inner);
+    if (is_value(modulo(interval_extent(range), factor), 0) ||
+        is_value(at_most(value, range.max), 1))
+        return value;
+
+    TailStrategy tail = tail_of(self, split);
+    switch (tail) {
+    case TAIL_ROUND_UP_AND_BLEND:
+        nest->is_new = both(nest->is_new, at_most(value, range.max));
+        return value;
+    case TAIL_ROUND_UP: return value;
+    case TAIL_SHIFT_INWARDS:
+    case TAIL_SHIFT_INWARDS_AND_BLEND: {
+        Expr last_start = plus(sub(range.max, factor), 1);
+        value = add(minimum(unary(OP_LIKELY_IF_INNERMOST, start), last_start), inner);
+        if (tail != TAIL_SHIFT_INWARDS) nest->is_new = both(nest->is_new, at_most(start, value));
+        return value;
+    }
+    default: return guarded_value(self, value, range.max);
+    }
+}
+
+static void join_values(Splitter *self, const Split *split) {
+    Extent *whole = &self->extents[split->whole], *outer = &self->extents[split->outer];
+    Extent *inner = &self->extents[split->inner];
+    if (!split->is_fuse) {
+        whole->value = whole_value(self, split);
+        return;
+    }
+    Expr row = maximum(interval_extent(inner->range), int_like(whole->value, 1));
+    inner->value = add(inner->range.min, modulo(whole->value, row));
+    outer->value = add(outer->range.min, divide(whole->value, row));
+}
+
+static int position_in_definition(const Nest *nest, const Variable *variable) {
+    if (variable->kind == VARIABLE_PURE) return variable->slot;
+    return variable->kind == VARIABLE_REDUCTION ? nest->definition->array->rank + variable->slot
+                                                : -1;
+}
+
+static void declare_loops(Splitter *self) {
+    Lowering *lw = self->lw;
+    for (Level *level = self->nest->outermost; level; level = level->inner) {
+        Extent *extent = &self->extents[level->loop->variable];
+        const char *name =
+            arena_print(lw->arena, "%s.%s", self->nest->definition->array->name, level->name);
+        level->range = extent->range;
+        level->variable = extent->value =
+            extent->range.min == extent->range.max
+                ? extent->range.min
+                : new_loop_variable(lw->graph, name, level->depth, extent->range);
+        level->scope = scope_new(level->depth);
+        level->scope.keeps_promises = true;
+    }
+}
+
+// Loops are taken one at a time, so that what they have in common cancels before it is widened.
+static void bound_iterations(Splitter *self, Box values) {
+    Nest *nest = self->nest;
+    int count = nest->definition->variables.count;
+    Box box = values;
+    for (Level *level = nest->innermost; level->nest == nest; level = level->outer) {
+        level->box = box;
+        if (!iterates(level)) continue;
+        box = NEW_ARRAY(self->lw->arena, Interval, count);
+        for (int i = 0; i < count; i++)
+            box[i] = interval_hull(&level->scope, level->box[i]);
+    }
+    nest->whole = box;
+}
+
+static void guard_with_predicate(Splitter *self, Box values) {
+    const Definition *definition = self->nest->definition;
+    Substitution substitution = substitution_new();
+    for (int i = 0; i < definition->variables.count; i++)
+        if (values[i].min)
+            substitution_add(&substitution, definition->variables.items[i], values[i].min);
+    FOR_EACH (condition, definition->conditions)
+        if (!((*condition)->flags & (READS_MEMORY | HAS_EFFECT)))
+            add_guard(self, rewrite(&substitution.rewriter, *condition));
+}
+
+void apply_splits(Lowering *lw, Nest *nest, Box variables) {
+    const Stage *stage = nest->schedule;
+    Splitter self = {lw, nest, NEW_ARRAY(scratch_arena(), Extent, stage->variables.count)};
+    Expr zero = index_constant(lw->graph, 0);
+    nest->is_new = bool_constant(lw->graph, true);
+    for (int i = 0; i < stage->variables.count; i++) {
+        const Variable *variable = &stage->variables.items[i];
+        int position = position_in_definition(nest, variable);
+        self.extents[i].range = position < 0 ? between(zero, zero) : variables[position];
+        self.extents[i].dimensions = variable->kind == VARIABLE_PURE ? 1U << variable->slot : 0;
+    }
+    FOR_EACH (split, stage->splits)
+        divide_range(&self, split);
+    declare_loops(&self);
+    for (int i = stage->splits.count - 1; i >= 0; i--)
+        join_values(&self, &stage->splits.items[i]);
+
+    Box values = NEW_ARRAY(lw->arena, Interval, nest->definition->variables.count);
+    for (int i = 0; i < stage->variables.count; i++) {
+        int position = position_in_definition(nest, &stage->variables.items[i]);
+        if (position >= 0) values[position] = between(self.extents[i].value, self.extents[i].value);
+    }
+    guard_with_predicate(&self, values);
+    bound_iterations(&self, values);
+}
