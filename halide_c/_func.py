@@ -371,9 +371,9 @@ def funcs(names: str) -> tuple[Func, ...]:
 
 
 def lambda_func(*args: ExprLike | Sequence[ExprLike]) -> Func:
-    """A Func in one step: `lambda_func(x, y, x + y)`. Implicit Vars follow those listed."""
+    """A Func in one step: `lambda_func(x, y, x + y)`. With no Vars, it takes implicit ones."""
     if not args:
         raise wrong_call("*vars, value")
     func = Func("lambda")
-    _native.define(func, (*args[:-1], Var("_")), values_of(args[-1]))
+    _native.define(func, args[:-1] or Var("_"), values_of(args[-1]))
     return func

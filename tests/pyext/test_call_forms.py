@@ -32,6 +32,7 @@ def test_constructors_of_func():
         assert values(hl.Func(source), 3) == values(hl.lambda_func(hl.Func(source)[hl._]), 3)
         assert values(hl.Func(source), 3) == [0, 1, 2]
     assert hl.Func(1.5).dimensions() == 0
+    assert hl.lambda_func(x, hl._, x + image[hl._]).dimensions() == 2
 
 
 def test_a_declared_func_holds_its_definition_to_the_declaration():
