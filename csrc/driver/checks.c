@@ -65,12 +65,13 @@ static bool pass_checks(const Executable *executable, Variant *variant, Call *ca
         int position = variant->conditions.items[i];
         if (scope != EVERY_CHECK && check->is_about_buffers) break;
         if (scope == RANGES_ALONE && check->parameter < 0) continue;
-        if (variant->tape.overflowed[position]) return refuse_overflow(executable, call);
-        if (variant->tape.values[position]) continue;
+        bool has_overflowed = variant->tape.overflowed[position];
+        if (variant->tape.values[position] && !has_overflowed) continue;
         if (check->cautions & ~variant->options.cautions) {
             *cautions = variant->options.cautions | check->cautions;
             break;
         }
+        if (has_overflowed) return refuse_overflow(executable, call);
         Refusal refusal = {executable->snapshot, variant, check, call};
         return attempt(explain_refusal, &refusal, &call->error);
     }

@@ -140,7 +140,7 @@ static Expr magnitude(Expr index) {
 static Expr volume_of(Lowering *lw, const Interval *box, int count) {
     Expr volume = constant(lw->graph, FLOAT(64), float_bits(FLOAT(64), 1));
     for (int i = 0; i < count; i++)
-        volume = mul(volume, magnitude(interval_extent(box[i])));
+        if (box[i].min) volume = mul(volume, magnitude(interval_extent(box[i])));
     return volume;
 }
 
