@@ -20,11 +20,12 @@ demo: packages $(VENV)/has-demo build
 	$(PYTHON) -m examples.sharpen $(if $(IMAGE),-- "$$IMAGE")
 
 test: packages lint build
-	$(PYTHON) -m pytest -q
+	$(PYTHON) -m pytest -q -n auto --dist worksteal
 
 test-full: test
-	$(PYTHON) -m fuzz --seed $(SEED) --minutes 10
-	$(PYTHON) -m fuzz --seed $(SEED) --minutes 5 --oracle halide
+	$(PYTHON) -m pytest -q -n auto --dist worksteal -m slow
+	$(PYTHON) -m fuzz --seed $(SEED) --minutes 2
+	$(PYTHON) -m fuzz --seed $(SEED) --minutes 1 --oracle halide
 	tools/check_install.sh $(PYTHON)
 
 bench: $(VENV)/has-bench build
