@@ -60,6 +60,7 @@ void begin_call(PythonCall *call, HlcArgument *arguments) {
     call->call.arguments = arguments;
     call->call.host = &python;
     call->call.context = call;
+    memset((void *)call->call.contexts, 0, sizeof call->call.contexts);
     call->call.out_of_range = NULL;
     call->suspended = NULL;
 }

@@ -113,6 +113,8 @@ void end_scope(Emitter *em, int scope);
 void forget_reads(Emitter *em, Expr memory);
 // Converts between integers of any widths.
 Value resize(Emitter *em, Value value, LLVMTypeRef type, bool is_signed);
+// Each lane of a value as Bits.
+Value widen_to_bits(Emitter *em, Value value, Type type);
 
 // Vectors (vectors.c).
 

@@ -83,8 +83,7 @@ static Value emit_rarely(Emitter *em, Expr e) {
     return result;
 }
 
-// Each lane of a value as Bits.
-static Value widen_to_bits(Emitter *em, Value value, Type type) {
+Value widen_to_bits(Emitter *em, Value value, Type type) {
     Type pattern = with_lanes(UINT(lane_bits(em, type)), type.lanes);
     value = LLVMBuildBitCast(em->builder, value, register_type(em, pattern), "");
     return resize(em, value, register_type(em, with_bits(pattern, 64)), is_signed(type));

@@ -7,11 +7,13 @@
 #include "cpu/cpu.h"
 #include "cpu/image.h"
 #include "cpu/lanes.h"
+#include "runtime/services.h"
 
 typedef void (*Function)(void);
 
 // clang-format off
 #define IMPORT(function) {#function, (Function)(function)}
+#define SERVICE(function) IMPORT(function),
 // Under a name that LLVM does not know, so that it substitutes no approximation of its own.
 #define OPAQUE(function) {"hlc_" #function, (Function)(function)}
 
@@ -29,6 +31,7 @@ static const struct {
     IMPORT(memcpy), IMPORT(memmove), IMPORT(memset), IMPORT(fma), IMPORT(fmaf),
     IMPORT(floor), IMPORT(floorf), IMPORT(ceil), IMPORT(ceilf),
     IMPORT(rint), IMPORT(rintf), IMPORT(trunc), IMPORT(truncf),
+    FOR_EACH_SERVICE(SERVICE)
 };
 // clang-format on
 

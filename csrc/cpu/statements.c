@@ -12,6 +12,9 @@ static void forget_writes(const Stmt *stmt, void *em) {
     if (stmt->kind == STMT_STORE)
         FOR_EACH (write, stmt->store.writes)
             forget_reads(em, write->memory);
+    if (stmt->kind == STMT_CALL)
+        FOR_EACH (memory, stmt->call.written)
+            forget_reads(em, *memory);
     visit_children(stmt, forget_writes, em);
 }
 
@@ -155,6 +158,24 @@ static void emit_call(Emitter *em, const Stmt *stmt, const Call *site) {
     forget_writes(stmt, em);
 }
 
+// The arguments are all evaluated first, since a report among them uses the same staging area.
+static void emit_service_call(Emitter *em, const Stmt *stmt) {
+    ExprList arguments = stmt->call.arguments;
+    Value *values = NEW_ARRAY(scratch_arena(), Value, arguments.count);
+    for (int i = 0; i < arguments.count; i++) {
+        Expr argument = arguments.items[i];
+        values[i] = emit(em, argument);
+        if (!argument->symbol || argument->symbol->kind != SYMBOL_MEMORY)
+            values[i] = widen_to_bits(em, values[i], argument->type);
+    }
+    Value slots = staging_area(em, STAGE_SLOTS, 8 * arguments.count);
+    for (int i = 0; i < arguments.count; i++)
+        store_to(em, values[i], slot_address(em, slots, i), 8);
+    finish_streaming(em);
+    return_unless_ok(em, call_import(em, stmt->call.service, em->i32, VALUES(em->run, slots)));
+    forget_writes(stmt, em);
+}
+
 static void emit_serial_loop(Emitter *em, const Stmt *loop) {
     Value first = emit(em, loop->loop.min);
     emit_iterations(em, loop, first, emit(em, loop->loop.max));
@@ -182,6 +203,7 @@ static void emit_stmt(Emitter *em, const Stmt *stmt) {
     case STMT_PRODUCE: emit_stmt(em, stmt->body); break;
     case STMT_EVALUATE: emit(em, stmt->evaluated); break;
     case STMT_PREFETCH: emit_prefetch(em, stmt); break;
+    case STMT_CALL: emit_service_call(em, stmt); break;
     }
 }
 

@@ -113,6 +113,11 @@ static void describe_stmt(const Stmt *stmt, void *data) {
         say(description, stmt->allocation.on_stack);
         describe_node(stmt->allocation.memory, description);
         break;
+    case STMT_CALL:
+        say(description, (uint64_t)stmt->call.arguments.count);
+        for (const char *letter = stmt->call.service; *letter; letter++)
+            say(description, (uint64_t)*letter);
+        break;
     default: break;
     }
     if (stmt->kind != STMT_FOR) visit_operands(stmt, describe_node, description);

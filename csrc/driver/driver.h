@@ -10,6 +10,7 @@
 #include "ir/target.h"
 #include "lang/snapshot.h"
 #include "runtime/buffer.h"
+#include "runtime/services.h"
 
 // What the driver asks of the host language, always on the thread that made the call. Those that
 // return false hold an exception, and the call then fails with ERROR_HOST.
@@ -27,6 +28,8 @@ typedef struct Call {
     HlcArgument *arguments;
     const Host *host;
     void *context;
+    // For the services that the run calls. One that fails writes `error`, and gives HLC_REPORTED.
+    void *contexts[HLC_CONTEXT_COUNT];
 
     // After a failure:
     Error error;

@@ -116,7 +116,8 @@ static bool run_code(const Executable *executable, const Variant *variant, const
     Run run = {.program = variant->program, .attendant = ATTENDANT(call)};
     HlcRun state;
     if (!is_brief) call->host->unlock(call->context);
-    hlc_begin_run(&state, &(HlcHost){hear_report, is_brief ? NULL : attend_run, &run});
+    hlc_begin_run(&state,
+                  &(HlcHost){hear_report, is_brief ? NULL : attend_run, &run, call->contexts});
     HlcStatus status = hlc_end_run(&state, code_entry(variant->code)(&state, closure, 0, 0));
     if (!is_brief) call->host->lock(call->context);
     if (status == HLC_OUT_OF_MEMORY) refuse_memory(executable, call);
@@ -145,10 +146,30 @@ typedef struct Interpretation {
     RangeFault fault;
 } Interpretation;
 
+static HlcService *service_named(const char *name) {
+#define X(service)                                                                                 \
+    if (strcmp(name, #service) == 0) return service;
+    FOR_EACH_SERVICE(X)
+#undef X
+    UNREACHABLE();
+}
+
+// Each call is a brief run of its own.
+static void serve(const char *service, const uint64_t *slots, void *attendant) {
+    Call *call = ((Attendant *)attendant)->call;
+    HlcRun run;
+    hlc_begin_run(&run, &(HlcHost){.contexts = call->contexts});
+    HlcStatus status = hlc_end_run(&run, service_named(service)(&run, slots));
+    if (status == HLC_OUT_OF_MEMORY) fail(ERROR_MEMORY, "Ran out of memory.");
+    if (status == HLC_OK) return;
+    Error error = call->error;
+    fail_again(&error);
+}
+
 static void interpret(void *data) {
     Interpretation *job = data;
     const HlcArgument *arguments = job->attendant.call->arguments;
-    InterpreterHost host = {attendant_print, attendant_poll, &job->attendant};
+    InterpreterHost host = {attendant_print, attendant_poll, &job->attendant, serve};
     if (job->program)
         run_checked(job->program, job->snapshot, arguments, &host);
     else

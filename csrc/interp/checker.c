@@ -344,6 +344,25 @@ static void execute_allocation(Checker *checker, const Stmt *stmt) {
     memory_allocate(memory, name->symbol->element, count);
 }
 
+// What a service does with a memory cannot be checked: all that it may write counts as written.
+static void execute_call(Checker *checker, const Stmt *stmt) {
+    uint64_t slots[stmt->call.arguments.count + 1], *slot = slots;
+    FOR_EACH (each, stmt->call.arguments) {
+        Expr argument = *each;
+        bool is_memory = argument->symbol && argument->symbol->kind == SYMBOL_MEMORY;
+        if (is_memory && memory_of(checker, argument)->role == MEMORY_DEAD)
+            fault(checker, argument, "a service is given memory that is not allocated");
+        *slot++ = is_memory ? (uintptr_t)memory_of(checker, argument)->origin
+                            : lane_of(checker, argument, 0).bits;
+    }
+    checker->host->serve(stmt->call.service, slots, checker->host->data);
+    FOR_EACH (written, stmt->call.written) {
+        Memory *memory = memory_of(checker, *written);
+        if (!memory->states) fault(checker, *written, "a service writes what it may not");
+        memory_define(memory);
+    }
+}
+
 static void execute(const Stmt *stmt, void *data) {
     Checker *checker = data;
     if (!stmt) return;
@@ -369,6 +388,7 @@ static void execute(const Stmt *stmt, void *data) {
         execute(stmt->body, checker);
         checker->producing = outer_producing;
         break;
+    case STMT_CALL: execute_call(checker, stmt); break;
     case STMT_EVALUATE:
     case STMT_PREFETCH: break;
     }

@@ -1,11 +1,15 @@
 // What the interpreters ask of whoever runs them.
 #pragma once
 
-// Either function may be NULL. Both are called on the interpreter's thread, and may `fail`.
+#include <stdint.h>
+
+// The first two functions may be NULL. All are called on the interpreter's thread, and may `fail`.
 typedef struct InterpreterHost {
     void (*print)(const char *text, void *data); // The text of one `hl.print`, newline included.
     void (*poll)(void *data);                    // About once a millisecond: fail to cancel.
     void *data;
+    // Calls a service, on behalf of a program that uses any, and fails if it does.
+    void (*serve)(const char *service, const uint64_t *slots, void *data);
 } InterpreterHost;
 
 // Counts one step of work in `steps`, and polls if it is time.

@@ -112,6 +112,12 @@ const char *memory_store(Memory *memory, Type type, int64_t offset, Lane lane) {
     return NULL;
 }
 
+void memory_define(Memory *memory) {
+    for (int64_t offset = memory->first; offset <= memory->last; offset++)
+        if (memory->role == MEMORY_ALLOCATED || *state_at(memory, offset) == STATE_POISON)
+            *state_at(memory, offset) = STATE_DEFINED;
+}
+
 const char *memory_find_poison(const Memory *memory) {
     const HlcBuffer *buffer = memory->buffer;
     for (int64_t i = 0, count = element_count(buffer); i < count; i++) {

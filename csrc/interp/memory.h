@@ -34,6 +34,9 @@ void memory_close(Memory *memory);
 const char *memory_load(const Memory *memory, Type type, int64_t offset, Lane *lane);
 const char *memory_store(Memory *memory, Type type, int64_t offset, Lane lane);
 
+// For a memory that something outside the interpreter has written.
+void memory_define(Memory *memory);
+
 // NULL, or the coordinates of an output's element that is still poison.
 const char *memory_find_poison(const Memory *memory);
 

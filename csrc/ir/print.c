@@ -297,6 +297,19 @@ static void put_store(Printer *printer, const Stmt *stmt) {
     }
 }
 
+static void put_service_call(Printer *printer, const Stmt *stmt) {
+    text_print(&printer->text, "call %s(", stmt->call.service);
+    FOR_EACH (argument, stmt->call.arguments) {
+        put(printer, argument == stmt->call.arguments.items ? "" : ", ");
+        put_expr(printer, *argument);
+    }
+    put(printer, ")");
+    FOR_EACH (memory, stmt->call.written) {
+        put(printer, memory == stmt->call.written.items ? " writing " : ", ");
+        put_expr(printer, *memory);
+    }
+}
+
 // All of a statement but the statements inside it.
 static void put_heading(Printer *printer, const Stmt *stmt) {
     static const char *const loop_words[] = {[LOOP_SERIAL] = "for",
@@ -331,6 +344,7 @@ static void put_heading(Printer *printer, const Stmt *stmt) {
         put(printer, "prefetch ");
         put_access(printer, stmt->prefetch.memory, stmt->prefetch.offset, 1, NULL);
         break;
+    case STMT_CALL: put_service_call(printer, stmt); break;
     case STMT_BLOCK: UNREACHABLE();
     }
 }

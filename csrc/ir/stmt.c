@@ -6,6 +6,18 @@ const Stmt *stmt_new(Graph *graph, Stmt stmt) {
     return arena_copy(graph->arena, &stmt, sizeof stmt);
 }
 
+static ExprList copy_of(Graph *graph, ExprList list) {
+    ExprList copy = {0};
+    FOR_EACH (e, list)
+        PUSH(graph->arena, copy, *e);
+    return copy;
+}
+
+const Stmt *service_call(Graph *graph, const char *service, ExprList arguments, ExprList written) {
+    return stmt_new(graph, (Stmt){STMT_CALL, .call = {service, copy_of(graph, arguments),
+                                                      copy_of(graph, written)}});
+}
+
 void append_stmt(Graph *graph, StmtList *list, const Stmt *stmt) {
     if (!stmt) return;
     if (stmt->kind != STMT_BLOCK) {
@@ -85,6 +97,12 @@ static void each_operand(Stmt *stmt, void (*each)(Expr *operand, void *data), vo
         each(&stmt->prefetch.memory, data);
         each(&stmt->prefetch.offset, data);
         break;
+    case STMT_CALL:
+        FOR_EACH (argument, stmt->call.arguments)
+            each(argument, data);
+        FOR_EACH (memory, stmt->call.written)
+            each(memory, data);
+        break;
     default: break;
     }
 }
@@ -111,6 +129,10 @@ const Stmt *map_operands(Graph *graph, const Stmt *stmt, Expr (*change)(Expr, vo
         copy.store.writes.capacity = copy.store.writes.count;
         copy.store.writes.items = arena_copy(graph->arena, stmt->store.writes.items,
                                              (size_t)stmt->store.writes.count * sizeof(Write));
+    }
+    if (stmt->kind == STMT_CALL) {
+        copy.call.arguments = copy_of(graph, stmt->call.arguments);
+        copy.call.written = copy_of(graph, stmt->call.written);
     }
     each_operand(&copy, call_back, &(Callback){.change = change, .data = data});
     if (copy.kind == STMT_IF)

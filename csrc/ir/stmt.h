@@ -17,6 +17,7 @@ typedef enum StmtKind {
     STMT_PRODUCE,  // Names the Func that its body computes; it has no effect of its own.
     STMT_EVALUATE, // For the sake of a REPORT.
     STMT_PREFETCH, // Of one cache line. The offset may be out of bounds.
+    STMT_CALL,     // Of one of the services in runtime/services.h.
 } StmtKind;
 
 // Back ends see only the first two. Until then the others mean the same as a serial loop.
@@ -69,10 +70,18 @@ struct Stmt {
         struct {
             Expr memory, offset;
         } prefetch;
+        struct {
+            const char *service;
+            // Scalars and memories. In a vectorized loop, the call is made for each lane in turn.
+            ExprList arguments;
+            ExprList written; // The memories that it may write.
+        } call;
     };
 };
 
 const Stmt *stmt_new(Graph *graph, Stmt stmt);
+// The lists are copied.
+const Stmt *service_call(Graph *graph, const char *service, ExprList arguments, ExprList written);
 
 // Appends `stmt`, or the statements of a block, or nothing for NULL.
 void append_stmt(Graph *graph, StmtList *list, const Stmt *stmt);

@@ -222,6 +222,12 @@ static void verify_tree(const Stmt *stmt, void *data) {
         expect(is_memory(stmt->prefetch.memory), stmt->prefetch.memory, "not a memory");
         expect(is_scalar_index(stmt->prefetch.offset), stmt->prefetch.offset, "not an offset");
         break;
+    case STMT_CALL:
+        FOR_EACH (argument, stmt->call.arguments)
+            expect((*argument)->type.lanes == 1, *argument, "a vector given to a service");
+        FOR_EACH (memory, stmt->call.written)
+            expect(is_memory(*memory), *memory, "not a memory");
+        break;
     default: break;
     }
     visit_children(stmt, verify_tree, verifier);

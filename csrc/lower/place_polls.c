@@ -30,6 +30,7 @@ static const Stmt *place(const Stmt *stmt, void *data) {
     Poller *self = data;
     Graph *graph = self->program->graph;
     visit_operands(stmt, count_operand, self);
+    if (stmt->kind == STMT_CALL) self->work += HEAVY_ITERATION;
     if (stmt->kind != STMT_FOR) return map_children(graph, stmt, place, self);
 
     Poller body = {self->program, {.arena = scratch_arena()}, 1};

@@ -182,7 +182,7 @@ static const Stmt *reduce_lanes(const Stmt *stmt, const Context *context) {
     return stmt_new(context->graph, store);
 }
 
-// The store alone, in serial loops over the lanes. They are new ones, deeper than any other.
+// The statement alone, in serial loops over the lanes. They are new ones, deeper than any other.
 static const Stmt *serialize(const Stmt *stmt, const Context *context) {
     const Lanes *lanes = &context->lanes;
     for (int i = lanes->conditions.count - 1; i >= 0; i--)
@@ -249,6 +249,7 @@ static const Stmt *vectorize(const Stmt *stmt, void *data) {
     case STMT_ALLOCATE:
     case STMT_FREE: return vectorize_allocation(stmt, &context);
     case STMT_PREFETCH: return map_operands(context.graph, stmt, first_lane_of, &context.lanes);
+    case STMT_CALL: return serialize(stmt, &context);
     case STMT_EVALUATE: {
         Widener widener = widener_new(lanes);
         return map_operands(context.graph, stmt, widen_operand, &widener);

@@ -16,6 +16,7 @@ typedef struct HlcHost {
     // NULL for a brief run, which then begins and ends with no lock, allocation or system call.
     HlcStatus (*attend)(void *context);
     void *context;
+    void *const *contexts; // NULL, or one for each HlcContextKind of runtime/services.h.
 } HlcHost;
 
 // The fields are the runtime's own. They are here so that a run can live on its caller's stack.
