@@ -210,6 +210,21 @@ class Kernel(_native.Caller):
         """The same Kernel, lowered with these cautions and only as far as this pass."""
         return _decode(self._executable.encoding, self._settings, cautions, last_pass)
 
+    def _retargeted(self, target: str) -> Kernel:
+        """The same definitions and schedule, for another target and with exact floats."""
+        settings = self._settings._replace(target=target, fast_math=False)
+        return _decode(self._executable.encoding, settings)
+
+    def _given_or_default(self, *values: Any, **keywords: Any) -> list[Any]:
+        """What some of a call's arguments make of each input. None where they leave it open."""
+        pairs = zip(self._bind(*values, **keywords), self._settings.defaults, strict=False)
+        return [default if value is None else value for value, default in pairs]
+
+    def _argument_order(self) -> Sequence[int]:
+        """The slots of the inputs that a caller gives."""
+        count = len(self._settings.defaults)
+        return self._settings.positions or [i for i in range(count) if not self._is_embedded(i)]
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _decode, (self._executable.encoding, self._settings)
 
@@ -218,8 +233,7 @@ class Kernel(_native.Caller):
 
     def __repr__(self) -> str:
         count = len(self._settings.defaults)
-        order = self._settings.positions or [i for i in range(count) if not self._is_embedded(i)]
-        inputs = ", ".join(self._slots[position].name for position in order)
+        inputs = ", ".join(self._slots[position].name for position in self._argument_order())
         outputs = ", ".join(slot.name for slot in self._slots[count:])
         return f"<halide_c.Kernel ({inputs}) -> {outputs}>"
 
