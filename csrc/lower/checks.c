@@ -168,9 +168,13 @@ static void check_storage_span(Lowering *lw, const Storage *storage) {
     }
 }
 
+static bool is_short_constant(Expr extent) {
+    return is_const(extent) && value_of(extent) <= LONGEST_UNPOLLED_LOOP;
+}
+
 static void check_loop_length(Lowering *lw, const Nest *nest) {
     Level *level = nest->innermost;
-    while (level->nest == nest && is_const(interval_extent(level->range)))
+    while (level->nest == nest && is_short_constant(interval_extent(level->range)))
         level = level->outer;
     if (level->nest != nest || is_cautious(lw, LONG_LOOPS)) return;
     Expr extent = interval_extent(level->range);

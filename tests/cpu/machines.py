@@ -52,14 +52,14 @@ def operands(dtype, count=2048):
     return first.copy(), second.copy()
 
 
-def elementwise(formulas, arrays, lanes, target="host"):
+def elementwise(formulas, arrays, lanes, target="host", params=()):
     """A Kernel of the values that `formulas` gives for one element of each array."""
     images = [hl.ImageParam(type_of(array.dtype), 1) for array in arrays]
     f = hl.Func("f")
     f[x] = tuple(formulas(*(image[x] for image in images)))
     if lanes > 1:
         f.vectorize(x, lanes)
-    return hl.jit(f, images, target=target, autoschedule=False)
+    return hl.jit(f, [*images, *params], target=target, autoschedule=False)
 
 
 def assert_same_bits(actual, expected, what=""):

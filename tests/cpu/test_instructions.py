@@ -36,7 +36,7 @@ IDIOMS = {
 def test_idioms(name, target):
     formula, dtype, on_x86, on_arm = IDIOMS[name]
     arrays = [np.zeros(256, dtype)] * 2
-    lanes = hl.Target(target).natural_vector_size(type_of(dtype))
+    lanes = 2 * hl.Target(target).natural_vector_size(type_of(dtype))
     kernel = elementwise(lambda a, b: [formula(a, b)], arrays, lanes, target)
     registers = {AVX2: "%ymm", AVX512: "%zmm", ARM: r"v\d+\."}[target]
     instruction = on_arm if target == ARM else on_x86

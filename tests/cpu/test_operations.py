@@ -215,9 +215,9 @@ def test_division_by_constants(dtype, target):
 def test_division_by_a_param(dtype):
     a, b = operands(dtype, 512)
     divisor = hl.Param(type_of(dtype), "divisor")
-    kernel = elementwise(lambda a: [a // divisor, a % divisor], [a], 16)
+    kernel = elementwise(lambda a: [a // divisor, a % divisor], [a], 16, params=[divisor])
     for d in set(b.tolist()[::5]):
-        results = kernel(a, param_map=hl.ParamMap({divisor: d}))
+        results = kernel(a, d)
         for actual, exact in zip(results, (quotient, remainder), strict=True):
             expected = exactly(lambda a, d=d, exact=exact: exact(a, d), dtype, a)
             assert_same_bits(actual, expected, f"by {d}")

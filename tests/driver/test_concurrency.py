@@ -115,8 +115,9 @@ def test_a_failure_to_print_ends_the_run(monkeypatch):
 
 def parallel_sum(size):
     r = hl.RDom([(0, size)])
-    terms = hl.lambda_func(x, x).compute_root().parallel(x)
-    return hl.lambda_func(x, hl.sum(terms[r])).realize([1])[0]
+    terms, total = hl.lambda_func(x, x).compute_root().parallel(x), hl.Func()
+    total[x] += terms[r]
+    return total.realize([1])[0]
 
 
 def sums_in_a_child():

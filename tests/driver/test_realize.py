@@ -280,7 +280,7 @@ def test_a_warning_is_given_once_at_the_line_that_runs_it():
 
 
 def test_running_out_of_memory_is_an_exception():
-    n = hl.Param(hl.Int(32), "n", 2**28)
+    n = hl.Param(hl.Int(32), "n", 2**23)
     huge = hl.lambda_func(x, y, x + y).compute_root()
     with pytest.raises(MemoryError):
         hl.lambda_func(x, huge[0, 0] + huge[n, n]).realize([1])

@@ -6,26 +6,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from c_programs import build_program
 
 import halide_c as hl
 
 SIMULATOR = hl.Target("host-simulator")
-CSRC = Path(__file__).parents[2] / "csrc"
 
 
 @pytest.fixture(scope="module")
 def faulty_programs(tmp_path_factory):
-    program = tmp_path_factory.mktemp("checker") / "faulty_programs"
-    patterns = ["base/*.c", "interp/checker.c", "interp/memory.c", "ir/math*.c"]
-    patterns += [
-        f"ir/{name}.c" for name in ("evaluate", "expr", "op", "print", "stmt", "type", "verify")
-    ]
-    sources = [Path(__file__).with_name("faulty_programs.c")]
-    sources += [path for pattern in patterns for path in CSRC.glob(pattern)]
-    subprocess.run(
-        ["cc", "-std=gnu11", f"-I{CSRC}", *sources, "-lm", "-pthread", "-o", program], check=True
-    )
-    return program
+    source = Path(__file__).with_name("faulty_programs.c")
+    return build_program(source, tmp_path_factory.mktemp("checker"))
 
 
 @pytest.mark.parametrize(

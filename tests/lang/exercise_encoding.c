@@ -17,7 +17,7 @@
 #include "lang/schedule.h"
 
 static const char *prefix = "a";
-static int constant = 3;
+static int addend = 3;
 static Snapshot *snapshot;
 
 static const char *named(const char *suffix) {
@@ -59,7 +59,7 @@ static void build(void *unused) {
 
     Domain *domain = domain_new(TERMS(literal_int(0), parameter_term(size)), named("r"));
     Term *r = domain_variable(domain, 0);
-    domain_where(domain, term_operate(OPERATOR_NOT_EQUAL, r, literal_int(constant)));
+    domain_where(domain, term_operate(OPERATOR_NOT_EQUAL, r, literal_int(addend)));
     Func *total = func_new(named("total")), *out = func_new(named("out"));
     Term *sample = term_cast(FLOAT(32), call(edge, TERMS(term_operate(OPERATOR_ADD, x, r), y)));
     Stage *update = func_accumulate(total, TERMS(x, y), OP_ADD, TERMS(sample));
@@ -113,7 +113,7 @@ static void print_hex(const uint8_t *bytes, size_t size) {
 int main(int count, char **args) {
     if (count == 4) {
         prefix = args[2];
-        constant = (int)strtol(args[3], NULL, 10);
+        addend = (int)strtol(args[3], NULL, 10);
     }
     set_place_finder(locate);
     Error error;

@@ -27,7 +27,7 @@ def run(statement, **names):
         ("f[x] = y", "uses the Var y"),
         ("f[x] = hl._0", "uses the Var _0.* Put hl._ there"),
         ("f[x] = r", "cannot use the RDom r"),
-        ("f[x] = f[x] + 1", "not been defined"),
+        ("f[x] = f[x] * 2 + 1", "not been defined"),
         ("f[hl._, hl._] = 0", "only one hl._"),
         ("f[tuple(hl.Var() for _ in range(17))] = 0", "17 dimensions: the most is 16"),
         ("f[x] = (0,) * 257", "257 values: the most is 256"),

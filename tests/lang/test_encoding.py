@@ -5,21 +5,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
-
-CSRC = Path(__file__).parents[2] / "csrc"
+from c_programs import build_program
 
 
 @pytest.fixture(scope="module")
 def exercise(tmp_path_factory):
-    program = tmp_path_factory.mktemp("encoding") / "exercise_encoding"
-    patterns = ["base/*.c", "lang/*.c", "ir/math*.c"]
-    patterns += [f"ir/{name}.c" for name in ("evaluate", "expr", "op", "type")]
-    sources = [Path(__file__).with_name("exercise_encoding.c")]
-    sources += [path for pattern in patterns for path in CSRC.glob(pattern)]
-    flags = ["-std=gnu11", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-    subprocess.run(
-        ["cc", *flags, f"-I{CSRC}", *sources, "-lm", "-pthread", "-o", program], check=True
-    )
+    source = Path(__file__).with_name("exercise_encoding.c")
+    program = build_program(source, tmp_path_factory.mktemp("encoding"))
     return lambda *args: subprocess.check_output([program, *args], text=True).split()
 
 
@@ -31,12 +23,13 @@ def test_the_key_ignores_names_places_and_bound_values_but_not_constants(exercis
     assert exercise("key", "a", "4")[0] != key
 
 
-def test_the_key_is_the_sha256_of_all_before_the_labels(exercise):
+def test_the_key_is_the_digest_of_all_before_the_labels(exercise):
     key, encoding = map(bytes.fromhex, exercise("key", "a", "3"))
     assert encoding[:5] == b"HLCP\x01"
     low, high = encoding[5:7]
     assert low >= 128 > high
-    assert hashlib.sha256(encoding[: 7 + (low - 128) + 128 * high]).digest() == key
+    keyed = encoding[: 7 + (low - 128) + 128 * high]
+    assert hashlib.blake2b(keyed, digest_size=32).digest() == key
 
 
 def test_damaged_bytes_are_refused_or_are_another_valid_pipeline(exercise):

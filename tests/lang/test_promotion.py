@@ -10,7 +10,7 @@ import halide_c as hl
 
 x = hl.Var("x")
 
-OPERATORS = ["add", "sub", "mul", "truediv", "floordiv", "mod", "lt", "eq", "and_", "or_", "xor"]
+OPERATORS = ["add", "sub", "mul", "truediv", "floordiv", "mod", "lt", "eq"]
 UNARY = ["abs", "sqrt", "floor", "round", "fract", "exp", "sin", "tanh", "is_nan", "is_finite", "popcount", "count_leading_zeros", "likely", "strict_float", "u8", "i16_sat", "u64_sat", "f64", "logical_not"]
 BINARY = ["min", "max", "absd", "pow", "atan2", "hypot", "div_round_to_zero", "mod_round_to_zero", "saturating_add", "saturating_sub"]
 FIXED_POINT = ["widening_add", "widening_sub", "widening_mul", "widening_shift_left", "widening_shift_right", "widen_right_add", "halving_add", "halving_sub", "rounding_halving_add", "rounding_shift_right"]
@@ -22,6 +22,10 @@ def integers(module, widths=(8, 16, 32, 64)):
 
 def every_type(module):
     return [module.Bool(), *integers(module), *map(module.Float, (16, 32, 64))]
+
+
+def all_but_float16(module):
+    return [type for type in every_type(module) if type != module.Float(16)]
 
 
 def result_types(module, find_function, types, arity, numbers=()):
@@ -52,6 +56,14 @@ def test_operators_promote_as_in_halide(name):
     assert_types_are_halides(lambda _: getattr(operator, name), every_type, 2, [1, -1, 300, 0.5])
 
 
+@pytest.mark.parametrize("name", ["and_", "or_", "xor"])
+def test_bitwise_operators_promote_as_in_halide_and_refuse_floats(name):
+    operate = getattr(operator, name)
+    assert_types_are_halides(lambda _: operate, lambda m: [m.Bool(), *integers(m)], 2, [1, -1, 300])
+    with pytest.raises(hl.HalideError, match="needs integers or bools"):
+        operate(hl.f32(x), 1)
+
+
 @pytest.mark.parametrize("name", ["lshift", "rshift"])
 def test_shifts_keep_the_left_signedness_as_in_halide(name):
     assert_types_are_halides(lambda _: getattr(operator, name), integers, 2, [3])
@@ -76,7 +88,13 @@ def test_select_and_clamp_accept_what_halide_does():
         return lambda a, limit: module.clamp(a, limit, limit)
 
     assert_types_are_halides(select, every_type, 2, [1, 300])
-    assert_types_are_halides(clamp, every_type, 2, [1, -1, 300])
+    assert_types_are_halides(clamp, all_but_float16, 2, [1, -1, 300])
+
+
+def test_float16_is_clamped_by_any_limit_that_it_holds():
+    assert hl.clamp(hl.cast(hl.Float(16), x), hl.i8(x), hl.u8(x)).type() == hl.Float(16)
+    with pytest.raises(hl.HalideError, match="limits that float16 can hold"):
+        hl.clamp(hl.cast(hl.Float(16), x), 0, hl.i16(x))
 
 
 def value_of(expr):

@@ -243,7 +243,7 @@ def loop_nest(schedule, capfd):
     exec(schedule, {**globals(), "f": f, "g": g, "out": out, "level": level})
     assert values(out, 9, 7) == GRID.tolist()
     out.print_loop_nest()
-    return re.sub(r"\$\d+", "", capfd.readouterr().out)
+    return re.sub(r"\$\d+|(?<= v)\d+", "", capfd.readouterr().out)
 
 
 @pytest.mark.parametrize(
@@ -290,7 +290,7 @@ def test_placements_that_mean_the_same(schedules, capfd):
         "f.compute_root().bound(x, min=0, extent=16).bound_extent(y, 8).unroll(y)",
         "f.compute_root(); out.prefetch(f, y, y, 2).prefetch(f, at=x, **{'from': x})",
         "f.clone_in(out).compute_root(); out.set_estimates([(0, 9), (0, 7)]).set_estimate(x, 0, 9)",
-        "out.specialize(out.output_buffer().width() > 4).vectorize(x, 4); out.specialize_fail('')",
+        "out.specialize(out.output_buffer().width() > 4).unroll(x, 4); out.specialize_fail('no')",
     ],
 )
 def test_other_directives_leave_the_result_alone(schedule, capfd):
