@@ -104,3 +104,26 @@ void split_conjunction(Expr condition, ExprList *conjuncts) {
         PUSH(condition->graph->arena, *conjuncts, condition);
     }
 }
+
+// Shared nodes are visited once for each path to them, which the budget limits.
+static bool keeps_direction(Expr e, int64_t sign, Expr variable, int *budget) {
+    Linear sum = linear_of(e);
+    for (int i = 0; i < sum.count; i++) {
+        Expr atom = sum.items[i].atom;
+        int64_t direction = sum.items[i].factor > 0 ? sign : -sign;
+        if (atom == variable ? direction > 0 : !depends_on(atom, variable)) continue;
+        bool is_monotonic = atom->op == OP_MIN || atom->op == OP_MAX || op_is(atom->op, OP_IS_HINT);
+        if (atom->op == OP_DIV || atom->op == OP_SELECT) {
+            Expr fixed = atom->args[atom->op == OP_DIV];
+            is_monotonic = !depends_on(fixed, variable) && fixed->facts.range.min >= 0;
+        }
+        if (!is_monotonic || --*budget < 0) return false;
+        for (int k = atom->op == OP_SELECT; k < atom->count; k++)
+            if (!keeps_direction(atom->args[k], direction, variable, budget)) return false;
+    }
+    return true;
+}
+
+bool never_falls(Expr e, int64_t sign, Expr variable) {
+    return keeps_direction(e, sign, variable, &(int){256});
+}

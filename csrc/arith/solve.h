@@ -19,3 +19,6 @@ Solution intersect_solutions(Solution a, Solution b);
 
 // Appends the operands of a chain of ANDs.
 void split_conjunction(Expr condition, ExprList *conjuncts);
+
+// Whether it is plain from its form that an index, times `sign`, never falls as `variable` rises.
+bool never_falls(Expr e, int64_t sign, Expr variable);

@@ -286,11 +286,17 @@ static const Stmt *emit_nests(Lowering *lw, NestList nests) {
     if (nests.count == 1)
         return branch(nests.items[0]->production->is_needed, emit_specialized(lw, nests.items[0]),
                       NULL);
-    MemberList members = {0};
+    // What they all need is tested once, outside their loops.
+    Expr always = bool_constant(lw->graph, true), common = nests.items[0]->production->is_needed;
     FOR_EACH (nest, nests)
+        if ((*nest)->production->is_needed != common) common = always;
+    MemberList members = {0};
+    FOR_EACH (nest, nests) {
+        Expr is_needed = (*nest)->production->is_needed;
         PUSH(scratch_arena(), members,
-             (Member){*nest, (*nest)->outermost, (*nest)->production->is_needed});
-    return emit_loops(lw, members, 0);
+             (Member){*nest, (*nest)->outermost, is_needed == common ? always : is_needed});
+    }
+    return branch(common, emit_loops(lw, members, 0), NULL);
 }
 
 const Stmt *emit_statements(Lowering *lw) {

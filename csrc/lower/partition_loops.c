@@ -33,6 +33,7 @@ typedef struct Assumer {
     Scope inner_loops;
     ExprList lanes; // The variables of the vectorized loops inside.
     bool has_long_loop, has_any_loop;
+    bool is_in_bounds; // Of an inner loop, where a hint decides whether there is a loop at all.
     Solution interior;
     bool pays;
 } Assumer;
@@ -129,6 +130,7 @@ static Expr assume_hints(Rewriter *rewriter, Expr e) {
 
     Expr usual = prefers_first ? first : second, other = prefers_first ? second : first;
     Hint hint = usual->op == OP_LIKELY_IF_INNERMOST ? WEAK_HINT : VALUE_HINT;
+    if (self->is_in_bounds && e->op == OP_SELECT) hint = BRANCH_HINT;
     Expr a = rewrite(rewriter, usual), b = rewrite(rewriter, other), condition;
     if (is_extremum)
         condition = e->op == OP_MIN ? at_most(a, b) : at_most(b, a);
@@ -160,8 +162,12 @@ static const Stmt *assume_in(const Stmt *stmt, void *data) {
         const Stmt *otherwise = stmt->branch.otherwise;
         return branch(condition, body, otherwise ? assume_in(otherwise, self) : NULL);
     }
-    stmt = map_children(graph, stmt, assume_in, self);
-    return stmt ? map_operands(graph, stmt, assume_in_operand, self) : NULL;
+    self->is_in_bounds = stmt->kind == STMT_FOR;
+    stmt = map_operands(graph, stmt, assume_in_operand, self);
+    self->is_in_bounds = false;
+    if (stmt) stmt = map_children(graph, stmt, assume_in, self);
+    bool runs_once = stmt && stmt->kind == STMT_FOR && stmt->loop.min == stmt->loop.max;
+    return runs_once ? substitute_stmt(stmt->body, stmt->loop.variable, stmt->loop.min) : stmt;
 }
 
 static const Stmt *with_range(const Stmt *loop, Expr min, Expr max, const Stmt *body) {

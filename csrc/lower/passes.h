@@ -76,6 +76,8 @@ Pass fix_extents, partition_loops, unroll_loops, vectorize_loops, select_shuffle
     place_allocations, place_polls;
 
 // hints.c
+// What an expression usually is, going by its hints. Fit only for decisions about speed.
+Rewriter likely_assumer(void);
 Rewriter hint_remover(void);
 Rewriter promise_remover(void);
 Pass remove_hints;

@@ -34,9 +34,8 @@ static Expr one_step_before(Expr e, Expr variable) {
     return substitute(e, variable, plus(variable, -1));
 }
 
-static bool only_rises(Interval window, Expr variable) {
-    return prove_at_most(one_step_before(window.min, variable), window.min) &&
-           prove_at_most(one_step_before(window.max, variable), window.max);
+static bool only_rises(Expr e, Expr variable) {
+    return never_falls(e, 1, variable) || prove_at_most(one_step_before(e, variable), e);
 }
 
 static bool moves_with(Interval interval, Expr variable) {
@@ -89,20 +88,36 @@ static bool find_slide(const Production *production, Level *loop, Slide *slide) 
     if (window.min->depth > loop->depth || window.max->depth > loop->depth) return false;
     for (int mirrored = 0; mirrored < 2; mirrored++) {
         *slide = (Slide){loop, dimension, mirrored, mirrored_if(mirrored, window)};
-        if (only_rises(slide->window, loop->variable)) return true;
+        if (only_rises(slide->window.min, loop->variable) &&
+            only_rises(slide->window.max, loop->variable))
+            return true;
     }
     return false;
 }
 
+// Only a last iteration that is shifted inwards makes tiles overlap, and that is not worth saving.
+static bool are_tiles(const Slide *slide) {
+    Rewriter assumer = likely_assumer();
+    Interval usual =
+        between(rewrite(&assumer, slide->window.min), rewrite(&assumer, slide->window.max));
+    return prove_at_most(plus(one_step_before(usual.max, slide->loop->variable), 1), usual.min);
+}
+
 // Innermost first.
-static SlideList find_slides(const Production *production) {
+static SlideList find_slides(Production *production) {
     SlideList slides = {0};
+    unsigned tiled = 0;
     for (Level *loop = production->level; loop != production->storage->level; loop = loop->outer) {
         Slide slide;
         if (!iterates(loop)) continue;
         if (!find_slide(production, loop, &slide)) break;
-        PUSH(scratch_arena(), slides, slide);
+        if (are_tiles(&slide))
+            tiled |= 1U << slide.dimension;
+        else
+            PUSH(scratch_arena(), slides, slide);
     }
+    // Each tile relies on what it computed last time, which its neighbours' tails must not spoil.
+    if (slides.count > 0) production->slid_dimensions |= tiled;
     return slides;
 }
 
@@ -114,10 +129,19 @@ static void record(Production *production, const Slide *slide, Interval computed
     production->window_extent = interval_extent(slide->window);
 }
 
+// Whether each iteration of the level does a fixed, and so probably small, amount of work.
+static bool is_tight(const Level *level) {
+    for (level = level->inner; level; level = level->inner)
+        if (!is_const(interval_extent(level->range))) return false;
+    return true;
+}
+
+// The hint has the first iteration peeled off, after which the others are simple.
 static void slide_by_cases(Production *production, const Slide *slide) {
     Expr variable = slide->loop->variable;
     Interval window = slide->window;
     Expr fresh = maximum(window.min, plus(one_step_before(window.max, variable), 1));
+    if (is_tight(production->level)) fresh = unary(OP_LIKELY, fresh);
     Expr is_first = at_most(variable, slide->loop->range.min);
     record(production, slide, between(choose(is_first, window.min, fresh), window.max));
 }

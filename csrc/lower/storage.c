@@ -156,15 +156,25 @@ static bool is_vectorized(const Storage *storage) {
     return false;
 }
 
-// Long rows start on vector boundaries.
-static Expr alignment_of(Lowering *lw, const Storage *storage, int d, Expr extent) {
+static Expr rounded_up(Expr e, Expr multiple) {
+    return mul(divide(plus(add(e, multiple), -1), multiple), multiple);
+}
+
+// Rows that are not short start on vector boundaries. Long ones take an odd number of cache lines,
+// so that a column does not crowd into a few of the cache's sets.
+static Expr padded(Lowering *lw, const Storage *storage, int d, Expr extent) {
+    enum { SHORT_ROW = 4, CACHE_LINE = 64, LONG_ROW = 8 }; // In vectors, bytes and lines.
     const Func *func = storage->array->func;
-    Expr one = int_like(extent, 1),
-         asked = translate_index(lw, func->dimensions[d].storage_alignment);
-    if (asked) return maximum(asked, one);
-    if (d != func->storage_order[0] || func->rank == 1 || !is_vectorized(storage)) return one;
-    int lanes = target_vector_bytes(lw->options->target) / type_bytes(func->types.items[0]);
-    return choose(less(extent, int_like(extent, (int64_t)4 * lanes)), one, int_like(extent, lanes));
+    Expr asked = translate_index(lw, func->dimensions[d].storage_alignment);
+    if (asked) return rounded_up(extent, maximum(asked, int_like(asked, 1)));
+    if (d != func->storage_order[0] || func->rank == 1 || !is_vectorized(storage)) return extent;
+    int bytes = type_bytes(func->types.items[0]);
+    Expr vector = int_like(extent, target_vector_bytes(lw->options->target) / bytes);
+    Expr line = int_like(extent, CACHE_LINE / bytes);
+    Expr odd_lines = add(rounded_up(sub(extent, line), times(line, 2)), line);
+    return choose(
+        less(extent, times(vector, SHORT_ROW)), extent,
+        choose(less(extent, times(line, LONG_ROW)), rounded_up(extent, vector), odd_lines));
 }
 
 static void lay_out(Lowering *lw, Storage *storage) {
@@ -176,8 +186,7 @@ static void lay_out(Lowering *lw, Storage *storage) {
         int d = array->func->storage_order[i];
         Expr fold = fold_factor(lw, storage, d);
         Expr extent = fold ? fold : greatest_extent(lw, storage, d, &constant_count);
-        Expr alignment = alignment_of(lw, storage, d, extent);
-        extent = mul(divide(plus(add(extent, alignment), -1), alignment), alignment);
+        extent = padded(lw, storage, d, extent);
         axes[d] = (Axis){storage->touched[d].min, extent, storage->count, fold};
         storage->count = mul(storage->count, extent);
     }
