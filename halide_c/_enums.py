@@ -55,7 +55,7 @@ class TailStrategy(Choice):
 
 
 class MemoryType(Choice):
-    """Where `Func.store_in` keeps a Func's values. The CPU has the first four."""
+    """Where `Func.store_in` keeps a Func's values. `GPUShared` is a work-group's local memory."""
 
     Auto = 0
     Heap = 1

@@ -239,10 +239,10 @@ class Func(Loops):
 
     def store_in(self, memory_type: MemoryType) -> Self:
         """Chooses the kind of memory that holds its values."""
-        if isinstance(memory_type, MemoryType) and int(memory_type) > int(MemoryType.Register):
+        if isinstance(memory_type, MemoryType) and int(memory_type) > int(MemoryType.GPUShared):
             raise _native.ScheduleError(
                 f"Func {self.name()} ({_native.func_place(self)}) cannot be stored in "
-                f"{memory_type}. The CPU has Auto, Heap, Stack and Register."
+                f"{memory_type}. There are Auto, Heap, Stack, Register and GPUShared."
             )
         _native.store_in(self, memory_type)
         return self

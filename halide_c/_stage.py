@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias, overload
 from . import _native
 from ._enums import LoopAlignStrategy, Partition, PrefetchBoundStrategy, TailStrategy
 from ._expr import ExprLike
+from ._gpu_loops import GpuLoops
 from ._support import in_order, listed, spread, wrong_call
 from ._variables import LoopVar, RVar, Var
 
@@ -66,7 +67,7 @@ class LoopLevel(_native.Reference):
         return _native.level_stage(self)
 
 
-class Loops(_native.Reference):
+class Loops(GpuLoops):
     """The directives of a Stage. On a Func they apply to its first definition."""
 
     __slots__ = ()

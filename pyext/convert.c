@@ -259,6 +259,12 @@ LoopNames to_loops(PyObject *values) {
     return loops;
 }
 
+IntList to_ints(PyObject *values) {
+    IntList numbers = {0};
+    CONVERT_EACH(numbers, values, to_int);
+    return numbers;
+}
+
 const char *to_var(PyObject *value) {
     Term *term = referent(value, OBJECT_TERM);
     if (!term || term->op != OP_VAR) fail_expecting("a Var", value);

@@ -80,6 +80,7 @@ FuncList to_funcs(PyObject *values);
 Stage *to_stage(PyObject *value);
 LoopName to_loop(PyObject *value);
 LoopNames to_loops(PyObject *values);
+IntList to_ints(PyObject *values);
 // The name of a Var.
 const char *to_var(PyObject *value);
 // A LoopLevel, or (Func, variable, stage index).

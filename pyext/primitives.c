@@ -9,6 +9,7 @@
 #include "lang/boundary.h"
 #include "lang/domain.h"
 #include "lang/func.h"
+#include "lang/gpu_loops.h"
 #include "lang/names.h"
 #include "lang/operators.h"
 #include "lang/parameter.h"
@@ -17,6 +18,7 @@
 #define ARG(i) checked(PyTuple_GetItem(args, i))
 #define TEXT(i) to_text(ARG(i))
 #define NUMBER(i) to_int(ARG(i))
+#define NUMBERS(i) to_ints(ARG(i))
 #define FLAG(i) to_bool(ARG(i))
 #define TYPE(i) to_type(ARG(i))
 #define CHOICE(i, class) to_choice(ARG(i), CLASS_##class)
@@ -194,6 +196,13 @@ static PyObject *bound_image(const Parameter *image) {
     X(parallel, stage_set_loop_kind(STAGE(0), LOOP(1), LOOP_PARALLEL, MAYBE(2), TAIL(3)))          \
     X(vectorize, stage_set_loop_kind(STAGE(0), LOOP(1), LOOP_VECTORIZED, MAYBE(2), TAIL(3)))       \
     X(unroll, stage_set_loop_kind(STAGE(0), LOOP(1), LOOP_UNROLLED, MAYBE(2), TAIL(3)))            \
+    X(gpu, stage_gpu(STAGE(0), LOOPS(1), LOOPS(2)))                                                \
+    X(gpu_lanes, stage_gpu_lanes(STAGE(0), LOOP(1)))                                               \
+    X(gpu_single_thread, stage_gpu_single_thread(STAGE(0)))                                        \
+    X(gpu_tile, stage_gpu_tile(STAGE(0), LOOPS(1), LOOPS(2), LOOPS(3), LIST(4), TAIL(5)))          \
+    X(gpu_grid, stage_gpu_grid(STAGE(0), LOOP(1), NUMBER(2)))                                      \
+    X(gpu_grid_stride,                                                                             \
+      stage_gpu_grid_stride(STAGE(0), LOOPS(1), NUMBERS(2), NUMBERS(3), NUMBER(4)))                \
     X(partition, partition(STAGE(0), ARG(1), CHOICE(2, PARTITION)))                                \
     X(atomic, stage_atomic(STAGE(0), FLAG(1)))                                                     \
     X(allow_race_conditions, stage_allow_race_conditions(STAGE(0)))                                \

@@ -204,6 +204,7 @@ static void emit_stmt(Emitter *em, const Stmt *stmt) {
     case STMT_EVALUATE: emit(em, stmt->evaluated); break;
     case STMT_PREFETCH: emit_prefetch(em, stmt); break;
     case STMT_CALL: emit_service_call(em, stmt); break;
+    case STMT_BARRIER: UNREACHABLE();
     }
 }
 

@@ -30,9 +30,10 @@ static const char *const tail_names[] = {
     "RoundUp",      "GuardWithIf",          "Predicate",       "PredicateLoads", "PredicateStores",
     "ShiftInwards", "ShiftInwardsAndBlend", "RoundUpAndBlend",
 };
-static const char *const loop_directives[] = {NULL, "parallel", "vectorize", "unroll"};
+static const char *const loop_directives[] = {NULL,          "parallel",  "vectorize",  "unroll",
+                                              "gpu_threads", "gpu_lanes", "gpu_blocks", "gpu_grid"};
 static const char *const partition_names[] = {NULL, "Never", "Always"};
-static const char *const memory_names[] = {NULL, "Heap", "Stack", "Register"};
+static const char *const memory_names[] = {NULL, "Heap", "Stack", "Register", "GPUShared"};
 static const char *const prefetch_names[] = {"Clamp", "GuardWithIf", "NonFaulting"};
 static const char *const alignment_names[] = {"AlignStart", "AlignEnd", "NoAlign", "Auto"};
 
@@ -211,8 +212,11 @@ static void write_loops(Writer *writer, const Stage *stage, Text *line) {
     }
     FOR_EACH (loop, stage->loops) {
         if (loop->kind != LOOP_SERIAL)
-            text_print(line, ".%s(%s)", loop_directives[loop->kind],
-                       variable_named(writer, stage, loop->variable));
+            text_print(line, ".%s(%s%s)", loop_directives[loop->kind],
+                       variable_named(writer, stage, loop->variable),
+                       loop->kind == LOOP_GPU_GRID && loop->groups
+                           ? arena_print(writer->arena, ", %d", loop->groups)
+                           : "");
         if (loop->partition != PARTITION_AUTO)
             text_print(line, ".partition(%s, hl.Partition.%s)",
                        variable_named(writer, stage, loop->variable),

@@ -318,7 +318,7 @@ static void execute_loop(Checker *checker, const Stmt *stmt) {
     Iteration iteration = {.variable = variable, .outer = checker->iteration};
     checker->iteration = &iteration;
     // Going backwards shows up parallel iterations that depend on one another.
-    bool is_backward = stmt->loop.kind == LOOP_PARALLEL;
+    bool is_backward = is_threaded(stmt->loop.kind);
     for (int64_t i = min; i <= max; i++) {
         count_step(checker->host, &checker->steps);
         slot->lanes->bits = (Bits)(is_backward ? max - (i - min) : i);
@@ -389,6 +389,7 @@ static void execute(const Stmt *stmt, void *data) {
         checker->producing = outer_producing;
         break;
     case STMT_CALL: execute_call(checker, stmt); break;
+    case STMT_BARRIER:
     case STMT_EVALUATE:
     case STMT_PREFETCH: break;
     }

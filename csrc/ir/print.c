@@ -310,16 +310,18 @@ static void put_service_call(Printer *printer, const Stmt *stmt) {
     }
 }
 
+const char *loop_word(LoopKind kind) {
+    static const char *const words[] = {"for",        "parallel", "vectorized", "unrolled",
+                                        "gpu_thread", "gpu_lane", "gpu_block",  "gpu_grid"};
+    return words[kind];
+}
+
 // All of a statement but the statements inside it.
 static void put_heading(Printer *printer, const Stmt *stmt) {
-    static const char *const loop_words[] = {[LOOP_SERIAL] = "for",
-                                             [LOOP_PARALLEL] = "parallel",
-                                             [LOOP_VECTORIZED] = "vectorized",
-                                             [LOOP_UNROLLED] = "unrolled"};
     Text *text = &printer->text;
     switch (stmt->kind) {
     case STMT_FOR:
-        text_print(text, "%s %s from ", loop_words[stmt->loop.kind],
+        text_print(text, "%s %s from ", loop_word(stmt->loop.kind),
                    name_of(printer, stmt->loop.variable));
         put_expr(printer, stmt->loop.min);
         put(printer, " to ");
@@ -345,6 +347,7 @@ static void put_heading(Printer *printer, const Stmt *stmt) {
         put_access(printer, stmt->prefetch.memory, stmt->prefetch.offset, 1, NULL);
         break;
     case STMT_CALL: put_service_call(printer, stmt); break;
+    case STMT_BARRIER: put(printer, "barrier"); break;
     case STMT_BLOCK: UNREACHABLE();
     }
 }

@@ -18,15 +18,44 @@ typedef enum StmtKind {
     STMT_EVALUATE, // For the sake of a REPORT.
     STMT_PREFETCH, // Of one cache line. The offset may be out of bounds.
     STMT_CALL,     // Of one of the services in runtime/services.h.
+    STMT_BARRIER,  // In a kernel: waits for the whole work-group, and for what it has written.
 } StmtKind;
 
-// Back ends see only the first two. Until then the others mean the same as a serial loop.
-typedef enum LoopKind { LOOP_SERIAL, LOOP_PARALLEL, LOOP_VECTORIZED, LOOP_UNROLLED } LoopKind;
+// Back ends see only the first two, and kernels the last. Until then the others mean the same as a
+// serial loop.
+typedef enum LoopKind {
+    LOOP_SERIAL,
+    LOOP_PARALLEL,
+    LOOP_VECTORIZED,
+    LOOP_UNROLLED,
+    LOOP_GPU_THREAD,
+    LOOP_GPU_LANE, // A thread loop with no other inside it.
+    LOOP_GPU_BLOCK,
+    LOOP_GPU_GRID, // A block loop whose iterations a fixed number of work-groups take in turn.
+} LoopKind;
+
+enum { GPU_DIMENSIONS = 3 };
+
+static inline bool is_gpu_loop(LoopKind kind) {
+    return kind >= LOOP_GPU_THREAD;
+}
+static inline bool is_block_loop(LoopKind kind) {
+    return kind >= LOOP_GPU_BLOCK;
+}
+static inline bool is_thread_loop(LoopKind kind) {
+    return is_gpu_loop(kind) && !is_block_loop(kind);
+}
+// Whether different threads run its iterations.
+static inline bool is_threaded(LoopKind kind) {
+    return kind == LOOP_PARALLEL || is_gpu_loop(kind);
+}
+// As listings and messages put it: "for", "parallel", "gpu_block".
+const char *loop_word(LoopKind kind);
 
 typedef enum Partition { PARTITION_AUTO, PARTITION_NEVER, PARTITION_ALWAYS } Partition;
 
 // Where the schedule would like an allocation to be.
-typedef enum Placement { PLACE_ANYWHERE, PLACE_ON_HEAP, PLACE_ON_STACK } Placement;
+typedef enum Placement { PLACE_ANYWHERE, PLACE_ON_HEAP, PLACE_ON_STACK, PLACE_IN_GROUP } Placement;
 
 // One value stored, addressed as a LOAD is. Lanes that hit one element store in order.
 typedef struct Write {
@@ -48,6 +77,8 @@ struct Stmt {
             Partition partition;
             bool is_reduction; // Its iterations may depend on each other.
             bool polls;        // Before each iteration, it asks whether the run is cancelled.
+            int groups;        // GPU_GRID: how many, or 0 for the device to decide.
+            int dimension;     // GPU_GRID, in a kernel: along which they lie.
         } loop;
         struct {
             Expr condition; // Scalar.
@@ -65,7 +96,10 @@ struct Stmt {
             bool on_stack;      // Then the count is a constant.
             Placement placement;
         } allocation; // ALLOCATE and FREE.
-        const char *produced;
+        struct {
+            const char *produced;
+            int kernel_depth; // If not 0, the body is a kernel, whose loops are at least this deep.
+        };
         Expr evaluated;
         struct {
             Expr memory, offset;

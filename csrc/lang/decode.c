@@ -242,8 +242,9 @@ static void get_loops(Decoder *decoder, Stage *stage) {
     }
     for (int count = get_below(decoder, MAX_LOOPS + 1); count > 0; count--) {
         Loop loop = {.variable = get_below(decoder, stage->variables.count)};
-        loop.kind = (LoopKind)get_below(decoder, LOOP_UNROLLED + 1);
+        loop.kind = (LoopKind)get_below(decoder, LOOP_GPU_GRID + 1);
         loop.partition = (Partition)get_below(decoder, PARTITION_ALWAYS + 1);
+        if (loop.kind == LOOP_GPU_GRID) loop.groups = get_below(decoder, INT32_MAX);
         PUSH(decoder->arena, stage->loops, loop);
     }
     expect(loops_are_valid(stage));
@@ -314,7 +315,7 @@ static void get_func(Decoder *decoder, Func *func) {
     func->computed_at = get_level(decoder);
     func->stored_at = get_level(decoder);
     func->hoisted_to = get_level(decoder);
-    func->memory_type = (MemoryType)get_below(decoder, MEMORY_REGISTER + 1);
+    func->memory_type = (MemoryType)get_below(decoder, MEMORY_GPU_SHARED + 1);
     func->dimensions = NEW_ARRAY(decoder->arena, DimensionSchedule, func->rank);
     func->storage_order = NEW_ARRAY(decoder->arena, int, func->rank);
     unsigned ordered = 0;

@@ -165,6 +165,7 @@ static void put_loops(Encoder *encoder, const Stage *stage) {
         put_int(out, loop->variable);
         put(out, loop->kind);
         put(out, loop->partition);
+        if (loop->kind == LOOP_GPU_GRID) put_int(out, loop->groups);
     }
 }
 

@@ -24,7 +24,8 @@
 //               storage order, folds_backward and its terms; then [stage]
 //   stage       domain, args, values, predicate, schedule
 //   schedule    is_scheduled, is_atomic, allows_races, [name of a variable],
-//               [is_fuse, whole, outer, inner, factor, tail], [variable, kind, partition],
+//               [is_fuse, whole, outer, inner, factor, tail],
+//               [variable, kind, partition, and for a grid its groups],
 //               [Func, image, at, from, offset, strategy], level, [name, alignment],
 //               [condition, and 0 and a schedule or 1 and the text of a failure]
 //   level       kind, and for a loop: Func, name, stage plus 1

@@ -1,9 +1,9 @@
-// The directives that reshape a stage's loops. Each works on a draft of the stage, which is checked
-// as a whole and only then replaces it.
+// The directives that reshape a stage's loops, each on a draft of the stage.
 #include <string.h>
 
 #include "base/text.h"
 #include "lang/analysis.h"
+#include "lang/draft.h"
 #include "lang/func.h"
 #include "lang/names.h"
 #include "lang/parameter.h"
@@ -22,10 +22,6 @@ static const char *const tail_names[] = {
     [TAIL_ROUND_UP_AND_BLEND] = "RoundUpAndBlend",
     [TAIL_AUTO] = "Auto",
 };
-
-#define REFUSE(stage, format, ...)                                                                 \
-    fail(ERROR_SCHEDULE, "In the schedule of %s (%s): " format, stage_name(stage), (stage)->place, \
-         __VA_ARGS__)
 
 static Variable *variable_at(const Stage *stage, int position) {
     return &stage->variables.items[stage->loops.items[position].variable];
@@ -66,13 +62,13 @@ void stage_check_names(const Stage *stage) {
 }
 
 static bool is_concurrent(const Loop *loop) {
-    return loop->kind == LOOP_PARALLEL || loop->kind == LOOP_VECTORIZED;
+    return is_threaded(loop->kind) || loop->kind == LOOP_VECTORIZED;
 }
 
 static void check_race(const Stage *stage, const Loop *loop) {
     if (!is_concurrent(loop) || variable_is_independent(stage, loop->variable)) return;
     const char *name = stage->variables.items[loop->variable].name;
-    const char *how = loop->kind == LOOP_PARALLEL ? "parallel" : "vectorized";
+    const char *how = is_threaded(loop->kind) ? "parallel" : "vectorized";
     if (!stage->is_atomic)
         REFUSE(stage,
                "the RVar %s cannot be %s, because its iterations may touch the same element, which "
@@ -81,7 +77,7 @@ static void check_race(const Stage *stage, const Loop *loop) {
                name, how);
     if (stage->is_said_associative) return;
     Algebra algebra = stage_algebra(stage);
-    if (!algebra.is_associative || (loop->kind == LOOP_PARALLEL && !algebra.is_commutative))
+    if (!algebra.is_associative || (is_threaded(loop->kind) && !algebra.is_commutative))
         REFUSE(stage,
                "the RVar %s cannot be %s, even atomically, because the update is not known to be "
                "%s. Use atomic(True) if the order does not matter to you.",
@@ -92,7 +88,7 @@ static void check_race(const Stage *stage, const Loop *loop) {
 static void check_blends(const Stage *stage) {
     bool *is_parallel = NEW_ARRAY(scratch_arena(), bool, stage->variables.count);
     FOR_EACH (loop, stage->loops)
-        is_parallel[loop->variable] = loop->kind == LOOP_PARALLEL;
+        is_parallel[loop->variable] = is_threaded(loop->kind);
     for (int i = stage->splits.count - 1; i >= 0; i--) {
         const Split *split = &stage->splits.items[i];
         if (split->is_fuse)
@@ -121,7 +117,7 @@ static void check_blends(const Stage *stage) {
             PUSH(arena, vector, *item_);                                                           \
     } while (0)
 
-static Stage draft_of(const Stage *stage) {
+Stage draft_of(const Stage *stage) {
     Stage draft = *stage;
     draft.variables.capacity = draft.splits.capacity = draft.loops.capacity = 0;
     ASSIGN(scratch_arena(), draft.variables, stage->variables);
@@ -130,7 +126,7 @@ static Stage draft_of(const Stage *stage) {
     return draft;
 }
 
-static void commit(Stage *stage, Stage *draft) {
+void commit_draft(Stage *stage, Stage *draft) {
     stage_check_names(draft);
     if (!draft->allows_races) {
         FOR_EACH (loop, draft->loops)
@@ -199,9 +195,8 @@ static void check_tail(const Stage *stage, int variable, TailStrategy tail) {
            stage->variables.items[variable].name, tail_names[tail], text_string(&legal));
 }
 
-// Both new loops inherit the old one's kind. Returns the inner one's position.
-static int split_loop(Stage *draft, LoopName whole, LoopName outer, LoopName inner, Term *factor,
-                      TailStrategy tail) {
+int split_loop(Stage *draft, LoopName whole, LoopName outer, LoopName inner, Term *factor,
+               TailStrategy tail) {
     int position = find_movable_loop(draft, whole, "split");
     Loop old = draft->loops.items[position];
     check_same_sort(draft, variable_at(draft, position), outer);
@@ -228,7 +223,7 @@ void stage_split(Stage *stage, LoopName whole, LoopName outer, LoopName inner, T
                  TailStrategy tail) {
     Stage draft = draft_of(stage);
     split_loop(&draft, whole, outer, inner, factor, tail);
-    commit(stage, &draft);
+    commit_draft(stage, &draft);
 }
 
 // `sources[i]` is the present position of the loop that goes to position i.
@@ -270,11 +265,10 @@ void stage_fuse(Stage *stage, LoopName inner, LoopName outer, LoopName fused) {
     fuse.whole = loops[0].variable = add_variable(&draft, fused.name, model->is_reduction);
     fuse.tail = TAIL_AUTO;
     PUSH(scratch_arena(), draft.splits, fuse);
-    commit(stage, &draft);
+    commit_draft(stage, &draft);
 }
 
-// The named loops trade places among themselves.
-static void reorder_loops(Stage *draft, LoopNames names) {
+void reorder_loops(Stage *draft, LoopNames names) {
     int sources[MAX_LOOPS] = {0}, named[MAX_LOOPS] = {0}, last = draft->loops.count - 1;
     bool is_named[MAX_LOOPS] = {0};
     for (int i = 0; i < names.count; i++) {
@@ -294,27 +288,32 @@ static void reorder_loops(Stage *draft, LoopNames names) {
 void stage_reorder(Stage *stage, LoopNames innermost_first) {
     Stage draft = draft_of(stage);
     reorder_loops(&draft, innermost_first);
-    commit(stage, &draft);
+    commit_draft(stage, &draft);
 }
 
-void stage_tile(Stage *stage, LoopNames wholes, LoopNames outers, LoopNames inners,
+void tile_loops(Stage *draft, LoopNames wholes, LoopNames outers, LoopNames inners,
                 TermList factors, TailStrategy tail) {
     if (outers.count != wholes.count || inners.count != wholes.count ||
         factors.count != wholes.count)
-        REFUSE(stage, "tile needs as many new loops and factors as the %d that it splits.",
+        REFUSE(draft, "tile needs as many new loops and factors as the %d that it splits.",
                wholes.count);
-    Stage draft = draft_of(stage);
     LoopNames order = {0};
     for (int i = 0; i < wholes.count; i++) {
-        split_loop(&draft, wholes.items[i], outers.items[i], inners.items[i], factors.items[i],
+        split_loop(draft, wholes.items[i], outers.items[i], inners.items[i], factors.items[i],
                    tail);
-        stage_check_names(&draft);
+        stage_check_names(draft);
         PUSH(scratch_arena(), order, inners.items[i]);
     }
     FOR_EACH (outer, outers)
         PUSH(scratch_arena(), order, *outer);
-    reorder_loops(&draft, order);
-    commit(stage, &draft);
+    reorder_loops(draft, order);
+}
+
+void stage_tile(Stage *stage, LoopNames wholes, LoopNames outers, LoopNames inners,
+                TermList factors, TailStrategy tail) {
+    Stage draft = draft_of(stage);
+    tile_loops(&draft, wholes, outers, inners, factors, tail);
+    commit_draft(stage, &draft);
 }
 
 void stage_rename(Stage *stage, LoopName old_name, LoopName new_name) {
@@ -322,7 +321,7 @@ void stage_rename(Stage *stage, LoopName old_name, LoopName new_name) {
     Variable *variable = variable_at(&draft, find_movable_loop(stage, old_name, "rename"));
     check_same_sort(stage, variable, new_name);
     variable->name = new_name.name;
-    commit(stage, &draft);
+    commit_draft(stage, &draft);
 }
 
 void stage_set_loop_kind(Stage *stage, LoopName loop, LoopKind kind, Term *factor,
@@ -339,7 +338,7 @@ void stage_set_loop_kind(Stage *stage, LoopName loop, LoopKind kind, Term *facto
         position = split_loop(&draft, loop, loop, inner, factor, tail) + (kind == LOOP_PARALLEL);
     }
     draft.loops.items[position].kind = kind;
-    commit(stage, &draft);
+    commit_draft(stage, &draft);
 }
 
 void stage_partition(Stage *stage, const LoopNames *loops, Partition partition) {
@@ -348,5 +347,5 @@ void stage_partition(Stage *stage, const LoopNames *loops, Partition partition) 
         int position = loops ? stage_find_loop(stage, loops->items[i].name, "partition") : i;
         draft.loops.items[position].partition = partition;
     }
-    commit(stage, &draft);
+    commit_draft(stage, &draft);
 }

@@ -145,6 +145,7 @@ typedef struct Loop {
     int variable;
     LoopKind kind;
     Partition partition;
+    int groups; // For LOOP_GPU_GRID: how many, or 0 for the device to decide.
 } Loop;
 
 typedef enum LevelKind { LEVEL_INLINE, LEVEL_ROOT, LEVEL_LOOP } LevelKind;
@@ -224,7 +225,13 @@ struct Stage {
     FusedLoopList alignments; // For compute_with. Loops not listed are ALIGN_AUTO.
 };
 
-typedef enum MemoryType { MEMORY_AUTO, MEMORY_HEAP, MEMORY_STACK, MEMORY_REGISTER } MemoryType;
+typedef enum MemoryType {
+    MEMORY_AUTO,
+    MEMORY_HEAP,
+    MEMORY_STACK,
+    MEMORY_REGISTER,
+    MEMORY_GPU_SHARED
+} MemoryType;
 
 // What the schedule says of one dimension. Each term is NULL, or int32 mentioning only parameters.
 typedef struct DimensionSchedule {

@@ -85,7 +85,7 @@ static const Stmt *emit_store(Lowering *lw, const Nest *nest) {
 static void emit_lifetimes(Lowering *lw, StmtList *list, const Level *level, int step,
                            StmtKind kind, Expr is_active) {
     static const Placement placements[] = {PLACE_ANYWHERE, PLACE_ON_HEAP, PLACE_ON_STACK,
-                                           PLACE_ON_STACK};
+                                           PLACE_ON_STACK, PLACE_IN_GROUP};
     const StorageList *storages = &level->lifetimes[step].starting;
     if (kind == STMT_FREE) storages = &level->lifetimes[step].ending;
     FOR_EACH (storage, *storages) {

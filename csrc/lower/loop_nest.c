@@ -37,8 +37,7 @@ static void describe_nest(Lowering *lw, Text *text, const Nest *nest, int depth)
 }
 
 static void describe_loop(Text *text, const Level *level) {
-    static const char *const kinds[] = {"for", "parallel", "vectorized", "unrolled"};
-    text_print(text, "%s %s", kinds[level->loop->kind], level->name);
+    text_print(text, "%s %s", loop_word(level->loop->kind), level->name);
     if (is_const(level->range.min) && is_const(level->range.max))
         text_print(text, " in [%s, %s]", expr_text(level->range.min), expr_text(level->range.max));
     const Nest *nest = level->nest;

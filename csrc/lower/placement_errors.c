@@ -14,7 +14,7 @@ void check_inlined_schedule(Lowering *lw, const Array *array) {
     const Stage *stage = func->stages.items[0];
     const char *needs_loops = NULL;
     FOR_EACH (loop, stage->loops)
-        if (loop->kind != LOOP_SERIAL) needs_loops = "parallel, vectorize or unroll";
+        if (loop->kind != LOOP_SERIAL) needs_loops = "parallel, vectorize, unroll or a GPU loop";
     if (stage->specializations.count > 0) needs_loops = "specialize";
     if (stage->computed_with.kind != LEVEL_INLINE) needs_loops = "compute_with";
     if (func->stored_at.kind != LEVEL_INLINE) needs_loops = "store_at or store_root";
