@@ -17,7 +17,12 @@ from fuzz.shrink import shrink
 from fuzz.syntax import Case, source
 
 GROUPS = {"all": ALL_FEATURES, "pipelines": PIPELINE_FEATURES, "schedules": SCHEDULE_FEATURES}
-NOT_FOR_HALIDE = SCHEDULE_FEATURES | {"float", "math", "layout"}
+# The features that each oracle cannot judge.
+LEFT_OUT = {
+    "reference": frozenset(),
+    "halide": SCHEDULE_FEATURES | {"float", "math", "layout"},
+    "refusals": frozenset({"float", "math", "layout"}),
+}
 LEAST_PASSING = 0.4  # A run that skips more cases than this leaves has not tested much.
 
 
@@ -46,7 +51,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--cases", type=int, default=sys.maxsize, help="stop after this many")
     add("--first", type=int, default=0, help="the number of the case to start from")
     add("--features", type=parse_features, default="all", help="as in pipelines,split,no-float")
-    add("--oracle", choices=["reference", "halide"], default="reference")
+    add("--oracle", choices=LEFT_OUT, default="reference", help="docs/building.md explains them")
     add("--targets", default="host-simulator,host")
     add("--failures", type=int, default=1, help="stop after this many distinct ones")
     add("--shrink-seconds", type=float, default=60, help="for each failure")
@@ -57,10 +62,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def draw_case(seed: int, number: int, features: frozenset[str], oracle: str) -> Case:
     """The same case for the same arguments, on any machine."""
-    portable = oracle == "halide"
-    draft = Draft(
-        f"{seed}-{number}", features - NOT_FOR_HALIDE if portable else features, portable=portable
-    )
+    draft = Draft(f"{seed}-{number}", features - LEFT_OUT[oracle], portable=oracle != "reference")
     add_pipeline(draft)
     add_schedule(draft)
     return tuple(draft.lines)
@@ -84,7 +86,7 @@ def main() -> int:
     """Returns the exit status."""
     options = parse_arguments()
     os.environ["HALIDE_C_CACHE"] = "off"
-    for module in ["halide_c", *["halide"] * (options.oracle == "halide")]:
+    for module in ["halide_c", *["halide"] * (options.oracle != "reference")]:
         importlib.import_module(module)  # Once, and not in every child.
     judge = Judge(options.oracle, tuple(options.targets.split(",")))
     deadline = time.monotonic() + 60 * options.minutes

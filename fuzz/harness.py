@@ -18,6 +18,10 @@ class MismatchError(Exception):
     """A result is not what it should be."""
 
 
+class RefusalError(Exception):
+    """A case that Halide runs was refused."""
+
+
 def guarded(shape: Sequence[int], dtype: np.dtype[Any], *, at_end: bool) -> NDArray[Any]:
     """An array that begins or ends at a page which faults when it is touched."""
     count, page = int(np.prod(shape)), mmap.PAGESIZE
@@ -84,9 +88,12 @@ class Array:
 class Setup:
     """A case's pipeline, as one module builds it. The case declares its parts through `io`."""
 
-    def __init__(self, define: Define, module: str, *, is_scheduled: bool) -> None:
+    def __init__(
+        self, define: Define, module: str, *, is_scheduled: bool, is_clamped: bool = False
+    ) -> None:
         self.hl: Any = importlib.import_module(module)
         self.is_scheduled = is_scheduled
+        self.is_clamped = is_clamped  # Whether inputs may be read anywhere.
         self.inputs: list[tuple[Any, str, Region | None]] = []
         self.outputs: list[tuple[Any, str, Region]] = []
         self.funcs: list[Any] = []
@@ -98,8 +105,11 @@ class Setup:
         self, element: Any, rank: int, name: str, layout: str, region: Region | None = None
     ) -> Any:
         """An ImageParam. Without a region, it is given just what the pipeline asks for."""
-        self.inputs.append((self.hl.ImageParam(element, rank, name), layout, region))
-        return self.inputs[-1][0]
+        image = self.hl.ImageParam(element, rank, name)
+        self.inputs.append((image, layout, region))
+        if self.is_clamped and region is None:
+            return self.hl.BoundaryConditions.repeat_edge(image)
+        return image
 
     def func(self, name: str) -> Any:
         """A new Func."""
@@ -184,18 +194,35 @@ def against_reference(
     except hl.ScheduleError as error:
         return f"illegal schedule: {error}"
     except hl.BoundsError as error:
-        if may_widen:
+        if may_widen and not str(error).startswith("The input"):
             return f"explicit tail or bound: {error}"
         raise
     report("host-reference")
-    try:
-        expected, verdict = plain.run("host-reference", regions), "passed"
-    except hl.BoundsError as error:  # The compiler needs no input for a value that cannot matter.
-        expected, verdict = results[0], f"needless read: {error}"
+    # The compiler needs no input for a value that cannot matter, but the reference reads it.
+    clamped = Setup(define, "halide_c", is_scheduled=False, is_clamped=True)
+    expected = clamped.run("host-reference", [_inhabited(region) for region in regions])
     for target, result in zip(targets, results, strict=True):
         report(target)
         compare(result, expected)
-    return verdict
+    return "passed"
+
+
+def _inhabited(region: Region) -> Region:
+    return [(low, max(extent, 1)) for low, extent in region]
+
+
+def against_refusals(
+    define: Define, targets: Sequence[str], report: Callable[[str], None], *, may_widen: bool
+) -> str:
+    """Likewise, but a case that is refused must also be one that the `halide` package refuses."""
+    outcome = against_reference(define, targets, report, may_widen=may_widen)
+    if outcome == "passed":
+        return outcome
+    report("halide")
+    peer = Setup(define, "halide", is_scheduled=True)
+    peer.run("host", peer.needs())
+    report("refusal")
+    raise RefusalError(outcome.split(": ", 1)[1])
 
 
 def against_halide(
@@ -207,14 +234,8 @@ def against_halide(
     peer = Setup(define, "halide", is_scheduled=False)
     regions = peer.needs()
     expected = peer.run("host", regions)
-    report("defining")
-    setup = Setup(define, "halide_c", is_scheduled=False)
     for target in targets:
         report(target)
-        try:
-            compare(setup.run(target, regions), expected)
-        except setup.hl.BoundsError as error:
-            if target != "host-reference":
-                raise
-            return f"needless read: {error}"
+        setup = Setup(define, "halide_c", is_scheduled=False, is_clamped=target == "host-reference")
+        compare(setup.run(target, regions), expected)
     return "passed"

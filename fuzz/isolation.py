@@ -1,11 +1,13 @@
-"""Judges a case in a process of its own, so that a crash or a hang is just another verdict."""
+"""Judges a case in another process, so that a crash or a hang is just another verdict."""
 
 import multiprocessing
 import os
 import re
 import signal
-from dataclasses import dataclass, replace
+import warnings
+from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
 
@@ -35,51 +37,70 @@ class Verdict:
     detail: str = ""
 
 
-@dataclass(frozen=True)
-class Judge:
-    """What cases are compared with, and on which targets."""
-
-    oracle: str  # "reference" or "halide".
-    targets: tuple[str, ...]
-    patience: float = 20  # Seconds for any one step.
-
-    def _work(self, text: str, pipe: Connection) -> None:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Both compilers print warnings.
+def _serve(pipe: Connection) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Both compilers print warnings.
+    warnings.simplefilter("ignore")
+    while True:
+        oracle, targets, text = pipe.recv()
         namespace: dict[str, Any] = {}
         try:
             exec(compile(text, "case.py", "exec"), namespace)
-            check = getattr(harness, f"against_{self.oracle}")
-            outcome = check(
-                namespace["define"], self.targets, pipe.send, may_widen=bool(WIDENING.search(text))
-            )
+            check = getattr(harness, f"against_{oracle}")
+            widens = bool(WIDENING.search(text))
+            outcome = check(namespace["define"], targets, pipe.send, may_widen=widens)
             pipe.send(Verdict(False, *outcome.split(": ", 1)))
         except Exception as error:
             pipe.send(Verdict(True, f"{type(error).__name__}: {_gist(str(error))}", str(error)))
 
-    def __call__(self, case: Case) -> Verdict:
-        """Runs a case."""
+
+class Worker:
+    """A process that runs one case after another, and is replaced once one has killed it."""
+
+    def __init__(self) -> None:
+        self.child: BaseProcess | None = None
+
+    def _start(self) -> BaseProcess:
         context = multiprocessing.get_context("fork")
-        reader, writer = context.Pipe(duplex=False)
-        child = context.Process(target=self._work, args=(source(case), writer))
+        self.pipe, other_end = context.Pipe()
+        child = context.Process(target=_serve, args=(other_end,), daemon=True)
         child.start()
-        writer.close()
+        other_end.close()
+        return child
+
+    def run(self, job: tuple[str, tuple[str, ...], str], patience: float) -> tuple[str, Verdict]:
+        """The last step that was begun, and the verdict."""
+        child = self.child = self.child or self._start()
+        self.pipe.send(job)
         step, verdict = "starting", Verdict(True, "hang")
         try:
-            while reader.poll(self.patience):
-                message = reader.recv()
+            while self.pipe.poll(patience):
+                message = self.pipe.recv()
                 if isinstance(message, Verdict):
-                    verdict = message
-                    break
+                    return step, message
                 step = message
         except EOFError:
             child.join()
             code = child.exitcode or 0
             verdict = Verdict(True, f"crash ({signal.Signals(-code).name if code < 0 else code})")
-        finally:
-            child.kill()
-            child.join()
-            reader.close()
+        child.kill()
+        child.join()
+        self.pipe.close()
+        self.child = None
+        return step, verdict
 
+
+@dataclass(frozen=True)
+class Judge:
+    """What cases are compared with, and on which targets."""
+
+    oracle: str  # The harness has a function `against_<oracle>`.
+    targets: tuple[str, ...]
+    patience: float = 20  # Seconds for any one step.
+    worker: Worker = field(default_factory=Worker)
+
+    def __call__(self, case: Case) -> Verdict:
+        """Runs a case."""
+        step, verdict = self.worker.run((self.oracle, self.targets, source(case)), self.patience)
         if not verdict.is_failure:
             return verdict
         if step == "halide":
