@@ -10,6 +10,7 @@ from fuzz.syntax import Node, node
 
 PIPELINE_FEATURES = frozenset(
     [
+        "stencils",
         "resample",
         "boundary",
         "update",
@@ -99,6 +100,8 @@ class Draft:
         # Leaving features out at random makes the rest meet more often.
         density = self.random.choice([0.4, 0.7, 1.0]) if len(allowed) > 8 else 1.0
         self.features = {name for name in sorted(allowed) if self.random.random() < density}
+        # Plain arithmetic on nearby points is what windows slide over, and it compiles quickly.
+        self.is_stencils = "stencils" in allowed and self.random.random() < 0.5
         self.portable = portable  # Only what Halide defines too.
         self.lines: list[Node] = []
         self.sources: list[Source] = []  # Producers first.

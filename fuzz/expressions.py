@@ -41,6 +41,8 @@ class Scope:
 
 def random_type(draft: Draft) -> str:
     """A type that the features allow."""
+    if draft.is_stencils:
+        return draft.random.choice(["u8", "u16", "u32", "u32"])
     if draft.portable:  # Halide leaves overflow of the wider signed types undefined.
         return draft.random.choice(["u8", "u16", "u32", "u64", "i8", "i16"])
     if draft.chance(0.3, "float"):
@@ -115,11 +117,12 @@ def coordinate(draft: Draft, scope: Scope, dimension: int, depth: int = 0) -> No
         return gathered(draft, scope)
     if not names or draft.chance(0.04):
         return node("index", "{}", draft.random.randint(-1, 3))
-    is_natural = dimension < len(names) and not draft.chance(0.1, "resample")
+    oddness = 0.03 if draft.is_stencils else 0.1
+    is_natural = dimension < len(names) and not draft.chance(oddness, "resample")
     index = Node("index", names[dimension] if is_natural else draft.random.choice(names))
     if scope.rvars and draft.chance(0.5):
         index = node("index", "({} + {})", index, Node("index", draft.random.choice(scope.rvars)))
-    while draft.chance(0.2, "resample"):
+    while draft.chance(0.05 + 1.5 * oddness, "resample"):
         index = _resampled(draft, scope, index)
     if draft.params and draft.chance(0.08):
         index = node("index", "({} + {})", index, draft.params[0])
@@ -216,6 +219,17 @@ def _fixed_point(draft: Draft, kind: str, a: Node, b: Node) -> Node:
         forms.append(node(kind, f"hl.{kind}_sat({{}})", pick([both, rounded])))
         forms.append(node(kind, "hl.lerp({}, {}, {})", a, b, cast(unsigned, b)))
     return pick(forms)
+
+
+def stencil(draft: Draft, scope: Scope, kind: str) -> Node:
+    """A weighted sum of a few reads."""
+    total = cast(kind, read(draft, scope, 0))
+    for _ in range(draft.random.choice([0, 1, 1, 2])):
+        total = node(kind, "({} * 3 + {})", total, cast(kind, read(draft, scope, 0)))
+    if draft.chance(0.1, "select"):
+        other = cast(kind, read(draft, scope, 0))
+        return node(kind, "hl.select({}, {}, {})", condition(draft, scope, 0), total, other)
+    return total
 
 
 def value(draft: Draft, scope: Scope, kind: str, depth: int) -> Node:

@@ -14,6 +14,9 @@ from typing import Any
 from fuzz import harness
 from fuzz.syntax import Case, source
 
+# Schedules that recompute a great deal would keep the simulator busy for minutes.
+SIMULATOR, SIMULATED_SECONDS = "host-simulator", 0.5
+
 # Directives after which a pipeline may need larger buffers, or may refuse a region.
 WIDENING = re.compile(
     r"RoundUp|ShiftInwards|Predicate[LS]|\.bound|align_bounds|align_extent|fold_storage|compute_with"
@@ -40,6 +43,15 @@ class Verdict:
 def _serve(pipe: Connection) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Both compilers print warnings.
     warnings.simplefilter("ignore")
+
+    def give_up(*_: object) -> None:
+        raise TimeoutError
+
+    def report(step: str) -> None:
+        signal.setitimer(signal.ITIMER_PROF, SIMULATED_SECONDS if step == SIMULATOR else 0)
+        pipe.send(step)
+
+    signal.signal(signal.SIGPROF, give_up)
     while True:
         oracle, targets, text = pipe.recv()
         namespace: dict[str, Any] = {}
@@ -47,8 +59,13 @@ def _serve(pipe: Connection) -> None:
             exec(compile(text, "case.py", "exec"), namespace)
             check = getattr(harness, f"against_{oracle}")
             widens = bool(WIDENING.search(text))
-            outcome = check(namespace["define"], targets, pipe.send, may_widen=widens)
+            try:
+                outcome = check(namespace["define"], targets, report, may_widen=widens)
+            finally:
+                signal.setitimer(signal.ITIMER_PROF, 0)
             pipe.send(Verdict(False, *outcome.split(": ", 1)))
+        except TimeoutError:
+            pipe.send(Verdict(True, "hang"))
         except Exception as error:
             pipe.send(Verdict(True, f"{type(error).__name__}: {_gist(str(error))}", str(error)))
 
@@ -105,8 +122,9 @@ class Judge:
             return verdict
         if step == "halide":
             return Verdict(False, "halide failed", verdict.detail)
-        if verdict.summary == "hang" and step.startswith("host-") and self.targets != ("host",):
-            return replace(self, targets=("host",))(case)  # The interpreters may just be slow.
+        if verdict.summary == "hang" and step == SIMULATOR:
+            others = tuple(target for target in self.targets if target != SIMULATOR)
+            return replace(self, targets=others)(case) if others else Verdict(False, "too slow")
         return replace(verdict, summary=f"{step}: {verdict.summary}")
 
     def script(self, case: Case, verdict: Verdict) -> str:

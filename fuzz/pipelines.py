@@ -44,7 +44,7 @@ def _ranges(region: list[tuple[int, int]]) -> Node:
 
 
 def _rank(draft: Draft) -> int:
-    return draft.random.choice([1, 2, 2, 2, 2, 3])
+    return draft.random.choice([1, *[2] * (12 if draft.is_stencils else 4), 3])
 
 
 def _add_params(draft: Draft) -> None:
@@ -135,11 +135,16 @@ def _add_func(draft: Draft, *, is_output: bool) -> Source:
     types = tuple(random_type(draft) for _ in range(2 if draft.chance(0.2, "tuple") else 1))
     func = Source(draft.name("f"), rank, types, variables=VARS[:rank])
     scope = Scope(list(func.variables))
-    values = [value(draft, scope, kind, draft.random.choice([1, 1, 2, 2, 3])) for kind in types]
+    values = [
+        expressions.stencil(draft, scope, kind)
+        if draft.is_stencils
+        else value(draft, scope, kind, draft.random.choice([1, 1, 2, 2, 3]))
+        for kind in types
+    ]
     draft.define(f'{func.name} = io.func("{func.name}")')
     _assign(draft, func, [Node("other", v) for v in func.variables], values)
     func.stages.append(Stage([Loop(v) for v in func.variables], scope.reads))
-    while len(func.stages) < 3 and draft.chance(0.3, "update"):
+    while len(func.stages) < 3 and draft.chance(0.15 if draft.is_stencils else 0.3, "update"):
         # An output's buffer would have to cover every point that a scatter might touch.
         _add_update(draft, func, is_pointwise=is_output)
     return func
@@ -159,7 +164,7 @@ def add_pipeline(draft: Draft) -> None:
         _add_params(draft)
     for _ in range(draft.random.choice([1, 1, 2])):
         _add_input(draft)
-    for _ in range(draft.random.choice([0, 1, 1, 2, 2, 3, 4])):
+    for _ in range(draft.random.choice([0, 1, 1, 2, 2, 3, 4]) + draft.is_stencils):
         func = _add_func(draft, is_output=False)
         draft.sources.append(func)
         if func.rank and len(func.types) == 1 and draft.chance(0.1, "boundary"):

@@ -1,7 +1,7 @@
 """Random schedules, mostly legal: consumers first, so that each Func knows where it may go."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fuzz.draft import Draft, Loop, Source, Stage
 from fuzz.loops import LoopScheduler
@@ -76,6 +76,7 @@ class Scheduler:
         self.draft = draft
         self.bodies: dict[tuple[str, int], list[Path]] = {}  # Where each stage is evaluated.
         self.latest: tuple[Source, Path, LoopScheduler] | None = None  # For compute_with.
+        self.shared: dict[Site, Site] = {}  # The leader's loop, for each that a follower shares.
 
     def _uses(self, func: Source) -> list[Path]:
         return [
@@ -123,7 +124,7 @@ class Scheduler:
     def _place(self, func: Source) -> Path | None:
         """Chooses where a Func is computed and stored. None leaves it inlined."""
         draft, enclosing = self.draft, self._enclosing(func)
-        if enclosing and draft.chance(0.55, "compute_at"):
+        if enclosing and draft.chance(0.75 if draft.is_stencils else 0.55, "compute_at"):
             path = enclosing[: draft.random.randint(1, len(enclosing))]
         elif draft.chance(0.8 if len(func.stages) > 1 else 0.5, "compute_root"):
             path = ()
@@ -131,7 +132,7 @@ class Scheduler:
             return None
         self._level(func, ("compute_at", "compute_root"), path)
         stored = path
-        if path and draft.chance(0.5, "store_at"):
+        if path and draft.chance(0.75 if draft.is_stencils else 0.5, "store_at"):
             stored = self._further_out(path)
             self._level(func, ("store_at", "store_root"), stored)
             if func.variables and draft.chance(0.25, "fold"):
@@ -181,7 +182,13 @@ class Scheduler:
         scheduler.write(func.name)
         func.stages[0].loops = scheduler.stage.loops
         alignment = self.draft.random.choice(["Auto", "AlignStart", "AlignEnd", "NoAlign"])
-        level = f"{sibling.name}, {self.draft.random.choice(names)}"
+        last_shared = self.draft.random.choice(names)
+        for loop in reversed(scheduler.stage.loops):
+            leaders = Site(sibling.name, 0, loop.name, loop.kind)
+            self.shared[replace(leaders, func=func.name)] = leaders
+            if loop.name == last_shared:
+                break
+        level = f"{sibling.name}, {last_shared}"
         self.draft.schedule(f"{func.name}.compute_with({level}, hl.LoopAlignStrategy.{alignment})")
         self.latest = None
         return path
@@ -216,9 +223,8 @@ class Scheduler:
             if path is not None:
                 self._draw_loops(func, path)
         for index, stage in enumerate(func.stages):
-            own = tuple(
-                Site(func.name, index, loop.name, loop.kind) for loop in reversed(stage.loops)
-            )
+            sites = (Site(func.name, index, loop.name, loop.kind) for loop in reversed(stage.loops))
+            own = tuple(self.shared.get(site, site) for site in sites)
             self.bodies[func.name, index] = self._uses(func) if path is None else [path + own]
 
 

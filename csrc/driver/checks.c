@@ -103,7 +103,10 @@ static Variant *add_cautions_until_accepted(Executable *executable, Call *call, 
 Variant *accepting_variant(Executable *executable, Call *call) {
     bool is_empty = has_nothing_to_compute(executable->snapshot, call->arguments);
     Scope scope = is_empty ? ALL_BUT_BUFFERS : EVERY_CHECK;
-    return add_cautions_until_accepted(executable, call, scope, shaped_variant, 0);
+    Variant *variant = add_cautions_until_accepted(executable, call, scope, shaped_variant, 0);
+    if (variant || call->error.kind != ERROR_BOUNDS) return variant;
+    // Knowing a min can lead the simplifier to a form whose bounds are looser.
+    return add_cautions_until_accepted(executable, call, scope, unshaped_variant, 0);
 }
 
 bool executable_check_parameters(Executable *executable, Call *call) {

@@ -220,6 +220,12 @@ Variant *shaped_variant(Executable *executable, Call *call, unsigned cautions) {
     return obtain_variant(executable, call, shapes, cautions | executable->probe.cautions);
 }
 
+Variant *unshaped_variant(Executable *executable, Call *call, unsigned cautions) {
+    KnownShape *shapes = executable->shapes;
+    learn_shapes(executable->snapshot, call->arguments, KNOW_IF_DENSE, shapes);
+    return obtain_variant(executable, call, shapes, cautions | executable->probe.cautions);
+}
+
 typedef struct Compilation {
     CodeRequest request;
     Code *_Atomic *slot;

@@ -64,6 +64,8 @@ struct Executable {
 Variant *bounds_variant(Executable *executable, Call *call, unsigned cautions);
 // The variant for the shapes of the call's buffers.
 Variant *shaped_variant(Executable *executable, Call *call, unsigned cautions);
+// One that is told nothing that bounds queries are not, and so asks for just what they do.
+Variant *unshaped_variant(Executable *executable, Call *call, unsigned cautions);
 // The variant whose checks the call passes. Its tape holds the call's values.
 Variant *accepting_variant(Executable *executable, Call *call);
 bool give_code(const Executable *executable, Variant *variant, Call *call);
