@@ -36,6 +36,7 @@ from ._param import *
 from ._param_map import *
 from ._pipeline import *
 from ._reductions import *
+from ._sampler import *
 from ._stage import *
 from ._target import Target as Target
 from ._target import get_host_target as get_host_target

@@ -19,6 +19,7 @@ from ._native import BoundsError, Executable, HalideError
 from ._param import ImageParam, Param
 from ._param_map import ParamMap, as_param_map
 from ._running import Slot, new_buffer, run_into_new, shapes_of
+from ._sampler import SamplerParam
 from ._support import listed
 from ._target import Target
 
@@ -62,7 +63,8 @@ def _input_values(executable: Executable, param_map: ParamMap | None) -> list[An
         value = None if param_map is None else param_map.get(original)
         if value is None:
             value = _native.bound_value(original)
-        values.append(0 if value is None and isinstance(original, Param) else value)
+        is_number = isinstance(original, Param) and not isinstance(original, SamplerParam)
+        values.append(0 if value is None and is_number else value)
     return values
 
 
@@ -112,7 +114,7 @@ class Pipeline(_native.PipelineBase):
         inputs = _input_values(executable, None if param_map is None else as_param_map(param_map))
         slots = executable.slots
         for slot, value in zip(slots, inputs, strict=False):
-            if value is None:
+            if value is None and slot.axes is not None:
                 raise BoundsError(f"{slot} has no image. Bind one with `set`, or use a ParamMap.")
         outputs = slots[len(inputs) :]
         if dst is not None or not _is_sizes(sizes):

@@ -7,6 +7,7 @@
 
 #include "lang/domain.h"
 #include "lang/parameter.h"
+#include "sampler.h"
 
 void fail_expecting(const char *wanted, PyObject *value) {
     const char *given = to_text(temporary(PyType_GetName(Py_TYPE(value))));
@@ -152,6 +153,7 @@ bool parse_scalar(PyObject *value, const Parameter *parameter, Bits *bits) {
         *bits = wrap_bits(type, (uint64_t)number);
         if (!overflow && *bits == (Bits)number && (number >= 0 || is_signed(type))) return true;
     }
+    if (parameter->is_sampler) return parse_sampler(value, parameter, bits);
     return guarded(run_scalar_parse, &(ScalarParse){value, parameter, bits});
 }
 
@@ -174,7 +176,8 @@ static Term *own_term(PyObject *operand) {
     Term *term = referent(operand, OBJECT_TERM);
     if (term) return term->op == OP_STRING ? NULL : term;
     Parameter *parameter = as_parameter(operand);
-    if (parameter && !parameter->is_buffer) return parameter_term(parameter);
+    if (parameter && !parameter->is_buffer && !parameter->is_sampler)
+        return parameter_term(parameter);
     Domain *domain = referent(operand, OBJECT_DOMAIN);
     return domain ? sole_variable(domain) : NULL;
 }

@@ -1,5 +1,6 @@
 // The module halide_c._native: what goes into it, and how.
 #include "language.h"
+#include "sampler.h"
 
 PyTypeObject *add_type(PyObject *module, PyType_Spec *spec, PyTypeObject *base) {
     PyTypeObject *type = (PyTypeObject *)PyType_FromSpecWithBases(spec, (PyObject *)base);
@@ -45,8 +46,8 @@ static int add_collection_callback(PyObject *module) {
 }
 
 static int (*const parts[])(PyObject *module) = {
-    add_errors,     add_reference_type, add_operand_type,  add_functions,
-    add_primitives, add_target_types,   add_calling_types, add_collection_callback,
+    add_errors,       add_reference_type, add_operand_type,        add_functions,    add_primitives,
+    add_target_types, add_calling_types,  add_collection_callback, add_sampler_type,
 };
 
 PyMODINIT_FUNC PyInit__native(void) {

@@ -148,7 +148,8 @@ static PyType_Spec spec = {"halide_c._native.PipelineBase", sizeof(PipelineObjec
 GUARDED(bound_value, module, object) {
     const Parameter *parameter = as_parameter(object);
     if (!parameter) return Py_NewRef(object);
-    if (parameter->is_buffer) return Py_NewRef(parameter->handle ? parameter->handle : Py_None);
+    if (parameter->is_buffer || parameter->is_sampler)
+        return Py_NewRef(parameter->handle ? parameter->handle : Py_None);
     if (!parameter->has_value) Py_RETURN_NONE;
     return scalar_object(parameter->type, parameter->value);
 }

@@ -19,6 +19,7 @@ static struct {
     [CLASS_FUNC] = {"halide_c._func", "Func", NULL},
     [CLASS_STAGE] = {"halide_c._stage", "Stage", NULL},
     [CLASS_PARAM] = {"halide_c._param", "Param", NULL},
+    [CLASS_SAMPLER_PARAM] = {"halide_c._sampler", "SamplerParam", NULL},
     [CLASS_IMAGE_PARAM] = {"halide_c._param", "ImageParam", NULL},
     [CLASS_OUTPUT_IMAGE_PARAM] = {"halide_c._param", "OutputImageParam", NULL},
     [CLASS_TAIL_STRATEGY] = {"halide_c._enums", "TailStrategy", NULL},
@@ -85,6 +86,7 @@ PyObject *func_object(Func *func) {
 PyObject *parameter_object(Parameter *parameter) {
     if (parameter->is_embedded) return Py_NewRef((PyObject *)parameter->handle);
     if (parameter->is_output) return sole_reference(CLASS_OUTPUT_IMAGE_PARAM, parameter);
+    if (parameter->is_sampler) return sole_reference(CLASS_SAMPLER_PARAM, parameter);
     return sole_reference(parameter->is_buffer ? CLASS_IMAGE_PARAM : CLASS_PARAM, parameter);
 }
 

@@ -28,6 +28,13 @@ void attendant_print(const char *text, void *data) {
     if (!has_room) fail(ERROR_MEMORY, "Ran out of memory for the text that the pipeline prints.");
 }
 
+void attendant_warn(const char *text, void *data) {
+    Attendant *attendant = data;
+    pthread_mutex_lock(&attendant->mutex);
+    if (!attendant->warning) attendant->warning = strdup(text);
+    pthread_mutex_unlock(&attendant->mutex);
+}
+
 void attendant_poll(void *data) {
     Attendant *attendant = data;
     if (attendant->is_cancelled) fail(ERROR_HOST, "Cancelled.");
@@ -56,6 +63,12 @@ bool attendant_finish(Attendant *attendant, bool succeeded) {
     if (attendant->printed) {
         pass_on_text(attendant);
         free(attendant->printed);
+    }
+    if (attendant->warning) {
+        const Call *call = attendant->call;
+        if (!attendant->is_cancelled)
+            attendant->is_cancelled = !call->host->warn(call->context, attendant->warning);
+        free(attendant->warning);
     }
     if (!attendant->is_cancelled) return succeeded;
     attendant->call->error.kind = ERROR_HOST;

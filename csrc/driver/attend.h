@@ -13,12 +13,14 @@ typedef struct Attendant {
     pthread_mutex_t mutex;     // Guards what has been printed and not yet passed on.
     char *printed;
     size_t length, capacity;
+    char *warning; // The run's first, or NULL. The mutex guards it too.
 } Attendant;
 
 #define ATTENDANT(the_call) {.call = (the_call), .mutex = PTHREAD_MUTEX_INITIALIZER}
 
-// Any thread may call these, inside an `attempt`. The second fails if the call is cancelled.
+// Any thread may call these, inside an `attempt`. The last fails if the call is cancelled.
 void attendant_print(const char *text, void *attendant);
+void attendant_warn(const char *text, void *attendant);
 void attendant_poll(void *attendant);
 
 // On the calling thread, while unlocked. Returns false if the call is cancelled.

@@ -96,6 +96,7 @@ static void make_key(const CodeRequest *request, uint8_t *key) {
     text_append(&text, &target, sizeof target);
     text_append(&text, request->snapshot->key, sizeof request->snapshot->key);
     text_append(&text, options->shapes, sizeof *options->shapes * parameter_count);
+    text_append(&text, options->samplers, parameter_count);
     digest(text.bytes, text.length, key);
 }
 

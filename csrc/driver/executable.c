@@ -6,6 +6,7 @@
 
 #include "driver/shapes.h"
 #include "ir/captures.h"
+#include "ir/sampler.h"
 
 // Past this many known shapes, calls share two variants that know next to nothing.
 enum { MAX_SHAPES = 16 };
@@ -146,10 +147,23 @@ static bool knows_shapes(const Executable *executable, const KnownShape *shapes)
     return false;
 }
 
-static Variant *find_variant(const Executable *executable, const KnownShape *shapes,
-                             unsigned cautions) {
+// What a variant knows of parameter i, if that is a SamplerParam.
+static uint8_t modes_given(const Executable *executable, const Call *call, int i) {
+    bool is_sampler = executable->snapshot->parameters.items[i]->is_sampler;
+    return is_sampler ? call->arguments[i].scalar & SAMPLER_MODE_MASK : 0;
+}
+
+static bool has_samplers(const Executable *executable, const Variant *variant, const Call *call) {
+    for (int i = 0; i < executable->snapshot->input_count; i++)
+        if (variant->options.samplers[i] != modes_given(executable, call, i)) return false;
+    return true;
+}
+
+static Variant *find_variant(const Executable *executable, const Call *call,
+                             const KnownShape *shapes, unsigned cautions) {
     for (Variant *variant = executable->variants; variant; variant = variant->next)
-        if (variant->options.cautions == cautions && has_shapes(executable, variant, shapes))
+        if (variant->options.cautions == cautions && has_shapes(executable, variant, shapes) &&
+            has_samplers(executable, variant, call))
             return variant;
     return NULL;
 }
@@ -169,15 +183,20 @@ static bool give_new_warnings(const Variant *variant, Call *call) {
     return true;
 }
 
-// The variant is followed in memory by its own copy of the shapes.
-static Variant *new_variant(const Executable *executable, const KnownShape *shapes,
-                            unsigned cautions) {
-    Variant *variant = calloc(1, sizeof *variant + shapes_size(executable));
+// The variant is followed in memory by its own copies of the shapes and the samplers.
+static Variant *new_variant(const Executable *executable, const Call *call,
+                            const KnownShape *shapes, unsigned cautions) {
+    int count = executable->snapshot->parameters.count;
+    Variant *variant = calloc(1, sizeof *variant + shapes_size(executable) + (size_t)count);
     if (!variant) return NULL;
+    uint8_t *samplers = (uint8_t *)(variant + 1) + shapes_size(executable);
+    for (int i = 0; i < count; i++)
+        samplers[i] = modes_given(executable, call, i);
     variant->options = (LowerOptions){
         .target = &executable->target,
         .cautions = cautions,
         .shapes = shapes ? memcpy(variant + 1, shapes, shapes_size(executable)) : NULL,
+        .samplers = samplers,
         .bounds_only = !shapes,
         .last_pass = shapes && *executable->probe.last_pass ? executable->probe.last_pass : NULL,
     };
@@ -186,9 +205,9 @@ static Variant *new_variant(const Executable *executable, const KnownShape *shap
 
 static Variant *obtain_variant(Executable *executable, Call *call, const KnownShape *shapes,
                                unsigned cautions) {
-    Variant *variant = find_variant(executable, shapes, cautions);
+    Variant *variant = find_variant(executable, call, shapes, cautions);
     if (variant) return variant;
-    variant = new_variant(executable, shapes, cautions);
+    variant = new_variant(executable, call, shapes, cautions);
     if (!variant) {
         refuse(call, ERROR_MEMORY, "Ran out of memory while compiling.");
         return NULL;
@@ -197,7 +216,7 @@ static Variant *obtain_variant(Executable *executable, Call *call, const KnownSh
     Lowering job = {executable, variant, ATTENDANT(call)};
     bool succeeded = work_attended(&job.attendant, lower_variant, &job);
     // Another thread may have made the same variant meanwhile.
-    Variant *rival = succeeded ? find_variant(executable, shapes, cautions) : NULL;
+    Variant *rival = succeeded ? find_variant(executable, call, shapes, cautions) : NULL;
     if (!succeeded || rival) {
         free_variant(variant);
         return rival;

@@ -1,8 +1,8 @@
 // The inside of an Executable, for the driver's own files.
 //
-// A variant is the snapshot lowered for some known shapes and cautions. A call starts with no
-// cautions; an entry check that fails either refuses it or names the cautions to try next. Only a
-// variant that has accepted a call goes to LLVM.
+// A variant is the snapshot lowered for some known shapes, samplers and cautions. A call starts
+// with no cautions; an entry check that fails either refuses it or names the cautions to try next.
+// Only a variant that has accepted a call goes to LLVM.
 #pragma once
 
 #include "driver/attend.h"

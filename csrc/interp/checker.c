@@ -183,7 +183,9 @@ static Lane report_lane(const Checker *checker, Expr e, int lane) {
             holes[i - 2] = lane_of(checker, e->args[i], lane).bits;
         const char *text = message_text(scratch_arena(), message, holes);
         if (message->kind) fail(message->kind, "%s", text);
-        if (checker->host->print) checker->host->print(text, checker->host->data);
+        void (*show)(const char *, void *) =
+            message->is_warning ? checker->host->warn : checker->host->print;
+        if (show) show(text, checker->host->data);
     }
     return lane_of(checker, e->args[0], lane);
 }

@@ -10,6 +10,7 @@ typedef struct InterpreterHost {
     void *data;
     // Calls a service, on behalf of a program that uses any, and fails if it does.
     void (*serve)(const char *service, const uint64_t *slots, void *data);
+    void (*warn)(const char *text, void *data); // May be NULL. Only a run's first need be kept.
 } InterpreterHost;
 
 // Counts one step of work in `steps`, and polls if it is time.

@@ -11,9 +11,11 @@
 #include <string.h>
 
 #include "base/stack.h"
+#include "interp/sampling.h"
 #include "interp/sparse.h"
 #include "ir/evaluate.h"
 #include "ir/print.h"
+#include "lang/sample.h"
 
 typedef struct StageValues {
     SparseArray written;
@@ -35,6 +37,7 @@ typedef struct Reference {
     Memo *memos;
     uint64_t site_count;
     unsigned steps;
+    bool has_warned;
 } Reference;
 
 // One setting of a definition's variables. Terms that mention only parameters need just the number.
@@ -79,11 +82,9 @@ static void *element_address(const HlcBuffer *buffer, Type type, const int32_t *
     return (char *)buffer->host + offset * type_bytes(type);
 }
 
-static Bits read_image(Reference *run, const Site *site, const Term *call) {
+static Bits read_image(Reference *run, const Site *site, const Term *call, const int32_t *point) {
     const Parameter *image = call->parameter;
     const HlcBuffer *buffer = buffer_of(run, image);
-    int32_t point[MAX_DIMENSIONS] = {0};
-    evaluate_point(run, site, call->args, call->count, point);
     for (int d = 0; d < buffer->rank; d++) {
         int64_t min = buffer->dimensions[d].min, max = min + buffer->dimensions[d].extent - 1;
         if (point[d] >= min && point[d] <= max) continue;
@@ -99,11 +100,59 @@ static Bits read_image(Reference *run, const Site *site, const Term *call) {
     return load_bits(call->type, element_address(buffer, call->type, point));
 }
 
-static Bits read_func(Reference *run, const Site *site, const Term *call) {
-    int32_t point[MAX_DIMENSIONS];
-    evaluate_point(run, site, call->args, call->count, point);
+static Bits read_at(Reference *run, const Site *site, const Term *call, const int32_t *point) {
+    if (call->op == OP_CALL_IMAGE) return read_image(run, site, call, point);
     int stage = call->func == site->func ? site->stage : call->func->stages.count - 1;
     return value_at(run, call->func, stage, point)[call->slot];
+}
+
+static Bits read_call(Reference *run, const Site *site, const Term *call) {
+    int32_t point[MAX_DIMENSIONS] = {0};
+    evaluate_point(run, site, call->args, call->count, point);
+    return read_at(run, site, call, point);
+}
+
+typedef struct TexelReader {
+    Reference *run;
+    const Site *site;
+    Sample sample;
+    int32_t point[MAX_DIMENSIONS];
+} TexelReader;
+
+static Bits read_texel(const int32_t *point, void *data) {
+    TexelReader *reader = data;
+    memcpy(reader->point, point, sizeof *point * (size_t)reader->sample.axis_count);
+    return read_at(reader->run, reader->site, reader->sample.texel, reader->point);
+}
+
+static Bits read_sample(Reference *run, const Site *site, const Term *term) {
+    TexelReader reader = {run, site, sample_of(term), {0}};
+    const Sample *sample = &reader.sample;
+    int count = sample->axis_count;
+    Sampling sampling = {sampler_from(evaluate(run, site, sample->sampler)),
+                         sample->texel->type,
+                         term->type,
+                         sample->is_unorm,
+                         evaluate(run, site, sample->border),
+                         count,
+                         .read = read_texel,
+                         .data = &reader};
+    for (int d = 0; d < count; d++) {
+        Bits coordinate = evaluate(run, site, sample->axes[d].coordinate);
+        sampling.axes[d].coordinate = (float)bits_to_double(FLOAT(32), coordinate);
+        sampling.axes[d].min = (int32_t)evaluate(run, site, sample->axes[d].min);
+        sampling.axes[d].extent = (int32_t)evaluate(run, site, sample->axes[d].extent);
+    }
+    evaluate_point(run, site, sample->texel->args + count, sample->texel->count - count,
+                   reader.point + count);
+    bool strays = false;
+    Bits value = evaluate_sample(&sampling, &strays);
+    ENSURE(site->func);
+    if (strays && !run->has_warned && run->host->warn)
+        run->host->warn(stray_sample_warning(sample, site->func->stages.items[site->stage]),
+                        run->host->data);
+    run->has_warned |= strays;
+    return value;
 }
 
 static const char *join_parts(Reference *run, const Site *site, Term *const *parts, int count,
@@ -149,8 +198,9 @@ static Bits compute(Reference *run, const Site *site, const Term *term) {
     case OP_BUFFER_MIN:
     case OP_BUFFER_EXTENT:
     case OP_BUFFER_STRIDE: return shape_value(run, term);
-    case OP_CALL_FUNC: return read_func(run, site, term);
-    case OP_CALL_IMAGE: return read_image(run, site, term);
+    case OP_CALL_FUNC:
+    case OP_CALL_IMAGE: return read_call(run, site, term);
+    case OP_SAMPLE: return read_sample(run, site, term);
     case OP_PRINT:
     case OP_REQUIRE: return report(run, site, term);
     default: break;

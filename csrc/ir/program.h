@@ -11,7 +11,8 @@ typedef struct MessagePart {
 } MessagePart;
 
 typedef struct Message {
-    ErrorKind kind; // ERROR_NONE for something printed, after which the run goes on.
+    ErrorKind kind;  // ERROR_NONE for something printed, after which the run goes on.
+    bool is_warning; // Given once, rather than printed. Only the simulator meets these.
     VECTOR(MessagePart) parts;
 } Message;
 

@@ -109,9 +109,10 @@ static Term *get_fixed(Decoder *decoder, Type type) {
 
 static void get_parameter_head(Decoder *decoder) {
     Parameter *parameter = NEW(decoder->arena, Parameter);
-    Role role = (Role)get_below(decoder, ROLE_OUTPUT + 1);
+    Role role = (Role)get_below(decoder, ROLE_SAMPLER + 1);
     parameter->object = (Object){.index = -1, .kind = OBJECT_PARAMETER};
-    parameter->is_buffer = role != ROLE_SCALAR;
+    parameter->is_sampler = role == ROLE_SAMPLER;
+    parameter->is_buffer = role != ROLE_SCALAR && role != ROLE_SAMPLER;
     parameter->is_embedded = role == ROLE_EMBEDDED;
     parameter->is_output = role == ROLE_OUTPUT;
     parameter->type = get_type(decoder);

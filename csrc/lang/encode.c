@@ -282,6 +282,7 @@ static void put_heads(const Encoder *encoder, Text *out) {
         const Parameter *parameter = *item;
         put(out, parameter->is_output     ? ROLE_OUTPUT
                  : parameter->is_embedded ? ROLE_EMBEDDED
+                 : parameter->is_sampler  ? ROLE_SAMPLER
                  : parameter->is_buffer   ? ROLE_IMAGE
                                           : ROLE_SCALAR);
         put_type(out, parameter->type);

@@ -45,7 +45,7 @@
 #define ENCODING_MAGIC "HLCP"
 enum { ENCODING_VERSION = 1, MAGIC_SIZE = 4 };
 
-typedef enum Role { ROLE_SCALAR, ROLE_IMAGE, ROLE_EMBEDDED, ROLE_OUTPUT } Role;
+typedef enum Role { ROLE_SCALAR, ROLE_IMAGE, ROLE_EMBEDDED, ROLE_OUTPUT, ROLE_SAMPLER } Role;
 
 // New ones are appended.
 static const Op encoded_ops[] = {
@@ -121,6 +121,7 @@ static const Op encoded_ops[] = {
     OP_LIKELY_IF_INNERMOST,
     OP_STRICT,
     OP_PROMISE,
+    OP_SAMPLE,
 };
 
 // The terms of these two structures, in the order that they are written.

@@ -73,7 +73,8 @@ struct Parameter {
     const char *place; // Where the user made it: "file.py:12".
     Type type;
     bool is_buffer;
-    bool is_embedded, is_output; // The last two of those four.
+    bool is_sampler;             // A scalar that is a SamplerParam: see lang/sample.h.
+    bool is_embedded, is_output; // The last two of the four kinds.
 
     Term *min, *max; // A scalar's range: each NULL, or a CONST of its type.
     Term *estimate;  // Likewise.
@@ -87,7 +88,7 @@ struct Parameter {
     WrapperList wrappers;
     bool has_value; // A scalar's bound value, which is 0 until it is set.
     Bits value;
-    void *handle; // A buffer's bound value, or NULL.
+    void *handle; // A buffer's or a SamplerParam's bound value, or NULL.
     void (*release_handle)(void *handle);
 };
 

@@ -7,7 +7,8 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "lang/term.h"
+#include "lang/func.h"
+#include "lang/sample.h"
 
 enum { DEEPEST = 48, BRIEF_LIMIT = 160 };
 
@@ -79,6 +80,17 @@ static void put_call(Printer *printer, const Term *term, int depth) {
         put(printer, arena_print(scratch_arena(), "[%d]", term->slot));
 }
 
+static void put_sample(Printer *printer, Sample sample, int depth) {
+    put(printer, "sample(");
+    put(printer, source_name(term_target(sample.texel)));
+    for (int d = 0; d < sample.texel->count; d++) {
+        put(printer, ", ");
+        put_term(printer, d < sample.axis_count ? sample.axes[d].coordinate : sample.texel->args[d],
+                 depth + 1);
+    }
+    put(printer, ")");
+}
+
 static void put_term(Printer *printer, const Term *term, int depth) {
     const char *spelling = op_table[term->op].spelling;
     bool is_full = printer->text.length > printer->limit;
@@ -87,6 +99,8 @@ static void put_term(Printer *printer, const Term *term, int depth) {
         printer->is_cut |= is_full;
     } else if (term->op == OP_CALL_FUNC || term->op == OP_CALL_IMAGE) {
         put_call(printer, term, depth);
+    } else if (term->op == OP_SAMPLE) {
+        put_sample(printer, sample_of(term), depth);
     } else if (!term->count) {
         put(printer, leaf_text(term));
     } else if (op_is(term->op, OP_IS_INFIX)) {

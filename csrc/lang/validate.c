@@ -3,6 +3,7 @@
 
 #include "lang/encoding.h"
 #include "lang/func.h"
+#include "lang/sample.h"
 
 static bool operands_are(const Term *term, int first, Type type) {
     for (int i = first; i < term->count; i++)
@@ -30,6 +31,7 @@ static bool reference_is_well_typed(const Term *term) {
     case OP_CALL_IMAGE:
         return parameter->is_buffer && !parameter->is_output && term->count == parameter->rank &&
                same_type(type, parameter->type) && operands_are(term, 0, INT(32)) && !term->slot;
+    case OP_SAMPLE: return sample_is_well_typed(term);
     case OP_PRINT:
     case OP_REQUIRE:
         return term->count >= 2 && term->args[0]->op != OP_STRING &&

@@ -20,8 +20,10 @@ typedef struct LowerOptions {
     const Target *target;
     unsigned cautions;
     const KnownShape *shapes; // One for each parameter, or NULL if nothing is known.
-    bool bounds_only;         // Leave out the body: the checks, needs and loop nest will do.
-    const char *last_pass;    // For bisecting with the checking interpreter; NULL runs them all.
+    // For each parameter, a SamplerParam's `sampler_modes`. Only bounds can do without them.
+    const uint8_t *samplers;
+    bool bounds_only;      // Leave out the body: the checks, needs and loop nest will do.
+    const char *last_pass; // For bisecting with the checking interpreter; NULL runs them all.
     // Called between passes, unless NULL. It may fail, which abandons the compile.
     void (*poll)(void *data);
     void *poll_data;

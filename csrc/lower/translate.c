@@ -8,6 +8,7 @@
 #include "lower/coordinates.h"
 #include "lower/messages.h"
 #include "lower/passes.h"
+#include "lower/sample.h"
 
 // One use of a definition: the int32 values of its Vars, and what its terms have become.
 typedef struct Frame {
@@ -101,18 +102,34 @@ static Expr inline_call(Lowering *lw, const Array *array, int slot, Expr *args) 
     return translate(lw, frame, frame->stage->values.items[slot], false);
 }
 
-static Expr translate_call(Lowering *lw, Frame *frame, const Term *term, bool is_strict) {
+Expr translate_read(Lowering *lw, const Term *term, Expr *args) {
     bool is_func = term->op == OP_CALL_FUNC;
     const Array *array =
         is_func ? &lw->funcs[term->func->object.index] : &lw->images[term->parameter->object.index];
     int slot = is_func ? term->slot : 0;
-    Expr args[MAX_DIMENSIONS];
-    for (int d = 0; d < array->rank; d++)
-        args[d] = translate(lw, frame, term->args[d], is_strict);
     if (is_inlined(array)) return inline_call(lw, array, slot, args);
     for (int d = 0; d < array->rank; d++)
         args[d] = coordinate_from(lw, args[d]);
     return element_at(array, slot, args);
+}
+
+static Expr translate_call(Lowering *lw, Frame *frame, const Term *term, bool is_strict) {
+    Expr args[MAX_DIMENSIONS];
+    for (int d = 0; d < term->count; d++)
+        args[d] = translate(lw, frame, term->args[d], is_strict);
+    return translate_read(lw, term, args);
+}
+
+static Expr translate_sample(Lowering *lw, Frame *frame, const Term *term, bool is_strict) {
+    Sample sample = sample_of(term);
+    SampleOperands operands = {sample, frame->stage, is_strict,
+                               .border = translate(lw, frame, sample.border, is_strict)};
+    for (int d = 0; d < sample.texel->count; d++) {
+        const Term *coordinate =
+            d < sample.axis_count ? sample.axes[d].coordinate : sample.texel->args[d];
+        operands.coordinates[d] = translate(lw, frame, coordinate, is_strict);
+    }
+    return expand_sample(lw, &operands);
 }
 
 static Expr translate_report(Lowering *lw, Frame *frame, const Term *term, bool is_strict) {
@@ -174,6 +191,7 @@ static Expr translate_anew(Lowering *lw, Frame *frame, const Term *term, bool is
     case OP_BUFFER_STRIDE: return translate_argument(lw, frame, term);
     case OP_CALL_FUNC:
     case OP_CALL_IMAGE: return translate_call(lw, frame, term, is_strict);
+    case OP_SAMPLE: return translate_sample(lw, frame, term, is_strict);
     case OP_PRINT:
     case OP_REQUIRE: return translate_report(lw, frame, term, is_strict);
     default: return translate_operation(lw, frame, term, is_strict);

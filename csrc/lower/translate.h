@@ -14,6 +14,9 @@ Expr translate_index(Lowering *lw, const Term *term);
 // Fills in a definition's coordinates, values and conditions, given its stage and variables.
 void translate_definition(Lowering *lw, Definition *definition);
 
+// What the call `term` reads at these int32 coordinates instead of its own. It overwrites them.
+Expr translate_read(Lowering *lw, const Term *term, Expr *args);
+
 bool is_inlined(const Array *array);
 // The array that an ELEMENT reads, and which of its tuple elements.
 Array *array_read_by(const Lowering *lw, Expr element);

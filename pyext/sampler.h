@@ -1,0 +1,19 @@
+// hl.Sampler, which is a C type.
+#pragma once
+
+#include "native.h"
+
+#include "lang/sample.h"
+
+typedef struct SamplerObject {
+    PyObject ob_base;
+    Sampler sampler;
+    double border;
+} SamplerObject;
+
+// A new Sampler. Fails.
+PyObject *sampler_object(Sampler sampler, double border);
+// `parse_scalar`, for a SamplerParam. Raises.
+bool parse_sampler(PyObject *value, const Parameter *parameter, Bits *word);
+
+int add_sampler_type(PyObject *module);
