@@ -214,13 +214,16 @@ def _inhabited(region: Region) -> Region:
 def against_refusals(
     define: Define, targets: Sequence[str], report: Callable[[str], None], *, may_widen: bool
 ) -> str:
-    """Likewise, but a case that is refused must also be one that the `halide` package refuses."""
+    """Likewise, but a case that is refused must also be one that `halide` refuses or gets wrong."""
     outcome = against_reference(define, targets, report, may_widen=may_widen)
     if outcome == "passed":
         return outcome
     report("halide")
     peer = Setup(define, "halide", is_scheduled=True)
-    peer.run("host", peer.needs())
+    regions = peer.needs()
+    results = peer.run("host", regions)
+    clamped = Setup(define, "halide_c", is_scheduled=False, is_clamped=True)
+    compare(results, clamped.run("host-reference", regions))
     report("refusal")
     raise RefusalError(outcome.split(": ", 1)[1])
 

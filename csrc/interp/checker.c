@@ -2,7 +2,8 @@
 //
 // Besides accesses (see interp/memory.h) it checks what the compiler believes: each node's facts,
 // the domains of RAW operations, and that vectors of indices can do with 32-bit lanes. Poison is a
-// fault only when it decides what runs, or is left in an output.
+// fault only when it decides a loop's length or a report, or is left in an output; a store that it
+// decides leaves poison, as in a tail that tests an RDom's predicate on points nobody needs.
 #include "interp/checker.h"
 
 #include <inttypes.h>
@@ -37,6 +38,7 @@ typedef struct Checker {
     const char *producing;
     uint64_t time; // Advances with each statement and each iteration.
     unsigned steps;
+    bool is_in_doubt; // Whether this runs depends on poison.
 } Checker;
 
 static _Noreturn void fault(const Checker *checker, Expr e, const char *complaint) {
@@ -176,6 +178,7 @@ static Lane load_lane(const Checker *checker, Expr e, int lane) {
 
 static Lane report_lane(const Checker *checker, Expr e, int lane) {
     if (decides(checker, e->args[1], lane)) {
+        if (checker->is_in_doubt) fault(checker, e, "uninitialised memory decides what runs");
         ENSURE(e->payload < (Bits)checker->program->messages.count);
         const Message *message = &checker->program->messages.items[e->payload];
         Bits *holes = NEW_ARRAY(scratch_arena(), Bits, e->count);
@@ -301,10 +304,11 @@ static void evaluate_operand(Expr e, void *checker) {
 
 static void store(Checker *checker, const Write *write) {
     for (int lane = 0; lane < write->value->type.lanes; lane++) {
-        if (write->mask && !decides(checker, write->mask, lane)) continue;
+        Lane mask = write->mask ? lane_of(checker, write->mask, lane) : (Lane){.bits = true};
+        if (!mask.bits && !mask.is_poison) continue;
         Lane at = offset_lane(checker, write->offset, lane);
         Lane value = lane_of(checker, write->value, lane);
-        value.is_poison |= at.is_poison;
+        value.is_poison |= at.is_poison || mask.is_poison || checker->is_in_doubt;
         const char *reason = memory_store(memory_of(checker, write->memory), write->value->type,
                                           (int64_t)at.bits, value);
         if (reason) access_fault(checker, "written", write->memory, write->offset, at, reason);
@@ -330,6 +334,15 @@ static void execute_loop(Checker *checker, const Stmt *stmt) {
     }
     slot->time = 0;
     checker->iteration = iteration.outer;
+}
+
+static void execute_branch(Checker *checker, const Stmt *stmt) {
+    Lane condition = lane_of(checker, stmt->branch.condition, 0);
+    bool was_in_doubt = checker->is_in_doubt;
+    checker->is_in_doubt |= condition.is_poison;
+    if (condition.bits || condition.is_poison) execute(stmt->body, checker);
+    if (!condition.bits || condition.is_poison) execute(stmt->branch.otherwise, checker);
+    checker->is_in_doubt = was_in_doubt;
 }
 
 static void execute_allocation(Checker *checker, const Stmt *stmt) {
@@ -375,10 +388,7 @@ static void execute(const Stmt *stmt, void *data) {
     switch (stmt->kind) {
     case STMT_BLOCK: visit_children(stmt, execute, checker); break;
     case STMT_FOR: execute_loop(checker, stmt); break;
-    case STMT_IF:
-        execute(decides(checker, stmt->branch.condition, 0) ? stmt->body : stmt->branch.otherwise,
-                checker);
-        break;
+    case STMT_IF: execute_branch(checker, stmt); break;
     case STMT_STORE:
         FOR_EACH (write, stmt->store.writes)
             store(checker, write);

@@ -111,6 +111,7 @@ static void gather_reads(Lowering *lw, Definition *definition) {
     Map usage = find_usage(definition, nodes), listed = {.arena = scratch_arena()};
     definition->size = nodes.count;
     FOR_EACH (node, nodes) {
+        lw->has_effects |= (*node)->op == OP_REPORT;
         if ((*node)->op != OP_ELEMENT) continue;
         Access *access = access_to(lw, definition, array_read_by(lw, *node));
         access->is_used = either(access->is_used, map_get(&usage, KEY(*node)));

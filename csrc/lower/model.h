@@ -184,6 +184,8 @@ typedef struct Lowering {
     struct Coordinates *coordinates;
     ExprList must_fit; // As a Definition's, for what mentions only parameters.
 
+    bool has_effects; // Some definition prints or requires.
+
     Level *root;
     NestList nests;
     StorageList storages;

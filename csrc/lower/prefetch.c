@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "arith/build.h"
+#include "base/text.h"
 #include "lower/messages.h"
 #include "lower/passes.h"
 #include "lower/translate.h"
@@ -71,13 +72,21 @@ static const Stmt *emit_prefetch(Lowering *lw, Level *level, const Prefetch *pre
     Reads reads = {lw, level, array_to_fetch(lw, prefetch), NULL};
     const Storage *storage = reads.array ? storage_at(level->outer, reads.array) : NULL;
     if (storage) visit_nests_within(level, add_reads, &reads);
-    if (from->nest != level->nest || !storage || !reads.box)
+    const char *subject = describe_array(lw, level->nest->production->array);
+    const char *fetched = prefetch->func ? prefetch->func->name : prefetch->image->name;
+    if (from->nest != level->nest)
         fail(ERROR_SCHEDULE,
-             "%s cannot prefetch %s at %s from %s. It must be read inside the first loop and "
-             "computed outside it, and the second loop must be that one or one around it.",
-             describe_array(lw, level->nest->production->array),
-             prefetch->func ? prefetch->func->name : prefetch->image->name, prefetch->at,
-             prefetch->from);
+             "%s cannot prefetch %s at %s from %s. The second loop must be the first, or one "
+             "around it.",
+             subject, fetched, prefetch->at, prefetch->from);
+    if (!reads.box) {
+        const char *warning = arena_print(lw->arena,
+                                          "%s has nothing to prefetch at %s: %s must be read "
+                                          "inside that loop, and computed outside it.",
+                                          subject, prefetch->at, fetched);
+        PUSH(lw->arena, lw->program->warnings, warning);
+        return NULL;
+    }
     if (!iterates(from)) return NULL;
 
     Expr later = add(from->variable, translate_index(lw, prefetch->offset));

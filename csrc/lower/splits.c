@@ -16,6 +16,7 @@ typedef struct Extent {
     Interval range;
     Expr value;
     bool must_not_overrun; // Values past its range would reach points that others visit.
+    bool may_stray;        // A tail may take its value outside its range.
     unsigned dimensions;   // The pure dimensions that it moves along.
 } Extent;
 
@@ -72,7 +73,8 @@ static TailStrategy tail_of(const Splitter *self, const Split *split) {
     // Points beyond a sliding window's front would overwrite ones that are still in use.
     if (whole->dimensions & nest->production->slid_dimensions) return TAIL_GUARD_WITH_IF;
     if (split->tail != TAIL_AUTO) return split->tail;
-    if (is_cautious(self->lw, GUARD_TAILS) ||
+    // A print or a requirement would give away the extra points, and what they were made from.
+    if (is_cautious(self->lw, GUARD_TAILS) || self->lw->has_effects ||
         nest->schedule->variables.items[split->whole].is_reduction)
         return TAIL_GUARD_WITH_IF;
     if (nest->schedule->index == 0) return TAIL_SHIFT_INWARDS;
@@ -89,14 +91,35 @@ static void add_guard(Splitter *self, Expr condition) {
 }
 
 // A promise must not outlive its guard, so one is made only of what the nest's loops change.
-static Expr guarded_value(Splitter *self, Expr value, Expr max) {
-    add_guard(self, at_most(value, max));
+static Expr promised_at_most(const Splitter *self, Expr value, Expr max) {
     if (value->depth < self->nest->outermost->depth) return minimum(value, max);
     return make(OP_PROMISE, INDEX, 3, (Expr[]){value, int_like(value, INT64_MIN + 1), max});
 }
 
+// Whether two lanes or threads could meet at a point that only one of them has a new value for.
+static bool blend_would_race(const Splitter *self, const Split *split) {
+    bool has_fuse = false;
+    FOR_EACH (other, self->nest->schedule->splits)
+        has_fuse |= other->is_fuse;
+    for (const Level *level = self->nest->outermost; level; level = level->inner) {
+        bool is_in_order = level->loop->kind == LOOP_SERIAL || level->loop->kind == LOOP_UNROLLED;
+        unsigned dimensions = self->extents[level->loop->variable].dimensions;
+        if (!is_in_order && iterates(level) &&
+            (dimensions & self->extents[split->whole].dimensions) &&
+            (has_fuse || !depends_on(self->extents[split->inner].value, level->variable)))
+            return true;
+    }
+    return false;
+}
+
+static void keep_old_unless(Splitter *self, const Split *split, Expr is_new) {
+    if (blend_would_race(self, split))
+        add_guard(self, is_new);
+    else
+        self->nest->is_new = both(self->nest->is_new, is_new);
+}
+
 static Expr whole_value(Splitter *self, const Split *split) {
-    Nest *nest = self->nest;
     Interval range = self->extents[split->whole].range;
     Expr factor = factor_of(self->lw, split), inner = self->extents[split->inner].value;
     Expr start = add(range.min, mul(self->extents[split->outer].value, factor));
@@ -107,31 +130,38 @@ static Expr whole_value(Splitter *self, const Split *split) {
 
     TailStrategy tail = tail_of(self, split);
     switch (tail) {
-    case TAIL_ROUND_UP_AND_BLEND:
-        nest->is_new = both(nest->is_new, at_most(value, range.max));
-        return value;
-    case TAIL_ROUND_UP: return value;
+    case TAIL_ROUND_UP_AND_BLEND: keep_old_unless(self, split, at_most(value, range.max)); break;
+    case TAIL_ROUND_UP: break;
     case TAIL_SHIFT_INWARDS:
     case TAIL_SHIFT_INWARDS_AND_BLEND: {
         Expr last_start = plus(sub(range.max, factor), 1);
         value = add(minimum(unary(OP_LIKELY_IF_INNERMOST, start), last_start), inner);
-        if (tail != TAIL_SHIFT_INWARDS) nest->is_new = both(nest->is_new, at_most(start, value));
-        return value;
+        if (tail != TAIL_SHIFT_INWARDS) keep_old_unless(self, split, at_most(start, value));
+        break;
     }
-    default: return guarded_value(self, value, range.max);
+    default:
+        add_guard(self, at_most(value, range.max));
+        return promised_at_most(self, value, range.max);
     }
+    self->extents[split->whole].may_stray = true;
+    return value;
 }
 
 static void join_values(Splitter *self, const Split *split) {
     Extent *whole = &self->extents[split->whole], *outer = &self->extents[split->outer];
     Extent *inner = &self->extents[split->inner];
     if (!split->is_fuse) {
+        whole->may_stray = outer->may_stray || inner->may_stray;
         whole->value = whole_value(self, split);
         return;
     }
     Expr row = maximum(interval_extent(inner->range), int_like(whole->value, 1));
     inner->value = add(inner->range.min, modulo(whole->value, row));
     outer->value = add(outer->range.min, divide(whole->value, row));
+    outer->may_stray = whole->may_stray;
+    // Intervals would pair the longest loop with the shortest row.
+    if (!is_const(row) && !outer->may_stray)
+        outer->value = promised_at_most(self, outer->value, outer->range.max);
 }
 
 static int position_in_definition(const Nest *nest, const Variable *variable) {

@@ -126,6 +126,11 @@ static void require_room(Lowering *lw, Level *level, const Array *array, int d,
 static Expr fold_factor(Lowering *lw, const Storage *storage, int d) {
     Expr factor = translate_index(lw, storage->array->func->dimensions[d].fold_factor);
     if (!factor) return automatic_fold(lw, storage, d);
+    // Where no window moves, there is nothing to reuse, and so no reason to refuse.
+    FOR_EACH (production, storage->productions)
+        if (!((*production)->slides_along && (*production)->window_dimension == d) &&
+            !prove_at_most(live_extent(lw, *production, d), factor))
+            return NULL;
     FOR_EACH (production, storage->productions)
         require_room(lw, (*production)->level, storage->array, d, "fold_storage",
                      live_extent(lw, *production, d), factor);

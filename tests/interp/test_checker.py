@@ -24,7 +24,7 @@ def faulty_programs(tmp_path_factory):
     [
         ("discarded_poison", "^ok$", "^ok$"),
         ("poison_in_output", "^ok$", r"out\[2\] .* uninitialised"),
-        ("poison_in_branch", "^ok$", "uninitialised memory decides"),
+        ("poison_in_branch", "^ok$", "computed from uninitialised memory"),
         ("unwritten_output", "^ok$", r"out\[1\] was never written"),
         ("load_out_of_bounds", "^ok$", "read at offset 4, but it is out of bounds.* i = 3"),
         ("store_between_elements", "^ok$", "written at offset 1, but it falls between"),
