@@ -11,6 +11,7 @@ FAILURES ?= 1
 
 BIN = $(VENV)/bin
 PYTHON = $(BIN)/python
+TIDY = PATH="$(abspath $(BIN)):$$PATH" $(PYTHON) setup.py -q tidy
 C_FILES = $(shell find csrc pyext tests -name '*.[ch]')
 
 .PHONY: demo test test-full bench fuzz lint format build dev clean packages
@@ -23,6 +24,7 @@ test: packages lint build
 	$(PYTHON) -m pytest -q -n auto --dist worksteal
 
 test-full: test
+	$(TIDY) --analyze
 	$(PYTHON) -m pytest -q -n auto --dist worksteal -m slow
 	$(PYTHON) -m fuzz --seed $(SEED) --minutes 2
 	$(PYTHON) -m fuzz --seed $(SEED) --minutes 1 --oracle halide
@@ -41,7 +43,7 @@ lint: $(VENV)/has-test
 	$(BIN)/ruff format --check --quiet
 	$(BIN)/ruff check --quiet
 	$(BIN)/mypy
-	PATH="$(abspath $(BIN)):$$PATH" $(PYTHON) setup.py -q tidy
+	$(TIDY)
 
 format: $(VENV)/has-test
 	@$(BIN)/clang-format -i $(C_FILES)

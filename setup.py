@@ -118,11 +118,11 @@ def included_by(object_file: Path) -> list[Path]:
     return [Path(word) for word in words if word != "\\"]
 
 
-def for_each_source(succeeds: Callable[[Path], bool], complaint: str) -> None:
+def for_each(sources: list[Path], succeeds: Callable[[Path], bool], complaint: str) -> None:
     """Works on all cores, and exits if any source failed."""
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = dict(zip(SOURCES, pool.map(succeeds, SOURCES), strict=True))
-    if failed := [str(source) for source in SOURCES if not results[source]]:
+        results = dict(zip(sources, pool.map(succeeds, sources), strict=True))
+    if failed := [str(source) for source in sources if not results[source]]:
         sys.exit(f"{complaint} {', '.join(failed)}.")
 
 
@@ -175,28 +175,39 @@ class BuildExtension(build_ext):
             inputs = [source, *included_by(objects[source])]
             return make(objects[source], [*command, *macros, str(source)], inputs)
 
-        for_each_source(compile_one, "Could not compile")
+        for_each(SOURCES, compile_one, "Could not compile")
         return list(objects.values())
 
 
 class Tidy(Command):
-    description = "run clang-tidy on the C sources, with the flags that they are built with"
-    user_options: ClassVar = []
+    description = "run clang-tidy on all the C code, with the flags that it is built with"
+    user_options: ClassVar = [
+        (
+            "analyze",
+            None,
+            "also follow paths through each function, which takes four times as long",
+        ),
+        ("folders=", None, "only these, with commas between them"),
+    ]
+    boolean_options: ClassVar = ["analyze"]
 
     def initialize_options(self) -> None:
-        pass
+        self.analyze = False
+        self.folders = "csrc,pyext,tests"
 
     def finalize_options(self) -> None:
         pass
 
     def run(self) -> None:
         flags = [*source_flags(find_llvm_config()), '-DHALIDE_C_BUILD_ID=""']
+        checks = [] if self.analyze else ["--checks=-clang-analyzer-*"]
+        sources = [path for name in self.folders.split(",") for path in Path(name).rglob("*.c")]
 
         def tidy_one(source: Path) -> bool:
-            command = ["clang-tidy", "--quiet", source, "--", *flags]
+            command = ["clang-tidy", "--quiet", *checks, source, "--", *flags]
             return subprocess.run(command, check=False).returncode == 0
 
-        for_each_source(tidy_one, "clang-tidy objects to")
+        for_each(sources, tidy_one, "clang-tidy objects to")
 
 
 setup(
