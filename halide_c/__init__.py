@@ -31,10 +31,12 @@ from ._native import HalideError as HalideError
 from ._native import ParamError as ParamError
 from ._native import ScheduleError as ScheduleError
 from ._native import set_num_threads as set_num_threads
+from ._notebook import *
 from ._operators import *
 from ._param import *
 from ._param_map import *
 from ._pipeline import *
+from ._profile import *
 from ._reductions import *
 from ._sampler import *
 from ._stage import *

@@ -6,6 +6,7 @@ A *view* here is an ndarray whose axis d is dimension d, whatever its order in m
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from operator import index
 from typing import Any, TypeAlias
 
@@ -46,6 +47,40 @@ def dtype_of(element: Type) -> np.dtype[Any]:
 def type_of(dtype: np.dtype[Any]) -> Type | None:
     """The type of an array's elements, in either byte order, if it is one of ours."""
     return _TYPES.get(dtype if dtype.isnative else dtype.newbyteorder())
+
+
+def shared_array(value: Any) -> Array | None:
+    """An ndarray over the memory of anything with the buffer protocol or DLPack, else None."""
+    if isinstance(value, np.ndarray):
+        return value
+    with suppress(TypeError, BufferError):
+        return np.asarray(memoryview(value))
+    if not hasattr(value, "__dlpack__"):
+        return None
+    try:
+        array: Array = np.from_dlpack(value)
+    except (BufferError, RuntimeError) as error:
+        raise BoundsError(
+            f"The {type(value).__name__} cannot share its memory: {str(error).rstrip('.')}. It "
+            f"must be on the CPU, and hold one of {SUPPORTED}."
+        ) from error
+    if not array.flags.writeable and hasattr(value, "__array__"):
+        # Before DLPack 1.0 nothing could say that it was writable, but its own view does.
+        own = np.asarray(value)
+        return own if address_of(own) == address_of(array) else array
+    return array
+
+
+def is_array_like(value: Any) -> bool:
+    """Whether it has one of the array protocols, as a list or a number does not."""
+    names = ("__array__", "__array_interface__", "__dlpack__")
+    return any(hasattr(value, name) for name in names) or shared_array(value) is not None
+
+
+def as_array(value: Any) -> Array:
+    """`shared_array`, or failing that whatever NumPy makes of it."""
+    array = shared_array(value)
+    return np.asarray(value) if array is None else array
 
 
 def reversal(rank: int) -> Axes:

@@ -18,9 +18,11 @@ from ._arrays import (
     Layout,
     Region,
     allocate,
+    as_array,
     checked_sizes,
     dtype_of,
     inverse,
+    is_array_like,
     reversal,
     type_of,
 )
@@ -136,7 +138,9 @@ class Buffer(_native.BufferBase):
         if isinstance(buffer, Buffer):
             layout = buffer._axes if layout is None and buffer.defined() else layout
             buffer = buffer._array()
-        array = np.asarray(buffer if isinstance(buffer, np.ndarray) else memoryview(buffer))
+        if not is_array_like(buffer):
+            raise TypeError(f"A Buffer is made from an array, or a type and sizes, not {buffer!r}.")
+        array = np.asarray(as_array(buffer))
         if type_of(array.dtype) is None:
             raise ValueError(f"A Buffer cannot hold {array.dtype}. It can hold {SUPPORTED}.")
         checked_sizes(array.shape)
@@ -215,6 +219,39 @@ class Buffer(_native.BufferBase):
         if not self.defined():
             return Buffer, ()
         return Buffer._of, (self._view, self._mins, self._axes, self.name())
+
+    # As an array, whose axes are in the order that `np.asarray` gives.
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of `np.asarray(buffer)`."""
+        return tuple(self._view.shape[d] for d in inverse(self._axes))
+
+    @property
+    def ndim(self) -> int:
+        """How many axes it has."""
+        return self._view.ndim
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The NumPy type of its elements."""
+        return self._view.dtype
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return (
+            np.array(self._array(), dtype, copy=copy) if copy else np.asarray(self._array(), dtype)
+        )
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._array().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._array().__dlpack_device__()
+
+    def _repr_html_(self) -> str | None:
+        from ._display import buffer_html
+
+        return buffer_html(self) if self.defined() else None
 
     # Its shape.
 

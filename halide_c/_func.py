@@ -93,6 +93,11 @@ class Func(Loops):
     def __repr__(self) -> str:
         return f"<halide_c.Func {self.name()!r}>"
 
+    def _repr_html_(self) -> str | None:
+        from ._display import func_html
+
+        return func_html(self) if self.defined() else None
+
     # What it is.
 
     def name(self) -> str:

@@ -16,7 +16,8 @@ from ._native import BoundsError, Executable, HalideError
 from ._param import ImageParam, Param
 from ._param_map import as_param_map
 from ._pipeline import Pipeline, TargetLike
-from ._running import Slot, new_buffer, run_into_new, shape_of, shapes_of
+from ._profile import Profile, profile_runs
+from ._running import Slot, as_image, new_buffer, run_into_new, shape_of, shapes_of
 from ._staging import checked_images
 from ._target import Target, get_jit_target_from_environment
 from ._target_enums import TargetFeature
@@ -102,7 +103,8 @@ class Kernel(_native.Caller):
             for slot, model in zip(outputs, self._models, strict=True)
         )
 
-    def _inputs(self, given: Sequence[Any], param_map: Mapping[Any, Any] | None) -> list[Any]:
+    def _chosen(self, given: Sequence[Any], param_map: Mapping[Any, Any] | None) -> list[Any]:
+        """Each input's argument, mapped value or default, or else None."""
         mapped, originals = as_param_map(param_map), self._executable.originals
         # A Kernel that was unpickled has only its parameters' names to go by.
         by_name = {} if originals else {key.name(): value for key, value in mapped.items()}
@@ -113,9 +115,14 @@ class Kernel(_native.Caller):
             if override is not None and given[position] is not None:
                 raise TypeError(f"{slot} was given both as an argument and in param_map.")
             choices = [each for each in (given[position], override, default) if each is not None]
-            if not choices:
+            inputs.append(choices[0] if choices else None)
+        return inputs
+
+    def _inputs(self, given: Sequence[Any], param_map: Mapping[Any, Any] | None) -> list[Any]:
+        inputs = self._chosen(given, param_map)
+        for slot, value in zip(self._slots, inputs, strict=False):
+            if value is None:
                 raise TypeError(f"{slot} was given no value.")
-            inputs.append(choices[0])
         return inputs
 
     def _result_axes(self, inputs: Sequence[Any]) -> list[Axes]:
@@ -142,7 +149,7 @@ class Kernel(_native.Caller):
                 raise BoundsError(f"{slot} has {slot.rank} dimensions, so not the shape {each}.")
         return [*shapes]
 
-    def _new_results(self, inputs: Sequence[Any], shape: Any) -> list[Buffer]:
+    def _result_regions(self, inputs: Sequence[Any], shape: Any) -> list[tuple[Region, Axes]]:
         shapes, all_axes = shapes_of(self._slots, inputs), self._result_axes(inputs)
         asked = self._shapes(shape)
         for i, (model, axes) in enumerate(zip(self._models, all_axes, strict=True)):
@@ -155,7 +162,7 @@ class Kernel(_native.Caller):
         for i, bounds in enumerate(self._executable.declared_bounds(shapes)):
             slot, usual = self._slots[len(inputs) + i], shapes[len(inputs) + i]
             region = _bounded_region(slot, usual, bounds, keeps_extents=asked[i] is not None)
-            results.append(new_buffer(slot, region, all_axes[i]))
+            results.append((region, all_axes[i]))
         return results
 
     def _given_results(self, inputs: Sequence[Any], out: Any, shape: Any) -> list[Any]:
@@ -164,7 +171,10 @@ class Kernel(_native.Caller):
             raise TypeError(
                 f"{self!r} has {len(self._models)} results, but out has {len(results)}."
             )
-        asked = self._shapes(shape)
+        asked, results = (
+            self._shapes(shape),
+            list(map(as_image, self._slots[len(inputs) :], results)),
+        )
         for i, axes in enumerate(self._result_axes(inputs)):
             if asked[i] is not None and np.shape(results[i]) != asked[i]:
                 raise BoundsError(f"shape is {asked[i]}, but out has {np.shape(results[i])}.")
@@ -175,16 +185,38 @@ class Kernel(_native.Caller):
 
     def _apply(self, run: Callable[[list[Any]], object], values: list[Any]) -> Any:
         *given, out, shape, param_map = values
-        inputs = self._inputs(given, param_map)
+        inputs = list(map(as_image, self._slots, self._inputs(given, param_map)))
         if out is not None:
             run(inputs + self._given_results(inputs, out, shape))
             return tuple(out) if isinstance(out, list) else out
-        results = self._new_results(inputs, shape)
+        pairs = zip(self._slots[len(inputs) :], self._result_regions(inputs, shape), strict=True)
+        results = [new_buffer(slot, region, axes) for slot, (region, axes) in pairs]
         results = run_into_new(self._executable, inputs, results, run)
         return results[0]._array() if len(results) == 1 else tuple(map(Buffer._array, results))
 
     def _finish(self, values: list[Any]) -> Any:
         return self._apply(self._executable.run, values)
+
+    def _call_on(self, inputs: Sequence[Any], out: Any = None, shape: Any = None) -> Any:
+        """A call, with a value for each input slot."""
+        return self._finish([*inputs, *[None] * len(self._models), out, shape, None])
+
+    def profile(self, /, *values: Any, **keywords: Any) -> Profile:
+        """Measures each Func's time, memory and recomputation, in a call with these arguments.
+
+        It repeats the call for a fifth of a second, with a copy of the code that says which Func
+        each thread is in. Ordinary calls are not slowed.
+        """
+        target = _resolve_target(self._settings.target, self._settings.fast_math)
+        if target.has_feature(TargetFeature.Reference):
+            raise HalideError("The reference target ignores the schedule, so it has no profile.")
+        executable = self._retargeted(str(target.with_feature(TargetFeature.Profile)))._executable
+        profiles: list[Profile] = []
+        self._apply(
+            lambda arguments: profiles.append(profile_runs(executable, arguments)),
+            self._bind(*values, **keywords),
+        )
+        return profiles[-1]
 
     def source(self, kind: SourceKind, /, *values: Any, **keywords: Any) -> str:
         """Shows its "schedule" as Python, its lowered "stmt", its "llvm" IR or its "asm".
@@ -211,14 +243,9 @@ class Kernel(_native.Caller):
         return _decode(self._executable.encoding, self._settings, cautions, last_pass)
 
     def _retargeted(self, target: str) -> Kernel:
-        """The same definitions and schedule, for another target and with exact floats."""
+        """The same definitions and schedule, for another target, which says if floats are exact."""
         settings = self._settings._replace(target=target, fast_math=False)
         return _decode(self._executable.encoding, settings)
-
-    def _given_or_default(self, *values: Any, **keywords: Any) -> list[Any]:
-        """What some of a call's arguments make of each input. None where they leave it open."""
-        pairs = zip(self._bind(*values, **keywords), self._settings.defaults, strict=False)
-        return [default if value is None else value for value, default in pairs]
 
     def _argument_order(self) -> Sequence[int]:
         """The slots of the inputs that a caller gives."""
@@ -230,6 +257,11 @@ class Kernel(_native.Caller):
 
     def __copy__(self) -> Kernel:
         return self
+
+    def _repr_html_(self) -> str:
+        from ._display import kernel_html
+
+        return kernel_html(self)
 
     def __repr__(self) -> str:
         count = len(self._settings.defaults)

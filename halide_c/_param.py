@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, overload
 
 from . import _native
+from ._arrays import as_array, is_array_like
 from ._expr import Expr, ExprLike, Index, Operand, Ranges, flatten_ranges
 from ._type import Type
 
@@ -244,12 +245,13 @@ class ImageParam(OutputImageParam):
             _native.set_layout(self, layout)
 
     def set(self, image: Buffer | NDArray[Any], /) -> None:
-        """Binds a Buffer or an ndarray, without copying it."""
+        """Binds a Buffer or an array, without copying it."""
         from ._buffer import Buffer
 
-        _native.set_image(
-            self, None if isinstance(image, Buffer) and not image.defined() else image
-        )
+        if isinstance(image, Buffer):
+            _native.set_image(self, image if image.defined() else None)
+        else:
+            _native.set_image(self, as_array(image) if is_array_like(image) else image)
 
     def get(self) -> Buffer:
         """The Buffer that is bound, or an undefined one."""

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import _native
-from ._arrays import Array, checked_sizes, reversal
+from ._arrays import Array, as_array, checked_sizes, is_array_like, reversal
 from ._buffer import Buffer
 from ._callable import Argument, Callable, executable_taking
 from ._enums import StmtOutputFormat
@@ -34,7 +34,11 @@ def _is_sizes(value: Any) -> bool:
         return value.ndim == 1 and value.dtype.kind in "iu"
     if isinstance(value, Buffer):
         return False
-    return not any(isinstance(item, Buffer | np.ndarray) for item in listed(value))
+    if is_array_like(value):
+        return _is_sizes(as_array(value))
+    return not any(
+        is_array_like(item) and not isinstance(item, np.generic) for item in listed(value)
+    )
 
 
 def _extents(outputs: Sequence[Slot], sizes: Any) -> tuple[int, ...]:
@@ -49,7 +53,7 @@ def _extents(outputs: Sequence[Slot], sizes: Any) -> tuple[int, ...]:
 
 
 def _destinations(outputs: Sequence[Slot], given: Any) -> list[Any]:
-    images = [given] if isinstance(given, Buffer | np.ndarray) else list(listed(given))
+    images = [given] if is_array_like(given) else list(listed(given))
     if len(images) != len(outputs):
         names = ", ".join(slot.name for slot in outputs)
         raise HalideError(f"The outputs are ({names}), but {len(images)} buffers were given.")
@@ -213,6 +217,13 @@ class Pipeline(_native.PipelineBase):
             text = f'<!DOCTYPE html>\n<meta charset="utf-8">\n<pre>{html.escape(text)}</pre>\n'
         with open(os.fspath(filename), "w", encoding="utf-8") as file:
             file.write(text)
+
+    def _repr_html_(self) -> str | None:
+        from ._display import graph_html
+
+        if not self.defined() or not all(output.defined() for output in self.outputs()):
+            return None
+        return graph_html(self._new_executable(None, "host"))
 
     def __repr__(self) -> str:
         if not self.defined():

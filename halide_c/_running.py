@@ -8,12 +8,13 @@ from __future__ import annotations
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from types import FrameType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import COORDINATES, Array, Axes, Region, allocate, dtype_of, inverse
+from ._arrays import COORDINATES, Array, Axes, Region, allocate, dtype_of, inverse, shared_array
 from ._buffer import Buffer
 from ._native import BoundsError, Executable, HalideError
 from ._type import Type
@@ -53,10 +54,28 @@ def warn(text: str) -> None:
     warnings.warn(text, RuntimeWarning, stacklevel=level)
 
 
+def as_image(slot: Slot, value: Any) -> Any:
+    """Another library's array as an ndarray, with no copy if it can share. Anything else as it is.
+
+    An output must share, or the results would be lost with the copy.
+    """
+    if slot.axes is None or value is None or isinstance(value, Buffer | np.ndarray):
+        return value
+    try:
+        array = shared_array(value)
+    except BoundsError as error:
+        raise BoundsError(f"{slot} cannot take what it was given. {error}") from error.__cause__
+    if array is None and not slot.is_output:
+        with suppress(ValueError):  # A ragged list.
+            array = np.asarray(value)
+    return value if array is None or array.dtype.kind in "OU" else array
+
+
 def shape_of(slot: Slot, value: Any) -> Any:
     """A value as an Executable takes it when it needs no memory. An image's rank is made to fit."""
     if slot.axes is None:
         return value
+    value = as_image(slot, value)
     if isinstance(value, Buffer) and value.defined():
         region = value._region()
     elif isinstance(value, np.ndarray):

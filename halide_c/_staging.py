@@ -7,7 +7,6 @@ compiled code can use: aligned, in the machine's byte order, and overlapping no 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ import numpy as np
 from ._arrays import COORDINATES, Array, address_of, allocate, dtype_of, inverse, type_of
 from ._buffer import Buffer, as_buffer
 from ._native import BoundsError, Executable, HalideError, ParamError
-from ._running import Slot, array_of, shapes_of
+from ._running import Slot, array_of, as_image, shapes_of
 
 # Whether two strided arrays share an element is a hard problem, so NumPy's search has a limit.
 _OVERLAP_WORK: Any = 100_000
@@ -24,14 +23,13 @@ _OVERLAP_WORK: Any = 100_000
 def _image(slot: Slot, value: Any) -> Buffer | Array:
     if isinstance(value, Buffer) and not value.defined():
         raise BoundsError(f"{slot} was given an undefined Buffer.")
-    if isinstance(value, Buffer | np.ndarray):
-        return value
-    with suppress(TypeError):
-        return np.asarray(memoryview(value))
+    if isinstance(image := as_image(slot, value), Buffer | np.ndarray):
+        return image
     raise BoundsError(f"{slot} takes an ndarray or a Buffer, not {type(value).__name__}.")
 
 
-def _check_image(slot: Slot, array: Array) -> None:
+def check_image(slot: Slot, array: Array) -> None:
+    """Raises unless the slot can take the array, or a copy of it."""
     if type_of(array.dtype) != slot.type:
         name = f"np.{dtype_of(slot.type).type.__name__}"
         fix = f"Make it with dtype={name}" if slot.is_output else f"Convert it with .astype({name})"
@@ -83,7 +81,7 @@ def checked_images(slots: Sequence[Slot], values: Sequence[Any]) -> dict[int, Bu
         if slot.axes is None:
             continue
         image = _image(slot, value)
-        _check_image(slot, array_of(image))
+        check_image(slot, array_of(image))
         for earlier, other in images.items():
             if slots[earlier].is_output and _overlap(other._view, array_of(image)):
                 raise BoundsError(

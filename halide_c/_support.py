@@ -2,11 +2,24 @@
 
 from __future__ import annotations
 
+import importlib
 from typing import Any
 from weakref import WeakValueDictionary
 
 # The Python object that stands for each Func and parameter, by the address of the one in C.
 owners: WeakValueDictionary[int, object] = WeakValueDictionary()
+
+
+def import_extra(module: str, extra: str) -> Any:
+    """Imports an optional dependency, or says which of the package's extras brings it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise type(error)(
+            f"This part of halide_c needs {module.partition('.')[0]} ({error}). Install it with: "
+            f"pip install 'halide_c[{extra}]'",
+            name=error.name,
+        ) from error
 
 
 def plain_number(value: Any) -> bool | int | float | None:

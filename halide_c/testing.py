@@ -135,7 +135,7 @@ class _Trials:
 
     def __init__(self, kernel: Kernel, values: dict[str, Any], seed: int) -> None:
         self.kernel, self.rng = kernel, np.random.default_rng(seed)
-        self.given = kernel._given_or_default(**values)
+        self.given = kernel._chosen(kernel._bind(**values), None)
         self.slots = kernel._slots
         self.outputs = range(len(self.given), len(self.slots))
         self.open = [
@@ -195,7 +195,7 @@ class _Trials:
             dtypes = (dtype_of(self.slots[position].type) for position in self.outputs)
             pairs = zip(dtypes, shapes, strict=True)
             out = tuple(arrange(_random(self.rng, dtype, shape)) for dtype, shape in pairs)
-        results = kernel._finish([*inputs, *[None] * len(self.outputs), out, shapes, None])
+        results = kernel._call_on(inputs, out, shapes)
         return results if isinstance(results, tuple) else (results,)
 
     def expect(self, function: Callable[..., Any], inputs: list[Any]) -> tuple[Any, ...]:

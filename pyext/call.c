@@ -5,6 +5,7 @@
 // halide_c._staging, which explains what is wrong, or makes copies and comes back.
 #include "executable.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "arrays.h"
@@ -45,6 +46,31 @@ static bool outputs_may_overlap(const Snapshot *snapshot, const Image *images) {
     return false;
 }
 
+static bool is_profiled(const ExecutableObject *self) {
+    return target_has(&self->target, FEATURE_PROFILE);
+}
+
+// With its axes reversed, an array of shape (h, w, 3) is three points wide and has h channels.
+static void suggest_layout(const ExecutableObject *self, PyObject *const *values, Call *call) {
+    enum { MOST_CHANNELS = 4 };
+    for (int i = 0; call->error.kind == ERROR_BOUNDS && i < self->snapshot->input_count; i++) {
+        const Parameter *image = self->snapshot->parameters.items[i];
+        if (!image->is_buffer || image->rank != 3 || !is_array(values[i])) continue;
+        const HlcDimension *found = call->arguments[i].buffer->dimensions;
+        bool is_reversed = !self->layouts[i].rank || self->layouts[i].axes[0] == 2;
+        if (!is_reversed || found[0].extent > MOST_CHANNELS || found[2].extent <= MOST_CHANNELS)
+            continue;
+        size_t length = strlen(call->error.message);
+        (void)snprintf(
+            call->error.message + length, ERROR_MESSAGE_SIZE - length,
+            " The array for %s has shape (%d, %d, %d), and its axes are read in reverse, "
+            "so it is %d wide. If it is (height, width, channels), make the ImageParam "
+            "with layout=\"hwc\".",
+            image->name, found[2].extent, found[1].extent, found[0].extent, found[0].extent);
+        return;
+    }
+}
+
 // Scalars come first, because converting one may run code that changes an array.
 static Outcome run_with(ExecutableObject *self, PyObject *const *values, bool are_disjoint,
                         HlcArgument *arguments, Image *images) {
@@ -61,7 +87,9 @@ static Outcome run_with(ExecutableObject *self, PyObject *const *values, bool ar
         Py_XINCREF(images[i].array);
     PythonCall call;
     begin_call(&call, arguments);
+    if (is_profiled(self)) call.call.contexts[HLC_PROFILE_CONTEXT] = profile_of(self);
     bool succeeded = executable_run(self->executable, &call.call);
+    if (!succeeded) suggest_layout(self, values, &call.call);
     for (int i = 0; i < count; i++)
         Py_XDECREF(images[i].array);
     return end_call(&call, succeeded) ? RAN : RAISED;
@@ -84,23 +112,28 @@ static Outcome try_to_run(ExecutableObject *self, PyObject *const *values, bool 
     return outcome;
 }
 
-typedef struct Staging {
+// A run that a function of the package takes charge of.
+typedef struct Handover {
     ExecutableObject *self;
     PyObject *const *values;
-} Staging;
+    const char *module, *function;
+} Handover;
 
-static void run_staged(void *data) {
-    const Staging *staging = data;
+static void run_in_python(void *data) {
+    const Handover *job = data;
     PyObject *values = temporary(PyList_New(0));
-    for (int i = 0; i < staging->self->snapshot->parameters.count; i++)
-        check(PyList_Append(values, staging->values[i]) == 0);
-    PyObject *run = temporary(package_attribute("halide_c._staging", "run_staged"));
-    temporary(PyObject_CallFunctionObjArgs(run, staging->self, values, NULL));
+    for (int i = 0; i < job->self->snapshot->parameters.count; i++)
+        check(PyList_Append(values, job->values[i]) == 0);
+    PyObject *run = temporary(package_attribute(job->module, job->function));
+    temporary(PyObject_CallFunctionObjArgs(run, job->self, values, NULL));
 }
 
 bool run_executable(ExecutableObject *self, PyObject *const *values) {
+    if (is_profiled(self) && !profile_of(self))
+        return guarded(run_in_python, &(Handover){self, values, "halide_c._profile", "report_run"});
     Outcome outcome = try_to_run(self, values, false);
-    if (outcome == NEEDS_STAGING) return guarded(run_staged, &(Staging){self, values});
+    if (outcome == NEEDS_STAGING)
+        return guarded(run_in_python, &(Handover){self, values, "halide_c._staging", "run_staged"});
     return outcome == RAN;
 }
 
@@ -146,8 +179,7 @@ static HlcBuffer *to_shape(const Parameter *parameter, const Layout *layout, PyO
     return buffer;
 }
 
-// For what needs no memory: each value is a scalar or a shape, or None if it does not matter.
-static HlcArgument *to_shapes(const ExecutableObject *self, PyObject *sequence) {
+HlcArgument *to_shapes(const ExecutableObject *self, PyObject *sequence) {
     PyObject **values = to_values(self, sequence);
     int count = self->snapshot->parameters.count;
     HlcArgument *arguments = NEW_ARRAY(scratch_arena(), HlcArgument, count);

@@ -28,7 +28,15 @@ PyObject *executable_object(Pipeline *pipeline, const ParameterList *inputs, con
 
 // Runs it on one value for each parameter, which the caller keeps alive.
 bool run_executable(ExecutableObject *self, PyObject *const *values);
+// For what needs no memory: each value is a scalar or a shape, or None if it does not matter.
+// Fails.
+HlcArgument *to_shapes(const ExecutableObject *self, PyObject *sequence);
 extern PyMethodDef executable_methods[];
+
+// inspect.c
+
+// The profile that this thread is taking of the executable, or NULL.
+struct HlcProfile *profile_of(const ExecutableObject *executable);
 
 // host.c
 
@@ -46,3 +54,4 @@ int add_executable_type(PyObject *module);
 int add_pipeline_type(PyObject *module);
 int add_caller_type(PyObject *module);
 int add_host_functions(PyObject *module);
+int add_inspection_functions(PyObject *module);

@@ -1,4 +1,5 @@
 // The module halide_c._native: what goes into it, and how.
+#include "executable.h"
 #include "language.h"
 #include "sampler.h"
 
@@ -46,8 +47,10 @@ static int add_collection_callback(PyObject *module) {
 }
 
 static int (*const parts[])(PyObject *module) = {
-    add_errors,       add_reference_type, add_operand_type,        add_functions,    add_primitives,
-    add_target_types, add_calling_types,  add_collection_callback, add_sampler_type,
+    add_errors,        add_reference_type,       add_operand_type,
+    add_functions,     add_primitives,           add_target_types,
+    add_calling_types, add_inspection_functions, add_collection_callback,
+    add_sampler_type,
 };
 
 PyMODINIT_FUNC PyInit__native(void) {

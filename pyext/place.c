@@ -13,11 +13,34 @@ static bool is_in_package(PyObject *frame) {
     return is_ours;
 }
 
+// IPython names a cell's code for a hash, and keeps the number that the user sees in a dict. None
+// of these attributes runs Python code. Returns -1 for anything but a cell.
+static long cell_number(PyObject *frame, PyObject *filename) {
+    static const char *const path[] = {"__self__", "compile", "_filename_map"};
+    PyObject *globals = PyObject_GetAttrString(frame, "f_globals");
+    PyObject *found = globals ? Py_XNewRef(PyDict_GetItemString(globals, "get_ipython")) : NULL;
+    for (int i = 0; found && i < COUNT_OF(path); i++) {
+        PyObject *next = PyObject_GetAttrString(found, path[i]);
+        Py_DECREF(found);
+        found = next;
+    }
+    PyObject *item = found && PyDict_Check(found) ? PyDict_GetItem(found, filename) : NULL;
+    long number = item && PyLong_Check(item) ? PyLong_AsLong(item) : -1;
+    Py_XDECREF(found);
+    Py_XDECREF(globals);
+    PyErr_Clear();
+    return number;
+}
+
 static void describe_frame(PyFrameObject *frame, char *place, size_t capacity) {
     PyObject *code = (PyObject *)PyFrame_GetCode(frame);
     PyObject *filename = PyObject_GetAttrString(code, "co_filename");
     PyObject *bytes = filename ? PyUnicode_AsEncodedString(filename, "utf-8", "replace") : NULL;
-    if (bytes) {
+    long cell = bytes ? cell_number((PyObject *)frame, filename) : -1;
+    if (cell >= 0) {
+        (void)snprintf(place, capacity, "cell In[%ld], line %d", cell,
+                       PyFrame_GetLineNumber(frame));
+    } else if (bytes) {
         const char *path = PyBytes_AsString(bytes), *slash = strrchr(path, '/');
         (void)snprintf(place, capacity, "%s:%d", slash ? slash + 1 : path,
                        PyFrame_GetLineNumber(frame));

@@ -51,6 +51,11 @@ Executable *executable_new(Snapshot *snapshot, const Target *target, const Probe
 // No call may be in progress. Accepts NULL.
 void executable_free(Executable *executable);
 
+// Makes an Executable that has not been used yet take windows: parts of buffers, which its
+// definitions see as having the mins and extents of `wholes`. It sets a Wrapping for each input, by
+// which the caller must fill whatever its window has beyond the whole. Call it inside an `attempt`.
+void executable_use_windows(Executable *executable, const HlcArgument *wholes, Wrapping *wrappings);
+
 // Checks the arguments, compiles what they need, and runs it.
 bool executable_run(Executable *executable, Call *call);
 

@@ -14,6 +14,12 @@ static const char *const names[] = {
     [BOUNDARY_MIRROR_INTERIOR] = "mirror_interior",
 };
 
+static const Wrapping wrappings[] = {
+    [BOUNDARY_REPEAT_IMAGE] = WRAP_REPEAT,
+    [BOUNDARY_MIRROR_IMAGE] = WRAP_MIRROR,
+    [BOUNDARY_MIRROR_INTERIOR] = WRAP_MIRROR_INTERIOR,
+};
+
 // One dimension. `min` is NULL if it is unbounded.
 typedef struct Edges {
     Term *var, *min, *extent, *max;
@@ -105,5 +111,6 @@ Func *boundary_condition(Boundary kind, Object *source, const TermList *bounds, 
             term_select(TERMS(outside, exterior.items[i], term_unary(OP_LIKELY, values.items[i])));
     Func *func = func_new(user);
     func_define(func, vars, values);
+    if (!bounds) func->wrapping = wrappings[kind];
     return func;
 }

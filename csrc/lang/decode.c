@@ -192,8 +192,9 @@ static void get_terms(Decoder *decoder) {
             term->args[i] = GET(decoder, terms);
         term->mentions = (uint8_t)term_mentions(term);
         expect(term_is_well_typed(term));
-        PUSH(scratch_arena(), decoder->terms, term);
+        PUSH(decoder->arena, decoder->terms, term);
     }
+    decoder->snapshot->terms = decoder->terms.items;
     decoder->snapshot->term_count = decoder->terms.count;
 }
 
@@ -311,6 +312,7 @@ static void get_func(Decoder *decoder, Func *func) {
     func->name = get_label(decoder);
     func->place = get_label(decoder);
     if (func->object.index < 0) return;
+    func->wrapping = (Wrapping)get_below(decoder, WRAP_MIRROR_INTERIOR + 1);
     func->is_scheduled = get_flag(decoder);
     decoder->snapshot->is_scheduled |= func->is_scheduled;
     func->computed_at = get_level(decoder);

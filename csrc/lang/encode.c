@@ -207,6 +207,7 @@ static void put_schedule(Encoder *encoder, const Stage *stage) {
 
 static void put_func(Encoder *encoder, Func *func) {
     Text *out = &encoder->body;
+    put(out, func->wrapping);
     put(out, func->is_scheduled);
     put_level(encoder, func, func->computed_at);
     put_level(encoder, func, func->stored_at);

@@ -20,8 +20,8 @@
 //               The payload is a constant's bits, a Var's name, a string's text, or an object and
 //               slot
 //   Func        head: rank, [type]
-//               body: is_scheduled, three levels, memory type, for each dimension its place in the
-//               storage order, folds_backward and its terms; then [stage]
+//               body: wrapping, is_scheduled, three levels, memory type, for each dimension its
+//               place in the storage order, folds_backward and its terms; then [stage]
 //   stage       domain, args, values, predicate, schedule
 //   schedule    is_scheduled, is_atomic, allows_races, [name of a variable],
 //               [is_fuse, whole, outer, inner, factor, tail],

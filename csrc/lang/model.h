@@ -243,12 +243,16 @@ typedef struct DimensionSchedule {
     Term *min_estimate, *extent_estimate;
 } DimensionSchedule;
 
+// How a Func extends the whole of an image, if it does so with elements from beyond the edge's own.
+typedef enum Wrapping { WRAP_NONE, WRAP_REPEAT, WRAP_MIRROR, WRAP_MIRROR_INTERIOR } Wrapping;
+
 struct Func {
     Object object;
     const char *name, *place;
     int rank;               // -1 until it is defined or declared.
     VECTOR(Type) types;     // One for each tuple element.
     VECTOR(Stage *) stages; // The first definition, then the updates. Empty while undefined.
+    Wrapping wrapping;      // Its first definition says the same, for all but driver/windows.c.
 
     LoopLevel computed_at;
     LoopLevel stored_at, hoisted_to; // LEVEL_INLINE if not given.

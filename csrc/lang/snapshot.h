@@ -19,6 +19,7 @@ typedef struct Snapshot {
     ParameterList parameters;
     int input_count;
     VECTOR(Requirement) requirements;
+    Term **terms; // All of them, by index.
     int term_count;
     bool is_scheduled; // Whether any of its Funcs is.
 

@@ -104,7 +104,7 @@ static const Stmt *emit_steps(Lowering *lw, Level *level, Expr is_active) {
     append_stmt(lw->graph, &list, branch(is_active, block_of(lw->graph, level->assertions), NULL));
     for (int step = 0; step < level->steps.count; step++) {
         NestList nests = level->steps.items[step];
-        const Stmt *body = emit_nests(lw, nests);
+        const Stmt *body = profile_nests(lw, nests, emit_nests(lw, nests));
         Stmt produce = {STMT_PRODUCE, body, .produced = nests.items[0]->definition->array->name};
         emit_lifetimes(lw, &list, level, step, STMT_ALLOCATE, is_active);
         if (body)
@@ -174,8 +174,8 @@ static const Stmt *emit_own_loop(Lowering *lw, Member member, int position) {
     const Stmt *body = emit_iteration(lw, (MemberList){&inner, 1, 1}, position);
     FOR_EACH (guard, level->guards)
         if (!trim(level, *guard, &range)) body = branch(unary(OP_LIKELY, *guard), body, NULL);
-    return branch(member.is_active, iterates(level) ? new_loop(level, variable, range, body) : body,
-                  NULL);
+    if (iterates(level)) body = profile_loop(lw, level, new_loop(level, variable, range, body));
+    return branch(member.is_active, body, NULL);
 }
 
 // What to add to a follower's variable so that it lines up with its leader's.
@@ -221,7 +221,8 @@ static const Stmt *emit_shared_loop(Lowering *lw, MemberList members, int positi
     }
     const Stmt *body =
         rewrite_stmt(&substitution.rewriter, lw->graph, emit_iteration(lw, members, position));
-    return variable == range.min ? body : new_loop(first, variable, range, body);
+    if (variable == range.min) return body;
+    return profile_loop(lw, first, new_loop(first, variable, range, body));
 }
 
 // The nest whose loop at this position is also `nest`'s.

@@ -65,10 +65,13 @@ void add_entry_checks(Lowering *lw);
 const char *describe_loop_nest(Lowering *lw);
 void warn_of_recomputation(Lowering *lw);
 
-// emit.c, with prefetch.c
+// emit.c, with prefetch.c and profile.c
 const Stmt *emit_statements(Lowering *lw);
 Expr offset_in(const Plane *plane, int rank, const Expr *coordinates);
 const Stmt *emit_prefetches(Lowering *lw, Level *level);
+// Unless the target has Profile, these give the statement back.
+const Stmt *profile_nests(Lowering *lw, NestList nests, const Stmt *body);
+const Stmt *profile_loop(Lowering *lw, const Level *level, const Stmt *loop);
 
 // The rest change statements, each in the file that has its name.
 typedef const Stmt *Pass(const Program *program, const Target *target, const Stmt *body);

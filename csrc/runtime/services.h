@@ -11,6 +11,8 @@ typedef int32_t HlcService(HlcRun *run, const uint64_t *slots);
 
 // clang-format off
 #define FOR_EACH_SERVICE(X)                                                                        \
+    X(hlc_profile_enter)                                                                           \
+    X(hlc_profile_leave)                                                                           \
     X(hlc_trace)
 // clang-format on
 

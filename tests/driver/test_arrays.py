@@ -191,7 +191,8 @@ def test_a_read_only_output_is_refused(scale):
         (np.zeros((2, 2), object), "object"),
         (np.zeros(4, np.int32), r"2 dimensions.*\(4,\)"),
         (np.zeros((1,) * 20, np.int32), "2 dimensions"),
-        ([[1, 2]], "not list"),
+        ([[1, 2]], "an array of int64"),
+        ({1: 2}, "not dict"),
         (hl.Buffer(), "undefined"),
     ],
 )

@@ -1,0 +1,320 @@
+"""Running a Kernel over Dask arrays, a chunk at a time, with the answer of one whole call.
+
+    result = halide_c.dask.apply(sharpen, dask.array.from_zarr("huge.zarr"), amount=1.5)
+
+Bounds inference gives the *window* of each input that a chunk of the result reads. The chunk's task
+gathers those from the blocks that they overlap, and runs a form of the Kernel whose definitions
+still see each image's whole extents: see csrc/driver/windows.c.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from . import _native
+from ._arrays import Array, Axes, as_array, dtype_of, inverse
+from ._buffer import Buffer
+from ._kernel import Kernel, _resolve_target
+from ._native import BoundsError, Executable
+from ._running import Slot, new_buffer, warn
+from ._staging import check_image
+from ._support import import_extra
+
+__all__ = ["apply"]
+
+_da = import_extra("dask.array", "dask")
+_base = import_extra("dask.base", "dask")
+_graphs = import_extra("dask.highlevelgraph", "dask")
+
+_Span: TypeAlias = tuple[int, int]  # A min and an extent.
+_Chunks: TypeAlias = tuple[tuple[int, ...], ...]
+_NO_WRAPPING, _REPEAT, _MIRROR, _MIRROR_INTERIOR = range(4)  # As in csrc/lang/model.h.
+
+
+class _Job(NamedTuple):
+    """What all the tasks of one `apply` share. Each list has an item for each slot."""
+
+    encoding: bytes
+    target: str | None
+    fast_math: bool
+    wholes: tuple[Any, ...]  # A scalar's value, or an image's (min, extent, stride)s.
+    axes: tuple[Axes, ...]
+
+
+@functools.lru_cache(maxsize=16)
+def _windowed(job: _Job) -> tuple[Executable, list[int]]:
+    target = _resolve_target(job.target, job.fast_math)
+    executable = _native.decode_executable(job.encoding, target, 0, None)
+    return executable, _native.use_windows(executable, job.wholes)
+
+
+def _executable_for(job: _Job) -> tuple[Executable, list[int]]:
+    """It is lowered once in each process, whatever the scalars' values."""
+    shapes = tuple(whole if isinstance(whole, tuple) else None for whole in job.wholes)
+    return _windowed(job._replace(wholes=shapes))
+
+
+def _sources(window: _Span, whole: Sequence[int], wrapping: int) -> Array:
+    """The array index that each of a window's coordinates stands for."""
+    index, extent = np.arange(window[1]) + (window[0] - whole[0]), whole[1]
+    if wrapping == _NO_WRAPPING:
+        return index
+    if wrapping == _REPEAT:
+        return index % extent
+    turn = 2 * extent - (1 if wrapping == _MIRROR else 2)
+    phase = index % (2 * extent if wrapping == _MIRROR else max(turn, 1))
+    return np.minimum(phase, turn - phase)
+
+
+# What the workers run.
+
+
+def _cut(index: tuple[slice, ...], block: Any) -> Array:
+    """A copy, so that a neighbour's halo does not keep the whole block in memory."""
+    return np.array(as_array(block)[index])
+
+
+def _gather(job: _Job, position: int, window: Sequence[_Span], pieces: Any) -> Buffer:
+    """`pieces` are nested in lists as for `np.block`, and hold each needed element once."""
+    executable, wrappings = _executable_for(job)
+    axes, mins = job.axes[position], [low for low, _ in window]
+    if pieces is None:
+        empty = np.empty(
+            [extent for _, extent in window], dtype_of(executable.slots[position].type)
+        )
+        return Buffer._of(empty, mins, axes)
+    array = _joined(pieces)
+    for span, whole, axis in zip(window, job.wholes[position], axes, strict=True):
+        if span[0] < whole[0] or sum(span) > whole[0] + whole[1]:
+            _, order = np.unique(_sources(span, whole, wrappings[position]), return_inverse=True)
+            array = array.take(order, axis)
+    return Buffer._of(array.transpose(axes), mins, axes)
+
+
+def _joined(pieces: Any) -> Array:
+    lone = pieces
+    while isinstance(lone, list) and len(lone) == 1:
+        lone = lone[0]
+    return np.block(pieces) if isinstance(lone, list) else as_array(lone)
+
+
+def _compute(job: _Job, windows: Any, chunk: Sequence[_Span], *pieces: Any) -> Any:
+    executable, _ = _executable_for(job)
+    values, images = list(job.wholes), iter(pieces)
+    for position, window in windows:
+        slot = executable.slots[position]
+        if slot.is_output:
+            region = [(low, extent, None) for low, extent in window]
+            values[position] = new_buffer(slot, region, job.axes[position])
+        else:
+            values[position] = _gather(job, position, window, next(images))
+    executable.run(values)
+    pairs = zip(executable.slots, values, strict=True)
+    results = [value.cropped(chunk)._array() for slot, value in pairs if slot.is_output]
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+# Planning.
+
+
+def _dense(mins: Sequence[int], shape: Sequence[int], axes: Axes) -> tuple[Any, ...]:
+    """The (min, extent, stride)s of a contiguous array."""
+    pairs = zip(mins, axes, strict=True)
+    return tuple((low, int(shape[axis]), math.prod(shape[axis + 1 :])) for low, axis in pairs)
+
+
+def _as_dask(slot: Slot, value: Any) -> tuple[Any, Axes, Axes]:
+    """An input as a Dask array, with its mins and its layout."""
+    mins, axes = (0,) * slot.rank, slot.axes or ()
+    if isinstance(value, Buffer):
+        value, mins, axes = value._array(), value._mins, value._axes
+    elif hasattr(value, "chunks") and not isinstance(value, _da.Array):
+        value = _da.asarray(value)  # Zarr, HDF5 and xarray, which are not to be read whole.
+    if not isinstance(value, _da.Array):
+        value = _da.from_array(as_array(value), chunks=-1)
+    if any(map(math.isnan, value.shape)):
+        raise BoundsError(f"{slot} has chunks of unknown sizes. Call compute_chunk_sizes() on it.")
+    check_image(slot, np.broadcast_to(np.zeros((), value.dtype), value.shape))
+    return value, mins, axes
+
+
+def _rescaled(chunks: Sequence[int], extent: int) -> tuple[int, ...]:
+    """As many chunks over another extent, in the same proportions."""
+    edges = {edge * extent // max(sum(chunks), 1) for edge in itertools.accumulate(chunks)}
+    return tuple(map(int, np.diff(sorted({0, extent, *edges})))) or (0,)
+
+
+class _Plan:
+    """Builds the graph: for each chunk of the results, one task and the cuts that feed it."""
+
+    def __init__(self, kernel: Kernel, inputs: list[Any], shape: Any) -> None:
+        self.slots, self.count = kernel._slots, len(inputs)
+        self.arrays: dict[int, Any] = {}
+        wholes, axes, stand_ins = list(inputs), [tuple[int, ...]()] * self.count, list(inputs)
+        for position, slot in enumerate(self.slots[: self.count]):
+            if slot.axes is None:
+                continue
+            array, mins, axes[position] = _as_dask(slot, inputs[position])
+            self.arrays[position] = array
+            wholes[position] = _dense(mins, array.shape, axes[position])
+            nothing = np.broadcast_to(False, array.shape).transpose(axes[position])
+            stand_ins[position] = Buffer._of(nothing, mins, axes[position])
+        for region, layout in kernel._result_regions(stand_ins, shape):
+            extents = [region[d][1] for d in inverse(layout)]
+            wholes.append(_dense([low for low, _, _ in region], extents, layout))
+            axes.append(layout)
+        executable, settings = kernel._executable, kernel._settings
+        self.job = _Job(
+            executable.encoding, settings.target, settings.fast_math, tuple(wholes), tuple(axes)
+        )
+        self.outputs = tuple(range(self.count, len(self.slots)))
+        self._check_whole_call(executable)
+        self.executable, self.wrappings = _executable_for(self.job)
+        self.name = _base.tokenize(tuple(self.job), [array.name for array in self.arrays.values()])
+        self.layer: dict[Any, Any] = {}
+
+    def _check_whole_call(self, executable: Executable) -> None:
+        """Raises now whatever a call on the whole arrays would."""
+        shapes = list(self.job.wholes)
+        for position in self.outputs:
+            if (shapes[position], self.job.axes[position]) != (shapes[-1], self.job.axes[-1]):
+                raise BoundsError(
+                    f"{self.slots[position]} and {self.slots[-1]} differ in shape or layout, so "
+                    "their chunks cannot be computed together. Make a Kernel for each."
+                )
+        regions = executable.query_bounds(shapes, self.outputs, False)
+        for position, region in zip(self.outputs, regions, strict=True):
+            buffer = [(low, extent, stride or 1) for low, extent, stride in region]
+            shapes[position] = buffer if all(extent for _, extent, _ in shapes[-1]) else shapes[-1]
+        executable.source("stmt", shapes)
+
+    def windows(self, chunk: Sequence[_Span]) -> list[tuple[int, tuple[_Span, ...]]]:
+        """The part of each image that computing the chunk touches. A result's may be larger."""
+        shapes = list(self.job.wholes)
+        for position in self.arrays:
+            shapes[position] = [(0, 0, 0)] * self.slots[position].rank
+        shapes[self.count :] = [[(*span, 0) for span in chunk]] * len(self.outputs)
+        images = (*self.arrays, *self.outputs)
+        regions = [shapes[position] for position in images]
+        if all(extent for _, extent in chunk):
+            regions = self.executable.query_bounds(shapes, images, False)
+        return [
+            (position, tuple((low, extent) for low, extent, _ in region))
+            for position, region in zip(images, regions, strict=True)
+        ]
+
+    def chunks(self, model: int | None, asked: Any) -> _Chunks:
+        """Those asked for, or the model's; but one along an axis that is always computed whole."""
+        whole, axes = self.job.wholes[-1], self.job.axes[-1]
+        shape = tuple(whole[d][1] for d in inverse(axes))
+        dtype = dtype_of(self.slots[-1].type)
+        if asked is not None:
+            return tuple(_da.core.normalize_chunks(asked, shape, dtype=dtype))
+        chunks = list(_da.core.normalize_chunks("auto", shape, dtype=dtype))
+        corner = self.windows([(low, min(extent, 1)) for low, extent, _ in whole])[-1][1]
+        for d, axis in enumerate(axes):
+            if corner[d][1] >= shape[axis]:
+                chunks[axis] = (shape[axis],)
+            elif model is not None:
+                own = self.arrays[model].chunks[self.job.axes[model][d]]
+                chunks[axis] = _rescaled(own, shape[axis])
+        return tuple(chunks)
+
+    def _runs(self, position: int, d: int, span: _Span) -> list[tuple[int, int, int]]:
+        """The block, start and stop of each stretch that a window has along one dimension."""
+        sizes = self.arrays[position].chunks[self.job.axes[position][d]]
+        return _runs_in(sizes, span, self.job.wholes[position][d], self.wrappings[position])
+
+    def pieces(self, position: int, window: Sequence[_Span]) -> Any:
+        """The keys of a window's pieces, nested by axis."""
+        array = self.arrays[position]
+        runs = [self._runs(position, d, window[d]) for d in inverse(self.job.axes[position])]
+
+        def nest(chosen: tuple[tuple[int, int, int], ...]) -> Any:
+            if len(chosen) < len(runs):
+                return [nest((*chosen, run)) for run in runs[len(chosen)]]
+            block = (array.name, *(number for number, _, _ in chosen))
+            sizes = (array.chunks[axis][run[0]] for axis, run in enumerate(chosen))
+            if all(run[1:] == (0, size) for run, size in zip(chosen, sizes, strict=True)):
+                return block
+            index = tuple(slice(start, stop) for _, start, stop in chosen)
+            key = (f"halo-{self.name}", position, *itertools.chain(*chosen))
+            self.layer[key] = (functools.partial(_cut, index), block)
+            return key
+
+        return nest(()) if all(runs) else None
+
+    def add_tasks(self, name: str, chunks: _Chunks) -> None:
+        """Warns of an input whose chunks are all needed by every task."""
+        whole, axes = self.job.wholes[-1], self.job.axes[-1]
+        starts = [[0, *itertools.accumulate(sizes)] for sizes in chunks]
+        always_whole = {i for i, array in self.arrays.items() if array.npartitions > 1}
+        blocks = list(itertools.product(*(range(len(sizes)) for sizes in chunks)))
+        for block in blocks:
+            chunk = [
+                (whole[d][0] + starts[axis][block[axis]], chunks[axis][block[axis]])
+                for d, axis in enumerate(axes)
+            ]
+            windows = self.windows(chunk)
+            inputs = windows[: len(self.arrays)]
+            always_whole &= {i for i, window in inputs if self._is_whole(i, window)}
+            task = functools.partial(_compute, self.job, windows, chunk)
+            self.layer[(name, *block)] = (task, *itertools.starmap(self.pieces, inputs))
+        for position in sorted(always_whole):
+            warn(
+                f"{self.slots[position]} is needed whole for every chunk of {self.slots[-1].name}, "
+                "so it must fit in one worker's memory. Compute what reads all of it, such as a "
+                "histogram or a mean, with Dask, and pass that in as another input."
+            )
+
+    def _is_whole(self, position: int, window: Sequence[_Span]) -> bool:
+        pairs = zip(window, self.job.wholes[position], strict=True)
+        return all(span[1] >= whole[1] for span, whole in pairs)
+
+
+@functools.lru_cache(maxsize=1024)
+def _runs_in(sizes: Axes, span: _Span, whole: Axes, wrapping: int) -> list[tuple[int, int, int]]:
+    needed, edges = np.unique(_sources(span, whole, wrapping)), np.cumsum((0, *sizes))
+    blocks = np.searchsorted(edges, needed, side="right") - 1
+    breaks = np.flatnonzero((np.diff(needed) > 1) | (np.diff(blocks) > 0)) + 1
+    return [
+        (int(owners[0]), int(run[0] - edges[owners[0]]), int(run[-1] + 1 - edges[owners[0]]))
+        for run, owners in zip(np.split(needed, breaks), np.split(blocks, breaks), strict=True)
+        if run.size
+    ]
+
+
+def apply(kernel: Kernel, /, *arrays: Any, chunks: Any = None, **values: Any) -> Any:
+    """What `kernel(*arrays, **values)` would return, as a lazy Dask array or a tuple of them.
+
+    Images may be Dask, Zarr or NumPy arrays, chunked in any way. No overlap is given: each chunk of
+    the result fetches just the parts that it reads, and has the bits of one call on the whole.
+
+    `shape` is as for the call. `chunks` are the result's, in any form that Dask takes; by default
+    they follow the first image of its rank. A RuntimeWarning names any input that is needed whole.
+    """
+    if not isinstance(kernel, Kernel):
+        raise TypeError(f"apply takes a Kernel, not {kernel!r}. Make one with hl.jit.")
+    *given, out, shape, param_map = kernel._bind(*arrays, **values)
+    if out is not None:
+        raise TypeError("A Dask array is lazy, so apply takes no out=. Use dask.array.store.")
+    plan = _Plan(kernel, kernel._inputs(given, param_map), shape)
+    chunks = plan.chunks(kernel._models[-1], chunks)
+    name = f"{plan.slots[-1].name.partition('$')[0]}-{_base.tokenize(plan.name, chunks)}"
+    plan.add_tasks(name, chunks)
+    graph = _graphs.HighLevelGraph.from_collections(name, plan.layer, list(plan.arrays.values()))
+    metas = [np.empty((0,) * len(chunks), dtype_of(plan.slots[i].type)) for i in plan.outputs]
+    joint = _da.Array(graph, name, chunks, meta=metas[0])
+    if len(metas) == 1:
+        return joint
+    return tuple(joint.map_blocks(_pick, i, meta=meta) for i, meta in enumerate(metas))
+
+
+def _pick(results: tuple[Array, ...], index: int) -> Array:
+    return results[index]
