@@ -30,7 +30,10 @@ static Lane origin(const Expr *sources, int64_t pick) {
         pick -= (*sources)->type.lanes;
     Expr source = *sources;
     switch (source->op) {
-    case OP_SHUFFLE: return origin(source->args, source->lanes[pick]);
+    case OP_SHUFFLE:
+        // A vector that is gathered lane by lane is cheaper to shuffle than to gather again.
+        if (source->count == source->type.lanes && source->count >= 4) return (Lane){source, pick};
+        return origin(source->args, source->lanes[pick]);
     case OP_BROADCAST: return (Lane){source->args[0], 0};
     case OP_CONST:
         return (Lane){constant(source->graph, element_of(source->type), source->payload), 0};

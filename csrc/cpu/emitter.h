@@ -104,6 +104,8 @@ Value store_to(Emitter *em, Value value, Value address, int alignment);
 
 // The value of `e` here, emitted unless it is cached.
 Value emit(Emitter *em, Expr e);
+// NULL unless `e` can be had without emitting it.
+Value cached_value(const Emitter *em, Expr e);
 // Caches a value until the scope ends.
 void bind_value(Emitter *em, Expr e, Value value);
 // A scope is code that does not dominate what follows it.
@@ -119,12 +121,16 @@ Value widen_to_bits(Emitter *em, Value value, Type type);
 // Vectors (vectors.c).
 
 Value splat(Emitter *em, Value scalar, int lanes);
+// From two equally long vectors end to end; `b` may be NULL.
+Value pick_lanes(Emitter *em, Value a, Value b, int count, const int64_t *picks);
 // These take a scalar as a vector of one lane, and give one likewise.
 Value lane_of(Emitter *em, Value vector, int lane);
 Value take_lanes(Emitter *em, Value vector, int first, int step, int count);
 Value join(Emitter *em, int count, const Value *parts);
 Value emit_shuffle(Emitter *em, Expr e);
 Value emit_reduce(Emitter *em, Expr e);
+// A shuffle that transposes its sources, or else NULL (columns.c).
+Value emit_columns(Emitter *em, Expr e);
 
 // Arithmetic (arithmetic.c).
 
@@ -138,6 +144,8 @@ Value emit_conversion(Emitter *em, Expr e);
 bool always_fits(Expr e, Type type);
 // These give NULL if no special instruction applies.
 Value emit_narrowing_idiom(Emitter *em, Expr cast);
+Value emit_sum_of_products(Emitter *em, Expr sum);
+Value emit_float_extremum(Emitter *em, Expr e);
 // Partial sums of the operand of a REDUCE, still to be combined.
 Value emit_dot_product(Emitter *em, Expr reduce);
 

@@ -22,7 +22,7 @@ void forget_reads(Emitter *em, Expr memory) {
     em->written_at[memory->symbol->id % 64] = ++em->time;
 }
 
-static Value cached_value(const Emitter *em, Expr e) {
+Value cached_value(const Emitter *em, Expr e) {
     Emitted emitted = em->emitted[e->id];
     if ((e->flags & HAS_EFFECT) && emitted.time < em->statement_time) return NULL;
     for (uint64_t bits = e->flags & READS_MEMORY ? e->symbols : 0; bits; bits &= bits - 1)
@@ -133,6 +133,8 @@ static void emit_report(Emitter *em, Expr e, const Value *args) {
 }
 
 static Value emit_on_operands(Emitter *em, Expr e) {
+    Value idiom = e->op == OP_ADD ? emit_sum_of_products(em, e) : emit_float_extremum(em, e);
+    if (idiom) return idiom;
     Value *args = NEW_ARRAY(scratch_arena(), Value, e->count);
     for (int i = 0; i < e->count; i++)
         args[i] = emit(em, e->args[i]);

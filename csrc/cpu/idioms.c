@@ -170,3 +170,104 @@ Value emit_dot_product(Emitter *em, Expr reduce) {
     }
     return NULL;
 }
+
+// Sums of products of int16s.
+
+typedef struct Addends {
+    ExprList products, others;
+} Addends;
+
+// It pays only if the factor is at hand in narrow lanes, or is the same in all.
+static bool is_short_factor(Expr e) {
+    return always_fits(e, INT(16)) && (e->op == OP_BROADCAST || is_const(e) ||
+                                       (e->op == OP_CAST && e->args[0]->type.bits <= 16));
+}
+
+static bool is_short_product(Expr e) {
+    return e->op == OP_MUL && is_short_factor(e->args[0]) && is_short_factor(e->args[1]);
+}
+
+static void gather_addends(const Emitter *em, Expr e, Addends *addends, int depth) {
+    enum { DEEPEST = 32, MOST_ADDENDS = 64 };
+    bool has_room =
+        depth < DEEPEST && addends->products.count + addends->others.count < MOST_ADDENDS;
+    bool is_new = !cached_value(em, e);
+    if (e->op == OP_ADD && is_new && has_room) {
+        gather_addends(em, e->args[0], addends, depth + 1);
+        gather_addends(em, e->args[1], addends, depth + 1);
+        return;
+    }
+    ExprList *list = is_new && is_short_product(e) ? &addends->products : &addends->others;
+    PUSH(scratch_arena(), *list, e);
+}
+
+// x86 interleaves within 16-byte blocks, so low and high halves are taken of each block.
+static Value interleave_halves(Emitter *em, Value a, Value b, int half) {
+    int lanes = lanes_of(a);
+    int64_t *picks = NEW_ARRAY(scratch_arena(), int64_t, lanes);
+    for (int i = 0; i < lanes; i++)
+        picks[i] = i - i % 8 + half * 4 + i % 8 / 2 + i % 2 * lanes;
+    return pick_lanes(em, a, b, lanes, picks);
+}
+
+static Value sum_pairs(Emitter *em, const Instruction *instruction, ExprList products, int half) {
+    Value function = intrinsic(em, instruction->name, 0, NULL), total = NULL;
+    for (int i = 0; i < products.count; i += 2) {
+        Value sides[2];
+        for (int k = 0; k < 2; k++) {
+            Value first = emit_as(em, products.items[i]->args[k], INT(16));
+            Value second = i + 1 < products.count
+                               ? emit_as(em, products.items[i + 1]->args[k], INT(16))
+                               : LLVMConstNull(LLVMTypeOf(first));
+            sides[k] = interleave_halves(em, first, second, half);
+        }
+        Value sums = call_in_pieces(em, function, 2 * lanes_of(sides[0]) / instruction->bytes,
+                                    sides[0], sides[1]);
+        total = total ? LLVMBuildAdd(em->builder, total, sums, "") : sums;
+    }
+    return total;
+}
+
+Value emit_sum_of_products(Emitter *em, Expr sum) {
+    int lanes = sum->type.lanes;
+    if (!is_integer(sum->type) || sum->type.bits != 32 || lanes % 8 != 0 ||
+        (sum->flags & HAS_EFFECT))
+        return NULL;
+    const struct DotProduct *dot = dot_products, *end = dot + COUNT_OF(dot_products);
+    while (dot < end && (dot->bits != 16 || !can_use(em, &dot->instruction, 2 * lanes)))
+        dot++;
+    Addends addends = {0};
+    if (dot < end) gather_addends(em, sum, &addends, 0);
+    if (addends.products.count < 2) return NULL;
+
+    Value low = sum_pairs(em, &dot->instruction, addends.products, 0);
+    Value high = sum_pairs(em, &dot->instruction, addends.products, 1);
+    int64_t *picks = NEW_ARRAY(scratch_arena(), int64_t, lanes);
+    for (int i = 0; i < lanes; i++)
+        picks[i] = i / 8 * 4 + i % 4 + i / 4 % 2 * (lanes / 2);
+    Value total = pick_lanes(em, low, high, lanes, picks);
+    FOR_EACH (other, addends.others)
+        total = LLVMBuildAdd(em->builder, total, emit(em, *other), "");
+    return total;
+}
+
+// Beside a zero, LLVM prefers a comparison and a mask to the one instruction that does it.
+Value emit_float_extremum(Emitter *em, Expr e) {
+    static const Instruction instructions[2][2] = {
+        {{ARCH_X86, FEATURE_AVX, 32, "llvm.x86.avx.min.ps.256"},
+         {ARCH_X86, FEATURE_COUNT, 16, "llvm.x86.sse.min.ps"}},
+        {{ARCH_X86, FEATURE_AVX, 32, "llvm.x86.avx.max.ps.256"},
+         {ARCH_X86, FEATURE_COUNT, 16, "llvm.x86.sse.max.ps"}},
+    };
+    if ((e->op != OP_MIN && e->op != OP_MAX) || !same_type(element_of(e->type), FLOAT(32)) ||
+        !is_const(e->args[1]) || e->args[1]->payload != 0 || target_vector_bytes(em->target) > 32)
+        return NULL;
+    for (int i = 0; i < 2; i++) {
+        const Instruction *it = &instructions[e->op == OP_MAX][i];
+        if (!can_use(em, it, 4 * e->type.lanes)) continue;
+        Value a = emit(em, e->args[0]), b = emit(em, e->args[1]);
+        return call_in_pieces(em, intrinsic(em, it->name, 0, NULL), 4 * e->type.lanes / it->bytes,
+                              a, b);
+    }
+    return NULL;
+}

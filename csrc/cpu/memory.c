@@ -10,7 +10,8 @@
 typedef struct Access {
     Expr memory, offset;
     Type type;
-    Value offsets, mask; // The mask may be NULL.
+    Value address;       // Of a dense access.
+    Value offsets, mask; // The first for any other. The mask may be NULL.
     Value value;         // To be stored, as it is in memory; NULL for a load.
 } Access;
 
@@ -76,6 +77,22 @@ static Method choose_method(const Emitter *em, const Access *access) {
     return lanes <= FEW_LANES || (access->offset->flags & READS_MEMORY) ? BY_LANE : BY_CALL;
 }
 
+// The part of a sum that inner loops do not change is added first, so that it can be hoisted.
+static Value address_of(Emitter *em, Expr memory, Expr offset, int parts) {
+    if (parts == 1 || offset->op != OP_ADD || cached_value(em, offset) ||
+        map_get(&em->unread_slots, KEY(offset)))
+        return element_address(em, memory, emit(em, offset));
+    Value rest = address_of(em, memory, offset->args[0], parts - !is_const(offset->args[1]));
+    return offset_by(em, rest, memory_type(em, memory->symbol->element), emit(em, offset->args[1]));
+}
+
+static void locate(Emitter *em, Access *access) {
+    if (is_dense(access))
+        access->address = address_of(em, access->memory, access->offset, 2);
+    else
+        access->offsets = emit(em, access->offset);
+}
+
 static Value access_address(Emitter *em, const Access *access, Value address, Value value) {
     int alignment = type_bytes(access->type);
     Type type = is_dense(access) ? access->type : element_of(access->type);
@@ -87,7 +104,7 @@ static Value access_address(Emitter *em, const Access *access, Value address, Va
 
 // A scalar that is masked off goes to or from the stack instead.
 static Value access_plainly(Emitter *em, const Access *access) {
-    Value address = element_address(em, access->memory, access->offsets);
+    Value address = access->address;
     if (access->mask) {
         Value spare = staging_area(em, STAGE_LANES, 8);
         spare = LLVMBuildBitCast(em->builder, spare, LLVMTypeOf(address), "");
@@ -101,9 +118,9 @@ static Value access_by_intrinsic(Emitter *em, const Access *access) {
     static const char *const names[2][2] = {{"llvm.masked.gather", "llvm.masked.scatter"},
                                             {"llvm.masked.load", "llvm.masked.store"}};
     LLVMTypeRef type = memory_type(em, access->type);
-    Value address = element_address(em, access->memory, access->offsets);
-    if (is_dense(access))
-        address = LLVMBuildBitCast(em->builder, address, LLVMPointerType(type, 0), "");
+    Value address = is_dense(access) ? LLVMBuildBitCast(em->builder, access->address,
+                                                        LLVMPointerType(type, 0), "")
+                                     : element_address(em, access->memory, access->offsets);
     LLVMTypeRef mask_type = register_type(em, with_lanes(BOOL, access->type.lanes));
 
     Value args[4];
@@ -152,7 +169,7 @@ static Value access_by_call(Emitter *em, const Access *access) {
     if (access->value) store_to(em, access->value, staged, 16);
     Value memory = emit(em, access->memory), offsets = LLVMConstNull(em->pointer);
     if (is_dense(access)) {
-        memory = element_address(em, access->memory, access->offsets);
+        memory = access->address;
     } else {
         offsets = staging_area(em, STAGE_OFFSETS, lanes * offset_bytes);
         store_to(em, access->offsets, offsets, 16);
@@ -186,7 +203,7 @@ static Value emit_mask(Emitter *em, Expr mask, int lanes) {
 
 Value emit_load(Emitter *em, Expr e) {
     Access access = {.memory = e->args[0], .offset = e->args[1], .type = e->type};
-    access.offsets = emit(em, access.offset);
+    locate(em, &access);
     access.mask = emit_mask(em, e->count > 2 ? e->args[2] : NULL, e->type.lanes);
     return from_memory(em, perform(em, &access), e->type);
 }
@@ -200,7 +217,7 @@ static int streaming_alignment(const Emitter *em, const Access *access) {
 }
 
 static void stream_if_aligned(Emitter *em, const Access *access, int alignment) {
-    Value address = element_address(em, access->memory, access->offsets);
+    Value address = access->address;
     Value number = LLVMBuildPtrToInt(em->builder, address, em->i64, "");
     Value excess = LLVMBuildAnd(em->builder, number, i64_constant(em, alignment - 1), "");
     Block aligned = new_block(em, "stream"), unaligned = new_block(em, "");
@@ -228,7 +245,7 @@ void emit_store(Emitter *em, const Stmt *store) {
         const Write *write = &store->store.writes.items[i];
         Access *access = &accesses[i];
         *access = (Access){write->memory, write->offset, .type = write->value->type};
-        access->offsets = emit(em, write->offset);
+        locate(em, access);
         access->value = to_memory(em, emit(em, write->value), access->type);
         access->mask = emit_mask(em, write->mask, access->type.lanes);
     }

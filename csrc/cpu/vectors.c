@@ -3,7 +3,7 @@
 
 enum { ANY_LANE = -1 };
 
-static Value pick_lanes(Emitter *em, Value a, Value b, int count, const int64_t *picks) {
+Value pick_lanes(Emitter *em, Value a, Value b, int count, const int64_t *picks) {
     Value *mask = NEW_ARRAY(scratch_arena(), Value, count);
     for (int i = 0; i < count; i++)
         mask[i] = picks[i] == ANY_LANE ? LLVMGetUndef(em->i32) : i32_constant(em, picks[i]);
@@ -85,10 +85,43 @@ static Value as_lanes_of(Emitter *em, Value value, Type type) {
     return resize(em, value, register_type(em, lanes), true);
 }
 
+// The same value, which LLVM will not take apart. Its fence accepts only floats.
+static Value fenced(Emitter *em, Value value, Type floats) {
+    Value bits = LLVMBuildBitCast(em->builder, value, register_type(em, floats), "");
+    bits = call_intrinsic(em, "llvm.arithmetic.fence", VALUES(bits));
+    return LLVMBuildBitCast(em->builder, bits, LLVMTypeOf(value), "");
+}
+
+// Moving a lane to a scalar register is slow, so integers go 64 bits at a time.
+static Value extract_integer(Emitter *em, Expr e) {
+    Type from = e->args[0]->type;
+    int bits = lane_bits(em, from), together = 64 / bits, lane = (int)e->lanes[0];
+    if (!is_integer(from) || is_bool(from) || together == 1 || from.lanes % (2 * together) != 0)
+        return NULL;
+    LLVMTypeRef words = LLVMVectorType(em->i64, (unsigned)(from.lanes / together));
+    Value word = LLVMBuildBitCast(em->builder, emit(em, e->args[0]), words, "");
+    word = lane_of(em, word, lane / together);
+    word = bits < 32 ? fenced(em, word, FLOAT(64)) : LLVMBuildFreeze(em->builder, word, "");
+    word =
+        LLVMBuildLShr(em->builder, word, i64_constant(em, (int64_t)(lane % together) * bits), "");
+    word = resize(em, word, register_type(em, INT(bits)), false);
+    return resize(em, word, register_type(em, e->type), true);
+}
+
 Value emit_shuffle(Emitter *em, Expr e) {
+    Value scalar = e->type.lanes == 1 ? extract_integer(em, e) : NULL;
+    if (scalar) return scalar;
+    Value columns = emit_columns(em, e);
+    if (columns) return columns;
     Value *sources = NEW_ARRAY(scratch_arena(), Value, e->count);
-    for (int i = 0; i < e->count; i++)
-        sources[i] = as_lanes_of(em, emit(em, e->args[i]), e->type);
+    for (int i = 0; i < e->count; i++) {
+        Expr source = e->args[i];
+        sources[i] = as_lanes_of(em, emit(em, source), e->type);
+        // LLVM would shuffle a vector that was built lane by lane by building another.
+        int bits = source->type.lanes * source->type.bits;
+        if (source->op == OP_SHUFFLE && !is_index(e->type) && !is_bool(e->type) && bits % 128 == 0)
+            sources[i] = fenced(em, sources[i], with_lanes(FLOAT(32), bits / 32));
+    }
     if (e->type.lanes == 1) return lane_of(em, join(em, e->count, sources), (int)e->lanes[0]);
     if (e->count == 1 && lanes_of(sources[0]) == 1) return splat(em, sources[0], e->type.lanes);
     if (e->count == 1 || lanes_of(sources[0]) == 1)

@@ -86,19 +86,21 @@ static Expr float_to_integer(Type type, Expr x) {
 // A cast that is then clamped to constants needs no other guard. NULL if `e` is not one.
 static Expr clamped_cast(Legalizer *legalizer, Expr e) {
     Expr inner = e->args[0];
-    if (!is_integer(e->type) || is_index(e->type) || e->type.bits != 32 || !is_const(e->args[1]) ||
+    if (!is_integer(e->type) || !is_const(e->args[1]) ||
         inner->op != (e->op == OP_MIN ? OP_MAX : OP_MIN) || !is_const(inner->args[1]))
         return NULL;
     Expr conversion = inner->args[0];
+    if (conversion->op == OP_CAST && is_index(e->type)) conversion = conversion->args[0];
     int64_t outer_limit = value_of(e->args[1]), inner_limit = value_of(inner->args[1]);
     Range limits =
         e->op == OP_MIN ? (Range){inner_limit, outer_limit} : (Range){outer_limit, inner_limit};
-    if (conversion->op != OP_CAST || !is_float(conversion->args[0]->type) ||
+    if (conversion->op != OP_CAST || conversion->type.bits != 32 || !is_integer(conversion->type) ||
+        !is_float(conversion->args[0]->type) || !range_fits(limits, conversion->type) ||
         limits.min > limits.max || limits.max < 0 || !holds_exactly(FLOAT(32), limits.min) ||
         !holds_exactly(FLOAT(32), limits.max))
         return NULL;
     Expr x = widened(legalizer, rewrite(&legalizer->rewriter, conversion->args[0]));
-    return saturated(element_of(e->type), x, limits);
+    return cast(e->type, saturated(element_of(conversion->type), x, limits));
 }
 
 // Casts to floats.
