@@ -113,8 +113,12 @@ class Setup:
 
     def func(self, name: str) -> Any:
         """A new Func."""
-        self.funcs.append(self.hl.Func(name))
-        return self.funcs[-1]
+        return self.adopt(self.hl.Func(name))
+
+    def adopt(self, func: Any) -> Any:
+        """A Func that the library made."""
+        self.funcs.append(func)
+        return func
 
     def output(self, func: Any, layout: str, region: Region) -> None:
         """Asks for a Func over as much of a region as it has dimensions for."""

@@ -65,7 +65,7 @@ def _add_boundary(draft: Draft, source: Source, bounds: Node | None) -> None:
     if condition == "constant_exterior":
         parts.append(expressions.constant(draft, source.types[0]))
     parts += [bounds] if bounds else []
-    draft.define(f"{name} = hl.BoundaryConditions.{condition}({{}})", listed(*parts))
+    draft.define(f"{name} = io.adopt(hl.BoundaryConditions.{condition}({{}}))", listed(*parts))
     # It has no loops that a schedule could name.
     draft.sources.append(Source(name, source.rank, source.types, [Stage([], {source.name})]))
 

@@ -110,7 +110,7 @@ void set_image_layout(Parameter *image, PyObject *value) {
     check(parse_layout(value, image->rank, &layout));
     IntList axes = {0};
     for (int d = 0; d < layout.rank; d++)
-        PUSH(scratch_arena(), axes, layout.axes[d]);
+        PUSH(scratch_arena(), axes, (uint8_t)layout.axes[d]);
     if (axes.count) buffer_set_layout(image, axes);
 }
 

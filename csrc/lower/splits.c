@@ -91,9 +91,11 @@ static void add_guard(Splitter *self, Expr condition) {
 }
 
 // A promise must not outlive its guard, so one is made only of what the nest's loops change.
-static Expr promised_at_most(const Splitter *self, Expr value, Expr max) {
-    if (value->depth < self->nest->outermost->depth) return minimum(value, max);
-    return make(OP_PROMISE, INDEX, 3, (Expr[]){value, int_like(value, INT64_MIN + 1), max});
+static Expr promised(const Splitter *self, Expr value, Expr min, Expr max) {
+    if (value->depth < self->nest->outermost->depth)
+        return min ? clamp(value, min, max) : minimum(value, max);
+    return make(OP_PROMISE, INDEX, 3,
+                (Expr[]){value, min ? min : int_like(value, INT64_MIN + 1), max});
 }
 
 // Whether two lanes or threads could meet at a point that only one of them has a new value for.
@@ -141,7 +143,7 @@ static Expr whole_value(Splitter *self, const Split *split) {
     }
     default:
         add_guard(self, at_most(value, range.max));
-        return promised_at_most(self, value, range.max);
+        return promised(self, value, NULL, range.max);
     }
     self->extents[split->whole].may_stray = true;
     return value;
@@ -161,7 +163,7 @@ static void join_values(Splitter *self, const Split *split) {
     outer->may_stray = whole->may_stray;
     // Intervals would pair the longest loop with the shortest row.
     if (!is_const(row) && !outer->may_stray)
-        outer->value = promised_at_most(self, outer->value, outer->range.max);
+        outer->value = promised(self, outer->value, outer->range.min, outer->range.max);
 }
 
 static int position_in_definition(const Nest *nest, const Variable *variable) {

@@ -42,7 +42,7 @@ static int32_t meet(HlcRun *run, const uint64_t *closure, int64_t first, int64_t
 }
 
 static void meet_on_all_threads(void) {
-    assert(run_loop(&quiet, meet, &(_Atomic int64_t){0}, 1, THREADS) == HLC_OK);
+    assert(run_loop(&quiet, meet, &(int64_t){0}, 1, THREADS) == HLC_OK);
 }
 
 static int32_t count_visits(HlcRun *run, const uint64_t *closure, int64_t first, int64_t last) {
@@ -106,7 +106,7 @@ static int32_t meet_within(HlcRun *run, const uint64_t *closure, int64_t first, 
 }
 
 static void a_waiting_caller_helps_inner_loops(void) {
-    assert(run_loop(&quiet, meet_within, &(_Atomic int64_t){0}, 0, 1) == HLC_OK);
+    assert(run_loop(&quiet, meet_within, &(int64_t){0}, 0, 1) == HLC_OK);
 }
 
 static int32_t poll_for_ever(HlcRun *run) {
@@ -160,7 +160,7 @@ static int64_t resident_bytes(void) {
 static void a_report_stops_every_thread(void) {
     uint64_t heard = 0;
     HlcHost host = {.report = refuse, .context = &heard};
-    assert(run_loop(&host, allocate_and_fail, &(_Atomic int64_t){0}, 1, THREADS) == HLC_REPORTED);
+    assert(run_loop(&host, allocate_and_fail, &(int64_t){0}, 1, THREADS) == HLC_REPORTED);
     assert(heard == 42);
 }
 
