@@ -10,6 +10,7 @@ import base64
 import re
 from collections.abc import Iterable, Sequence
 from html import escape
+from inspect import Parameter, Signature
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -131,6 +132,24 @@ def _range_text(least: float | None, greatest: float | None, slot: Slot) -> str:
 
 def _number(slot: Slot, value: Any) -> str:
     return str(np.dtype(str(slot.type)).type(value) if isinstance(value, float) else value)
+
+
+def signature_of(kernel: Kernel) -> Signature | None:
+    """None if its parameters' names could not be a Python function's."""
+    settings = kernel._settings
+    kind = Parameter.POSITIONAL_OR_KEYWORD if settings.positions else Parameter.KEYWORD_ONLY
+    short = name_shortener(slot.name for slot in kernel._slots)
+    try:
+        parameters = []
+        for position in kernel._argument_order():
+            slot, default = kernel._slots[position], settings.defaults[position]
+            default = Parameter.empty if default is None else default
+            parameters.append(Parameter(short(slot.name), kind, default=default))
+        for name in ("shape", "out", "param_map"):
+            parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None))
+        return Signature(parameters)
+    except ValueError:
+        return None
 
 
 def _listings(kernel: Kernel) -> list[tuple[str, str]]:

@@ -10,8 +10,6 @@ from typing import NamedTuple
 from . import _native
 from ._native import Executable
 
-_SUFFIXED = re.compile(r"\w+\$\d+")
-
 
 class Node(NamedTuple):
     """One Func. Producers come before their consumers."""
@@ -37,13 +35,14 @@ def name_shortener(names: Iterable[str]) -> Callable[[str], str]:
 
     Running a cell again makes every name in it a repeat, and so gives it a suffix.
     """
-    uses = Counter(name.partition("$")[0] for name in set(names))
+    plain = {name: re.sub(r"\$\d+", "", name) for name in names}
+    uses = Counter(plain.values())
+    pattern = re.compile("|".join(map(re.escape, sorted(plain, key=len, reverse=True))))
 
     def shorten(match: re.Match[str]) -> str:
-        plain = match[0].partition("$")[0]
-        return plain if uses[plain] <= 1 else match[0]
+        return plain[match[0]] if uses[plain[match[0]]] == 1 else match[0]
 
-    return lambda text: _SUFFIXED.sub(shorten, text)
+    return lambda text: pattern.sub(shorten, text)
 
 
 def where_computed(node: Node) -> str:

@@ -43,6 +43,15 @@ def _resolve_target(name: str | None, fast_math: bool) -> Target:
     return target.with_feature(TargetFeature.FastMath) if fast_math else target
 
 
+class _CallSignature:
+    """A Kernel's own arguments, for `help` and Jupyter's tooltips. The class itself has none."""
+
+    def __get__(self, kernel: Kernel | None, owner: type) -> Any:
+        from ._display import signature_of
+
+        return None if kernel is None else signature_of(kernel)
+
+
 class Kernel(_native.Caller):
     """A compiled pipeline that takes and returns ndarrays: see `jit`.
 
@@ -57,6 +66,7 @@ class Kernel(_native.Caller):
     """
 
     __slots__ = ("__weakref__", "_executable", "_models", "_settings", "_slots")
+    __signature__ = _CallSignature()
 
     def __init__(self, executable: Executable, settings: _Settings, /) -> None:
         self._executable, self._settings = executable, settings

@@ -117,7 +117,7 @@ def _control(widgets: Any, slot: Slot, value: Any, least: Any, greatest: Any) ->
     if not slot.type.is_float():
         return widgets.IntSlider(value, **label)
     step = (greatest - least) / _SLIDER_STEPS or 1
-    return widgets.FloatSlider(value, step=step, readout_format=".4~g", **label)
+    return widgets.FloatSlider(value, step=step, readout_format=".3g", **label)
 
 
 def interact(kernel: Kernel, /, *values: Any, **values_by_name: Any) -> Any:

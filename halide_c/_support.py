@@ -52,7 +52,8 @@ def wrong_call(*forms: str) -> TypeError:
 
 def listed(values: Any) -> tuple[Any, ...]:
     """The items of a sequence. An expression is refused, though some can be indexed."""
-    if isinstance(values, str) or hasattr(values, "_resolve") or not hasattr(values, "__iter__"):
+    is_iterable = getattr(values, "__iter__", None) is not None
+    if isinstance(values, str) or hasattr(values, "_resolve") or not is_iterable:
         raise TypeError(f"Expected a list, not {type(values).__name__}.")
     return tuple(values)
 

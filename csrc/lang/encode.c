@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "lang/encoding.h"
 #include "lang/func.h"
+#include "lang/names.h"
 #include "lang/schedule.h"
 
 // Runs of bytes, numbered by first appearance.
@@ -347,6 +348,18 @@ static void number_inputs(Encoder *encoder, const ParameterList *inputs) {
     }
 }
 
+static _Noreturn void refuse_unlisted(const Parameter *parameter, const ParameterList *inputs) {
+    const char *fix = "Add it to the list of inputs.";
+    FOR_EACH (input, *inputs)
+        if (!strcmp(given_name((*input)->name), given_name(parameter->name)))
+            fix = arena_print(scratch_arena(),
+                              "The list of inputs has another of that name (%s). After making a "
+                              "parameter anew, make and define again the Funcs that use it.",
+                              (*input)->place);
+    fail(ERROR_HALIDE, "The pipeline uses the %s %s (%s). %s",
+         parameter->is_buffer ? "ImageParam" : "Param", parameter->name, parameter->place, fix);
+}
+
 static ParameterList ordered_parameters(const Encoder *encoder, const Pipeline *pipeline,
                                         const ParameterList *inputs, const Map *outputs) {
     ParameterList ordered = {0};
@@ -359,8 +372,7 @@ static ParameterList ordered_parameters(const Encoder *encoder, const Pipeline *
                  parameter->name, parameter->place);
         if (parameter->is_output) continue;
         if (inputs && i >= inputs->count && !parameter->is_embedded)
-            fail(ERROR_HALIDE, "The pipeline uses the %s %s (%s). Add it to the list of inputs.",
-                 parameter->is_buffer ? "ImageParam" : "Param", parameter->name, parameter->place);
+            refuse_unlisted(parameter, inputs);
         PUSH(scratch_arena(), ordered, parameter);
     }
     FOR_EACH (output, pipeline->outputs)

@@ -8,6 +8,11 @@
 #include "lang/parameter.h"
 #include "lang/typing.h"
 
+// A notebook's cell that defines a Func, and is run twice, gives it an update.
+static const char how_to_start_again[] =
+    " To replace its definition instead, as when running a cell again, first make it anew with "
+    "hl.Func.";
+
 // A definition on its way to being a Stage.
 typedef struct Definition {
     Func *func;
@@ -187,10 +192,11 @@ static void check_values(const Func *func, TermList values) {
         if (!same_type(values.items[i]->type, func->types.items[i]))
             fail(ERROR_HALIDE,
                  "%s (%s) is %s%s, but this definition gives %s, which is %s. Cast it, or give the "
-                 "first definition that type.",
+                 "first definition that type.%s",
                  func->name, func->place, type_name(func->types.items[i]),
                  values.count > 1 ? arena_print(scratch_arena(), " in element %d", i) : "",
-                 term_brief(values.items[i]), type_name(values.items[i]->type));
+                 term_brief(values.items[i]), type_name(values.items[i]->type),
+                 func_is_defined(func) ? how_to_start_again : "");
 }
 
 static void check_first_args(const Definition *definition) {
@@ -221,8 +227,8 @@ static void check_update_args(const Definition *definition) {
     if (func->is_frozen)
         fail(ERROR_HALIDE,
              "%s (%s) cannot be given another update, because a different Func already calls it. "
-             "Finish defining it before it is used, or copy it into a new Func.",
-             func->name, func->place);
+             "Finish defining it before it is used, or copy it into a new Func.%s",
+             func->name, func->place, how_to_start_again);
     for (int i = 0; i < definition->args.count; i++) {
         const Term *arg = definition->args.items[i], *first = func->stages.items[0]->args.items[i];
         if (arg->op == OP_VAR && !terms_equal(arg, first))

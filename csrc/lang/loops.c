@@ -23,6 +23,10 @@ static const char *const tail_names[] = {
     [TAIL_AUTO] = "Auto",
 };
 
+static const char directives_add_up[] =
+    " Directives add to those before them, so to start the schedule over, as when running a cell "
+    "again, make the Func anew with hl.Func and define it again.";
+
 static Variable *variable_at(const Stage *stage, int position) {
     return &stage->variables.items[stage->loops.items[position].variable];
 }
@@ -42,8 +46,11 @@ const char *stage_loop_names(const Stage *stage) {
 int stage_find_loop(const Stage *stage, const char *name, const char *directive) {
     for (int i = 0; i < stage->loops.count; i++)
         if (!strcmp(variable_at(stage, i)->name, name)) return i;
-    REFUSE(stage, "%s names %s, but there is no such loop. The loops, innermost first, are %s.",
-           directive, name, stage_loop_names(stage));
+    bool was_replaced = false;
+    FOR_EACH (variable, stage->variables)
+        was_replaced |= !strcmp(variable->name, name);
+    REFUSE(stage, "%s names %s, but there is no such loop. The loops, innermost first, are %s.%s",
+           directive, name, stage_loop_names(stage), was_replaced ? directives_add_up : "");
 }
 
 static int find_movable_loop(const Stage *stage, LoopName loop, const char *directive) {
@@ -57,8 +64,8 @@ static int find_movable_loop(const Stage *stage, LoopName loop, const char *dire
 void stage_check_names(const Stage *stage) {
     for (int i = 0; i < stage->loops.count; i++)
         if (stage_find_loop(stage, variable_at(stage, i)->name, "") != i)
-            REFUSE(stage, "two loops would be named %s: %s. Use a new Var or RVar.",
-                   variable_at(stage, i)->name, stage_loop_names(stage));
+            REFUSE(stage, "two loops would be named %s: %s. Use a new Var or RVar.%s",
+                   variable_at(stage, i)->name, stage_loop_names(stage), directives_add_up);
 }
 
 static bool is_concurrent(const Loop *loop) {

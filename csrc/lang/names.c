@@ -28,6 +28,10 @@ const char *distinct_name(const char *name) {
     return earlier ? arena_print(scratch_arena(), "%s$%" PRIu32, name, earlier) : name;
 }
 
+const char *given_name(const char *name) {
+    return arena_print(scratch_arena(), "%.*s", (int)strcspn(name, "$"), name);
+}
+
 const char *implicit_name(int index) {
     return arena_print(scratch_arena(), "_%d", index);
 }

@@ -7,6 +7,8 @@
 const char *fresh_name(char prefix);
 // `name` the first time, and then "name$1", "name$2"...
 const char *distinct_name(const char *name);
+// A distinct name as the user wrote it.
+const char *given_name(const char *name);
 
 // `hl._` stands for as many of the implicit Vars "_0", "_1"... as are needed.
 #define PLACEHOLDER_NAME "_"

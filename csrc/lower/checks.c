@@ -10,6 +10,7 @@
 #include "arith/linear.h"
 #include "base/text.h"
 #include "ir/print.h"
+#include "lang/names.h"
 #include "lower/messages.h"
 #include "lower/passes.h"
 #include "lower/translate.h"
@@ -230,7 +231,8 @@ static void check_covers(Lowering *lw, const Storage *storage, Expr is_untouched
                         "hl.BoundaryConditions.repeat_edge(%s). Both arms of a select are read, so "
                         "a coordinate in one may need hl.clamp(x, %e, %e).",
                         describe_array(lw, array), touched.min, touched.max, d, given.min,
-                        given.max, readers_of(lw, array), array->name, given.min, given.max);
+                        given.max, readers_of(lw, array), given_name(array->name), given.min,
+                        given.max);
     add_check_of_reach(lw, check);
 }
 

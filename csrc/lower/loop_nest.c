@@ -121,3 +121,36 @@ void warn_of_recomputation(Lowering *lw) {
         PUSH(lw->arena, lw->program->warnings, warning);
     }
 }
+
+static bool is_vectorized(const Stage *stage, int variable) {
+    FOR_EACH (loop, stage->loops)
+        if (loop->variable == variable) return loop->kind == LOOP_VECTORIZED;
+    return false;
+}
+
+// `vectorize(x, 8)` twice is legal, and makes 64 lanes. It is mostly a notebook's cell run twice.
+static bool repeats(const Stage *stage, const Split *first, const Split *second) {
+    return !first->is_fuse && !second->is_fuse && second->whole == first->outer &&
+           second->factor == first->factor && is_vectorized(stage, first->inner) &&
+           is_vectorized(stage, second->inner);
+}
+
+static void warn_if_repeated(Lowering *lw, const Array *array, const Stage *stage) {
+    FOR_EACH (second, stage->splits)
+        for (const Split *first = stage->splits.items; first < second; first++) {
+            if (!repeats(stage, first, second)) continue;
+            const char *warning = arena_print(
+                lw->arena,
+                "%s is vectorized twice alike along %s, which multiplies its lanes. If a cell was "
+                "run again, make the Func anew with hl.Func and define it again.",
+                describe_array(lw, array), stage->variables.items[first->whole].name);
+            PUSH(lw->arena, lw->program->warnings, warning);
+            return;
+        }
+}
+
+void warn_of_repeated_directives(Lowering *lw) {
+    for (const Array *array = lw->funcs; array < lw->funcs + lw->snapshot->funcs.count; array++)
+        FOR_EACH (stage, array->func->stages)
+            warn_if_repeated(lw, array, *stage);
+}

@@ -17,7 +17,7 @@ static void (*const planning[])(Lowering *) = {
     infer_regions,     // Find what must be computed there; slide windows; apply splits.
     lay_out_storage,   // Find what is touched; fold and size each buffer.
     add_entry_checks,  // Say what a call must satisfy.
-    warn_of_recomputation,
+    warn_of_recomputation, warn_of_repeated_directives,
 };
 
 #define PASS(name) {#name, name}

@@ -64,6 +64,7 @@ void add_entry_checks(Lowering *lw);
 // loop_nest.c
 const char *describe_loop_nest(Lowering *lw);
 void warn_of_recomputation(Lowering *lw);
+void warn_of_repeated_directives(Lowering *lw);
 
 // emit.c, with prefetch.c and profile.c
 const Stmt *emit_statements(Lowering *lw);

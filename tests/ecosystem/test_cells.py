@@ -1,0 +1,240 @@
+"""Working in cells: displays, widgets, messages, and running a cell again."""
+
+import base64
+import gc
+import inspect
+import io
+import re
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.utils.capture import capture_output
+from PIL import Image
+from traitlets.config import Config
+
+import halide_c as hl
+from halide_c import _native
+from halide_c.testing import assert_same
+
+x, y, c = hl.vars("x y c")
+PHOTO = np.random.default_rng(0).integers(0, 128, (6, 9, 3), np.uint8)
+HOSTILE = '<b id="&">'
+
+
+@pytest.fixture
+def cell():
+    """Runs a cell in a new IPython, raises what it raises, and gives what it displayed."""
+    shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+
+    def run(code, **names):
+        shell.push(names)
+        with capture_output() as captured:
+            shell.run_cell(code, store_history=True).raise_error()
+        return "".join(output.data["text/html"] for output in captured.outputs)
+
+    run("import halide_c as hl; x, y, c, xo, xi = hl.vars('x y c xo xi')")
+    yield run
+    shell.restore_sys_module_state()
+    InteractiveShell.clear_instance()
+
+
+def decoded(png):
+    return np.asarray(Image.open(io.BytesIO(png)))
+
+
+def pictures_in(html):
+    return [decoded(base64.b64decode(data)) for data in re.findall(r'base64,(.*?)"', html)]
+
+
+def tags_in(html):
+    tags, parser = set(), HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.add(tag)
+    parser.feed(html)
+    return tags
+
+
+def brighten(name="bright"):
+    photo = hl.ImageParam(hl.UInt(8), 3, name + "_photo", layout="hwc")
+    gain = hl.Param(hl.Float(32), name + "_gain", 1.0)
+    gain.set_range(0, 2)
+    scaled, bright = hl.Func(name + "_scaled"), hl.Func(name)
+    scaled[x, y, c] = photo[x, y, c] * gain
+    bright[x, y, c] = hl.u8(scaled[x, y, c])
+    scaled.compute_at(bright, y)
+    return photo, gain, scaled, bright
+
+
+@pytest.mark.parametrize(
+    ("buffer", "pixels", "words"),
+    [
+        (hl.Buffer(PHOTO, layout="hwc"), PHOTO, "uint8, 9 . 6 . 3<"),
+        (hl.Buffer(PHOTO.transpose(2, 0, 1)), PHOTO, "9 . 6 . 3<"),
+        (hl.Buffer(np.float32([[0, 0.2, 1]])), [[0, 51, 255]], "3 . 1<"),
+        (hl.Buffer(np.int16([-5, 0, 10])), [[0, 85, 255]], "black is -5 and white is 10"),
+        (hl.Buffer(np.array([-1.7e308, 1.7e308])), [[0, 255]], r"white is 1.7e\+308"),
+        (hl.Buffer(np.array([[True, False]])).translated([3, 4]), [[255, 0]], r"from \[3, 4\]"),
+        (hl.Buffer(np.float16([1, np.nan])), [[[255] * 3, [255, 0, 255]]], "magenta is NaN"),
+        (hl.Buffer(np.ones((2, 5, 1, 2), np.uint8)), [[1, 1]], "first slice"),
+        (hl.Buffer(np.ones((1, 3000), np.uint8)), [[1] * 1000], "one point in 3"),
+    ],
+)
+def test_a_buffer_displays_as_a_picture(buffer, pixels, words):
+    html = buffer._repr_html_()
+    assert_same(*pictures_in(html), pixels)
+    assert re.search(words, html)
+
+
+def test_what_has_no_picture_still_displays():
+    assert "holding 7" in hl.Buffer(np.array(7))._repr_html_()
+    assert "img" not in tags_in(hl.Buffer(np.zeros((0, 4)))._repr_html_())
+    undefined = [hl.Buffer(), hl.Func(), hl.Pipeline(), hl.Pipeline(hl.Func())]
+    assert [each._repr_html_() for each in undefined] == [None] * 4
+
+
+def test_a_func_displays_its_definitions():
+    for _ in range(2):  # The second has a suffix to its name.
+        counts, r = hl.Func("counts"), hl.RDom([(2, 5)], "r")
+        counts[x] = 0
+        counts[r.x % 3] += 1
+    text = counts._repr_html_()
+    assert "counts[x] = 0\ncounts[r$x % 3] = counts[r$x % 3] + 1  # r$x from 2 for 5" in text
+
+
+def test_a_pipeline_displays_its_graph():
+    svg = ElementTree.fromstring(hl.Pipeline(brighten()[-1])._repr_html_())
+    assert [text.text for text in svg.findall(".//{*}text")] == [
+        *("bright_photo", 'uint8, 3-D, "hwc"'),
+        *("bright_scaled", "at bright.y"),
+        *("bright", "output"),
+    ]
+    assert len(svg.findall("{*}path")) == 2
+
+
+def test_a_kernel_displays_its_signature_and_schedule_and_folds_its_code(hl_target):
+    photo, gain, _, bright = brighten()
+    kernel = hl.jit(bright, [photo, gain], target=hl_target)
+    shown, folded = kernel._repr_html_().split("<details>", 1)
+    assert all(words in shown for words in ("bright_gain", "from 0.0 to 2.0", ".compute_at("))
+    assert "produce bright_scaled" in folded
+    expected = "(bright_photo, bright_gain=1.0, *, shape=None, out=None, param_map=None)"
+    assert str(inspect.signature(kernel)) == expected
+
+
+def test_names_stay_text(cell):
+    photo, gain, _, bright = brighten(HOSTILE)
+    kernel = hl.jit(bright, [photo, gain])
+    pages = [each._repr_html_() for each in (bright, hl.Pipeline(bright), kernel)]
+    pages += [kernel.profile(PHOTO)._repr_html_()]
+    photo.set(PHOTO)
+    pages += [cell("hl.show(bright)", bright=bright)]
+    for html in pages:
+        assert "b" not in tags_in(html)
+        assert "&lt;b id=&quot;&amp;&quot;&gt;" in html
+
+
+def test_show_previews_any_stage_and_any_array(cell):
+    photo, gain, scaled, bright = brighten()
+    inner, outer = hl.funcs("inner outer")
+    inner[x, y] = bright[x, y, 1]
+    outer[x, y] = inner[x, y]
+    bright.compute_at(outer, y)
+    names = {"inner": inner, "scaled": scaled, "photo": photo, "gain": gain, "pixels": PHOTO}
+    html = cell("hl.show(inner, bright_photo=pixels, bright_gain=2); hl.show(pixels)", **names)
+    assert [each.tolist() for each in pictures_in(html)] == [
+        (PHOTO[..., 1] * 2).tolist(),
+        PHOTO.tolist(),
+    ]
+    html = cell("photo.set(pixels); hl.show(scaled, [4, 2, 3], param_map={gain: 1 / 255})")
+    assert_same(*pictures_in(html), PHOTO[:2, :4])
+
+
+def test_a_slider_redraws_and_compiles_nothing():
+    photo, gain, _, bright = brighten()
+    slider, picture, _ = hl.interact(hl.jit(bright, [photo, gain]), PHOTO).children
+    assert (slider.description, slider.min, slider.value, slider.max) == ("bright_gain", 0, 1, 2)
+    assert_same(decoded(picture.value), PHOTO)
+    before = _native.compilation_count()
+    for value in (0, 0.5, 2):
+        slider.value = value
+        assert_same(decoded(picture.value), (PHOTO * value).astype(np.uint8))
+    assert _native.compilation_count() == before
+
+
+def test_params_without_a_range_get_boxes_and_errors_are_shown():
+    flip, shift, ramp = hl.Param(hl.Bool(), "flip"), hl.Param(hl.UInt(8), "shift"), hl.Func()
+    ramp[x] = hl.select(flip, shift - hl.u8(x), shift + hl.u8(x))
+    widget = hl.interact(hl.jit(ramp, [flip, shift]), shift=9, shape=3)
+    tick, number, picture, status = widget.children
+    tick.value = True
+    assert_same(decoded(picture.value), [[9, 8, 7]])
+    number.value = 300
+    assert "300" in status.value
+    number.value = 5
+    assert_same(decoded(picture.value), [[5, 4, 3]])
+
+
+def test_messages_give_the_cell_and_the_mend(cell):
+    cell("# An input.\nphoto = hl.ImageParam(hl.UInt(8), 3, 'photo')")
+    cell("def shift(f):\n    f[x, y, c] = photo[x + 1, y, c]\n    return f")
+    with pytest.raises(hl.BoundsError) as caught:
+        cell("hl.jit(shift(hl.Func('shifted')), [photo])(pixels)", pixels=PHOTO)
+    for words in (
+        r"photo\S* \(defined at cell In\[2\], line 2\)",
+        r"read over \[1, 3\].*covers \[0, 2\]",
+        r"shifted\S* at cell In\[3\], line 2",
+        r"BoundaryConditions.repeat_edge\(photo\)",
+        r'shape \(6, 9, 3\).*layout="hwc"',
+    ):
+        assert re.search(words, str(caught.value))
+    with pytest.raises(hl.BoundsError) as caught:
+        cell("hl.jit(shift(hl.Func()), [photo])(pixels.transpose(2, 0, 1))")
+    assert "hwc" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "again",
+    [
+        "f[x] = x + 1; g = hl.Func(); g[x] = f[x]",
+        "f[x] = hl.f32(x) if f.defined() else x",
+        "f[x] = x; f.split(x, xo, xi, 4)",
+        "f[x] = x; f.split(x, x, xi, 4)",
+    ],
+)
+def test_a_cell_that_cannot_be_run_again_says_what_to_do(cell, again):
+    cell("f = hl.Func('f')")
+    cell(again)
+    with pytest.raises(hl.HalideError, match=r"running a cell again.*anew with hl\.Func"):
+        cell(again)
+
+
+def test_vectorizing_again_warns_and_a_stale_parameter_is_explained(cell):
+    cell("p = hl.Param(hl.Int(32), 'p', 1); f = hl.Func('f'); f[x] = x + p")
+    cell("f.vectorize(x, 4).realize([20])")
+    with pytest.warns(RuntimeWarning, match="vectorized twice alike along x"):
+        cell("f.vectorize(x, 4).realize([20])")
+    with pytest.raises(hl.HalideError, match=r"another of that name \(cell In\[5\], line 1\)"):
+        cell("p = hl.Param(hl.Int(32), 'p'); hl.jit(f, [p])")
+
+
+def resident_bytes():
+    gc.collect()
+    with open("/proc/self/statm") as status:
+        return int(status.read().split()[1]) * 4096
+
+
+@pytest.mark.parametrize(
+    ("rounds", "is_changed"), [(500, False), pytest.param(1500, True, marks=pytest.mark.slow)]
+)
+def test_memory_stays_flat_over_thousands_of_redefinitions(rounds, is_changed):
+    def redefine(first):
+        for constant in range(first, first + rounds):
+            image, result = hl.ImageParam(hl.UInt(8), 3, "image"), hl.Func("result")
+            result[x, y, c] = image[x, y, c] + (constant if is_changed else 0) * x
+            hl.jit(result.parallel(y), [image])(PHOTO)
+        return resident_bytes()
+
+    settled = redefine(0)
+    assert redefine(rounds) - settled < 2000 * rounds
