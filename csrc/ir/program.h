@@ -10,10 +10,27 @@ typedef struct MessagePart {
     Type type;        // Of a hole's value.
 } MessagePart;
 
+// Why a call failed, where the ErrorKind does not say. Code that is compiled ahead of time returns
+// these numbers, which are Halide's.
+typedef enum Fault {
+    FAULT_BOUND_TOO_SMALL = -2,
+    FAULT_ALLOCATION_TOO_LARGE = -5,
+    FAULT_EXTENTS_TOO_LARGE = -6,
+    FAULT_CONSTRAINT = -8,
+    FAULT_PARAM_TOO_SMALL = -9,
+    FAULT_PARAM_TOO_LARGE = -10,
+    FAULT_FOLD_TOO_SMALL = -26,
+    FAULT_NO_SPECIALIZATION = -31,
+    FAULT_STORAGE_TOO_SMALL = -45,
+    FAULT_SPLIT_FACTOR = -46,
+    FAULT_UNSPECIFIED = 0,
+} Fault;
+
 typedef struct Message {
     ErrorKind kind;  // ERROR_NONE for something printed, after which the run goes on.
     bool is_warning; // Given once, rather than printed. Only the simulator meets these.
     VECTOR(MessagePart) parts;
+    Fault fault;
 } Message;
 
 // Ways to lower a pipeline that serve unusual calls, at some cost in speed.
@@ -61,3 +78,10 @@ typedef struct Program {
     VECTOR(const char *) warnings;
     const char *loop_nest; // For print_loop_nest.
 } Program;
+
+// A Program in a library, whose body becomes a task of this name.
+typedef struct NamedProgram {
+    const char *name;
+    const Program *program;
+} NamedProgram;
+typedef VECTOR(NamedProgram) ProgramList;

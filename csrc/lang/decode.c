@@ -6,6 +6,7 @@
 #include "base/digest.h"
 #include "lang/encoding.h"
 #include "lang/func.h"
+#include "lang/revival.h"
 #include "lang/schedule.h"
 
 typedef struct Reader {
@@ -15,9 +16,10 @@ typedef struct Reader {
 typedef struct Decoder {
     Snapshot *snapshot;
     Arena *arena;
+    Revival *revival; // NULL unless the objects are to be the user's.
     Reader structure, labels;
     VECTOR(const char *) names;
-    ParameterList parameters;
+    ParameterList declared, parameters; // As they are read, and as they are referred to.
     VECTOR(Domain *) domains;
     FuncList funcs; // The snapshot's, then those that only schedules mention.
     TermList terms;
@@ -107,10 +109,17 @@ static Term *get_fixed(Decoder *decoder, Type type) {
     return term;
 }
 
+static void *new_object(Decoder *decoder, ObjectKind kind, size_t size, int index) {
+    Object *object = decoder->revival ? revived_object(decoder->revival, kind, size)
+                                      : arena_allocate(decoder->arena, size);
+    object->kind = kind;
+    object->index = index;
+    return object;
+}
+
 static void get_parameter_head(Decoder *decoder) {
-    Parameter *parameter = NEW(decoder->arena, Parameter);
+    Parameter *parameter = new_object(decoder, OBJECT_PARAMETER, sizeof(Parameter), -1);
     Role role = (Role)get_below(decoder, ROLE_SAMPLER + 1);
-    parameter->object = (Object){.index = -1, .kind = OBJECT_PARAMETER};
     parameter->is_sampler = role == ROLE_SAMPLER;
     parameter->is_buffer = role != ROLE_SCALAR && role != ROLE_SAMPLER;
     parameter->is_embedded = role == ROLE_EMBEDDED;
@@ -122,12 +131,13 @@ static void get_parameter_head(Decoder *decoder) {
     parameter->constraints = NEW_ARRAY(decoder->arena, Constraint, parameter->rank);
     parameter->name = get_label(decoder);
     parameter->place = get_label(decoder);
+    PUSH(scratch_arena(), decoder->declared, parameter);
+    if (decoder->revival) parameter = revived_parameter(decoder->revival, parameter);
     PUSH(scratch_arena(), decoder->parameters, parameter);
 }
 
 static void get_domain_head(Decoder *decoder) {
-    Domain *domain = NEW(decoder->arena, Domain);
-    domain->object.kind = OBJECT_DOMAIN;
+    Domain *domain = new_object(decoder, OBJECT_DOMAIN, sizeof(Domain), 0);
     domain->axes.count = get_below(decoder, MAX_DIMENSIONS + 1);
     expect(domain->axes.count > 0);
     domain->axes.items = NEW_ARRAY(decoder->arena, DomainAxis, domain->axes.count);
@@ -136,8 +146,7 @@ static void get_domain_head(Decoder *decoder) {
 }
 
 static Func *add_func(Decoder *decoder, int index) {
-    Func *func = NEW(decoder->arena, Func);
-    func->object = (Object){.index = index, .kind = OBJECT_FUNC};
+    Func *func = new_object(decoder, OBJECT_FUNC, sizeof(Func), index);
     PUSH(decoder->arena, decoder->funcs, func);
     return func;
 }
@@ -192,6 +201,7 @@ static void get_terms(Decoder *decoder) {
             term->args[i] = GET(decoder, terms);
         term->mentions = (uint8_t)term_mentions(term);
         expect(term_is_well_typed(term));
+        if (decoder->revival) term = revived_term(decoder->revival, term);
         PUSH(decoder->arena, decoder->terms, term);
     }
     decoder->snapshot->terms = decoder->terms.items;
@@ -344,7 +354,7 @@ static void add_parameter(Decoder *decoder, Parameter *parameter) {
 
 static void get_outputs(Decoder *decoder) {
     Snapshot *snapshot = decoder->snapshot;
-    FOR_EACH (parameter, decoder->parameters)
+    FOR_EACH (parameter, decoder->declared)
         if (!(*parameter)->is_output) add_parameter(decoder, *parameter);
     snapshot->input_count = snapshot->parameters.count;
     for (int count = get_count(decoder); count > 0; count--) {
@@ -352,7 +362,8 @@ static void get_outputs(Decoder *decoder) {
         expect(func->object.index >= 0 && !func->output_buffers.count);
         FOR_EACH (type, func->types) {
             Parameter *buffer = GET(decoder, parameters);
-            expect(buffer->rank == func->rank && same_type(buffer->type, *type));
+            expect(buffer->is_output && buffer->rank == func->rank &&
+                   same_type(buffer->type, *type));
             add_parameter(decoder, buffer);
             PUSH(decoder->arena, func->output_buffers, buffer);
         }
@@ -386,7 +397,7 @@ static void get_domains_and_parameters(Decoder *decoder) {
             axis->min = present(get_fixed(decoder, INT(32)));
             axis->extent = present(get_fixed(decoder, INT(32)));
         }
-    FOR_EACH (item, decoder->parameters) {
+    FOR_EACH (item, decoder->declared) {
         Parameter *parameter = *item;
         parameter->min = get_constant(decoder, parameter);
         parameter->max = get_constant(decoder, parameter);
@@ -412,6 +423,24 @@ static void find_sections(Decoder *decoder) {
     digest(start, (size_t)(decoder->labels.next - start), snapshot->key);
 }
 
+static void get_everything(Decoder *decoder) {
+    find_sections(decoder);
+    get_heads(decoder);
+    get_terms(decoder);
+    FOR_EACH (func, decoder->funcs)
+        get_func(decoder, *func);
+    get_outputs(decoder);
+    get_requirements(decoder);
+    get_domains_and_parameters(decoder);
+    expect(decoder->structure.next == decoder->structure.end &&
+           decoder->labels.next == decoder->labels.end);
+}
+
+void decode_reviving(Snapshot *snapshot, Revival *revival) {
+    get_everything(&(Decoder){
+        .snapshot = snapshot, .arena = object_arena(revival->pipeline), .revival = revival});
+}
+
 void snapshot_free(Snapshot *snapshot) {
     if (snapshot) arena_free(&snapshot->arena);
     free(snapshot);
@@ -429,16 +458,7 @@ Snapshot *snapshot_decode(const uint8_t *bytes, size_t size) {
     snapshot->encoding = arena_copy(&snapshot->arena, bytes, size);
     snapshot->encoding_size = size;
     Decoder decoder = {.snapshot = snapshot, .arena = &snapshot->arena};
-    find_sections(&decoder);
-    get_heads(&decoder);
-    get_terms(&decoder);
-    FOR_EACH (func, decoder.funcs)
-        get_func(&decoder, *func);
-    get_outputs(&decoder);
-    get_requirements(&decoder);
-    get_domains_and_parameters(&decoder);
-    expect(decoder.structure.next == decoder.structure.end &&
-           decoder.labels.next == decoder.labels.end);
+    get_everything(&decoder);
     *unfinished = NULL;
     return snapshot;
 }

@@ -273,10 +273,11 @@ static const Stmt *emit_specialized(Lowering *lw, Nest *nest) {
         const Stmt *body =
             special->nest
                 ? emit_specialized(lw, special->nest)
-                : assertion(lw, new_check(lw, bool_constant(lw->graph, false), ERROR_PARAM,
-                                          "No specialization of %s applies: %s",
-                                          describe_array(lw, nest->definition->array),
-                                          special->failure));
+                : assertion(lw, because(FAULT_NO_SPECIALIZATION,
+                                        new_check(lw, bool_constant(lw->graph, false), ERROR_PARAM,
+                                                  "No specialization of %s applies: %s",
+                                                  describe_array(lw, nest->definition->array),
+                                                  special->failure)));
         stmt = branch(special->condition, knowing(special->condition, body),
                       knowing(invert(special->condition), stmt));
     }

@@ -8,6 +8,11 @@
 Check new_check(Lowering *lw, Expr condition, ErrorKind kind, const char *format, ...);
 void extend_message(Lowering *lw, Check *check, const char *format, ...);
 
+static inline Check because(Fault fault, Check check) {
+    check.message.fault = fault;
+    return check;
+}
+
 // `value`, after reporting the check's message wherever `check.condition` holds.
 Expr report_if(Lowering *lw, Check check, Expr value);
 // A statement that ends the run unless the check's condition holds.

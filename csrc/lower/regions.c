@@ -146,12 +146,15 @@ static Box scheduled_region(Sweep *self, const Demand *demand, bool should_check
         if (should_check && (schedule->min ? !self->level->nest : schedule->extent != NULL))
             require_at(
                 lw, self->level,
-                new_check(lw, either(interval_is_empty(needed), interval_contains(box[d], needed)),
-                          ERROR_BOUNDS,
-                          "%s is bounded to [%e, %e] in %s, but [%e, %e] of it is needed. "
-                          "Widen the bound, or ask for less.",
-                          describe_array(lw, array), box[d].min, box[d].max,
-                          dimension_name(array->func, d), needed.min, needed.max));
+                because(
+                    FAULT_BOUND_TOO_SMALL,
+                    new_check(lw,
+                              either(interval_is_empty(needed), interval_contains(box[d], needed)),
+                              ERROR_BOUNDS,
+                              "%s is bounded to [%e, %e] in %s, but [%e, %e] of it is needed. "
+                              "Widen the bound, or ask for less.",
+                              describe_array(lw, array), box[d].min, box[d].max,
+                              dimension_name(array->func, d), needed.min, needed.max)));
         if (schedule->modulus) box[d] = aligned(lw, schedule, box[d]);
     }
     return box;

@@ -118,6 +118,8 @@ static void require_room(Lowering *lw, Level *level, const Array *array, int d,
                   "%s has %s(%s, %e), but %e of its elements along %s are in use at once.",
                   describe_array(lw, array), directive, dimension_name(array->func, d), room,
                   needed, dimension_name(array->func, d));
+    check.message.fault =
+        array->func->dimensions[d].fold_factor ? FAULT_FOLD_TOO_SMALL : FAULT_STORAGE_TOO_SMALL;
     // It may be only a default tail that needs more.
     if (needed->depth == 0 && !is_cautious(lw, GUARD_TAILS)) check.cautions = GUARD_TAILS;
     require_at(lw, level, check);

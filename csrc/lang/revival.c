@@ -1,0 +1,64 @@
+#include "lang/revival.h"
+
+#include "base/text.h"
+#include "lang/term.h"
+
+// It is as if other definitions used each Func and domain. A Func's rank is -1 until it is read.
+void *revived_object(Revival *revival, ObjectKind kind, size_t size) {
+    void *object = object_hold(revival->pipeline, object_new(kind, size));
+    object_hold(object, revival->pipeline);
+    if (kind == OBJECT_DOMAIN) ((Domain *)object)->is_frozen = true;
+    if (kind == OBJECT_FUNC) {
+        ((Func *)object)->is_frozen = true;
+        ((Func *)object)->rank = -1;
+    }
+    return object;
+}
+
+static Term *counted_copy(const Term *term) {
+    switch (term->op) {
+    case OP_CONST: return term_constant(term->type, term->bits);
+    case OP_VAR: return term_var(term->text);
+    case OP_STRING: return term_string(term->text);
+    default:
+        return term_reference(term->op, term->type, term_target(term), term->slot, term_args(term));
+    }
+}
+
+Term *revived_term(Revival *revival, const Term *decoded) {
+    return object_hold(revival->pipeline, counted_copy(decoded));
+}
+
+static const char *describe(const Parameter *parameter) {
+    if (parameter->is_sampler) return "a SamplerParam";
+    if (!parameter->is_buffer)
+        return arena_print(scratch_arena(), "a Param of %s", type_name(parameter->type));
+    return arena_print(scratch_arena(), "%s of %s with %d dimensions",
+                       parameter->is_output ? "an output" : "an image", type_name(parameter->type),
+                       parameter->rank);
+}
+
+Parameter *revived_parameter(Revival *revival, Parameter *decoded) {
+    if (decoded->is_output) return decoded;
+    ENSURE(revival->inputs_met < revival->inputs.count);
+    Parameter **slot = &revival->inputs.items[revival->inputs_met++];
+    if (!*slot && decoded->is_embedded)
+        fail(ERROR_HALIDE, "The saved pipeline lacks the contents of the Buffer %s.",
+             decoded->name);
+    const Parameter *given = *slot ? *slot : decoded;
+    if (!same_type(given->type, decoded->type) || given->rank != decoded->rank ||
+        given->is_buffer != decoded->is_buffer || given->is_sampler != decoded->is_sampler ||
+        given->is_output)
+        fail(ERROR_HALIDE, "In the saved pipeline %s is %s, but it was given %s.", decoded->name,
+             describe(decoded), describe(given));
+    return *slot = object_hold(revival->pipeline, *slot ? *slot : decoded);
+}
+
+void revive_pipeline(Revival *revival, const uint8_t *bytes, size_t size) {
+    Pipeline *pipeline = revival->pipeline = pipeline_new((FuncList){0});
+    Snapshot snapshot = {.encoding = bytes, .encoding_size = size};
+    decode_reviving(&snapshot, revival);
+    pipeline->outputs = snapshot.outputs;
+    FOR_EACH (requirement, snapshot.requirements)
+        PUSH(object_arena(pipeline), pipeline->requirements, *requirement);
+}

@@ -1,0 +1,30 @@
+// Loading a saved pipeline as objects that the user can schedule and build on.
+//
+// The decoder does the reading. Whatever it would put in a snapshot's arena goes in the new
+// Pipeline's, and each object and that Pipeline hold each other. So a field that is added to the
+// encoding needs no code here.
+#pragma once
+
+#include "base/map.h"
+#include "lang/pipeline.h"
+
+typedef struct Revival {
+    Pipeline *pipeline;
+    // One for each of the snapshot's inputs: NULL, or an existing parameter to use in its place.
+    // Afterwards none is NULL.
+    ParameterList inputs;
+    int inputs_met;
+} Revival;
+
+// Fills in the pipeline and the inputs. The bytes need not be trusted.
+void revive_pipeline(Revival *revival, const uint8_t *bytes, size_t size);
+
+// The rest is for the decoder.
+
+// Decodes into `snapshot`, making its objects with the functions below.
+void decode_reviving(Snapshot *snapshot, Revival *revival);
+
+void *revived_object(Revival *revival, ObjectKind kind, size_t size);
+// These give what later parts of the pipeline should refer to instead.
+Term *revived_term(Revival *revival, const Term *decoded);
+Parameter *revived_parameter(Revival *revival, Parameter *decoded);
