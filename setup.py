@@ -6,6 +6,8 @@ independence of the result for the speed of the build.
 
 import hashlib
 import os
+import platform
+import re
 import shlex
 import shutil
 import subprocess
@@ -21,7 +23,7 @@ from setuptools import Command, Extension, setup
 from setuptools.command.build_ext import build_ext
 
 LLVM_VERSIONS = range(14, 23)
-LLVM_COMPONENTS = ["orcjit", "passes", "x86codegen", "aarch64codegen"]
+LLVM_COMPONENTS = ["orcjit", "passes", "irreader", "bitwriter", "x86codegen", "aarch64codegen"]
 # What those components may need of the system. Naming each by its soname spares the user the
 # development packages, which LLVM's own do not bring in.
 LLVM_SYSTEM_LIBRARIES = {"z": "libz.so.1", "zstd": "libzstd.so.1", "tinfo": "libtinfo.so.6"}
@@ -29,6 +31,17 @@ LLVM_SYSTEM_LIBRARIES = {"z": "libz.so.1", "zstd": "libzstd.so.1", "tinfo": "lib
 SOURCES = sorted([*Path("csrc").rglob("*.c"), *Path("pyext").glob("*.c")])
 VERSION_SOURCE = Path("csrc/driver/version.c")
 EXPORTS = Path("pyext/exports.map")
+
+# What code that is compiled ahead of time links with, and the files that go with it.
+RUNTIME_SOURCES = sorted(
+    [
+        *Path("csrc/runtime").glob("*.c"),
+        *Path("csrc/standalone").glob("*.c"),
+        Path("csrc/cpu/lanes.c"),
+    ]
+)
+SHIPPED_SOURCES = [Path("csrc/standalone/abi.h"), Path("pyext/template/extension.c")]
+SHIPPED = Path("halide_c/_aot/shipped")
 
 # Contraction would fuse multiplies and adds, and the reference evaluator must round each.
 C_FLAGS = ["-std=gnu11", "-Wall", "-Wextra", "-ffp-contract=off", "-fvisibility=hidden", "-Icsrc"]
@@ -126,6 +139,54 @@ def for_each(sources: list[Path], succeeds: Callable[[Path], bool], complaint: s
         sys.exit(f"{complaint} {', '.join(failed)}.")
 
 
+def with_headers(path: Path, seen: set[Path]) -> str:
+    """A file's text, with our own headers pasted in where they are first included."""
+
+    def paste(include: re.Match[str]) -> str:
+        header = Path("csrc", include[1])
+        return "" if header in seen else with_headers(header, seen)
+
+    seen.add(path)
+    text = re.sub(r"#pragma once\n|#define _GNU_SOURCE\n", "", path.read_text())
+    return re.sub(r'#include "(.*)".*\n', paste, text)
+
+
+def runtime_source() -> str:
+    """The runtime as one file. A static name that an earlier file has used gains a suffix."""
+    parts, seen, taken = ["#define _GNU_SOURCE"], set(), set()
+    for path in RUNTIME_SOURCES:
+        text = with_headers(path, seen)
+        names = set(re.findall(r"^(?:\S+ )?static [^(=]*?(\w+)[(;]", path.read_text(), re.M))
+        for name in sorted(names & taken):
+            text = re.sub(rf"\b{name}\b", f"{name}_in_{path.stem}", text)
+        parts.append(text)
+        taken |= names
+    return "\n".join(parts)
+
+
+def ship_runtime(destination: Path) -> None:
+    """Builds the runtime for this machine, and for the other if its cross-compiler is here."""
+    destination.mkdir(parents=True, exist_ok=True)
+    (destination / "runtime.c").write_text(runtime_source())
+    shipped, headers = [*SHIPPED_SOURCES], set()
+    for source in RUNTIME_SOURCES:
+        with_headers(source, headers)
+    for machine in ("x86_64", "aarch64"):
+        is_native = machine == platform.machine()
+        compiler = shlex.split(
+            os.environ.get("CC", "cc") if is_native else f"{machine}-linux-gnu-gcc"
+        )
+        if not shutil.which(compiler[0]):
+            continue
+        shipped.append(Path("build/runtime", f"{machine}.o"))
+        command = [*compiler, *C_FLAGS, "-O2", "-fPIC", "-fno-asynchronous-unwind-tables"]
+        command += ["-r", "-nostdlib", *map(str, RUNTIME_SOURCES), "-lgcc"]
+        if not make(shipped[-1], command, list(headers)):
+            sys.exit(f"Could not compile the runtime for {machine}.")
+    for path in shipped:
+        shutil.copy(path, destination)
+
+
 class BuildExtension(build_ext):
     user_options: ClassVar = [
         *build_ext.user_options,
@@ -159,6 +220,11 @@ class BuildExtension(build_ext):
         destination.parent.mkdir(parents=True, exist_ok=True)
         destination.unlink(missing_ok=True)  # A running process may have the old one mapped.
         shutil.copy(library, destination)
+        ship_runtime(Path(self.build_lib, SHIPPED))
+
+    def copy_extensions_to_source(self) -> None:
+        super().copy_extensions_to_source()
+        shutil.copytree(Path(self.build_lib, SHIPPED), SHIPPED, dirs_exist_ok=True)
 
     def compile_sources(self, compiler: list[str], llvm_config: str, folder: Path) -> list[Path]:
         command = [*compiler, *source_flags(llvm_config), "-MMD", "-c"]
@@ -202,6 +268,7 @@ class Tidy(Command):
         flags = [*source_flags(find_llvm_config()), '-DHALIDE_C_BUILD_ID=""']
         checks = [] if self.analyze else ["--checks=-clang-analyzer-*"]
         sources = [path for name in self.folders.split(",") for path in Path(name).rglob("*.c")]
+        sources = [path for path in sources if path not in SHIPPED_SOURCES]
 
         def tidy_one(source: Path) -> bool:
             command = ["clang-tidy", "--quiet", *checks, source, "--", *flags]

@@ -15,7 +15,7 @@ enum {
 };
 
 typedef struct Share {
-    VECTOR(const Routine *) routines;
+    RoutineList routines;
     int weight;
     Unit *unit;
     pthread_t thread;
@@ -60,25 +60,25 @@ static void dispose_builder(void *builder) {
     LLVMDisposeBuilder(builder);
 }
 
-static void emit_share(const Job *job, const Outline *outline, Share *share, Emitted *emitted) {
-    share->unit = open_unit(job->target, job->output);
-    LLVMContextRef context = share->unit->context;
+void emit_routines(LLVMModuleRef module, const Target *target, const Program *program,
+                   const Outline *outline, RoutineList routines) {
+    LLVMContextRef context = LLVMGetModuleContext(module);
     Emitter em = {
-        .target = job->target,
+        .target = target,
         .outline = outline,
-        .has_wide_indices = job->program->cautions & WIDE_INDICES,
+        .has_wide_indices = program->cautions & WIDE_INDICES,
         .context = context,
-        .module = share->unit->module,
+        .module = module,
         .builder = LLVMCreateBuilderInContext(context),
         .i8 = LLVMInt8TypeInContext(context),
         .i32 = LLVMInt32TypeInContext(context),
         .i64 = LLVMInt64TypeInContext(context),
         .pointer = LLVMPointerType(LLVMInt8TypeInContext(context), 0),
         .alias_tags = {.arena = scratch_arena()},
-        .emitted = emitted,
+        .emitted = NEW_ARRAY(scratch_arena(), Emitted, program->graph->node_count),
     };
     defer(dispose_builder, em.builder);
-    FOR_EACH (routine, share->routines)
+    FOR_EACH (routine, routines)
         emit_routine(&em, *routine);
 }
 
@@ -112,9 +112,11 @@ static void run_job(void *data) {
     int count = deal_routines(&outline, shares, threads < MAX_UNITS ? threads : MAX_UNITS);
 
     enter_llvm();
-    Emitted *emitted = NEW_ARRAY(scratch_arena(), Emitted, job->program->graph->node_count);
-    for (int i = 0; i < count; i++)
-        emit_share(job, &outline, &shares[i], emitted);
+    for (int i = 0; i < count; i++) {
+        shares[i].unit = open_unit(job->target, job->output);
+        emit_routines(shares[i].unit->module, job->target, job->program, &outline,
+                      shares[i].routines);
+    }
     translate_shares(shares, count);
 
     if (job->output != CPU_OBJECT) {

@@ -13,6 +13,7 @@ typedef enum CpuOutput {
     CPU_OBJECT,   // Bytes for `cpu_load`, which may be kept in a file.
     CPU_LLVM_IR,  // Text, after optimization.
     CPU_ASSEMBLY, // Text.
+    CPU_BITCODE,  // After optimization.
 } CpuOutput;
 
 // The result lives in `arena`. The target must be supported, but need not be able to run here.

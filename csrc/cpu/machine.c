@@ -2,6 +2,7 @@
 #include "cpu/machine.h"
 
 #include <llvm-c/Analysis.h>
+#include <llvm-c/BitWriter.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <pthread.h>
@@ -131,6 +132,10 @@ void translate_unit(Unit *unit) {
         char *text = LLVMPrintModuleToString(unit->module);
         unit->result = LLVMCreateMemoryBufferWithMemoryRangeCopy(text, strlen(text), "");
         LLVMDisposeMessage(text);
+        return;
+    }
+    if (unit->output == CPU_BITCODE) {
+        unit->result = LLVMWriteBitcodeToMemoryBuffer(unit->module);
         return;
     }
     LLVMCodeGenFileType kind = unit->output == CPU_OBJECT ? LLVMObjectFile : LLVMAssemblyFile;

@@ -13,6 +13,7 @@ typedef struct Routine {
     int weight;          // Roughly how many instructions it has.
     bool only_calls;     // It stores nothing itself, and so is not worth optimizing.
 } Routine;
+typedef VECTOR(const Routine *) RoutineList;
 
 typedef struct Call {
     const Routine *routine;

@@ -7,12 +7,11 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
-#else
-#include <sys/auxv.h>
 #endif
 
 #include "base/error.h"
 #include "base/text.h"
+#include "runtime/processor.h"
 
 #define X(constant, text) text,
 static const char *const feature_names[] = {FOR_EACH_FEATURE(X)};
@@ -105,50 +104,40 @@ static TargetTune host_tune(void) {
     return family > 0x19 ? TUNE_ZNVER5 : TUNE_GENERIC;
 }
 
-// The compiler's builtin also checks that the system saves the wide registers.
-static Target detect_host(void) {
-#define HAS(name) (__builtin_cpu_supports(name) != 0)
-    unsigned extensions = 0, unused = 0;
-    __get_cpuid(1, &unused, &unused, &extensions, &unused);
-    bool f16c = HAS("avx") && (extensions & bit_F16C);
-    bool avx2 = HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2") && f16c;
-    bool avx512 = avx2 && HAS("avx512f") && HAS("avx512cd");
-    bool skylake = avx512 && HAS("avx512vl") && HAS("avx512bw") && HAS("avx512dq");
-    bool cannonlake = skylake && HAS("avx512ifma") && HAS("avx512vbmi");
-    bool zen4 = cannonlake && HAS("avx512vnni") && HAS("avx512vbmi2") && HAS("avx512bitalg") &&
-                HAS("avx512vpopcntdq") && HAS("avx512bf16");
-    unsigned later_extensions = 0;
-    __get_cpuid_count(7, 1, &later_extensions, &unused, &unused, &unused);
-    bool vnni = avx2 && (later_extensions & (1U << 4));
-
-    Target host = {.os = OS_LINUX, .arch = ARCH_X86, .bits = 64, .tune = host_tune()};
-    target_set(&host, FEATURE_SSE41, HAS("sse4.1"));
-    target_set(&host, FEATURE_AVX, HAS("avx"));
-    target_set(&host, FEATURE_F16C, f16c);
-    target_set(&host, FEATURE_FMA, HAS("fma"));
-    target_set(&host, FEATURE_AVX2, avx2);
-    target_set(&host, FEATURE_AVXVNNI, vnni);
-    target_set(&host, FEATURE_AVX512, avx512);
-    target_set(&host, FEATURE_AVX512_SKYLAKE, skylake);
-    target_set(&host, FEATURE_AVX512_CANNONLAKE, cannonlake);
-    target_set(&host, FEATURE_AVX512_ZEN4, zen4);
-    target_set(&host, __builtin_cpu_is("amd") ? FEATURE_AVX512_ZEN5 : FEATURE_AVX512_SAPPHIRERAPIDS,
-               zen4 && vnni);
-    return host;
-#undef HAS
+static void name_processor(Target *host) {
+    host->arch = ARCH_X86;
+    host->tune = host_tune();
+    target_set(host, __builtin_cpu_is("amd") ? FEATURE_AVX512_ZEN5 : FEATURE_AVX512_SAPPHIRERAPIDS,
+               target_has(host, FEATURE_AVX512_ZEN4) && target_has(host, FEATURE_AVXVNNI));
 }
 
 #else
 
-static Target detect_host(void) {
-    unsigned long capabilities = getauxval(AT_HWCAP);
-    Target host = {.os = OS_LINUX, .arch = ARCH_ARM, .bits = 64};
-    target_set(&host, FEATURE_ARM_DOT_PROD, capabilities & HWCAP_ASIMDDP);
-    target_set(&host, FEATURE_ARM_FP16, capabilities & HWCAP_ASIMDHP);
-    return host;
+static void name_processor(Target *host) {
+    host->arch = ARCH_ARM;
 }
 
 #endif
+
+#define X(name) FEATURE_##name,
+static const Feature detectable_features[] = {FOR_EACH_INSTRUCTION_SET(X)};
+#undef X
+
+static Target detect_host(void) {
+    Target host = {.os = OS_LINUX, .bits = 64};
+    uint64_t sets = hlc_instruction_sets();
+    for (int i = 0; i < COUNT_OF(detectable_features); i++)
+        target_set(&host, detectable_features[i], (sets >> i) & 1);
+    name_processor(&host);
+    return host;
+}
+
+uint64_t target_instruction_sets(const Target *target) {
+    uint64_t sets = 0;
+    for (int i = 0; i < COUNT_OF(detectable_features); i++)
+        sets |= hlc_set_if(target_implies(target, detectable_features[i]), i);
+    return sets;
+}
 
 // Under a hypervisor each `cpuid` takes many microseconds, so the answer is kept.
 static Target detected_host;

@@ -1,0 +1,135 @@
+// Choosing variants in advance. The driver makes one for each kind of call as it comes; here three
+// must serve for all:
+//
+//   1. for the likely strides, with no caution;
+//   2. for the same strides, with guarded tails, unless that is the same code;
+//   3. for any strides, with every caution.
+#include <string.h>
+
+#include "aot/aot.h"
+#include "cpu/library.h"
+#include "driver/attend.h"
+#include "driver/shapes.h"
+#include "ir/print.h"
+#include "standalone/function.h"
+
+typedef struct Job {
+    const Library *library;
+    Attendant attendant;
+    Blueprint *blueprints;
+    const char *glue;
+    Text *result;
+} Job;
+
+static KnownShape *likely_shapes(Arena *arena, const Source *source) {
+    const ParameterList *parameters = &source->snapshot->parameters;
+    HlcBuffer *buffers = NEW_ARRAY(arena, HlcBuffer, parameters->count);
+    HlcArgument *arguments = NEW_ARRAY(arena, HlcArgument, parameters->count);
+    for (int i = 0; i < parameters->count; i++) {
+        buffers[i] = typical_buffer(parameters->items[i], source->innermost[i]);
+        arguments[i].buffer = &buffers[i];
+    }
+    KnownShape *shapes = NEW_ARRAY(arena, KnownShape, parameters->count);
+    learn_shapes(source->snapshot, arguments, KNOW_WHAT_PAYS, shapes);
+    // A crop should not cost a call its speed.
+    for (int i = 0; i < parameters->count; i++)
+        for (int d = 0; d < MAX_DIMENSIONS; d++)
+            shapes[i].dimensions[d].has_min = false;
+    return shapes;
+}
+
+static Draft draw(Job *job, const Source *source, int number, const KnownShape *shapes,
+                  unsigned cautions) {
+    Arena *arena = job->library->arena;
+    LowerOptions options = {.target = job->library->target,
+                            .cautions = cautions,
+                            .shapes = shapes,
+                            .bounds_only = !shapes,
+                            .poll = attendant_poll,
+                            .poll_data = &job->attendant};
+    const Program *program = lower(arena, source->snapshot, &options);
+    return (Draft){make_prologue(arena, source->snapshot, &options, program),
+                   shapes ? program : NULL, arena_print(arena, "%s_check%d", source->name, number),
+                   shapes ? arena_print(arena, "%s_run%d", source->name, number) : NULL};
+}
+
+static bool has_same_body(const Draft *a, const Draft *b) {
+    Arena *arena = scratch_arena();
+    return strcmp(stmt_text(arena, a->body->body), stmt_text(arena, b->body->body)) == 0;
+}
+
+static Blueprint draw_blueprint(Job *job, const Source *source) {
+    Arena *arena = job->library->arena;
+    const KnownShape *likely = likely_shapes(arena, source);
+    const KnownShape *any = NEW_ARRAY(arena, KnownShape, source->snapshot->parameters.count);
+    Draft fastest = draw(job, source, 1, likely, 0);
+    Draft guarded = draw(job, source, 2, likely, GUARD_TAILS);
+    Blueprint blueprint = {0};
+    if (!has_same_body(&fastest, &guarded)) PUSH(arena, blueprint, fastest);
+    PUSH(arena, blueprint, guarded);
+    PUSH(arena, blueprint, draw(job, source, 3, any, GUARD_TAILS | WIDE_INDICES));
+    PUSH(arena, blueprint, draw(job, source, 0, NULL, 0));
+    return blueprint;
+}
+
+static void draw_all(void *data) {
+    Job *job = data;
+    for (int i = 0; i < job->library->sources.count; i++)
+        job->blueprints[i] = draw_blueprint(job, &job->library->sources.items[i]);
+}
+
+bool draw_blueprints(const Library *library, Call *call, Blueprint *blueprints) {
+    Job job = {library, ATTENDANT(call), .blueprints = blueprints};
+    return work_attended(&job.attendant, draw_all, &job);
+}
+
+static void compile_all(void *data) {
+    Job *job = data;
+    const Library *library = job->library;
+    ProgramList tasks = {0};
+    FOR_EACH (source, library->sources) {
+        Blueprint blueprint = draw_blueprint(job, source);
+        FOR_EACH (draft, blueprint) {
+            PUSH(library->arena, tasks,
+                 (NamedProgram){draft->prologue_name, draft->prologue.program});
+            if (draft->body)
+                PUSH(library->arena, tasks, (NamedProgram){draft->body_name, draft->body});
+        }
+    }
+    static const CpuOutput outputs[] = {CPU_OBJECT, CPU_ASSEMBLY, CPU_LLVM_IR, CPU_BITCODE};
+    *job->result = cpu_compile_library(library->arena, tasks, job->glue, library->target,
+                                       outputs[library->kind]);
+}
+
+bool compile_library(const Library *library, Call *call, const char *glue, Text *result) {
+    Job job = {library, ATTENDANT(call), .glue = glue, .result = result};
+    return work_attended(&job.attendant, compile_all, &job);
+}
+
+static char hole_letter(Type type) {
+    if (is_bool(type)) return 'b';
+    if (is_integer(type)) return is_signed(type) ? 'i' : 'u';
+    if (!is_float(type)) return 'p';
+    if (type.bits == 16) return type.code == TYPE_BFLOAT ? 'B' : 'h';
+    return type.bits == 32 ? 'f' : 'd';
+}
+
+static int error_code(const Message *message) {
+    if (message->fault) return message->fault;
+    return message->kind == ERROR_PARAM    ? halide_error_code_requirement_failed
+           : message->kind == ERROR_BOUNDS ? halide_error_code_access_out_of_bounds
+                                           : halide_error_code_generic_error;
+}
+
+const char *message_format(Arena *arena, const Draft *draft, int number, int *code) {
+    const Message *message = &draft->prologue.program->messages.items[number];
+    bool is_bodys = draft->body && number < draft->body->messages.count;
+    *code = message->kind ? error_code(message) : is_bodys ? HLC_PRINT : HLC_TRY_NEXT_VARIANT;
+    Text format = {.arena = arena};
+    FOR_EACH (part, message->parts) {
+        if (!part->text) text_print(&format, "%%%c", hole_letter(part->type));
+        for (const char *letter = part->text; letter && *letter; letter++)
+            text_append(&format, *letter == '%' ? "%%" : letter, *letter == '%' ? 2 : 1);
+    }
+    return text_string(&format);
+}

@@ -1,0 +1,57 @@
+// A library begins as its glue, and each task's routines are then added under names of its own.
+#include "cpu/library.h"
+
+#include <llvm-c/IRReader.h>
+#include <string.h>
+
+#include "cpu/emitter.h"
+#include "cpu/machine.h"
+
+static void start_from_glue(Unit *unit, const char *glue) {
+    LLVMModuleRef module = NULL;
+    LLVMMemoryBufferRef text = LLVMCreateMemoryBufferWithMemoryRangeCopy(glue, strlen(glue), "");
+    LLVMContextSetDiscardValueNames(unit->context, false);
+    if (LLVMParseIRInContext(unit->context, text, &module, &unit->problem))
+        fail(ERROR_INTERNAL, "LLVM refused the glue: %s", unit->problem);
+    LLVMSetTarget(module, LLVMGetTarget(unit->module));
+    LLVMSetDataLayout(module, LLVMGetDataLayoutStr(unit->module));
+    unit->module = module; // The context owns both.
+}
+
+// Each function names its instruction sets, since IR may meet its back end in another program.
+static void add_task(Unit *unit, const NamedProgram *task, const Target *target,
+                     const char *features) {
+    Outline outline = outline_program(task->program);
+    RoutineList routines = {0};
+    FOR_EACH (routine, outline.routines) {
+        (*routine)->name = routines.count
+                               ? arena_print(scratch_arena(), "%s.%s", task->name, (*routine)->name)
+                               : task->name;
+        PUSH(scratch_arena(), routines, *routine);
+    }
+    emit_routines(unit->module, target, task->program, &outline, routines);
+    FOR_EACH (routine, routines) {
+        Value function = LLVMGetNamedFunction(unit->module, (*routine)->name);
+        LLVMSetVisibility(function, LLVMDefaultVisibility);
+        LLVMSetLinkage(function, LLVMInternalLinkage);
+        LLVMAddTargetDependentFunctionAttr(function, "target-features", features);
+    }
+}
+
+static void dispose_message(void *message) {
+    LLVMDisposeMessage(message);
+}
+
+Text cpu_compile_library(Arena *arena, ProgramList tasks, const char *glue, const Target *target,
+                         CpuOutput output) {
+    ENSURE(target_is_supported(target));
+    enter_llvm();
+    Unit *unit = open_unit(target, output);
+    start_from_glue(unit, glue);
+    char *features = LLVMGetTargetMachineFeatureString(unit->machine);
+    defer(dispose_message, features);
+    FOR_EACH (task, tasks)
+        add_task(unit, task, target, features);
+    translate_unit(unit);
+    return unit_result(arena, unit);
+}
