@@ -60,7 +60,7 @@ static void check_limit(Lowering *lw, const Parameter *param, const Term *term, 
                   param->name, param->place, value, is_lower ? "least" : "most", limit);
     check.is_about_buffers = false;
     check.parameter = param->object.index;
-    add_check(lw, check);
+    add_check(lw, because(is_lower ? FAULT_PARAM_TOO_SMALL : FAULT_PARAM_TOO_LARGE, check));
 }
 
 // Constraints.
@@ -71,11 +71,13 @@ static void check_constraint(Lowering *lw, const Parameter *buffer, int d, Argum
     if (!constraint) return;
     Expr given = shape_field(lw, buffer->object.index, d, field, false);
     Expr wanted = cast(INDEX, translate_given(lw, constraint));
-    add_check(lw, new_check(lw, equal(given, wanted), ERROR_BOUNDS,
-                            "The buffer for %s (defined at %s) has %s %e in dimension %d, but "
-                            "dim(%d) was constrained to have %s %e.",
-                            buffer->name, buffer->place, names[field], given, d, d, names[field],
-                            wanted));
+    add_check(lw,
+              because(FAULT_CONSTRAINT,
+                      new_check(lw, equal(given, wanted), ERROR_BOUNDS,
+                                "The buffer for %s (defined at %s) has %s %e in dimension %d, but "
+                                "dim(%d) was constrained to have %s %e.",
+                                buffer->name, buffer->place, names[field], given, d, d,
+                                names[field], wanted)));
 }
 
 static Interval extent_given(const Axis *axis) {
@@ -85,12 +87,14 @@ static Interval extent_given(const Axis *axis) {
 static void check_same_shape(Lowering *lw, const Storage *storage, const Plane *plane, int d) {
     Interval first = extent_given(&storage->planes.items[0].axes[d]);
     Interval other = extent_given(&plane->axes[d]);
-    add_check(lw, new_check(lw, both(equal(first.min, other.min), equal(first.max, other.max)),
-                            ERROR_BOUNDS,
-                            "The output buffers of %s must all cover the same region, but in "
-                            "dimension %d one covers [%e, %e] and another [%e, %e].",
-                            describe_array(lw, storage->array), d, first.min, first.max, other.min,
-                            other.max));
+    add_check(lw,
+              because(FAULT_CONSTRAINT,
+                      new_check(lw, both(equal(first.min, other.min), equal(first.max, other.max)),
+                                ERROR_BOUNDS,
+                                "The output buffers of %s must all cover the same region, but in "
+                                "dimension %d one covers [%e, %e] and another [%e, %e].",
+                                describe_array(lw, storage->array), d, first.min, first.max,
+                                other.min, other.max)));
 }
 
 // Overflow.
@@ -124,11 +128,12 @@ static void check_fit(Lowering *lw, Scope *scope, ExprList indices, const char *
             continue;
         }
         Interval values = interval_of(scope, *index);
-        add_check_of_reach(lw,
-                           new_check(lw, lies_within(values, INT32_MIN, INT32_MAX), ERROR_BOUNDS,
-                                     "A coordinate in %s would overflow 32 bits: %s could be "
-                                     "anywhere in [%e, %e]. Use smaller sizes or Params.",
-                                     subject, expr_text(*index), values.min, values.max));
+        add_check_of_reach(
+            lw, because(FAULT_EXTENTS_TOO_LARGE,
+                        new_check(lw, lies_within(values, INT32_MIN, INT32_MAX), ERROR_BOUNDS,
+                                  "A coordinate in %s would overflow 32 bits: %s could be "
+                                  "anywhere in [%e, %e]. Use smaller sizes or Params.",
+                                  subject, expr_text(*index), values.min, values.max)));
     }
     assume(lw, fits, WIDE_INDICES);
 }
@@ -149,9 +154,11 @@ static void check_span(Lowering *lw, Expr span, const Array *array) {
     if (!is_cautious(lw, WIDE_INDICES))
         assume(lw, at_most(span, float_like(span, NARROW_SPAN)), WIDE_INDICES);
     else
-        add_check(lw, new_check(lw, at_most(span, float_like(span, WIDE_SPAN)), ERROR_BOUNDS,
-                                "%s would span %e elements, which is too many to address.",
-                                describe_array(lw, array), span));
+        add_check(lw,
+                  because(FAULT_ALLOCATION_TOO_LARGE,
+                          new_check(lw, at_most(span, float_like(span, WIDE_SPAN)), ERROR_BOUNDS,
+                                    "%s would span %e elements, which is too many to address.",
+                                    describe_array(lw, array), span)));
 }
 
 static void check_storage_span(Lowering *lw, const Storage *storage) {
