@@ -51,6 +51,7 @@ Parameter *revived_parameter(Revival *revival, Parameter *decoded) {
         given->is_output)
         fail(ERROR_HALIDE, "In the saved pipeline %s is %s, but it was given %s.", decoded->name,
              describe(decoded), describe(given));
+    if (given->is_embedded) (*slot)->place = arena_string(object_arena(*slot), decoded->place);
     return *slot = object_hold(revival->pipeline, *slot ? *slot : decoded);
 }
 

@@ -24,7 +24,7 @@ typedef struct Invocation {
 } Invocation;
 
 #define FOR_EACH_PARAMETER(parameter, call)                                                        \
-    for (const HlcParameter *parameter = (call)->function->parameters;                             \
+    for (const HlcFormal *parameter = (call)->function->parameters;                                \
          (parameter) < (call)->function->parameters + (call)->function->parameter_count;           \
          (parameter)++)
 
@@ -38,11 +38,11 @@ __attribute__((format(printf, 3, 4))) static bool reject(Invocation *call, int32
     return false;
 }
 
-static bool is_buffer(const HlcParameter *parameter) {
+static bool is_buffer(const HlcFormal *parameter) {
     return parameter->kind != halide_argument_kind_input_scalar;
 }
 
-static halide_buffer_t *buffer_for(const Invocation *call, const HlcParameter *parameter) {
+static halide_buffer_t *buffer_for(const Invocation *call, const HlcFormal *parameter) {
     return parameter->embedded ? parameter->embedded : call->arguments[parameter->position];
 }
 
@@ -51,7 +51,7 @@ static bool asks_for_shape(const halide_buffer_t *buffer) {
 }
 
 // What must hold before a buffer's shape can be read.
-static bool check_form(Invocation *call, const HlcParameter *parameter) {
+static bool check_form(Invocation *call, const HlcFormal *parameter) {
     const halide_buffer_t *buffer = buffer_for(call, parameter);
     if (!buffer)
         return reject(call, halide_error_code_buffer_argument_is_null, "The buffer for %s is NULL.",
@@ -68,7 +68,7 @@ static const char *kind_of_type(int64_t code) {
     return code <= halide_type_bfloat ? names[code] : "unknown";
 }
 
-static bool check_contents(Invocation *call, const HlcParameter *parameter) {
+static bool check_contents(Invocation *call, const HlcFormal *parameter) {
     const halide_buffer_t *buffer = buffer_for(call, parameter);
     const char *name = parameter->name;
     struct halide_type_t type = buffer->type;

@@ -27,17 +27,17 @@ typedef struct HlcVariant {
     const HlcMessage *messages;
 } HlcVariant;
 
-typedef struct HlcParameter {
+typedef struct HlcFormal {
     const char *name;
     int64_t position;          // Among the arguments, unless it is...
     halide_buffer_t *embedded; // ...a constant image.
     int64_t kind, type_code, type_bits, rank, alignment;
-} HlcParameter;
+} HlcFormal;
 
 typedef struct HlcFunction {
     int64_t has_user_context; // As its first argument.
     int64_t parameter_count, value_words, frame_words;
-    const HlcParameter *parameters;
+    const HlcFormal *parameters;
     const HlcVariant *variants; // Fastest first. The last passes no call on.
     const HlcVariant *query;    // NULL if bounds queries are left out.
 } HlcFunction;
