@@ -22,15 +22,23 @@ static Expansion expansion_of(Multiple item) {
     }
 }
 
+// Choosing a bound for a clamp uncovers its cases, so that comes before other choices.
+static int urgency_of(Multiple item) {
+    Expansion expansion = expansion_of(item);
+    Op op = item.atom->op, opposite = op == OP_MIN ? OP_MAX : OP_MIN;
+    bool is_clamp = (op == OP_MIN || op == OP_MAX) &&
+                    (item.atom->args[0]->op == opposite || item.atom->args[1]->op == opposite);
+    return 2 * (int)expansion + (expansion == SOME_BOUND && is_clamp);
+}
+
 // Among equals the last is taken: it may contain the others, and then cancels with them.
 static int atom_to_expand(const Linear *sum) {
-    int best = -1;
-    Expansion most_urgent = SOME_BOUND;
+    int best = -1, most_urgent = 1;
     for (int i = 0; i < sum->count; i++) {
-        Expansion expansion = expansion_of(sum->items[i]);
-        if (expansion < most_urgent) continue;
+        int urgency = urgency_of(sum->items[i]);
+        if (urgency < most_urgent) continue;
         best = i;
-        most_urgent = expansion;
+        most_urgent = urgency;
     }
     return best;
 }

@@ -205,6 +205,11 @@ static inline bool iterates(const Level *level) {
     return level->nest && level->variable != level->range.min;
 }
 
+// Whether a loop's iterations are lanes or threads.
+static inline bool runs_at_once(const Level *level) {
+    return level->loop->kind == LOOP_VECTORIZED || is_threaded(level->loop->kind);
+}
+
 // The variable that names dimension `d` of a Func.
 static inline const char *dimension_name(const Func *func, int d) {
     return func->stages.items[0]->args.items[d]->text;

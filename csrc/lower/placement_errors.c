@@ -1,5 +1,7 @@
 // Explaining why a Func cannot be computed or stored where its schedule says, and where it can.
 
+#include <string.h>
+
 #include "base/text.h"
 #include "lower/messages.h"
 #include "lower/passes.h"
@@ -42,11 +44,11 @@ static bool is_inside(const Level *level, LoopLevel wanted) {
     return false;
 }
 
-// Lists the directive for each level around `level` that also encloses the nests.
+// Lists the directive for each level, from `level` out to `last`, that also encloses the nests.
 static const char *legal_levels(Lowering *lw, const Array *array, const char *directive,
-                                const Level *level, NestList nests) {
+                                const Level *level, const Level *last, NestList nests) {
     Text text = {.arena = lw->arena};
-    for (; level->nest; level = level->outer) {
+    for (; level->nest && level != last->outer; level = level->outer) {
         bool encloses_all = level != level->nest->outermost;
         FOR_EACH (nest, nests)
             encloses_all &= is_inside((*nest)->innermost, name_of(level));
@@ -67,16 +69,28 @@ void refuse_compute_level(Lowering *lw, const Array *array) {
          "places are:%s\n  %s.compute_root()",
          describe_array(lw, array), describe_level(lw, wanted),
          describe_array(lw, outside->production->array),
-         legal_levels(lw, array, "compute_at", outside->innermost, array->readers), array->name);
+         legal_levels(lw, array, "compute_at", outside->innermost, lw->root, array->readers),
+         array->name);
 }
 
 void refuse_storage_level(Lowering *lw, const Production *production, const char *directive,
                           LoopLevel wanted) {
-    const Level *inner = production->storage ? production->storage->level : production->level;
-    fail(ERROR_SCHEDULE,
-         "%s has %s at %s, which is not around the place where it is %s. The legal places are the "
-         "root, and:%s",
-         describe_array(lw, production->array), directive, describe_level(lw, wanted),
-         production->storage ? "stored" : "computed",
-         legal_levels(lw, production->array, directive, inner, (NestList){0}));
+    bool is_hoist = strcmp(directive, "hoist_storage") == 0;
+    const Level *inner = is_hoist ? production->storage->level : production->level, *outer = inner;
+    while (outer->nest && !runs_at_once(outer))
+        outer = outer->outer;
+    const char *name = production->array->name;
+    const char *legal = legal_levels(lw, production->array, directive, inner, outer, (NestList){0});
+    if (!outer->nest)
+        legal = arena_print(lw->arena, "%s\n  %s.%s_root()", legal, name,
+                            is_hoist ? directive : "store");
+    const char *reason =
+        is_inside(inner, wanted)
+            ? arena_print(lw->arena, "outside the %s loop over %s, whose iterations would race",
+                          loop_word(outer->loop->kind), outer->name)
+            : arena_print(lw->arena, "not around the place where it is %s",
+                          is_hoist ? "stored" : "computed");
+    fail(ERROR_SCHEDULE, "%s has %s at %s, which is %s. The legal places are:%s",
+         describe_array(lw, production->array), directive, describe_level(lw, wanted), reason,
+         legal);
 }

@@ -105,9 +105,8 @@ static bool blend_would_race(const Splitter *self, const Split *split) {
     FOR_EACH (other, self->nest->schedule->splits)
         has_fuse |= other->is_fuse;
     for (const Level *level = self->nest->outermost; level; level = level->inner) {
-        bool is_in_order = level->loop->kind == LOOP_SERIAL || level->loop->kind == LOOP_UNROLLED;
         unsigned dimensions = self->extents[level->loop->variable].dimensions;
-        if (!is_in_order && iterates(level) &&
+        if (runs_at_once(level) && iterates(level) &&
             (dimensions & self->extents[split->whole].dimensions) &&
             (has_fuse || !depends_on(self->extents[split->inner].value, level->variable)))
             return true;

@@ -95,14 +95,11 @@ static void place_productions(Lowering *lw, Level *level, Pending *pending) {
 }
 
 static void check_not_shared(Lowering *lw, const Production *production, const Level *level) {
-    LoopKind kind = level->loop->kind;
-    if (kind != LOOP_PARALLEL && kind != LOOP_VECTORIZED) return;
-    fail(ERROR_SCHEDULE,
-         "%s is computed inside the %s loop over %s of %s but stored outside it, so the loop's "
-         "iterations would race. Store it at that loop or inside it, as in store_at(%s, %s).",
-         describe_array(lw, production->array), kind == LOOP_PARALLEL ? "parallel" : "vectorized",
-         level->name, level->nest->production->array->name, level->nest->production->array->name,
-         level->name);
+    if (!runs_at_once(level)) return;
+    const Func *func = production->array->func;
+    if (level->depth > production->storage->level->depth)
+        refuse_storage_level(lw, production, "store_at", func->stored_at);
+    refuse_storage_level(lw, production, "hoist_storage", func->hoisted_to);
 }
 
 static void house(Lowering *lw, Level *level, Production *production, Pending *pending) {

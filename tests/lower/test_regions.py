@@ -1,0 +1,102 @@
+"""How much input a pipeline needs, what it sees beyond the edge, and pipelines of many stages."""
+
+import numpy as np
+import pytest
+from lowered import run, statement, x, y
+from numpy.testing import assert_array_equal
+
+import halide_c as hl
+
+Edge = hl.BoundaryConditions
+
+
+def zero_exterior(source):
+    return Edge.constant_exterior(source, 0)
+
+
+@pytest.mark.parametrize("lanes", [1, 4])
+@pytest.mark.parametrize(
+    ("condition", "values", "radius", "expected"),
+    [
+        (Edge.repeat_image, [1, 2, 4, 8], 1, [11, 7, 14, 13]),
+        (Edge.repeat_edge, [1, 2, 4, 8], 1, [4, 7, 14, 20]),
+        (Edge.mirror_interior, [1, 2, 4, 8], 1, [5, 7, 14, 16]),
+        (Edge.mirror_image, [1, 2, 4, 8], 2, [10, 16, 23, 26]),
+        (zero_exterior, [1, 2, 4, 8], 1, [3, 7, 14, 12]),
+        (Edge.repeat_image, [1, 10], 3, [43, 34]),
+        (Edge.repeat_edge, [1, 10], 3, [34, 43]),
+    ],
+)
+def test_sums_across_the_edge(condition, values, radius, expected, lanes):
+    source, f = condition(hl.Buffer(np.array(values, np.int32))), hl.Func()
+    f[x] = sum(source[x + offset] for offset in range(-radius, radius + 1))
+    assert_array_equal(run(f.vectorize(x, lanes), len(values)), expected)
+
+
+def test_both_arms_of_a_select_count_and_the_clamp_that_is_suggested_works():
+    first, second = (hl.Buffer(np.array(values, np.int32)) for values in ([1, 2, 3], [8, 9]))
+    with pytest.raises(hl.BoundsError, match=r"Both arms of a select.*hl\.clamp\(x, 0, [12]\)"):
+        hl.lambda_func(x, hl.select(x < 3, first[x], second[x - 3])).realize([5])
+    joined = hl.select(x < 3, first[hl.clamp(x, 0, 2)], second[hl.clamp(x - 3, 0, 1)])
+    assert_array_equal(run(hl.lambda_func(x, joined), 5), [1, 2, 3, 8, 9])
+
+
+@pytest.mark.parametrize("lanes", [1, 4])
+def test_division_by_a_coordinate_is_euclidean_and_never_traps(lanes):
+    least = np.iinfo(np.int32).min
+    assert_array_equal(
+        run(hl.lambda_func(x, 60 // (x - 2)).vectorize(x, lanes), 5), [-30, -60, 0, 60, 30]
+    )
+    assert_array_equal(
+        run(hl.lambda_func(x, least // (x - 1)).vectorize(x, lanes), 3), [least, 0, least]
+    )
+
+
+def test_an_index_from_data_must_be_provably_bounded():
+    table = hl.Buffer(np.arange(256, dtype=np.int32) * 2)
+    data = hl.Buffer(np.array([3, 1000, -5], np.int32))
+    with pytest.raises(hl.BoundsError, match=r"could be anything.*hl\.clamp"):
+        hl.lambda_func(x, table[data[x]]).realize([3])
+    assert_array_equal(run(hl.lambda_func(x, table[hl.u8(data[x])]), 3), [6, 464, 502])
+    assert_array_equal(run(hl.lambda_func(x, table[data[x] % 7]), 3), [6, 12, 4])
+
+
+def test_the_values_of_a_func_bound_an_index_even_in_a_tail():
+    table, slot, f, out = hl.Buffer(np.array([5, 6, 7], np.int32)), *hl.funcs("slot f out")
+    slot[x] = x % 3
+    f[x] = table[slot[x]]
+    out[x] = f[x]
+    slot.compute_root()
+    f.compute_root().vectorize(x, 8, hl.TailStrategy.RoundUp)
+    assert_array_equal(run(out, 4), [5, 6, 7, 5])
+
+
+def chain(length, step):
+    image = last = hl.ImageParam(hl.Int(32), 1)
+    for _ in range(length):
+        f = hl.Func()
+        f[x] = step(last)
+        last = f.compute_root()
+    return last, image
+
+
+def test_a_thousand_root_stages_each_add_one():
+    out, image = chain(1000, lambda before: before[x] + 1)
+    assert_array_equal(hl.jit(out, [image])(np.arange(50, dtype=np.int32)), np.arange(1000, 1050))
+
+
+def test_the_statement_for_a_chain_of_stencils_grows_in_step_with_it():
+    def size(length):
+        out, image = chain(length, lambda before: before[x] + before[x + 1])
+        return len(statement(out, np.zeros(600, np.int32), inputs=[image], shape=(50,)))
+
+    assert size(400) < 12 * size(40)
+
+
+def test_inlined_stencils_of_stencils_do_not_grow_exponentially():
+    last = hl.lambda_func(x, y, hl.u32(x * x + y))
+    expected = np.add.outer(np.arange(20), np.arange(20) ** 2).astype(np.uint32)
+    for _ in range(16):
+        last = hl.lambda_func(x, y, last[x, y] + last[x + 1, y] + last[x, y + 1])
+        expected = expected[:-1, :-1] + expected[:-1, 1:] + expected[1:, :-1]
+    assert_array_equal(last.realize([4, 4]), expected)
