@@ -17,6 +17,7 @@ Say what to compute, as Funcs of Vars; then, apart from that, how to compute it:
 # ruff: noqa: F403
 
 from . import BoundaryConditions as BoundaryConditions
+from ._autoscheduler import *
 from ._buffer import *
 from ._callable import *
 from ._enums import *

@@ -36,6 +36,7 @@ class _Settings(NamedTuple):
     positions: tuple[int, ...]  # The slot of each positional argument.
     defaults: tuple[Any, ...]  # For each input: a number, an embedded Buffer, or None.
     layouts: tuple[Axes | None, ...]  # For each input; and for each output that `jit` gave one.
+    knobs: tuple[int, ...] | None = None  # The automatic scheduler's, if that is used.
 
 
 def _resolve_target(name: str | None, fast_math: bool) -> Target:
@@ -77,6 +78,8 @@ class Kernel(_native.Caller):
             if layouts[position] is None and model is not None:
                 layouts[position] = layouts[model]
         executable.set_layouts(layouts)
+        if settings.knobs is not None:
+            _native.automate(executable, settings.knobs)
         self._slots = slots = executable.slots
 
         named = (i for i in range(count) if i in settings.positions or not self._is_embedded(i))
@@ -220,13 +223,36 @@ class Kernel(_native.Caller):
         target = _resolve_target(self._settings.target, self._settings.fast_math)
         if target.has_feature(TargetFeature.Reference):
             raise HalideError("The reference target ignores the schedule, so it has no profile.")
-        executable = self._retargeted(str(target.with_feature(TargetFeature.Profile)))._executable
         profiles: list[Profile] = []
+
+        def measure(arguments: list[Any]) -> None:
+            pinned = self._pinned(shapes_of(self._slots, arguments))
+            profiled = pinned._retargeted(str(target.with_feature(TargetFeature.Profile)))
+            profiles.append(profile_runs(profiled._executable, arguments))
+
+        self._apply(measure, self._bind(*values, **keywords))
+        return profiles[-1]
+
+    def tune(
+        self, /, *values: Any, seconds: float = 10, progress: bool | None = None, **keywords: Any
+    ) -> Kernel:
+        """A Kernel with the fastest schedule that it finds for a call with these arguments.
+
+        It times automatic schedules against this Kernel's own for about `seconds`, and takes only
+        one that is clearly faster and gives the same results. Ctrl-C ends the search early. The
+        winner of a search that was not interrupted is kept in the disk cache, for the next `tune`.
+        `progress` says whether to show a bar; by default a terminal or a notebook has one.
+        """
+        from ._tuning import tuned
+
+        if not seconds > 0:
+            raise ValueError(f"seconds must be positive, not {seconds!r}.")
+        kernels: list[Kernel] = []
         self._apply(
-            lambda arguments: profiles.append(profile_runs(executable, arguments)),
+            lambda arguments: kernels.append(tuned(self, arguments, float(seconds), progress)),
             self._bind(*values, **keywords),
         )
-        return profiles[-1]
+        return kernels[-1]
 
     def source(self, kind: SourceKind, /, *values: Any, **keywords: Any) -> str:
         """Shows its "schedule" as Python, its lowered "stmt", its "llvm" IR or its "asm".
@@ -251,6 +277,18 @@ class Kernel(_native.Caller):
     def _probed(self, *, cautions: int = 0, last_pass: str | None = None) -> Kernel:
         """The same Kernel, lowered with these cautions and only as far as this pass."""
         return _decode(self._executable.encoding, self._settings, cautions, last_pass)
+
+    def _pinned(self, shapes: Sequence[Any] | None = None) -> Kernel:
+        """A Kernel that keeps the schedule that these shapes would get, or the latest call got."""
+        encoding = _native.scheduled_encoding(self._executable, shapes)
+        return _decode(encoding, self._settings._replace(knobs=None))
+
+    def _with_knobs(self, knobs: tuple[int, ...] | None) -> Kernel:
+        return _decode(self._executable.encoding, self._settings._replace(knobs=knobs))
+
+    def _is_fast_math(self) -> bool:
+        target = _resolve_target(self._settings.target, self._settings.fast_math)
+        return target.has_feature(TargetFeature.FastMath)
 
     def _retargeted(self, target: str) -> Kernel:
         """The same definitions and schedule, for another target, which says if floats are exact."""
@@ -341,14 +379,9 @@ def jit(
     that of the results, which otherwise take it from the first image of their rank. `fast_math`
     lets float arithmetic be fused, reordered and approximated.
 
-    A Func with no schedule is inlined. There is no automatic scheduler, so `autoschedule=True`
-    raises.
+    A pipeline with no scheduling directive is scheduled automatically, to suit its first call.
+    `autoschedule` forces that either way. The Funcs themselves are not changed.
     """
-    if autoschedule:
-        raise HalideError(
-            "This version of halide_c has no automatic scheduler. Leave out autoschedule=True, "
-            "and schedule the Funcs with compute_root, vectorize and parallel."
-        )
     if isinstance(target, Target):
         target = None if target == Target() else target.to_string()
     resolved = _resolve_target(target, fast_math)
@@ -362,6 +395,11 @@ def jit(
         *(slot.axes for slot in slots[: len(defaults)]),
         *_output_layouts(slots[len(defaults) :], layout),
     )
-    kernel = Kernel(executable, _Settings(target, bool(fast_math), positions, defaults, layouts))
-    executable.prepare(shapes_of(slots, defaults), False)  # So that a bad schedule raises here.
+    if autoschedule is None:
+        autoschedule = not _native.has_schedule(executable)
+    knobs = () if autoschedule else None
+    settings = _Settings(target, bool(fast_math), positions, defaults, layouts, knobs)
+    kernel = Kernel(executable, settings)
+    if not autoschedule:  # So that a bad schedule raises here.
+        executable.prepare(shapes_of(slots, defaults), False)
     return kernel

@@ -261,6 +261,23 @@ def take_profile(
     executable: Executable, work: _Function[[], object], /
 ) -> list[tuple[float, float, int, int, int]]: ...
 
+# pyext/automatic.c
+
+def automate(executable: Executable, knobs: tuple[int, ...], /) -> None: ...
+def has_schedule(executable: Executable, /) -> bool: ...
+def scheduled_encoding(executable: Executable, shapes: Iterable[Any] | None, /) -> bytes: ...
+def tuned_knobs(
+    executable: Executable, shapes: Iterable[Any], winner: tuple[int, ...] | None, /
+) -> tuple[int, ...] | None: ...
+def schedule_in_place(
+    pipeline: PipelineBase,
+    executable: Executable,
+    shapes: Iterable[Any],
+    target: object,
+    threads: int,
+    /,
+) -> str: ...
+
 # pyext/pipeline.c, pyext/caller.c and pyext/host.c
 
 class PipelineBase:

@@ -11,6 +11,7 @@ import numpy as np
 
 from . import _native
 from ._arrays import Array, as_array, checked_sizes, is_array_like, reversal
+from ._autoscheduler import AutoschedulerParams, AutoSchedulerResults, schedule_in_place
 from ._buffer import Buffer
 from ._callable import Argument, Callable, executable_taking
 from ._enums import StmtOutputFormat
@@ -176,6 +177,17 @@ class Pipeline(_native.PipelineBase):
         inputs = _input_values(executable, None)
         executable.prepare(shapes_of(executable.slots, inputs), True)
         self._target = Target(target.to_string()) if isinstance(target, Target) else target
+
+    def apply_autoscheduler(
+        self, target: TargetLike = None, autoscheduler_params: AutoschedulerParams | None = None
+    ) -> AutoSchedulerResults:
+        """Replaces the schedules of its Funcs with an automatic one, which is right at any size.
+
+        It is tailored to the estimates that have been set, or else to the bound images and values.
+        """
+        executable = self._new_executable(None, "host")
+        inputs = _input_values(executable, None)
+        return schedule_in_place(self, executable, inputs, target, autoscheduler_params)
 
     def invalidate_cache(self) -> None:
         """Lets go of its compiled code, and forgets the target of the last `compile_jit`."""

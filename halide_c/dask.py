@@ -169,7 +169,7 @@ class _Plan:
             extents = [region[d][1] for d in inverse(layout)]
             wholes.append(_dense([low for low, _, _ in region], extents, layout))
             axes.append(layout)
-        executable, settings = kernel._executable, kernel._settings
+        executable, settings = kernel._pinned(wholes)._executable, kernel._settings
         self.job = _Job(
             executable.encoding, settings.target, settings.fast_math, tuple(wholes), tuple(axes)
         )

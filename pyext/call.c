@@ -88,7 +88,8 @@ static Outcome run_with(ExecutableObject *self, PyObject *const *values, bool ar
     PythonCall call;
     begin_call(&call, arguments);
     if (is_profiled(self)) call.call.contexts[HLC_PROFILE_CONTEXT] = profile_of(self);
-    bool succeeded = executable_run(self->executable, &call.call);
+    Executable *executable = executable_for(self, &call);
+    bool succeeded = executable && executable_run(executable, &call.call);
     if (!succeeded) suggest_layout(self, values, &call.call);
     for (int i = 0; i < count; i++)
         Py_XDECREF(images[i].array);
@@ -197,7 +198,7 @@ GUARDED(check_parameters, object, shapes) {
     ExecutableObject *self = (ExecutableObject *)object;
     PythonCall call;
     begin_call(&call, to_shapes(self, shapes));
-    check(end_call(&call, executable_check_parameters(self->executable, &call.call)));
+    check(end_call(&call, executable_check_parameters(chosen_executable(self, &call), &call.call)));
     Py_RETURN_NONE;
 }
 
@@ -208,7 +209,8 @@ GUARDED(prepare, object, args) {
     check(PyArg_ParseTuple(args, "Op", &shapes, &makes_code));
     PythonCall call;
     begin_call(&call, to_shapes(self, shapes));
-    check(end_call(&call, executable_prepare(self->executable, &call.call, makes_code)));
+    check(end_call(&call,
+                   executable_prepare(chosen_executable(self, &call), &call.call, makes_code)));
     Py_RETURN_NONE;
 }
 
@@ -241,7 +243,8 @@ GUARDED(query_bounds, object, args) {
     }
     PythonCall call;
     begin_call(&call, arguments);
-    check(end_call(&call, executable_query_bounds(self->executable, &call.call, open, rounds_up)));
+    Executable *executable = chosen_executable(self, &call);
+    check(end_call(&call, executable_query_bounds(executable, &call.call, open, rounds_up)));
     PyObject *regions = temporary(PyList_New(0));
     for (int i = 0; i < count; i++)
         if (open[i]) check(PyList_Append(regions, region_object(open[i])) == 0);
@@ -285,8 +288,11 @@ GUARDED(source, object, args) {
     ENSURE(kind < COUNT_OF(kinds));
     PythonCall call;
     begin_call(&call, shapes == Py_None ? NULL : to_shapes(self, shapes));
+    Executable *executable = chosen_executable(self, &call);
     const char *text =
-        executable_source(self->executable, &call.call, (SourceKind)kind, scratch_arena());
+        self->automatic && kind == SOURCE_SCHEDULE
+            ? automatic_schedule(self->automatic)
+            : executable_source(executable, &call.call, (SourceKind)kind, scratch_arena());
     check(end_call(&call, text != NULL));
     return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
 }

@@ -121,6 +121,7 @@ static PyObject *get_encoding(PyObject *self, void *closure) {
 
 static void executable_dealloc(PyObject *object) {
     ExecutableObject *self = (ExecutableObject *)object;
+    automatic_free(self->automatic);
     executable_free(self->executable);
     Py_XDECREF(self->originals);
     Py_XDECREF(self->descriptions);

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "buffer.h"
-#include "driver/driver.h"
+#include "driver/automatic.h"
 #include "lang/pipeline.h"
 
 // The driver's Executable, with how each of its parameters reads an ndarray.
 typedef struct ExecutableObject {
     PyObject ob_base;
     Executable *executable;
+    Automatic *automatic; // NULL, or what chooses the Executable to use instead.
     const Snapshot *snapshot;
     Target target;
     Layout *layouts;
@@ -35,6 +36,8 @@ extern PyMethodDef executable_methods[];
 
 // inspect.c
 
+// For the package's own calls, which never pass anything else.
+ExecutableObject *to_executable(PyObject *value);
 // The profile that this thread is taking of the executable, or NULL.
 struct HlcProfile *profile_of(const ExecutableObject *executable);
 
@@ -50,6 +53,21 @@ void begin_call(PythonCall *call, HlcArgument *arguments);
 // Returns `succeeded`, having raised the call's error if that is false.
 bool end_call(const PythonCall *call, bool succeeded);
 
+// automatic.c
+
+// The driver's Executable for a call. NULL if the call has failed.
+static inline Executable *executable_for(const ExecutableObject *self, PythonCall *call) {
+    return self->automatic ? automatic_executable(self->automatic, &call->call) : self->executable;
+}
+// Likewise, for a call that may have no arguments. It fails.
+Executable *chosen_executable(const ExecutableObject *self, PythonCall *call);
+
+// pipeline.c
+
+// Of an hl.Pipeline. It fails if there is none.
+Pipeline *defined_pipeline(PyObject *self);
+
+int add_automatic_functions(PyObject *module);
 int add_executable_type(PyObject *module);
 int add_pipeline_type(PyObject *module);
 int add_caller_type(PyObject *module);

@@ -5,7 +5,7 @@
 #include "native.h"
 #include "runtime/profile.h"
 
-static ExecutableObject *to_executable(PyObject *value) {
+ExecutableObject *to_executable(PyObject *value) {
     ENSURE(is_executable(value));
     return (ExecutableObject *)value;
 }

@@ -12,7 +12,7 @@ typedef struct PipelineObject {
     uint64_t edits;
 } PipelineObject;
 
-static Pipeline *defined_pipeline(PyObject *self) {
+Pipeline *defined_pipeline(PyObject *self) {
     Pipeline *pipeline = ((PipelineObject *)self)->pipeline;
     if (!pipeline) fail(ERROR_HALIDE, "The Pipeline is undefined. Make one from a Func or a list.");
     return pipeline;

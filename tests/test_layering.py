@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-LAYERS = ["base", "ir", "runtime", "arith", "lang", "interp", "lower", "cpu", "driver"]
+LAYERS = ["base", "ir", "runtime", "arith", "lang", "interp", "lower", "autosched", "cpu", "driver"]
 ALLOWED = {folder: set(LAYERS[: i + 1]) for i, folder in enumerate(LAYERS)}
 ALLOWED["runtime"] = {"runtime"}  # Its source can ship by itself.
 ALLOWED["interp"] -= {"arith"}  # The oracle shares no analysis with what it checks.

@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "autosched/directives.h"
 #include "base/stack.h"
 #include "base/text.h"
 #include "ir/print.h"
@@ -328,7 +329,7 @@ static bool has_bounds(const Func *func) {
     return false;
 }
 
-const char *schedule_text(Arena *arena, const Snapshot *snapshot) {
+static Writer writer_new(Arena *arena, const Snapshot *snapshot) {
     Writer writer = {arena,
                      {.arena = arena},
                      {.arena = arena},
@@ -341,6 +342,52 @@ const char *schedule_text(Arena *arena, const Snapshot *snapshot) {
         if (!parameter->is_output)
             writer.parameter_identifiers[i] = new_identifier(&writer, parameter->name);
     }
+    return writer;
+}
+
+static const char *whole_text(const Writer *writer) {
+    return arena_print(writer->arena, "%s\n%s", text_string(&writer->declarations),
+                       text_string(&writer->directives));
+}
+
+static void write_factoring(Writer *writer, const Stage *stage, const Rewrite *rewrite) {
+    Text *line = &writer->directives, pairs = {.arena = writer->arena};
+    FactorNames names = factor_names(stage);
+    text_print(line, "%s.update(%d)", func_named(writer, stage->func), stage->index - 1);
+    if (rewrite->lanes) {
+        const char *whole = variable_named(writer, stage, 0);
+        const char *lanes = loop_named(writer, names.lane_rvar, true);
+        text_print(line, ".split(%s, %s, %s, %d)", whole, whole, lanes, rewrite->lanes);
+        text_print(&pairs, "(%s, %s)", lanes, loop_named(writer, names.lane_var, false));
+    }
+    if (rewrite->strip) {
+        const char *whole = variable_named(writer, stage, rewrite->strip_axis);
+        const char *strips = loop_named(writer, names.strip_rvar, true);
+        text_print(line, ".split(%s, %s, %s, %d)", whole, strips, whole, rewrite->strip);
+        text_print(&pairs, "%s(%s, %s)", rewrite->lanes ? ", " : "", strips,
+                   loop_named(writer, names.strip_var, false));
+    }
+    text_print(line, ".rfactor([%s])\n", text_string(&pairs));
+}
+
+const char *rewrites_text(Arena *arena, const Snapshot *snapshot, const Rewrite *rewrites,
+                          int count) {
+    Writer writer = writer_new(arena, snapshot);
+    for (const Rewrite *rewrite = rewrites; rewrite < rewrites + count; rewrite++) {
+        const Func *func = rewrite->func < 0 ? NULL : snapshot->funcs.items[rewrite->func];
+        if (func && rewrite->kind == REWRITE_FACTOR) {
+            write_factoring(&writer, func->stages.items[rewrite->stage], rewrite);
+            continue;
+        }
+        const char *source =
+            func ? func_named(&writer, func) : writer.parameter_identifiers[rewrite->image];
+        text_print(&writer.directives, "%s.in_()%s\n", source, rewrite->is_twice ? ".in_()" : "");
+    }
+    return whole_text(&writer);
+}
+
+const char *schedule_text(Arena *arena, const Snapshot *snapshot) {
+    Writer writer = writer_new(arena, snapshot);
     int slot = snapshot->input_count;
     FOR_EACH (output, snapshot->outputs)
         for (int i = 0; i < (*output)->types.count; i++)
@@ -356,6 +403,5 @@ const char *schedule_text(Arena *arena, const Snapshot *snapshot) {
                         arena_print(arena, "%s.update(%d)", name, i - 1), (Text){.arena = arena});
     }
     if (writer.directives.length == 0) return "# Every Func has the default schedule.\n";
-    return arena_print(arena, "%s\n%s", text_string(&writer.declarations),
-                       text_string(&writer.directives));
+    return whole_text(&writer);
 }

@@ -37,6 +37,27 @@ static void learn_shape(const HlcBuffer *buffer, KnownShape *shape) {
     }
 }
 
+// An output's channels may be unrolled by a split, which is right for any number of them. Selects
+// on them fold away only if it is known to cover them exactly.
+static void learn_channels(const Func *output, const HlcArgument *arguments, KnownShape *shapes) {
+    FOR_EACH (stage, output->stages)
+        FOR_EACH (split, (*stage)->splits) {
+            const Variable *whole = &(*stage)->variables.items[split->whole];
+            if (split->is_fuse || whole->kind != VARIABLE_PURE || split->factor->op != OP_CONST)
+                continue;
+            int i = output->output_buffers.items[0]->object.index;
+            const HlcBuffer *buffer = arguments[i].buffer;
+            int extent = buffer->dimensions[whole->slot].extent;
+            bool is_unrolled = false;
+            FOR_EACH (loop, (*stage)->loops)
+                is_unrolled |= loop->variable == split->inner && loop->kind == LOOP_UNROLLED;
+            if (!is_unrolled || extent > MAX_CHANNELS || (Bits)extent != split->factor->bits)
+                continue;
+            shapes[i].dimensions[whole->slot].has_extent = true;
+            shapes[i].dimensions[whole->slot].extent = (int8_t)extent;
+        }
+}
+
 static bool has_dimensions(const Parameter *parameter) {
     return parameter->is_buffer && parameter->rank > 0;
 }
@@ -60,6 +81,8 @@ void learn_shapes(const Snapshot *snapshot, const HlcArgument *arguments, Knowle
         else
             shapes[i].dimensions[0] = (KnownDimension){.has_stride = true, .stride = 1};
     }
+    for (int i = 0; knowledge == KNOW_WHAT_PAYS && i < snapshot->outputs.count; i++)
+        learn_channels(snapshot->outputs.items[i], arguments, shapes);
 }
 
 static int32_t constant_or(const Term *term, int32_t otherwise) {

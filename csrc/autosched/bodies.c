@@ -1,0 +1,245 @@
+// Shaping each stage's innermost loop: how wide its vectors are, and what is unrolled in it.
+//
+// Something is unrolled if the copies, simplified together, cost clearly less than they do apart:
+// channels that share a pixel's loads or decide a select, rows that share a stencil's taps.
+#include <stdlib.h>
+
+#include "arith/build.h"
+#include "autosched/costs.h"
+
+enum { MOST_COPIES = 9, LARGEST_BODY = 3000, SMALL_BODY = 48, SHORT_REDUCTION = 64 };
+
+static double stride_along(const Sweep *sweep, int v) {
+    const Source *source = sweep->source;
+    for (int d = 0; d < source->rank; d++)
+        if (depends_on(sweep->definition->coordinates.items[d],
+                       sweep->definition->variables.items[v]))
+            return source->buffer ? fabs((double)source->buffer->dimensions[d].stride) : d;
+    return INFINITY;
+}
+
+int order_variables(const Sweep *sweep, int *order) {
+    double strides[MAX_VARIABLES];
+    int count = 0;
+    for (int v = 0; v < sweep->count; v++) {
+        if (!has_bit(sweep->loose, v)) continue;
+        strides[v] = v == sweep->lanes ? -1 : stride_along(sweep, v);
+        int at = count++;
+        for (; at > 0 && strides[order[at - 1]] > strides[v]; at--)
+            order[at] = order[at - 1];
+        order[at] = v;
+    }
+    return count;
+}
+
+// The long variable after the columns' one. Rows that share what they read come first.
+static int row_variable(const Sweep *sweep) {
+    int order[MAX_VARIABLES], count = order_variables(sweep, order), found = NONE;
+    for (int i = 0, columns = column_variable(sweep); i < count; i++) {
+        double extent = extent_of(sweep->whole[order[i]]);
+        if (order[i] == columns || extent <= CHANNELS) continue;
+        if (found == NONE || extent > 8 * extent_of(sweep->whole[found])) found = order[i];
+    }
+    return found;
+}
+
+static int copies_in(const Sweep *sweep) {
+    int copies = 1;
+    for (int v = 0; v < sweep->count; v++)
+        copies *= sweep->block[v];
+    return copies;
+}
+
+// The cost of a point if `v` is unrolled too.
+static double cost_unrolling(Planner *planner, Sweep *sweep, int v, int count) {
+    sweep->block[v] = count;
+    double cost = measure_body(meter_new(planner, sweep, sweep->lanes), sweep->block)->cost;
+    cost /= copies_in(sweep);
+    sweep->block[v] = 1;
+    return cost;
+}
+
+static void unroll_channels(Planner *planner, Sweep *sweep) {
+    for (int v = 0; v < sweep->count; v++) {
+        double extent = extent_of(sweep->whole[v]), copies = copies_in(sweep) * extent;
+        if (!has_bit(sweep->loose, v) || v == sweep->lanes || extent == 1 || extent > CHANNELS ||
+            copies > MOST_COPIES)
+            continue;
+        double cost = cost_unrolling(planner, sweep, v, (int)extent);
+        bool interleaves = sweep->source->buffer && stride_along(sweep, v) == 1;
+        if (!interleaves && cost > 0.9 * sweep->cost) continue;
+        sweep->block[v] = (int)extent;
+        sweep->cost = cost;
+    }
+}
+
+static void choose_jam(Planner *planner, Sweep *sweep) {
+    int turn = planner->request->knobs[KNOB_ROWS];
+    sweep->jam = 1;
+    if (sweep->rows == NONE || sweep->lanes == NONE || sweep->is_product || turn < 0 ||
+        2 * sweep->size * copies_in(sweep) > LARGEST_BODY)
+        return;
+    if (turn > 0)
+        sweep->jam = 1 << turn;
+    else if (cost_unrolling(planner, sweep, sweep->rows, 2) < 0.8 * sweep->cost)
+        sweep->jam = 2;
+}
+
+// Whether something stored is computed for each step of the RVars, over a neighbourhood.
+static bool has_producer_for_each_step(const Sweep *sweep) {
+    FOR_EACH (item, sweep->edges) {
+        const Edge *edge = *item;
+        if (edge->source->buffer || edge->source->readers.count > 1) continue;
+        bool follows_lanes = sweep->lanes != NONE && moves_with(edge, sweep->lanes);
+        FOR_EACH (reach, edge->reaches) {
+            unsigned moving = 0;
+            for (int v = 0; v < sweep->count; v++)
+                moving |= (unsigned)(reach->slopes[v] != 0) << v;
+            if (follows_lanes && moving && !(moving & sweep->loose)) return true;
+        }
+    }
+    return false;
+}
+
+static Reducing choose_reducing(const Sweep *sweep) {
+    if (sweep->lanes == NONE || sweep->is_product || !sweep->bound) return INSIDE_BLOCK;
+    if (has_producer_for_each_step(sweep) && accumulates(sweep)) return AROUND_TILE;
+    if (!accumulates(sweep)) return AROUND_ROW;
+    // A long reduction that moves away from the lanes' own line would walk down columns.
+    bool walks_away = false;
+    FOR_EACH (edge, sweep->edges) {
+        Span *point = variables_for(scratch_arena(), sweep, sweep->source->region);
+        for (int v = 0; v < sweep->count; v++)
+            if (has_bit(sweep->loose, v)) point[v].max = point[v].min;
+        Span *box = footprint_of(scratch_arena(), *edge, point);
+        FOR_EACH (reach, (*edge)->reaches)
+            if (reach->slopes[sweep->lanes] != 0) box[reach->dimension].max = -INFINITY;
+        walks_away |= moves_with(*edge, sweep->lanes) &&
+                      volume_of(box, (*edge)->source->rank) > SHORT_REDUCTION;
+    }
+    return walks_away && extent_of(sweep->whole[sweep->lanes]) > 128 ? AROUND_ROW : INSIDE_BLOCK;
+}
+
+static void choose_width(const Planner *planner, Sweep *sweep, const Meter *meter) {
+    int bytes = planner->vector_bytes, widest = (int)greater(meter->widest, meter->narrowest);
+    int width = (int)lesser(bytes / meter->narrowest, 4 * bytes / widest);
+    int registers = width * widest / bytes * copies_in(sweep) * sweep->source->array->handles.count;
+    sweep->register_width = (int)lesser(width, bytes / greater(meter->narrowest, widest / 2));
+    // Sums wait for each other unless there are several; short bodies have the loop to pay for.
+    if (accumulates(sweep) && sweep->reducing == INSIDE_BLOCK)
+        width *= power_of_two_below(4.0 / registers);
+    else if ((registers == 1 && sweep->size <= SMALL_BODY) ||
+             (sweep->period > 1 && width * widest == bytes))
+        width *= 2;
+    width = power_of_two_below(fmin(width * knob(planner, KNOB_WIDTH), 128));
+    sweep->width = sweep->lanes == NONE ? 1 : width;
+}
+
+// Sums fill all the registers but those that one step's operands need.
+static void block_product(const Planner *planner, Sweep *sweep) {
+    int width = planner->vector_bytes / type_bytes(sweep->definition->values.items[0]->type);
+    int sums = planner->registers * 3 / 4 / sweep->source->array->handles.count;
+    double columns = extent_of(sweep->whole[sweep->lanes]), least = INFINITY;
+    for (int vectors = 1; vectors <= 4 && vectors <= greater(sums, 1); vectors++) {
+        int rows = (int)fmin(fmin(sums / vectors, 12), extent_of(sweep->whole[sweep->rows]));
+        if (rows < 1 || (vectors > 1 && vectors * width > columns)) continue;
+        if (rows * vectors + vectors + 1 > planner->registers) rows--;
+        double waste = ceil(columns / (vectors * width)) * vectors * width / columns;
+        double cost = waste * (1 + 0.5 / vectors + 0.5 / rows);
+        if (cost >= least) continue;
+        least = cost;
+        sweep->block[sweep->lanes] = vectors;
+        sweep->block[sweep->rows] = rows;
+    }
+    sweep->width = sweep->register_width = width;
+    sweep->cost = sweep->cost / 3;
+}
+
+bool lives_in_registers(const Source *source) {
+    if (!source->is_pointwise || source->is_left) return false;
+    return source->role == ROLE_TURNING || LAST(source->sweeps)->is_product;
+}
+
+// Makes a step of `sweep` cover what a step of `model` does of the Func that `edge` leads to.
+static void adopt_block(Sweep *sweep, const Edge *edge, const Sweep *model) {
+    FOR_EACH (reach, edge->reaches)
+        for (int v = 0; v < sweep->count; v++) {
+            if (reach->slopes[v] == 0) continue;
+            int d = reach->dimension,
+                points = model->block[d] * (d == model->lanes ? model->width : 1);
+            if (v == sweep->lanes) {
+                sweep->width = d == model->lanes ? model->width : power_of_two_below(points);
+                sweep->block[v] = points / sweep->width;
+            } else if (points > 1) {
+                sweep->block[v] = points;
+                if (extent_of(sweep->whole[v]) > CHANNELS) sweep->rows = v;
+            }
+        }
+    sweep->register_width = sweep->width;
+    sweep->is_product = model->is_product;
+    sweep->rolled_cost += 2;
+    sweep->jam = 1;
+}
+
+static void suit_producers(Sweep *sweep) {
+    FOR_EACH (edge, sweep->edges) {
+        const Source *source = (*edge)->source;
+        if (!source->is_stored || !source->is_pointwise) continue;
+        const Sweep *last = LAST(source->sweeps);
+        if (lives_in_registers(source)) {
+            adopt_block(sweep, *edge, last);
+            return;
+        }
+        if (accumulates(last) && last->reducing == INSIDE_BLOCK && sweep->lanes != NONE)
+            sweep->width = (int)greater(sweep->width, last->width);
+    }
+}
+
+static void shape_body(Planner *planner, Sweep *sweep) {
+    const Source *source = sweep->source;
+    for (int v = 0; v < sweep->count; v++)
+        sweep->block[v] = 1;
+    Meter *meter = meter_new(planner, sweep, sweep->lanes);
+    const Trial *body = measure_body(meter, NULL);
+    sweep->cost = sweep->rolled_cost = body->cost;
+    sweep->scalar_cost = point_cost(planner, sweep, NONE);
+    sweep->size = body->size;
+    sweep->period = meter->period;
+    int rows;
+    sweep->is_product = source->is_pointwise && panel_of(sweep, &rows);
+    sweep->rows = sweep->is_product ? rows : row_variable(sweep);
+    sweep->reducing = choose_reducing(sweep);
+    if (!sweep->is_product) unroll_channels(planner, sweep);
+    choose_jam(planner, sweep);
+    choose_width(planner, sweep, meter);
+    if (planner->is_gpu) return;
+    if (sweep->is_product) block_product(planner, sweep);
+    if (source->role == ROLE_TURNING && source->innermost != source->lanes) {
+        sweep->width = sweep->register_width = sweep->block[source->innermost] = SQUARE;
+        sweep->jam = 1;
+    } else if (!sweep->bound) {
+        suit_producers(sweep);
+    }
+}
+
+// A Func whose sums are in registers must touch them in the same way in every stage.
+static void match_stages(Source *source) {
+    const Sweep *last = LAST(source->sweeps);
+    if (!source->is_pointwise || !accumulates(last) || last->reducing != INSIDE_BLOCK) return;
+    Sweep *first = source->sweeps.items[0];
+    if (first->lanes != last->lanes) return;
+    first->width = last->width;
+    for (int d = 0; d < source->rank; d++)
+        first->block[d] = last->block[d];
+}
+
+void shape_bodies(Planner *planner) {
+    for (Source *source = planner->sources; source < planner->sources + planner->func_count;
+         source++) {
+        planner->request->poll(planner->request->poll_data);
+        if (!source->is_stored) continue;
+        FOR_EACH (sweep, source->sweeps)
+            shape_body(planner, *sweep);
+        match_stages(source);
+    }
+}

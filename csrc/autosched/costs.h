@@ -1,0 +1,49 @@
+// What arithmetic and memory cost, in cycles of one core.
+#pragma once
+
+#include "autosched/model.h"
+
+// How expressions change as one variable advances by 1.
+typedef struct Tracker {
+    Expr variable;
+    bool is_loose; // A trend will do, where otherwise every step must be alike.
+    Map slopes;
+} Tracker;
+
+Tracker tracker_new(Arena *arena, Expr variable, bool is_loose);
+// 0 if `e` stays the same, and NAN if it changes in some other way.
+double slope_of(Tracker *tracker, Expr e);
+
+// One attempt to add expressions to a meter. What it has seen is forgotten unless it is kept.
+typedef struct Trial {
+    bool is_kept;
+    double cost;
+    int size;
+    VECTOR(Use) uses;
+} Trial;
+
+// The cost of a sweep's body for each lane, counting what is shared once.
+typedef struct Meter {
+    Planner *planner;
+    Sweep *sweep;
+    Tracker lanes;
+    Map seen;
+    double blocks;         // How many times the body runs, for each lane.
+    int narrowest, widest; // In bytes: of what it loads and stores, and of what it computes.
+    int period;
+} Meter;
+
+// `lanes` is a variable, or NONE for scalar code.
+Meter *meter_new(Planner *planner, Sweep *sweep, int lanes);
+void measure(Meter *meter, Trial *trial, Expr e);
+// The body, with `copies[v]` consecutive values of each variable unrolled. The cost is of them all.
+Trial *measure_body(Meter *meter, const int *copies);
+// The cost of one point of a sweep that is not unrolled.
+double point_cost(Planner *planner, Sweep *sweep, int lanes);
+// Of loading or storing `element`, if the dimension `innermost` is dense. NONE means the best one.
+double access_cost(Meter *meter, Expr element, int innermost);
+// The one dimension of `element` that moves along the lanes, if it moves steadily; else NONE.
+int dimension_along_lanes(Meter *meter, Expr element);
+
+// The cost of moving one byte to or from a working set of this size.
+double traffic_rate(const Planner *planner, double bytes);

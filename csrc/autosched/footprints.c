@@ -1,0 +1,237 @@
+// Footprints as numbers. The compiler's interval analysis is asked once about each coordinate, and
+// the answer is kept as slopes and offsets, so that trying a tile size takes only arithmetic.
+#include <string.h>
+
+#include "arith/build.h"
+#include "autosched/costs.h"
+#include "lower/passes.h"
+#include "lower/translate.h"
+
+Source *source_read_by(const Planner *planner, Expr element) {
+    return &planner->sources[element->args[0]->symbol->parameter];
+}
+
+double volume_of(const Span *box, int count) {
+    double volume = 1;
+    for (int i = 0; i < count; i++)
+        volume *= extent_of(box[i]);
+    return fmin(volume, 1e30);
+}
+
+static double number_or(Expr bound, double otherwise) {
+    if (!bound || !is_const(bound)) return otherwise;
+    return fmax(fmin(bits_to_double(bound->type, bound->payload), INT32_MAX), INT32_MIN);
+}
+
+Span span_of(Planner *planner, Scope *scope, Expr e) {
+    Interval interval = interval_of(scope, rewrite(planner->binder, e));
+    return (Span){number_or(interval.min, INT32_MIN), number_or(interval.max, INT32_MAX)};
+}
+
+Scope scope_over(const Planner *planner, const Definition *definition, const Span *variables) {
+    Graph *graph = planner->lw->graph;
+    Interval box[MAX_VARIABLES];
+    for (int v = 0; v < definition->variables.count; v++)
+        box[v] = between(index_constant(graph, (int64_t)variables[v].min),
+                         index_constant(graph, (int64_t)fmax(variables[v].min, variables[v].max)));
+    return scope_of(definition, box);
+}
+
+static Span joined(Span a, Span b) {
+    return (Span){fmin(a.min, b.min), fmax(a.max, b.max)};
+}
+
+void widen_box(Arena *arena, Span **box, const Span *other, int rank) {
+    if (!*box) *box = arena_copy(arena, other, sizeof *other * (size_t)rank);
+    for (int d = 0; d < rank; d++)
+        (*box)[d] = joined((*box)[d], other[d]);
+}
+
+static double value_at_call(Planner *planner, Expr e) {
+    return number_or(rewrite(planner->binder, e), 0);
+}
+
+static void apply_bounds(Planner *planner, Source *source) {
+    for (int d = 0; d < source->rank; d++) {
+        const DimensionSchedule *schedule = &source->array->func->dimensions[d];
+        Span *span = &source->region[d];
+        if (schedule->min)
+            span->min = value_at_call(planner, translate_index(planner->lw, schedule->min));
+        if (schedule->extent)
+            span->max = span->min - 1 +
+                        value_at_call(planner, translate_index(planner->lw, schedule->extent));
+    }
+}
+
+static Sweep *sweep_new(Planner *planner, Source *source, int stage) {
+    Definition *definition = source->array->definitions.items[stage];
+    Sweep *sweep = NEW(planner->arena, Sweep);
+    *sweep = (Sweep){source,
+                     definition,
+                     planner->request->freedoms[source->index][stage],
+                     definition->variables.count,
+                     NEW_ARRAY(planner->arena, Span, definition->variables.count),
+                     .lanes = NONE,
+                     .rows = NONE};
+    for (int v = 0; v < sweep->count; v++) {
+        int axis = v - source->rank;
+        if (!definition->variables.items[v]) continue;
+        sweep->whole[v] = axis < 0 ? source->region[v]
+                                   : (Span){value_at_call(planner, definition->domain[axis].min),
+                                            value_at_call(planner, definition->domain[axis].max)};
+        bool is_loose = axis < 0 || has_bit(sweep->freedom.independent, axis);
+        *(is_loose ? &sweep->loose : &sweep->bound) |= 1U << v;
+    }
+    return sweep;
+}
+
+// An update may write and read more of its Func than consumers need.
+static void add_own_accesses(Planner *planner, Source *source, const Sweep *sweep) {
+    const Definition *definition = sweep->definition;
+    Scope scope = scope_over(planner, definition, sweep->whole);
+    for (int d = 0; d < source->rank; d++) {
+        if (definition->variables.items[d]) continue;
+        Span *span = &source->region[d];
+        *span = joined(*span, span_of(planner, &scope, definition->coordinates.items[d]));
+    }
+}
+
+void add_sweeps(Planner *planner, Source *source) {
+    if (!source->region) source->region = NEW_ARRAY(planner->arena, Span, source->rank);
+    apply_bounds(planner, source);
+    int count = source->array->definitions.count;
+    source->sweeps.items = NEW_ARRAY(planner->arena, Sweep *, count);
+    source->sweeps.count = count;
+    for (int stage = count - 1; stage >= 0; stage--) {
+        source->sweeps.items[stage] = sweep_new(planner, source, stage);
+        add_own_accesses(planner, source, source->sweeps.items[stage]);
+    }
+}
+
+Span *variables_for(Arena *arena, const Sweep *sweep, const Span *box) {
+    Span *variables = arena_copy(arena, sweep->whole, sizeof(Span) * (size_t)sweep->count);
+    for (int d = 0; d < sweep->source->rank; d++)
+        if (sweep->definition->variables.items[d]) variables[d] = box[d];
+    return variables;
+}
+
+static bool is_pure_in(const Source *source, int d) {
+    FOR_EACH (sweep, source->sweeps)
+        if (!(*sweep)->definition->variables.items[d]) return false;
+    return true;
+}
+
+Span *footprint_of(Arena *arena, const Edge *edge, const Span *variables) {
+    const Source *source = edge->source;
+    Span *box = NEW_ARRAY(arena, Span, source->rank);
+    for (int d = 0; d < source->rank; d++)
+        box[d] = (Span){INFINITY, -INFINITY};
+    FOR_EACH (reach, edge->reaches) {
+        Span span = reach->offsets;
+        for (int v = 0; v < edge->reader->count; v++) {
+            double slope = reach->slopes[v];
+            span.min += slope * (slope > 0 ? variables[v].min : variables[v].max);
+            span.max += slope * (slope > 0 ? variables[v].max : variables[v].min);
+        }
+        box[reach->dimension] = joined(box[reach->dimension], span);
+    }
+    for (int d = 0; d < source->rank; d++) {
+        const Func *func = source->array->func;
+        bool is_whole = func && (func->dimensions[d].min || !is_pure_in(source, d));
+        if (is_whole || extent_of(box[d]) > extent_of(source->region[d]))
+            box[d] = source->region[d];
+    }
+    return box;
+}
+
+bool moves_with(const Edge *edge, int variable) {
+    FOR_EACH (reach, edge->reaches)
+        if (reach->slopes[variable] != 0) return true;
+    return false;
+}
+
+// What is asked about one sweep's coordinates.
+typedef struct Survey {
+    Sweep *sweep;
+    Tracker trackers[MAX_VARIABLES];
+    Span centre[MAX_VARIABLES];
+    Scope everywhere, at_centre;
+} Survey;
+
+// A coordinate that follows no trend is taken to reach all that it ever does.
+static Reach reach_of(Planner *planner, Survey *survey, Expr coordinate, int d) {
+    int count = survey->sweep->count;
+    Reach reach = {d, NEW_ARRAY(planner->arena, double, count), {0, 0}};
+    double at_centre = 0;
+    for (int v = 0; v < count; v++) {
+        reach.slopes[v] = slope_of(&survey->trackers[v], rewrite(planner->binder, coordinate));
+        at_centre += reach.slopes[v] * survey->centre[v].min;
+    }
+    if (!isfinite(at_centre)) {
+        memset(reach.slopes, 0, sizeof(double) * (size_t)count);
+        reach.offsets = span_of(planner, &survey->everywhere, coordinate);
+        return reach;
+    }
+    Span span = span_of(planner, &survey->at_centre, coordinate);
+    reach.offsets = (Span){span.min - at_centre, span.max - at_centre};
+    return reach;
+}
+
+static void add_reach(Planner *planner, Edge *edge, Reach reach) {
+    FOR_EACH (other, edge->reaches) {
+        bool is_alike = other->dimension == reach.dimension;
+        for (int v = 0; is_alike && v < edge->reader->count; v++)
+            is_alike = other->slopes[v] == reach.slopes[v];
+        if (!is_alike) continue;
+        other->offsets = joined(other->offsets, reach.offsets);
+        return;
+    }
+    PUSH(planner->arena, edge->reaches, reach);
+}
+
+static void add_edge(Planner *planner, Survey *survey, const Access *access) {
+    Source *source = &planner->sources[access->array->handles.items[0]->symbol->parameter];
+    Edge *edge = NEW(planner->arena, Edge);
+    *edge = (Edge){survey->sweep, source, {0}};
+    Span box[MAX_DIMENSIONS];
+    for (int d = 0; d < source->rank; d++) {
+        box[d] = (Span){INFINITY, -INFINITY};
+        FOR_EACH (coordinate, access->coordinates[d]) {
+            add_reach(planner, edge, reach_of(planner, survey, *coordinate, d));
+            box[d] = joined(box[d], span_of(planner, &survey->everywhere, *coordinate));
+        }
+    }
+    widen_box(planner->arena, &source->region, box, source->rank);
+    PUSH(planner->arena, survey->sweep->edges, edge);
+    PUSH(planner->arena, source->readers, edge);
+}
+
+static void add_edges(Planner *planner, Sweep *sweep) {
+    const Definition *definition = sweep->definition;
+    Survey survey = {.sweep = sweep};
+    for (int v = 0; v < sweep->count; v++) {
+        double middle = floor((sweep->whole[v].min + sweep->whole[v].max) / 2);
+        survey.centre[v] = (Span){middle, middle};
+        survey.trackers[v] = tracker_new(planner->arena, definition->variables.items[v], true);
+    }
+    survey.everywhere = scope_over(planner, definition, sweep->whole);
+    survey.at_centre = scope_over(planner, definition, survey.centre);
+    FOR_EACH (access, definition->reads)
+        if (access->array != definition->array) add_edge(planner, &survey, access);
+}
+
+void find_footprints(Planner *planner) {
+    for (int i = planner->func_count - 1; i >= 0; i--) {
+        Source *source = &planner->sources[i];
+        SweepList earlier = source->sweeps;
+        source->sweeps.count = 0;
+        // Inlining may have simplified away every call of it.
+        source->is_stored &= source->buffer || source->readers.count > 0;
+        if (!source->is_stored) continue;
+        add_sweeps(planner, source);
+        for (int stage = 0; stage < earlier.count; stage++) {
+            source->sweeps.items[stage]->lanes = earlier.items[stage]->lanes;
+            add_edges(planner, source->sweeps.items[stage]);
+        }
+    }
+}

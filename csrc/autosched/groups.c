@@ -1,0 +1,147 @@
+#include "autosched/groups.h"
+
+#include "arith/build.h"
+
+// Beyond this, little is left to gain, and code and the search both grow.
+enum { MOST_MEMBERS = 48 };
+
+Group group_new(Planner *planner, Arena *arena, Sweep *head, LoopNest nest) {
+    Group group = {planner, arena, head, .root = nest.innermost};
+    while (group.root->outer)
+        group.root = group.root->outer;
+    give_nest(&group, head, nest);
+    return group;
+}
+
+void give_nest(Group *group, Sweep *sweep, LoopNest nest) {
+    sweep->loops = nest.loops;
+    sweep->innermost = nest.innermost;
+    FOR_EACH (edge, sweep->edges) {
+        bool is_new = true;
+        FOR_EACH (source, group->waiting)
+            is_new &= *source != (*edge)->source;
+        if (is_new) PUSH(group->arena, group->waiting, (*edge)->source);
+    }
+}
+
+Source *next_candidate(Group *group) {
+    int count = group->planner->func_count;
+    Source **next = NULL;
+    FOR_EACH (source, group->waiting)
+        if (!next || (*next)->index >= count ||
+            ((*source)->index < count && (*source)->index > (*next)->index))
+            next = source;
+    if (!next) return NULL;
+    Source *source = *next;
+    *next = group->waiting.items[--group->waiting.count];
+    return source;
+}
+
+static Site *around_both(Site *a, Site *b) {
+    while (a && b && a != b)
+        if (a->depth >= b->depth)
+            a = a->outer;
+        else
+            b = b->outer;
+    return a == b ? a : NULL;
+}
+
+Site *common_site(const Group *group, const Source *source) {
+    if (source->buffer || source->is_left) return NULL;
+    if (group->members.count >= MOST_MEMBERS && !lives_in_registers(source)) return NULL;
+    Site *site = source->readers.items[0]->reader->innermost;
+    FOR_EACH (edge, source->readers)
+        site = around_both(site, (*edge)->reader->innermost);
+    return site;
+}
+
+Span *demand_at(Group *group, const Source *source, const Site *site) {
+    Span *box = NULL;
+    FOR_EACH (edge, source->readers) {
+        const Sweep *reader = (*edge)->reader;
+        const Site *around = reader->innermost;
+        while (around && around->depth > site->depth)
+            around = around->outer;
+        if (around != site) continue;
+        const Span *variables =
+            reader == site->owner
+                ? site->variables
+                : variables_for(group->arena, reader, reader->source->boxes[site->depth]);
+        widen_box(group->arena, &box, footprint_of(group->arena, *edge, variables), source->rank);
+    }
+    return box;
+}
+
+void admit(Group *group, Source *source, Site *site, Span *box) {
+    source->site = site;
+    source->boxes = NEW_ARRAY(group->arena, Span *, site->depth + 1);
+    source->boxes[site->depth] = box;
+    for (const Site *outer = site->outer; outer; outer = outer->outer)
+        source->boxes[outer->depth] = demand_at(group, source, outer);
+    PUSH(group->arena, group->members, source);
+}
+
+void leave_outside(Group *group, Source *source) {
+    PUSH(group->arena, group->outsiders, source);
+}
+
+void dissolve(Group *group) {
+    group->head->innermost = NULL;
+    FOR_EACH (member, group->members) {
+        (*member)->site = NULL;
+        (*member)->slides = false;
+        FOR_EACH (sweep, (*member)->sweeps)
+            (*sweep)->innermost = NULL;
+    }
+}
+
+// What a Func computes twice, its producers must too, if they are in its group. Counting a share of
+// that beforehand cuts a long chain into groups of the size that is cheapest on average.
+void estimate_upstream(Planner *planner) {
+    for (int i = 0; i < planner->func_count; i++) {
+        Source *source = &planner->sources[i];
+        FOR_EACH (sweep, source->sweeps)
+            FOR_EACH (edge, (*sweep)->edges) {
+                const Source *producer = (*edge)->source;
+                double work = producer->upstream;
+                FOR_EACH (each, producer->sweeps)
+                    work += (*each)->cost * volume_of((*each)->whole, (*each)->count);
+                if (!producer->buffer && producer->readers.count == 1 && !(*sweep)->bound)
+                    source->upstream += 0.7 * work;
+            }
+    }
+}
+
+static PlannedLevel level_of(const Site *site, int further_out) {
+    const Sweep *owner = site->owner;
+    return (PlannedLevel){LEVEL_LOOP, owner->source->index, owner->definition->stage->index,
+                          site->loop + further_out};
+}
+
+// Coordinates that are divided along the lanes make dense loads only if their phase is known.
+static int alignment_of(const Source *source) {
+    int period = 1;
+    FOR_EACH (sweep, source->sweeps)
+        if ((*sweep)->lanes == source->lanes) period = (int)greater(period, (*sweep)->period);
+    bool may_grow = !source->buffer && !has_bit(source->exposed, source->lanes);
+    return period > 1 && may_grow && source->lanes == source->innermost ? period : 0;
+}
+
+void record_placement(Planner *planner) {
+    planner->plan.funcs = NEW_ARRAY(planner->arena, PlannedFunc, planner->func_count);
+    for (int i = 0; i < planner->func_count; i++) {
+        const Source *source = &planner->sources[i];
+        PlannedFunc *func = &planner->plan.funcs[i];
+        func->innermost = NONE;
+        if (!source->is_stored || source->is_left) continue;
+        func->computed_at =
+            source->site ? level_of(source->site, 0) : (PlannedLevel){.kind = LEVEL_ROOT};
+        if (source->slides) func->stored_at = level_of(source->site, 1);
+        if (!source->buffer) func->innermost = source->innermost;
+        func->alignment = planner->is_gpu ? 0 : alignment_of(source);
+        func->stages = NEW_ARRAY(planner->arena, PlannedLoops, source->sweeps.count);
+        func->stage_count = source->sweeps.count;
+        for (int stage = 0; stage < source->sweeps.count; stage++)
+            func->stages[stage] = source->sweeps.items[stage]->loops;
+    }
+}

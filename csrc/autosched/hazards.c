@@ -1,0 +1,164 @@
+// Where storing a Func would change which calls are valid.
+//
+// Inlined, a Func needs only the input that its uses do. Stored, it is computed over a box around
+// them, and what is known of its values is what holds everywhere. That differs in two cases:
+//
+//   g[a, b] = image[a - b];  f[x] = g[x, x]      the box has corners that f never reads
+//   g[x] = clamp(x, 0, 999);  f[x] = image[g[x]]   stored, g could be anything up to 999
+#include "arith/build.h"
+#include "autosched/costs.h"
+#include "lower/passes.h"
+#include "lower/translate.h"
+
+// Any range of the variables will do for comparing with no limit at all, if it is not tiny.
+enum { PROBE = 64 };
+
+static unsigned variables_in(const Definition *definition, Expr e) {
+    unsigned mask = 0;
+    for (int v = 0; v < definition->variables.count; v++)
+        if (definition->variables.items[v] && depends_on(e, definition->variables.items[v]))
+            mask |= 1U << v;
+    return mask;
+}
+
+static bool has_several(unsigned mask) {
+    return (mask & (mask - 1)) != 0;
+}
+
+// Whether the coordinate stays within what there is, however far the variables range.
+static bool is_confined(Planner *planner, const Source *source, int d, Expr coordinate) {
+    Scope everywhere = scope_new(PLACEHOLDER_DEPTH);
+    Span span = span_of(planner, &everywhere, coordinate);
+    if (source->array->func) return extent_of(span) < 1 << 20;
+    HlcDimension given = source->buffer->dimensions[d];
+    return span.min >= given.min && span.max < (double)given.min + given.extent;
+}
+
+static void add_access(Planner *planner, Source *self, const Definition *definition,
+                       const Access *access, Tracker *trackers) {
+    const Source *source = &planner->sources[access->array->handles.items[0]->symbol->parameter];
+    unsigned pure = (1U << self->rank) - 1, tangled = 0;
+    for (int d = 0; d < source->rank; d++) {
+        if (source->array->func && !has_bit(source->exposed, d)) continue;
+        FOR_EACH (coordinate, access->coordinates[d]) {
+            unsigned mask = variables_in(definition, *coordinate) & pure;
+            if (!mask || is_confined(planner, source, d, *coordinate)) continue;
+            self->exposed |= mask;
+            if (has_several(mask) || has_bit(source->tangled, d)) tangled |= mask;
+            for (int v = 0; v < self->rank; v++)
+                if (has_bit(mask, v) && isnan(slope_of(&trackers[v], *coordinate))) tangled |= mask;
+        }
+    }
+    self->tangled |= tangled;
+}
+
+static void find_exposure(Planner *planner, Source *source) {
+    for (int d = 0; d < source->rank; d++) {
+        const DimensionSchedule *schedule = &source->array->func->dimensions[d];
+        if (source->buffer || schedule->min || schedule->extent) source->exposed |= 1U << d;
+    }
+    FOR_EACH (item, source->array->definitions) {
+        const Definition *definition = *item;
+        Tracker trackers[MAX_DIMENSIONS];
+        for (int d = 0; d < source->rank; d++)
+            trackers[d] = tracker_new(planner->arena, definition->variables.items[d], true);
+        FOR_EACH (access, definition->reads)
+            if (access->array != source->array)
+                add_access(planner, source, definition, access, trackers);
+        // A requirement must not be tested at a point that nobody asked for.
+        FOR_EACH (value, definition->values)
+            if ((*value)->flags & HAS_EFFECT) {
+                source->exposed = source->tangled = (1U << source->rank) - 1;
+                planner->has_effects = true;
+            }
+    }
+}
+
+// Values.
+
+typedef struct Prober {
+    Rewriter rewriter;
+    Planner *planner;
+    Map values; // For a positional Func's handle: a stand-in with the bounds that probing gave.
+} Prober;
+
+static Expr use_probed_values(Rewriter *rewriter, Expr e) {
+    const Prober *self = (Prober *)rewriter;
+    if (!(e->flags & READS_MEMORY)) return e;
+    if (e->op != OP_ELEMENT) return rewrite_operands(rewriter, e);
+    const Interval *bounds = map_get(&self->values, KEY(e->args[0]));
+    return bounds ? clamp(e, cast(e->type, bounds->min), cast(e->type, bounds->max)) : e;
+}
+
+// Whether narrowing the variables narrows the bounds on its values.
+static bool follows_position(Prober *prober, const Source *source) {
+    Planner *planner = prober->planner;
+    const Definition *definition = source->array->definitions.items[0];
+    Span near[MAX_DIMENSIONS];
+    for (int d = 0; d < source->rank; d++)
+        near[d] = (Span){1, PROBE};
+    Scope probe = scope_over(planner, definition, near), everywhere = scope_new(PLACEHOLDER_DEPTH);
+    bool follows = false;
+    for (int slot = 0; slot < definition->values.count; slot++) {
+        Expr value = rewrite(planner->binder, definition->values.items[slot]);
+        Interval wide = interval_of(&everywhere, value);
+        Interval narrow = interval_of(&probe, rewrite(&prober->rewriter, value));
+        if (is_bool(value->type) || !narrow.min || !narrow.max) continue;
+        if (narrow.min == wide.min && narrow.max == wide.max) continue;
+        map_put(&prober->values, KEY(source->array->handles.items[slot]),
+                arena_copy(planner->arena, &narrow, sizeof narrow));
+        follows = true;
+    }
+    return follows;
+}
+
+static bool mark_as_coordinate(Expr e, void *data) {
+    if (e->op == OP_ELEMENT) source_read_by(data, e)->is_positional = true;
+    return e->op != OP_ELEMENT && (e->flags & READS_MEMORY);
+}
+
+static void mark_coordinates(Planner *planner, const Source *source, Map *seen) {
+    FOR_EACH (item, source->array->definitions) {
+        const Definition *definition = *item;
+        FOR_EACH (coordinate, definition->coordinates)
+            visit_nodes(*coordinate, seen, mark_as_coordinate, planner);
+        FOR_EACH (access, definition->reads)
+            for (int d = 0; d < access->array->rank; d++)
+                FOR_EACH (coordinate, access->coordinates[d])
+                    visit_nodes(*coordinate, seen, mark_as_coordinate, planner);
+        if (!source->is_positional || source->array->definitions.count > 1) continue;
+        FOR_EACH (value, definition->values)
+            visit_nodes(*value, seen, mark_as_coordinate, planner);
+    }
+}
+
+void find_hazards(Planner *planner) {
+    Map seen = {.arena = planner->arena};
+    for (int i = planner->func_count - 1; i >= 0; i--)
+        mark_coordinates(planner, &planner->sources[i], &seen);
+    Prober prober = {
+        {use_probed_values, {.arena = planner->arena}}, planner, {.arena = planner->arena}};
+    for (Source *source = planner->sources; source < planner->sources + planner->func_count;
+         source++) {
+        find_exposure(planner, source);
+        source->is_positional = source->is_positional && source->array->definitions.count == 1 &&
+                                follows_position(&prober, source);
+    }
+}
+
+// The uses fill the box if each tangled dimension has one coordinate, with variables of its own.
+bool may_be_boxed(const Source *source) {
+    if (!source->tangled || source->uses.count == 0) return true;
+    const Use *first = source->uses.items;
+    unsigned taken = 0;
+    for (int d = 0; d < source->rank; d++) {
+        if (!has_bit(source->tangled, d)) continue;
+        Expr coordinate = first->element->args[1 + d];
+        unsigned mask = variables_in(first->reader->definition, coordinate);
+        if (mask & taken) return false;
+        taken |= mask;
+        FOR_EACH (use, source->uses)
+            if (use->element->args[1 + d] != coordinate) return false;
+    }
+    return true;
+}

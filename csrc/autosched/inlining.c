@@ -1,0 +1,294 @@
+// Choosing which Funcs are stored, and along which dimension each of those is vectorized.
+//
+// Funcs are taken from consumers to producers, so the stages that read one are known, with
+// everything between already inlined. The Func's definition is substituted into those stages, on
+// trial, and what that adds to them is compared with computing, storing and loading it. Sharing
+// between uses, and selects that an unrolled channel decides, are so counted as they will be
+// compiled.
+#include <stdlib.h>
+
+#include "arith/build.h"
+#include "arith/linear.h"
+#include "autosched/costs.h"
+#include "lower/translate.h"
+
+enum { MOST_COPIES = 9, LARGEST_BODY = 4000 };
+
+// For each point: finding and looping over a buffer; a trip through registers to transpose it.
+static const double STORING = 0.04, TURNING = 0.6;
+// In all: starting a loop nest.
+static const double STARTING = 60;
+
+static void keep(Planner *planner, Trial *trial) {
+    trial->is_kept = true;
+    FOR_EACH (use, trial->uses) {
+        Source *source = source_read_by(planner, use->element);
+        if (source != use->reader->source) PUSH(planner->arena, source->uses, *use);
+    }
+}
+
+static void find_region(Planner *planner, Source *source) {
+    const Sweep *reader = NULL;
+    Scope scope;
+    FOR_EACH (use, source->uses) {
+        if (use->reader != reader)
+            scope = scope_over(planner, use->reader->definition, use->reader->whole);
+        reader = use->reader;
+        Span box[MAX_DIMENSIONS];
+        for (int d = 0; d < source->rank; d++)
+            box[d] = span_of(planner, &scope, use->element->args[1 + d]);
+        widen_box(planner->arena, &source->region, box, source->rank);
+    }
+}
+
+bool is_read_pointwise(const Source *source) {
+    if (source->uses.count == 0 || source->buffer) return false;
+    const Use *first = source->uses.items;
+    FOR_EACH (use, source->uses) {
+        if (use->reader != first->reader || use->reader->bound) return false;
+        for (int d = 0; d < source->rank; d++) {
+            Expr coordinate = use->element->args[1 + d];
+            int64_t offset;
+            if (is_const(coordinate)) continue;
+            if (coordinate != first->element->args[1 + d] ||
+                without_constant(coordinate, &offset)->op != OP_SYMBOL)
+                return false;
+        }
+    }
+    return true;
+}
+
+// Lanes.
+
+// The variable of `sweep` that runs along dimension `d` of its Func and may be vectorized.
+static int variable_along(Planner *planner, const Sweep *sweep, int d) {
+    for (int v = 0; d != NONE && v < sweep->count; v++) {
+        if (!has_bit(sweep->loose, v)) continue;
+        Tracker tracker = tracker_new(planner->arena, sweep->definition->variables.items[v], false);
+        if (fabs(slope_of(&tracker, sweep->definition->coordinates.items[d])) > 0) return v;
+    }
+    return NONE;
+}
+
+// Gives each sweep its lanes, for a Func that is vectorized along `d`, and returns the whole cost.
+static double try_lanes(Planner *planner, Source *source, int d) {
+    double total = 0;
+    FOR_EACH (item, source->sweeps) {
+        Sweep *sweep = *item;
+        sweep->lanes = variable_along(planner, sweep, d);
+        double cost = point_cost(planner, sweep, sweep->lanes);
+        if (sweep->lanes != NONE && sweep->definition->stage->index > 0 && !planner->is_gpu) {
+            double scalar = point_cost(planner, sweep, NONE);
+            if (scalar < cost) sweep->lanes = NONE;
+            cost = fmin(cost, scalar);
+        }
+        // Each step of a scalar scan waits for the one before.
+        if (sweep->lanes == NONE && sweep->bound) cost += 2;
+        total += cost * volume_of(sweep->whole, sweep->count);
+    }
+    return total;
+}
+
+static double loading_cost(const Source *source, int innermost) {
+    double total = 0;
+    FOR_EACH (use, source->uses) {
+        Meter *meter = use->reader->meter;
+        bool is_lifted = meter->lanes.variable && slope_of(&meter->lanes, use->element) == 0;
+        total +=
+            meter->blocks * (is_lifted ? use->cost : access_cost(meter, use->element, innermost));
+    }
+    return total;
+}
+
+// The dimension that most of its readers' lanes run along, or NONE.
+static int wanted_dimension(const Source *source) {
+    double votes[MAX_DIMENSIONS] = {0};
+    int best = NONE;
+    FOR_EACH (use, source->uses) {
+        int d = dimension_along_lanes(use->reader->meter, use->element);
+        if (d == NONE) continue;
+        votes[d] += use->reader->meter->blocks;
+        if (best == NONE || votes[d] > votes[best]) best = d;
+    }
+    return best;
+}
+
+// The long dimension with the least stride, or else the longest.
+static int densest_dimension(const Source *source) {
+    const HlcDimension *dimensions = source->buffer->dimensions;
+    int best = NONE;
+    for (int d = 0; d < source->rank; d++) {
+        bool is_denser =
+            best == NONE || llabs(dimensions[d].stride) < llabs(dimensions[best].stride);
+        bool both_long =
+            best != NONE && lesser(dimensions[d].extent, dimensions[best].extent) > CHANNELS;
+        if (both_long ? is_denser : best == NONE || dimensions[d].extent > dimensions[best].extent)
+            best = d;
+    }
+    return best;
+}
+
+static bool may_turn(const Planner *planner, const Source *source, int from, int to) {
+    return !planner->is_gpu && from != to && from != NONE && to != NONE &&
+           extent_of(source->region[from]) >= 4 * SQUARE &&
+           extent_of(source->region[to]) >= 4 * SQUARE;
+}
+
+typedef struct Storing {
+    double cost;
+    int lanes;
+    bool turns;
+} Storing;
+
+static Storing best_storing(Planner *planner, Source *source) {
+    int wanted = source->buffer ? densest_dimension(source) : wanted_dimension(source);
+    bool is_free = !planner->is_gpu && source->role != ROLE_PANEL;
+    if (wanted == NONE && !is_free && source->rank > 0) wanted = 0;
+    Storing best = {try_lanes(planner, source, wanted) + loading_cost(source, wanted), wanted,
+                    false};
+    double turning =
+        TURNING * volume_of(source->region, source->rank) + loading_cost(source, wanted);
+    for (int d = 0; is_free && d < source->rank; d++) {
+        if (d == wanted || extent_of(source->region[d]) <= 2) continue;
+        if (source->buffer && source->sweeps.count == 1) continue;
+        double own = try_lanes(planner, source, d);
+        Storing other = {own + loading_cost(source, d), d, false};
+        if (planner->request->may_rewrite && !source->buffer &&
+            may_turn(planner, source, d, wanted) && own + turning < other.cost)
+            other = (Storing){own + turning, d, true};
+        if (other.cost < 0.9 * best.cost) best = other;
+    }
+    return best;
+}
+
+// Inlining.
+
+// Readers that run at other scales, or over the whole image, are unlikely to share one loop nest.
+static bool has_distant_readers(const Source *source) {
+    const Sweep *first = source->uses.items[0].reader;
+    double points = volume_of(first->source->region, first->source->rank);
+    FOR_EACH (use, source->uses) {
+        const Source *reader = use->reader->source;
+        double ratio = volume_of(reader->region, reader->rank) / points;
+        if (ratio < 0.3 || ratio > 3.3) return true;
+    }
+    return false;
+}
+
+static double storing_cost(const Planner *planner, const Source *source, double computing) {
+    double points = volume_of(source->region, source->rank), bytes = points * source->bytes;
+    double rate =
+        traffic_rate(planner, has_distant_readers(source) ? bytes : fmin(bytes, 64 << 10));
+    double extra = points * STORING + 2 * bytes * rate + STARTING;
+    if (planner->is_gpu) extra = points * (4 + source->bytes);
+    return (computing + extra) / knob(planner, KNOB_STORING);
+}
+
+// Gives up, returning NULL, once it has cost more than `limit`.
+static Trial *try_inlining(Planner *planner, const Source *source, double limit) {
+    const Definition *definition = source->array->definitions.items[0];
+    Trial *trial = NEW(planner->arena, Trial);
+    double total = 0;
+    FOR_EACH (use, source->uses) {
+        Substitution substitution = substitution_new();
+        for (int d = 0; d < source->rank; d++)
+            substitution_add(&substitution, definition->variables.items[d],
+                             use->element->args[1 + d]);
+        Expr value = definition->values.items[slot_read_by(use->element)];
+        double before = trial->cost;
+        measure(use->reader->meter, trial, rewrite(&substitution.rewriter, value));
+        total += (trial->cost - before) * use->reader->meter->blocks;
+        if (total > limit || (trial->size > LARGEST_BODY && isfinite(limit))) return NULL;
+    }
+    return trial;
+}
+
+static bool is_inlined_anyway(const Source *source) {
+    if (source->is_positional || !may_be_boxed(source)) return true;
+    for (int d = 0; d < source->rank; d++)
+        if (extent_of(source->region[d]) >= 1 << 30) return true;
+    return false;
+}
+
+// Short dimensions are taken to be unrolled. bodies.c undoes that where it gains nothing.
+static void open_sweep(Planner *planner, Sweep *sweep) {
+    int copies[MAX_VARIABLES], total = 1;
+    for (int v = 0; v < sweep->count; v++) {
+        double extent = extent_of(sweep->whole[v]);
+        bool is_short = has_bit(sweep->loose, v) && v != sweep->lanes && extent <= CHANNELS;
+        copies[v] = is_short && total * extent <= MOST_COPIES ? (int)extent : 1;
+        total *= copies[v];
+    }
+    sweep->meter = meter_new(planner, sweep, sweep->lanes);
+    keep(planner, measure_body(sweep->meter, copies));
+}
+
+static void store(Planner *planner, Source *source, Storing storing) {
+    int wanted = wanted_dimension(source);
+    source->is_stored = true;
+    source->is_left = !source->buffer && !may_be_boxed(source);
+    source->lanes = source->innermost = storing.lanes;
+    source->is_pointwise = is_read_pointwise(source);
+    if (source->role == ROLE_TURNING && source->is_pointwise && wanted != NONE)
+        source->innermost = wanted;
+    if (storing.turns) wrap_source(planner, source, ROLE_TURNING, !source->is_pointwise);
+    try_lanes(planner, source, storing.lanes);
+    FOR_EACH (sweep, source->sweeps)
+        open_sweep(planner, *sweep);
+}
+
+// A turning Func is a copy, so its lanes run the way that its source's do: any but its readers'.
+static Storing turned_storing(Planner *planner, Source *source) {
+    Storing best = {INFINITY, wanted_dimension(source), false};
+    const Access *read = source->array->definitions.items[0]->reads.items;
+    const Source *copied = &planner->sources[read->array->handles.items[0]->symbol->parameter];
+    for (int d = 0, wanted = best.lanes; d < source->rank; d++) {
+        if (!may_turn(planner, source, d, wanted)) continue;
+        double cost = copied->buffer ? d != densest_dimension(copied) : d;
+        if (cost < best.cost) best = (Storing){cost, d, false};
+    }
+    return best;
+}
+
+static void decide(Planner *planner, Source *source) {
+    find_region(planner, source);
+    add_sweeps(planner, source);
+    bool may_inline = !source->buffer && source->sweeps.count == 1;
+    Trial *inlined =
+        may_inline && is_inlined_anyway(source) ? try_inlining(planner, source, INFINITY) : NULL;
+    if (!inlined) {
+        Storing storing =
+            (source->role == ROLE_TURNING ? turned_storing : best_storing)(planner, source);
+        if (may_inline && source->role == ROLE_NONE)
+            inlined = try_inlining(planner, source, storing_cost(planner, source, storing.cost));
+        if (!inlined) store(planner, source, storing);
+    }
+    if (inlined) keep(planner, inlined);
+}
+
+// An image is turned if that spares its readers enough gathers.
+static void consider_turning(Planner *planner, Source *image) {
+    int wanted = wanted_dimension(image), dense = densest_dimension(image);
+    find_region(planner, image);
+    if (!may_turn(planner, image, dense, wanted) || image->role != ROLE_NONE) return;
+    if (llabs(image->buffer->dimensions[wanted].stride) < SQUARE) return;
+    const HlcBuffer *buffer = image->buffer;
+    double gathering = loading_cost(image, wanted);
+    image->buffer = NULL;
+    double turning = loading_cost(image, wanted) + TURNING * volume_of(image->region, image->rank);
+    if (turning < gathering && may_be_boxed(image))
+        wrap_source(planner, image, ROLE_TURNING, !is_read_pointwise(image));
+    image->buffer = buffer;
+}
+
+void choose_inlining(Planner *planner) {
+    const Request *request = planner->request;
+    for (int i = planner->func_count - 1; i >= 0; i--) {
+        Source *source = &planner->sources[i];
+        request->poll(request->poll_data);
+        if (source->buffer || source->uses.count > 0) decide(planner, source);
+        if (source->is_stored && request->may_rewrite) consider_rewrites(planner, source);
+    }
+    for (int i = planner->func_count; request->may_rewrite && i < planner->source_count; i++)
+        if (planner->sources[i].uses.count > 0) consider_turning(planner, &planner->sources[i]);
+}

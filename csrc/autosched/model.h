@@ -1,0 +1,199 @@
+// What the scheduler's passes share. planner.c lists them.
+//
+// The pipeline is translated by the compiler's own front end, twice: with every Func stored, to
+// choose what to inline, and then as it will be compiled, to choose loops and placement. Sizes are
+// numbers, from the request's arguments. Costs are in cycles of one core.
+#pragma once
+
+#include <math.h>
+
+#include "arith/range.h"
+#include "autosched/plan.h"
+#include "lower/model.h"
+
+enum { MAX_VARIABLES = 2 * MAX_DIMENSIONS };
+enum { NONE = -1 };    // For a dimension or a variable.
+enum { CHANNELS = 4 }; // A dimension this short is unrolled, and never tiled.
+enum { SQUARE = 8 };   // The side of what is transposed at once.
+
+typedef struct Span {
+    double min, max;
+} Span;
+
+typedef struct Source Source;
+typedef struct Sweep Sweep;
+typedef struct Site Site;
+
+// A coordinate, as a sum of multiples of the variables and something in `offsets`.
+typedef struct Reach {
+    int dimension;
+    double *slopes;
+    Span offsets;
+} Reach;
+
+// All that one sweep reads of one source.
+typedef struct Edge {
+    Sweep *reader;
+    Source *source;
+    VECTOR(Reach) reaches;
+} Edge;
+
+typedef VECTOR(Edge *) EdgeList;
+typedef VECTOR(Sweep *) SweepList;
+
+// Where the loops over RVars that must keep their order go.
+typedef enum Reducing { INSIDE_BLOCK, AROUND_ROW, AROUND_TILE } Reducing;
+
+// A stage that has loops.
+struct Sweep {
+    Source *source;
+    Definition *definition;
+    Freedom freedom;
+    int count;      // Of variables. Those that it lacks span one point.
+    Span *whole;    // What they range over.
+    unsigned loose; // The variables that may be split, reordered and run side by side.
+    unsigned bound; // The others, which keep their order.
+    EdgeList edges;
+
+    // inlining.c
+    int lanes; // The variable that is vectorized, or NONE.
+    struct Meter *meter;
+
+    // bodies.c
+    int register_width, width; // In lanes: the fewest that waste nothing, and the best.
+    int block[MAX_VARIABLES];  // How many copies of the body each variable is unrolled into.
+    int rows;                  // The variable that is cut into strips, or NONE.
+    int jam;                   // How many rows are best computed together.
+    int period;                // With which coordinates are divided along the lanes.
+    int size;                  // Of one point's code.
+    Reducing reducing;
+    bool is_product; // It is one, or consumes one's sums.
+    // Of one point: as above, with nothing unrolled, and with no vectors.
+    double cost, rolled_cost, scalar_cost;
+
+    // placement.c
+    PlannedLoops loops;
+    Site *innermost;
+};
+
+// One place where a Func is read.
+typedef struct Use {
+    Sweep *reader;
+    Expr element;
+    double cost; // Of loading it, for each of the reader's blocks.
+} Use;
+
+// A Func or an input image.
+struct Source {
+    Array *array;
+    int index; // Funcs, then images.
+    int rank, bytes;
+    Role role;
+    const HlcBuffer *buffer; // For an image or an output.
+    Span *region;            // All that is needed of it.
+    SweepList sweeps;
+    EdgeList readers;
+
+    // hazards.c
+    unsigned exposed;   // Dimensions whose extent decides how much input is needed.
+    unsigned tangled;   // Those along which a box needs more input than its points do.
+    bool is_positional; // Its values are coordinates, whose bounds are lost if it is stored.
+
+    // inlining.c
+    VECTOR(Use) uses;
+    bool is_stored;
+    bool is_left;      // A reduction that keeps its default schedule.
+    bool is_pointwise; // As `is_read_pointwise` found.
+    int lanes, innermost;
+
+    // placement.c
+    double upstream; // The cost for each point of what is likely to be fused into it.
+    Site *site;      // NULL at the root.
+    bool slides;
+    Span **boxes; // What is needed of it in one iteration of each site around it, by depth.
+};
+
+// A loop in which Funcs may be computed.
+struct Site {
+    Site *outer;
+    Sweep *owner;
+    int loop, depth;
+    Span *variables;   // Of the owner, in one iteration.
+    double iterations; // In the whole run.
+    bool is_row, is_tile;
+};
+
+typedef struct Planner {
+    Arena *arena;
+    const Request *request;
+    Snapshot *snapshot; // A copy, in which it marks what is stored.
+    Lowering *lw;
+    Rewriter *binder; // Replaces arguments by their values.
+    Source *sources;
+    int func_count, source_count;
+    int vector_bytes, registers;
+    bool is_gpu, has_effects;
+    SchedulePlan plan;
+} Planner;
+
+static inline double extent_of(Span span) {
+    return fmax(span.max - span.min + 1, 1);
+}
+static inline bool has_bit(unsigned mask, int bit) {
+    return bit >= 0 && (mask >> bit & 1);
+}
+static inline double knob(const Planner *planner, Knob which) {
+    return exp2(planner->request->knobs[which]);
+}
+static inline int power_of_two_below(double value) {
+    return 1 << (int)floor(log2(fmin(fmax(value, 1), 1 << 30)));
+}
+
+// footprints.c
+Source *source_read_by(const Planner *planner, Expr element);
+double volume_of(const Span *box, int count);
+// The numbers between which an integer expression lies while a sweep's variables range.
+Span span_of(Planner *planner, Scope *scope, Expr e);
+Scope scope_over(const Planner *planner, const Definition *definition, const Span *variables);
+void widen_box(Arena *arena, Span **box, const Span *other, int rank);
+// Gives a stored Func its sweeps, once its region is known.
+void add_sweeps(Planner *planner, Source *source);
+// The ranges of a sweep's variables when `box` of its Func is computed.
+Span *variables_for(Arena *arena, const Sweep *sweep, const Span *box);
+Span *footprint_of(Arena *arena, const Edge *edge, const Span *variables);
+bool moves_with(const Edge *edge, int variable);
+void find_footprints(Planner *planner);
+
+// hazards.c
+void find_hazards(Planner *planner);
+// Whether computing a box around its uses needs no more input than computing each alone.
+bool may_be_boxed(const Source *source);
+
+// inlining.c
+void choose_inlining(Planner *planner);
+// Whether one pure stage reads it, and at one point for each of its own.
+bool is_read_pointwise(const Source *source);
+
+// rewrites.c
+// If the sweep is like a matrix product: the operand that its rows share, and their variable.
+const Array *panel_of(const Sweep *sweep, int *rows);
+// Whether it has RVars, and every step of them updates the same element.
+bool accumulates(const Sweep *sweep);
+double volume_along(const Sweep *sweep, unsigned variables);
+void wrap_source(Planner *planner, const Source *source, Role role, bool is_twice);
+void consider_rewrites(Planner *planner, Source *source);
+
+// bodies.c
+void shape_bodies(Planner *planner);
+// The variables that may be reordered, in the order of their strides. Returns how many there are.
+int order_variables(const Sweep *sweep, int *order);
+// Whether it is computed a block at a time, in its consumer's innermost loop.
+bool lives_in_registers(const Source *source);
+
+// nests.c
+// The variable that the innermost loop runs along, or NONE.
+int column_variable(const Sweep *sweep);
+
+// placement.c, and kernels.c for a GPU
+void place_funcs(Planner *planner);
+void place_kernels(Planner *planner);

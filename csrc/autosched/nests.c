@@ -1,0 +1,233 @@
+// The loops of one stage, from the inside out, and the sites that they offer to producers.
+//
+//   channels, lanes, copies      the block: one step of the innermost loop
+//   RVars                        unless they go around the row or the tile
+//   columns                      of one tile
+//   rows                         along which windows slide
+//   tiles                        the outer ones are tasks
+//
+// A Func that is computed inside another's loops has the same nest, with one tile.
+#include "autosched/nests.h"
+
+#include "arith/build.h"
+
+// Nodes of code that unrolling RVars may make; and tasks for each thread that even out the load.
+enum { UNROLLED_SIZE = 400, TASKS_PER_THREAD = 8 };
+
+// Starting a row of a loop nest, and the nest itself.
+static const double ROW_COST = 8, NEST_COST = 12;
+
+Builder builder_new(Planner *planner, Arena *arena, Sweep *sweep, const Span *variables) {
+    Builder self = {planner, arena, sweep, variables, .row = NONE, .tile = NONE};
+    for (int v = 0; v < sweep->count; v++)
+        self.covered[v] = 1;
+    return self;
+}
+
+double trips_left(const Builder *self, int v) {
+    return ceil(extent_of(self->variables[v]) / self->covered[v] - 1e-6);
+}
+
+void add_loop(Builder *self, int v, int count, LoopKind kind) {
+    if (v == NONE || count == 1 || has_bit(self->finished, v)) return;
+    const Sweep *sweep = self->sweep;
+    // Only a first definition may compute a point twice, and only whole blocks gain by it.
+    bool is_block = kind == LOOP_VECTORIZED || kind == LOOP_UNROLLED;
+    bool needs_phase = sweep->source->buffer && v == sweep->lanes && sweep->period > 1;
+    bool is_guarded = !is_block || needs_phase || sweep->definition->stage->index > 0 ||
+                      self->planner->has_effects || self->planner->is_gpu;
+    self->trips[self->loops.count] = count ? fmin(count, trips_left(self, v)) : trips_left(self, v);
+    self->covered[v] *= self->trips[self->loops.count];
+    self->finished |= count ? 0 : 1U << v;
+    PUSH(self->arena, self->loops, (PlannedLoop){v, count, kind, is_guarded, false});
+}
+
+int column_variable(const Sweep *sweep) {
+    int order[MAX_VARIABLES], count = order_variables(sweep, order);
+    for (int i = 0; i < count; i++)
+        if (order[i] == sweep->lanes || extent_of(sweep->whole[order[i]]) > CHANNELS)
+            return order[i];
+    return count ? order[count - 1] : NONE;
+}
+
+static int width_for(const Sweep *sweep, const Span *variables) {
+    if (sweep->lanes == NONE) return 1;
+    double extent = extent_of(variables[sweep->lanes]);
+    // A short row should not be mostly overlap.
+    int width = (int)lesser(sweep->width, power_of_two_below(extent + 0.5));
+    while (width > sweep->register_width && ceil(extent / width) * width > 1.15 * extent)
+        width /= 2;
+    return width;
+}
+
+static int copies_for(const Sweep *sweep, const Span *variables, int v) {
+    int points = sweep->block[v] * (v == sweep->lanes ? sweep->width : 1);
+    return points <= extent_of(variables[v]) + 0.5 ? sweep->block[v] : 1;
+}
+
+static bool is_channel(const Sweep *sweep, int v) {
+    return v != sweep->lanes && extent_of(sweep->whole[v]) <= CHANNELS;
+}
+
+void add_channels(Builder *self) {
+    for (int v = 0; v < self->sweep->count; v++)
+        if (is_channel(self->sweep, v))
+            add_loop(self, v, copies_for(self->sweep, self->variables, v), LOOP_UNROLLED);
+}
+
+static void add_block(Builder *self) {
+    const Sweep *sweep = self->sweep;
+    add_channels(self);
+    add_loop(self, sweep->lanes, width_for(sweep, self->variables), LOOP_VECTORIZED);
+    if (sweep->lanes != NONE)
+        add_loop(self, sweep->lanes, copies_for(sweep, self->variables, sweep->lanes),
+                 LOOP_UNROLLED);
+    for (int v = 0; v < sweep->count; v++)
+        if (v != sweep->lanes && !is_channel(sweep, v))
+            add_loop(self, v, copies_for(sweep, self->variables, v), LOOP_UNROLLED);
+}
+
+void add_reduction(Builder *self, bool may_unroll) {
+    const Sweep *sweep = self->sweep;
+    double size = sweep->size;
+    for (int i = 0; i < self->loops.count; i++)
+        size *= self->loops.items[i].kind == LOOP_UNROLLED ? self->trips[i] : 1;
+    for (int v = 0; v < sweep->count; v++) {
+        if (!has_bit(sweep->bound, v)) continue;
+        Interval domain = sweep->definition->domain[v - sweep->source->rank];
+        double extent = extent_of(sweep->whole[v]);
+        bool is_whole = may_unroll && is_const(interval_extent(domain)) && extent <= 16 &&
+                        size * extent <= UNROLLED_SIZE;
+        if (may_unroll && !is_whole && extent >= 32 && (size <= 16 || sweep->is_product))
+            add_loop(self, v, 4, LOOP_UNROLLED);
+        add_loop(self, v, 0, is_whole ? LOOP_UNROLLED : LOOP_SERIAL);
+        may_unroll = is_whole;
+        size *= extent;
+    }
+}
+
+// Covers `points` of a variable, or all that is left of it for 0.
+static void add_span(Builder *self, int v, int points) {
+    if (v == NONE) return;
+    bool is_all = points == 0 || points >= extent_of(self->variables[v]);
+    add_loop(self, v, is_all ? 0 : (int)fmax(points / self->covered[v], 1), LOOP_SERIAL);
+}
+
+void add_others(Builder *self, bool includes_single_trips) {
+    const Sweep *sweep = self->sweep;
+    int order[MAX_VARIABLES], count = order_variables(sweep, order);
+    for (int i = 0, columns = column_variable(sweep); i < count; i++) {
+        bool is_other = order[i] != columns && order[i] != sweep->rows;
+        if (includes_single_trips || (is_other && trips_left(self, order[i]) > 1))
+            add_loop(self, order[i], 0, LOOP_SERIAL);
+    }
+}
+
+static void add_tile(Builder *self, Tiling tiling) {
+    const Sweep *sweep = self->sweep;
+    if (sweep->reducing == INSIDE_BLOCK) add_reduction(self, true);
+    add_span(self, column_variable(sweep), tiling.width);
+    if (sweep->reducing == AROUND_ROW) add_reduction(self, false);
+    if (tiling.has_others_inside) add_others(self, false);
+    int before = self->loops.count;
+    add_span(self, sweep->rows, tiling.height);
+    if (self->loops.count > before) self->row = before;
+    if (sweep->reducing == AROUND_TILE) {
+        add_others(self, false);
+        add_reduction(self, false);
+    }
+}
+
+// The outermost loop takes in those inside it until there are tasks enough.
+static double share_out(Builder *self, int first) {
+    PlannedLoop *loops = self->loops.items;
+    int rank = self->sweep->source->rank, at = self->loops.count - 1;
+    if (at < first) return 1;
+    double tasks = self->trips[at];
+    loops[at].kind = LOOP_PARALLEL;
+    for (; at > first && tasks < TASKS_PER_THREAD * self->planner->request->threads &&
+           loops[at].variable < rank && loops[at - 1].variable < rank;
+         at--) {
+        loops[at].is_fused = true;
+        loops[at - 1].kind = LOOP_PARALLEL;
+        tasks *= self->trips[at - 1];
+    }
+    return tasks;
+}
+
+static Site *add_site(Builder *self, Site *outer, int loop, double iterations) {
+    Site *site = NEW(self->arena, Site);
+    *site = (Site){outer,
+                   self->sweep,
+                   loop,
+                   outer ? outer->depth + 1 : 0,
+                   NEW_ARRAY(self->arena, Span, self->sweep->count),
+                   iterations,
+                   loop == self->row,
+                   loop == self->tile};
+    for (int v = 0; v < self->sweep->count; v++) {
+        double covered = 1, extent = extent_of(self->variables[v]);
+        for (int i = 0; i < loop; i++)
+            covered *= self->loops.items[i].variable == v ? self->trips[i] : 1;
+        covered = fmin(covered, extent);
+        double min = self->variables[v].min + floor((extent - covered) / 2);
+        site->variables[v] = (Span){min, min + covered - 1};
+    }
+    return site;
+}
+
+LoopNest finish_nest(Builder *self, Site *site, double times, double tasks) {
+    add_others(self, true);
+    if (!site) site = add_site(self, NULL, self->loops.count, 1);
+    for (int i = self->loops.count - 1; i >= 0; i--) {
+        const PlannedLoop *loop = &self->loops.items[i];
+        if (loop->kind == LOOP_VECTORIZED || loop->kind == LOOP_UNROLLED) break;
+        times *= self->trips[i];
+        if (!loop->is_fused && (self->trips[i] > 1 || i == self->tile || i == self->block_end))
+            site = add_site(self, site, i, times);
+    }
+    return (LoopNest){self->loops, site, tasks};
+}
+
+LoopNest nest_at_root(Planner *planner, Arena *arena, Sweep *sweep, Tiling tiling) {
+    Builder self = builder_new(planner, arena, sweep, sweep->whole);
+    add_block(&self);
+    if (sweep->jam > 1 && tiling.height != 1) {
+        add_loop(&self, sweep->rows, sweep->jam, LOOP_UNROLLED);
+        LAST(self.loops).is_guarded = true;
+    }
+    self.block_end = self.loops.count;
+    add_tile(&self, tiling);
+    self.tile = self.loops.count;
+    add_loop(&self, column_variable(sweep), 0, LOOP_SERIAL);
+    add_others(&self, false);
+    add_loop(&self, sweep->rows, 0, LOOP_SERIAL);
+    return finish_nest(&self, NULL, 1, tiling.is_parallel ? share_out(&self, self.tile) : 1);
+}
+
+LoopNest nest_within(Planner *planner, Arena *arena, Sweep *sweep, Site *site,
+                     const Span *variables, double times) {
+    Builder self = builder_new(planner, arena, sweep, variables);
+    add_block(&self);
+    self.block_end = self.loops.count;
+    add_tile(&self, (Tiling){0});
+    self.row = NONE;
+    return finish_nest(&self, site, times, 1);
+}
+
+double nest_cost(const Sweep *sweep, const Span *variables) {
+    int width = width_for(sweep, variables), columns = column_variable(sweep);
+    double cost = sweep->cost, points = 1, rows = 1;
+    for (int v = 0; v < sweep->count; v++) {
+        double step = copies_for(sweep, variables, v), extent = extent_of(variables[v]);
+        if (step < sweep->block[v]) cost = sweep->rolled_cost;
+        if (v == sweep->lanes) step *= width;
+        double steps = step > 1 ? ceil(extent / step - 1e-6) : extent;
+        points *= steps * step;
+        if (v != columns && has_bit(sweep->loose, v)) rows *= steps;
+        if (v == columns && steps == 1) rows = 0;
+    }
+    if (sweep->lanes != NONE && width < sweep->register_width)
+        cost = fmin(cost * sweep->register_width / width, sweep->scalar_cost);
+    return points * cost + rows * ROW_COST + (rows > 0 ? NEST_COST : 1);
+}

@@ -1,0 +1,292 @@
+// Choosing, for a CPU, the tiles of each stage at the root and what is computed inside them.
+//
+// Stages are taken from consumers to producers. For each of a few dozen tilings, a group is grown
+// greedily: a Func whose readers are all in it goes to its cheapest site, unless the root is
+// cheaper. The tiling wins whose group saves most against computing each member at the root. The
+// search is so linear in stages, since groups are bounded.
+#include <stdlib.h>
+
+#include "autosched/costs.h"
+#include "autosched/groups.h"
+
+// Waking the threads; handing out a task; allocating; and starting on a row that is not in a cache.
+static const double LAUNCH_COST = 12000, TASK_COST = 100, ALLOCATION_COST = 40, COLD_ROW_COST = 120;
+
+typedef struct Account {
+    Group group;
+    double share;       // Of the group's work that the slowest thread does.
+    double work;        // Of all the threads.
+    double spared;      // The time that its members would take at the root.
+    double live, moved; // Bytes: in use at once, and passing to or from those.
+} Account;
+
+typedef struct Offer {
+    Site *site;
+    Span *box;
+    double times, work, live, moved;
+    bool slides;
+} Offer;
+
+static double bytes_in(const Source *source, const Span *box) {
+    return volume_of(box, source->rank) * source->bytes;
+}
+
+static double computing_cost(Arena *arena, const Source *source, const Span *box) {
+    double cost = 0;
+    FOR_EACH (sweep, source->sweeps)
+        cost += nest_cost(*sweep, variables_for(arena, *sweep, box));
+    return cost;
+}
+
+// Of reading or writing all of it once, where it is at the root.
+static double trip_cost(const Planner *planner, const Source *source) {
+    double bytes = bytes_in(source, source->region);
+    return bytes * traffic_rate(planner, 2 * bytes);
+}
+
+// With its own threads, and besides whatever `extra` work.
+static double time_at_root(Account *self, const Source *source, double extra) {
+    const Planner *planner = self->group.planner;
+    double time = 0, threads = planner->request->threads;
+    FOR_EACH (item, source->sweeps) {
+        const Sweep *sweep = *item;
+        double work = nest_cost(sweep, sweep->whole) + 1.5 * trip_cost(planner, source) + extra;
+        double tasks = volume_along(sweep, sweep->loose) / sweep->width;
+        time += fmin(work, 1.03 * work / fmax(fmin(threads, tasks), 1) + LAUNCH_COST);
+        extra = 0;
+    }
+    return time;
+}
+
+// A window slides along the rows if just one of its dimensions moves with them.
+static void slide(Account *self, const Source *source, Offer *offer) {
+    const Site *site = offer->site;
+    const Span *outer = demand_at(&self->group, source, site->outer);
+    int moving = NONE;
+    for (int d = 0; d < source->rank; d++) {
+        if (extent_of(outer[d]) < extent_of(offer->box[d]) + 0.25) continue;
+        if (moving != NONE || d == source->lanes) return;
+        moving = d;
+    }
+    if (moving == NONE) return;
+    double window = extent_of(offer->box[moving]), whole = extent_of(outer[moving]);
+    double step = (whole - window) / fmax(site->iterations / site->outer->iterations - 1, 1);
+    if (step > window) return;
+    offer->slides = true;
+    offer->live *= exp2(ceil(log2(ceil(window)))) / window;
+    offer->box[moving].min = offer->box[moving].max + 1 - fmax(step, 1);
+    offer->times = site->outer->iterations * whole / fmax(step, 1);
+}
+
+static Offer offer_at(Account *self, const Source *source, Site *site) {
+    Offer offer = {site, demand_at(&self->group, source, site), .times = site->iterations};
+    offer.live = bytes_in(source, offer.box);
+    double read = offer.live * site->iterations;
+    if (site->is_row) slide(self, source, &offer);
+    offer.work = offer.times * computing_cost(self->group.arena, source, offer.box);
+    if (!offer.slides && offer.live > 1 << 14) offer.work += offer.times * ALLOCATION_COST;
+    offer.moved = read + offer.times * bytes_in(source, offer.box) * source->sweeps.count;
+    // What is used at once, while it is still in registers or close to them, goes no further.
+    if (!offer.slides && offer.live <= 2048) offer.live = offer.moved = 0;
+    return offer;
+}
+
+static double time_of(const Account *self, const Source *source, const Offer *offer) {
+    const Planner *planner = self->group.planner;
+    double excess = offer->times * volume_of(offer->box, source->rank) /
+                    volume_of(source->region, source->rank);
+    double traffic =
+        (self->moved + offer->moved) * traffic_rate(planner, self->live + offer->live) -
+        self->moved * traffic_rate(planner, self->live);
+    return (offer->work + traffic + fmax(excess - 1, 0) * source->upstream) * self->share;
+}
+
+static bool must_be_at_root(const Source *source) {
+    return LAST(source->sweeps)->is_product && !lives_in_registers(source);
+}
+
+static Offer best_offer(Account *self, const Source *source) {
+    const Planner *planner = self->group.planner;
+    Site *site = common_site(&self->group, source);
+    Offer best = {0};
+    if (!site || must_be_at_root(source)) return best;
+    if (lives_in_registers(source) && site->outer) return offer_at(self, source, site);
+    double least = time_at_root(self, source, trip_cost(planner, source));
+    for (; site->outer; site = site->outer) {
+        Offer offer = offer_at(self, source, site);
+        if (source->role == ROLE_PANEL && site->is_tile) return offer;
+        double time = time_of(self, source, &offer);
+        if (time >= least) continue;
+        least = time;
+        best = offer;
+    }
+    return best;
+}
+
+static void accept(Account *self, Source *source, const Offer *offer) {
+    Group *group = &self->group;
+    double reading = 0;
+    admit(group, source, offer->site, offer->box);
+    source->slides = offer->slides;
+    FOR_EACH (sweep, source->sweeps) {
+        const Span *variables = variables_for(group->arena, *sweep, offer->box);
+        give_nest(group, *sweep,
+                  nest_within(group->planner, group->arena, *sweep, offer->site, variables,
+                              offer->times));
+        FOR_EACH (edge, (*sweep)->edges)
+            reading += trip_cost(group->planner, (*edge)->source);
+    }
+    self->spared += time_at_root(self, source, reading);
+    self->work += offer->work;
+    self->live += offer->live;
+    self->moved += offer->moved;
+}
+
+static int dense_dimension(const Source *source) {
+    int dense = source->buffer ? NONE : source->innermost;
+    for (int d = 0; source->buffer && d < source->rank; d++) {
+        const HlcDimension *dimensions = source->buffer->dimensions;
+        if (dimensions[d].extent <= CHANNELS) continue;
+        if (dense == NONE || llabs(dimensions[d].stride) < llabs(dimensions[dense].stride))
+            dense = d;
+    }
+    return dense;
+}
+
+// Each tile fetches its own part of what is outside the group, a row at a time.
+static double fetching_cost(const Planner *planner, const Source *source, const Span *box) {
+    double rate = traffic_rate(planner, 2 * bytes_in(source, source->region));
+    int dense = dense_dimension(source);
+    double rows = dense == NONE ? 1 : volume_of(box, source->rank) / extent_of(box[dense]);
+    return rate * (bytes_in(source, box) + rows * COLD_ROW_COST / traffic_rate(planner, INFINITY));
+}
+
+static void charge_for_outsiders(Account *self) {
+    Group *group = &self->group;
+    const Site *tile = group->root, *row = NULL;
+    for (const Site *site = group->head->innermost; site; site = site->outer) {
+        if (site->is_tile) tile = site;
+        if (site->is_row) row = site;
+    }
+    const Source *own = group->head->source;
+    Span written[MAX_DIMENSIONS];
+    for (int d = 0; d < own->rank; d++)
+        written[d] = has_bit(group->head->loose, d) ? tile->variables[d] : own->region[d];
+    if (group->head->loose & ((1U << own->rank) - 1))
+        self->work += 1.5 * tile->iterations * fetching_cost(group->planner, own, written);
+    FOR_EACH (source, group->outsiders) {
+        const Site *site = tile;
+        const Span *box;
+        while (!(box = demand_at(group, *source, site)))
+            site = site->outer;
+        self->work += site->iterations * fetching_cost(group->planner, *source, box);
+        box = row ? demand_at(group, *source, row) : NULL;
+        if (!box) continue;
+        self->live += bytes_in(*source, box);
+        self->moved += row->iterations * bytes_in(*source, box);
+    }
+    self->work += tile->iterations * nest_cost(group->head, tile->variables);
+}
+
+// Returns the group's time, less what it spares.
+static double grow_group(Planner *planner, Arena *arena, Sweep *head, Tiling tiling,
+                         bool is_final) {
+    LoopNest nest = nest_at_root(planner, arena, head, tiling);
+    double rounds = ceil(nest.tasks / planner->request->threads);
+    // Threads do not start or run at quite the same speed.
+    Account self = {group_new(planner, arena, head, nest), fmin((rounds + 0.25) / nest.tasks, 1),
+                    .work = nest.tasks * TASK_COST};
+    for (Source *source; (source = next_candidate(&self.group));) {
+        Offer offer = best_offer(&self, source);
+        if (offer.site)
+            accept(&self, source, &offer);
+        else
+            leave_outside(&self.group, source);
+    }
+    charge_for_outsiders(&self);
+    if (!is_final) dissolve(&self.group);
+    double work = self.work + self.moved * traffic_rate(planner, self.live);
+    return work * self.share + (nest.tasks > 1 ? LAUNCH_COST : 0) - self.spared;
+}
+
+typedef struct Search {
+    Planner *planner;
+    Sweep *head;
+    Arena *arena; // Emptied after each try.
+    Tiling best;
+    double least;
+} Search;
+
+static bool cuts(const Sweep *sweep, int v, int points) {
+    return points == 0 || (v != NONE && points < extent_of(sweep->whole[v]));
+}
+
+static void try_tiling(Search *search, Tiling tiling) {
+    const Sweep *head = search->head;
+    if (!cuts(head, column_variable(head), tiling.width) || !cuts(head, head->rows, tiling.height))
+        return;
+    double time = grow_group(search->planner, search->arena, search->head, tiling, false);
+    arena_free(search->arena);
+    if (time >= search->least) return;
+    search->least = time;
+    search->best = tiling;
+}
+
+static void try_tilings(Search *search, bool has_others_inside) {
+    const Sweep *head = search->head;
+    int columns = column_variable(head),
+        block = head->width * (columns == NONE ? 1 : head->block[columns]);
+    double extent = columns == NONE ? 1 : extent_of(head->whole[columns]);
+    int by_threads = power_of_two_below(extent / (8 * search->planner->request->threads));
+    const int widths[] = {0, head->rows == NONE ? by_threads : 1024, 256, 64};
+    static const int heights[] = {0, 128, 32, 8, 1};
+    for (int h = 0; h < COUNT_OF(heights); h++) {
+        // A panel is dense only if the tile is one block wide.
+        for (int w = 0; w < (head->is_product ? 1 : COUNT_OF(widths)); w++) {
+            int width = head->is_product ? (block < extent ? block : 0) : widths[w];
+            if (width == 0 || width >= block)
+                try_tiling(search, (Tiling){width, heights[h], has_others_inside, true});
+        }
+    }
+}
+
+static Tiling choose_tiling(Planner *planner, Arena *arena, Sweep *head) {
+    Search search = {planner, head, arena, {0}, INFINITY};
+    try_tilings(&search, false);
+    if (__builtin_popcount(head->loose) > 2) try_tilings(&search, true);
+    Tiling coarse = search.best;
+    for (int i = 0; i < 4; i++) {
+        Tiling near = i < 2 ? coarse : search.best;
+        int *size = i < 2 ? &near.height : &near.width;
+        if (i >= 2) near.width = head->is_product ? 0 : coarse.width;
+        *size = i % 2 ? *size / 2 : *size * 2;
+        if (*size > 0) try_tiling(&search, near);
+    }
+    Tiling serial = search.best;
+    serial.is_parallel = false;
+    try_tiling(&search, serial);
+    if (!head->is_product) try_tiling(&search, (Tiling){0});
+    if (search.best.height > 0)
+        search.best.height = (int)fmax(search.best.height * knob(planner, KNOB_STRIP), 1);
+    return search.best;
+}
+
+static void free_arena(void *arena) {
+    arena_free(arena);
+}
+
+void place_funcs(Planner *planner) {
+    Arena *arena = NEW(scratch_arena(), Arena);
+    defer(free_arena, arena);
+    estimate_upstream(planner);
+    for (int i = planner->func_count - 1; i >= 0; i--) {
+        Source *source = &planner->sources[i];
+        if (!source->is_stored || source->is_left || source->site) continue;
+        planner->request->poll(planner->request->poll_data);
+        for (int stage = source->sweeps.count - 1; stage >= 0; stage--) {
+            Sweep *head = source->sweeps.items[stage];
+            grow_group(planner, planner->arena, head, choose_tiling(planner, arena, head), true);
+        }
+    }
+    record_placement(planner);
+}

@@ -1,0 +1,96 @@
+// The automatic scheduler: what it is asked, and what it answers. Both are plain data.
+//
+// Planning reads a snapshot and needs no lock. It may first ask for Funcs to be added, with
+// `rfactor` or `in_`; the pipeline is then planned again. autosched/directives.h carries plans out.
+#pragma once
+
+#include "ir/target.h"
+#include "lang/snapshot.h"
+
+// Ways to lean on the model, for tuning. Each is 0 by default, and a step halves or doubles.
+typedef enum Knob {
+    KNOB_STORING, // What a stored value is worth, against computing it again.
+    KNOB_FUSING,  // The cost of a trip through main memory.
+    KNOB_CACHE,   // The size of the caches.
+    KNOB_WIDTH,   // Vectors in each step of an innermost loop.
+    KNOB_ROWS,    // Rows in each such step.
+    KNOB_STRIP,   // Rows in a task.
+    KNOB_COUNT,
+} Knob;
+
+enum { FURTHEST_TURN = 3 }; // Of a knob, either way.
+
+// How the steps of an update may be rearranged without changing its answer.
+typedef struct Freedom {
+    unsigned independent; // The RVars whose iterations touch separate elements.
+    bool may_regroup, may_reorder;
+    bool starts_at_zero; // It is a sum, and the only update of a Func that begins as 0.
+} Freedom;
+
+// Why a rewrite added a Func.
+typedef enum Role {
+    ROLE_NONE,
+    ROLE_TURNING, // It transposes, a square at a time, in registers.
+    ROLE_PANEL,   // It is a dense copy of what a tile of a matrix product reads again and again.
+    ROLE_SUMS,    // It receives the sums of such a product from registers.
+} Role;
+
+typedef struct Request {
+    const Snapshot *snapshot; // With no schedule.
+    const Target *target;
+    const HlcArgument *arguments; // Typical ones. Buffers need no memory.
+    int threads;
+    int knobs[KNOB_COUNT];
+    Freedom **freedoms; // By Func, then by stage.
+    Role *roles;        // By Func.
+    bool may_rewrite;
+    void (*poll)(void *data); // May fail, which abandons the planning.
+    void *poll_data;
+} Request;
+
+typedef enum RewriteKind { REWRITE_WRAP, REWRITE_FACTOR } RewriteKind;
+
+typedef struct Rewrite {
+    RewriteKind kind;
+    int func, image; // One is -1.
+
+    Role role;     // Of the wrapper...
+    bool is_twice; // ...which may have a wrapper of its own, with none.
+
+    // With neither lanes nor strips, the intermediate takes over the whole reduction.
+    int stage;
+    int lanes;             // Partial results along the first RVar, or 0...
+    int strip_axis, strip; // ...and one for each `strip` values of this one, unless that is 0.
+} Rewrite;
+
+typedef struct PlannedLoop {
+    int variable; // A dimension; or the Func's rank, plus an axis of the RDom.
+    int count;    // Of iterations. 0 in a variable's outermost loop, which covers the rest.
+    LoopKind kind;
+    bool is_guarded; // A last, partial run of it is cut short rather than moved back.
+    bool is_fused;   // With the loop inside it.
+} PlannedLoop;
+
+typedef VECTOR(PlannedLoop) PlannedLoops; // Innermost first.
+
+typedef struct PlannedLevel {
+    LevelKind kind;
+    int func, stage, loop; // One past the last loop is `Var.outermost()`.
+} PlannedLevel;
+
+typedef struct PlannedFunc {
+    PlannedLevel computed_at, stored_at;
+    int innermost;        // The dimension that is dense in storage.
+    int alignment;        // For `align_bounds` of that dimension, or 0.
+    PlannedLoops *stages; // NULL to keep the default loops.
+    int stage_count;
+} PlannedFunc;
+
+// One or the other.
+typedef struct SchedulePlan {
+    VECTOR(Rewrite) rewrites;
+    PlannedFunc *funcs;
+} SchedulePlan;
+
+// The plan lives in `arena`. Call it on the large stack.
+SchedulePlan plan_schedule(Arena *arena, const Request *request);

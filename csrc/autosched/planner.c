@@ -1,0 +1,109 @@
+// The whole of planning, in order.
+#include "arith/build.h"
+#include "autosched/model.h"
+#include "lower/passes.h"
+
+typedef struct Binder {
+    Rewriter rewriter;
+    const HlcArgument *arguments;
+} Binder;
+
+static Expr bind_argument(Rewriter *rewriter, Expr e) {
+    if (e->op != OP_SYMBOL || e->symbol->kind != SYMBOL_ARGUMENT)
+        return rewrite_operands(rewriter, e);
+    const Symbol *symbol = e->symbol;
+    HlcArgument argument = ((Binder *)rewriter)->arguments[symbol->parameter];
+    if (symbol->field == FIELD_VALUE) return constant(e->graph, e->type, argument.scalar);
+    HlcDimension dimension = argument.buffer->dimensions[symbol->dimension];
+    if (symbol->field == FIELD_STRIDE) return index_constant(e->graph, dimension.stride);
+    return index_constant(e->graph, symbol->field == FIELD_MIN ? dimension.min : dimension.extent);
+}
+
+static Span *region_of(Planner *planner, const HlcBuffer *buffer) {
+    Span *region = NEW_ARRAY(planner->arena, Span, buffer->rank);
+    for (int d = 0; d < buffer->rank; d++) {
+        HlcDimension dimension = buffer->dimensions[d];
+        region[d] = (Span){dimension.min, dimension.min + fmax(dimension.extent, 1) - 1};
+    }
+    return region;
+}
+
+// Runs the compiler's front end, with the Funcs inlined that the copy of the snapshot says are.
+static void translate(Planner *planner) {
+    Arena *arena = planner->arena;
+    LowerOptions *options = NEW(arena, LowerOptions);
+    *options = (LowerOptions){.target = planner->request->target, .bounds_only = true};
+    Program *program = NEW(arena, Program);
+    program->graph = graph_new(arena);
+    Lowering *lw = planner->lw = NEW(arena, Lowering);
+    *lw = (Lowering){arena, program->graph, planner->snapshot, options, .program = program};
+    declare_arguments(lw);
+    define_arrays(lw);
+
+    Binder *binder = NEW(arena, Binder);
+    *binder = (Binder){{bind_argument, {.arena = arena}}, planner->request->arguments};
+    planner->binder = &binder->rewriter;
+    for (int i = 0; i < planner->source_count; i++) {
+        Source *source = &planner->sources[i];
+        bool is_func = i < planner->func_count;
+        source->array = is_func ? &lw->funcs[i] : &lw->images[i - planner->func_count];
+        source->region = is_func && source->buffer ? region_of(planner, source->buffer) : NULL;
+    }
+}
+
+static void describe_sources(Planner *planner) {
+    const Request *request = planner->request;
+    for (int i = 0; i < planner->source_count; i++) {
+        Source *source = &planner->sources[i];
+        *source = (Source){.index = i, .lanes = NONE, .innermost = NONE};
+        if (i >= planner->func_count) {
+            const Parameter *image = planner->snapshot->parameters.items[i - planner->func_count];
+            source->rank = image->rank;
+            source->bytes = type_bytes(image->type);
+            if (image->is_buffer) source->buffer = request->arguments[image->object.index].buffer;
+            continue;
+        }
+        Func *func = planner->snapshot->funcs.items[i];
+        func->computed_at.kind = LEVEL_ROOT;
+        source->rank = func->rank;
+        source->role = request->roles[i];
+        FOR_EACH (type, func->types)
+            source->bytes += type_bytes(*type);
+        if (func->output_buffers.count > 0)
+            source->buffer = request->arguments[func->output_buffers.items[0]->object.index].buffer;
+    }
+}
+
+static void free_snapshot(void *snapshot) {
+    snapshot_free(snapshot);
+}
+
+SchedulePlan plan_schedule(Arena *arena, const Request *request) {
+    const Target *target = request->target;
+    Snapshot *snapshot =
+        snapshot_decode(request->snapshot->encoding, request->snapshot->encoding_size);
+    defer(free_snapshot, snapshot);
+    int count = snapshot->funcs.count + snapshot->input_count, bytes = target_vector_bytes(target);
+    Planner planner = {arena,
+                       request,
+                       snapshot,
+                       .sources = NEW_ARRAY(arena, Source, count),
+                       .func_count = snapshot->funcs.count,
+                       .source_count = count,
+                       .vector_bytes = bytes,
+                       .registers = target->arch == ARCH_X86 && bytes < 64 ? 16 : 32};
+    describe_sources(&planner);
+    translate(&planner);
+    find_hazards(&planner);
+    choose_inlining(&planner);
+    if (planner.plan.rewrites.count > 0) return planner.plan;
+
+    for (int i = 0; i < planner.func_count; i++)
+        if (!planner.sources[i].is_stored)
+            snapshot->funcs.items[i]->computed_at.kind = LEVEL_INLINE;
+    translate(&planner);
+    find_footprints(&planner);
+    shape_bodies(&planner);
+    place_funcs(&planner);
+    return planner.plan;
+}

@@ -1,0 +1,38 @@
+// Automatic schedules, for a Kernel as its calls come to need them, or once for the user's Funcs.
+// As in driver/driver.h, these are entered with the host's lock, and may let go of it.
+#pragma once
+
+#include "autosched/plan.h"
+#include "driver/driver.h"
+#include "lang/pipeline.h"
+
+typedef struct Tuning {
+    int threads; // To plan for, or 0 for as many as the pool has.
+    int knobs[KNOB_COUNT];
+} Tuning;
+
+// The Executables that have been made from one snapshot, each scheduled for a kind of call.
+typedef struct Automatic Automatic;
+
+// It borrows `model`, whose own schedule it ignores. NULL if that is the way to run it anyway.
+// Call it inside an `attempt`.
+Automatic *automatic_new(Executable *model, const Tuning *tuning);
+// No call may be in progress. Accepts NULL.
+void automatic_free(Automatic *automatic);
+
+// The Executable for calls like this one or, if it has no arguments, the one last asked for. NULL
+// if the call has failed.
+Executable *automatic_executable(Automatic *automatic, Call *call);
+// Of the Executable last asked for, or NULL: its schedule as Python, and its snapshot.
+const char *automatic_schedule(const Automatic *automatic);
+const Snapshot *automatic_snapshot(const Automatic *automatic);
+
+// The knobs that tuning has found best for calls like this one, in the disk cache. Call both inside
+// an `attempt`.
+bool recall_knobs(const Executable *model, const HlcArgument *arguments, int *knobs);
+void remember_knobs(const Executable *model, const HlcArgument *arguments, const int *knobs);
+
+// Replaces the schedule of the pipeline's Funcs, and returns it as Python. The call's arguments are
+// for `snapshot`, which was taken of it with no list of inputs. Call it inside an `attempt`.
+const char *schedule_pipeline(Pipeline *pipeline, const Snapshot *snapshot, const Target *target,
+                              const Tuning *tuning, Call *call);
