@@ -263,8 +263,8 @@ double point_cost(Planner *planner, Sweep *sweep, int lanes) {
 double traffic_rate(const Planner *planner, double bytes) {
     static const struct {
         double bytes, rate;
-    } levels[] = {{24 << 10, 0},   {48 << 10, 0.015}, {320 << 10, 0.025},
-                  {1 << 20, 0.07}, {4 << 20, 0.09},   {24 << 20, 0.3}};
+    } levels[] = {{24 << 10, 0},   {48 << 10, 0.008}, {320 << 10, 0.012},
+                  {1 << 20, 0.05}, {4 << 20, 0.07},   {24 << 20, 0.3}};
     bytes /= knob(planner, KNOB_CACHE);
     // Cores share the way to main memory.
     double crowding = fmax(1, planner->request->threads / 4.0) * knob(planner, KNOB_FUSING);

@@ -108,7 +108,7 @@ FactorNames factor_names(const Stage *stage) {
 
 // Rewrites.
 
-static Func *factor(const Rewrite *rewrite, Stage *stage) {
+static void factor(const Rewrite *rewrite, Stage *stage) {
     FactorNames names = factor_names(stage);
     LoopNames rvars = {0}, vars = {0};
     if (rewrite->lanes) {
@@ -124,17 +124,20 @@ static Func *factor(const Rewrite *rewrite, Stage *stage) {
         PUSH(scratch_arena(), rvars, strips);
         PUSH(scratch_arena(), vars, (LoopName){names.strip_var, false});
     }
-    return stage_rfactor(stage, rvars, vars);
+    stage_rfactor(stage, rvars, vars);
 }
 
-Func *apply_rewrite(const Rewrite *rewrite, FuncList funcs, ParameterList parameters) {
-    if (rewrite->kind == REWRITE_FACTOR)
-        return factor(rewrite, funcs.items[rewrite->func]->stages.items[rewrite->stage]);
+void apply_rewrite(const Rewrite *rewrite, FuncList funcs, ParameterList parameters, Map *roles) {
+    static const Role buffer = ROLE_BUFFER;
+    if (rewrite->kind == REWRITE_FACTOR) {
+        factor(rewrite, funcs.items[rewrite->func]->stages.items[rewrite->stage]);
+        return;
+    }
     Object *source = rewrite->func < 0 ? &parameters.items[rewrite->image]->object
                                        : &funcs.items[rewrite->func]->object;
     Func *wrapper = source_in(source, (FuncList){0});
-    if (rewrite->is_twice) source_in(&wrapper->object, (FuncList){0});
-    return wrapper;
+    map_put(roles, KEY(wrapper), &rewrite->role);
+    if (rewrite->is_twice) map_put(roles, KEY(source_in(&wrapper->object, (FuncList){0})), &buffer);
 }
 
 // Loops.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "autosched/plan.h"
+#include "base/map.h"
 
 // Leaves only bounds and estimates.
 void clear_schedule(Func *func);
@@ -18,6 +19,6 @@ typedef struct FactorNames {
 // It needs no lock.
 FactorNames factor_names(const Stage *stage);
 
-// Returns the Func that has the rewrite's role.
-Func *apply_rewrite(const Rewrite *rewrite, FuncList funcs, ParameterList parameters);
+// `roles` receives the address of a Role for each wrapper.
+void apply_rewrite(const Rewrite *rewrite, FuncList funcs, ParameterList parameters, Map *roles);
 void apply_plan(const SchedulePlan *plan, FuncList funcs);

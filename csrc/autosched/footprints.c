@@ -11,6 +11,10 @@ Source *source_read_by(const Planner *planner, Expr element) {
     return &planner->sources[element->args[0]->symbol->parameter];
 }
 
+Source *source_of(const Planner *planner, const Array *array) {
+    return &planner->sources[array->handles.items[0]->symbol->parameter];
+}
+
 double volume_of(const Span *box, int count) {
     double volume = 1;
     for (int i = 0; i < count; i++)
@@ -190,7 +194,7 @@ static void add_reach(Planner *planner, Edge *edge, Reach reach) {
 }
 
 static void add_edge(Planner *planner, Survey *survey, const Access *access) {
-    Source *source = &planner->sources[access->array->handles.items[0]->symbol->parameter];
+    Source *source = source_of(planner, access->array);
     Edge *edge = NEW(planner->arena, Edge);
     *edge = (Edge){survey->sweep, source, {0}};
     Span box[MAX_DIMENSIONS];

@@ -36,7 +36,7 @@ static bool is_confined(Planner *planner, const Source *source, int d, Expr coor
 
 static void add_access(Planner *planner, Source *self, const Definition *definition,
                        const Access *access, Tracker *trackers) {
-    const Source *source = &planner->sources[access->array->handles.items[0]->symbol->parameter];
+    const Source *source = source_of(planner, access->array);
     unsigned pure = (1U << self->rank) - 1, tangled = 0;
     for (int d = 0; d < source->rank; d++) {
         if (source->array->func && !has_bit(source->exposed, d)) continue;

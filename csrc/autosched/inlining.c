@@ -140,23 +140,46 @@ typedef struct Storing {
     bool turns;
 } Storing;
 
+// The first dimension that leads along the grain of something that it reads.
+static int find_grain(Planner *planner, const Source *source) {
+    if (!source->array->func) return source->buffer ? densest_dimension(source) : NONE;
+    int grain = source->rank;
+    FOR_EACH (definition, source->array->definitions)
+        FOR_EACH (access, (*definition)->reads) {
+            int along = source_of(planner, access->array)->grain;
+            if (access->array == source->array || along == NONE) continue;
+            // A table says less of the layout than an image does.
+            for (int d = 0; d < grain && access->array->rank >= lesser(source->rank, 2); d++) {
+                Expr variable = (*definition)->variables.items[d];
+                if (variable && depends_on(access->coordinates[along].items[0], variable))
+                    grain = d;
+            }
+        }
+    return grain < source->rank ? grain : NONE;
+}
+
 static Storing best_storing(Planner *planner, Source *source) {
     int wanted = source->buffer ? densest_dimension(source) : wanted_dimension(source);
-    bool is_free = !planner->is_gpu && source->role != ROLE_PANEL;
-    if (wanted == NONE && !is_free && source->rank > 0) wanted = 0;
-    Storing best = {try_lanes(planner, source, wanted) + loading_cost(source, wanted), wanted,
-                    false};
-    double turning =
-        TURNING * volume_of(source->region, source->rank) + loading_cost(source, wanted);
-    for (int d = 0; is_free && d < source->rank; d++) {
-        if (d == wanted || extent_of(source->region[d]) <= 2) continue;
-        if (source->buffer && source->sweeps.count == 1) continue;
-        double own = try_lanes(planner, source, d);
+    int usual = wanted != NONE          ? wanted
+                : source->grain != NONE ? source->grain
+                : source->rank          ? 0
+                                        : NONE;
+    double own = try_lanes(planner, source, usual), loading = loading_cost(source, usual);
+    Storing best = {own + loading, usual, false};
+    if (planner->is_gpu || source->role != ROLE_NONE ||
+        (source->buffer && source->sweeps.count == 1))
+        return best;
+    double turning = TURNING * volume_of(source->region, source->rank), margin = 0.1 * own;
+    for (int d = 0; d < source->rank; d++) {
+        if (d == usual || extent_of(source->region[d]) <= 2) continue;
+        own = try_lanes(planner, source, d);
+        // Against the grain, some producer will have to be turned.
+        if (d != source->grain && source->grain != NONE) own += 3 * turning;
         Storing other = {own + loading_cost(source, d), d, false};
         if (planner->request->may_rewrite && !source->buffer &&
-            may_turn(planner, source, d, wanted) && own + turning < other.cost)
-            other = (Storing){own + turning, d, true};
-        if (other.cost < 0.9 * best.cost) best = other;
+            may_turn(planner, source, d, wanted) && own + turning + loading < other.cost)
+            other = (Storing){own + turning + loading, d, true};
+        if (other.cost < best.cost - margin) best = other;
     }
     return best;
 }
@@ -237,17 +260,13 @@ static void store(Planner *planner, Source *source, Storing storing) {
         open_sweep(planner, *sweep);
 }
 
-// A turning Func is a copy, so its lanes run the way that its source's do: any but its readers'.
+// A turning Func's lanes run across its reader's, and along the grain if they can.
 static Storing turned_storing(Planner *planner, Source *source) {
-    Storing best = {INFINITY, wanted_dimension(source), false};
-    const Access *read = source->array->definitions.items[0]->reads.items;
-    const Source *copied = &planner->sources[read->array->handles.items[0]->symbol->parameter];
-    for (int d = 0, wanted = best.lanes; d < source->rank; d++) {
-        if (!may_turn(planner, source, d, wanted)) continue;
-        double cost = copied->buffer ? d != densest_dimension(copied) : d;
-        if (cost < best.cost) best = (Storing){cost, d, false};
-    }
-    return best;
+    int wanted = wanted_dimension(source);
+    if (may_turn(planner, source, source->grain, wanted)) return (Storing){0, source->grain, false};
+    for (int d = 0; d < source->rank; d++)
+        if (may_turn(planner, source, d, wanted)) return (Storing){0, d, false};
+    return best_storing(planner, source);
 }
 
 static void decide(Planner *planner, Source *source) {
@@ -283,6 +302,10 @@ static void consider_turning(Planner *planner, Source *image) {
 
 void choose_inlining(Planner *planner) {
     const Request *request = planner->request;
+    for (int i = 0; i < planner->source_count; i++) {
+        Source *source = &planner->sources[(planner->func_count + i) % planner->source_count];
+        source->grain = find_grain(planner, source);
+    }
     for (int i = planner->func_count - 1; i >= 0; i--) {
         Source *source = &planner->sources[i];
         request->poll(request->poll_data);

@@ -100,6 +100,7 @@ struct Source {
     bool is_positional; // Its values are coordinates, whose bounds are lost if it is stored.
 
     // inlining.c
+    int grain; // The dimension along which its inputs are dense, or NONE.
     VECTOR(Use) uses;
     bool is_stored;
     bool is_left;      // A reduction that keeps its default schedule.
@@ -161,6 +162,7 @@ void add_sweeps(Planner *planner, Source *source);
 // The ranges of a sweep's variables when `box` of its Func is computed.
 Span *variables_for(Arena *arena, const Sweep *sweep, const Span *box);
 Span *footprint_of(Arena *arena, const Edge *edge, const Span *variables);
+Source *source_of(const Planner *planner, const Array *array);
 bool moves_with(const Edge *edge, int variable);
 void find_footprints(Planner *planner);
 

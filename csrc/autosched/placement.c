@@ -10,7 +10,7 @@
 #include "autosched/groups.h"
 
 // Waking the threads; handing out a task; allocating; and starting on a row that is not in a cache.
-static const double LAUNCH_COST = 12000, TASK_COST = 100, ALLOCATION_COST = 40, COLD_ROW_COST = 120;
+static const double LAUNCH_COST = 12000, TASK_COST = 100, ALLOCATION_COST = 40, COLD_ROW_COST = 300;
 
 typedef struct Account {
     Group group;

@@ -32,7 +32,7 @@ typedef enum Role {
     ROLE_NONE,
     ROLE_TURNING, // It transposes, a square at a time, in registers.
     ROLE_PANEL,   // It is a dense copy of what a tile of a matrix product reads again and again.
-    ROLE_SUMS,    // It receives the sums of such a product from registers.
+    ROLE_BUFFER,  // It receives from registers what is transposed, or the sums of a product.
 } Role;
 
 typedef struct Request {
@@ -55,7 +55,7 @@ typedef struct Rewrite {
     int func, image; // One is -1.
 
     Role role;     // Of the wrapper...
-    bool is_twice; // ...which may have a wrapper of its own, with none.
+    bool is_twice; // ...which may have a wrapper of its own, as its buffer.
 
     // With neither lanes nor strips, the intermediate takes over the whole reduction.
     int stage;

@@ -91,14 +91,14 @@ static bool is_read_only_by(const Planner *planner, const Array *array, const Sw
 // Sums stay in registers only if they are computed a block at a time, inside a consumer.
 static void prepare_product(Planner *planner, const Sweep *sweep, const Array *operand) {
     Source *source = sweep->source;
-    Source *panel = &planner->sources[operand->handles.items[0]->symbol->parameter];
+    Source *panel = source_of(planner, operand);
     if (source->buffer) {
         if (!sweep->freedom.starts_at_zero && !sweep->freedom.may_regroup) return;
         PUSH(planner->arena, planner->plan.rewrites,
              (Rewrite){REWRITE_FACTOR, source->index, NONE,
                        .stage = sweep->definition->stage->index});
     } else if (!source->is_pointwise) {
-        wrap_source(planner, source, ROLE_SUMS, false);
+        wrap_source(planner, source, ROLE_BUFFER, false);
     }
     if (planner->is_gpu || !is_read_only_by(planner, operand, sweep)) return;
     panel->role = ROLE_PANEL;

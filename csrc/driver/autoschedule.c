@@ -108,7 +108,7 @@ static bool plan_and_apply(Job *job) {
     take(job);
     work(job, make_plan);
     FOR_EACH (rewrite, job->plan.rewrites)
-        map_put(&job->roles, KEY(apply_rewrite(rewrite, funcs, job->inputs)), &rewrite->role);
+        apply_rewrite(rewrite, funcs, job->inputs, &job->roles);
     if (job->plan.funcs) apply_plan(&job->plan, funcs);
     return !job->plan.funcs;
 }

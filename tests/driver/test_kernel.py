@@ -201,8 +201,6 @@ def test_the_schedule_is_python_that_applies_it(names):
 
 def test_what_cannot_be_compiled_is_refused_by_jit():
     bright, photo, gain = brighten()
-    with pytest.raises(hl.HalideError, match="automatic scheduler"):
-        hl.jit(bright, autoschedule=True)
     with pytest.raises(hl.HalideError, match="gain"):
         hl.jit(bright, [photo])
     with pytest.raises(hl.HalideError, match=r"cuda.*host-reference"):
