@@ -6,11 +6,25 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-LAYERS = ["base", "ir", "runtime", "arith", "lang", "interp", "lower", "autosched", "cpu", "driver"]
+LAYERS = [
+    "base",
+    "runtime",
+    "standalone",
+    "ir",
+    "arith",
+    "lang",
+    "interp",
+    "lower",
+    "autosched",
+    "cpu",
+    "driver",
+    "aot",
+]
 ALLOWED = {folder: set(LAYERS[: i + 1]) for i, folder in enumerate(LAYERS)}
 ALLOWED["runtime"] = {"runtime"}  # Its source can ship by itself.
+ALLOWED["standalone"] = {"runtime", "standalone"}
 ALLOWED["interp"] -= {"arith"}  # The oracle shares no analysis with what it checks.
-ALLOWED["pyext"] = {"base", "ir", "runtime", "lang", "driver"}
+ALLOWED["pyext"] = {"base", "ir", "runtime", "lang", "driver", "aot"}
 LIBRARY_USERS = {"Python.h": "pyext", "numpy": "pyext", "llvm-c": "cpu", "llvm": "cpu"}
 FOLDERS = [*sorted((ROOT / "csrc").iterdir()), ROOT / "pyext"]
 
