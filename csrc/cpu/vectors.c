@@ -150,6 +150,10 @@ Value emit_reduce(Emitter *em, Expr e) {
     Value vector = emit_dot_product(em, e);
     if (!vector) vector = as_lanes_of(em, emit(em, e->args[0]), e->type);
     if (e->type.lanes == 1 && lanes_of(vector) > 1) {
+        if (is_bool(type) && (op == OP_AND || op == OP_OR))
+            return call_intrinsic(em,
+                                  op == OP_AND ? "llvm.vector.reduce.and" : "llvm.vector.reduce.or",
+                                  VALUES(vector));
         if (op == OP_ADD && is_integer(type))
             return call_intrinsic(em, "llvm.vector.reduce.add", VALUES(vector));
         // With one result any lanes may be paired, and halves are the cheapest to take.

@@ -50,16 +50,13 @@ static double rounded(const Sampling *sampling, double value) {
     return sampling->type.bits == 64 ? value : (float)value;
 }
 
-// Catmull-Rom's weights are cubics in the fraction, with these coefficients from the highest down.
 static double weight_of(const Sampling *sampling, int tap, double a) {
-    static const double cubics[MAX_TAPS][4] = {
-        {-0.5, 1, -0.5, 0}, {1.5, -2.5, 0, 1}, {-1.5, 2, 0.5, 0}, {0.5, -0.5, 0, 0}};
     if (sampling->sampler.filtering == FILTER_NEAREST) return 1;
     if (sampling->sampler.filtering == FILTER_LINEAR) return tap ? a : rounded(sampling, 1 - a);
-    double weight = cubics[tap][0];
+    double weight = catmull_rom[tap][0];
     for (int i = 1; i < 4; i++) {
         weight = rounded(sampling, weight * a);
-        if (cubics[tap][i] != 0) weight = rounded(sampling, weight + cubics[tap][i]);
+        if (catmull_rom[tap][i] != 0) weight = rounded(sampling, weight + catmull_rom[tap][i]);
     }
     return weight;
 }

@@ -29,6 +29,10 @@ enum { SAMPLER_MODE_MASK = 0x7F, MAX_SAMPLED_AXES = 3, MAX_TAPS = 4 };
 // A repeating coordinate that is not normalized goes no further than this from 0.
 #define FARTHEST_REPEAT 0x1p30F
 
+// Each tap's cubic weight, as a polynomial in the fraction, from the highest power down.
+static const double catmull_rom[MAX_TAPS][4] = {
+    {-0.5, 1, -0.5, 0}, {1.5, -2.5, 0, 1}, {-1.5, 2, 0.5, 0}, {0.5, -0.5, 0, 0}};
+
 static inline uint8_t sampler_modes(Sampler sampler) {
     return (uint8_t)(sampler.addressing | sampler.filtering << 3 | sampler.is_normalized << 5 |
                      sampler.is_hardware << 6);

@@ -31,6 +31,9 @@ bool sample_is_well_typed(const Term *term);
 // The inverse of `sample_of`.
 Term *sample_term(const Sample *sample);
 
+// The same value in ordinary terms, each tap clamped. It fails for a SamplerParam.
+Term *sample_spelled_out(const Term *term);
+
 // What `hl.sample` is given.
 typedef struct SampleRequest {
     Object *source;

@@ -66,6 +66,15 @@ static Expr computed_lane(Expr e, int lane) {
     return b ? binary(e->op, a, b) : NULL;
 }
 
+// Lanes that lie in memory as int32s are quicker to read one by one than to extract.
+static Expr stored_lane(Expr e, int lane) {
+    Expr stored = e->op == OP_CAST ? e->args[0] : e;
+    if (stored->op != OP_LOAD || stored->count > 2 || stored->args[1]->type.lanes > 1 ||
+        !same_type(element_of(stored->type), INT(32)))
+        return slice(e, lane, 1, 1);
+    return load(INT(32), stored->args[0], plus(stored->args[1], lane), NULL);
+}
+
 static bool find_data(Expr e, void *found) {
     *(bool *)found |= e->type.lanes > 1 && !is_index(e->type) && !is_bool(e->type);
     return !*(bool *)found && e->type.lanes > 1;
@@ -170,7 +179,7 @@ static Expr merge(Rewriter *rewriter, Expr e) {
     int64_t *picks = NEW_ARRAY(scratch_arena(), int64_t, lanes);
     for (int lane = 0; lane < lanes; lane++) {
         Expr start = is_short ? NULL : computed_lane(leader, lane);
-        if (!start) start = cast(INDEX, slice(leader, lane, 1, 1));
+        if (!start) start = cast(INDEX, stored_lane(leader, lane));
         words[lane] = load(with_lanes(e->type, length), e->args[0], add(start, distance), NULL);
         picks[lane] = (int64_t)lane * length + parts.step - word.min;
     }

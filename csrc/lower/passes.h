@@ -76,7 +76,7 @@ const Stmt *profile_loop(Lowering *lw, const Level *level, const Stmt *loop);
 
 // The rest change statements, each in the file that has its name.
 typedef const Stmt *Pass(const Program *program, const Target *target, const Stmt *body);
-Pass fix_extents, partition_loops, unroll_loops, vectorize_loops, select_shuffles,
+Pass fix_extents, partition_loops, unroll_loops, vectorize_loops, stage_gathers, select_shuffles,
     place_allocations, place_polls;
 
 // hints.c

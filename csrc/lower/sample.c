@@ -102,12 +102,10 @@ static Expr wrapped(Sampler sampler, Expr index, Expr size) {
 
 // Weights.
 
-static Expr catmull_rom(const Expansion *self, int tap, Expr a) {
-    static const double coefficients[MAX_TAPS][4] = {
-        {0, -0.5, 1, -0.5}, {1, 0, -2.5, 1.5}, {0, 0.5, 2, -1.5}, {0, 0, -0.5, 0.5}};
-    Expr weight = float_like(a, coefficients[tap][3]);
-    for (int power = 2; power >= 0; power--) {
-        double coefficient = coefficients[tap][power];
+static Expr cubic_weight(const Expansion *self, int tap, Expr a) {
+    Expr weight = float_like(a, catmull_rom[tap][0]);
+    for (int i = 1; i < 4; i++) {
+        double coefficient = catmull_rom[tap][i];
         weight = operate(self, OP_MUL, weight, a);
         if (coefficient != 0) weight = operate_with(self, OP_ADD, weight, coefficient);
     }
@@ -117,7 +115,7 @@ static Expr catmull_rom(const Expansion *self, int tap, Expr a) {
 static Expr weight_of(const Expansion *self, int tap, Expr fraction) {
     if (self->sampler.filtering == FILTER_NEAREST) return float_like(fraction, 1);
     Expr a = cast(self->type, fraction);
-    if (self->sampler.filtering == FILTER_CUBIC) return catmull_rom(self, tap, a);
+    if (self->sampler.filtering == FILTER_CUBIC) return cubic_weight(self, tap, a);
     return tap ? a : operate(self, OP_SUB, float_like(a, 1), a);
 }
 

@@ -1,0 +1,1 @@
+"""The sampling benchmarks: `python -m benchmarks.sampling`, and `.gpu` for a device."""
