@@ -21,6 +21,8 @@ SIMULATOR, SIMULATED_SECONDS = "host-simulator", 0.5
 WIDENING = re.compile(
     r"RoundUp|ShiftInwards|Predicate[LS]|\.bound|align_bounds|align_extent|fold_storage|compute_with"
 )
+# With these, guarding a default tail moves the region that is read, and does not only shrink it.
+MOVING = re.compile(r"align_extent|bound_extent")
 
 
 def _gist(message: str) -> str:
@@ -122,6 +124,8 @@ class Judge:
             return verdict
         if step == "halide":
             return Verdict(False, "halide failed", verdict.detail)
+        if verdict.summary.startswith("BoundsError: The input") and MOVING.search(source(case)):
+            return Verdict(False, "explicit tail or bound", verdict.detail)
         if verdict.summary == "hang" and step == SIMULATOR:
             others = tuple(target for target in self.targets if target != SIMULATOR)
             return replace(self, targets=others)(case) if others else Verdict(False, "too slow")

@@ -63,8 +63,10 @@ static bool pass_checks(const Executable *executable, Variant *variant, Call *ca
     for (int i = 0; i < variant->conditions.count; i++) {
         const Check *check = &variant->program->checks.items[i];
         int position = variant->conditions.items[i];
-        if (scope != EVERY_CHECK && check->is_about_buffers) break;
-        if (scope == RANGES_ALONE && check->parameter < 0) continue;
+        if (scope == ALL_BUT_BUFFERS && check->is_about_buffers) break;
+        // Where values may wrap, less is simplified, and so more may be read.
+        if (scope == RANGES_ALONE && check->parameter < 0 && check->cautions != WIDE_INDICES)
+            continue;
         bool has_overflowed = variant->tape.overflowed[position];
         if (variant->tape.values[position] && !has_overflowed) continue;
         if (check->cautions & ~variant->options.cautions) {

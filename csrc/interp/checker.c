@@ -207,8 +207,9 @@ static Lane reduce_lane(const Checker *checker, Expr e, int lane) {
     Lane total = lane_of(checker, e->args[0], lane * run);
     for (int i = 1; i < run; i++) {
         Lane next = lane_of(checker, e->args[0], lane * run + i);
-        total.bits = evaluate_op((Op)e->payload, e->type, e->type, (Bits[]){total.bits, next.bits});
-        total.is_poison |= next.is_poison;
+        Node step = {.op = (Op)e->payload, .type = e->type, .count = 2};
+        total = (Lane){evaluate_op(step.op, e->type, e->type, (Bits[]){total.bits, next.bits}),
+                       is_poisoned(&step, (Lane[]){total, next})};
     }
     return total;
 }

@@ -162,7 +162,9 @@ static void join_values(Splitter *self, const Split *split) {
     outer->value = add(outer->range.min, divide(whole->value, row));
     outer->may_stray = whole->may_stray;
     // Intervals would pair the longest loop with the shortest row.
-    if (!is_const(row) && !outer->may_stray)
+    if (is_const(row)) return;
+    inner->value = promised(self, inner->value, inner->range.min, inner->range.max);
+    if (!outer->may_stray)
         outer->value = promised(self, outer->value, outer->range.min, outer->range.max);
 }
 

@@ -159,17 +159,18 @@ def test_a_tail_may_test_a_predicate_on_points_that_were_never_computed():
     g[x] += r + 1
     out[x] = g[x]
     f.compute_root()
-    g.compute_root().update().unroll(x, 4, Tail.RoundUp)
+    g.compute_root().update().vectorize(x, 4, Tail.RoundUp)
     assert_array_equal(run(out, 3), [2, 4, 2])
 
 
-def test_fusing_loops_whose_lengths_vary_needs_no_more_input():
+@pytest.mark.parametrize("order", [(x, y), (y, x)], ids=["x inside", "y inside"])
+def test_fusing_loops_whose_lengths_vary_needs_no_more_input(order):
     image, f, g = hl.ImageParam(hl.Int(32), 2), hl.Func("f"), hl.Func("g")
     f[x, y] = image[x, y]
-    g[x, y] = f[0, y] + f[x, y + 1]
-    f.compute_at(g, x).fuse(x, y, xo)
+    g[x, y] = f[2, y] + f[x, y + 1]
+    f.compute_at(g, x).fuse(*order, xo)
     result = hl.jit(g, [image])(grid(5, 4), shape=(3, 5))
-    assert_array_equal(result, grid(5, 4)[:3, :1] + grid(5, 4)[1:])
+    assert_array_equal(result, grid(5, 4)[:3, 2:3] + grid(5, 4)[1:])
 
 
 def test_bound_makes_an_extent_constant_and_is_checked(nest):

@@ -100,3 +100,15 @@ def test_inlined_stencils_of_stencils_do_not_grow_exponentially():
         last = hl.lambda_func(x, y, last[x, y] + last[x + 1, y] + last[x, y + 1])
         expected = expected[:-1, :-1] + expected[:-1, 1:] + expected[1:, :-1]
     assert_array_equal(last.realize([4, 4]), expected)
+
+
+@pytest.mark.parametrize("first", [0, 2**30], ids=["narrow", "wide"])
+def test_the_input_that_a_query_asks_for_is_enough(first):
+    image, f = hl.ImageParam(hl.Int(32), 1), hl.Func()
+    f[x] = hl.select(x + 1 == x, image[x - 5], image[x])
+    out = hl.Buffer(np.zeros(3, np.int32))
+    out.set_min([first])
+    f.infer_input_bounds(out)
+    image.get().fill(7)
+    f.realize(out)
+    assert_array_equal(out, [7, 7, 7])
