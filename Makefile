@@ -14,7 +14,7 @@ PYTHON = $(BIN)/python
 TIDY = PATH="$(abspath $(BIN)):$$PATH" $(PYTHON) setup.py -q tidy
 C_FILES = $(shell find csrc pyext tests -name '*.[ch]')
 
-.PHONY: demo test test-full bench fuzz lint format build dev clean packages
+.PHONY: demo test test-full test-install bench fuzz lint format build wheel dev clean packages
 .NOTPARALLEL:
 
 demo: packages $(VENV)/has-demo build
@@ -28,7 +28,10 @@ test-full: test
 	$(PYTHON) -m pytest -q -n auto --dist worksteal -m slow
 	$(PYTHON) -m fuzz --seed $(SEED) --minutes 2
 	$(PYTHON) -m fuzz --seed $(SEED) --minutes 1 --oracle halide
-	tools/check_install.sh $(PYTHON)
+	$(MAKE) test-install FRAMEWORKS=1
+
+test-install: wheel
+	tools/check_install.sh $(PYTHON) dist
 
 bench: $(VENV)/has-bench build
 	$(PYTHON) -m benchmarks $(ARGS)
@@ -52,12 +55,19 @@ format: $(VENV)/has-test
 build: $(VENV)/has-build
 	$(PYTHON) setup.py -q build_ext --inplace
 
+# The wheel is built from the source distribution, which shows that to be complete.
+wheel: packages $(VENV)/has-wheel
+	rm -rf dist
+	$(PYTHON) -m build --outdir dist
+	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair --strip --wheel-dir dist dist/*-linux_*.whl
+	rm dist/*-linux_*.whl
+
 # For the edit loop, once another target has set things up.
 dev:
 	$(PYTHON) setup.py -q build_ext --inplace --quick $(if $(SANITIZE),--sanitize)
 
 clean:
-	rm -rf build halide_c/*.so *.egg-info
+	rm -rf build dist halide_c/*.so *.egg-info
 
 packages:
 	@tools/install_packages.sh $(BASE_PYTHON)

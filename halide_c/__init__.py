@@ -55,6 +55,8 @@ from ._type import *
 from ._variables import *
 from ._variables import Var as _Var
 
+__version__ = "0.1.0"
+
 # In a call or a definition, `_` stands for as many of `_0`, `_1`... as there are dimensions left.
 _ = _Var("_")
 _0, _1, _2, _3, _4, _5, _6, _7, _8, _9 = map(_Var.implicit, range(10))

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _native
+from ._arrays import as_array
 from ._buffer import Buffer
 from ._graph import name_shortener, nodes_of, where_computed
 from ._graph_drawing import ACCENT, Box, draw_graph
@@ -35,6 +36,11 @@ _LONGEST_EXPRESSION = 2000  # In bytes.
 def caption(text: str) -> str:
     """A quiet line of text."""
     return f'<div style="font-size:90%;opacity:.75;margin:.3em 0">{escape(text)}</div>'
+
+
+def image_source(png: bytes) -> str:
+    """What an <img> takes as its `src`."""
+    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
 
 
 def _code(text: str) -> str:
@@ -72,11 +78,17 @@ def buffer_html(buffer: Buffer, title: str = "") -> str:
     style = "max-width:100%;"
     style += "image-rendering:pixelated;" if width > picture.pixels.shape[1] else ""
     style += "height:24px" if view.ndim == 1 else ""
-    data = base64.b64encode(picture.png()).decode()
     return (
-        f'<img src="data:image/png;base64,{data}" alt="{escape(words)}" width="{width}" '
+        f'<img src="{image_source(picture.png())}" alt="{escape(words)}" width="{width}" '
         f'style="{style}">{caption("; ".join([words, *picture.notes]))}'
     )
+
+
+def result_buffers(kernel: Kernel, inputs: Sequence[Any], results: Any) -> list[Buffer]:
+    """What a call returned, with the layouts that it has."""
+    arrays = results if isinstance(results, tuple) else (results,)
+    layouts = kernel._result_axes(inputs)
+    return [Buffer(as_array(a), layout=axes) for a, axes in zip(arrays, layouts, strict=True)]
 
 
 def _tuple_text(terms: Sequence[Any]) -> str:
@@ -104,7 +116,7 @@ def func_html(func: Func) -> str:
 
 def _type_text(slot: Slot) -> str:
     if slot.axes is None:
-        return str(slot.type)
+        return "Sampler" if slot.is_sampler else str(slot.type)
     layout = ', "hwc"' if slot.axes == _native.layout_axes("hwc", -1) else ""
     return f"{slot.type}, {slot.rank}-D{layout}"
 

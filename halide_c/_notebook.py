@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,17 +10,13 @@ from ._arrays import as_array
 from ._buffer import Buffer
 from ._func import Func
 from ._kernel import Kernel, jit
-from ._native import HalideError
 from ._param import ImageParam
 from ._param_map import as_param_map
-from ._profile import duration_text
-from ._running import Slot
 from ._support import import_extra
 
 __all__ = ["interact", "show"]
 
 _USUAL_SIZE = (256, 256)  # Of a Func that has no image to take its size from.
-_SLIDER_STEPS = 200
 
 
 def _as_viewed(image: Any) -> Buffer:
@@ -31,12 +26,6 @@ def _as_viewed(image: Any) -> Buffer:
     array = as_array(image)
     is_hwc = array.ndim == 3 and array.shape[2] <= 4 < array.shape[0]
     return Buffer(array, layout="hwc" if is_hwc else None)
-
-
-def _results_as_buffers(kernel: Kernel, inputs: Sequence[Any], results: Any) -> list[Buffer]:
-    arrays = results if isinstance(results, tuple) else (results,)
-    layouts = kernel._result_axes(inputs)
-    return [Buffer(as_array(a), layout=axes) for a, axes in zip(arrays, layouts, strict=True)]
 
 
 def _preview_inputs(kernel: Kernel, param_map: Any, values: dict[str, Any]) -> list[Any]:
@@ -65,16 +54,14 @@ def _preview_shape(kernel: Kernel, inputs: list[Any], size: Sequence[int] | None
 
 
 def _preview_html(func: Func, size: Any, param_map: Any, values: dict[str, Any]) -> str:
-    from ._display import buffer_html
+    from ._display import buffer_html, result_buffers
 
     # Its producers may be scheduled in the loops of a consumer that is no part of the preview.
-    kernel = jit(func, target="host-reference")
+    kernel = jit(func, autoschedule=True)
     inputs = _preview_inputs(kernel, param_map, values)
     results = kernel._call_on(inputs, shape=_preview_shape(kernel, inputs, size))
     title = func.name().partition("$")[0]
-    return "".join(
-        buffer_html(each, title) for each in _results_as_buffers(kernel, inputs, results)
-    )
+    return "".join(buffer_html(each, title) for each in result_buffers(kernel, inputs, results))
 
 
 def show(
@@ -104,67 +91,17 @@ def show(
     display.display({"text/html": html, "text/plain": text}, raw=True)
 
 
-def _control(widgets: Any, slot: Slot, value: Any, least: Any, greatest: Any) -> Any:
-    """A slider if the Param has both limits, and otherwise a box to tick or to type in."""
-    label = {"description": slot.name.partition("$")[0], "style": {"description_width": "8em"}}
-    if value is None:
-        value = next(each for each in (least, greatest, 0) if each is not None)
-    if slot.type.is_bool():
-        return widgets.Checkbox(bool(value), **label)
-    if least is None or greatest is None:
-        return (widgets.FloatText if slot.type.is_float() else widgets.IntText)(value, **label)
-    label |= {"min": least, "max": greatest, "layout": {"width": "32em"}}
-    if not slot.type.is_float():
-        return widgets.IntSlider(value, **label)
-    step = (greatest - least) / _SLIDER_STEPS or 1
-    return widgets.FloatSlider(value, step=step, readout_format=".3g", **label)
-
-
 def interact(kernel: Kernel, /, *values: Any, **values_by_name: Any) -> Any:
     """An ipywidgets widget that shows a Kernel's result, and redraws it as its controls move.
 
         hl.interact(sharpen, pixels)
 
     It takes a call's arguments. Each Param gets a control, which starts at the value given or at
-    its default: a slider if it has a range. Moving one runs the Kernel, and compiles nothing.
+    its default: a slider if it has a range, which never compiles anything. SamplerParams get menus.
     """
-    widgets = import_extra("ipywidgets", "jupyter")
-    from ._picture import picture_of
+    import_extra("ipywidgets", "jupyter")
+    from ._widgets import Viewer
 
     if not isinstance(kernel, Kernel):
         raise TypeError(f"interact takes a Kernel, not {kernel!r}. Make one with hl.jit.")
-    *given, out, shape, param_map = kernel._bind(*values, **values_by_name)
-    inputs, ranges = kernel._chosen(given, param_map), _native.describe_ranges(kernel._executable)
-    controls = {
-        position: _control(widgets, slot, inputs[position], *ranges[position])
-        for position, slot in enumerate(kernel._slots[: len(inputs)])
-        if slot.axes is None
-    }
-    pictures = [widgets.Image(format="png") for _ in kernel._models]
-    status = widgets.Label()
-
-    def draw() -> None:
-        start = time.perf_counter()
-        results = kernel._call_on(inputs, out=out, shape=shape)
-        notes = [duration_text(time.perf_counter() - start)]
-        for widget, buffer in zip(
-            pictures, _results_as_buffers(kernel, inputs, results), strict=True
-        ):
-            picture = picture_of(buffer._view)
-            widget.value, widget.width = picture.png(), picture.width_on_page()
-            notes += picture.notes
-        status.value = "; ".join(notes)
-
-    def redraw(_change: object) -> None:
-        for position, control in controls.items():
-            inputs[position] = control.value
-        try:
-            draw()
-        except (HalideError, ValueError) as error:  # A callback's traceback would reach no cell.
-            status.value = str(error)
-
-    for position, control in controls.items():
-        inputs[position] = control.value if inputs[position] is None else inputs[position]
-        control.observe(redraw, "value")
-    draw()
-    return widgets.VBox([*controls.values(), *pictures, status])
+    return Viewer(kernel, kernel._bind(*values, **values_by_name)).widget

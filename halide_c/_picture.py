@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 import zlib
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from ._arrays import Array
 
 _LONGEST_SIDE = 1024  # A larger image is shown at every nth point.
 _SHORTEST_SIDE = 256
+_PAUSE_SECONDS = 2
 _PNG_COLOUR_TYPES = {1: 0, 3: 2, 4: 6}  # By the number of channels.
 _NOT_FINITE = (255, 0, 255, 255)  # Magenta, which photographs seldom hold.
 
@@ -29,15 +31,37 @@ class Picture(NamedTuple):
 
     def png(self) -> bytes:
         """The file's bytes."""
-        height, width, channels = self.pixels.shape
-        rows = np.zeros((height, 1 + width * channels), np.uint8)  # Each starts with its filter.
-        rows[:, 1:] = self.pixels.reshape(height, -1)
-        header = struct.pack(">IIBBBBB", width, height, 8, _PNG_COLOUR_TYPES[channels], 0, 0, 0)
-        chunks = [b"IHDR" + header, b"IDAT" + zlib.compress(rows.tobytes(), 1), b"IEND"]
-        return b"\x89PNG\r\n\x1a\n" + b"".join(
-            struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
-            for chunk in chunks
-        )
+        return _png_file(self.pixels, [b"IDAT" + _compressed(self.pixels)])
+
+
+def _compressed(pixels: Array) -> bytes:
+    rows = np.zeros((len(pixels), 1 + pixels[0].size), np.uint8)  # Each starts with its filter.
+    rows[:, 1:] = pixels.reshape(len(pixels), -1)
+    return zlib.compress(rows.tobytes(), 1)
+
+
+def _png_file(pixels: Array, chunks: list[bytes]) -> bytes:
+    """Each chunk is its type and then its data."""
+    height, width, channels = pixels.shape
+    header = struct.pack(">IIBBBBB", width, height, 8, _PNG_COLOUR_TYPES[channels], 0, 0, 0)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in (b"IHDR" + header, *chunks, b"IEND")
+    )
+
+
+def animated_png(frames: Sequence[Array], seconds_each: float) -> bytes:
+    """It loops, pausing on the last frame, which is also all that a still viewer shows."""
+    height, width, _ = frames[0].shape
+    chunks = [b"acTL" + struct.pack(">II", len(frames), 0), b"IDAT" + _compressed(frames[-1])]
+    for number, frame in enumerate(frames):
+        delay = round(1000 * (_PAUSE_SECONDS if frame is frames[-1] else seconds_each))
+        control = struct.pack(">5I2H2B", 2 * number, width, height, 0, 0, delay, 1000, 0, 0)
+        chunks += [
+            b"fcTL" + control,
+            b"fdAT" + struct.pack(">I", 2 * number + 1) + _compressed(frame),
+        ]
+    return _png_file(frames[0], chunks)
 
 
 def _plane(view: Array, notes: list[str]) -> Array:

@@ -29,6 +29,7 @@ class Slot(NamedTuple):
     axes: Axes | None  # How it reads an ndarray. None for a scalar.
     is_output: bool
     alignment: int
+    is_sampler: bool = False
 
     @property
     def rank(self) -> int:

@@ -83,10 +83,10 @@ static PyObject *describe_parameter(const ExecutableObject *self, int index) {
                          ? temporary(layout_object(&self->layouts[index], parameter->rank))
                          : Py_None;
     PyObject *slot_class = temporary(package_attribute("halide_c._running", "Slot"));
-    return PyObject_CallFunction(slot_class, "ssOOOi", parameter->name, parameter->place,
+    return PyObject_CallFunction(slot_class, "ssOOOiN", parameter->name, parameter->place,
                                  temporary(type_object(parameter->type)), axes,
                                  parameter->is_output ? Py_True : Py_False,
-                                 parameter->host_alignment);
+                                 parameter->host_alignment, PyBool_FromLong(parameter->is_sampler));
 }
 
 GUARDED(list_parameters, object, unused) {

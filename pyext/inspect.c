@@ -1,6 +1,8 @@
-// What an Executable tells the tools that display, profile and divide its work.
+// What the tools that display, profile and divide an Executable's work are told of it, and of us.
 #include "executable.h"
 
+#include "driver/code.h"
+#include "driver/disk.h"
 #include "lang/term.h"
 #include "native.h"
 #include "runtime/profile.h"
@@ -106,6 +108,16 @@ GUARDED(take_profile, module, args) {
     return Py_NewRef(list);
 }
 
+GUARDED(cache_folder, module, unused) {
+    CacheSetting setting;
+    read_cache_setting(&setting);
+    return PyUnicode_DecodeFSDefault(setting.folder);
+}
+
+GUARDED(get_llvm_version, module, unused) {
+    return PyUnicode_FromString(llvm_version());
+}
+
 static PyMethodDef functions[] = {
     {"describe_funcs", describe_funcs, METH_O, "The fields of _graph.Node, for each Func."},
     {"describe_ranges", describe_ranges, METH_O, "Each slot's least and greatest value, or None."},
@@ -113,6 +125,8 @@ static PyMethodDef functions[] = {
      "Makes a new Executable take parts of images of these shapes. Gives each input's wrapping."},
     {"take_profile", take_profile, METH_VARARGS,
      "Calls a function, and gives each Func's counts over the Executable's runs in it."},
+    {"cache_folder", cache_folder, METH_NOARGS, "Where compiled code is kept. Empty if nowhere."},
+    {"llvm_version", get_llvm_version, METH_NOARGS, "That of the LLVM that is linked in."},
     {0},
 };
 

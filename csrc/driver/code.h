@@ -28,3 +28,4 @@ void release_code(Code *code);
 
 // Tells this build of halide_c from every other.
 extern const char *const build_id;
+const char *llvm_version(void);

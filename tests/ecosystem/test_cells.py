@@ -176,6 +176,16 @@ def test_params_without_a_range_get_boxes_and_errors_are_shown():
     assert_same(decoded(picture.value), [[5, 4, 3]])
 
 
+def test_a_sampler_param_gets_menus():
+    sampler, row = hl.SamplerParam("sampler"), hl.Func()
+    row[x] = hl.u8(hl.sample(hl.Buffer(np.uint8([10, 20])), sampler, (x - 1.25,)))
+    widget = hl.interact(hl.jit(row, [sampler]), hl.Sampler("clamp", "nearest", border=7), shape=5)
+    (addressing, filtering), picture = widget.children[0].children, widget.children[1]
+    assert_same(decoded(picture.value), [[7, 7, 10, 20, 7]])
+    addressing.value, filtering.value = "repeat", "linear"
+    assert_same(decoded(picture.value), [[12, 17, 12, 17, 12]])
+
+
 def test_messages_give_the_cell_and_the_mend(cell):
     cell("# An input.\nphoto = hl.ImageParam(hl.UInt(8), 3, 'photo')")
     cell("def shift(f):\n    f[x, y, c] = photo[x + 1, y, c]\n    return f")

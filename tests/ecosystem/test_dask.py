@@ -72,10 +72,11 @@ def test_boundary_conditions_see_the_whole_image(mode):
     assert_same(apply(kernel, da.from_array(GREY, (5, (1, 4, 20, 12)))).compute(), expected)
 
 
+@pytest.mark.parametrize("autoschedule", [False, True])
 @pytest.mark.parametrize("mode", PADDINGS)
-def test_a_corner_reads_only_the_blocks_that_it_needs(mode):
+def test_a_corner_reads_only_the_blocks_that_it_needs(mode, autoschedule):
     source = da.zeros((1000, 1000), dtype=np.float32, chunks=100)
-    result = apply(stencil(PADDINGS[mode]), source)
+    result = apply(stencil(PADDINGS[mode], autoschedule=autoschedule), source)
     assert blocks_read(result, (5, 5), source) == 9
     assert blocks_read(result, (0, 0), source) == (9 if mode == "wrap" else 4)
 
@@ -147,10 +148,11 @@ def test_tuples_tables_and_embedded_buffers():
 
 
 def test_a_pipeline_that_needs_its_whole_input_says_so():
-    kernel = grey_kernel(lambda i: i[x, y] - hl.maximum(i[(r := hl.RDom(i)).x, r.y]))
-    with pytest.warns(RuntimeWarning) as warnings:
+    kernel = grey_kernel(
+        lambda i: i[x, y] - hl.maximum(i[(r := hl.RDom(i)).x, r.y]), autoschedule=True
+    )
+    with pytest.warns(RuntimeWarning, match="is needed whole for every chunk"):
         result = apply(kernel, da.from_array(GREY, 20))
-    assert any("is needed whole for every chunk" in str(each.message) for each in warnings)
     assert_same(result.compute(), GREY - GREY.max())
 
 

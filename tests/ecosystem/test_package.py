@@ -1,0 +1,74 @@
+"""The package as it is installed: what importing costs, extras, imageio and `python -m`."""
+
+import importlib
+import os
+import subprocess
+import sys
+
+import halide.imageio
+import numpy as np
+import pytest
+
+import halide_c as hl
+import halide_c.imageio
+from halide_c.testing import assert_same
+
+PHOTO = np.random.default_rng(0).integers(0, 256, (5, 6, 3), np.uint8)
+IMAGES = [PHOTO, PHOTO.transpose(2, 0, 1).copy(), PHOTO[..., 0], PHOTO.astype(np.uint16)]
+
+
+def python(*arguments, **environment):
+    command = [sys.executable, *arguments]
+    return subprocess.check_output(command, text=True, env=os.environ | environment)
+
+
+def test_importing_brings_in_next_to_nothing_that_numpy_has_not():
+    program = (
+        "import sys, numpy; old = {*sys.modules}; import halide_c; print(*{*sys.modules} - old)"
+    )
+    added = python("-c", program).split()
+    assert {name for name in added if not name.startswith("halide_c")} <= {
+        *("__future__", "gc", "threading", "copy", "weakref", "_weakrefset")
+    }
+    assert not {"halide_c._display", "halide_c.testing", "halide_c.dask"} & {*added}
+
+
+@pytest.mark.parametrize(
+    ("missing", "use", "extra"),
+    [
+        ("dask.array", lambda: importlib.import_module("halide_c.dask"), "dask"),
+        ("imageio.v2", lambda: importlib.import_module("halide_c.imageio"), "imageio"),
+        ("ipywidgets", lambda: hl.interact(None), "jupyter"),
+        ("IPython.display", lambda: hl.show(PHOTO), "jupyter"),
+    ],
+)
+def test_a_missing_extra_is_named(monkeypatch, missing, use, extra):
+    monkeypatch.setitem(sys.modules, missing, None)
+    monkeypatch.delitem(sys.modules, f"halide_c.{extra}", raising=False)
+    with pytest.raises(ImportError, match=rf"pip install 'halide_c\[{extra}\]'"):
+        use()
+
+
+def test_running_the_package_describes_it(monkeypatch, tmp_path):
+    monkeypatch.setenv("HALIDE_C_CACHE", str(tmp_path))
+    hl.lambda_func(hl.Var("x"), 8675309).realize([3])
+    report = python("-m", "halide_c", HL_NUM_THREADS="3")
+    for words in (hl.__version__, np.__version__, str(hl.get_host_target()), "LLVM", "Threads   3"):
+        assert words in report
+    assert f"{tmp_path}: 1 entries" in report
+
+
+@pytest.mark.parametrize("name", ["is_interleaved", "copy_to_interleaved", "copy_to_planar"])
+@pytest.mark.parametrize("image", IMAGES)
+def test_imageio_converts_as_halides_does(name, image):
+    ours, theirs = getattr(halide_c.imageio, name), getattr(halide.imageio, name)
+    assert_same(ours(hl.Buffer(image)), theirs(image))
+    assert (ours(image) is image) == (theirs(image) is image)
+
+
+@pytest.mark.parametrize("image", IMAGES)
+def test_imageio_reads_back_what_it_wrote(tmp_path, image):
+    path = tmp_path / ("image.png" if image.dtype == np.uint8 else "image.tif")
+    halide_c.imageio.imwrite(path, hl.Buffer(image))
+    assert_same(halide_c.imageio.imread(path), IMAGES[1] if image is PHOTO else image)
+    assert_same(halide_c.imageio.imread(path), halide.imageio.imread(path))
