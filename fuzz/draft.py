@@ -28,6 +28,7 @@ PIPELINE_FEATURES = frozenset(
         "likely",
         "layout",
         "mins",
+        "sample",
     ]
 )
 SCHEDULE_FEATURES = frozenset(

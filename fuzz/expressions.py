@@ -178,7 +178,41 @@ def domain(draft: Draft) -> tuple[str, list[str]]:
     return name, [f"{name}.{axis}" for axis in "xy"[: len(ranges)]]
 
 
+def _position(draft: Draft, scope: Scope, dimension: int, is_normalized: bool) -> Node:
+    """A float coordinate: affine in the variables, or from data and so perhaps wild."""
+    pick = draft.random.choice
+    if draft.chance(0.3, "gather"):
+        return cast("f32", value(draft, scope, random_type(draft), pick([0, 0, 1])))
+    scale = pick([1, 0.5, 0.3, -0.75, 1.25]) / (8 if is_normalized else 1)
+    index = cast("f32", coordinate(draft, scope, dimension))
+    return node("f32", f"({{}} * {scale} + {pick([0.0, 0.5, 0.4, -1.25, 3.5])})", index)
+
+
+def sampled(draft: Draft, scope: Scope) -> Node:
+    """A read at float coordinates, with any sampler."""
+    pick, between = draft.random.choice, draft.random.randint
+    source = pick(draft.sources[-pick([1, 2, 9]) :])
+    if source.rank == 0:
+        return read(draft, scope)
+    scope.reads.add(source.name)
+    axes, is_normalized = between(1, min(source.rank, 3)), draft.chance(0.3)
+    addressing = pick(["none", "clamp_to_edge", "clamp", "repeat", "mirrored_repeat"])
+    filtering = pick(["nearest", "linear", "linear", "cubic" if axes < 3 else "linear"])
+    sampler = f'hl.Sampler("{addressing}", "{filtering}", {is_normalized}, border={pick([0, 3])})'
+    coords = listed(*(_position(draft, scope, d, is_normalized) for d in range(axes)))
+    indices = [coordinate(draft, scope, d) for d in range(axes, source.rank)]
+    bounds = [(between(-2, 2), pick([1, 2, 5, 16, 40])) for _ in range(axes)]
+    slot = f"[{draft.random.randrange(len(source.types))}]" if len(source.types) > 1 else ""
+    text = (
+        f"hl.f32(hl.sample({{}}, {sampler}, [{{}}], {'{}, ' * len(indices)}"
+        f"unorm={draft.chance(0.2)}, bounds={bounds}){slot})"
+    )
+    return node("f32", text, Node("func", source.name), coords, *indices)
+
+
 def _leaf(draft: Draft, scope: Scope) -> Node:
+    if not draft.portable and draft.chance(0.05, "sample"):
+        return sampled(draft, scope)
     if draft.params and draft.chance(0.1):
         return draft.random.choice(draft.params)
     if draft.chance(0.1):
