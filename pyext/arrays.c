@@ -1,5 +1,7 @@
 #include "arrays.h"
 
+#include "runtime/run.h"
+
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <numpy/arrayobject.h>
 
@@ -80,20 +82,46 @@ static PyArrayObject *new_array(PyArrayObject *model, PyObject *dtype, void *mem
                                                  memory, memory ? NPY_ARRAY_CARRAY : 0, NULL);
 }
 
-// NumPy aligns to 16 bytes, so a large result is cut from a larger block, to spare vector stores
-// from straddling cache lines.
+static void return_pages(PyObject *capsule) {
+    hlc_return_pages(PyCapsule_GetPointer(capsule, NULL), (size_t)PyCapsule_GetContext(capsule));
+}
+
+// Touching fresh pages takes longer than many pipelines do, so a result reuses those of the
+// results and intermediates that came before it.
+static PyObject *new_pages(size_t bytes, char **memory) {
+    bytes = (bytes + HLC_PAGE_BYTES - 1) & -(size_t)HLC_PAGE_BYTES;
+    *memory = hlc_take_pages(bytes);
+    if (!*memory) return PyErr_NoMemory();
+    PyObject *capsule = PyCapsule_New(*memory, NULL, return_pages);
+    if (capsule)
+        PyCapsule_SetContext(capsule, (void *)bytes);
+    else
+        hlc_return_pages(*memory, bytes);
+    return capsule;
+}
+
+// NumPy aligns to 16 bytes, which would leave vector stores straddling cache lines.
+static PyObject *new_aligned_bytes(size_t bytes, char **memory) {
+    enum { ALIGNMENT = 64 };
+    npy_intp count = (npy_intp)bytes + ALIGNMENT;
+    PyObject *block = PyArray_SimpleNew(1, &count, NPY_UBYTE);
+    if (!block) return NULL;
+    *memory = PyArray_BYTES((PyArrayObject *)block);
+    *memory += -(uintptr_t)*memory % ALIGNMENT;
+    return block;
+}
+
 PyObject *new_array_like(PyObject *model, PyObject *dtype) {
-    enum { LARGE = 1 << 14, ALIGNMENT = 64 };
+    enum { LARGE_COUNT = 1 << 14, HUGE_BYTES = 4 << 20, WIDEST_ELEMENT = 8 };
     if (!PyArray_DescrCheck(dtype)) return PyErr_Format(PyExc_TypeError, "%R is no dtype.", dtype);
     npy_intp count = PyArray_SIZE((PyArrayObject *)model);
-    if (count < LARGE) return (PyObject *)new_array((PyArrayObject *)model, dtype, NULL);
-    if (count > NPY_MAX_INTP / ALIGNMENT) return PyErr_NoMemory();
-    count += ALIGNMENT;
-    PyObject *block = PyArray_SimpleNewFromDescr(1, &count, (PyArray_Descr *)Py_NewRef(dtype));
+    if (count < LARGE_COUNT) return (PyObject *)new_array((PyArrayObject *)model, dtype, NULL);
+    if (count > NPY_MAX_INTP / 2 / WIDEST_ELEMENT) return PyErr_NoMemory();
+    size_t bytes = (size_t)(count * PyDataType_ELSIZE((PyArray_Descr *)dtype));
+    char *memory = NULL;
+    PyObject *block = (bytes < HUGE_BYTES ? new_aligned_bytes : new_pages)(bytes, &memory);
     if (!block) return NULL;
-    char *memory = PyArray_BYTES((PyArrayObject *)block);
-    PyArrayObject *array =
-        new_array((PyArrayObject *)model, dtype, memory + -(uintptr_t)memory % ALIGNMENT);
+    PyArrayObject *array = new_array((PyArrayObject *)model, dtype, memory);
     if (!array)
         Py_DECREF(block);
     else if (PyArray_SetBaseObject(array, block) < 0)

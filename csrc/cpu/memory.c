@@ -208,26 +208,38 @@ Value emit_load(Emitter *em, Expr e) {
     return from_memory(em, perform(em, &access), e->type);
 }
 
-// The alignment that a streaming store needs, or 0 if the access cannot be one.
-static int streaming_alignment(const Emitter *em, const Access *access) {
-    int bytes = access->type.lanes * type_bytes(access->type);
-    int alignment = bytes & -bytes, widest = target_vector_bytes(em->target);
-    if (!is_dense(access) || access->mask || alignment < 16) return 0;
-    return alignment < widest ? alignment : widest;
+// Large NumPy arrays are aligned to no more than this.
+enum { STREAMED_BYTES = 16 };
+
+static bool can_stream(const Access *access) {
+    return is_dense(access) && !access->mask &&
+           access->type.lanes * type_bytes(access->type) % STREAMED_BYTES == 0;
 }
 
-static void stream_if_aligned(Emitter *em, const Access *access, int alignment) {
+static void stream_pieces(Emitter *em, const Access *access) {
+    int lanes = STREAMED_BYTES / type_bytes(access->type);
+    LLVMTypeRef element = memory_type(em, element_of(access->type));
+    for (int first = 0; first < access->type.lanes; first += lanes) {
+        Value address = offset_by(em, access->address, element, i64_constant(em, first));
+        Value piece = take_lanes(em, access->value, first, 1, lanes), one = i32_constant(em, 1);
+        Value store = access_address(em, access, address, piece);
+        LLVMSetAlignment(store, STREAMED_BYTES);
+        set_metadata(em, store, "nontemporal", metadata_node(em, VALUES(one)));
+    }
+}
+
+static void stream_if_aligned(Emitter *em, const Access *access, Value is_wanted) {
     Value address = access->address;
     Value number = LLVMBuildPtrToInt(em->builder, address, em->i64, "");
-    Value excess = LLVMBuildAnd(em->builder, number, i64_constant(em, alignment - 1), "");
+    Value forbidden = LLVMBuildSelect(em->builder, is_wanted, i64_constant(em, STREAMED_BYTES - 1),
+                                      i64_constant(em, -1), "");
+    Value excess = LLVMBuildAnd(em->builder, number, forbidden, "");
     Block aligned = new_block(em, "stream"), unaligned = new_block(em, "");
     Block after = new_block(em, "");
     LLVMBuildCondBr(em->builder, LLVMBuildIsNull(em->builder, excess, ""), aligned, unaligned);
 
     move_to(em, aligned);
-    Value store = access_address(em, access, address, access->value), one = i32_constant(em, 1);
-    LLVMSetAlignment(store, (unsigned)alignment);
-    set_metadata(em, store, "nontemporal", metadata_node(em, VALUES(one)));
+    stream_pieces(em, access);
     LLVMBuildBr(em->builder, after);
 
     // Volatile, or LLVM would merge the two stores into an ordinary one.
@@ -250,9 +262,8 @@ void emit_store(Emitter *em, const Stmt *store) {
         access->mask = emit_mask(em, write->mask, access->type.lanes);
     }
     for (const Access *access = accesses; access < accesses + count; access++) {
-        int alignment = store->store.is_streaming ? streaming_alignment(em, access) : 0;
-        if (alignment)
-            stream_if_aligned(em, access, alignment);
+        if (store->store.streams && can_stream(access))
+            stream_if_aligned(em, access, emit(em, store->store.streams));
         else
             perform(em, access);
         forget_reads(em, access->memory);

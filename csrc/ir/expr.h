@@ -61,6 +61,7 @@ typedef struct Symbol {
     ArgumentField field;
 
     Type element;  // Memory. Distinct memories never overlap, unless neither is written.
+    Expr count;    // Of the elements in the caller's memory. Fit only for decisions about speed.
     Expr min, max; // A variable's bounds wherever it is in scope, or NULL.
 } Symbol;
 

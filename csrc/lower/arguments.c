@@ -95,8 +95,11 @@ static void declare_buffer(Lowering *lw, const Parameter *buffer) {
     Expr memory = symbol_new(lw->graph, HANDLE, symbol, facts_of_type(HANDLE));
     lw->given[i] = (Argument){memory, NEW_ARRAY(lw->arena, Axis, buffer->rank)};
     lw->checked[i] = (Argument){memory, NEW_ARRAY(lw->arena, Axis, buffer->rank)};
-    for (int d = 0; d < buffer->rank; d++)
+    memory->symbol->count = index_constant(lw->graph, 1);
+    for (int d = 0; d < buffer->rank; d++) {
         lw->given[i].axes[d] = given_axis(lw, buffer, d);
+        memory->symbol->count = mul(memory->symbol->count, lw->given[i].axes[d].extent);
+    }
 }
 
 void declare_arguments(Lowering *lw) {

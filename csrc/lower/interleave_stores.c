@@ -83,7 +83,7 @@ static const Stmt *interleave(const Stmt *const *stmts, int available, int *take
 
         Write joined = {all.memory, NULL, concatenate(values, all.lanes),
                         is_masked ? concatenate(masks, all.lanes) : NULL};
-        Stmt store = {STMT_STORE, .store.is_streaming = stmts[0]->store.is_streaming};
+        Stmt store = {.kind = STMT_STORE};
         PUSH(all.base->graph->arena, store.store.writes, dense_write(joined, &all));
         *taken = i + 1;
         return stmt_new(all.base->graph, store);

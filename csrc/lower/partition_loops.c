@@ -13,6 +13,7 @@
 #include "arith/build.h"
 #include "arith/linear.h"
 #include "arith/solve.h"
+#include "arith/typical.h"
 #include "lower/passes.h"
 
 enum { SHORT_LOOP = 4 };
@@ -170,6 +171,44 @@ static const Stmt *assume_in(const Stmt *stmt, void *data) {
     return runs_once ? substitute_stmt(stmt->body, stmt->loop.variable, stmt->loop.min) : stmt;
 }
 
+// Far outside an image every lane clamps to the same place, and a scalar will do for a gather.
+typedef struct Flattener {
+    Rewriter rewriter;
+    Assumer *assumer;
+    Expr is_flat;
+} Flattener;
+
+static Expr flatten_clamp(Rewriter *rewriter, Expr e) {
+    Flattener *self = (Flattener *)rewriter;
+    if (!(e->flags & HAS_HINT)) return e;
+    bool varies = false;
+    FOR_EACH (lane, self->assumer->lanes)
+        varies |= depends_on(e, *lane);
+    bool is_clamp =
+        (e->op == OP_MIN || e->op == OP_MAX) && is_index(e->type) && e->flags == HAS_HINT;
+    Interval values =
+        varies && is_clamp ? interval_of(&self->assumer->inner_loops, e) : (Interval){0};
+    if (!values.min || !values.max) return rewrite_operands(rewriter, e);
+    self->is_flat = both(self->is_flat, equal(values.min, values.max));
+    return values.min;
+}
+
+static const Stmt *border_of(Assumer *self) {
+    enum { WIDE_BORDER = 3 };
+    Graph *graph = self->enclosing->graph;
+    const Stmt *body = self->loop->body;
+    Expr first = self->interior.interval.min;
+    if (first && !self->has_long_loop &&
+        typical_value(&(Map){.arena = scratch_arena()}, sub(first, self->loop->loop.min)) >=
+            WIDE_BORDER) {
+        Flattener flattener = {
+            {flatten_clamp, {.arena = scratch_arena()}}, self, bool_constant(graph, true)};
+        const Stmt *flat = rewrite_stmt(&flattener.rewriter, graph, body);
+        if (!is_const(flattener.is_flat)) body = branch(flattener.is_flat, flat, body);
+    }
+    return rewrite_stmt(&self->remover, graph, body);
+}
+
 static const Stmt *with_range(const Stmt *loop, Expr min, Expr max, const Stmt *body) {
     Stmt copy = *loop;
     copy.loop.min = min;
@@ -225,7 +264,7 @@ static const Stmt *partition(const Stmt *stmt, void *data) {
     survey(stmt->body, &self);
     const Stmt *interior = assume_in(stmt->body, &self);
     if (!self.pays) return stmt;
-    const Stmt *border = rewrite_stmt(&self.remover, graph, stmt->body);
+    const Stmt *border = border_of(&self);
     bool by_branch = self.has_long_loop || stmt->loop.kind == LOOP_PARALLEL;
     return (by_branch ? split_by_branch : split_in_three)(stmt, self.interior, interior, border);
 }

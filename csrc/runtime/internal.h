@@ -17,12 +17,6 @@ bool hlc_start_thread(void *(*body)(void *));
 uint64_t hlc_mark_scratch(void);
 void hlc_release_scratch_since(uint64_t mark);
 
-// Large blocks, as whole pages. Sizes are multiples of HLC_PAGE_BYTES, which every page size
-// divides.
-enum { HLC_PAGE_BYTES = 64 << 10 };
-void *hlc_take_pages(size_t bytes);
-void hlc_return_pages(void *start, size_t bytes);
-
 // One step of a busy wait.
 static inline void hlc_pause(void) {
 #ifdef __x86_64__

@@ -5,6 +5,8 @@
 //   HlcStatus status = hlc_end_run(&run, task(&run, closure, 0, 0));
 #pragma once
 
+#include <stddef.h>
+
 #include "runtime/runtime.h"
 
 typedef struct HlcHost {
@@ -41,3 +43,9 @@ enum { HLC_MAX_THREADS = 1024 };
 // Takes 0 to HLC_MAX_THREADS. Safe during runs.
 int hlc_set_num_threads(int count);
 int hlc_get_num_threads(void);
+
+// Large blocks, as whole pages. Sizes are multiples of HLC_PAGE_BYTES, which every page size
+// divides.
+enum { HLC_PAGE_BYTES = 64 << 10 };
+void *hlc_take_pages(size_t bytes);
+void hlc_return_pages(void *start, size_t bytes);
