@@ -8,13 +8,15 @@ MINUTES ?= 1
 FEATURES ?= all
 ORACLE ?= reference
 FAILURES ?= 1
+# The versions that `make test-llvm` builds with.
+LLVMS ?= 14 19
 
 BIN = $(VENV)/bin
 PYTHON = $(BIN)/python
 TIDY = PATH="$(abspath $(BIN)):$$PATH" $(PYTHON) setup.py -q tidy
 C_FILES = $(shell find csrc pyext tests -name '*.[ch]')
 
-.PHONY: demo test test-full test-install bench fuzz lint format build wheel dev clean packages
+.PHONY: demo test test-full test-llvm test-install bench fuzz lint format build wheel dev clean packages
 .NOTPARALLEL:
 
 demo: packages $(VENV)/has-demo build
@@ -28,7 +30,12 @@ test-full: test
 	$(PYTHON) -m pytest -q -n auto --dist worksteal -m slow
 	$(PYTHON) -m fuzz --seed $(SEED) --minutes 2
 	$(PYTHON) -m fuzz --seed $(SEED) --minutes 1 --oracle halide
+	$(MAKE) test-llvm
 	$(MAKE) test-install FRAMEWORKS=1
+
+test-llvm: $(VENV)/has-test
+	@tools/install_packages.sh $(BASE_PYTHON) $(LLVMS:%=llvm-%-dev)
+	for version in $(LLVMS); do tools/check_llvm.sh $(PYTHON) $$version || exit; done
 
 test-install: wheel
 	tools/check_install.sh $(PYTHON) dist

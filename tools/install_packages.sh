@@ -1,8 +1,10 @@
 #!/bin/sh
 # Installs the Debian or Ubuntu packages that the build and the tests need, if any are missing.
-# Usage: install_packages.sh PYTHON
+# Usage: install_packages.sh PYTHON [OTHER_PACKAGE...]
 set -eu
 python=$1
+shift
+others=$*
 
 as_root() {
     if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
@@ -17,7 +19,7 @@ python_is_complete() {
 }
 
 wanted() {
-    echo gcc g++ libc6-dev opencl-c-headers ocl-icd-opencl-dev pocl-opencl-icd
+    echo gcc g++ libc6-dev opencl-c-headers ocl-icd-opencl-dev pocl-opencl-icd "$others"
     [ -n "${LLVM_CONFIG:-}" ] || newest_llvm
     python_is_complete 2>/dev/null || echo python3-dev python3-venv
 }
