@@ -20,8 +20,10 @@ from . import BoundaryConditions as BoundaryConditions
 from ._autoscheduler import *
 from ._buffer import *
 from ._callable import *
+from ._contextual import *
 from ._enums import *
 from ._expr import *
+from ._extern import *
 from ._func import *
 from ._func_ref import *
 from ._kernel import *
@@ -39,6 +41,7 @@ from ._param_map import *
 from ._pipeline import *
 from ._profile import *
 from ._reductions import *
+from ._requests import *
 from ._sampler import *
 from ._stage import *
 from ._target import Target as Target

@@ -9,6 +9,7 @@ from . import _native
 from ._enums import MemoryType, StmtOutputFormat
 from ._expr import Expr, ExprLike, Index, Ranges, flatten_ranges
 from ._func_ref import Accumulation, FuncRef, WrittenCall, values_of
+from ._requests import Requests
 from ._stage import LoopLevel, Loops, Stage
 from ._support import in_order, listed, spread, wrong_call
 from ._type import Type
@@ -35,7 +36,7 @@ def level_of(args: tuple[Any, ...], keywords: dict[str, Any]) -> object:
     raise wrong_call(*forms)
 
 
-class Func(Loops):
+class Func(Loops, Requests):
     """A stage of a pipeline: a value for every point of an unbounded integer grid.
 
         f = hl.Func("f")

@@ -204,6 +204,27 @@ image_max: _Function[..., Expr]
 image_extent: _Function[..., Expr]
 image_stride: _Function[..., Expr]
 
+# pyext/requests.c
+
+trace_loads: _Function[..., None]
+trace_stores: _Function[..., None]
+trace_realizations: _Function[..., None]
+trace_image: _Function[..., None]
+add_trace_tag: _Function[..., None]
+debug_to_file: _Function[..., None]
+memoize: _Function[..., None]
+evict_memos: _Function[..., None]
+async_: _Function[..., None]
+ring_buffer: _Function[..., None]
+define_extern: _Function[..., None]
+set_memo_size: _Function[..., int]
+random: _Function[..., Expr]
+undef: _Function[..., Expr]
+gather: _Function[..., Expr]
+memoize_tag: _Function[..., Expr]
+region: _Function[..., Expr]
+extern_name: _Function[..., str]
+
 # pyext/target.c
 
 _parse_target: _Function[..., Any]

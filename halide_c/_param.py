@@ -268,6 +268,10 @@ class ImageParam(OutputImageParam):
         """A Func that copies it, and that `consumers` (by default, all) read instead."""
         return _native.wrapper(self, consumers)
 
+    def trace_loads(self) -> None:
+        """Prints each value that is read from it."""
+        _native.trace_image(self)
+
     def __getitem__(self, index: Index) -> Expr:
         return _native.call_image(self, index)
 

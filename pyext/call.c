@@ -71,6 +71,10 @@ static void suggest_layout(const ExecutableObject *self, PyObject *const *values
     }
 }
 
+static PyObject *array_at(const void *images, int parameter) {
+    return ((const Image *)images)[parameter].array;
+}
+
 // Scalars come first, because converting one may run code that changes an array.
 static Outcome run_with(ExecutableObject *self, PyObject *const *values, bool are_disjoint,
                         HlcArgument *arguments, Image *images) {
@@ -89,7 +93,9 @@ static Outcome run_with(ExecutableObject *self, PyObject *const *values, bool ar
     begin_call(&call, arguments);
     if (is_profiled(self)) call.call.contexts[HLC_PROFILE_CONTEXT] = profile_of(self);
     Executable *executable = executable_for(self, &call);
-    bool succeeded = executable && executable_run(executable, &call.call);
+    bool succeeded = executable && (self->functions ? run_calling_out(executable, self->functions,
+                                                                      &call, array_at, images)
+                                                    : executable_run(executable, &call.call));
     if (!succeeded) suggest_layout(self, values, &call.call);
     for (int i = 0; i < count; i++)
         Py_XDECREF(images[i].array);
@@ -97,7 +103,7 @@ static Outcome run_with(ExecutableObject *self, PyObject *const *values, bool ar
 }
 
 static Outcome try_to_run(ExecutableObject *self, PyObject *const *values, bool are_disjoint) {
-    size_t count = (size_t)self->snapshot->parameters.count;
+    size_t count = (size_t)self->snapshot->parameters.count + (size_t)self->snapshot->answer_count;
     if (count <= SMALL_COUNT) {
         HlcArgument arguments[SMALL_COUNT];
         Image images[SMALL_COUNT];
@@ -183,7 +189,8 @@ static HlcBuffer *to_shape(const Parameter *parameter, const Layout *layout, PyO
 HlcArgument *to_shapes(const ExecutableObject *self, PyObject *sequence) {
     PyObject **values = to_values(self, sequence);
     int count = self->snapshot->parameters.count;
-    HlcArgument *arguments = NEW_ARRAY(scratch_arena(), HlcArgument, count);
+    HlcArgument *arguments =
+        NEW_ARRAY(scratch_arena(), HlcArgument, count + self->snapshot->answer_count);
     for (int i = 0; i < count; i++) {
         const Parameter *parameter = self->snapshot->parameters.items[i];
         if (parameter->is_buffer)

@@ -35,6 +35,7 @@ static ExecutableObject *wrap_snapshot(Snapshot *(*make)(void *), void *data, co
     *unowned = NULL;
     self->snapshot = snapshot;
     self->target = *target;
+    if (snapshot->calls_out) self->functions = find_host_functions(snapshot);
     return self;
 }
 
@@ -124,6 +125,7 @@ static void executable_dealloc(PyObject *object) {
     automatic_free(self->automatic);
     executable_free(self->executable);
     Py_XDECREF(self->originals);
+    Py_XDECREF(self->functions);
     Py_XDECREF(self->descriptions);
     free_instance(object);
 }

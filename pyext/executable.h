@@ -15,6 +15,7 @@ typedef struct ExecutableObject {
     Layout *layouts;
     PyObject *originals;    // A tuple of the user's object for each input. Empty if it was decoded.
     PyObject *descriptions; // Of the parameters, or NULL until they are asked for.
+    PyObject *functions;    // If it calls out, the Python function of each Func, or None.
 } ExecutableObject;
 
 // executable.c
@@ -68,6 +69,15 @@ Executable *chosen_executable(const ExecutableObject *self, PythonCall *call);
 Pipeline *defined_pipeline(PyObject *self);
 
 int add_automatic_functions(PyObject *module);
+// externs.c
+
+// For `functions`. It fails.
+PyObject *find_host_functions(const Snapshot *snapshot);
+// `executable_run`, for a snapshot that calls out. `array_at` gives what holds a parameter's
+// memory.
+bool run_calling_out(Executable *executable, PyObject *functions, PythonCall *call,
+                     PyObject *(*array_at)(const void *images, int parameter), const void *images);
+
 int add_executable_type(PyObject *module);
 int add_pipeline_type(PyObject *module);
 int add_caller_type(PyObject *module);

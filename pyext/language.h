@@ -105,3 +105,4 @@ int add_reference_type(PyObject *module);
 int add_operand_type(PyObject *module);
 int add_functions(PyObject *module);
 int add_primitives(PyObject *module);
+int add_request_primitives(PyObject *module);

@@ -47,10 +47,18 @@ static int add_collection_callback(PyObject *module) {
 }
 
 static int (*const parts[])(PyObject *module) = {
-    add_errors,        add_reference_type,       add_operand_type,
-    add_functions,     add_primitives,           add_target_types,
-    add_calling_types, add_inspection_functions, add_collection_callback,
-    add_sampler_type,  add_automatic_functions,
+    add_errors,
+    add_reference_type,
+    add_operand_type,
+    add_functions,
+    add_primitives,
+    add_request_primitives,
+    add_target_types,
+    add_calling_types,
+    add_inspection_functions,
+    add_collection_callback,
+    add_sampler_type,
+    add_automatic_functions,
 };
 
 PyMODINIT_FUNC PyInit__native(void) {

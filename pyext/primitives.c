@@ -2,7 +2,7 @@
 //
 // They take their arguments by position, and check every one. Each is a row of one of two tables:
 // the actions, which return None, and the queries. halide_c/_native.pyi lists them for Python.
-#include "language.h"
+#include "primitives.h"
 
 #include <string.h>
 
@@ -14,40 +14,8 @@
 #include "lang/operators.h"
 #include "lang/parameter.h"
 
-// Argument i, converted.
-#define ARG(i) checked(PyTuple_GetItem(args, i))
-#define TEXT(i) to_text(ARG(i))
-#define NUMBER(i) to_int(ARG(i))
-#define NUMBERS(i) to_ints(ARG(i))
-#define FLAG(i) to_bool(ARG(i))
-#define TYPE(i) to_type(ARG(i))
-#define CHOICE(i, class) to_choice(ARG(i), CLASS_##class)
-#define TAIL(i) CHOICE(i, TAIL_STRATEGY)
-#define TERM(i) to_term(ARG(i))
-#define MAYBE(i) to_optional_term(ARG(i))
-#define LIST(i) to_terms(ARG(i), to_term)
-#define MESSAGE(i) to_message(ARG(i))
-#define VAR(i) to_var(ARG(i))
-#define LOOP(i) to_loop(ARG(i))
-#define LOOPS(i) to_loops(ARG(i))
-#define LEVEL(i) to_level(ARG(i))
-#define STAGE(i) to_stage(ARG(i))
-#define SOURCE(i) to_source(ARG(i))
-#define IMAGE(i) to_image(ARG(i))
-#define FUNC(i) ((Func *)to_object(ARG(i), OBJECT_FUNC, "a Func"))
-#define RDOM(i) ((Domain *)to_object(ARG(i), OBJECT_DOMAIN, "an RDom"))
-#define SHARED(i) ((SharedLevel *)to_object(ARG(i), OBJECT_LEVEL, "a LoopLevel"))
-#define PARAM(i) ((Parameter *)to_object(ARG(i), OBJECT_PARAMETER, "a parameter"))
-
-// Initializes the first argument.
-#define BECOME(object) refer_to(ARG(0), object, NULL)
-
 #define ROOT ((LoopLevel){.kind = LEVEL_ROOT})
 #define INLINE ((LoopLevel){.kind = LEVEL_INLINE})
-
-static PyObject *text_object(const char *text) {
-    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
-}
 
 static PyObject *stage_object(Stage *stage) {
     PyObject *object = checked(new_reference(CLASS_STAGE, stage->func));
@@ -74,10 +42,7 @@ static DomainAxis axis_of(const Term *rvar) {
 }
 
 static Func *declare_func(PyObject *type_objects, int rank, const char *name) {
-    VECTOR(Type) types = {0};
-    for (Py_ssize_t i = 0; i < PyTuple_Size(type_objects); i++)
-        PUSH(scratch_arena(), types, to_type(PyTuple_GetItem(type_objects, i)));
-    check(!PyErr_Occurred());
+    TypeList types = to_types(type_objects);
     return func_new_declared(name, types.items, types.count, rank);
 }
 
@@ -300,17 +265,5 @@ static PyObject *bound_image(const Parameter *image) {
     X(image_extent, expr_object(buffer_field(IMAGE(0), OP_BUFFER_EXTENT, NUMBER(1))))              \
     X(image_stride, expr_object(buffer_field(IMAGE(0), OP_BUFFER_STRIDE, NUMBER(1))))
 
-#define DEFINE_ACTION(name, action)                                                                \
-    GUARDED(primitive_##name, module, args) { action; return Py_NewRef(Py_None); }
-#define DEFINE_QUERY(name, result) GUARDED(primitive_##name, module, args) { return result; }
-#define METHOD(name, body) {#name, primitive_##name, METH_VARARGS, NULL},
-
-FOR_EACH_ACTION(DEFINE_ACTION)
-FOR_EACH_QUERY(DEFINE_QUERY)
-
-static PyMethodDef primitives[] = {FOR_EACH_ACTION(METHOD) FOR_EACH_QUERY(METHOD) {0}};
+DEFINE_PRIMITIVES(add_primitives)
 // clang-format on
-
-int add_primitives(PyObject *module) {
-    return PyModule_AddFunctions(module, primitives);
-}

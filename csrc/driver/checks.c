@@ -59,6 +59,9 @@ typedef enum Scope { EVERY_CHECK, ALL_BUT_BUFFERS, RANGES_ALONE } Scope;
 // Runs the tape. Returns false if the call is refused; otherwise it may add to `cautions`.
 static bool pass_checks(const Executable *executable, Variant *variant, Call *call, Scope scope,
                         unsigned *cautions) {
+    if (variant->program->queries.count && scope != ALL_BUT_BUFFERS &&
+        !ask_externs(executable, variant, call))
+        return false;
     tape_run(&variant->tape, call->arguments);
     for (int i = 0; i < variant->conditions.count; i++) {
         const Check *check = &variant->program->checks.items[i];

@@ -24,7 +24,7 @@ typedef struct Host {
 
 typedef struct Call {
     // One for each of the snapshot's parameters. Buffers have its type and rank, and are aligned.
-    // An output overlaps nothing, itself included.
+    // An output overlaps nothing, itself included. Room for the snapshot's answers follows them.
     HlcArgument *arguments;
     const Host *host;
     void *context;

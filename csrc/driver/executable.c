@@ -22,10 +22,6 @@ static const Feature foreign_features[] = {
     FEATURE_HVX,
     FEATURE_HEXAGON_DMA,
     FEATURE_PROFILE_BY_TIMER,
-    FEATURE_TRACE_LOADS,
-    FEATURE_TRACE_STORES,
-    FEATURE_TRACE_REALIZATIONS,
-    FEATURE_TRACE_PIPELINE,
     FEATURE_ASAN,
     FEATURE_MSAN,
     FEATURE_TSAN,
@@ -40,7 +36,7 @@ static Engine choose_engine(const Target *target) {
     if (!is_ours)
         fail(ERROR_HALIDE,
              "halide_c cannot compile for the target %s. Its targets are \"host\" (Linux on x86-64 "
-             "or AArch64, with no device, tracing, profiling or sanitizer), \"host-simulator\" and "
+             "or AArch64, with no device or sanitizer), \"host-simulator\" and "
              "\"host-reference\".",
              target_string(scratch_arena(), target));
     if (target_has(target, FEATURE_REFERENCE)) return ENGINE_REFERENCE;
@@ -123,6 +119,9 @@ static void lower_variant(void *data) {
         FOR_EACH (hole, check->holes)
             tape_add(&variant->tape, *hole);
     }
+    FOR_EACH (query, variant->program->queries)
+        FOR_EACH (slot, query->slots)
+            tape_add(&variant->tape, *slot);
     if (variant->options.bounds_only)
         record_needs(variant, job->executable->snapshot);
     else

@@ -74,6 +74,12 @@ bool give_code(const Executable *executable, Variant *variant, Call *call);
 Program *lower_attended(Arena *arena, const Executable *executable, LowerOptions options,
                         Attendant *attendant);
 
+// Fills in the answers that follow the call's own arguments.
+bool ask_externs(const Executable *executable, Variant *variant, Call *call);
+// For InterpreterHost.
+void call_extern_for_reference(const Func *func, const HlcArgument *values, bool is_query,
+                               void *attendant);
+
 // Whether no output has an element.
 bool has_nothing_to_compute(const Snapshot *snapshot, const HlcArgument *arguments);
 

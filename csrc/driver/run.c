@@ -169,8 +169,8 @@ static void serve(const char *service, const uint64_t *slots, void *attendant) {
 static void interpret(void *data) {
     Interpretation *job = data;
     const HlcArgument *arguments = job->attendant.call->arguments;
-    InterpreterHost host = {attendant_print, attendant_poll, &job->attendant, serve,
-                            attendant_warn};
+    InterpreterHost host = {attendant_print, attendant_poll, &job->attendant,
+                            serve,           attendant_warn, call_extern_for_reference};
     if (job->program)
         run_checked(job->program, job->snapshot, arguments, &host);
     else

@@ -13,6 +13,7 @@
 #include "interp/memory.h"
 #include "ir/evaluate.h"
 #include "ir/print.h"
+#include "lang/contextual.h"
 
 typedef struct Slot {
     Lane *lanes;
@@ -430,6 +431,11 @@ void run_checked(const Program *program, const Snapshot *snapshot, const HlcArgu
         memory_open(&checker->memories[i], i < snapshot->input_count ? MEMORY_INPUT : MEMORY_OUTPUT,
                     parameter->type, arguments[i].buffer);
     }
+
+    FOR_EACH (output, snapshot->outputs)
+        FOR_EACH (buffer, (*output)->output_buffers)
+            if (may_keep_old_values(*output))
+                memory_define(&checker->memories[(*buffer)->object.index]);
 
     execute(program->body, checker);
 

@@ -11,16 +11,23 @@
 #include <string.h>
 
 #include "base/stack.h"
+#include "interp/box.h"
+#include "interp/reference_extern.h"
 #include "interp/sampling.h"
 #include "interp/sparse.h"
 #include "ir/evaluate.h"
 #include "ir/print.h"
+#include "lang/contextual.h"
 #include "lang/sample.h"
 
 typedef struct StageValues {
     SparseArray written;
     SparseArray started; // For an update: the slices, as points that are 0 where it has no Var.
-    Bits *tuple;         // Room for one. A stage is never computed while it is being computed.
+    // Room for each of its stores at one site. A stage is never computed while it is being
+    // computed.
+    int choices;
+    Bits *tuple;
+    int32_t (*points)[MAX_DIMENSIONS];
 } StageValues;
 
 // Terms are shared, so each remembers its value at the site where it was last evaluated.
@@ -46,6 +53,7 @@ typedef struct Site {
     const Func *func;
     int stage;
     const int32_t *vars, *rvars;
+    int choice; // Of each gather.
 } Site;
 
 static Bits evaluate(Reference *run, const Site *site, const Term *term);
@@ -75,13 +83,6 @@ static void evaluate_point(Reference *run, const Site *site, Term *const *coordi
         point[d] = (int32_t)evaluate(run, site, coordinates[d]);
 }
 
-static void *element_address(const HlcBuffer *buffer, Type type, const int32_t *point) {
-    int64_t offset = 0;
-    for (int d = 0; d < buffer->rank; d++)
-        offset += ((int64_t)point[d] - buffer->dimensions[d].min) * buffer->dimensions[d].stride;
-    return (char *)buffer->host + offset * type_bytes(type);
-}
-
 static Bits read_image(Reference *run, const Site *site, const Term *call, const int32_t *point) {
     const Parameter *image = call->parameter;
     const HlcBuffer *buffer = buffer_of(run, image);
@@ -97,7 +98,7 @@ static Bits read_image(Reference *run, const Site *site, const Term *call, const
             image->name, image->place, point[d], d, site->func->name,
             site->func->stages.items[site->stage]->place, min, max);
     }
-    return load_bits(call->type, element_address(buffer, call->type, point));
+    return load_bits(call->type, address_in(buffer, call->type, point));
 }
 
 static Bits read_at(Reference *run, const Site *site, const Term *call, const int32_t *point) {
@@ -191,7 +192,12 @@ static Bits shape_value(const Reference *run, const Term *term) {
 
 static Bits compute(Reference *run, const Site *site, const Term *term) {
     switch (term->op) {
-    case OP_STRING: return 0;
+    case OP_STRING:
+    case OP_UNDEF: return 0;
+    case OP_MEMOIZE_TAG: return evaluate(run, site, term->args[0]);
+    case OP_GATHER:
+        return evaluate(run, site,
+                        term->args[site->choice < term->count ? site->choice : term->count - 1]);
     case OP_VAR: return var_value(site, term->text);
     case OP_RVAR: ENSURE(site->rvars); return (Bits)site->rvars[term->slot];
     case OP_PARAM: return run->arguments[term->parameter->object.index].scalar;
@@ -235,6 +241,18 @@ static bool passes(Reference *run, const Site *site, const Term *predicate) {
     return memo->value;
 }
 
+// An undefined point of an output keeps what its buffer holds. Anywhere else it is 0.
+static Bits stored_value(Reference *run, const Site *site, const Term *value, int slot) {
+    if (site->stage > 0 || !may_be_undefined(value) || !site->func->output_buffers.count)
+        return evaluate(run, site, value);
+    Bits computed = evaluate(run, site, value);
+    if (value->op == OP_SELECT && evaluate(run, site, value->args[0])) return computed;
+    const HlcBuffer *buffer = buffer_of(run, site->func->output_buffers.items[slot]);
+    for (int d = 0; d < buffer->rank; d++)
+        if (!spans(buffer->dimensions[d], site->vars[d])) return computed;
+    return load_bits(value->type, address_in(buffer, value->type, site->vars));
+}
+
 // Carries out a definition once. Returns what it stored, if anything.
 static const Bits *perform(Reference *run, Site site) {
     const Stage *stage = site.func->stages.items[site.stage];
@@ -242,32 +260,37 @@ static const Bits *perform(Reference *run, Site site) {
     site.number = ++run->site_count;
     count_step(run->host, &run->steps);
     if (stage->predicate && !passes(run, &site, stage->predicate)) return NULL;
-    int32_t point[MAX_DIMENSIONS];
-    evaluate_point(run, &site, stage->args.items, stage->args.count, point);
-    for (int i = 0; i < stage->values.count; i++)
-        values->tuple[i] = evaluate(run, &site, stage->values.items[i]);
-    return sparse_put(&values->written, point, values->tuple);
+    Bits *tuple = values->tuple;
+    for (; site.choice < values->choices; site.choice++, site.number = ++run->site_count) {
+        evaluate_point(run, &site, stage->args.items, stage->args.count,
+                       values->points[site.choice]);
+        for (int slot = 0; slot < stage->values.count; slot++)
+            *tuple++ = stored_value(run, &site, stage->values.items[slot], slot);
+    }
+    const Bits *stored = NULL;
+    tuple = values->tuple;
+    for (int choice = 0; choice < values->choices; choice++, tuple += stage->values.count)
+        stored = sparse_put(&values->written, values->points[choice], tuple);
+    return stored;
 }
 
-// Steps `point` through a box, first dimension fastest. False once it has left the last point.
-static bool advance(int32_t *point, const HlcDimension *box, int rank) {
-    for (int d = 0; d < rank; d++) {
-        if ((int64_t)point[d] + 1 - box[d].min < box[d].extent) {
-            point[d]++;
-            return true;
-        }
-        point[d] = box[d].min;
-    }
-    return false;
+static Bits evaluate_for_extern(const ExternEvaluator *self, const Term *term,
+                                const int32_t *point) {
+    Reference *run = self->run;
+    return evaluate(run, &(Site){++run->site_count, self->func, .vars = point}, term);
 }
 
-// Puts `point` at a box's first point. False if it has none.
-static bool begin(int32_t *point, const HlcDimension *box, int rank) {
-    for (int d = 0; d < rank; d++) {
-        if (box[d].extent <= 0) return false;
-        point[d] = box[d].min;
-    }
-    return true;
+static Bits read_for_extern(const ExternEvaluator *self, const Term *call, const int32_t *at) {
+    count_step(self->host, &((Reference *)self->run)->steps);
+    return read_at(self->run, &(Site){.func = self->func}, call, at);
+}
+
+static const Bits *perform_extern(Reference *run, const Func *func, const int32_t *point) {
+    SparseArray *written = &run->stages[func->object.index][0].written;
+    evaluate_extern(&(ExternEvaluator){func, run->arguments, run->host, run, evaluate_for_extern,
+                                       read_for_extern},
+                    point, written);
+    return sparse_get(written, point);
 }
 
 static void run_slice(Reference *run, const Func *func, int stage, const int32_t *slice) {
@@ -287,7 +310,7 @@ static void run_slice(Reference *run, const Func *func, int stage, const int32_t
                  box[d].extent);
     }
     int32_t rvars[MAX_DIMENSIONS];
-    for (bool more = begin(rvars, box, rank); more; more = advance(rvars, box, rank))
+    FOR_EACH_POINT (rvars, box, rank)
         perform(run, (Site){.func = func, .stage = stage, .vars = slice, .rvars = rvars});
 }
 
@@ -305,6 +328,7 @@ static const Bits *value_at(Reference *run, const Func *func, int stage, const i
         if (updated) return updated;
     }
     const Bits *known = sparse_get(&stages[0].written, point);
+    if (!known && func_is_extern(func)) return perform_extern(run, func, point);
     return known ? known : perform(run, (Site){.func = func, .vars = point});
 }
 
@@ -364,7 +388,7 @@ static void check_buffer(Reference *run, const Parameter *image) {
 static bool has_work(const Reference *run) {
     int32_t point[MAX_DIMENSIONS];
     for (int i = run->snapshot->input_count; i < run->snapshot->parameters.count; i++)
-        if (begin(point, run->arguments[i].buffer->dimensions, run->arguments[i].buffer->rank))
+        if (begin_box(point, run->arguments[i].buffer->dimensions, run->arguments[i].buffer->rank))
             return true;
     return false;
 }
@@ -373,20 +397,22 @@ static void realize(Reference *run, const Func *func, int slot, bool writes) {
     const HlcBuffer *buffer = buffer_of(run, func->output_buffers.items[slot]);
     Type type = func->types.items[slot];
     int32_t point[MAX_DIMENSIONS] = {0};
-    for (bool more = begin(point, buffer->dimensions, buffer->rank); more;
-         more = advance(point, buffer->dimensions, buffer->rank)) {
+    FOR_EACH_POINT (point, buffer->dimensions, buffer->rank) {
         count_step(run->host, &run->steps);
         Bits value = value_at(run, func, func->stages.count - 1, point)[slot];
-        if (writes) store_bits(type, element_address(buffer, type, point), value);
+        if (writes) store_bits(type, address_in(buffer, type, point), value);
     }
 }
 
 static StageValues *no_values(const Func *func) {
     StageValues *stages = NEW_ARRAY(scratch_arena(), StageValues, func->stages.count);
-    for (int i = 0; i < func->stages.count; i++)
-        stages[i] =
-            (StageValues){sparse_new(func->rank, func->types.count), sparse_new(func->rank, 0),
-                          NEW_ARRAY(scratch_arena(), Bits, func->types.count)};
+    for (int i = 0; i < func->stages.count; i++) {
+        int choices = count_choices(func->stages.items[i]);
+        stages[i] = (StageValues){sparse_new(func->rank, func->types.count),
+                                  sparse_new(func->rank, 0), choices};
+        stages[i].tuple = NEW_ARRAY(scratch_arena(), Bits, (size_t)choices * func->types.count);
+        stages[i].points = arena_allocate(scratch_arena(), choices * sizeof *stages[i].points);
+    }
     return stages;
 }
 

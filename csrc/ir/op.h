@@ -101,6 +101,12 @@ enum { VARIADIC = -1 };
     X(SAMPLE, "sample", VARIADIC, 0)   /* See lang/sample.h. */                                    \
     X(PRINT, "print", VARIADIC, 0)     /* (value, print if this, parts...) */                      \
     X(REQUIRE, "require", VARIADIC, 0) /* (value, fail unless this, parts...) */                   \
+    X(RANDOM, "random", VARIADIC, 0) /* These four: see lang/contextual.h. */                      \
+    X(UNDEF, "undef", 0, 0)                                                                        \
+    X(GATHER, "gather", VARIADIC, 0)                                                               \
+    X(MEMOIZE_TAG, "memoize_tag", VARIADIC, 0)                                                     \
+    X(EXTERN, "extern", VARIADIC, 0) /* These two: see lang/extern.h. */                           \
+    X(REGION, "region", VARIADIC, 0)                                                               \
                                                                                                    \
     /* In the compiler's expressions only: see ir/expr.h. */                                       \
     X(SYMBOL, "symbol", 0, 0)                                                                      \

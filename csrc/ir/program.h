@@ -61,6 +61,13 @@ typedef struct Need {
     Expr stride; // NULL if any will do.
 } Need;
 
+// What to ask an extern stage's function, before the checks are made. Its answers are scalar
+// arguments that follow the snapshot's own.
+typedef struct Query {
+    int func, first_answer;
+    ExprList slots; // As for `hlc_extern`, with no memories. Empty if there is nothing to ask.
+} Query;
+
 typedef struct Program {
     Graph *graph;
     unsigned cautions;
@@ -72,6 +79,8 @@ typedef struct Program {
     // For each parameter, one Need for each dimension; NULL for a scalar or an unread buffer.
     const Need **needs;
     Expr work; // An index: roughly how many operations a run takes. It never overflows.
+
+    VECTOR(Query) queries; // Producers first.
 
     const Stmt *body;
     VECTOR(Message) messages; // Numbered by REPORT nodes.

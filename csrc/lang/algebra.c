@@ -1,6 +1,7 @@
 // Recognises updates that are folds: each tuple element combines the old value at the point being
 // written with new values that do not depend on the Func, by an operation known to be associative.
 #include "lang/analysis.h"
+#include "lang/contextual.h"
 #include "lang/func.h"
 
 typedef struct Matcher {
@@ -170,7 +171,7 @@ Algebra stage_algebra(const Stage *stage) {
     int count = stage->values.count;
     Algebra algebra = {true, true, NEW_ARRAY(arena, Fold, count)};
     Term **contenders = NEW_ARRAY(arena, Term *, count);
-    if (!find_readers(&matcher)) return (Algebra){0};
+    if (count_choices(stage) > 1 || !find_readers(&matcher)) return (Algebra){0};
     for (int i = 0; i < count; i++)
         match_complex_product(&matcher, i, algebra.folds);
     for (int i = 0; i < count; i++)

@@ -5,6 +5,7 @@
 
 #include "base/digest.h"
 #include "lang/encoding.h"
+#include "lang/extern.h"
 #include "lang/func.h"
 #include "lang/revival.h"
 #include "lang/schedule.h"
@@ -128,6 +129,8 @@ static void get_parameter_head(Decoder *decoder) {
     parameter->rank = get_below(decoder, parameter->is_buffer ? MAX_DIMENSIONS + 1 : 1);
     parameter->host_alignment = get_below(decoder, INT32_MAX);
     expect((parameter->host_alignment & (parameter->host_alignment - 1)) == 0);
+    parameter->is_traced = get_flag(decoder);
+    expect(!parameter->is_traced || parameter->is_buffer);
     parameter->constraints = NEW_ARRAY(decoder->arena, Constraint, parameter->rank);
     parameter->name = get_label(decoder);
     parameter->place = get_label(decoder);
@@ -313,9 +316,25 @@ static Stage *get_stage(Decoder *decoder, Func *func) {
     for (int i = 0; i < func->types.count; i++)
         PUSH(decoder->arena, definition.values, get_term(decoder));
     definition.predicate = GET_OPTIONAL(decoder, terms);
-    expect(definition_is_valid(&definition));
+    expect(definition_is_valid(&definition) && extern_terms_are_valid(&definition));
     if (definition.domain) definition.domain->predicate = definition.predicate;
     return get_schedule(decoder, &definition, 0);
+}
+
+static Term *get_string(Decoder *decoder) {
+    Term *term = GET_OPTIONAL(decoder, terms);
+    expect(!term || term->op == OP_STRING);
+    return term;
+}
+
+static Requests get_requests(Decoder *decoder) {
+    Requests requests = {.flags = (unsigned)get_below(decoder, CALLS_THE_HOST << 1)};
+    requests.ring_size = get_fixed(decoder, INT(32));
+    requests.eviction_key = get_fixed(decoder, UINT(64));
+    requests.debug_file = get_string(decoder);
+    for (int count = get_count(decoder); count > 0; count--)
+        PUSH(decoder->arena, requests.trace_tags, present(get_string(decoder)));
+    return requests;
 }
 
 static void get_func(Decoder *decoder, Func *func) {
@@ -341,9 +360,11 @@ static void get_func(Decoder *decoder, Func *func) {
             *term_at(dimension, dimension_terms[field]) = get_fixed(decoder, INT(32));
         expect(dimension->modulus || !dimension->remainder);
     }
+    func->requests = get_requests(decoder);
     for (int count = get_count(decoder); count > 0; count--)
         PUSH(decoder->arena, func->stages, get_stage(decoder, func));
     expect(ordered == (1U << func->rank) - 1 && func->stages.count > 0);
+    expose_buffers(decoder->snapshot, func);
 }
 
 static void add_parameter(Decoder *decoder, Parameter *parameter) {

@@ -206,6 +206,16 @@ static void put_schedule(Encoder *encoder, const Stage *stage) {
     }
 }
 
+static void put_requests(Encoder *encoder, const Requests *requests) {
+    put(&encoder->body, requests->flags);
+    put_term(encoder, requests->ring_size);
+    put_term(encoder, requests->eviction_key);
+    put_term(encoder, requests->debug_file);
+    put_int(&encoder->body, requests->trace_tags.count);
+    FOR_EACH (tag, requests->trace_tags)
+        put_term(encoder, *tag);
+}
+
 static void put_func(Encoder *encoder, Func *func) {
     Text *out = &encoder->body;
     put(out, func->wrapping);
@@ -220,6 +230,7 @@ static void put_func(Encoder *encoder, Func *func) {
         for (int field = 0; field < COUNT_OF(dimension_terms); field++)
             put_term(encoder, *term_at(&func->dimensions[i], dimension_terms[field]));
     }
+    put_requests(encoder, &func->requests);
     put_int(out, func->stages.count);
     FOR_EACH (stage, func->stages) {
         const TermList *terms = map_get(&encoder->graph.definitions, KEY(*stage));
@@ -290,6 +301,7 @@ static void put_heads(const Encoder *encoder, Text *out) {
         put_type(out, parameter->type);
         put_int(out, parameter->rank);
         put_int(out, parameter->host_alignment);
+        put(out, parameter->is_traced);
     }
     put_int(out, encoder->domains.count);
     FOR_EACH (domain, encoder->domains)

@@ -13,7 +13,7 @@
 //               name and place and its stages' places, and each requirement's place
 //
 //   type        code, bits
-//   parameter   head: role, type, rank, alignment
+//   parameter   head: role, type, rank, alignment, is_traced
 //               body: min, max, estimate, and for each dimension the five terms of a Constraint
 //   domain      body: for each axis, name, min, extent
 //   term        position in `encoded_ops`, type, payload, [operand], all of them earlier terms.
@@ -21,7 +21,8 @@
 //               slot
 //   Func        head: rank, [type]
 //               body: wrapping, is_scheduled, three levels, memory type, for each dimension its
-//               place in the storage order, folds_backward and its terms; then [stage]
+//               place in the storage order, folds_backward and its terms; then requests, [stage]
+//   requests    flags, ring size, eviction key, debug file, [trace tag]
 //   stage       domain, args, values, predicate, schedule
 //   schedule    is_scheduled, is_atomic, allows_races, [name of a variable],
 //               [is_fuse, whole, outer, inner, factor, tail],
@@ -122,6 +123,11 @@ static const Op encoded_ops[] = {
     OP_STRICT,
     OP_PROMISE,
     OP_SAMPLE,
+    OP_UNDEF,
+    OP_GATHER,
+    OP_MEMOIZE_TAG,
+    OP_EXTERN,
+    OP_REGION,
 };
 
 // The terms of these two structures, in the order that they are written.

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "lang/contextual.h"
+#include "lang/extern.h"
 #include "lang/names.h"
 #include "lang/parameter.h"
 #include "lang/typing.h"
@@ -12,13 +14,6 @@
 static const char how_to_start_again[] =
     " To replace its definition instead, as when running a cell again, first make it anew with "
     "hl.Func.";
-
-// A definition on its way to being a Stage.
-typedef struct Definition {
-    Func *func;
-    TermList args, values;
-    Domain *domain;
-} Definition;
 
 Func *func_new(const char *name) {
     Func *func = object_new(OBJECT_FUNC, sizeof(Func));
@@ -199,7 +194,7 @@ static void check_values(const Func *func, TermList values) {
                  func_is_defined(func) ? how_to_start_again : "");
 }
 
-static void check_first_args(const Definition *definition) {
+static void check_first_args(const Proposal *definition) {
     const Func *func = definition->func;
     TermList args = definition->args;
     if (func->rank >= 0 && func->rank != args.count)
@@ -222,8 +217,11 @@ static void check_first_args(const Definition *definition) {
              func->name, func->place, definition->domain->name);
 }
 
-static void check_update_args(const Definition *definition) {
+static void check_update_args(const Proposal *definition) {
     const Func *func = definition->func;
+    if (func_is_extern(func))
+        fail(ERROR_HALIDE, "%s (%s) is an extern stage, so it takes no updates.", func->name,
+             func->place);
     if (func->is_frozen)
         fail(ERROR_HALIDE,
              "%s (%s) cannot be given another update, because a different Func already calls it. "
@@ -240,7 +238,7 @@ static void check_update_args(const Definition *definition) {
 }
 
 // Each Var is on the left, and each call of the Func itself stays within that Var's slice.
-static void check_variables(const Definition *definition, TermList under) {
+static void check_variables(const Proposal *definition, TermList under) {
     const Func *func = definition->func;
     TermList args = definition->args;
     FOR_EACH (item, under) {
@@ -304,7 +302,7 @@ static void give_shape(Func *func, const Stage *first) {
     func->place = first->place;
 }
 
-static Stage *add_stage(const Definition *definition) {
+static Stage *add_stage(const Proposal *definition) {
     Func *func = definition->func;
     Domain *domain = definition->domain;
     check_size(func, definition->args.count, definition->values.count);
@@ -318,6 +316,7 @@ static Stage *add_stage(const Definition *definition) {
     Stage *stage = NEW(object_arena(func), Stage);
     *stage = (Stage){.func = func, .index = func->stages.count};
     stage_initialize(stage, definition->args, definition->values, domain);
+    stage->predicate = object_hold(func, definition->predicate);
     if (!func_is_defined(func)) give_shape(func, stage);
     PUSH(object_arena(func), func->stages, stage);
     // This is what keeps the graph of calls free of cycles.
@@ -345,7 +344,14 @@ static TermList right_side(const Func *func, TermList values) {
 }
 
 Stage *func_define_over(Func *func, TermList args, TermList values, Domain *domain) {
-    return add_stage(&(Definition){func, args, values, domain});
+    Proposal proposal = {func, args, values, domain, domain ? domain->predicate : NULL};
+    settle_contextual_terms(&proposal);
+    return add_stage(&proposal);
+}
+
+Stage *func_define_settled(Func *func, TermList args, TermList values) {
+    const char *owner = arena_print(scratch_arena(), "This definition of %s", func->name);
+    return add_stage(&(Proposal){func, args, values, domain_of(values, owner)});
 }
 
 Stage *func_define(Func *func, TermList args, TermList values) {

@@ -42,6 +42,8 @@ void func_make_output_buffers(Func *func);
 
 // An update that loops over `domain`, whether or not it mentions it.
 Stage *func_define_over(Func *func, TermList args, TermList values, Domain *domain);
+// A first definition whose contextual terms are to be kept as they are.
+Stage *func_define_settled(Func *func, TermList args, TermList values);
 // A copy of the list in the Func's arena, whose terms the Func holds.
 TermList func_keep(Func *func, TermList terms);
 // Gives `stage` the definition, which is already checked, and the loops that it has by default.

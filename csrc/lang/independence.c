@@ -57,7 +57,8 @@ static bool add_term(Linear *sum, Term *term, int64_t scale, const Stage *stage)
     TermList calls = terms_under(TERMS(term), MENTIONS_FUNC);
     FOR_EACH (call, calls)
         if ((*call)->op == OP_CALL_FUNC && (*call)->func == stage->func) return false;
-    return !(term->mentions & MENTIONS_RVAR) && add_invariant(sum, term, scale);
+    return !(term->mentions & (MENTIONS_RVAR | MENTIONS_CONTEXT)) &&
+           add_invariant(sum, term, scale);
 }
 
 static int64_t gcd(int64_t a, int64_t b) {

@@ -16,6 +16,7 @@ typedef struct Parameter Parameter;
 typedef struct Domain Domain;
 typedef struct Stage Stage;
 typedef struct Func Func;
+typedef VECTOR(Type) TypeList;
 typedef VECTOR(Term *) TermList;
 typedef VECTOR(Func *) FuncList;
 typedef VECTOR(Parameter *) ParameterList;
@@ -25,8 +26,9 @@ enum Mentions {
     MENTIONS_VAR = 1 << 0,
     MENTIONS_RVAR = 1 << 1,
     MENTIONS_FUNC = 1 << 2,
-    MENTIONS_IMAGE = 1 << 3,  // An element of one, not its shape.
-    MENTIONS_EFFECT = 1 << 4, // PRINT or REQUIRE.
+    MENTIONS_IMAGE = 1 << 3,   // An element of one, not its shape.
+    MENTIONS_EFFECT = 1 << 4,  // PRINT or REQUIRE.
+    MENTIONS_CONTEXT = 1 << 5, // A term of lang/contextual.h or lang/extern.h.
 };
 
 // An immutable scalar expression. Operands are already converted to the types that ir/op.h asks
@@ -82,6 +84,7 @@ struct Parameter {
     int rank;
     Constraint *constraints; // One for each dimension.
     int host_alignment;      // In bytes, or 0.
+    bool is_traced;
 
     // The rest is not in a Snapshot.
     int *layout; // NULL, or each dimension's axis in the host's arrays.
@@ -246,6 +249,24 @@ typedef struct DimensionSchedule {
 // How a Func extends the whole of an image, if it does so with elements from beyond the edge's own.
 typedef enum Wrapping { WRAP_NONE, WRAP_REPEAT, WRAP_MIRROR, WRAP_MIRROR_INTERIOR } Wrapping;
 
+enum RequestFlags {
+    TRACES_LOADS = 1 << 0,
+    TRACES_STORES = 1 << 1,
+    TRACES_REALIZATIONS = 1 << 2,
+    TRACES_ANYTHING = TRACES_LOADS | TRACES_STORES | TRACES_REALIZATIONS,
+    IS_MEMOIZED = 1 << 3,
+    IS_ASYNC = 1 << 4,
+    CALLS_THE_HOST = 1 << 5, // It is an extern stage, whose function is not a C symbol.
+};
+
+// What a Func asks of the runtime. Each term is NULL, or mentions only parameters.
+typedef struct Requests {
+    unsigned flags;
+    Term *ring_size, *eviction_key; // An int32 and a uint64.
+    Term *debug_file;               // A STRING, as the tags are.
+    TermList trace_tags;
+} Requests;
+
 struct Func {
     Object object;
     const char *name, *place;
@@ -257,6 +278,8 @@ struct Func {
     LoopLevel computed_at;
     LoopLevel stored_at, hoisted_to; // LEVEL_INLINE if not given.
     MemoryType memory_type;
+    Requests requests;
+    bool is_exposed; // Only in a Snapshot: an extern function or a debug file is given its memory.
     DimensionSchedule *dimensions; // `rank` of them, once it is defined.
     int *storage_order;            // Its dimensions, innermost first.
 

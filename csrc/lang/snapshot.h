@@ -22,6 +22,8 @@ typedef struct Snapshot {
     Term **terms; // All of them, by index.
     int term_count;
     bool is_scheduled; // Whether any of its Funcs is.
+    bool calls_out;    // It has an extern stage or a debug file.
+    int answer_count;  // A call's arguments need room for so many more: see Query in ir/program.h.
 
     // Equal for snapshots that differ only in names and places.
     uint8_t key[32];

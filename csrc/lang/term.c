@@ -43,6 +43,9 @@ unsigned term_mentions(const Term *term) {
         [OP_VAR] = MENTIONS_VAR,        [OP_RVAR] = MENTIONS_RVAR,
         [OP_CALL_FUNC] = MENTIONS_FUNC, [OP_CALL_IMAGE] = MENTIONS_IMAGE,
         [OP_PRINT] = MENTIONS_EFFECT,   [OP_REQUIRE] = MENTIONS_EFFECT,
+        [OP_RANDOM] = MENTIONS_CONTEXT, [OP_UNDEF] = MENTIONS_CONTEXT,
+        [OP_GATHER] = MENTIONS_CONTEXT, [OP_MEMOIZE_TAG] = MENTIONS_CONTEXT,
+        [OP_EXTERN] = MENTIONS_CONTEXT, [OP_REGION] = MENTIONS_CONTEXT,
     };
     unsigned mentions = own[term->op];
     for (int i = 0; i < term->count; i++)

@@ -51,6 +51,7 @@ static const char *leaf_text(const Term *term) {
     case OP_VAR: return term->text;
     case OP_STRING: return arena_print(scratch_arena(), "\"%s\"", term->text);
     case OP_RVAR: return term->domain->axes.items[term->slot].name;
+    case OP_UNDEF: return arena_print(scratch_arena(), "undef(%s)", type_name(term->type));
     case OP_PARAM: return term->parameter->name;
     default:
         return arena_print(scratch_arena(), "%s.dim(%d).%s()", term->parameter->name, term->slot,

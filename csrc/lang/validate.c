@@ -1,6 +1,7 @@
 // The invariants of lang/model.h, for objects that were decoded rather than built.
 #include <string.h>
 
+#include "lang/contextual.h"
 #include "lang/encoding.h"
 #include "lang/func.h"
 #include "lang/sample.h"
@@ -32,6 +33,11 @@ static bool reference_is_well_typed(const Term *term) {
         return parameter->is_buffer && !parameter->is_output && term->count == parameter->rank &&
                same_type(type, parameter->type) && operands_are(term, 0, INT(32)) && !term->slot;
     case OP_SAMPLE: return sample_is_well_typed(term);
+    case OP_UNDEF:
+    case OP_GATHER:
+    case OP_MEMOIZE_TAG: return contextual_term_is_well_typed(term);
+    case OP_EXTERN:
+    case OP_REGION: return term->count > 0; // The rest is checked with the definition.
     case OP_PRINT:
     case OP_REQUIRE:
         return term->count >= 2 && term->args[0]->op != OP_STRING &&

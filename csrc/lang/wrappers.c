@@ -2,6 +2,7 @@
 // only lists it; calls are redirected when a snapshot is taken.
 #include "base/text.h"
 #include "lang/func.h"
+#include "lang/requests.h"
 #include "lang/schedule.h"
 
 WrapperList *source_wrappers(Object *source) {
@@ -103,6 +104,7 @@ static Func *func_copy(Func *func, const char *name) {
     clone->stored_at = level_keep(clone, func->stored_at);
     clone->hoisted_to = level_keep(clone, func->hoisted_to);
     clone->memory_type = func->memory_type;
+    copy_requests(clone, func);
     Func *pair[] = {func, clone};
     Rewriter rewriter = {.filter = MENTIONS_FUNC, .change = call_the_clone, .data = pair};
     FOR_EACH (stage, func->stages) {

@@ -172,6 +172,7 @@ static void check_storage_span(Lowering *lw, const Storage *storage) {
             else
                 span = mul(span, magnitude(widen_to(extent, storage->allocated_at, lw->root).max));
         }
+        if (storage->copies) span = mul(span, magnitude(storage->copies));
         check_span(lw, span, storage->array);
     }
 }

@@ -3,7 +3,10 @@
 #include <stdlib.h>
 
 #include "arith/build.h"
+#include "lang/contextual.h"
+#include "lang/extern.h"
 #include "lower/passes.h"
+#include "lower/requests.h"
 #include "lower/translate.h"
 
 static void add_handle(Lowering *lw, Array *array, int number, Type element) {
@@ -57,6 +60,12 @@ static void declare_variables(Lowering *lw, Definition *definition) {
     const Stage *stage = definition->stage;
     FOR_EACH (arg, stage->args)
         add_variable(lw, definition, (*arg)->op == OP_VAR ? (*arg)->text : NULL);
+    definition->choices = count_choices(stage);
+    if (definition->choices > 1)
+        definition->choice =
+            new_loop_variable(lw->graph, "choice", PLACEHOLDER_DEPTH,
+                              between(index_constant(lw->graph, 0),
+                                      index_constant(lw->graph, definition->choices - 1)));
     if (!stage->domain) return;
     definition->domain = NEW_ARRAY(lw->arena, Interval, stage->domain->axes.count);
     for (int i = 0; i < stage->domain->axes.count; i++) {
@@ -138,6 +147,7 @@ void define_arrays(Lowering *lw) {
             *definition = (Definition){array, .stage = *stage};
             declare_variables(lw, definition);
             translate_definition(lw, definition);
+            if (func_is_extern(array->func)) await_answers(lw, definition);
             if (wants_fast_math(lw)) relax_floats(lw, definition);
             promise_predicate(definition);
             gather_reads(lw, definition);

@@ -10,6 +10,7 @@
 #include "base/stack.h"
 #include "lower/messages.h"
 #include "lower/passes.h"
+#include "lower/requests.h"
 #include "lower/translate.h"
 
 // A nest whose loops, from `level` inward, are being emitted.
@@ -33,7 +34,7 @@ typedef struct Flattener {
 } Flattener;
 
 Expr offset_in(const Plane *plane, int rank, const Expr *coordinates) {
-    Expr offset = index_constant(plane->memory->graph, 0);
+    Expr offset = plane->origin ? plane->origin : index_constant(plane->memory->graph, 0);
     for (int d = 0; d < rank; d++) {
         const Axis *axis = &plane->axes[d];
         Expr place =
@@ -54,36 +55,62 @@ static Expr flatten(Rewriter *rewriter, Expr e) {
     return load(e->type, plane->memory, offset_in(plane, array->rank, coordinates), NULL);
 }
 
-static const Stmt *emit_store(Lowering *lw, const Nest *nest) {
+static Flattener new_flattener(Lowering *lw, const Nest *nest, int choice) {
     const Definition *definition = nest->definition;
     Flattener self = {{flatten, {.arena = scratch_arena()}}, lw, nest};
     for (int i = 0; i < definition->variables.count; i++)
         if (definition->variables.items[i])
             map_put(&self.rewriter.done, KEY(definition->variables.items[i]),
                     nest->innermost->box[i].min);
+    if (definition->choice)
+        map_put(&self.rewriter.done, KEY(definition->choice), int_like(definition->choice, choice));
+    return self;
+}
 
-    Stmt store = {STMT_STORE, .store.is_atomic = nest->schedule->is_atomic && definition->domain};
+static void add_writes(Flattener *self, Stmt *store) {
+    const Nest *nest = self->nest;
+    const Definition *definition = nest->definition;
     for (int slot = 0; slot < definition->values.count; slot++) {
         Expr element = element_at(definition->array, slot, definition->coordinates.items);
-        Expr old = rewrite(&self.rewriter, element);
-        Expr value = rewrite(&self.rewriter, definition->values.items[slot]);
+        if (definition->values.items[slot] == element && !definition->choice &&
+            !(element->flags & HAS_EFFECT))
+            continue;
+        Expr old = rewrite(&self->rewriter, element);
+        Expr value = rewrite(&self->rewriter, definition->values.items[slot]);
         if (!is_value(nest->is_new, 1)) value = choose(nest->is_new, unary(OP_LIKELY, value), old);
-        PUSH(lw->arena, store.store.writes, (Write){old->args[0], old->args[1], value, NULL});
+        PUSH(self->lw->arena, store->store.writes,
+             (Write){old->args[0], old->args[1], value, NULL});
     }
-    const Stmt *stmt = stmt_new(lw->graph, store);
+}
+
+static const Stmt *emit_store(Lowering *lw, const Nest *nest) {
+    const Definition *definition = nest->definition;
+    Stmt store = {STMT_STORE, .store.is_atomic = nest->schedule->is_atomic && definition->domain};
+    if (store.store.is_atomic && definition->choice)
+        fail(ERROR_SCHEDULE, "%s scatters or gathers, so it cannot be atomic.",
+             describe_array(lw, definition->array));
+    Flattener self = {0};
+    const Stmt *stmt = NULL;
+    for (int choice = 0; choice < definition->choices; choice++) {
+        self = new_flattener(lw, nest, choice);
+        add_writes(&self, &store);
+        if (lw->is_traced)
+            stmt = sequence(lw->graph, stmt, trace_store(lw, definition, &self.rewriter));
+    }
+    if (store.store.writes.count) stmt = sequence(lw->graph, stmt, stmt_new(lw->graph, store));
     for (int i = definition->conditions.count - 1; i >= 0; i--) {
         Expr condition = definition->conditions.items[i];
         if (condition->flags & (READS_MEMORY | HAS_EFFECT))
-            stmt = branch(rewrite(&self.rewriter, condition), stmt, NULL);
+            stmt = sequence(lw->graph, trace_loads(lw, condition, &self.rewriter),
+                            branch(rewrite(&self.rewriter, condition), stmt, NULL));
     }
     return stmt;
 }
 
 // Steps.
 
-// Allocates the storage that is first used in a step, or frees that which is last used in it.
-static void emit_lifetimes(Lowering *lw, StmtList *list, const Level *level, int step,
-                           StmtKind kind, Expr is_active) {
+void emit_lifetimes(Lowering *lw, StmtList *list, const Level *level, int step, StmtKind kind,
+                    Expr is_active) {
     static const Placement placements[] = {PLACE_ANYWHERE, PLACE_ON_HEAP, PLACE_ON_STACK,
                                            PLACE_ON_STACK, PLACE_IN_GROUP};
     const StorageList *storages = &level->lifetimes[step].starting;
@@ -96,19 +123,28 @@ static void emit_lifetimes(Lowering *lw, StmtList *list, const Level *level, int
                                               placements[(*storage)->array->func->memory_type]}};
             append_stmt(lw->graph, list, stmt_new(lw->graph, stmt));
         }
+        if ((*storage)->is_recalled)
+            append_stmt(lw->graph, list, emit_recall(lw, *storage, kind, is_active));
     }
 }
 
-static const Stmt *emit_steps(Lowering *lw, Level *level, Expr is_active) {
+const Stmt *emit_step(Lowering *lw, const Level *level, int step, Expr is_active) {
+    NestList nests = level->steps.items[step];
+    const Stmt *body = profile_nests(lw, nests, emit_nests(lw, nests));
+    Stmt produce = {STMT_PRODUCE, body, .produced = nests.items[0]->definition->array->name};
+    body = trace_step(lw, nests, body ? stmt_new(lw->graph, produce) : NULL);
+    if (lw->snapshot->calls_out) body = sequence(lw->graph, body, emit_dumps(lw, nests));
+    return branch(is_active, level->memoizes ? unless_recalled(lw, nests, body) : body, NULL);
+}
+
+static const Stmt *emit_steps(Lowering *lw, Level *level, bool is_ahead, Expr is_active) {
     StmtList list = {0};
     append_stmt(lw->graph, &list, branch(is_active, block_of(lw->graph, level->assertions), NULL));
-    for (int step = 0; step < level->steps.count; step++) {
-        NestList nests = level->steps.items[step];
-        const Stmt *body = profile_nests(lw, nests, emit_nests(lw, nests));
-        Stmt produce = {STMT_PRODUCE, body, .produced = nests.items[0]->definition->array->name};
+    if (level->concurrency)
+        append_stmt(lw->graph, &list, emit_concurrent_steps(lw, level, is_ahead, is_active));
+    for (int step = 0; !level->concurrency && step < level->steps.count; step++) {
         emit_lifetimes(lw, &list, level, step, STMT_ALLOCATE, is_active);
-        if (body)
-            append_stmt(lw->graph, &list, branch(is_active, stmt_new(lw->graph, produce), NULL));
+        append_stmt(lw->graph, &list, emit_step(lw, level, step, is_active));
         emit_lifetimes(lw, &list, level, step, STMT_FREE, is_active);
     }
     return block_of(lw->graph, list);
@@ -123,13 +159,18 @@ static const Stmt *after_warm_up(const Level *level, const Stmt *stmt) {
     return branch(at_most(level->range.min, level->warm_up), stmt, NULL);
 }
 
+static const Stmt *with_warm_up(const Level *level, const Stmt *stmt) {
+    if (!level->warm_up) return stmt;
+    return substitute_stmt(stmt, level->variable, maximum(level->warm_up, level->range.min));
+}
+
 // One iteration of each member's level: what it computes first, then its inner loops or its store.
 static const Stmt *emit_iteration(Lowering *lw, MemberList members, int position) {
     const Level *first = members.items[0].level;
     StmtList list = {0}, frees = {0};
     FOR_EACH (member, members) {
         Level *level = member->level;
-        append_stmt(lw->graph, &list, emit_steps(lw, level, member->is_active));
+        append_stmt(lw->graph, &list, emit_steps(lw, level, false, member->is_active));
         emit_lifetimes(lw, &list, level, level->steps.count, STMT_ALLOCATE, member->is_active);
         append_stmt(lw->graph, &list, emit_prefetches(lw, level));
         emit_lifetimes(lw, &frees, level, level->steps.count, STMT_FREE, member->is_active);
@@ -137,8 +178,12 @@ static const Stmt *emit_iteration(Lowering *lw, MemberList members, int position
     }
     append_stmt(lw->graph, &list, after_warm_up(first, emit_loops(lw, members, position + 1)));
     const Stmt *stmt = sequence(lw->graph, block_of(lw->graph, list), block_of(lw->graph, frees));
-    if (!first->warm_up) return stmt;
-    return substitute_stmt(stmt, first->variable, maximum(first->warm_up, first->range.min));
+    for (int i = 0; lw->is_traced && i < members.count; i++) {
+        const Member *member = &members.items[i];
+        const Level *level = member->level ? member->level->outer : member->nest->innermost;
+        stmt = trace_iteration(lw, level, member->is_active, stmt);
+    }
+    return with_warm_up(first, stmt);
 }
 
 static const Stmt *new_loop(const Level *level, Expr variable, Interval range, const Stmt *body) {
@@ -166,15 +211,26 @@ static bool trim(const Level *level, Expr guard, Interval *range) {
 
 static const Stmt *emit_own_loop(Lowering *lw, Member member, int position) {
     Level *level = member.level;
+    if (is_left_to_extern(member.nest, level))
+        return branch(member.is_active, emit_extern(lw, member.nest, level), NULL);
     if (!level) return branch(member.is_active, emit_store(lw, member.nest), NULL);
     Expr variable = level->warm_up ? level->warm_up : level->variable;
     Interval range =
         level->warm_up ? between(variable->symbol->min, level->range.max) : level->range;
     Member inner = {member.nest, level, bool_constant(lw->graph, true)};
     const Stmt *body = emit_iteration(lw, (MemberList){&inner, 1, 1}, position);
-    FOR_EACH (guard, level->guards)
-        if (!trim(level, *guard, &range)) body = branch(unary(OP_LIKELY, *guard), body, NULL);
-    if (iterates(level)) body = profile_loop(lw, level, new_loop(level, variable, range, body));
+    const Stmt *ahead = runs_ahead(level)
+                            ? with_warm_up(level, emit_steps(lw, level, true, inner.is_active))
+                            : NULL;
+    FOR_EACH (guard, level->guards) {
+        if (trim(level, *guard, &range)) continue;
+        body = branch(unary(OP_LIKELY, *guard), body, NULL);
+        ahead = branch(unary(OP_LIKELY, *guard), ahead, NULL);
+    }
+    if (iterates(level))
+        body = profile_loop(lw, level,
+                            overlap(level, new_loop(level, variable, range, body),
+                                    new_loop(level, variable, range, ahead)));
     return branch(member.is_active, body, NULL);
 }
 
@@ -303,6 +359,7 @@ static const Stmt *emit_nests(Lowering *lw, NestList nests) {
 
 const Stmt *emit_statements(Lowering *lw) {
     Rewriter remover = promise_remover();
-    return rewrite_stmt(&remover, lw->graph,
-                        emit_steps(lw, lw->root, bool_constant(lw->graph, true)));
+    const Stmt *body = emit_steps(lw, lw->root, false, bool_constant(lw->graph, true));
+    if (lw->memoizing) body = with_fingerprints(lw, body);
+    return rewrite_stmt(&remover, lw->graph, trace_pipeline(lw, body));
 }

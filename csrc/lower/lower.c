@@ -7,6 +7,7 @@
 #include "ir/verify.h"
 #include "lower/instructions.h"
 #include "lower/passes.h"
+#include "lower/requests.h"
 
 // These build the model of lower/model.h.
 static void (*const planning[])(Lowering *) = {
@@ -15,9 +16,11 @@ static void (*const planning[])(Lowering *) = {
     build_loop_tree,   // Decide in which loops each Func is computed and stored.
     order_stages,      // Put each level's stages in order.
     infer_regions,     // Find what must be computed there; slide windows; apply splits.
-    lay_out_storage,   // Find what is touched; fold and size each buffer.
-    add_entry_checks,  // Say what a call must satisfy.
-    warn_of_recomputation, warn_of_repeated_directives,
+    plan_tracing,      plan_memoizing,
+    plan_concurrency, // Find what may run side by side, or ahead.
+    lay_out_storage,  // Find what is touched; fold and size each buffer.
+    add_entry_checks, // Say what a call must satisfy.
+    plan_externs,      warn_of_recomputation, warn_of_repeated_directives,
 };
 
 #define PASS(name) {#name, name}
@@ -59,6 +62,8 @@ Program *lower(Arena *arena, const Snapshot *snapshot, const LowerOptions *optio
         poll(options);
         program->body = passes[i].run(program, options->target, program->body);
         latest = passes[i].name;
+        if (lw.is_traced && passes[i].run == vectorize_loops)
+            program->body = join_traced_lanes(program, program->body);
     }
     verify_stmt(program->body);
     return program;

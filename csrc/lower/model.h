@@ -45,6 +45,9 @@ typedef struct Definition {
     // Placeholders: one for each dimension (NULL unless it is a pure Var), then each RVar.
     ExprList variables;
     Box domain; // Of the RVars.
+    // It stores once for each value of this placeholder, which is NULL if there is only one.
+    Expr choice;
+    int choices;
     ExprList coordinates, values;
     ExprList conditions; // The conjuncts of the RDom's predicate.
     VECTOR(Access) reads;
@@ -75,6 +78,7 @@ typedef struct Plane {
     Expr memory;
     Axis *axes;
     const Parameter *parameter; // If it is the caller's.
+    Expr origin;                // In a ring_buffer, the offset of the copy in use. Otherwise NULL.
 } Plane;
 
 struct Storage {
@@ -82,6 +86,9 @@ struct Storage {
     Level *level; // What it holds lasts for one iteration of this.
     Level *allocated_at;
     VECTOR(Production *) productions;
+
+    Expr is_recalled; // memoize.c: the memory of a bool, or NULL.
+    Expr copies;      // async.c: how many are in its ring, or NULL.
 
     // storage.c
     Box touched;
@@ -161,6 +168,9 @@ struct Level {
     // slide.c: if not NULL, the loop runs over this instead, starting early to fill the windows.
     Expr warm_up;
 
+    bool memoizes;                   // memoize.c
+    struct Concurrency *concurrency; // async.c: NULL unless it computes an async Func.
+
     StmtList assertions; // Made before the productions, in each iteration.
 };
 
@@ -184,7 +194,10 @@ typedef struct Lowering {
     struct Coordinates *coordinates;
     ExprList must_fit; // As a Definition's, for what mentions only parameters.
 
-    bool has_effects; // Some definition prints or requires.
+    bool is_traced;
+    int answer_count;            // To the queries of extern stages so far.
+    struct Memoizing *memoizing; // NULL unless some Func is memoized.
+    bool has_effects;            // Some definition prints or requires.
 
     Level *root;
     NestList nests;

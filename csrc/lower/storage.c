@@ -10,6 +10,7 @@
 #include "arith/prove.h"
 #include "lower/messages.h"
 #include "lower/passes.h"
+#include "lower/requests.h"
 #include "lower/translate.h"
 
 // A constant bound stands in for an extent if it is below these, alone and all together: constant
@@ -127,7 +128,7 @@ static void require_room(Lowering *lw, Level *level, const Array *array, int d,
 
 static Expr fold_factor(Lowering *lw, const Storage *storage, int d) {
     Expr factor = translate_index(lw, storage->array->func->dimensions[d].fold_factor);
-    if (!factor) return automatic_fold(lw, storage, d);
+    if (!factor) return storage->array->func->is_exposed ? NULL : automatic_fold(lw, storage, d);
     // Where no window moves, there is nothing to reuse, and so no reason to refuse.
     FOR_EACH (production, storage->productions)
         if (!((*production)->slides_along && (*production)->window_dimension == d) &&
@@ -209,6 +210,8 @@ static void lay_out(Lowering *lw, Storage *storage) {
         Expr memory = symbol_new(lw->graph, HANDLE, symbol, facts_of_type(HANDLE));
         PUSH(lw->arena, storage->planes, (Plane){memory, axes, NULL});
     }
+    if (storage->copies) lay_out_ring(storage);
+    if (storage->is_recalled) storage->first_step = 0;
     Lifetimes *lifetimes = storage->allocated_at->lifetimes;
     PUSH(lw->arena, lifetimes[storage->first_step].starting, storage);
     PUSH(lw->arena, lifetimes[storage->last_step].ending, storage);

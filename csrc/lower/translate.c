@@ -5,9 +5,12 @@
 #include "arith/build.h"
 #include "arith/solve.h"
 #include "base/stack.h"
+#include "lang/contextual.h"
+#include "lang/extern.h"
 #include "lower/coordinates.h"
 #include "lower/messages.h"
 #include "lower/passes.h"
+#include "lower/requests.h"
 #include "lower/sample.h"
 
 // One use of a definition: the int32 values of its Vars, and what its terms have become.
@@ -16,6 +19,7 @@ typedef struct Frame {
     const Expr *vars, *rvars;
     bool is_unchecked;
     Map done;
+    Expr choice; // NULL where a gather is its last value.
 } Frame;
 
 typedef struct Translation {
@@ -66,6 +70,10 @@ static bool is_clamp(Expr e) {
            (e->op == OP_MIN && e->args[0]->op == OP_MAX);
 }
 
+static bool has_one_formula(const Func *func) {
+    return func->stages.count == 1 && !func_is_extern(func) && !may_keep_old_values(func);
+}
+
 // A coordinate may be bounded only because a Func's values are. Stating that as a clamp shows it to
 // interval analysis, and keeps it true where a tail reads elements that were never computed.
 static Expr bound_elements(Rewriter *rewriter, Expr e) {
@@ -73,7 +81,7 @@ static Expr bound_elements(Rewriter *rewriter, Expr e) {
     if (e->op != OP_ELEMENT) return rewrite_operands(rewriter, e);
     Translation *self = (Translation *)rewriter;
     Array *array = array_read_by(self->lw, e);
-    if (!array->func || array->func->stages.count > 1 || is_bool(e->type)) return e;
+    if (!array->func || !has_one_formula(array->func) || is_bool(e->type)) return e;
     Interval bounds = value_bounds(self, array, slot_read_by(e));
     if (is_float(e->type) ? !is_value(bounds.wild, 0) : is_unbounded(bounds)) return e;
     return clamp(e, cast(e->type, bounds.min), cast(e->type, bounds.max));
@@ -149,6 +157,14 @@ static Expr translate_report(Lowering *lw, Frame *frame, const Term *term, bool 
     return report_if(lw, check, value);
 }
 
+static Expr translate_gather(Lowering *lw, Frame *frame, const Term *term, bool is_strict) {
+    Expr e = translate(lw, frame, term->args[term->count - 1], is_strict);
+    for (int i = term->count - 2; frame->choice && i >= 0; i--)
+        e = choose(equal(frame->choice, int_like(frame->choice, i)),
+                   translate(lw, frame, term->args[i], is_strict), e);
+    return e;
+}
+
 static Expr translate_var(const Frame *frame, const Term *var) {
     for (int d = 0; frame->stage && d < frame->stage->args.count; d++) {
         const Term *arg = frame->stage->args.items[d];
@@ -183,6 +199,9 @@ static Expr translate_operation(Lowering *lw, Frame *frame, const Term *term, bo
 static Expr translate_anew(Lowering *lw, Frame *frame, const Term *term, bool is_strict) {
     switch (term->op) {
     case OP_CONST: return constant(lw->graph, term->type, term->bits);
+    case OP_UNDEF: return constant(lw->graph, term->type, 0);
+    case OP_MEMOIZE_TAG: return translate(lw, frame, term->args[0], is_strict);
+    case OP_GATHER: return translate_gather(lw, frame, term, is_strict);
     case OP_VAR: return translate_var(frame, term);
     case OP_RVAR: return frame->rvars[term->slot];
     case OP_PARAM:
@@ -230,6 +249,18 @@ Expr translate_index(Lowering *lw, const Term *term) {
     return term ? as_coordinate(lw, translate_checked(lw, term)) : NULL;
 }
 
+// What is undefined keeps the value that it has.
+static Expr translate_value(Lowering *lw, Frame *frame, const Definition *definition,
+                            const Term *term) {
+    if (!may_be_undefined(term) || frame->stage->index > 0)
+        return translate(lw, frame, term, false);
+    Expr old =
+        element_at(definition->array, definition->values.count, definition->coordinates.items);
+    if (term->op == OP_UNDEF) return old;
+    return choose(translate(lw, frame, term->args[0], false),
+                  translate(lw, frame, term->args[1], false), old);
+}
+
 void translate_definition(Lowering *lw, Definition *definition) {
     const Stage *stage = definition->stage;
     Expr *variables = NEW_ARRAY(lw->arena, Expr, definition->variables.count);
@@ -237,14 +268,16 @@ void translate_definition(Lowering *lw, Definition *definition) {
         if (definition->variables.items[i])
             variables[i] = cast(INT(32), definition->variables.items[i]);
     Frame frame = new_frame(stage, variables, variables + stage->args.count);
+    frame.choice = definition->choice;
 
     note_indices_in(lw, &definition->must_fit);
     FOR_EACH (arg, stage->args) {
         Expr coordinate = coordinate_from(lw, translate(lw, &frame, *arg, false));
         PUSH(lw->arena, definition->coordinates, coordinate);
     }
-    FOR_EACH (term, stage->values) {
-        Expr value = translate(lw, &frame, *term, false);
+    TermList values = func_is_extern(stage->func) ? extern_operands(stage->func) : stage->values;
+    FOR_EACH (term, values) {
+        Expr value = translate_value(lw, &frame, definition, *term);
         PUSH(lw->arena, definition->values, value);
     }
     if (stage->predicate)

@@ -36,6 +36,10 @@ void hlc_begin_run(HlcRun *run, const HlcHost *host);
 // Takes the task's status, releases what it left allocated, and returns the run's first failure.
 HlcStatus hlc_end_run(HlcRun *run, int32_t status);
 
+// Keeps what `hlc_allocate` gave alive past its release, until it is let go of, on any thread.
+void hlc_hold_scratch(void *memory);
+void hlc_let_go_of_scratch(void *memory);
+
 enum { HLC_MAX_THREADS = 1024 };
 
 // Sets how many threads work on a parallel loop, its caller included, and returns the old number.

@@ -30,6 +30,8 @@ typedef struct Block {
     size_t bytes; // The header and any stagger included.
     void *pages;  // NULL for a small block.
     int size_class;
+    _Atomic int
+        holders; // One less than how many use it. Whoever finds it 0 on leaving is the last.
 } Block;
 
 typedef struct Scratch {
@@ -108,6 +110,8 @@ void *hlc_allocate(HlcRun *run, int64_t count, int64_t element_bytes) {
 static void release_block(Scratch *scratch, Block *block) {
     *(block->newer ? &block->newer->older : &scratch->newest) = block->older;
     if (block->older) block->older->newer = block->newer;
+    if (block->holders > 0 && block->holders-- > 0) return;
+    if (block->holders < 0) block->holders = 0;
     if (block->pages) {
         hlc_return_pages(block->pages, block->bytes);
     } else {
@@ -120,6 +124,19 @@ static void release_block(Scratch *scratch, Block *block) {
 void hlc_release(HlcRun *run, void *memory) {
     (void)run;
     release_block(&this_thread, (Block *)memory - 1);
+}
+
+void hlc_hold_scratch(void *memory) {
+    ((Block *)memory - 1)->holders++;
+}
+
+void hlc_let_go_of_scratch(void *memory) {
+    Block *block = (Block *)memory - 1;
+    if (block->holders-- > 0) return;
+    if (block->pages)
+        hlc_return_pages(block->pages, block->bytes);
+    else
+        free(block);
 }
 
 uint64_t hlc_mark_scratch(void) {

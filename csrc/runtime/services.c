@@ -7,8 +7,10 @@ void *hlc_context(const HlcRun *run, HlcContextKind kind) {
     return run->host.contexts ? run->host.contexts[kind] : NULL;
 }
 
-// An event that nobody listens for is dropped.
-int32_t hlc_trace(HlcRun *run, const uint64_t *slots) {
-    HlcHandler *handler = hlc_context(run, HLC_TRACE_CONTEXT);
-    return handler ? handler->handle(handler, slots) : HLC_OK;
+// Once the run has failed, the host may hold an exception and must not be entered.
+int32_t hlc_extern(HlcRun *run, const uint64_t *slots) {
+    HlcHandler *handler = hlc_context(run, HLC_EXTERN_CONTEXT);
+    int32_t status = run->status == HLC_OK ? handler->handle(handler, slots) : run->status;
+    if (status != HLC_OK) hlc_fail(run, status);
+    return status;
 }

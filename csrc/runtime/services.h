@@ -13,7 +13,10 @@ typedef int32_t HlcService(HlcRun *run, const uint64_t *slots);
 #define FOR_EACH_SERVICE(X)                                                                        \
     X(hlc_profile_enter)                                                                           \
     X(hlc_profile_leave)                                                                           \
-    X(hlc_trace)
+    X(hlc_recall)                                                                                  \
+    X(hlc_remember)                                                                                \
+    X(hlc_fingerprint)                                                                             \
+    X(hlc_extern)
 // clang-format on
 
 #define X(name) HlcService name;
@@ -22,7 +25,7 @@ FOR_EACH_SERVICE(X)
 
 // The state that a family of services keeps for one run. Whoever begins the run supplies it.
 typedef enum HlcContextKind {
-    HLC_TRACE_CONTEXT,
+
     HLC_EXTERN_CONTEXT,
     HLC_DEVICE_CONTEXT,
     HLC_PROFILE_CONTEXT,
