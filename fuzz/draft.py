@@ -108,6 +108,7 @@ class Draft:
         self.sources: list[Source] = []  # Producers first.
         self.read_indirectly: set[str] = set()  # By the hidden Func of an inline reduction.
         self.params: list[Node] = []
+        self.taps = 1  # As many as its samples could come to, if each were inlined in the next.
         self._counters: dict[str, Iterator[int]] = defaultdict(itertools.count)
 
     def chance(self, probability: float, feature: str | None = None) -> bool:

@@ -198,6 +198,7 @@ def sampled(draft: Draft, scope: Scope) -> Node:
     axes, is_normalized = between(1, min(source.rank, 3)), draft.chance(0.3)
     addressing = pick(["none", "clamp_to_edge", "clamp", "repeat", "mirrored_repeat"])
     filtering = pick(["nearest", "linear", "linear", "cubic" if axes < 3 else "linear"])
+    draft.taps *= {"nearest": 1, "linear": 2, "cubic": 4}[filtering] ** axes
     sampler = f'hl.Sampler("{addressing}", "{filtering}", {is_normalized}, border={pick([0, 3])})'
     coords = listed(*(_position(draft, scope, d, is_normalized) for d in range(axes)))
     indices = [coordinate(draft, scope, d) for d in range(axes, source.rank)]
@@ -211,7 +212,7 @@ def sampled(draft: Draft, scope: Scope) -> Node:
 
 
 def _leaf(draft: Draft, scope: Scope) -> Node:
-    if not draft.portable and draft.chance(0.05, "sample"):
+    if not draft.portable and draft.taps <= 8 and draft.chance(0.08, "sample"):
         return sampled(draft, scope)
     if draft.params and draft.chance(0.1):
         return draft.random.choice(draft.params)
