@@ -263,8 +263,8 @@ double point_cost(Planner *planner, Sweep *sweep, int lanes) {
 double traffic_rate(const Planner *planner, double bytes) {
     static const struct {
         double bytes, rate;
-    } levels[] = {{24 << 10, 0},   {48 << 10, 0.008}, {320 << 10, 0.012},
-                  {1 << 20, 0.05}, {4 << 20, 0.07},   {24 << 20, 0.3}};
+    } levels[] = {{24 << 10, 0},    {48 << 10, 0.005}, {512 << 10, 0.009},
+                  {2 << 20, 0.035}, {8 << 20, 0.07},   {32 << 20, 0.3}};
     bytes /= knob(planner, KNOB_CACHE);
     // Cores share the way to main memory.
     double crowding = fmax(1, planner->request->threads / 4.0) * knob(planner, KNOB_FUSING);
@@ -275,4 +275,9 @@ double traffic_rate(const Planner *planner, double bytes) {
         rate += fmin(way, 1) * rise * (i == COUNT_OF(levels) - 1 ? crowding : 1);
     }
     return rate;
+}
+
+double trip_cost(const Planner *planner, const Source *source) {
+    double bytes = volume_of(source->region, source->rank) * source->bytes;
+    return bytes * traffic_rate(planner, 2 * bytes);
 }

@@ -47,3 +47,5 @@ int dimension_along_lanes(Meter *meter, Expr element);
 
 // The cost of moving one byte to or from a working set of this size.
 double traffic_rate(const Planner *planner, double bytes);
+// Of reading or writing all of a source once, if it is at the root.
+double trip_cost(const Planner *planner, const Source *source);

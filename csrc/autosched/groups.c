@@ -55,21 +55,39 @@ Site *common_site(const Group *group, const Source *source) {
     return site;
 }
 
+// The reader's variables in one iteration of the site, or NULL if it is not inside.
+static const Span *variables_at(Group *group, const Sweep *reader, const Site *site) {
+    const Site *around = reader->innermost;
+    while (around && around->depth > site->depth)
+        around = around->outer;
+    if (around != site) return NULL;
+    if (reader == site->owner) return site->variables;
+    return variables_for(group->arena, reader, reader->source->boxes[site->depth]);
+}
+
 Span *demand_at(Group *group, const Source *source, const Site *site) {
     Span *box = NULL;
     FOR_EACH (edge, source->readers) {
-        const Sweep *reader = (*edge)->reader;
-        const Site *around = reader->innermost;
-        while (around && around->depth > site->depth)
-            around = around->outer;
-        if (around != site) continue;
-        const Span *variables =
-            reader == site->owner
-                ? site->variables
-                : variables_for(group->arena, reader, reader->source->boxes[site->depth]);
-        widen_box(group->arena, &box, footprint_of(group->arena, *edge, variables), source->rank);
+        const Span *variables = variables_at(group, (*edge)->reader, site);
+        if (variables)
+            widen_box(group->arena, &box, footprint_of(group->arena, *edge, variables),
+                      source->rank);
     }
     return box;
+}
+
+double share_touched(Group *group, const Source *source, const Site *site, const Span *box) {
+    enum { POINTS_PER_READER = 16 };
+    double readers = 0;
+    FOR_EACH (edge, source->readers) {
+        const Span *variables = variables_at(group, (*edge)->reader, site);
+        if (!variables) continue;
+        double whole = volume_of((*edge)->reader->whole, (*edge)->reader->count);
+        double each =
+            fmin(2 * volume_of(source->region, source->rank) / whole + 1, POINTS_PER_READER);
+        readers += each * volume_of(variables, (*edge)->reader->count);
+    }
+    return fmin(readers / volume_of(box, source->rank), 1);
 }
 
 void admit(Group *group, Source *source, Site *site, Span *box) {
@@ -137,6 +155,8 @@ void record_placement(Planner *planner) {
         func->computed_at =
             source->site ? level_of(source->site, 0) : (PlannedLevel){.kind = LEVEL_ROOT};
         if (source->slides) func->stored_at = level_of(source->site, 1);
+        if (source->slides && source->is_in_step)
+            func->computed_at = level_of(source->site->owner->innermost, 0);
         if (!source->buffer) func->innermost = source->innermost;
         func->alignment = planner->is_gpu ? 0 : alignment_of(source);
         func->stages = NEW_ARRAY(planner->arena, PlannedLoops, source->sweeps.count);

@@ -20,6 +20,8 @@ Source *next_candidate(Group *group);
 Site *common_site(const Group *group, const Source *source);
 // What is read of it in one iteration of the site, or NULL if nothing is.
 Span *demand_at(Group *group, const Source *source, const Site *site);
+// Where coordinates depend on data, a box may hold far more than is read of it.
+double share_touched(Group *group, const Source *source, const Site *site, const Span *box);
 // `box` is what is computed in one iteration. The caller gives each of its sweeps a nest.
 void admit(Group *group, Source *source, Site *site, Span *box);
 void give_nest(Group *group, Sweep *sweep, LoopNest nest);

@@ -186,32 +186,18 @@ static Storing best_storing(Planner *planner, Source *source) {
 
 // Inlining.
 
-// Readers that run at other scales, or over the whole image, are unlikely to share one loop nest.
-static bool has_distant_readers(const Source *source) {
-    const Sweep *first = source->uses.items[0].reader;
-    double points = volume_of(first->source->region, first->source->rank);
-    FOR_EACH (use, source->uses) {
-        const Source *reader = use->reader->source;
-        double ratio = volume_of(reader->region, reader->rank) / points;
-        if (ratio < 0.3 || ratio > 3.3) return true;
-    }
-    return false;
-}
-
 static double storing_cost(const Planner *planner, const Source *source, double computing) {
     double points = volume_of(source->region, source->rank), bytes = points * source->bytes;
-    double rate =
-        traffic_rate(planner, has_distant_readers(source) ? bytes : fmin(bytes, 64 << 10));
-    double extra = points * STORING + 2 * bytes * rate + STARTING;
-    if (planner->is_gpu) extra = points * (4 + source->bytes);
-    return (computing + extra) / knob(planner, KNOB_STORING);
+    double extra = points * STORING + 2 * bytes * traffic_rate(planner, fmin(bytes, 64 << 10));
+    if (planner->is_gpu) extra = points * (2 + source->bytes / 2.0);
+    return (computing + extra + STARTING) / knob(planner, KNOB_STORING);
 }
 
 // Gives up, returning NULL, once it has cost more than `limit`.
-static Trial *try_inlining(Planner *planner, const Source *source, double limit) {
+static Trial *try_inlining(Planner *planner, const Source *source, double limit, double *cost) {
     const Definition *definition = source->array->definitions.items[0];
     Trial *trial = NEW(planner->arena, Trial);
-    double total = 0;
+    *cost = 0;
     FOR_EACH (use, source->uses) {
         Substitution substitution = substitution_new();
         for (int d = 0; d < source->rank; d++)
@@ -220,14 +206,14 @@ static Trial *try_inlining(Planner *planner, const Source *source, double limit)
         Expr value = definition->values.items[slot_read_by(use->element)];
         double before = trial->cost;
         measure(use->reader->meter, trial, rewrite(&substitution.rewriter, value));
-        total += (trial->cost - before) * use->reader->meter->blocks;
-        if (total > limit || (trial->size > LARGEST_BODY && isfinite(limit))) return NULL;
+        *cost += (trial->cost - before) * use->reader->meter->blocks;
+        if (*cost > limit || (trial->size > LARGEST_BODY && isfinite(limit))) return NULL;
     }
     return trial;
 }
 
 static bool is_inlined_anyway(const Source *source) {
-    if (source->is_positional || !may_be_boxed(source)) return true;
+    if (source->is_positional || source->is_regretted || !may_be_boxed(source)) return true;
     for (int d = 0; d < source->rank; d++)
         if (extent_of(source->region[d]) >= 1 << 30) return true;
     return false;
@@ -246,6 +232,13 @@ static void open_sweep(Planner *planner, Sweep *sweep) {
     keep(planner, measure_body(sweep->meter, copies));
 }
 
+// Squares can be turned only in the loops of a stage that reads them whole. One with updates would
+// cut them along other lines than a scan that makes them.
+static bool needs_buffer(const Source *source) {
+    return !is_read_pointwise(source) ||
+           (source->sweeps.count > 1 && source->uses.items[0].reader->source->sweeps.count > 1);
+}
+
 static void store(Planner *planner, Source *source, Storing storing) {
     int wanted = wanted_dimension(source);
     source->is_stored = true;
@@ -254,7 +247,7 @@ static void store(Planner *planner, Source *source, Storing storing) {
     source->is_pointwise = is_read_pointwise(source);
     if (source->role == ROLE_TURNING && source->is_pointwise && wanted != NONE)
         source->innermost = wanted;
-    if (storing.turns) wrap_source(planner, source, ROLE_TURNING, !source->is_pointwise);
+    if (storing.turns) wrap_source(planner, source, ROLE_TURNING, needs_buffer(source));
     try_lanes(planner, source, storing.lanes);
     FOR_EACH (sweep, source->sweeps)
         open_sweep(planner, *sweep);
@@ -269,17 +262,34 @@ static Storing turned_storing(Planner *planner, Source *source) {
     return best_storing(planner, source);
 }
 
+// Returns NULL if it is better stored, and then notes by how much.
+static Trial *inline_if_cheaper(Planner *planner, Source *source, double computing) {
+    enum { LARGEST_TURNED = 12 };
+    double storing = storing_cost(planner, source, computing), cost;
+    double at_worst = 4 * volume_of(source->region, source->rank) * source->bytes *
+                      traffic_rate(planner, INFINITY);
+    Trial *trial = try_inlining(planner, source, storing + at_worst, &cost);
+    // A square's worth of copies would not fit in the registers.
+    if (!trial || (source->uses.items[0].reader->source->role == ROLE_TURNING &&
+                   trial->size > LARGEST_TURNED * source->uses.count))
+        return NULL;
+    source->advantage = cost - storing;
+    return cost <= storing ? trial : NULL;
+}
+
 static void decide(Planner *planner, Source *source) {
     find_region(planner, source);
     add_sweeps(planner, source);
     bool may_inline = !source->buffer && source->sweeps.count == 1;
-    Trial *inlined =
-        may_inline && is_inlined_anyway(source) ? try_inlining(planner, source, INFINITY) : NULL;
-    if (!inlined) {
+    Trial *inlined = NULL;
+    source->advantage = INFINITY;
+    if (may_inline && is_inlined_anyway(source)) {
+        inlined = try_inlining(planner, source, INFINITY, &source->advantage);
+    } else {
         Storing storing =
             (source->role == ROLE_TURNING ? turned_storing : best_storing)(planner, source);
         if (may_inline && source->role == ROLE_NONE)
-            inlined = try_inlining(planner, source, storing_cost(planner, source, storing.cost));
+            inlined = inline_if_cheaper(planner, source, storing.cost);
         if (!inlined) store(planner, source, storing);
     }
     if (inlined) keep(planner, inlined);
@@ -296,7 +306,7 @@ static void consider_turning(Planner *planner, Source *image) {
     image->buffer = NULL;
     double turning = loading_cost(image, wanted) + TURNING * volume_of(image->region, image->rank);
     if (turning < gathering && may_be_boxed(image))
-        wrap_source(planner, image, ROLE_TURNING, !is_read_pointwise(image));
+        wrap_source(planner, image, ROLE_TURNING, needs_buffer(image));
     image->buffer = buffer;
 }
 
@@ -314,4 +324,21 @@ void choose_inlining(Planner *planner) {
     }
     for (int i = planner->func_count; request->may_rewrite && i < planner->source_count; i++)
         if (planner->sources[i].uses.count > 0) consider_turning(planner, &planner->sources[i]);
+}
+
+// Storing was costed as if in a cache. Inlining instead sends its readers to its own producers.
+bool find_regrets(Planner *planner) {
+    bool has_any = false;
+    for (int i = planner->func_count - 1; i >= 0; i--) {
+        Source *source = &planner->sources[i];
+        if (!source->is_stored || source->site || !isfinite(source->advantage)) continue;
+        double readers = source->readers.count,
+               extra = (1.5 + readers) * trip_cost(planner, source);
+        FOR_EACH (edge, source->sweeps.items[0]->edges) {
+            const Source *producer = (*edge)->source;
+            extra -= (producer->site ? 1.5 + readers : readers - 1) * trip_cost(planner, producer);
+        }
+        has_any |= source->is_regretted = extra > source->advantage;
+    }
+    return has_any;
 }

@@ -103,14 +103,16 @@ struct Source {
     int grain; // The dimension along which its inputs are dense, or NONE.
     VECTOR(Use) uses;
     bool is_stored;
+    double advantage;  // Of storing it, if its buffer stays in a cache...
+    bool is_regretted; // ...which an earlier plan found that it does not, by enough to matter.
     bool is_left;      // A reduction that keeps its default schedule.
     bool is_pointwise; // As `is_read_pointwise` found.
     int lanes, innermost;
 
     // placement.c
-    double upstream; // The cost for each point of what is likely to be fused into it.
-    Site *site;      // NULL at the root.
-    bool slides;
+    double upstream;         // The cost for each point of what is likely to be fused into it.
+    Site *site;              // NULL at the root.
+    bool slides, is_in_step; // The second: it is really computed one loop further in.
     Span **boxes; // What is needed of it in one iteration of each site around it, by depth.
 };
 
@@ -173,6 +175,8 @@ bool may_be_boxed(const Source *source);
 
 // inlining.c
 void choose_inlining(Planner *planner);
+// Marks what a finished plan shows would have been better inlined. Returns whether there is any.
+bool find_regrets(Planner *planner);
 // Whether one pure stage reads it, and at one point for each of its own.
 bool is_read_pointwise(const Source *source);
 

@@ -38,10 +38,15 @@ static double computing_cost(Arena *arena, const Source *source, const Span *box
     return cost;
 }
 
-// Of reading or writing all of it once, where it is at the root.
-static double trip_cost(const Planner *planner, const Source *source) {
-    double bytes = bytes_in(source, source->region);
-    return bytes * traffic_rate(planner, 2 * bytes);
+// How often its stages go over all of a box.
+static double passes_over(const Source *source) {
+    double passes = 0;
+    FOR_EACH (item, source->sweeps) {
+        const Sweep *sweep = *item;
+        bool repeats = sweep->reducing == AROUND_TILE;
+        passes += repeats ? 2 * volume_along(sweep, sweep->bound) : 1 + (sweep->bound != 0);
+    }
+    return passes;
 }
 
 // With its own threads, and besides whatever `extra` work.
@@ -85,7 +90,7 @@ static Offer offer_at(Account *self, const Source *source, Site *site) {
     if (site->is_row) slide(self, source, &offer);
     offer.work = offer.times * computing_cost(self->group.arena, source, offer.box);
     if (!offer.slides && offer.live > 1 << 14) offer.work += offer.times * ALLOCATION_COST;
-    offer.moved = read + offer.times * bytes_in(source, offer.box) * source->sweeps.count;
+    offer.moved = read + offer.times * bytes_in(source, offer.box) * passes_over(source);
     // What is used at once, while it is still in registers or close to them, goes no further.
     if (!offer.slides && offer.live <= 2048) offer.live = offer.moved = 0;
     return offer;
@@ -101,7 +106,16 @@ static double time_of(const Account *self, const Source *source, const Offer *of
     return (offer->work + traffic + fmax(excess - 1, 0) * source->upstream) * self->share;
 }
 
+// What a scan's stages share stays in a cache only if they are inside a consumer's tile.
+static bool receives_a_scan(const Source *source) {
+    const Sweep *last = LAST(source->sweeps);
+    if (source->role == ROLE_NONE) return last->reducing == AROUND_ROW && !accumulates(last);
+    return last->edges.count == 1 && !last->edges.items[0]->source->buffer &&
+           receives_a_scan(last->edges.items[0]->source);
+}
+
 static bool must_be_at_root(const Source *source) {
+    if (source->role == ROLE_BUFFER && receives_a_scan(source)) return true;
     return LAST(source->sweeps)->is_product && !lives_in_registers(source);
 }
 
@@ -123,11 +137,25 @@ static Offer best_offer(Account *self, const Source *source) {
     return best;
 }
 
+// A window that is filled from memory is best filled a block at a time, just ahead of its one
+// reader, so that fetching overlaps with the reader's work.
+static bool can_keep_step(Group *group, const Source *source) {
+    const Sweep *head = group->head, *sweep = source->sweeps.items[0];
+    const Site *block = head->innermost;
+    if (source->readers.count > 1 || source->readers.items[0]->reader != head || head->jam > 1 ||
+        source->sweeps.count > 1 || block->outer != source->site || source->lanes == NONE)
+        return false;
+    FOR_EACH (edge, sweep->edges)
+        if (!(*edge)->source->buffer) return false;
+    return extent_of(demand_at(group, source, block)[source->lanes]) == sweep->width;
+}
+
 static void accept(Account *self, Source *source, const Offer *offer) {
     Group *group = &self->group;
     double reading = 0;
     admit(group, source, offer->site, offer->box);
     source->slides = offer->slides;
+    source->is_in_step = offer->slides && can_keep_step(group, source);
     FOR_EACH (sweep, source->sweeps) {
         const Span *variables = variables_for(group->arena, *sweep, offer->box);
         give_nest(group, *sweep,
@@ -174,16 +202,22 @@ static void charge_for_outsiders(Account *self) {
         written[d] = has_bit(group->head->loose, d) ? tile->variables[d] : own->region[d];
     if (group->head->loose & ((1U << own->rank) - 1))
         self->work += 1.5 * tile->iterations * fetching_cost(group->planner, own, written);
+    if (group->head->reducing == AROUND_TILE) {
+        self->live += bytes_in(own, written);
+        self->moved += tile->iterations * bytes_in(own, written) * passes_over(own);
+    }
     FOR_EACH (source, group->outsiders) {
         const Site *site = tile;
         const Span *box;
         while (!(box = demand_at(group, *source, site)))
             site = site->outer;
-        self->work += site->iterations * fetching_cost(group->planner, *source, box);
+        self->work += site->iterations * share_touched(group, *source, site, box) *
+                      fetching_cost(group->planner, *source, box);
         box = row ? demand_at(group, *source, row) : NULL;
         if (!box) continue;
-        self->live += bytes_in(*source, box);
-        self->moved += row->iterations * bytes_in(*source, box);
+        double bytes = bytes_in(*source, box) * share_touched(group, *source, row, box);
+        self->live += bytes;
+        self->moved += row->iterations * bytes;
     }
     self->work += tile->iterations * nest_cost(group->head, tile->variables);
 }

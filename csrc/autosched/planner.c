@@ -55,7 +55,8 @@ static void describe_sources(Planner *planner) {
     const Request *request = planner->request;
     for (int i = 0; i < planner->source_count; i++) {
         Source *source = &planner->sources[i];
-        *source = (Source){.index = i, .lanes = NONE, .innermost = NONE};
+        *source = (Source){
+            .index = i, .is_regretted = source->is_regretted, .lanes = NONE, .innermost = NONE};
         if (i >= planner->func_count) {
             const Parameter *image = planner->snapshot->parameters.items[i - planner->func_count];
             source->rank = image->rank;
@@ -72,6 +73,23 @@ static void describe_sources(Planner *planner) {
         if (func->output_buffers.count > 0)
             source->buffer = request->arguments[func->output_buffers.items[0]->object.index].buffer;
     }
+}
+
+static void make_plan(Planner *planner) {
+    planner->plan = (SchedulePlan){0};
+    describe_sources(planner);
+    translate(planner);
+    find_hazards(planner);
+    choose_inlining(planner);
+    if (planner->plan.rewrites.count > 0) return;
+
+    for (int i = 0; i < planner->func_count; i++)
+        if (!planner->sources[i].is_stored)
+            planner->snapshot->funcs.items[i]->computed_at.kind = LEVEL_INLINE;
+    translate(planner);
+    find_footprints(planner);
+    shape_bodies(planner);
+    place_funcs(planner);
 }
 
 static void free_snapshot(void *snapshot) {
@@ -92,18 +110,7 @@ SchedulePlan plan_schedule(Arena *arena, const Request *request) {
                        .source_count = count,
                        .vector_bytes = bytes,
                        .registers = target->arch == ARCH_X86 && bytes < 64 ? 16 : 32};
-    describe_sources(&planner);
-    translate(&planner);
-    find_hazards(&planner);
-    choose_inlining(&planner);
-    if (planner.plan.rewrites.count > 0) return planner.plan;
-
-    for (int i = 0; i < planner.func_count; i++)
-        if (!planner.sources[i].is_stored)
-            snapshot->funcs.items[i]->computed_at.kind = LEVEL_INLINE;
-    translate(&planner);
-    find_footprints(&planner);
-    shape_bodies(&planner);
-    place_funcs(&planner);
+    make_plan(&planner);
+    if (planner.plan.funcs && find_regrets(&planner)) make_plan(&planner);
     return planner.plan;
 }
