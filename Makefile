@@ -65,8 +65,8 @@ build: $(VENV)/has-build
 # The wheel is built from the source distribution, which shows that to be complete.
 wheel: packages $(VENV)/has-wheel
 	rm -rf dist
-	$(PYTHON) -m build --outdir dist
-	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair --strip --wheel-dir dist dist/*-linux_*.whl
+	LDFLAGS="-s $(LDFLAGS)" $(PYTHON) -m build --outdir dist
+	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair --wheel-dir dist dist/*-linux_*.whl
 	rm dist/*-linux_*.whl
 
 # For the edit loop, once another target has set things up.
