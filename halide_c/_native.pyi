@@ -233,6 +233,17 @@ _target_string: _Function[..., str]
 _target_is_supported: _Function[..., bool]
 _target_vector_lanes: _Function[..., int]
 
+# pyext/declarations.c
+
+declared_terms: _Function[..., list[Expr]]
+constant_value: _Function[..., float | None]
+
+# pyext/ahead.c
+
+draw_blueprints: _Function[..., list[Any]]
+compile_library: _Function[..., bytes]
+instruction_sets: _Function[..., int]
+
 # pyext/buffer.c
 
 class BufferBase:
@@ -308,6 +319,7 @@ class PipelineBase:
     def defined(self) -> bool: ...
     def add_requirement(self, condition: ExprLike, /, *message: ExprLike | str) -> None: ...
     def _set_outputs(self, outputs: Iterable[Func], /) -> None: ...
+    def _revive(self, encoding: bytes, stand_ins: tuple[Any, ...], /) -> tuple[Any, ...]: ...
     def _funcs(self) -> list[Func]: ...
     def _current_executable(self, target: object, /) -> Executable: ...
     def _forget_executable(self) -> None: ...

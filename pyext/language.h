@@ -105,4 +105,6 @@ int add_reference_type(PyObject *module);
 int add_operand_type(PyObject *module);
 int add_functions(PyObject *module);
 int add_primitives(PyObject *module);
+int add_declaration_functions(PyObject *module);
+int add_ahead_functions(PyObject *module);
 int add_request_primitives(PyObject *module);

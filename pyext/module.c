@@ -59,6 +59,8 @@ static int (*const parts[])(PyObject *module) = {
     add_collection_callback,
     add_sampler_type,
     add_automatic_functions,
+    add_declaration_functions,
+    add_ahead_functions,
 };
 
 PyMODINIT_FUNC PyInit__native(void) {

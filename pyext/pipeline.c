@@ -3,7 +3,8 @@
 
 #include <string.h>
 
-#include "native.h"
+#include "lang/revival.h"
+#include "language.h"
 
 typedef struct PipelineObject {
     PyObject ob_base;
@@ -24,6 +25,13 @@ static void replace_current(PipelineObject *self, PyObject *executable) {
     Py_XDECREF(old);
 }
 
+static void replace_pipeline(PipelineObject *self, Pipeline *pipeline) {
+    Pipeline *old = self->pipeline;
+    self->pipeline = object_retain(pipeline);
+    replace_current(self, NULL);
+    object_release(old);
+}
+
 GUARDED(set_outputs, object, sequence) {
     PipelineObject *self = (PipelineObject *)object;
     PyObject *items = temporary(PySequence_Tuple(sequence));
@@ -34,11 +42,28 @@ GUARDED(set_outputs, object, sequence) {
             return PyErr_Format(PyExc_TypeError, "An output must be a Func, but one is %R.", item);
         PUSH(scratch_arena(), outputs, as_func(item));
     }
-    Pipeline *old = self->pipeline;
-    self->pipeline = object_retain(pipeline_new(outputs));
-    replace_current(self, NULL);
-    object_release(old);
+    replace_pipeline(self, pipeline_new(outputs));
     Py_RETURN_NONE;
+}
+
+// Takes an encoding and, for each input, None or what to use in its place. Returns the inputs.
+GUARDED(revive, object, args) {
+    PyObject *encoding, *stand_ins;
+    check(PyArg_ParseTuple(args, "SO!", &encoding, &PyTuple_Type, &stand_ins));
+    Revival revival = {0};
+    for (Py_ssize_t i = 0; i < PyTuple_Size(stand_ins); i++) {
+        PyObject *item = PyTuple_GetItem(stand_ins, i);
+        Parameter *given =
+            item == Py_None || as_parameter(item) ? as_parameter(item) : to_image(item);
+        PUSH(scratch_arena(), revival.inputs, given);
+    }
+    revive_pipeline(&revival, (const uint8_t *)PyBytes_AsString(encoding),
+                    (size_t)PyBytes_Size(encoding));
+    replace_pipeline((PipelineObject *)object, revival.pipeline);
+    PyObject *inputs = temporary(PyTuple_New(revival.inputs_met));
+    for (int i = 0; i < revival.inputs_met; i++)
+        PyTuple_SetItem(inputs, i, checked(parameter_object(revival.inputs.items[i])));
+    return Py_NewRef(inputs);
 }
 
 static PyObject *func_objects(FuncList funcs) {
@@ -128,6 +153,7 @@ static PyMethodDef methods[] = {
      "Makes a call raise ParamError, before anything else is checked, unless `condition` holds.\n\n"
      "The condition, and the values among the message's parts, may mention only parameters."},
     {"_set_outputs", set_outputs, METH_O, NULL},
+    {"_revive", revive, METH_VARARGS, NULL},
     {"_funcs", funcs, METH_NOARGS, NULL},
     {"_current_executable", current_executable, METH_O, NULL},
     {"_forget_executable", forget_executable, METH_NOARGS, NULL},

@@ -1,0 +1,90 @@
+// Compiling ahead of time, for halide_c/_aot. A library is given as a target, a kind, and a list of
+// (name, Executable, the likely innermost dimension of each parameter).
+#include "executable.h"
+
+#include "aot/aot.h"
+#include "language.h"
+
+static Source to_aot_source(PyObject *item) {
+    Source source;
+    PyObject *executable, *dimensions;
+    check(PyArg_ParseTuple(item, "sOO!", &source.name, &executable, &PyTuple_Type, &dimensions));
+    ENSURE(is_executable(executable));
+    source.snapshot = ((ExecutableObject *)executable)->snapshot;
+    int count = source.snapshot->parameters.count;
+    int *innermost = NEW_ARRAY(scratch_arena(), int, count);
+    ENSURE(PyTuple_Size(dimensions) == count);
+    for (int i = 0; i < count; i++)
+        check(PyArg_Parse(PyTuple_GetItem(dimensions, i), "i", &innermost[i]));
+    source.innermost = innermost;
+    return source;
+}
+
+// The tuple keeps the sources alive while the GIL is released.
+static Library to_library(PyObject *args, const char **glue) {
+    PyObject *choice, *sources;
+    int kind;
+    check(PyArg_ParseTuple(args, "OiO!|s", &choice, &kind, &PyTuple_Type, &sources, glue));
+    ENSURE(kind >= 0 && kind <= LIBRARY_C);
+    Target *target = NEW(scratch_arena(), Target);
+    *target = to_target(choice);
+    Library library = {scratch_arena(), target, (LibraryKind)kind, {0}};
+    for (Py_ssize_t i = 0; i < PyTuple_Size(sources); i++)
+        PUSH(scratch_arena(), library.sources, to_aot_source(PyTuple_GetItem(sources, i)));
+    return library;
+}
+
+static PyObject *draft_object(const Draft *draft) {
+    PyObject *messages = temporary(PyList_New(0));
+    for (int i = 0, code = 0; i < draft->prologue.program->messages.count; i++) {
+        const char *format = message_format(scratch_arena(), draft, i, &code);
+        check(PyList_Append(messages, temporary(Py_BuildValue("iy", code, format))) == 0);
+    }
+    return temporary(Py_BuildValue("sziiO", draft->prologue_name, draft->body_name,
+                                   draft->prologue.value_words, draft->prologue.result_words,
+                                   messages));
+}
+
+GUARDED(blueprints, module, args) {
+    const char *unused;
+    Library library = to_library(args, &unused);
+    Blueprint *drawn = NEW_ARRAY(scratch_arena(), Blueprint, library.sources.count);
+    PythonCall call;
+    begin_call(&call, NULL);
+    check(end_call(&call, draw_blueprints(&library, &call.call, drawn)));
+    PyObject *all = temporary(PyList_New(0));
+    for (int i = 0; i < library.sources.count; i++) {
+        PyObject *drafts = temporary(PyList_New(0));
+        FOR_EACH (draft, drawn[i])
+            check(PyList_Append(drafts, draft_object(draft)) == 0);
+        check(PyList_Append(all, drafts) == 0);
+    }
+    return Py_NewRef(all);
+}
+
+GUARDED(compile, module, args) {
+    const char *glue = "";
+    Library library = to_library(args, &glue);
+    Text result;
+    PythonCall call;
+    begin_call(&call, NULL);
+    check(end_call(&call, compile_library(&library, &call.call, glue, &result)));
+    return PyBytes_FromStringAndSize(result.bytes, (Py_ssize_t)result.length);
+}
+
+GUARDED(instruction_sets, module, choice) {
+    Target target = to_target(choice);
+    return PyLong_FromUnsignedLongLong(target_instruction_sets(&target));
+}
+
+static PyMethodDef functions[] = {
+    {"draw_blueprints", blueprints, METH_VARARGS,
+     "For each source, its variants: (prologue, body, value words, result words, messages)."},
+    {"compile_library", compile, METH_VARARGS, "The library's bytes, given also its glue."},
+    {"instruction_sets", instruction_sets, METH_O, "What a target needs, as dispatch tests it."},
+    {0},
+};
+
+int add_ahead_functions(PyObject *module) {
+    return PyModule_AddFunctions(module, functions);
+}

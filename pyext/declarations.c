@@ -1,0 +1,38 @@
+// Reading back what has been declared about a parameter, for hl.Parameter.
+#include "language.h"
+
+#include "lang/encoding.h"
+#include "lang/term.h"
+
+GUARDED(declared_terms, module, args) {
+    PyObject *object;
+    int dimension;
+    check(PyArg_ParseTuple(args, "Oi", &object, &dimension));
+    Parameter *parameter = to_object(object, OBJECT_PARAMETER, "a parameter");
+    PyObject *terms = temporary(PyList_New(0));
+    if (!parameter->is_buffer) return Py_BuildValue("[N]", expr_object(parameter->estimate));
+    ENSURE(dimension >= 0 && dimension < parameter->rank);
+    for (int i = 0; i < COUNT_OF(constraint_terms); i++) {
+        Term *term = *term_at(&parameter->constraints[dimension], constraint_terms[i]);
+        check(PyList_Append(terms, temporary(expr_object(term))) == 0);
+    }
+    return Py_NewRef(terms);
+}
+
+GUARDED(constant_value, module, value) {
+    Term *term = to_optional_term(value);
+    Bits bits;
+    return term && term_fold(term, &bits) ? scalar_object(term->type, bits) : Py_NewRef(Py_None);
+}
+
+static PyMethodDef functions[] = {
+    {"declared_terms", declared_terms, METH_VARARGS,
+     "A scalar's estimate; or a dimension's min, extent and stride, and the first two's "
+     "estimates."},
+    {"constant_value", constant_value, METH_O, "The number that an Expr comes to, or None."},
+    {0},
+};
+
+int add_declaration_functions(PyObject *module) {
+    return PyModule_AddFunctions(module, functions);
+}
