@@ -26,8 +26,12 @@ from ._expr import *
 from ._extern import *
 from ._func import *
 from ._func_ref import *
+from ._generator import *
+from ._generator_context import *
+from ._generator_fields import *
 from ._kernel import *
 from ._math import *
+from ._module import *
 from ._native import BoundsError as BoundsError
 from ._native import DeviceError as DeviceError
 from ._native import HalideError as HalideError
@@ -38,11 +42,13 @@ from ._notebook import *
 from ._operators import *
 from ._param import *
 from ._param_map import *
+from ._parameter import *
 from ._pipeline import *
 from ._profile import *
 from ._reductions import *
 from ._requests import *
 from ._sampler import *
+from ._saving import *
 from ._stage import *
 from ._target import Target as Target
 from ._target import get_host_target as get_host_target

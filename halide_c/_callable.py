@@ -10,6 +10,7 @@ from ._buffer import Buffer
 from ._enums import Choice
 from ._native import Executable, HalideError
 from ._param import OutputImageParam, Param
+from ._parameter import ArgumentEstimates, Parameter
 from ._running import Slot
 from ._support import listed
 from ._type import Type
@@ -57,6 +58,13 @@ class Argument:
             return ArgumentKind.InputScalar
         is_output = type(self._source) is OutputImageParam
         return ArgumentKind.OutputBuffer if is_output else ArgumentKind.InputBuffer
+
+    @property
+    def argument_estimates(self) -> ArgumentEstimates:
+        """Its default, limits and estimates."""
+        if isinstance(self._source, Buffer):
+            return ArgumentEstimates()
+        return Parameter(self._source).get_argument_estimates()
 
     def __repr__(self) -> str:
         return f"<halide_c.Argument {self.name!r}>"

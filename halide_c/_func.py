@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, overload
 
 from . import _native
-from ._enums import MemoryType, StmtOutputFormat
+from ._compiling import Compilable
+from ._enums import MemoryType
 from ._expr import Expr, ExprLike, Index, Ranges, flatten_ranges
 from ._func_ref import Accumulation, FuncRef, WrittenCall, values_of
 from ._requests import Requests
@@ -16,8 +17,6 @@ from ._type import Type
 from ._variables import LoopVar, RVar, Var
 
 if TYPE_CHECKING:
-    from os import PathLike
-
     from ._callable import Argument, Callable
     from ._param import ImageLike, ImageParam, OutputImageParam, Param
     from ._pipeline import Destination, Pipeline, TargetLike
@@ -36,7 +35,7 @@ def level_of(args: tuple[Any, ...], keywords: dict[str, Any]) -> object:
     raise wrong_call(*forms)
 
 
-class Func(Loops, Requests):
+class Func(Loops, Requests, Compilable):
     """A stage of a pipeline: a value for every point of an unbounded integer grid.
 
         f = hl.Func("f")
@@ -90,6 +89,11 @@ class Func(Loops, Requests):
             _native.define(self, index, values_of(value))
 
     __iter__ = None  # Otherwise Python would index it with 0, 1, 2... for ever.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from ._saving import deserialize_func, serialize_pipeline
+
+        return deserialize_func, (serialize_pipeline(self._pipeline()),)
 
     def __repr__(self) -> str:
         return f"<halide_c.Func {self.name()!r}>"
@@ -351,16 +355,6 @@ class Func(Loops, Requests):
     ) -> Callable:
         """A function of these inputs and then the outputs, which later changes do not affect."""
         return self._pipeline().compile_to_callable(arguments, target)
-
-    def compile_to_lowered_stmt(
-        self,
-        filename: str | PathLike[str],
-        arguments: Sequence[Param | ImageParam | Argument],
-        fmt: StmtOutputFormat = StmtOutputFormat.Text,
-        target: TargetLike = None,
-    ) -> None:
-        """Writes the checks, loops and stores that it is lowered to for dense images."""
-        self._pipeline().compile_to_lowered_stmt(filename, arguments, fmt, target)
 
     def infer_arguments(self) -> list[Argument]:
         """The ImageParams that it reads and then the Params, each in order of name."""

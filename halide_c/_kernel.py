@@ -301,7 +301,11 @@ class Kernel(_native.Caller):
         return self._settings.positions or [i for i in range(count) if not self._is_embedded(i)]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _decode, (self._executable.encoding, self._settings)
+        from ._saved_format import Saved, pack
+
+        settings = self._settings
+        saved = Saved(self._executable.encoding, settings.defaults, settings.layouts)
+        return _unpickle, (pack(saved), tuple(settings._replace(defaults=(), layouts=())))
 
     def __copy__(self) -> Kernel:
         return self
@@ -340,6 +344,13 @@ def _decode(
 ) -> Kernel:
     target = _resolve_target(settings.target, settings.fast_math)
     return Kernel(_native.decode_executable(encoding, target, cautions, last_pass), settings)
+
+
+def _unpickle(content: bytes, fields: tuple[Any, ...]) -> Kernel:
+    from ._saved_format import unpack
+
+    encoding, values, layouts = unpack(content)
+    return _decode(encoding, _Settings(*fields)._replace(defaults=(*values,), layouts=(*layouts,)))
 
 
 def _default_for(original: Any) -> Any:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from ._buffer import Buffer
     from ._func import Func
+    from ._parameter import Parameter
 
 __all__ = ["Dimension", "ImageParam", "OutputImageParam", "Param"]
 
@@ -48,6 +49,12 @@ class Param(Operand):
     def type(self) -> Type:
         """The type of its value."""
         return _native.parameter_type(self)
+
+    def parameter(self) -> Parameter:
+        """The same object, as `deserialize_pipeline` takes it."""
+        from ._parameter import Parameter
+
+        return Parameter(self)
 
     def set(self, value: ExprLike) -> None:
         """Binds a value. A float is rounded to a float type; any other loss is refused."""
@@ -161,6 +168,12 @@ class OutputImageParam(_native.Reference):
     def type(self) -> Type:
         """The type of its elements."""
         return _native.parameter_type(self)
+
+    def parameter(self) -> Parameter:
+        """The same object, as `deserialize_pipeline` takes it."""
+        from ._parameter import Parameter
+
+        return Parameter(self)
 
     def dimensions(self) -> int:
         """How many dimensions it has."""

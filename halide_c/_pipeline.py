@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -13,8 +12,8 @@ from . import _native
 from ._arrays import Array, as_array, checked_sizes, is_array_like, reversal
 from ._autoscheduler import AutoschedulerParams, AutoSchedulerResults, schedule_in_place
 from ._buffer import Buffer
-from ._callable import Argument, Callable, executable_taking
-from ._enums import StmtOutputFormat
+from ._callable import Argument, Callable
+from ._compiling import Compilable
 from ._func import Func
 from ._native import BoundsError, Executable, HalideError
 from ._param import ImageParam, Param
@@ -73,7 +72,7 @@ def _input_values(executable: Executable, param_map: ParamMap | None) -> list[An
     return values
 
 
-class Pipeline(_native.PipelineBase):
+class Pipeline(_native.PipelineBase, Compilable):
     """Funcs that are computed in one run, sharing their producers.
 
     Changes to their definitions and schedules take effect on the next `realize`. A Func has most
@@ -210,32 +209,22 @@ class Pipeline(_native.PipelineBase):
         """Prints the loops that its schedule describes."""
         print(self._current_executable(self._target).source("loop nest", None), end="")
 
-    def compile_to_lowered_stmt(
-        self,
-        filename: str | os.PathLike[str],
-        arguments: Sequence[Param | ImageParam | Argument],
-        fmt: StmtOutputFormat = StmtOutputFormat.Text,
-        target: TargetLike = None,
-    ) -> None:
-        """Writes the checks, loops and stores that it is lowered to for dense images."""
-        if not isinstance(fmt, StmtOutputFormat):
-            raise TypeError(f"fmt must be a member of hl.StmtOutputFormat, not {fmt!r}.")
-        executable, _ = executable_taking(self, listed(arguments) or self.infer_arguments(), target)
-        executable.prepare(shapes_of(executable.slots, ()), False)
-        text = executable.source("stmt", None)
-        if fmt is StmtOutputFormat.HTML:
-            import html  # Here, to keep importing the package quick.
-
-            text = f'<!DOCTYPE html>\n<meta charset="utf-8">\n<pre>{html.escape(text)}</pre>\n'
-        with open(os.fspath(filename), "w", encoding="utf-8") as file:
-            file.write(text)
-
     def _repr_html_(self) -> str | None:
         from ._display import graph_html
 
         if not self.defined() or not all(output.defined() for output in self.outputs()):
             return None
         return graph_html(self._new_executable(None, "host"))
+
+    def _pipeline(self) -> Pipeline:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from ._saving import deserialize_pipeline, serialize_pipeline
+
+        if not self.defined():
+            return Pipeline, ()
+        return deserialize_pipeline, (serialize_pipeline(self),)
 
     def __repr__(self) -> str:
         if not self.defined():

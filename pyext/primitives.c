@@ -150,7 +150,7 @@ static PyObject *bound_image(const Parameter *image) {
     X(set_extent, buffer_constrain(IMAGE(0), OP_BUFFER_EXTENT, NUMBER(1), MAYBE(2)))               \
     X(set_stride, buffer_constrain(IMAGE(0), OP_BUFFER_STRIDE, NUMBER(1), MAYBE(2)))               \
     X(set_bounds, buffer_set_bounds(IMAGE(0), NUMBER(1), MAYBE(2), MAYBE(3)))                      \
-    X(set_bounds_estimate, buffer_set_estimate(IMAGE(0), NUMBER(1), TERM(2), TERM(3)))             \
+    X(set_bounds_estimate, buffer_set_estimate(IMAGE(0), NUMBER(1), MAYBE(2), MAYBE(3)))             \
                                                                                                    \
     X(split, stage_split(STAGE(0), LOOP(1), LOOP(2), LOOP(3), TERM(4), TAIL(5)))                   \
     X(fuse, stage_fuse(STAGE(0), LOOP(1), LOOP(2), LOOP(3)))                                       \

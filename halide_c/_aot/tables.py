@@ -1,0 +1,157 @@
+"""The constant data that describes functions to the runtime, and to their callers.
+
+The layouts are those of csrc/standalone/function.h and abi.h, as lists of eight-byte words.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _native
+from .._arrays import dtype_of
+from .._buffer import Buffer
+from .._callable import ArgumentKind
+from .._target_enums import TargetFeature
+from .._type import Type
+from .function import Argument, Function
+
+
+class Symbol(NamedTuple):
+    """The address of a datum or a function."""
+
+    name: str
+    type: str  # As LLVM spells it.
+
+
+Word = int | Symbol
+
+TASK = "i32 (i8*, i8*, i64, i64)"
+CALL = "i32 (i8**)"
+
+
+class Export(NamedTuple):
+    """A function that passes its arguments, and a table, to one of the runtime's."""
+
+    function: Function
+    callee: str
+    table: Symbol
+    metadata: Symbol
+
+
+@dataclass
+class Glue:
+    """Everything in a library but its tasks. Each datum refers only to earlier ones."""
+
+    data: dict[bytes | tuple[Word, ...], Symbol] = field(default_factory=dict)
+    imports: list[Symbol] = field(default_factory=list)
+    exports: list[Export] = field(default_factory=list)
+
+    def _add(self, content: bytes | tuple[Word, ...], element: str) -> Symbol:
+        symbol = Symbol(f"hlc_data{len(self.data)}", f"[{len(content)} x {element}]")
+        return self.data.setdefault(content, symbol)
+
+    def text(self, text: bytes | str) -> Symbol:
+        """Bytes, with a 0 after them."""
+        return self._add((text.encode() if isinstance(text, str) else text) + b"\0", "i8")
+
+    def table(self, *rows: Iterable[Word]) -> Symbol:
+        """The rows end to end."""
+        return self._add(tuple(word for row in rows for word in row) or (0,), "i64")
+
+    def function(self, name: str | None, type: str) -> Word:
+        """A function that is defined elsewhere, or NULL."""
+        if name is None:
+            return 0
+        self.imports.append(Symbol(name, type))
+        return self.imports[-1]
+
+
+def _pair(low: int, high: int) -> int:
+    """Two 32-bit fields."""
+    return (low % 2**32) | (high % 2**32) << 32
+
+
+def _type_field(element: Type) -> int:
+    code, bits, lanes = element._fields
+    return code | bits << 8 | lanes << 16
+
+
+def _embedded_buffer(glue: Glue, image: Buffer) -> Symbol:
+    view = np.asarray(image._view, order="F")
+    dimensions = [
+        (_pair(low, extent), _pair(stride // view.itemsize, 0))
+        for low, extent, stride in zip(image._mins, view.shape, view.strides, strict=True)
+    ]
+    host, form = glue.text(view.tobytes("F")), _pair(_type_field(image.type()), view.ndim)
+    return glue.table((0, 0, host, 0, form, glue.table(*dimensions), 0))
+
+
+def _parameter(glue: Glue, function: Function, index: int) -> Sequence[Word]:
+    argument = Argument(function.executable.slots[index])
+    slot, image = argument.slot, function.images.get(index)
+    return (
+        glue.text(argument.name),
+        function.positions.get(index, 0),
+        0 if image is None else _embedded_buffer(glue, image),
+        int(argument.kind),
+        *slot.type._fields[:2],
+        slot.rank,
+        max(slot.alignment, slot.type.bytes()),
+    )
+
+
+def _number(glue: Glue, element: Type, value: float | None) -> Word:
+    if value is None or element.is_handle():
+        return 0
+    return glue.table([int.from_bytes(np.array(value, dtype_of(element)).tobytes(), "little")])
+
+
+def _argument(glue: Glue, argument: Argument, name: str) -> Sequence[Word]:
+    slot, values = argument.slot, argument.numbers
+    numbers: list[Word]
+    if argument.kind is ArgumentKind.InputScalar:
+        numbers = [*(_number(glue, slot.type, value) for value in values), 0]
+    else:
+        estimates = [0 if value is None else glue.table([int(value)]) for value in values]
+        numbers = [0, 0, 0, 0, glue.table(estimates) if any(estimates) else 0]
+    return glue.text(name), _pair(int(argument.kind), slot.rank), _type_field(slot.type), *numbers
+
+
+def _metadata(glue: Glue, function: Function, targets: str, names: Mapping[str, str]) -> Symbol:
+    rows = [_argument(glue, each, names.get(each.name, each.name)) for each in function.arguments]
+    version = _pair(1, len(rows))
+    return glue.table((version, glue.table(*rows), glue.text(targets), glue.text(function.name)))
+
+
+def _variant(glue: Glue, draft: Any) -> Sequence[Word]:
+    prologue, body, _, _, messages = draft
+    table = glue.table(*((code, glue.text(text)) for code, text in messages))
+    return glue.function(prologue, TASK), glue.function(body, TASK), table
+
+
+def add_function(glue: Glue, function: Function, drafts: Any, names: Mapping[str, str]) -> None:
+    """Adds a function, given its blueprint. `names` renames arguments in its metadata."""
+    *variants, query = (_variant(glue, draft) for draft in drafts)
+    count, value_words = len(function.executable.slots), drafts[0][2]
+    table = glue.table(
+        (int(function.has_user_context), count, value_words),
+        [value_words + max(draft[3] for draft in drafts)],
+        [glue.table(*(_parameter(glue, function, index) for index in range(count)))],
+        [glue.table(*variants)],
+        [0 if function.target.has_feature(TargetFeature.NoBoundsQuery) else glue.table(query)],
+    )
+    metadata = _metadata(glue, function, str(function.target), names)
+    glue.exports.append(Export(function, "hlc_call_function", table, metadata))
+
+
+def add_dispatcher(glue: Glue, function: Function, versions: Sequence[Function]) -> None:
+    """Adds a function that calls the first of its versions that can run, or else the last."""
+    needs = [*(_native.instruction_sets(each.target) for each in versions[:-1]), 0]
+    calls = (glue.function(f"{each.symbol}_argv", CALL) for each in versions)
+    table = glue.table(*zip(needs, calls, strict=True))
+    metadata = _metadata(glue, function, ",".join(str(each.target) for each in versions), {})
+    glue.exports.append(Export(function, "hlc_call_version", table, metadata))
