@@ -21,6 +21,7 @@ from ._autoscheduler import *
 from ._buffer import *
 from ._callable import *
 from ._contextual import *
+from ._devices import *
 from ._enums import *
 from ._expr import *
 from ._extern import *
@@ -49,6 +50,7 @@ from ._reductions import *
 from ._requests import *
 from ._sampler import *
 from ._saving import *
+from ._simulator import *
 from ._stage import *
 from ._target import Target as Target
 from ._target import get_host_target as get_host_target

@@ -26,14 +26,15 @@ from ._arrays import (
     reversal,
     type_of,
 )
-from ._native import BoundsError, HalideError
+from ._native import BoundsError
+from ._residence import Residence
 from ._support import in_order, listed, plain_number
 from ._type import Type
 
 if TYPE_CHECKING:
     from ._expr import Index
 
-__all__ = ["Buffer", "BufferDimension"]
+__all__ = ["Buffer", "BufferDimension", "to_device"]
 
 _serial_numbers = itertools.count()
 
@@ -70,7 +71,7 @@ class _Dropped(NamedTuple):
     region: Region
 
 
-class Buffer(_native.BufferBase):
+class Buffer(Residence):
     """An array as a pipeline sees it, indexed `[x, y, ...]` by absolute coordinates.
 
         Buffer(array, name="", reverse_axes=True, *, layout=None)
@@ -81,9 +82,8 @@ class Buffer(_native.BufferBase):
     otherwise: "hwc" for an array of shape (h, w, c), or a tuple of each dimension's axis.
     """
 
-    __slots__ = ("__weakref__", "_axes", "_dropped", "_is_dirty", "_mins")
+    __slots__ = ("__weakref__", "_axes", "_dropped")
     _axes: Axes
-    _mins: Axes
 
     @overload
     def __init__(self) -> None: ...
@@ -107,6 +107,7 @@ class Buffer(_native.BufferBase):
     ) -> None: ...
     def __init__(self, *args: Any, **keywords: Any) -> None:
         self._is_dirty = False
+        self._forget_device()
         self._dropped: _Dropped | None = None
         if isinstance(args[0] if args else keywords.get("type"), Type):
             if len(args) > 2 and isinstance(args[2], str):
@@ -176,13 +177,14 @@ class Buffer(_native.BufferBase):
         return buffer
 
     def _alias(self) -> Buffer:
-        return Buffer._of(self._view, self._mins, self._axes)
+        return Buffer._of(self._outline, self._mins, self._axes)._share_device_with(self)
 
     def _array(self) -> Array:
-        return self._view.transpose(inverse(self._axes))
+        view = self._readable().copy(order="K") if self._is_resident else self._outline
+        return view.transpose(inverse(self._axes))
 
     def _region(self) -> list[tuple[int, int, int]]:
-        view = self._view
+        view = self._outline
         strides = (stride // view.itemsize for stride in view.strides)
         return list(zip(self._mins, view.shape, strides, strict=True))
 
@@ -205,37 +207,37 @@ class Buffer(_native.BufferBase):
         """A new, dense Buffer with the type, the coordinates and the order in memory of `src`."""
         model = as_buffer(src)
         region = [(low, extent, None) for low, extent, _ in model._region()]
-        order = inverse([abs(stride) for stride in model._view.strides])
+        order = inverse([abs(stride) for stride in model._outline.strides])
         view = allocate(dtype_of(model.type()), region, order)
         return Buffer._of(view, model._mins, model._axes, name)
 
     def copy(self) -> Buffer:
         """A new Buffer with the same coordinates and values."""
         result = Buffer.make_with_shape_of(self)
-        result._view[...] = self._view
+        result._view[...] = self._readable()
         return result
 
     def __reduce__(self) -> tuple[Any, ...]:
         if not self.defined():
             return Buffer, ()
-        return Buffer._of, (self._view, self._mins, self._axes, self.name())
+        return Buffer._of, (self._readable(), self._mins, self._axes, self.name())
 
     # As an array, whose axes are in the order that `np.asarray` gives.
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of `np.asarray(buffer)`."""
-        return tuple(self._view.shape[d] for d in inverse(self._axes))
+        return tuple(self._outline.shape[d] for d in inverse(self._axes))
 
     @property
     def ndim(self) -> int:
         """How many axes it has."""
-        return self._view.ndim
+        return self._outline.ndim
 
     @property
     def dtype(self) -> np.dtype[Any]:
         """The NumPy type of its elements."""
-        return self._view.dtype
+        return self._outline.dtype
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return (
@@ -257,13 +259,13 @@ class Buffer(_native.BufferBase):
 
     def type(self) -> Type:
         """The type of its elements."""
-        element = type_of(self._view.dtype)
+        element = type_of(self._outline.dtype)
         assert element is not None
         return element
 
     def dimensions(self) -> int:
         """How many dimensions it has."""
-        return self._view.ndim
+        return self._outline.ndim
 
     def _checked(self, dimension: int, spare: int = 0) -> int:
         if not 0 <= operator.index(dimension) < self.dimensions() + spare:
@@ -307,11 +309,11 @@ class Buffer(_native.BufferBase):
 
     def number_of_elements(self) -> int:
         """The product of its extents."""
-        return self._view.size
+        return self._outline.size
 
     def size_in_bytes(self) -> int:
         """The memory from its lowest element to its highest, gaps included."""
-        view = self._view
+        view = self._outline
         steps = zip(view.shape, view.strides, strict=True)
         return view.itemsize + sum((n - 1) * abs(step) for n, step in steps) if view.size else 0
 
@@ -344,7 +346,7 @@ class Buffer(_native.BufferBase):
         where = where if isinstance(where, tuple | list) else (where,)
         if not all(isinstance(at, int | np.integer) for at in where):
             return None
-        shape = self._view.shape
+        shape = self._outline.shape
         if len(where) != len(shape):
             raise ValueError(f"{self!r} was given {len(where)} coordinates.")
         offsets = tuple(map(operator.sub, map(int, where), self._mins))
@@ -354,7 +356,7 @@ class Buffer(_native.BufferBase):
 
     def _element(self, value: object) -> bool | int | float:
         number = value if isinstance(value, int | float) else plain_number(value)
-        dtype = self._view.dtype
+        dtype = self._outline.dtype
         if number is not None and dtype.kind in "fb":
             return number
         if isinstance(number, int) and np.iinfo(dtype).min <= number <= np.iinfo(dtype).max:
@@ -364,7 +366,7 @@ class Buffer(_native.BufferBase):
     def __getitem__(self, where: Index) -> Any:
         """An element; or an Expr that reads one, unless the coordinates are all integers."""
         offsets = self._offsets(where)
-        return self._load(where) if offsets is None else self._view.item(offsets)
+        return self._load(where) if offsets is None else self._readable().item(offsets)
 
     def __setitem__(self, where: int | Sequence[int], value: float) -> None:
         offsets = self._offsets(where)
@@ -382,7 +384,7 @@ class Buffer(_native.BufferBase):
 
     def all_equal(self, value: float) -> bool:
         """Whether every element has this value."""
-        return bool((self._view == self._view.dtype.type(self._element(value))).all())
+        return bool((self._readable() == self._outline.dtype.type(self._element(value))).all())
 
     def for_each_element(self, f: Callable[[list[int]], object]) -> None:
         """Calls `f` with the coordinates of each element, the first changing fastest."""
@@ -401,7 +403,7 @@ class Buffer(_native.BufferBase):
         ):
             shared.append((max(a, b), min(a + a_extent, b + b_extent) - max(a, b)))
         if all(extent > 0 for _, extent in shared):
-            self.cropped(shared)._view[...] = source.cropped(shared)._view
+            self.cropped(shared)._view[...] = source.cropped(shared)._readable()
             self._is_dirty = True
 
     # Changing its coordinates. Each has a twin that returns a new Buffer over the same memory.
@@ -409,7 +411,7 @@ class Buffer(_native.BufferBase):
     def set_min(self, mins: Sequence[int]) -> None:
         """Sets the first coordinate of each of its first few dimensions."""
         mins = self._leading(mins)
-        self._become(self._view, (*mins, *self._mins[len(mins) :]))
+        self._become(self._outline, (*mins, *self._mins[len(mins) :]))
 
     def translate(self, *args: Any, **keywords: Any) -> None:
         """Adds to its coordinates: `translate(dimension, dx)` or `translate([dx, dy, ...])`."""
@@ -425,7 +427,7 @@ class Buffer(_native.BufferBase):
             if len(args) == 3
             else list(enumerate(self._leading(*args)))
         )
-        view, mins = self._view, list(self._mins)
+        view, mins = self._outline, list(self._mins)
         for d, (low, extent) in parts:
             start, extent = operator.index(low) - mins[d], operator.index(extent)
             if not 0 <= start <= start + extent <= view.shape[d]:
@@ -438,13 +440,13 @@ class Buffer(_native.BufferBase):
     def slice(self, dimension: int, pos: int | None = None) -> None:
         """Removes a dimension, keeping what is at `pos`: by default, at its min."""
         d = self._checked(dimension)
-        view = self.cropped(d, self._mins[d] if pos is None else pos, 1)._view.squeeze(d)
+        view = self.cropped(d, self._mins[d] if pos is None else pos, 1)._outline.squeeze(d)
         axes = inverse(inverse(self._axes[:d] + self._axes[d + 1 :]))
         self._become(view, self._mins[:d] + self._mins[d + 1 :], axes)
 
     def embed(self, dimension: int, pos: int = 0) -> None:
         """Inserts a dimension, whose one coordinate is `pos`."""
-        d, view = self._checked(dimension, spare=1), self._view
+        d, view = self._checked(dimension, spare=1), self._outline
         stride = view.shape[-1] * view.strides[-1] if view.ndim else view.itemsize
         shape, strides, mins = list(view.shape), list(view.strides), list(self._mins)
         shape[d:d], strides[d:d], mins[d:d] = [1], [stride], [pos]
@@ -466,7 +468,7 @@ class Buffer(_native.BufferBase):
             order = list(inverse(*args))
         else:
             raise ValueError(f"The order {args[0]} must name each dimension of {self!r} once.")
-        self._become(self._view.transpose(order), [self._mins[d] for d in order])
+        self._become(self._outline.transpose(order), [self._mins[d] for d in order])
 
     def _changed(self, change: Callable[..., None], *args: Any, **keywords: Any) -> Buffer:
         result = self._alias()
@@ -497,7 +499,7 @@ class Buffer(_native.BufferBase):
         """The same memory, with its dimensions in the opposite order."""
         return self.transposed(reversal(self.dimensions()))
 
-    # Its memory, which is always the host's.
+    # Its memory.
 
     def _blueprint(self) -> _Dropped:
         if self._dropped is None or self.defined():
@@ -507,36 +509,31 @@ class Buffer(_native.BufferBase):
     def deallocate(self) -> None:
         """Lets go of its memory. It is undefined until `allocate` gives it more."""
         self._dropped = self._blueprint()
+        self._forget_device()
         self._point_at(None, ())
 
     def allocate(self) -> None:
         """Gives it new, uninitialised memory of its own, with the same strides."""
         dtype, region = self._blueprint()
+        self._forget_device()
         self._become(allocate(dtype, region, ()), self._mins)
-
-    def host_dirty(self) -> bool:
-        """Whether it is marked as changed on the host. No result depends on the mark."""
-        return self._is_dirty
-
-    def set_host_dirty(self, dirty: bool = True) -> None:
-        """Sets the mark that `host_dirty` reads."""
-        self._is_dirty = bool(dirty)
-
-    def has_device_allocation(self) -> bool:
-        """False, because its elements are on the host."""
-        return False
-
-    def device_dirty(self) -> bool:
-        """False, because its elements are on the host."""
-        return False
-
-    def copy_to_host(self) -> int:
-        """Makes sure that its elements are on the host, and returns 0."""
-        if not self.defined():
-            raise HalideError("An undefined Buffer has no elements to copy to the host.")
-        return 0
 
 
 def as_buffer(image: Any, axes: Axes | None = None) -> Buffer:
     """A Buffer itself, or one over an array's memory."""
     return image if isinstance(image, Buffer) else Buffer(image, layout=axes)
+
+
+def to_device(array: Any, layout: Layout = None) -> Buffer:
+    """A copy of an array or a Buffer that stays on the current device from call to call.
+
+    A Kernel that is given one returns one, without waiting for the device. `np.asarray` of it is a
+    copy on the host. Its memory returns to the device's pool when it is dropped.
+    """
+    source = Buffer(array, layout=layout) if not isinstance(array, Buffer) else array
+    result = Buffer.make_with_shape_of(source)._add_mirror(is_resident=True)
+    if layout is not None:
+        result._axes = _native.layout_axes(layout, source.dimensions())
+    result._view[...] = source._readable()
+    result.copy_to_device()
+    return result

@@ -9,7 +9,7 @@ import numpy as np
 
 from . import _native
 from ._arrays import Axes, Layout, Region, checked_sizes, dtype_of
-from ._buffer import Buffer
+from ._buffer import Buffer, to_device
 from ._callable import Argument, executable_taking, slots_by_name
 from ._func import Func
 from ._native import BoundsError, Executable, HalideError
@@ -24,7 +24,7 @@ from ._target_enums import TargetFeature
 
 __all__ = ["Kernel", "jit"]
 
-SourceKind = Literal["schedule", "stmt", "llvm", "asm"]
+SourceKind = Literal["schedule", "stmt", "llvm", "asm", "opencl"]
 _KEYWORDS = ("out", "shape", "param_map")  # In the order of their slots in pyext/caller.c.
 
 
@@ -204,6 +204,11 @@ class Kernel(_native.Caller):
             return tuple(out) if isinstance(out, list) else out
         pairs = zip(self._slots[len(inputs) :], self._result_regions(inputs, shape), strict=True)
         results = [new_buffer(slot, region, axes) for slot, (region, axes) in pairs]
+        if any(isinstance(each, Buffer) and each._is_resident for each in inputs):
+            results = [result._add_mirror(is_resident=True) for result in results]
+            results = run_into_new(self._executable, inputs, results, run)
+            results = [each if each._is_resident else to_device(each) for each in results]
+            return results[0] if len(results) == 1 else tuple(results)
         results = run_into_new(self._executable, inputs, results, run)
         return results[0]._array() if len(results) == 1 else tuple(map(Buffer._array, results))
 
@@ -255,7 +260,7 @@ class Kernel(_native.Caller):
         return kernels[-1]
 
     def source(self, kind: SourceKind, /, *values: Any, **keywords: Any) -> str:
-        """Shows its "schedule" as Python, its lowered "stmt", its "llvm" IR or its "asm".
+        """Shows its "schedule" as Python, its lowered "stmt", its "llvm", "asm" or "opencl".
 
         The code depends on the arrays' strides and sizes. This describes what a call with the
         other arguments would run, or without them what the latest call ran. Nothing is run.

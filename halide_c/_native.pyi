@@ -111,6 +111,20 @@ serial: _Function[..., None]
 parallel: _Function[..., None]
 vectorize: _Function[..., None]
 unroll: _Function[..., None]
+list_devices: _Function[..., list[int]]
+current_device: _Function[..., int]
+choose_device: _Function[..., None]
+adopt_device: _Function[..., int]
+describe_device: _Function[..., Any]
+default_limits: _Function[..., Any]
+device_usage: _Function[..., Any]
+finish_device: _Function[..., None]
+empty_device_pool: _Function[..., None]
+force_copies: _Function[..., None]
+new_mirror: _Function[..., object]
+use_mirror: _Function[..., None]
+is_newer_on_device: _Function[..., bool]
+mirror_device: _Function[..., int]
 gpu: _Function[..., None]
 gpu_lanes: _Function[..., None]
 gpu_single_thread: _Function[..., None]
@@ -249,6 +263,9 @@ instruction_sets: _Function[..., int]
 class BufferBase:
     @property
     def _view(self) -> Array: ...
+    @property
+    def _outline(self) -> Array: ...
+    _mirror: object
     def name(self) -> str: ...
     def set_name(self, name: str, /) -> None: ...
     def defined(self) -> bool: ...

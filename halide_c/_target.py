@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
 from halide_c import _native
+from halide_c._devices import has_device
 from halide_c._enums import DeviceAPI
 from halide_c._target_enums import TargetArch, TargetFeature, TargetOS, TargetProcessorTune
 
@@ -219,5 +220,6 @@ def target_feature_for_device_api(device: DeviceAPI) -> TargetFeature:
 
 
 def host_supports_target_device(target: Target) -> bool:
-    """Whether the target can run here as far as devices go, which it can if it names none."""
-    return not target.features_any_of(_DEVICE_FEATURES.values())
+    """Whether the target can run here as far as devices go: it names none, or OpenCL has one."""
+    named = [feature for feature in _DEVICE_FEATURES.values() if target.has_feature(feature)]
+    return not named or (named == [TargetFeature.OpenCL] and has_device())

@@ -15,6 +15,7 @@ typedef struct BufferObject {
     PyObject ob_base;
     PyObject *view; // An ndarray whose axis d is dimension d, or NULL while it is undefined.
     PyObject *name;
+    PyObject *mirror; // NULL, or what the view has on a device: see devices.c.
     int32_t mins[MAX_DIMENSIONS];
 } BufferObject;
 

@@ -2,7 +2,7 @@
 #include "buffer.h"
 
 #include "arrays.h"
-#include "executable.h"
+#include "devices.h"
 #include "native.h"
 
 static PyTypeObject *buffer_type;
@@ -84,7 +84,8 @@ PyObject *buffer_from_image(PyObject *image, const Layout *layout) {
     return buffer;
 }
 
-static PyObject *get_view(PyObject *self, void *closure) {
+// The view, whose elements may be out of date.
+static PyObject *get_outline(PyObject *self, void *closure) {
     (void)closure;
     PyObject *view = ((BufferObject *)self)->view;
     if (view) return Py_NewRef(view);
@@ -93,8 +94,26 @@ static PyObject *get_view(PyObject *self, void *closure) {
     return NULL;
 }
 
+static PyObject *get_view(PyObject *self, void *closure) {
+    return claim_for_host(self) ? get_outline(self, closure) : NULL;
+}
+
+static PyObject *get_mirror(PyObject *self, void *closure) {
+    (void)closure;
+    PyObject *mirror = ((BufferObject *)self)->mirror;
+    return Py_NewRef(mirror ? mirror : Py_None);
+}
+
+static int set_mirror(PyObject *self, PyObject *mirror, void *closure) {
+    (void)closure;
+    PyObject *old = ((BufferObject *)self)->mirror;
+    ((BufferObject *)self)->mirror = mirror == Py_None ? NULL : Py_XNewRef(mirror);
+    Py_XDECREF(old);
+    return 0;
+}
+
 bool buffer_signature(PyObject *buffer, Type *type, int *rank) {
-    PyObject *view = get_view(buffer, NULL);
+    PyObject *view = get_outline(buffer, NULL);
     if (!view) return false;
     *rank = array_rank(view);
     bool has_type = array_type(view, type);
@@ -156,6 +175,7 @@ static int buffer_export(PyObject *self, Py_buffer *exported, int flags) {
 static void buffer_dealloc(PyObject *self) {
     Py_XDECREF(((BufferObject *)self)->view);
     Py_XDECREF(((BufferObject *)self)->name);
+    Py_XDECREF(((BufferObject *)self)->mirror);
     free_instance(self);
 }
 
@@ -168,7 +188,12 @@ static PyMethodDef buffer_methods[] = {
     {0},
 };
 
-static PyGetSetDef buffer_properties[] = {{"_view", get_view, NULL, NULL, NULL}, {0}};
+static PyGetSetDef buffer_properties[] = {
+    {"_view", get_view, NULL, NULL, NULL},
+    {"_outline", get_outline, NULL, NULL, NULL},
+    {"_mirror", get_mirror, set_mirror, NULL, NULL},
+    {0},
+};
 
 static PyType_Slot buffer_slots[] = {
     {Py_tp_doc, "What a call reads of a Buffer."},
@@ -190,7 +215,8 @@ static PyMethodDef functions[] = {
 int add_calling_types(PyObject *module) {
     if (import_numpy() < 0 || PyModule_AddFunctions(module, functions) < 0) return -1;
     buffer_type = add_type(module, &buffer_spec, NULL);
-    if (!buffer_type || add_host_functions(module) < 0) return -1;
+    if (!buffer_type || add_host_functions(module) < 0 || add_device_functions(module) < 0)
+        return -1;
     if (add_executable_type(module) < 0 || add_pipeline_type(module) < 0) return -1;
     return add_caller_type(module);
 }

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "arrays.h"
+#include "devices.h"
 #include "native.h"
 
 enum { SMALL_COUNT = 12 }; // So many parameters' arguments stay on the stack.
@@ -87,15 +88,26 @@ static Outcome run_with(ExecutableObject *self, PyObject *const *values, bool ar
     }
     if (!describe_images(self, values, arguments, images)) return NEEDS_STAGING;
     if (!are_disjoint && outputs_may_overlap(self->snapshot, images)) return NEEDS_STAGING;
-    for (int i = 0; i < count; i++)
+    bool has_devices = target_has(&self->target, FEATURE_SIMULATOR);
+    for (int i = 0; i < count; i++) {
         Py_XINCREF(images[i].array);
+        has_devices |=
+            images[i].array && images[i].array != values[i] && ((BufferObject *)values[i])->mirror;
+    }
     PythonCall call;
     begin_call(&call, arguments);
     if (is_profiled(self)) call.call.contexts[HLC_PROFILE_CONTEXT] = profile_of(self);
     Executable *executable = executable_for(self, &call);
+    DeviceCall *devices =
+        executable && has_devices ? begin_device_call(self, values, &call.call) : NULL;
+    if (executable && has_devices && !devices) {
+        call.call.error.kind = ERROR_HOST;
+        executable = NULL;
+    }
     bool succeeded = executable && (self->functions ? run_calling_out(executable, self->functions,
                                                                       &call, array_at, images)
                                                     : executable_run(executable, &call.call));
+    if (devices) end_device_call(devices);
     if (!succeeded) suggest_layout(self, values, &call.call);
     for (int i = 0; i < count; i++)
         Py_XDECREF(images[i].array);
@@ -283,8 +295,9 @@ GUARDED(declared_bounds, object, shapes) {
 
 GUARDED(source, object, args) {
     static const char *const kinds[] = {
-        [SOURCE_SCHEDULE] = "schedule", [SOURCE_LOOP_NEST] = "loop nest", [SOURCE_STMT] = "stmt",
-        [SOURCE_LLVM] = "llvm",         [SOURCE_ASSEMBLY] = "asm",
+        [SOURCE_SCHEDULE] = "schedule", [SOURCE_LOOP_NEST] = "loop nest",
+        [SOURCE_STMT] = "stmt",         [SOURCE_LLVM] = "llvm",
+        [SOURCE_ASSEMBLY] = "asm",      [SOURCE_OPENCL] = "opencl",
     };
     ExecutableObject *self = (ExecutableObject *)object;
     PyObject *name, *shapes;

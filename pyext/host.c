@@ -61,6 +61,8 @@ void begin_call(PythonCall *call, HlcArgument *arguments) {
     call->call.host = &python;
     call->call.context = call;
     memset((void *)call->call.contexts, 0, sizeof call->call.contexts);
+    call->call.mirrors = NULL;
+    call->call.simulation = NULL;
     call->call.out_of_range = NULL;
     call->suspended = NULL;
 }

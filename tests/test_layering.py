@@ -9,6 +9,7 @@ ROOT = Path(__file__).parent.parent
 LAYERS = [
     "base",
     "runtime",
+    "device",
     "standalone",
     "ir",
     "arith",
@@ -17,15 +18,23 @@ LAYERS = [
     "lower",
     "autosched",
     "cpu",
+    "opencl",
     "driver",
     "aot",
 ]
 ALLOWED = {folder: set(LAYERS[: i + 1]) for i, folder in enumerate(LAYERS)}
 ALLOWED["runtime"] = {"runtime"}  # Its source can ship by itself.
-ALLOWED["standalone"] = {"runtime", "standalone"}
+ALLOWED["device"] = {"runtime", "device"}
+ALLOWED["standalone"] = {"runtime", "device", "standalone"}
 ALLOWED["interp"] -= {"arith"}  # The oracle shares no analysis with what it checks.
 ALLOWED["pyext"] = {"base", "ir", "runtime", "lang", "driver", "aot"}
-LIBRARY_USERS = {"Python.h": "pyext", "numpy": "pyext", "llvm-c": "cpu", "llvm": "cpu"}
+LIBRARY_USERS = {
+    "Python.h": "pyext",
+    "numpy": "pyext",
+    "llvm-c": "cpu",
+    "llvm": "cpu",
+    "CL": "device",
+}
 FOLDERS = [*sorted((ROOT / "csrc").iterdir()), ROOT / "pyext"]
 
 

@@ -30,6 +30,10 @@ uint64_t count_compilations(void) {
     return compilations;
 }
 
+void note_compilation(void) {
+    compilations++;
+}
+
 HlcTask code_entry(const Code *code) {
     return code->entry;
 }
@@ -85,7 +89,7 @@ static void add_to_table(Code *code) {
     release_code(evicted);
 }
 
-static void make_key(const CodeRequest *request, uint8_t *key) {
+void make_code_key(const CodeRequest *request, uint8_t *key) {
     const LowerOptions *options = request->options;
     size_t parameter_count = (size_t)request->snapshot->parameters.count;
     Target target = *options->target;
@@ -117,7 +121,7 @@ static Code *find_or_compile(const CodeRequest *request, const uint8_t *key) {
     if (code) return code;
     Text object = read_cache_entry(scratch_arena(), request->cache, key);
     if (object.length == 0) {
-        compilations++;
+        note_compilation();
         object =
             cpu_compile(scratch_arena(), request->program, request->options->target, CPU_OBJECT);
         write_cache_entry(request->cache, key, object);
@@ -135,7 +139,7 @@ void obtain_code(const CodeRequest *request, Code *_Atomic *slot) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, initialize);
     uint8_t key[DIGEST_BYTES];
-    make_key(request, key);
+    make_code_key(request, key);
     pthread_mutex_t *gate = &gates[key[0] % GATE_COUNT];
     pthread_mutex_lock(gate);
     defer(leave_gate, gate);

@@ -22,6 +22,11 @@ typedef struct CodeRequest {
 // once, one makes it and the rest wait. Call it on the large stack.
 void obtain_code(const CodeRequest *request, Code *_Atomic *slot);
 
+// All that the code depends on, as a digest.
+void make_code_key(const CodeRequest *request, uint8_t *key);
+// For `count_compilations`.
+void note_compilation(void);
+
 HlcTask code_entry(const Code *code);
 // Accepts NULL.
 void release_code(Code *code);

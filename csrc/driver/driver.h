@@ -30,6 +30,8 @@ typedef struct Call {
     void *context;
     // For the services that the run calls. One that fails writes `error`, and gives HLC_REPORTED.
     void *contexts[HLC_CONTEXT_COUNT];
+    struct HlcMirror *const *mirrors; // NULL, or for each argument NULL or what its buffer lies in.
+    const struct Simulation *simulation; // NULL for the default.
 
     // After a failure:
     Error error;
@@ -87,13 +89,14 @@ typedef enum SourceKind {
     SOURCE_STMT,
     SOURCE_LLVM,
     SOURCE_ASSEMBLY,
+    SOURCE_OPENCL,
 } SourceKind;
 
 // Text in `arena`, or NULL. It describes the variant that the call's arguments would run or, if
 // they are NULL, the one last run or prepared.
 const char *executable_source(Executable *executable, Call *call, SourceKind kind, Arena *arena);
 
-// How many times this process has run LLVM to make machine code.
+// How many times this process has run LLVM, or a device's compiler, to make code.
 uint64_t count_compilations(void);
 
 // The size of the thread pool, as in runtime/run.h. Setting it fails if it is out of range.

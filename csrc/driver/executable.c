@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "driver/offload.h"
 #include "driver/shapes.h"
 #include "ir/captures.h"
 #include "ir/sampler.h"
@@ -13,7 +14,6 @@ enum { MAX_SHAPES = 16 };
 
 // Features that ask for a device, or for instrumentation, that we do not generate code for.
 static const Feature foreign_features[] = {
-    FEATURE_OPENCL,
     FEATURE_CUDA,
     FEATURE_METAL,
     FEATURE_D3D12COMPUTE,
@@ -36,7 +36,8 @@ static Engine choose_engine(const Target *target) {
     if (!is_ours)
         fail(ERROR_HALIDE,
              "halide_c cannot compile for the target %s. Its targets are \"host\" (Linux on x86-64 "
-             "or AArch64, with no device or sanitizer), \"host-simulator\" and "
+             "or AArch64, with no other device or sanitizer), \"host-opencl\", \"host-simulator\" "
+             "and "
              "\"host-reference\".",
              target_string(scratch_arena(), target));
     if (target_has(target, FEATURE_REFERENCE)) return ENGINE_REFERENCE;
@@ -57,6 +58,7 @@ Executable *executable_new(Snapshot *snapshot, const Target *target, const Probe
 
 static void free_variant(Variant *variant) {
     release_code(variant->code);
+    free_device_programs(variant);
     arena_free(&variant->arena);
     free(variant);
 }
@@ -92,7 +94,8 @@ static void record_needs(Variant *variant, const Snapshot *snapshot) {
 
 static void record_closure(Variant *variant) {
     Arena *arena = &variant->arena;
-    ExprList captures = find_captures(scratch_arena(), variant->program->body);
+    ExprList captures = find_captures(scratch_arena(),
+                                      record_direct_calls(variant) ? NULL : variant->program->body);
     for (int slot = 0; slot < captures.count; slot++) {
         Expr capture = captures.items[slot];
         PUSH(arena, variant->captures, tape_add(&variant->tape, capture));
@@ -255,7 +258,8 @@ static void compile_variant(void *data) {
 }
 
 bool give_code(const Executable *executable, Variant *variant, Call *call) {
-    if (variant->code) return true;
+    if (module_of(variant) && !device_program(executable, variant, call)) return false;
+    if (variant->code || variant->direct_calls.count) return true;
     CacheSetting cache;
     read_cache_setting(&cache);
     Compilation job = {{executable->snapshot, &variant->options, variant->program, &cache},

@@ -14,6 +14,14 @@ typedef struct AddressSlot {
     int slot, parameter;
 } AddressSlot;
 
+// The closure holds whether to make the call, at `slot`, and then its arguments.
+typedef struct DirectCall {
+    HlcService *service;
+    int slot;
+} DirectCall;
+
+typedef struct DeviceProgram DeviceProgram;
+
 typedef struct Variant {
     Arena arena;
     LowerOptions options;
@@ -24,7 +32,9 @@ typedef struct Variant {
     int work;
     VECTOR(AddressSlot) addresses;
 
-    Code *_Atomic code; // NULL until it is needed.
+    Code *_Atomic code;              // NULL until it is needed.
+    VECTOR(DirectCall) direct_calls; // If it has any, they stand for the code: see offload.h.
+    DeviceProgram *device_programs;
     struct Variant *next;
 } Variant;
 

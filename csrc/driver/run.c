@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "driver/executable.h"
+#include "driver/offload.h"
 #include "interp/checker.h"
 #include "interp/reference.h"
 #include "ir/print.h"
@@ -67,7 +67,7 @@ static const Plan *make_plan(Executable *executable, const Variant *variant,
         plan->signature[length + (size_t)slot] =
             variant->tape.values[variant->captures.items[slot]];
     plan->variant = variant;
-    plan->is_brief = variant->tape.values[variant->work] <= BRIEF_WORK;
+    plan->is_brief = variant->tape.values[variant->work] <= BRIEF_WORK && !module_of(variant);
     return plan;
 }
 
@@ -113,12 +113,18 @@ static bool refuse_memory(const Executable *executable, Call *call) {
 
 static bool run_code(const Executable *executable, const Variant *variant, const uint64_t *closure,
                      bool is_brief, Call *call) {
+    const HlcModule *module = module_of(variant);
+    if (call->mirrors && !fetch_mirrors(executable, module, call)) return false;
+    HlcProgram *kernels = module ? device_program(executable, variant, call) : NULL;
+    if (module && !kernels) return false;
     Run run = {.program = variant->program, .attendant = ATTENDANT(call)};
     HlcRun state;
     if (!is_brief) call->host->unlock(call->context);
     hlc_begin_run(&state,
                   &(HlcHost){hear_report, is_brief ? NULL : attend_run, &run, call->contexts});
-    HlcStatus status = hlc_end_run(&state, code_entry(variant->code)(&state, closure, 0, 0));
+    HlcStatus status =
+        hlc_end_run(&state, kernels ? run_on_device(kernels, variant, closure, &state, call)
+                                    : code_entry(variant->code)(&state, closure, 0, 0));
     if (!is_brief) call->host->lock(call->context);
     if (status == HLC_OUT_OF_MEMORY) refuse_memory(executable, call);
     return attendant_finish(&run.attendant, status == HLC_OK);
@@ -169,8 +175,13 @@ static void serve(const char *service, const uint64_t *slots, void *attendant) {
 static void interpret(void *data) {
     Interpretation *job = data;
     const HlcArgument *arguments = job->attendant.call->arguments;
-    InterpreterHost host = {attendant_print, attendant_poll, &job->attendant,
-                            serve,           attendant_warn, call_extern_for_reference};
+    InterpreterHost host = {attendant_print,
+                            attendant_poll,
+                            &job->attendant,
+                            serve,
+                            attendant_warn,
+                            call_extern_for_reference,
+                            job->attendant.call->simulation};
     if (job->program)
         run_checked(job->program, job->snapshot, arguments, &host);
     else
@@ -178,6 +189,7 @@ static void interpret(void *data) {
 }
 
 static bool run_interpreter(const Executable *executable, const Program *program, Call *call) {
+    if (call->mirrors && !fetch_mirrors(executable, NULL, call)) return false;
     Interpretation job = {executable->snapshot, program, ATTENDANT(call), {.parameter = -1}};
     bool succeeded = work_attended(&job.attendant, interpret, &job);
     if (job.fault.parameter < 0) return succeeded;

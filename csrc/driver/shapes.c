@@ -58,6 +58,30 @@ static void learn_channels(const Func *output, const HlcArgument *arguments, Kno
         }
 }
 
+// A GPU's wide accesses must be known to be aligned, as rows of the usual sizes are.
+static uint8_t factor_of(int64_t count) {
+    return count % 16 == 0 ? 16 : count % 4 == 0 ? 4 : 0;
+}
+
+static void learn_factors(const HlcBuffer *buffer, KnownShape *shape) {
+    if (buffer->dimensions[0].extent)
+        shape->dimensions[0].extent_factor = factor_of(buffer->dimensions[0].extent);
+    for (int d = 0; d < buffer->rank; d++)
+        if (!shape->dimensions[d].has_stride)
+            shape->dimensions[d].stride_factor = factor_of(buffer->dimensions[d].stride);
+}
+
+static bool has_gpu_vectors(const Snapshot *snapshot) {
+    bool has_gpu_loop = false, has_vector = false;
+    FOR_EACH (func, snapshot->funcs)
+        FOR_EACH (stage, (*func)->stages)
+            FOR_EACH (loop, (*stage)->loops) {
+                has_gpu_loop |= is_gpu_loop(loop->kind);
+                has_vector |= loop->kind == LOOP_VECTORIZED;
+            }
+    return has_gpu_loop && has_vector;
+}
+
 static bool has_dimensions(const Parameter *parameter) {
     return parameter->is_buffer && parameter->rank > 0;
 }
@@ -74,12 +98,14 @@ void learn_shapes(const Snapshot *snapshot, const HlcArgument *arguments, Knowle
                   KnownShape *shapes) {
     memset(shapes, 0, sizeof *shapes * (size_t)snapshot->parameters.count);
     if (knowledge == KNOW_IF_DENSE && !all_are_dense(snapshot, arguments)) return;
+    bool wants_factors = knowledge == KNOW_WHAT_PAYS && has_gpu_vectors(snapshot);
     for (int i = 0; i < snapshot->parameters.count; i++) {
         if (!has_dimensions(snapshot->parameters.items[i])) continue;
         if (knowledge == KNOW_WHAT_PAYS)
             learn_shape(arguments[i].buffer, &shapes[i]);
         else
             shapes[i].dimensions[0] = (KnownDimension){.has_stride = true, .stride = 1};
+        if (wants_factors) learn_factors(arguments[i].buffer, &shapes[i]);
     }
     for (int i = 0; knowledge == KNOW_WHAT_PAYS && i < snapshot->outputs.count; i++)
         learn_channels(snapshot->outputs.items[i], arguments, shapes);

@@ -4,6 +4,7 @@
 #include "driver/executable.h"
 #include "driver/schedule_text.h"
 #include "ir/print.h"
+#include "opencl/opencl.h"
 
 typedef struct Listing {
     const Executable *executable;
@@ -19,6 +20,7 @@ static const char *list_program(Listing *job) {
     const Program *program =
         lower_attended(scratch, job->executable, job->options, &job->attendant);
     if (job->kind == SOURCE_LOOP_NEST) return program->loop_nest;
+    if (job->kind == SOURCE_OPENCL) return opencl_source(scratch_arena(), program);
     if (job->kind == SOURCE_STMT) return program_text(scratch, program);
     CpuOutput output = job->kind == SOURCE_LLVM ? CPU_LLVM_IR : CPU_ASSEMBLY;
     Text text = cpu_compile(scratch, program, job->options.target, output);

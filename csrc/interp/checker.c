@@ -10,39 +10,12 @@
 #include <math.h>
 
 #include "base/stack.h"
-#include "interp/memory.h"
+#include "interp/checking.h"
 #include "ir/evaluate.h"
 #include "ir/print.h"
 #include "lang/contextual.h"
 
-typedef struct Slot {
-    Lane *lanes;
-    uint64_t time; // When they were computed.
-} Slot;
-
-// An iteration in progress.
-typedef struct Iteration {
-    Expr variable;
-    uint64_t time; // When it began.
-    const struct Iteration *outer;
-} Iteration;
-
-typedef struct Checker {
-    const Program *program;
-    const Snapshot *snapshot;
-    const HlcArgument *arguments;
-    const InterpreterHost *host;
-    Slot *slots;      // For each node.
-    Memory *memories; // For each parameter, then for each symbol.
-    int memory_count;
-    const Iteration *iteration; // The innermost.
-    const char *producing;
-    uint64_t time; // Advances with each statement and each iteration.
-    unsigned steps;
-    bool is_in_doubt; // Whether this runs depends on poison.
-} Checker;
-
-static _Noreturn void fault(const Checker *checker, Expr e, const char *complaint) {
+_Noreturn void fault(const Checker *checker, Expr e, const char *complaint) {
     Text place = {.arena = scratch_arena()};
     for (const Iteration *at = checker->iteration; at; at = at->outer)
         text_print(&place, ", %s = %" PRId64, at->variable->symbol->name,
@@ -51,9 +24,11 @@ static _Noreturn void fault(const Checker *checker, Expr e, const char *complain
          complaint, expr_line(scratch_arena(), e), checker->producing, text_string(&place));
 }
 
-static Memory *memory_of(const Checker *checker, Expr e) {
+Memory *memory_of(const Checker *checker, Expr e) {
     const Symbol *symbol = e->symbol;
     if (symbol->depth == 0) return &checker->memories[symbol->parameter];
+    Memory *pooled = checker->simulator ? pooled_memory(checker->simulator, e) : NULL;
+    if (pooled) return pooled;
     return &checker->memories[(uint32_t)checker->snapshot->parameters.count + symbol->id];
 }
 
@@ -70,7 +45,7 @@ static bool decides(const Checker *checker, Expr e, int lane) {
     return condition.bits;
 }
 
-static int64_t index_value(Checker *checker, Expr e) {
+int64_t index_value(Checker *checker, Expr e) {
     Lane value = *evaluate(checker, e);
     decides(checker, e, 0);
     return (int64_t)value.bits;
@@ -78,7 +53,10 @@ static int64_t index_value(Checker *checker, Expr e) {
 
 // For a use that depends on more of the operand than its low 32 bits.
 static void check_narrow(const Checker *checker, Expr user, Expr operand, int lane) {
-    if (!is_index(operand->type) || operand->type.lanes == 1) return;
+    if (!is_index(operand->type)) return;
+    if (operand->type.lanes == 1 &&
+        (is_const(operand) || !runs_on_device(checker->simulator, user)))
+        return;
     int64_t value = (int64_t)lane_of(checker, operand, lane).bits;
     if (value == (int32_t)value || checker->program->cautions & WIDE_INDICES) return;
     fault(checker, user,
@@ -170,6 +148,7 @@ static Lane load_lane(const Checker *checker, Expr e, int lane) {
     Lane mask = e->count > 2 ? lane_of(checker, e->args[2], lane) : (Lane){.bits = true};
     if (!mask.bits) return poison(e->type, checker->time + (uint64_t)lane);
     Lane at = offset_lane(checker, e->args[1], lane), value;
+    if (checker->simulator) watch_load(checker, e, lane, (int64_t)at.bits);
     const char *reason =
         memory_load(memory_of(checker, e->args[0]), e->type, (int64_t)at.bits, &value);
     if (reason) access_fault(checker, "read", e->args[0], e->args[1], at, reason);
@@ -279,7 +258,7 @@ static uint64_t last_change(const Checker *checker, Expr e) {
     return at ? at->time : 1;
 }
 
-static Slot *slot_of(const Checker *checker, Expr e) {
+Slot *slot_of(const Checker *checker, Expr e) {
     Slot *slot = &checker->slots[e->id];
     if (!slot->lanes) slot->lanes = NEW_ARRAY(scratch_arena(), Lane, e->type.lanes);
     return slot;
@@ -311,6 +290,7 @@ static void store(Checker *checker, const Write *write) {
         Lane at = offset_lane(checker, write->offset, lane);
         Lane value = lane_of(checker, write->value, lane);
         value.is_poison |= at.is_poison || mask.is_poison || checker->is_in_doubt;
+        if (checker->simulator) watch_store(checker, write, lane, (int64_t)at.bits, value);
         const char *reason = memory_store(memory_of(checker, write->memory), write->value->type,
                                           (int64_t)at.bits, value);
         if (reason) access_fault(checker, "written", write->memory, write->offset, at, reason);
@@ -363,6 +343,7 @@ static void execute_allocation(Checker *checker, const Stmt *stmt) {
 
 // What a service does with a memory cannot be checked: all that it may write counts as written.
 static void execute_call(Checker *checker, const Stmt *stmt) {
+    if (checker->simulator && simulate_service(checker, stmt)) return;
     uint64_t slots[stmt->call.arguments.count + 1], *slot = slots;
     FOR_EACH (each, stmt->call.arguments) {
         Expr argument = *each;
@@ -385,6 +366,7 @@ static void execute(const Stmt *stmt, void *data) {
     if (!stmt) return;
     check_stack();
     checker->time++;
+    checker->is_atomic = stmt->kind == STMT_STORE && stmt->store.is_atomic;
     visit_operands(stmt, evaluate_operand, checker);
     const char *outer_producing = checker->producing;
     switch (stmt->kind) {
@@ -407,6 +389,10 @@ static void execute(const Stmt *stmt, void *data) {
     case STMT_EVALUATE:
     case STMT_PREFETCH: break;
     }
+}
+
+void execute_stmt(Checker *checker, const Stmt *stmt) {
+    execute(stmt, checker);
 }
 
 static void close_memories(void *data) {
@@ -437,6 +423,7 @@ void run_checked(const Program *program, const Snapshot *snapshot, const HlcArgu
             if (may_keep_old_values(*output))
                 memory_define(&checker->memories[(*buffer)->object.index]);
 
+    if (program->offload) checker->simulator = simulator_new(checker);
     execute(program->body, checker);
 
     for (int i = snapshot->input_count; i < snapshot->parameters.count; i++) {
@@ -444,7 +431,7 @@ void run_checked(const Program *program, const Snapshot *snapshot, const HlcArgu
         if (point)
             fail(ERROR_DEVICE,
                  "The simulator found a fault: %s[%s] was never written, or was computed from "
-                 "uninitialised memory.",
-                 snapshot->parameters.items[i]->name, point);
+                 "uninitialised memory.%s",
+                 snapshot->parameters.items[i]->name, point, origin_of_poison(checker->simulator));
     }
 }

@@ -14,6 +14,7 @@ typedef struct InterpreterHost {
     // Calls an extern stage's function with a value for each argument and output, and fails if it
     // does. A query changes the shapes of the buffers that are asked about.
     void (*call_extern)(const Func *func, const HlcArgument *values, bool is_query, void *data);
+    const struct Simulation *simulation; // NULL for the default: see interp/simulation.h.
 } InterpreterHost;
 
 // Counts one step of work in `steps`, and polls if it is time.

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "base/map.h"
@@ -116,6 +117,16 @@ void memory_define(Memory *memory) {
     for (int64_t offset = memory->first; offset <= memory->last; offset++)
         if (memory->role == MEMORY_ALLOCATED || *state_at(memory, offset) == STATE_POISON)
             *state_at(memory, offset) = STATE_DEFINED;
+}
+
+void memory_forget(Memory *memory) {
+    memset(memory->states, STATE_BLANK, (size_t)(memory->last + 1));
+}
+
+bool memory_is_blank(const Memory *memory, int64_t offset) {
+    State unwritten = memory->role == MEMORY_OUTPUT ? STATE_POISON : STATE_BLANK;
+    return memory->states && offset >= memory->first && offset <= memory->last &&
+           *state_at(memory, offset) == unwritten;
 }
 
 const char *memory_find_poison(const Memory *memory) {

@@ -37,6 +37,11 @@ const char *memory_store(Memory *memory, Type type, int64_t offset, Lane lane);
 // For a memory that something outside the interpreter has written.
 void memory_define(Memory *memory);
 
+// Makes every element of an allocation uninitialised.
+void memory_forget(Memory *memory);
+// Whether the element is an allocation's or an output's, and has no meaning.
+bool memory_is_blank(const Memory *memory, int64_t offset);
+
 // NULL, or the coordinates of an output's element that is still poison.
 const char *memory_find_poison(const Memory *memory);
 

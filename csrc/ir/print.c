@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "base/stack.h"
+#include "ir/kernel.h"
 
 enum { LONGEST_LINE = 400, DEEPEST_INDENT = 40 };
 
@@ -403,6 +404,15 @@ static void put_check(Printer *printer, const Check *check) {
     }
 }
 
+static void put_kernels(Printer *printer, const Offload *offload) {
+    for (int i = 0; offload && i < offload->kernels.count; i++) {
+        const Kernel *kernel = offload->kernels.items[i];
+        text_print(&printer->text, "kernel %d, for %s", i, on_one_line(kernel->stage));
+        put_braces(printer, kernel->body);
+        put(printer, "\n");
+    }
+}
+
 const char *program_text(Arena *arena, const Program *program) {
     Printer printer = printer_new(arena, SIZE_MAX);
     FOR_EACH (check, program->checks)
@@ -412,5 +422,6 @@ const char *program_text(Arena *arena, const Program *program) {
         put_message(&printer, &program->messages.items[i]);
     }
     put_stmt(&printer, program->body);
+    put_kernels(&printer, program->offload);
     return text_string(&printer.text);
 }

@@ -83,6 +83,7 @@ typedef struct Program {
     VECTOR(Query) queries; // Producers first.
 
     const Stmt *body;
+    struct Offload *offload;  // NULL unless it has GPU loops: see ir/kernel.h.
     VECTOR(Message) messages; // Numbered by REPORT nodes.
     VECTOR(const char *) warnings;
     const char *loop_nest; // For print_loop_nest.

@@ -29,6 +29,13 @@ static Expr shape_symbol(Lowering *lw, const Parameter *buffer, int dimension, A
                      .parameter = buffer->object.index, .dimension = dimension, .field = field};
     Facts facts = facts_of_type(INDEX);
     if (field != FIELD_STRIDE) facts.range = (Range){least, INT32_MAX};
+    const KnownShape *shapes = lw->options->shapes;
+    KnownDimension known =
+        shapes ? shapes[buffer->object.index].dimensions[dimension] : (KnownDimension){0};
+    int factor = field == FIELD_STRIDE   ? known.stride_factor
+                 : field == FIELD_EXTENT ? known.extent_factor
+                                         : 0;
+    if (factor) facts.modulus = factor;
     return symbol_new(lw->graph, INDEX, symbol, facts);
 }
 

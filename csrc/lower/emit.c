@@ -8,6 +8,7 @@
 #include "arith/build.h"
 #include "arith/solve.h"
 #include "base/stack.h"
+#include "lower/gpu.h"
 #include "lower/messages.h"
 #include "lower/passes.h"
 #include "lower/requests.h"
@@ -190,9 +191,10 @@ static const Stmt *new_loop(const Level *level, Expr variable, Interval range, c
     if (!body) return NULL;
     const Loop *loop = level->loop;
     bool is_reduction = level->nest->schedule->variables.items[loop->variable].is_reduction;
-    return stmt_new(variable->graph, (Stmt){STMT_FOR, body,
-                                            .loop = {variable, range.min, range.max, loop->kind,
-                                                     loop->partition, is_reduction, false}});
+    return stmt_new(variable->graph,
+                    (Stmt){STMT_FOR, body,
+                           .loop = {variable, range.min, range.max, loop->kind, loop->partition,
+                                    is_reduction, false, loop->groups}});
 }
 
 // A guard that holds for one run of iterations becomes the loop's bounds.
@@ -200,7 +202,7 @@ static bool trim(const Level *level, Expr guard, Interval *range) {
     LoopKind kind = level->loop->kind;
     Rewriter remover = hint_remover();
     Solution solution;
-    if (!iterates(level) || kind == LOOP_VECTORIZED || kind == LOOP_UNROLLED ||
+    if (!iterates(level) || kind == LOOP_VECTORIZED || kind == LOOP_UNROLLED || is_gpu_loop(kind) ||
         !solve(rewrite(&remover, guard), level->variable, &solution) || !solution.is_exact ||
         !is_value(solution.given, 1))
         return false;
@@ -231,7 +233,7 @@ static const Stmt *emit_own_loop(Lowering *lw, Member member, int position) {
         body = profile_loop(lw, level,
                             overlap(level, new_loop(level, variable, range, body),
                                     new_loop(level, variable, range, ahead)));
-    return branch(member.is_active, body, NULL);
+    return branch(member.is_active, mark_kernel(lw, level, body), NULL);
 }
 
 // What to add to a follower's variable so that it lines up with its leader's.
@@ -277,8 +279,9 @@ static const Stmt *emit_shared_loop(Lowering *lw, MemberList members, int positi
     }
     const Stmt *body =
         rewrite_stmt(&substitution.rewriter, lw->graph, emit_iteration(lw, members, position));
-    if (variable == range.min) return body;
-    return profile_loop(lw, first, new_loop(first, variable, range, body));
+    if (variable != range.min)
+        body = profile_loop(lw, first, new_loop(first, variable, range, body));
+    return mark_kernel(lw, first, body);
 }
 
 // The nest whose loop at this position is also `nest`'s.

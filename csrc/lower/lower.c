@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "ir/verify.h"
+#include "lower/gpu.h"
 #include "lower/instructions.h"
 #include "lower/passes.h"
 #include "lower/requests.h"
@@ -14,11 +15,13 @@ static void (*const planning[])(Lowering *) = {
     declare_arguments, // Symbols for the caller's values and shapes.
     define_arrays,     // Inline, and find what each definition reads.
     build_loop_tree,   // Decide in which loops each Func is computed and stored.
-    order_stages,      // Put each level's stages in order.
-    infer_regions,     // Find what must be computed there; slide windows; apply splits.
+    check_gpu_loops,
+    order_stages,  // Put each level's stages in order.
+    infer_regions, // Find what must be computed there; slide windows; apply splits.
     plan_tracing,      plan_memoizing,
     plan_concurrency, // Find what may run side by side, or ahead.
     lay_out_storage,  // Find what is touched; fold and size each buffer.
+    check_gpu_storage,
     add_entry_checks, // Say what a call must satisfy.
     plan_externs,      warn_of_recomputation, warn_of_repeated_directives,
 };
@@ -30,10 +33,10 @@ static const struct {
     const char *name;
     Pass *run;
 } passes[] = {
-    PASS(fix_extents),       PASS(partition_loops), PASS(remove_hints),    PASS(unroll_loops),
-    PASS(vectorize_loops),   PASS(stage_gathers),   PASS(select_shuffles), PASS(stream_stores),
-    PASS(overlap_fetches),   PASS(narrow_types),    PASS(expand_division), PASS(legalize),
-    PASS(place_allocations), PASS(place_polls),
+    PASS(fix_extents),     PASS(partition_loops),   PASS(remove_hints),  PASS(unroll_loops),
+    PASS(vectorize_loops), PASS(offload_kernels),   PASS(stage_gathers), PASS(select_shuffles),
+    PASS(stream_stores),   PASS(overlap_fetches),   PASS(narrow_types),  PASS(expand_division),
+    PASS(legalize),        PASS(place_allocations), PASS(place_polls),
 };
 
 static void poll(const LowerOptions *options) {

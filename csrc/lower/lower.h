@@ -10,6 +10,7 @@
 typedef struct KnownDimension {
     bool has_min, has_extent, has_stride;
     int8_t min, extent, stride;
+    uint8_t extent_factor, stride_factor; // 0, or a number that divides it.
 } KnownDimension;
 
 typedef struct KnownShape {

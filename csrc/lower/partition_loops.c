@@ -39,10 +39,15 @@ typedef struct Assumer {
     bool pays;
 } Assumer;
 
+// A work-group's threads go one way together.
+static bool can_be_split(LoopKind kind) {
+    return kind == LOOP_SERIAL || kind == LOOP_PARALLEL || is_block_loop(kind);
+}
+
 static bool is_long(const Stmt *loop) {
     Expr last = sub(loop->loop.max, loop->loop.min);
-    return (loop->loop.kind == LOOP_SERIAL || loop->loop.kind == LOOP_PARALLEL) &&
-           !loop->loop.is_reduction && last->facts.range.max >= SHORT_LOOP;
+    return can_be_split(loop->loop.kind) && !loop->loop.is_reduction &&
+           last->facts.range.max >= SHORT_LOOP;
 }
 
 static void survey(const Stmt *stmt, void *data) {
@@ -249,8 +254,7 @@ static const Stmt *partition(const Stmt *stmt, void *data) {
     const Enclosing *enclosing = data;
     Graph *graph = enclosing->graph;
     if (stmt->kind != STMT_FOR) return map_children(graph, stmt, partition, data);
-    bool may_split = stmt->loop.partition != PARTITION_NEVER &&
-                     (stmt->loop.kind == LOOP_SERIAL || stmt->loop.kind == LOOP_PARALLEL);
+    bool may_split = stmt->loop.partition != PARTITION_NEVER && can_be_split(stmt->loop.kind);
     Enclosing inner = {graph, stmt->loop.variable, enclosing};
     stmt = map_children(graph, stmt, partition, may_split && is_long(stmt) ? &inner : data);
     if (!stmt || !may_split) return stmt;
@@ -265,7 +269,7 @@ static const Stmt *partition(const Stmt *stmt, void *data) {
     const Stmt *interior = assume_in(stmt->body, &self);
     if (!self.pays) return stmt;
     const Stmt *border = border_of(&self);
-    bool by_branch = self.has_long_loop || stmt->loop.kind == LOOP_PARALLEL;
+    bool by_branch = self.has_long_loop || is_threaded(stmt->loop.kind);
     return (by_branch ? split_by_branch : split_in_three)(stmt, self.interior, interior, border);
 }
 

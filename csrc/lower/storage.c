@@ -8,6 +8,7 @@
 
 #include "arith/build.h"
 #include "arith/prove.h"
+#include "lower/gpu.h"
 #include "lower/messages.h"
 #include "lower/passes.h"
 #include "lower/requests.h"
@@ -175,7 +176,9 @@ static Expr padded(Lowering *lw, const Storage *storage, int d, Expr extent) {
     const Func *func = storage->array->func;
     Expr asked = translate_index(lw, func->dimensions[d].storage_alignment);
     if (asked) return rounded_up(extent, maximum(asked, int_like(asked, 1)));
-    if (d != func->storage_order[0] || func->rank == 1 || !is_vectorized(storage)) return extent;
+    if (d != func->storage_order[0] || func->rank == 1) return extent;
+    if (lw->program->offload) return gpu_row_length(storage, extent);
+    if (!is_vectorized(storage)) return extent;
     int bytes = type_bytes(func->types.items[0]);
     Expr vector = int_like(extent, target_vector_bytes(lw->options->target) / bytes);
     Expr line = int_like(extent, CACHE_LINE / bytes);

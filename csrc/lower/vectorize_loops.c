@@ -237,7 +237,7 @@ static const Stmt *vectorize(const Stmt *stmt, void *data) {
         if (stmt->loop.kind == LOOP_VECTORIZED) return vectorize_loop(stmt, context);
         if (varies_by_lane(lanes, stmt->loop.min) || varies_by_lane(lanes, stmt->loop.max))
             return vectorize_uneven_loop(stmt, &context);
-        context.threads_may_collide |= stmt->loop.kind == LOOP_PARALLEL && stmt->loop.is_reduction;
+        context.threads_may_collide |= is_threaded(stmt->loop.kind) && stmt->loop.is_reduction;
         break;
     case STMT_IF: {
         Expr condition = stmt->branch.condition;

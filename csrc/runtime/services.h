@@ -11,6 +11,10 @@ typedef int32_t HlcService(HlcRun *run, const uint64_t *slots);
 
 // clang-format off
 #define FOR_EACH_SERVICE(X)                                                                        \
+    X(hlc_device_allocate)                                                                         \
+    X(hlc_device_fetch)                                                                            \
+    X(hlc_device_launch)                                                                           \
+    X(hlc_device_release)                                                                          \
     X(hlc_profile_enter)                                                                           \
     X(hlc_profile_leave)                                                                           \
     X(hlc_recall)                                                                                  \

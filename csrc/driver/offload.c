@@ -1,0 +1,206 @@
+#include "driver/offload.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "arith/build.h"
+#include "opencl/opencl.h"
+
+// Direct calls.
+
+static HlcService *device_service(const Stmt *call) {
+    static const struct {
+        const char *name;
+        HlcService *service;
+    } services[] = {{"hlc_device_allocate", hlc_device_allocate},
+                    {"hlc_device_release", hlc_device_release},
+                    {"hlc_device_launch", hlc_device_launch}};
+    for (int i = 0; i < COUNT_OF(services); i++)
+        if (strcmp(call->call.service, services[i].name) == 0) return services[i].service;
+    return NULL;
+}
+
+static void check_operand(Expr operand, void *is_plain) {
+    *(bool *)is_plain &= operand->depth == 0 && !operand->flags && !is_memory_symbol(operand);
+}
+
+static bool needs_code(const Stmt *stmt) {
+    bool is_plain = stmt->kind == STMT_BLOCK || stmt->kind == STMT_PRODUCE ||
+                    stmt->kind == STMT_IF || (stmt->kind == STMT_CALL && device_service(stmt));
+    visit_operands(stmt, check_operand, &is_plain);
+    return !is_plain;
+}
+
+typedef struct Recorder {
+    Variant *variant;
+    Expr condition;
+} Recorder;
+
+static void record(const Stmt *stmt, void *data) {
+    const Recorder *self = data;
+    Variant *variant = self->variant;
+    if (!stmt) return;
+    if (stmt->kind == STMT_IF) {
+        record(stmt->body, &(Recorder){variant, both(self->condition, stmt->branch.condition)});
+        record(stmt->branch.otherwise,
+               &(Recorder){variant, both(self->condition, invert(stmt->branch.condition))});
+    } else if (stmt->kind == STMT_CALL) {
+        PUSH(&variant->arena, variant->direct_calls,
+             (DirectCall){device_service(stmt), variant->captures.count});
+        PUSH(&variant->arena, variant->captures, tape_add(&variant->tape, self->condition));
+        FOR_EACH (argument, stmt->call.arguments)
+            PUSH(&variant->arena, variant->captures, tape_add(&variant->tape, *argument));
+    } else {
+        visit_children(stmt, record, data);
+    }
+}
+
+bool record_direct_calls(Variant *variant) {
+    const Program *program = variant->program;
+    if (!module_of(variant) || contains_stmt(program->body, needs_code)) return false;
+    record(program->body, &(Recorder){variant, bool_constant(program->graph, true)});
+    return true;
+}
+
+// Programs.
+
+struct DeviceProgram {
+    HlcDevice *device;
+    HlcProgram *program;
+    DeviceProgram *next;
+};
+
+typedef struct Build {
+    CodeRequest request;
+    HlcDevice *device;
+    HlcProgram *program;
+} Build;
+
+static void make_binary_key(const Build *job, uint8_t *key) {
+    const HlcDeviceInfo *info = hlc_device_info(job->device);
+    Text text = {.arena = scratch_arena()};
+    make_code_key(&job->request, key);
+    text_append(&text, key, DIGEST_BYTES);
+    text_print(&text, "%s;%s;%s", info->platform, info->limits.name, info->driver);
+    digest(text.bytes, text.length, key);
+}
+
+// A binary that the driver refuses is built again.
+static void build(void *data) {
+    Build *job = data;
+    const CodeRequest *request = &job->request;
+    const HlcModule *module = request->program->offload->module;
+    HlcComplaint complaint;
+    uint8_t key[DIGEST_BYTES];
+    make_binary_key(job, key);
+    Text binary = read_cache_entry(scratch_arena(), request->cache, key);
+    if (binary.length)
+        job->program =
+            hlc_program_new(job->device, module, binary.bytes, binary.length, true, &complaint);
+    if (job->program) return;
+    const char *source = opencl_source(scratch_arena(), request->program);
+    note_compilation();
+    job->program = hlc_program_new(job->device, module, source, strlen(source), false, &complaint);
+    if (!job->program) fail(ERROR_DEVICE, "%s", complaint.text);
+    if (request->cache->is_off || !*request->cache->folder) return;
+    binary.bytes = hlc_program_binary(job->program, &binary.length);
+    if (!binary.bytes) return;
+    defer(free, binary.bytes);
+    write_cache_entry(request->cache, key, binary);
+}
+
+static HlcProgram *find_program(const Variant *variant, const HlcDevice *device) {
+    for (const DeviceProgram *each = variant->device_programs; each; each = each->next)
+        if (each->device == device) return each->program;
+    return NULL;
+}
+
+static bool warn_of_inexact_floats(const HlcDevice *device, Call *call) {
+    static bool has_warned;
+    if (has_warned || hlc_device_info(device)->has_exact_floats) return true;
+    has_warned = true;
+    HlcComplaint warning;
+    hlc_complain(&warning,
+                 "%s lacks denormals or correctly rounded division, so the bits of float results "
+                 "may differ from the host's.",
+                 hlc_device_info(device)->limits.name);
+    return call->host->warn(call->context, warning.text) || refuse(call, ERROR_HOST, "Warned.");
+}
+
+HlcProgram *device_program(const Executable *executable, const Variant *variant, Call *call) {
+    HlcComplaint complaint;
+    HlcDevice *device = hlc_current_device(&complaint);
+    if (!device) refuse(call, ERROR_DEVICE, "%s", complaint.text);
+    HlcProgram *program = device ? find_program(variant, device) : NULL;
+    if (!device || program || !warn_of_inexact_floats(device, call)) return program;
+
+    CacheSetting cache;
+    read_cache_setting(&cache);
+    Build job = {{executable->snapshot, &variant->options, variant->program, &cache}, device, NULL};
+    Attendant attendant = ATTENDANT(call);
+    bool succeeded = work_attended(&attendant, build, &job);
+    program = succeeded ? find_program(variant, device) : NULL; // Another thread's, meanwhile.
+    DeviceProgram *entry = succeeded && !program ? malloc(sizeof *entry) : NULL;
+    if (entry) {
+        *entry = (DeviceProgram){device, job.program, variant->device_programs};
+        ((Variant *)variant)->device_programs = entry;
+        return job.program;
+    }
+    if (job.program) hlc_program_free(job.program);
+    if (succeeded && !program) refuse(call, ERROR_MEMORY, "Ran out of memory while compiling.");
+    return program;
+}
+
+void free_device_programs(Variant *variant) {
+    for (DeviceProgram *each = variant->device_programs, *next; each; each = next) {
+        next = each->next;
+        hlc_program_free(each->program);
+        free(each);
+    }
+}
+
+// Runs.
+
+static int32_t make_direct_calls(const Variant *variant, const uint64_t *closure, HlcRun *run) {
+    FOR_EACH (each, variant->direct_calls) {
+        int32_t status =
+            closure[each->slot] ? each->service(run, &closure[each->slot + 1]) : HLC_OK;
+        if (status != HLC_OK) return status;
+    }
+    return HLC_OK;
+}
+
+int32_t run_on_device(HlcProgram *program, const Variant *variant, const uint64_t *closure,
+                      HlcRun *run, Call *call) {
+    HlcComplaint complaint;
+    *complaint.text = 0;
+    int32_t status = HLC_REPORTED;
+    HlcDeviceServices *services =
+        hlc_begin_device_run(program, call->arguments, call->mirrors, &complaint);
+    if (services) {
+        call->contexts[HLC_DEVICE_CONTEXT] = services;
+        status = variant->direct_calls.count ? make_direct_calls(variant, closure, run)
+                                             : code_entry(variant->code)(run, closure, 0, 0);
+        if (!hlc_end_device_run(services, status == HLC_OK) && status == HLC_OK)
+            status = HLC_REPORTED;
+    }
+    if (*complaint.text) refuse(call, ERROR_DEVICE, "%s", complaint.text);
+    return status;
+}
+
+bool fetch_mirrors(const Executable *executable, const HlcModule *module, Call *call) {
+    const Snapshot *snapshot = executable->snapshot;
+    for (int i = 0; i < snapshot->parameters.count; i++) {
+        bool is_for_host = call->mirrors[i];
+        for (int k = 0; module && k < module->array_count; k++)
+            is_for_host &= module->arrays[k].parameter != i;
+        if (!is_for_host) continue;
+        HlcComplaint complaint;
+        call->host->unlock(call->context);
+        bool succeeded =
+            hlc_mirror_use(call->mirrors[i], HLC_HOST, i >= snapshot->input_count, &complaint);
+        call->host->lock(call->context);
+        if (!succeeded) return refuse(call, ERROR_DEVICE, "%s", complaint.text);
+    }
+    return true;
+}

@@ -1,0 +1,65 @@
+// Kernels: the statements that a GPU's work-items run, as both OpenCL and the simulator take them.
+//
+// Every work-item runs the whole body, and its ids tell it what to do. The body is scalar, except
+// for loads and stores of a few adjacent elements, which are unmasked, aligned to their own size,
+// and taken apart or put together by SHUFFLE nodes. Its only GPU loops are of kind LOOP_GPU_GRID,
+// and its allocations are private and of constant size. A barrier is reached by a whole work-group
+// or by none of it. Indices have 32 bits, unless the Program has WIDE_INDICES.
+#pragma once
+
+#include "ir/program.h"
+
+// Memory that each work-group has a part of. Funcs whose lives do not overlap take turns in it.
+typedef struct Pool {
+    Type element;
+    Expr count; // For one work-group. The host can evaluate it.
+    bool is_global;
+    bool is_shared;    // Its tenants are used by several work-items each.
+    bool is_parameter; // Otherwise the kernel declares it.
+} Pool;
+
+typedef struct Tenant {
+    Expr memory;
+    int pool;
+    bool is_single; // A work-group has one copy of it.
+} Tenant;
+
+typedef struct Kernel {
+    const char *stage;
+    const Stmt *body;
+    const Program *program;
+    int depth; // Of the ids. What is shallower belongs to the host.
+    Expr local_ids[GPU_DIMENSIONS], group_ids[GPU_DIMENSIONS], group_counts[GPU_DIMENSIONS];
+    Expr threads[GPU_DIMENSIONS], blocks[GPU_DIMENSIONS]; // How many; at least 1.
+    int groups[GPU_DIMENSIONS];                           // As in HlcKernel.
+
+    // Scalars and arrays. They are the first parameters, and the pools that are parameters follow.
+    ExprList captures;
+    VECTOR(Pool) pools;
+    VECTOR(Tenant) tenants;
+} Kernel;
+
+// What a Program with GPU loops has beside its body, which is left with the host's part.
+typedef struct Offload {
+    VECTOR(Kernel *) kernels;
+    ExprList arrays;
+    struct HlcModule *module; // Numbered as those two are: see runtime/module.h.
+    Map shapes; // From a Func's memory to an ExprList of its extents, the densest last.
+    int input_count;
+    Map kept_outputs;     // The memories of those that may keep old values.
+    const char *left_out; // NULL, or a step of making kernels to skip, which tests the simulator.
+} Offload;
+
+// NULL unless the memory lives in one of the kernel's pools.
+const Tenant *find_tenant(const Kernel *kernel, Expr memory);
+
+// Whether `stmt`, which may be NULL, or any statement inside it passes the test.
+bool contains_stmt(const Stmt *stmt, bool (*test)(const Stmt *stmt));
+bool is_barrier(const Stmt *stmt);
+
+static inline bool is_memory_symbol(Expr e) {
+    return e->op == OP_SYMBOL && e->symbol->kind == SYMBOL_MEMORY;
+}
+
+// Adds each memory that the statement, or one inside it, may write.
+void find_written(const Stmt *stmt, Map *written);

@@ -1,0 +1,233 @@
+// Kernels and their statements.
+#include <inttypes.h>
+
+#include "base/stack.h"
+#include "opencl/opencl.h"
+#include "opencl/writer.h"
+
+// Statements.
+
+static void write_stmt(const Stmt *stmt, void *data);
+
+static void write_braces(Writer *writer, const char *heading, const Stmt *body) {
+    int outer = open_braces(writer, heading);
+    write_stmt(body, writer);
+    close_braces(writer, outer, "");
+}
+
+static void write_loop(Writer *writer, const Stmt *stmt) {
+    const Kernel *kernel = writer->kernel;
+    const char *name = new_name(writer, stmt->loop.variable->symbol->name);
+    const char *first = operand(writer, stmt->loop.min), *last = named(writer, stmt->loop.max);
+    const char *step = FORMAT("%s++", name);
+    if (stmt->loop.kind == LOOP_GPU_GRID) {
+        const char *group = operand(writer, kernel->group_ids[stmt->loop.dimension]);
+        first = is_value(stmt->loop.min, 0) ? group : FORMAT("%s + %s", first, group);
+        step =
+            FORMAT("%s += %s", name, operand(writer, kernel->group_counts[stmt->loop.dimension]));
+    }
+    int outer =
+        open_braces(writer, FORMAT("for (%s %s = %s; %s <= %s; %s)", value_type(writer, INDEX),
+                                   name, bare(first), name, last, step));
+    bind_variable(writer, stmt->loop.variable, name);
+    write_stmt(stmt->body, writer);
+    close_braces(writer, outer, "");
+}
+
+static void write_allocation(Writer *writer, const Stmt *stmt) {
+    Expr memory = stmt->allocation.memory;
+    const char *name = new_name(writer, memory->symbol->name);
+    int64_t count = value_of(stmt->allocation.count);
+    put_line(writer, FORMAT("%s %s[%" PRId64 "];", stored_type(writer, memory->symbol->element),
+                            name, count ? count : 1));
+    bind_variable(writer, memory, name);
+    map_put(&writer->is_private, KEY(memory), memory);
+    map_put(&writer->written, KEY(memory), memory);
+}
+
+static void write_prefetch(Writer *writer, const Stmt *stmt) {
+    Expr memory = stmt->prefetch.memory;
+    if (*address_space(writer, memory) != 'g') return; // The rest are at hand already.
+    put_line(writer, FORMAT("prefetch((const global uchar *)&%s, 1);",
+                            element(writer, memory, stmt->prefetch.offset, UINT(8))));
+}
+
+// A work-item that fails must still meet the others at each barrier, and do nothing else.
+static void write_phase(Writer *writer, const Stmt *stmt) {
+    const char *label = new_name(writer, "abandon");
+    writer->on_failure = FORMAT("has_failed = true; goto %s;", label);
+    write_braces(writer, "if (!has_failed)", stmt);
+    writer->on_failure = NULL;
+    put_line(writer, FORMAT("%s:;", label));
+}
+
+static void write_stmt(const Stmt *stmt, void *data) {
+    Writer *writer = data;
+    if (!stmt) return;
+    check_stack();
+    writer->statement++;
+    if (!writer->on_failure && !contains_stmt(stmt, is_barrier)) {
+        write_phase(writer, stmt);
+        return;
+    }
+    switch (stmt->kind) {
+    case STMT_PRODUCE:
+        put_line(writer, FORMAT("// Produce %s.", comment_text(stmt->produced)));
+        write_stmt(stmt->body, writer);
+        break;
+    case STMT_BLOCK: visit_children(stmt, write_stmt, writer); break;
+    case STMT_FOR: write_loop(writer, stmt); break;
+    case STMT_IF:
+        write_braces(writer, FORMAT("if (%s)", bare(operand(writer, stmt->branch.condition))),
+                     stmt->body);
+        if (stmt->branch.otherwise) write_braces(writer, "else", stmt->branch.otherwise);
+        break;
+    case STMT_STORE: write_store(writer, stmt); break;
+    case STMT_ALLOCATE: write_allocation(writer, stmt); break;
+    case STMT_FREE: break;
+    case STMT_EVALUATE: operand(writer, stmt->evaluated); break;
+    case STMT_PREFETCH: write_prefetch(writer, stmt); break;
+    case STMT_BARRIER:
+        put_line(writer, "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);");
+        break;
+    default: UNREACHABLE();
+    }
+}
+
+// Kernels. The parameters, and the declarations that begin the body, are gathered together.
+
+typedef struct Heading {
+    Text parameters;
+    VECTOR(const char *) declarations;
+} Heading;
+
+static void add_parameter(Heading *heading, const char *parameter) {
+    text_print(&heading->parameters, "%s\n    %s", heading->parameters.length ? "," : "",
+               parameter);
+}
+
+static void add_declaration(Heading *heading, const char *declaration) {
+    PUSH(scratch_arena(), heading->declarations, declaration);
+}
+
+static void declare_capture(Writer *writer, Heading *heading, Expr e) {
+    const char *name = new_name(writer, e->op == OP_SYMBOL ? e->symbol->name : "given");
+    bind_variable(writer, e, name);
+    if (!is_memory_symbol(e)) {
+        add_parameter(heading, FORMAT("const %s %s", stored_type(writer, e->type), name));
+        return;
+    }
+    const char *pointer =
+        FORMAT("%sglobal %s *restrict", map_get(&writer->written, KEY(e)) ? "" : "const ",
+               stored_type(writer, e->symbol->element));
+    add_parameter(heading, FORMAT("%s %s", pointer, name));
+    if (e->depth > 0) return;
+    const char *origin = new_name(writer, "origin");
+    add_parameter(heading, FORMAT("const long %s", origin));
+    add_declaration(heading, FORMAT("%s += %s;", name, origin));
+}
+
+// Local memory is aligned for the widest access, and holds whole words for the sake of atomics.
+static void declare_pool(Writer *writer, Heading *heading, int number) {
+    const Pool *pool = &writer->kernel->pools.items[number];
+    const char *name = new_name(writer, "pool"), *type = stored_type(writer, pool->element);
+    const char *space = pool->is_global ? "global" : "local";
+    if (pool->is_parameter)
+        add_parameter(heading, FORMAT("%s uint4 *%s", space, name));
+    else
+        add_declaration(heading,
+                        FORMAT("local %s %s[%" PRId64 "] __attribute__((aligned(%d)));", type, name,
+                               (value_of(pool->count) + 3) / 4 * 4, HLC_DEVICE_ALIGNMENT));
+    FOR_EACH (tenant, writer->kernel->tenants) {
+        if (tenant->pool != number) continue;
+        const char *own = new_name(writer, tenant->memory->symbol->name);
+        bind_variable(writer, tenant->memory, own);
+        map_put(&writer->written, KEY(tenant->memory), tenant->memory);
+        add_declaration(heading,
+                        FORMAT("%s %s *%s = (%s %s *)%s;", space, type, own, space, type, name));
+    }
+}
+
+static void declare_ids(Writer *writer, Heading *heading, const Expr *ids, const char *function) {
+    for (int d = 0; d < GPU_DIMENSIONS; d++) {
+        bool steers_a_loop = ids != writer->kernel->local_ids && writer->kernel->groups[d];
+        if (!steers_a_loop && !map_get(&writer->use_counts, KEY(ids[d]))) continue;
+        const char *name = new_name(writer, ids[d]->symbol->name);
+        bind_variable(writer, ids[d], name);
+        add_declaration(
+            heading, FORMAT("const %s %s = %s(%d);", value_type(writer, INDEX), name, function, d));
+    }
+}
+
+// It lets the compiler budget registers. A size that a device might refuse is left to the launch.
+static const char *size_attribute(const Kernel *kernel) {
+    enum { USUAL_LIMIT = 1024, USUAL_LAST_LIMIT = 64 };
+    int64_t sizes[GPU_DIMENSIONS], count = 1;
+    for (int d = 0; d < GPU_DIMENSIONS; d++) {
+        sizes[d] = value_of(kernel->threads[d]);
+        if (!is_const(kernel->threads[d]) || sizes[d] > USUAL_LIMIT / count) return "";
+        count *= sizes[d];
+    }
+    if (sizes[2] > USUAL_LAST_LIMIT) return "";
+    return FORMAT("__attribute__((reqd_work_group_size(%" PRId64 ", %" PRId64 ", %" PRId64 ")))\n",
+                  sizes[0], sizes[1], sizes[2]);
+}
+
+static void write_kernel(Text *text, const Program *program, int number) {
+    const Kernel *kernel = program->offload->kernels.items[number];
+    const HlcKernel *description = &program->offload->module->kernels[number];
+    Map empty = {.arena = scratch_arena()};
+    Writer writer = {program,
+                     kernel,
+                     description,
+                     text,
+                     .use_counts = empty,
+                     .variables = empty,
+                     .is_changeable = empty,
+                     .written = empty,
+                     .is_private = empty};
+    PUSH(scratch_arena(), writer.is_open, true);
+    find_written(kernel->body, &writer.written);
+    count_uses(&writer, kernel->body);
+
+    Heading heading = {.parameters = {.arena = scratch_arena()}};
+    FOR_EACH (capture, kernel->captures)
+        declare_capture(&writer, &heading, *capture);
+    for (int i = 0; i < kernel->pools.count; i++)
+        declare_pool(&writer, &heading, i);
+    declare_ids(&writer, &heading, kernel->local_ids, "get_local_id");
+    declare_ids(&writer, &heading, kernel->group_ids, "get_group_id");
+    declare_ids(&writer, &heading, kernel->group_counts, "get_num_groups");
+    if (description->record_words) add_parameter(&heading, "global ulong *reports");
+    if (description->record_words && contains_stmt(kernel->body, is_barrier))
+        add_declaration(&heading, "bool has_failed = false;");
+    else
+        writer.on_failure = "return;";
+
+    text_print(text, "\n// %s\n%s", comment_text(kernel->stage), size_attribute(kernel));
+    int outer = open_braces(
+        &writer, FORMAT("kernel void kernel_%d(%s)", number, text_string(&heading.parameters)));
+    FOR_EACH (declaration, heading.declarations)
+        put_line(&writer, *declaration);
+    write_stmt(kernel->body, &writer);
+    close_braces(&writer, outer, "");
+}
+
+const char *opencl_source(Arena *arena, const Program *program) {
+    const HlcModule *module = program->offload ? program->offload->module : NULL;
+    if (!module) return "// Nothing is scheduled on the GPU.\n";
+    bool uses_float64 = false, uses_atomics64 = false;
+    for (int i = 0; i < module->kernel_count; i++) {
+        uses_float64 |= module->kernels[i].uses_float64;
+        uses_atomics64 |= module->kernels[i].uses_atomics64;
+    }
+    Text text = {.arena = arena};
+    text_print(&text,
+               "// Each operation rounds once, as written.\n#pragma OPENCL FP_CONTRACT OFF\n");
+    if (uses_float64) text_print(&text, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
+    if (uses_atomics64)
+        text_print(&text, "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n");
+    for (int i = 0; i < module->kernel_count; i++)
+        write_kernel(&text, program, i);
+    return text_string(&text);
+}

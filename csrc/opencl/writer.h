@@ -1,0 +1,65 @@
+// The state of writing one kernel, shared by the files of this folder.
+//
+// An expression is written as text that can stand anywhere as an operand, and has exactly its own
+// type. One that is used twice, or is long, first becomes a variable, which later statements reuse
+// while its braces are open and the memory that it read cannot have changed.
+#pragma once
+
+#include "base/text.h"
+#include "ir/kernel.h"
+#include "ir/program.h"
+#include "runtime/module.h"
+
+typedef struct Writer {
+    const Program *program;
+    const Kernel *kernel;
+    const HlcKernel *description;
+    Text *text;
+    int indent, name_count;
+
+    Map use_counts, variables, is_changeable;
+    Map written, is_private; // Sets of memories.
+    VECTOR(bool) is_open;    // For each pair of braces so far.
+    int scope;               // The innermost of those that are open.
+    int statement;           // Advances whenever memory may change.
+    const char *on_failure;  // The statement that abandons the work-item's present work.
+} Writer;
+
+// lines.c
+
+#define FORMAT(...) arena_print(scratch_arena(), __VA_ARGS__)
+
+void put_line(Writer *writer, const char *line);
+// Writes "heading {", and returns what `close_braces` needs to write "} ending".
+int open_braces(Writer *writer, const char *heading);
+void close_braces(Writer *writer, int outer, const char *ending);
+// An identifier that resembles any text, and is no keyword, built-in or other identifier.
+const char *new_name(Writer *writer, const char *hint);
+// Any text, made safe for a // comment.
+const char *comment_text(const char *text);
+// Without the parentheses that make it an operand.
+const char *bare(const char *operand);
+
+// expressions.c
+
+// A 16-bit float is its bits. In memory and as a parameter, a bool is a byte.
+const char *value_type(const Writer *writer, Type type);
+const char *stored_type(const Writer *writer, Type type);
+const char *unsigned_type(const Writer *writer, Type type);
+
+void count_uses(Writer *writer, const Stmt *body);
+// From now on, until the present braces close, `e` is this variable.
+void bind_variable(Writer *writer, Expr e, const char *name);
+const char *operand(Writer *writer, Expr e);
+// The same, but a variable or a constant, which may be repeated or used after a store.
+const char *named(Writer *writer, Expr e);
+
+// memory.c
+
+// "global", "local" or "private".
+const char *address_space(const Writer *writer, Expr memory);
+// What a load reads or a store writes, as an lvalue.
+const char *element(Writer *writer, Expr memory, Expr offset, Type type);
+void write_store(Writer *writer, const Stmt *stmt);
+// Writes what reports the message, if its condition holds.
+void write_report(Writer *writer, Expr report);
