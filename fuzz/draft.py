@@ -103,6 +103,7 @@ class Draft:
         self.features = {name for name in sorted(allowed) if self.random.random() < density}
         # Plain arithmetic on nearby points is what windows slide over, and it compiles quickly.
         self.is_stencils = "stencils" in allowed and self.random.random() < 0.5
+        self.oddness = self.random.choice([0.03, 0.03, 0.3]) if self.is_stencils else 0.1
         self.portable = portable  # Only what Halide defines too.
         self.lines: list[Node] = []
         self.sources: list[Source] = []  # Producers first.

@@ -117,12 +117,11 @@ def coordinate(draft: Draft, scope: Scope, dimension: int, depth: int = 0) -> No
         return gathered(draft, scope)
     if not names or draft.chance(0.04):
         return node("index", "{}", draft.random.randint(-1, 3))
-    oddness = 0.03 if draft.is_stencils else 0.1
-    is_natural = dimension < len(names) and not draft.chance(oddness, "resample")
+    is_natural = dimension < len(names) and not draft.chance(draft.oddness, "resample")
     index = Node("index", names[dimension] if is_natural else draft.random.choice(names))
     if scope.rvars and draft.chance(0.5):
         index = node("index", "({} + {})", index, Node("index", draft.random.choice(scope.rvars)))
-    while draft.chance(0.05 + 1.5 * oddness, "resample"):
+    while draft.chance(0.1 + draft.oddness, "resample"):
         index = _resampled(draft, scope, index)
     if draft.params and draft.chance(0.08):
         index = node("index", "({} + {})", index, draft.params[0])

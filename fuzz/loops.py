@@ -176,6 +176,22 @@ class LoopScheduler:
         c.kind, self.copies = "unroll", 2
         self._flatten("vectorize", LANES)
 
+    def _block(self) -> None:
+        """Vectors beside unrolled copies of themselves, whose accesses can become shuffles."""
+        pick = self.draft.random.choice
+        pure = [loop for loop in self.stage.loops if not loop.is_reduction]
+        unrolled, vectorized = pick(pure[:2]), pick([pure[0], *pure[:2]])
+        copies, lanes = pick([2, 2, 3, 4, 4, 8]), pick([4, 8, 8, 16])
+        steps = [(unrolled, "unroll", copies), (vectorized, "vectorize", lanes)]
+        outers: dict[int, Loop] = {}
+        for loop, kind, factor in steps:
+            outers[id(loop)], inner = self.split(outers.get(id(loop), loop), factor)
+            inner.kind = kind
+            self._note(f"{kind}({inner.name})")
+        self.stage.loops.sort(key=lambda loop: loop.kind == "serial")
+        self._note(f"reorder({', '.join(loop.name for loop in self.stage.loops)})")
+        self.copies = MOST_COPIES
+
     def draw(self) -> None:
         """Reshapes the loops, then says how some of them run."""
         draft = self.draft
@@ -184,6 +200,11 @@ class LoopScheduler:
         channels = self.stage.loops[-1]
         if channels.name == "c" and channels.extent and draft.chance(0.6, "vectorize"):
             self._interleave()
+            return
+        if not channels.is_reduction and draft.chance(
+            0.2 * ("unroll" in draft.features), "vectorize"
+        ):
+            self._block()
             return
         reshapes: list[tuple[str, Callable[[], object]]] = [
             ("split", self.split),

@@ -11,6 +11,7 @@ typedef struct Coordinates {
     Scope data; // Only what is read from memory ranges in it.
     ExprList *must_fit;
     Map noted;
+    Rewriter small;
 } Coordinates;
 
 static bool is_extreme(Expr bound) {
@@ -23,9 +24,18 @@ bool is_unbounded(Interval interval) {
     return is_extreme(interval.min) || is_extreme(interval.max);
 }
 
-// Whether arithmetic on an index can be checked for overflow before the run.
+static Expr at_small_values(Rewriter *rewriter, Expr e) {
+    bool is_number = e->op == OP_SYMBOL && e->type.code != TYPE_HANDLE;
+    return is_number ? int_like(e, 1) : rewrite_operands(rewriter, e);
+}
+
+// Whether arithmetic on an index can be checked for overflow before the run, with some hope of
+// passing. There is none if the data alone can make it anything, as in `int32(float_data * x)`.
 static bool is_tame(Coordinates *self, Expr index) {
-    return !(index->flags & READS_MEMORY) || !is_unbounded(interval_of(&self->data, index));
+    if (!(index->flags & READS_MEMORY)) return true;
+    Interval bounds = interval_of(&self->data, index);
+    return !is_unbounded(bounds) && !is_unbounded(between(rewrite(&self->small, bounds.min),
+                                                          rewrite(&self->small, bounds.max)));
 }
 
 // Converts an operand whose exact value matters, where a sum's would only matter modulo 2^32.
@@ -101,7 +111,8 @@ static Expr convert(Rewriter *rewriter, Expr e) {
 void begin_coordinates(Lowering *lw) {
     Coordinates *self = lw->coordinates = NEW(lw->arena, Coordinates);
     Map empty = {.arena = scratch_arena()};
-    *self = (Coordinates){{convert, empty}, lw, scope_new(INT_MAX), &lw->must_fit, empty};
+    *self = (Coordinates){{convert, empty}, lw,    scope_new(INT_MAX),
+                          &lw->must_fit,    empty, {at_small_values, empty}};
 }
 
 void note_indices_in(Lowering *lw, ExprList *must_fit) {

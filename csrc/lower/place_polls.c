@@ -8,7 +8,7 @@
 #include "lower/passes.h"
 
 // In operations: an iteration on which a poll is not noticed, and a stretch that needs one.
-enum { HEAVY_ITERATION = 512, LONG_STRETCH = 1 << 24, LIBRARY_CALL = 64 };
+enum { HEAVY_ITERATION = 512, LONG_STRETCH = 1 << 24, LIBRARY_CALL = 64, DIVISION = 16 };
 
 typedef struct Poller {
     const Program *program;
@@ -18,7 +18,11 @@ typedef struct Poller {
 
 static bool count_node(Expr e, void *data) {
     bool is_call = op_is(e->op, OP_IS_MATH) || e->op == OP_REPORT;
-    ((Poller *)data)->work += is_call ? LIBRARY_CALL * e->type.lanes : (e->type.lanes + 15) / 16;
+    bool divides =
+        e->op == OP_DIV || e->op == OP_SQRT || e->op == OP_RAW_DIV || e->op == OP_RAW_MOD;
+    int registers = (e->type.lanes + 15) / 16;
+    ((Poller *)data)->work +=
+        is_call ? LIBRARY_CALL * e->type.lanes : registers * (divides ? DIVISION : 1);
     return e->depth > 0;
 }
 

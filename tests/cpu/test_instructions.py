@@ -30,14 +30,14 @@ IDIOMS = {
     "fused": (lambda a, b: hl.fma(a, b, a), "f4", r"vfmadd\d+ps", "fmla"),
     "float16": (lambda a, b: a * b, "f2", "vcvtps2ph", "fcvtn"),
 }
-BEYOND_LLVM_14 = {"narrow quotient", "saturating pack", "float16"}
+BEYOND_OLDER_LLVMS = {"narrow quotient", "saturating pack", "float16"}
 
 
 @pytest.mark.parametrize("target", [AVX2, AVX512, ARM])
 @pytest.mark.parametrize("name", IDIOMS)
 def test_idioms(name, target):
-    if name in BEYOND_LLVM_14 and "/llvm-14/" in " ".join(link_command()):
-        pytest.skip("LLVM 14 selects a longer sequence")
+    if name in BEYOND_OLDER_LLVMS and re.search(r"/llvm-1\d/", " ".join(link_command())):
+        pytest.skip("this LLVM selects a longer sequence")
     formula, dtype, on_x86, on_arm = IDIOMS[name]
     arrays = [np.zeros(256, dtype)] * 2
     lanes = 2 * hl.Target(target).natural_vector_size(type_of(dtype))
