@@ -10,9 +10,10 @@ from collections import Counter
 from pathlib import Path
 
 from fuzz.draft import ALL_FEATURES, PIPELINE_FEATURES, SCHEDULE_FEATURES, Draft
+from fuzz.gpu import GpuScheduler
 from fuzz.isolation import Judge, Verdict
 from fuzz.pipelines import add_pipeline
-from fuzz.schedules import add_schedule
+from fuzz.schedules import Scheduler, add_schedule
 from fuzz.shrink import shrink
 from fuzz.syntax import Case, source
 
@@ -52,7 +53,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--first", type=int, default=0, help="the number of the case to start from")
     add("--features", type=parse_features, default="all", help="as in pipelines,split,no-float")
     add("--oracle", choices=LEFT_OUT, default="reference", help="docs/building.md explains them")
-    add("--targets", default="host-simulator,host")
+    add("--gpu", action="store_true", help="draw GPU schedules")
+    add("--targets", help="by default host-simulator, and host or with --gpu host-opencl")
     add("--failures", type=int, default=1, help="stop after this many distinct ones")
     add("--shrink-seconds", type=float, default=60, help="for each failure")
     add("--folder", type=Path, default=Path("build/fuzz"), help="where failures' scripts go")
@@ -60,11 +62,13 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def draw_case(seed: int, number: int, features: frozenset[str], oracle: str) -> Case:
+def draw_case(
+    seed: int, number: int, features: frozenset[str], oracle: str, *, gpu: bool = False
+) -> Case:
     """The same case for the same arguments, on any machine."""
     draft = Draft(f"{seed}-{number}", features - LEFT_OUT[oracle], portable=oracle != "reference")
     add_pipeline(draft)
-    add_schedule(draft)
+    add_schedule(draft, GpuScheduler if gpu else Scheduler)
     return tuple(draft.lines)
 
 
@@ -88,14 +92,15 @@ def main() -> int:
     os.environ["HALIDE_C_CACHE"] = "off"
     for module in ["halide_c", *["halide"] * (options.oracle != "reference")]:
         importlib.import_module(module)  # Once, and not in every child.
-    judge = Judge(options.oracle, tuple(options.targets.split(",")))
+    targets = options.targets or f"host-simulator,{'host-opencl' if options.gpu else 'host'}"
+    judge = Judge(options.oracle, tuple(targets.split(",")))
     deadline = time.monotonic() + 60 * options.minutes
     tally: Counter[str] = Counter()
     failures = 0
     for number in itertools.islice(itertools.count(options.first), options.cases):
         if time.monotonic() > deadline or failures >= options.failures:
             break
-        case = draw_case(options.seed, number, options.features, options.oracle)
+        case = draw_case(options.seed, number, options.features, options.oracle, gpu=options.gpu)
         verdict = judge(case)
         tally[verdict.summary] += 1
         if verdict.is_failure and tally[verdict.summary] == 1:

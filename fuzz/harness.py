@@ -3,6 +3,7 @@
 import ctypes
 import importlib
 import mmap
+import re
 import zlib
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -155,6 +156,8 @@ class Setup:
         """The outputs, for inputs that cover the regions."""
         for (image, layout, _), region in zip(self.inputs, regions, strict=True):
             self._bind(image, layout, region or [(0, 1)] * image.dimensions())
+        if "opencl" in target:  # Half the cases copy, as a discrete device would.
+            self.hl._native.force_copies(self.hl.current_device()._address, len(self.funcs) % 2)
         results = self._results()
         self.pipeline.realize([array.buffer(self.hl) for array in results], self.hl.Target(target))
         return results
@@ -197,6 +200,10 @@ def against_reference(
             results.append(setup.run(target, regions))
     except hl.ScheduleError as error:
         return f"illegal schedule: {error}"
+    except hl.DeviceError as error:
+        if re.search(r"\) needs \d+ (threads|bytes of local)", str(error)):
+            return f"past a device's limit: {error}"
+        raise
     except hl.BoundsError as error:
         if may_widen and not str(error).startswith("The input"):
             return f"explicit tail or bound: {error}"

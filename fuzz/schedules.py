@@ -72,6 +72,9 @@ def _factor(draft: Draft, func: Source, index: int) -> None:
 class Scheduler:
     """Places each Func, and draws its stages' loops."""
 
+    # The kinds of loop whose iterations cannot share storage.
+    SHARED_KINDS: tuple[str, ...] = ("parallel", "vectorize")
+
     def __init__(self, draft: Draft) -> None:
         self.draft = draft
         self.bodies: dict[tuple[str, int], list[Path]] = {}  # Where each stage is evaluated.
@@ -116,16 +119,19 @@ class Scheduler:
     def _further_out(self, path: Path) -> Path:
         """Storage cannot be shared across a parallel or vectorized loop."""
         least = max(
-            (i + 1 for i, site in enumerate(path) if site.kind in ("parallel", "vectorize")),
+            (i + 1 for i, site in enumerate(path) if site.kind in self.SHARED_KINDS),
             default=0,
         )
         return path[: self.draft.random.randint(least, max(least, len(path) - 1))]
+
+    def _within(self, func: Source, enclosing: Path) -> Path:
+        return enclosing[: self.draft.random.randint(1, len(enclosing))]
 
     def _place(self, func: Source) -> Path | None:
         """Chooses where a Func is computed and stored. None leaves it inlined."""
         draft, enclosing = self.draft, self._enclosing(func)
         if enclosing and draft.chance(0.75 if draft.is_stencils else 0.55, "compute_at"):
-            path = enclosing[: draft.random.randint(1, len(enclosing))]
+            path = self._within(func, enclosing)
         elif draft.chance(0.8 if len(func.stages) > 1 else 0.5, "compute_root"):
             path = ()
         else:
@@ -193,12 +199,14 @@ class Scheduler:
         self.latest = None
         return path
 
+    def _loop_scheduler(self, func: Source, index: int, path: Path) -> LoopScheduler:
+        stage, is_output = func.stages[index], func.region is not None
+        return LoopScheduler(self.draft, stage, is_update=index > 0, is_output=is_output)
+
     def _draw_loops(self, func: Source, path: Path) -> None:
         draft = self.draft
-        for index, stage in enumerate(func.stages):
-            scheduler = LoopScheduler(
-                draft, stage, is_update=index > 0, is_output=func.region is not None
-            )
+        for index in range(len(func.stages)):
+            scheduler = self._loop_scheduler(func, index, path)
             scheduler.draw()
             scheduler.write(_handle(func, index))
             self.latest = (func, path, scheduler) if len(func.stages) == 1 else None
@@ -228,7 +236,7 @@ class Scheduler:
             self.bodies[func.name, index] = self._uses(func) if path is None else [path + own]
 
 
-def add_schedule(draft: Draft) -> None:
+def add_schedule(draft: Draft, scheduler_type: type[Scheduler] = Scheduler) -> None:
     """Draws a schedule for the draft's pipeline."""
     for source in list(draft.sources):
         if draft.chance(0.12, "wrap"):
@@ -238,7 +246,7 @@ def add_schedule(draft: Draft) -> None:
             reduces = stage.is_associative and any(loop.is_reduction for loop in stage.loops)
             if reduces and draft.chance(0.4, "rfactor"):
                 _factor(draft, func, index)
-    scheduler = Scheduler(draft)
+    scheduler = scheduler_type(draft)
     for source in reversed(draft.sources):
         if source.stages:
             scheduler.schedule(source)
