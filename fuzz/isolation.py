@@ -21,8 +21,9 @@ SIMULATOR, SIMULATED_SECONDS = "host-simulator", 0.5
 WIDENING = re.compile(
     r"RoundUp|ShiftInwards|Predicate[LS]|\.bound|align_bounds|align_extent|fold_storage|compute_with"
 )
-# With these, guarding a default tail moves the region that is read, and does not only shrink it.
-MOVING = re.compile(r"align_extent|bound_extent")
+# A bounds query answers for an output that is rounded up. For one that is not, default tails are
+# guarded, which moves what these reach beyond and does not only shrink it.
+MOVING = re.compile(r"align_extent|bound_extent|RoundUp|ShiftInwards")
 
 
 def _gist(message: str) -> str:
