@@ -256,6 +256,7 @@ constant_value: _Function[..., float | None]
 
 draw_blueprints: _Function[..., list[Any]]
 compile_library: _Function[..., bytes]
+extern_stages: _Function[..., list[Any]]
 instruction_sets: _Function[..., int]
 
 # pyext/buffer.c

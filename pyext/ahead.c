@@ -3,6 +3,7 @@
 #include "executable.h"
 
 #include "aot/aot.h"
+#include "lang/extern.h"
 #include "language.h"
 
 static Source to_aot_source(PyObject *item) {
@@ -72,6 +73,40 @@ GUARDED(compile, module, args) {
     return PyBytes_FromStringAndSize(result.bytes, (Py_ssize_t)result.length);
 }
 
+static void add_operand(PyObject *operands, Type type, int rank, bool is_asked_about) {
+    PyObject *operand = Py_BuildValue("Nii", type_object(type), rank, is_asked_about);
+    check(PyList_Append(operands, temporary(operand)) == 0);
+}
+
+static PyObject *extern_object(const Func *func) {
+    if (func->requests.debug_file || (func->requests.flags & CALLS_THE_HOST))
+        fail(ERROR_HALIDE, "%s (%s) cannot be compiled ahead of time, because %s needs Python.",
+             func->name, func->place,
+             func->requests.debug_file ? "debug_to_file" : "its extern function");
+    if (!func_is_extern(func)) return Py_None;
+    PyObject *operands = temporary(PyList_New(0));
+    TermList arguments = extern_arguments(func);
+    FOR_EACH (item, arguments) {
+        const Term *argument = *item;
+        if (argument->op == OP_REGION)
+            add_operand(operands, argument->args[0]->type, region_rank(argument),
+                        is_asked_for(argument));
+        else
+            add_operand(operands, argument->type, -1, false);
+    }
+    FOR_EACH (type, func->types)
+        add_operand(operands, *type, func->rank, false);
+    return temporary(Py_BuildValue("sO", extern_name(func), operands));
+}
+
+GUARDED(extern_stages, module, executable) {
+    ENSURE(is_executable(executable));
+    PyObject *stages = temporary(PyList_New(0));
+    FOR_EACH (func, ((ExecutableObject *)executable)->snapshot->funcs)
+        check(PyList_Append(stages, extern_object(*func)) == 0);
+    return Py_NewRef(stages);
+}
+
 GUARDED(instruction_sets, module, choice) {
     Target target = to_target(choice);
     return PyLong_FromUnsignedLongLong(target_instruction_sets(&target));
@@ -81,6 +116,8 @@ static PyMethodDef functions[] = {
     {"draw_blueprints", blueprints, METH_VARARGS,
      "For each source, its variants: (prologue, body, value words, result words, messages)."},
     {"compile_library", compile, METH_VARARGS, "The library's bytes, given also its glue."},
+    {"extern_stages", extern_stages, METH_O,
+     "For each Func, None or its C function: (name, [(type, rank or -1, is asked about)])."},
     {"instruction_sets", instruction_sets, METH_O, "What a target needs, as dispatch tests it."},
     {0},
 };

@@ -18,7 +18,7 @@ typedef struct Builder {
     Program *program;
     Graph *graph;
     Expr frame;
-    int *first_words; // Of each parameter.
+    int *first_words; // Of each parameter, and then of each of the extern stages' answers.
     int value_words;
     Map overflows;
     StmtList *stmts; // Where statements go.
@@ -45,6 +45,7 @@ static Expr given_argument(const Builder *self, Expr e) {
         return given_field(self, symbol->parameter, symbol->dimension, symbol->field);
     Expr word = frame_word(self, self->first_words[symbol->parameter]);
     if (symbol->kind == SYMBOL_MEMORY) return word;
+    if (is_index(e->type)) return cast(INT(64), cast(INT(32), word));
     return reinterpret(e->type, cast(UINT(e->type.bits), word));
 }
 
@@ -197,6 +198,27 @@ static Expr has_output_element(const Builder *self) {
     return any;
 }
 
+// Consumers go first, since their answers settle what is needed of their producers.
+static void ask_externs(Builder *self, const Program *original) {
+    Arena *arena = self->graph->arena;
+    for (int i = original->queries.count - 1; i >= 0; i--) {
+        const Query *query = &original->queries.items[i];
+        if (!query->slots.count) continue;
+        ExprList slots = {0};
+        PUSH(arena, slots, self->frame);
+        PUSH(
+            arena, slots,
+            whole(self, self->first_words[self->snapshot->parameters.count + query->first_answer]));
+        FOR_EACH (slot, query->slots) {
+            refuse_overflow_if(self, overflows(self, *slot));
+            PUSH(arena, slots, value(self, *slot));
+        }
+        append_stmt(
+            self->graph, self->stmts,
+            service_call(self->graph, "hlc_ask_extern", slots, (ExprList){&self->frame, 1, 0}));
+    }
+}
+
 // Results.
 
 static void add_result(Builder *self, Expr e) {
@@ -213,11 +235,12 @@ static void store_results(Builder *self) {
 static void prepare_run(Builder *self, const Program *original, const KnownShape *shapes) {
     check_known_shapes(self, shapes);
     StmtList *outer = self->stmts, for_buffers = {0};
-    FOR_EACH (check, original->checks) {
-        if (check->is_about_buffers) self->stmts = &for_buffers;
-        add_check(self, check);
-    }
+    FOR_EACH (check, original->checks)
+        if (!check->is_about_buffers) add_check(self, check);
     self->stmts = &for_buffers;
+    ask_externs(self, original);
+    FOR_EACH (check, original->checks)
+        if (check->is_about_buffers) add_check(self, check);
     ExprList captures = find_captures(scratch_arena(), original->body);
     FOR_EACH (capture, captures)
         add_result(self, value(self, *capture));
@@ -252,6 +275,7 @@ static void give_shape(Builder *self, int parameter, const Need *needs) {
 static void prepare_query(Builder *self, const Program *original) {
     FOR_EACH (check, original->checks)
         if (check->parameter >= 0) add_check(self, check);
+    ask_externs(self, original);
     for (int i = 0; i < self->snapshot->parameters.count; i++)
         give_shape(self, i, original->needs[i]);
     store_results(self);
@@ -267,19 +291,22 @@ Prologue make_prologue(Arena *arena, const Snapshot *snapshot, const LowerOption
     Map map = {.arena = scratch_arena()};
     Symbol frame = {SYMBOL_MEMORY, "frame", .element = INT(64)};
     StmtList stmts = {0};
-    Builder self = {{from_frame, map},
-                    snapshot,
-                    program,
-                    graph,
-                    symbol_new(graph, HANDLE, frame, facts_of_type(HANDLE)),
-                    NEW_ARRAY(scratch_arena(), int, snapshot->parameters.count),
-                    .overflows = map,
-                    .stmts = &stmts,
-                    .results = {STMT_STORE}};
+    Builder self = {
+        {from_frame, map},
+        snapshot,
+        program,
+        graph,
+        symbol_new(graph, HANDLE, frame, facts_of_type(HANDLE)),
+        NEW_ARRAY(scratch_arena(), int, snapshot->parameters.count + snapshot->answer_count),
+        .overflows = map,
+        .stmts = &stmts,
+        .results = {STMT_STORE}};
     for (int i = 0; i < snapshot->parameters.count; i++) {
         self.first_words[i] = self.value_words;
         self.value_words += 1 + 3 * snapshot->parameters.items[i]->rank;
     }
+    for (int i = 0; i < snapshot->answer_count; i++)
+        self.first_words[snapshot->parameters.count + i] = self.value_words++;
     if (options->bounds_only)
         prepare_query(&self, original);
     else

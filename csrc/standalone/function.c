@@ -1,6 +1,6 @@
 // Calling a function that was compiled ahead of time: checking what its types cannot, answering a
 // bounds query, and running the first variant that accepts the call.
-#include "standalone/function.h"
+#include "standalone/invocation.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -13,28 +13,17 @@
 // Constraints may tie each buffer's shape to others', so a query is repeated until it settles.
 enum { QUERY_ROUNDS = 16 };
 
-typedef struct Invocation {
-    const HlcFunction *function;
-    void **arguments;
-    void *user_context;
-    uint64_t *frame;
-    const HlcVariant *variant;
-    _Atomic int32_t code; // Whoever first sets it writes the text.
-    char text[HLC_MESSAGE_BYTES];
-} Invocation;
-
 #define FOR_EACH_PARAMETER(parameter, call)                                                        \
     for (const HlcFormal *parameter = (call)->function->parameters;                                \
          (parameter) < (call)->function->parameters + (call)->function->parameter_count;           \
          (parameter)++)
 
-__attribute__((format(printf, 3, 4))) static bool reject(Invocation *call, int32_t code,
-                                                         const char *format, ...) {
+bool hlc_reject(HlcInvocation *call, int32_t code, const char *format, ...) {
+    if (!atomic_compare_exchange_strong(&call->code, &(int32_t){0}, code)) return false;
     va_list values;
     va_start(values, format);
     (void)vsnprintf(call->text, sizeof call->text, format, values);
     va_end(values);
-    call->code = code;
     return false;
 }
 
@@ -42,7 +31,7 @@ static bool is_buffer(const HlcFormal *parameter) {
     return parameter->kind != halide_argument_kind_input_scalar;
 }
 
-static halide_buffer_t *buffer_for(const Invocation *call, const HlcFormal *parameter) {
+static halide_buffer_t *buffer_for(const HlcInvocation *call, const HlcFormal *parameter) {
     return parameter->embedded ? parameter->embedded : call->arguments[parameter->position];
 }
 
@@ -51,15 +40,15 @@ static bool asks_for_shape(const halide_buffer_t *buffer) {
 }
 
 // What must hold before a buffer's shape can be read.
-static bool check_form(Invocation *call, const HlcFormal *parameter) {
+static bool check_form(HlcInvocation *call, const HlcFormal *parameter) {
     const halide_buffer_t *buffer = buffer_for(call, parameter);
     if (!buffer)
-        return reject(call, halide_error_code_buffer_argument_is_null, "The buffer for %s is NULL.",
-                      parameter->name);
+        return hlc_reject(call, halide_error_code_buffer_argument_is_null,
+                          "The buffer for %s is NULL.", parameter->name);
     if (buffer->dimensions != parameter->rank)
-        return reject(call, halide_error_code_bad_dimensions,
-                      "%s has %" PRId64 " dimensions, but its buffer has %d.", parameter->name,
-                      parameter->rank, buffer->dimensions);
+        return hlc_reject(call, halide_error_code_bad_dimensions,
+                          "%s has %" PRId64 " dimensions, but its buffer has %d.", parameter->name,
+                          parameter->rank, buffer->dimensions);
     return true;
 }
 
@@ -68,41 +57,41 @@ static const char *kind_of_type(int64_t code) {
     return code <= halide_type_bfloat ? names[code] : "unknown";
 }
 
-static bool check_contents(Invocation *call, const HlcFormal *parameter) {
+static bool check_contents(HlcInvocation *call, const HlcFormal *parameter) {
     const halide_buffer_t *buffer = buffer_for(call, parameter);
     const char *name = parameter->name;
     struct halide_type_t type = buffer->type;
     if (type.code != parameter->type_code || type.bits != parameter->type_bits || type.lanes != 1)
-        return reject(call, halide_error_code_bad_type,
-                      "%s has type %s%" PRId64 ", but its buffer has %s%d with %d lanes.", name,
-                      kind_of_type(parameter->type_code), parameter->type_bits,
-                      kind_of_type(type.code), type.bits, type.lanes);
+        return hlc_reject(call, halide_error_code_bad_type,
+                          "%s has type %s%" PRId64 ", but its buffer has %s%d with %d lanes.", name,
+                          kind_of_type(parameter->type_code), parameter->type_bits,
+                          kind_of_type(type.code), type.bits, type.lanes);
     for (int d = 0; d < buffer->dimensions; d++) {
         halide_dimension_t dimension = buffer->dim[d];
         if (dimension.extent < 0)
-            return reject(call, halide_error_code_buffer_extents_negative,
-                          "The buffer for %s has extent %d in dimension %d.", name,
-                          dimension.extent, d);
+            return hlc_reject(call, halide_error_code_buffer_extents_negative,
+                              "The buffer for %s has extent %d in dimension %d.", name,
+                              dimension.extent, d);
         if ((int64_t)dimension.min + dimension.extent - 1 > INT32_MAX)
-            return reject(call, halide_error_code_buffer_extents_too_large,
-                          "The coordinates of the buffer for %s overflow in dimension %d.", name,
-                          d);
+            return hlc_reject(call, halide_error_code_buffer_extents_too_large,
+                              "The coordinates of the buffer for %s overflow in dimension %d.",
+                              name, d);
     }
     if (buffer->flags & halide_buffer_flag_device_dirty)
-        return reject(call, halide_error_code_device_dirty_with_no_device_support,
-                      "The buffer for %s is newer on a device. Copy it to the host.", name);
+        return hlc_reject(call, halide_error_code_device_dirty_with_no_device_support,
+                          "The buffer for %s is newer on a device. Copy it to the host.", name);
     if (!buffer->host)
-        return reject(call, halide_error_code_host_is_null,
-                      "The buffer for %s has no memory on the host.", name);
+        return hlc_reject(call, halide_error_code_host_is_null,
+                          "The buffer for %s has no memory on the host.", name);
     if ((uintptr_t)buffer->host & (uintptr_t)(parameter->alignment - 1))
-        return reject(call, halide_error_code_unaligned_host_ptr,
-                      "The memory for %s must be aligned to %" PRId64 " bytes.", name,
-                      parameter->alignment);
+        return hlc_reject(call, halide_error_code_unaligned_host_ptr,
+                          "The memory for %s must be aligned to %" PRId64 " bytes.", name,
+                          parameter->alignment);
     return true;
 }
 
 // A prologue reads only the low bytes of a scalar's word.
-static void fill_frame(const Invocation *call) {
+static void fill_frame(const HlcInvocation *call) {
     uint64_t *word = call->frame;
     FOR_EACH_PARAMETER(parameter, call) {
         if (!is_buffer(parameter)) {
@@ -119,10 +108,12 @@ static void fill_frame(const Invocation *call) {
             *word++ = (uint64_t)buffer->dim[d].stride;
         }
     }
+    while (word < call->frame + call->function->value_words)
+        *word++ = 0;
 }
 
 static HlcStatus hear_message(void *context, int32_t number, const uint64_t *holes) {
-    Invocation *call = context;
+    HlcInvocation *call = context;
     const HlcMessage *message = &call->variant->messages[number];
     if (message->code == HLC_PRINT) {
         char text[HLC_MESSAGE_BYTES];
@@ -135,23 +126,24 @@ static HlcStatus hear_message(void *context, int32_t number, const uint64_t *hol
     return HLC_REPORTED;
 }
 
-static bool run_variant(Invocation *call, const HlcVariant *variant, bool runs_body) {
+static bool run_variant(HlcInvocation *call, const HlcVariant *variant, bool runs_body) {
     const uint64_t *results = call->frame + call->function->value_words;
     HlcRun run;
+    void *contexts[HLC_CONTEXT_COUNT] = {[HLC_EXTERN_CONTEXT] = call};
     call->variant = variant;
     call->code = 0;
-    hlc_begin_run(&run, &(HlcHost){.report = hear_message, .context = call});
+    hlc_begin_run(&run, &(HlcHost){.report = hear_message, .context = call, .contexts = contexts});
     int32_t status = variant->prologue(&run, &(uint64_t){(uintptr_t)call->frame}, 0, 0);
     if (status == HLC_OK && runs_body) status = variant->body(&run, results, 0, 0);
     status = (int32_t)hlc_end_run(&run, status);
     if (status == HLC_OK || call->code) return status == HLC_OK;
     if (status == HLC_OUT_OF_MEMORY)
-        return reject(call, halide_error_code_out_of_memory, "Ran out of memory.");
-    return reject(call, halide_error_code_generic_error, "The run was cut short.");
+        return hlc_reject(call, halide_error_code_out_of_memory, "Ran out of memory.");
+    return hlc_reject(call, halide_error_code_generic_error, "The run was cut short.");
 }
 
 // Returns whether that changed anything.
-static bool adopt_shapes(const Invocation *call) {
+static bool adopt_shapes(const HlcInvocation *call) {
     const uint64_t *word = call->frame + call->function->value_words;
     bool has_changed = false;
     FOR_EACH_PARAMETER(parameter, call) {
@@ -169,18 +161,19 @@ static bool adopt_shapes(const Invocation *call) {
     return has_changed;
 }
 
-static bool answer_query(Invocation *call) {
+static bool answer_query(HlcInvocation *call) {
     for (int round = 0; round < QUERY_ROUNDS; round++) {
         fill_frame(call);
         if (!run_variant(call, call->function->query, false)) return false;
         if (!adopt_shapes(call)) return true;
     }
-    return reject(call, halide_error_code_constraint_violated,
-                  "The regions that are needed keep growing, because they depend on the shapes of "
-                  "the buffers that were asked about.");
+    return hlc_reject(
+        call, halide_error_code_constraint_violated,
+        "The regions that are needed keep growing, because they depend on the shapes of "
+        "the buffers that were asked about.");
 }
 
-static bool has_output_element(const Invocation *call) {
+static bool has_output_element(const HlcInvocation *call) {
     FOR_EACH_PARAMETER(parameter, call) {
         bool has_element = parameter->kind == halide_argument_kind_output_buffer;
         for (int d = 0; has_element && d < parameter->rank; d++)
@@ -190,7 +183,7 @@ static bool has_output_element(const Invocation *call) {
     return false;
 }
 
-static bool invoke(Invocation *call) {
+static bool invoke(HlcInvocation *call) {
     bool is_query = false;
     FOR_EACH_PARAMETER(parameter, call) {
         if (!is_buffer(parameter)) continue;
@@ -210,7 +203,9 @@ static bool invoke(Invocation *call) {
 
 int32_t hlc_call_function(const HlcFunction *function, void **arguments) {
     uint64_t frame[function->frame_words];
-    Invocation call; // Not zeroed, since its text is long.
+    HlcInvocation call; // Not zeroed, since its text is long.
+    call.extern_handler.handle = hlc_run_extern;
+    call.code = 0;
     call.function = function;
     call.arguments = arguments;
     call.user_context = function->has_user_context ? *(void **)arguments[0] : NULL;

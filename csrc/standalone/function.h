@@ -4,9 +4,10 @@
 // halide_c/_aot/tables.py writes the tables, in which every field is eight bytes.
 //
 // A call's values go in a *frame* of words: one for each scalar, and for each buffer its address
-// and then a min, an extent and a stride for each dimension. A variant's *prologue* is a task whose
-// closure is the frame's address. It makes the entry checks, and leaves its results after the
-// values: the body's closure, or for a bounds query a shape for each buffer.
+// and then a min, an extent and a stride for each dimension, and last what extern stages ask for. A
+// variant's *prologue* is a task whose closure is the frame's address. It makes the entry checks,
+// and leaves its results after the values: the body's closure, or for a bounds query a shape for
+// each buffer.
 #pragma once
 
 #include "runtime/runtime.h"
@@ -34,12 +35,25 @@ typedef struct HlcFormal {
     int64_t kind, type_code, type_bits, rank, alignment;
 } HlcFormal;
 
+// An argument or an output of an extern stage. A scalar has rank -1.
+typedef struct HlcOperand {
+    int64_t type_code, type_bits, rank, is_asked_about;
+} HlcOperand;
+
+typedef struct HlcExtern {
+    const char *name;
+    int32_t (*call)(void **operands); // Each is a halide_buffer_t or a slot.
+    int64_t operand_count;
+    const HlcOperand *operands;
+} HlcExtern;
+
 typedef struct HlcFunction {
     int64_t has_user_context; // As its first argument.
     int64_t parameter_count, value_words, frame_words;
     const HlcFormal *parameters;
-    const HlcVariant *variants; // Fastest first. The last passes no call on.
-    const HlcVariant *query;    // NULL if bounds queries are left out.
+    const HlcVariant *variants;      // Fastest first. The last passes no call on.
+    const HlcVariant *query;         // NULL if bounds queries are left out.
+    const HlcExtern *const *externs; // By a Func's index.
 } HlcFunction;
 
 // `arguments` point to scalars and to halide_buffer_ts. Returns a halide_error_code_t.

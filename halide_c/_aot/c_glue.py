@@ -6,16 +6,16 @@ from collections.abc import Iterator, Sequence
 
 from .._module import LinkageType
 from .._target_enums import TargetFeature
-from .function import Argument, Function, identifier
+from .._type import Type
+from .function import Function, identifier
 from .runtime import shipped_text
-from .tables import Export, Glue, Symbol, Word
+from .tables import Adapter, Export, Glue, Symbol, Word
 
 _METADATA = "const struct halide_filter_metadata_t *"
 
 
-def _type(argument: Argument) -> str:
-    element = argument.slot.type
-    if argument.slot.axes is not None:
+def _type(element: Type | None) -> str:
+    if element is None:
         return "struct halide_buffer_t *"
     if element.is_handle():
         return "const void *"
@@ -35,7 +35,7 @@ def _names(function: Function) -> list[str]:
 
 def _prototypes(function: Function, name: str) -> dict[str, str]:
     """By the suffix of each one's name."""
-    pairs = zip(function.arguments, _names(function), strict=True)
+    pairs = zip((each.scalar_type for each in function.arguments), _names(function), strict=True)
     prototypes = {"": f"int {name}({', '.join(_type(each) + label for each, label in pairs)})"}
     if function.linkage._has_argv:
         prototypes["_argv"] = f"int {name}_argv(void **args)"
@@ -105,9 +105,21 @@ def _definitions(export: Export) -> Iterator[str]:
         yield f"\n{storage}{prototype} {{\n    return {results[suffix]};\n}}"
 
 
+def _adapter(adapter: Adapter) -> str:
+    callee, types = f"{adapter.name}_callee", adapter.types
+    values = (
+        f"*({_type(each)}*)args[{i}]" if each else f"args[{i}]" for i, each in enumerate(types)
+    )
+    return (
+        f'int {callee}({", ".join(map(_type, types))}) __asm__("{adapter.callee}");\n'
+        f"static int {adapter.name}(void **args) {{\n    return {callee}({', '.join(values)});\n}}"
+    )
+
+
 def c_glue(glue: Glue) -> str:
     """What follows the tasks in a C source file."""
-    lines = [_datum(symbol, content) for content, symbol in glue.data.items()]
+    lines = [*map(_adapter, glue.adapters)]
+    lines += [_datum(symbol, content) for content, symbol in glue.data.items()]
     lines += [line for export in glue.exports for line in _definitions(export)]
     return "\n".join([shipped_text("abi.h"), *lines, ""])
 

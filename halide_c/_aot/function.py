@@ -18,7 +18,7 @@ from .._running import Slot
 from .._saving import saved_bytes
 from .._target import Target
 from .._target_enums import TargetFeature
-from .._type import Handle
+from .._type import Handle, Type
 
 if TYPE_CHECKING:
     from .._pipeline import Pipeline
@@ -44,6 +44,11 @@ class Argument:
     def name(self) -> str:
         """What the user called it, before it was made distinct."""
         return re.sub(r"\$\d+", "", self.slot.name)
+
+    @property
+    def scalar_type(self) -> Type | None:
+        """None for an image."""
+        return self.slot.type if self.slot.axes is None else None
 
     @property
     def kind(self) -> ArgumentKind:

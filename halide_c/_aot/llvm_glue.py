@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from .._module import LinkageType
-from .function import Argument
-from .tables import Export, Glue, Symbol, Word
+from .._type import Type
+from .tables import Adapter, Export, Glue, Symbol, Word
 
 
 def _word(word: Word) -> str:
@@ -27,9 +27,8 @@ def _address(symbol: Symbol) -> str:
     return f"i8* bitcast ({symbol.type}* @{symbol.name} to i8*)"
 
 
-def _type(argument: Argument) -> str:
-    element = argument.slot.type
-    if argument.slot.axes is not None or element.is_handle():
+def _type(element: Type | None) -> str:
+    if element is None or element.is_handle():
         return "i8*"
     if element.is_float() and element.bits() > 16:
         return "float" if element.bits() == 32 else "double"
@@ -38,7 +37,7 @@ def _type(argument: Argument) -> str:
 
 def _export(export: Export) -> Iterator[str]:
     function, call = export.function, f"call i32 @{export.callee}({_address(export.table)}"
-    name, types = function.symbol, [*map(_type, function.arguments)]
+    name, types = function.symbol, [_type(each.scalar_type) for each in function.arguments]
     linkage = "internal" if function.linkage is LinkageType.Internal else ""
     parameters = ", ".join(f"{type} %value{i}" for i, type in enumerate(types))
     yield f"define {linkage} i32 @{name}({parameters}) nounwind {{"
@@ -60,6 +59,20 @@ def _export(export: Export) -> Iterator[str]:
         yield f"define i8* @{name}_metadata() nounwind {{\n  ret {_address(export.metadata)}\n}}"
 
 
+def _adapter(adapter: Adapter) -> Iterator[str]:
+    types = [*map(_type, adapter.types)]
+    yield f"define internal i32 @{adapter.name}(i8** %operands) nounwind {{"
+    for i, type in enumerate(types):
+        yield f"  %place{i} = getelementptr i8*, i8** %operands, i32 {i}"
+        yield f"  %{'address' if adapter.types[i] else 'value'}{i} = load i8*, i8** %place{i}"
+        if adapter.types[i]:
+            yield f"  %slot{i} = bitcast i8* %address{i} to {type}*"
+            yield f"  %value{i} = load {type}, {type}* %slot{i}"
+    yield f"  %callee = bitcast i32 (...)* @{adapter.callee} to i32 ({', '.join(types)})*"
+    values = ", ".join(f"{type} %value{i}" for i, type in enumerate(types))
+    yield f"  %code = call i32 %callee({values})\n  ret i32 %code\n}}"
+
+
 def llvm_glue(glue: Glue) -> str:
     """The whole module."""
     callees = sorted({export.callee for export in glue.exports})
@@ -67,6 +80,9 @@ def llvm_glue(glue: Glue) -> str:
     lines += [
         f"declare {each.type.replace(' ', f' @{each.name}', 1)} nounwind" for each in glue.imports
     ]
+    externs = dict.fromkeys(adapter.callee for adapter in glue.adapters)
+    lines += [f"declare i32 @{name}(...) nobuiltin" for name in externs]
+    lines += [line for adapter in glue.adapters for line in _adapter(adapter)]
     lines += [_datum(symbol, content) for content, symbol in glue.data.items()]
     lines += [line for export in glue.exports for line in _export(export)]
     lines += ["!llvm.module.flags = !{!0}", '!0 = !{i32 7, !"PIC Level", i32 2}']

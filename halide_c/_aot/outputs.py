@@ -72,6 +72,12 @@ class Library:
         blueprints = _native.draw_blueprints(self.target, kind, sources)
         for function, blueprint in zip(self.functions, blueprints, strict=True):
             add_function(glue, function, blueprint, self.names)
+        if own := {each.callee for each in glue.adapters} & {
+            each.symbol for each in self.functions
+        }:
+            raise HalideError(
+                f"An extern stage calls {own.pop()}, so compile that in another Module."
+            )
         text = c_glue.c_glue(glue) if kind is _Kind.C else llvm_glue(glue)
         return _native.compile_library(self.target, kind, sources, text)
 

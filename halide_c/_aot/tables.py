@@ -15,9 +15,10 @@ from .. import _native
 from .._arrays import dtype_of
 from .._buffer import Buffer
 from .._callable import ArgumentKind
+from .._native import HalideError
 from .._target_enums import TargetFeature
-from .._type import Type
-from .function import Argument, Function
+from .._type import Int, Type
+from .function import Argument, Function, identifier
 
 
 class Symbol(NamedTuple):
@@ -42,6 +43,14 @@ class Export(NamedTuple):
     metadata: Symbol
 
 
+class Adapter(NamedTuple):
+    """A function of the type CALL that calls an extern stage's."""
+
+    name: str
+    callee: str
+    types: Sequence[Type | None]  # None for a buffer. Small integers are widened, as in C.
+
+
 @dataclass
 class Glue:
     """Everything in a library but its tasks. Each datum refers only to earlier ones."""
@@ -49,6 +58,7 @@ class Glue:
     data: dict[bytes | tuple[Word, ...], Symbol] = field(default_factory=dict)
     imports: list[Symbol] = field(default_factory=list)
     exports: list[Export] = field(default_factory=list)
+    adapters: list[Adapter] = field(default_factory=list)
 
     def _add(self, content: bytes | tuple[Word, ...], element: str) -> Symbol:
         symbol = Symbol(f"hlc_data{len(self.data)}", f"[{len(content)} x {element}]")
@@ -133,16 +143,33 @@ def _variant(glue: Glue, draft: Any) -> Sequence[Word]:
     return glue.function(prologue, TASK), glue.function(body, TASK), table
 
 
+def _passed_as(element: Type) -> Type:
+    return Int(32) if element.bits() < 32 else element
+
+
+def _extern(glue: Glue, name: str, operands: Sequence[tuple[Type, int, int]]) -> Symbol:
+    if identifier(name) != name:
+        raise HalideError(f"An extern stage calls {name!r}, which is not a C identifier.")
+    types = [_passed_as(element) if rank < 0 else None for element, rank, _ in operands]
+    adapter = Adapter(f"hlc_adapter{len(glue.adapters)}", name, types)
+    glue.adapters.append(adapter)
+    rows = glue.table(*((*element._fields[:2], *rest) for element, *rest in operands))
+    return glue.table((glue.text(name), Symbol(adapter.name, CALL), len(operands), rows))
+
+
 def add_function(glue: Glue, function: Function, drafts: Any, names: Mapping[str, str]) -> None:
     """Adds a function, given its blueprint. `names` renames arguments in its metadata."""
     *variants, query = (_variant(glue, draft) for draft in drafts)
     count, value_words = len(function.executable.slots), drafts[0][2]
+    stages = _native.extern_stages(function.executable)
+    externs: list[Word] = [0 if each is None else _extern(glue, *each) for each in stages]
     table = glue.table(
         (int(function.has_user_context), count, value_words),
         [value_words + max(draft[3] for draft in drafts)],
         [glue.table(*(_parameter(glue, function, index) for index in range(count)))],
         [glue.table(*variants)],
         [0 if function.target.has_feature(TargetFeature.NoBoundsQuery) else glue.table(query)],
+        [glue.table(externs if any(externs) else ())],
     )
     metadata = _metadata(glue, function, str(function.target), names)
     glue.exports.append(Export(function, "hlc_call_function", table, metadata))
