@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "driver/driver.h"
+#include "runtime/module.h"
 
 // The most channels that are worth loading with shuffles rather than gathers.
 enum { MAX_CHANNELS = 4 };
@@ -60,7 +61,8 @@ static void learn_channels(const Func *output, const HlcArgument *arguments, Kno
 
 // A GPU's wide accesses must be known to be aligned, as rows of the usual sizes are.
 static uint8_t factor_of(int64_t count) {
-    return count % 16 == 0 ? 16 : count % 4 == 0 ? 4 : 0;
+    int64_t factor = (count | HLC_DEVICE_ALIGNMENT) & -(count | HLC_DEVICE_ALIGNMENT);
+    return factor > 1 ? (uint8_t)factor : 0;
 }
 
 static void learn_factors(const HlcBuffer *buffer, KnownShape *shape) {

@@ -60,6 +60,7 @@ Expr bound_for_host(const Kernel *kernel, const LoopChain *loops, Expr e) {
 typedef struct Mapper {
     Kernel *kernel;
     Graph *graph;
+    const char *producing;
     const LoopChain *loops;
     unsigned thread_dimensions, block_dimensions; // Along which those lie.
 } Mapper;
@@ -108,6 +109,10 @@ void size_grid(Kernel *kernel, Graph *graph) {
 
 static const Stmt *map_loops(const Stmt *stmt, void *data);
 
+static bool is_allocation(const Stmt *stmt) {
+    return stmt->kind == STMT_ALLOCATE;
+}
+
 static bool is_assertion(const Kernel *kernel, const Stmt *stmt) {
     Expr report = stmt->kind == STMT_EVALUATE ? stmt->evaluated : NULL;
     return report && report->op == OP_REPORT && !(report->flags & READS_MEMORY) &&
@@ -118,6 +123,9 @@ static bool is_assertion(const Kernel *kernel, const Stmt *stmt) {
 static const Stmt *for_first_items(const Mapper *self, const Stmt *stmt) {
     const Kernel *kernel = self->kernel;
     if (is_barrier(stmt) || is_assertion(kernel, stmt)) return stmt;
+    // A block that allocates stays one statement, even if it has no guard.
+    if (stmt->kind == STMT_BLOCK && contains_stmt(stmt, is_allocation))
+        stmt = stmt_new(self->graph, (Stmt){STMT_PRODUCE, stmt, .produced = self->producing});
     Expr is_first = bool_constant(self->graph, true), zero = index_constant(self->graph, 0);
     for (int d = 0; d < GPU_DIMENSIONS; d++) {
         if (!(self->thread_dimensions >> d & 1))
@@ -171,9 +179,11 @@ static const Stmt *map_loops(const Stmt *stmt, void *data) {
     const Mapper *self = data;
     if (!contains_stmt(stmt, is_gpu_stmt)) return for_first_items(self, stmt);
     if (stmt->kind == STMT_FOR) return map_loop(self, stmt);
-    return map_children(self->graph, stmt, map_loops, data);
+    Mapper inside = *self;
+    if (stmt->kind == STMT_PRODUCE) inside.producing = stmt->produced;
+    return map_children(self->graph, stmt, map_loops, &inside);
 }
 
 void map_loops_to_ids(Kernel *kernel, Graph *graph) {
-    kernel->body = map_loops(kernel->body, &(Mapper){.kernel = kernel, .graph = graph});
+    kernel->body = map_loops(kernel->body, &(Mapper){kernel, graph, .producing = kernel->stage});
 }
