@@ -22,8 +22,10 @@ GROUPS = {"all": ALL_FEATURES, "pipelines": PIPELINE_FEATURES, "schedules": SCHE
 LEFT_OUT = {
     "reference": frozenset(),
     "halide": SCHEDULE_FEATURES | {"float", "math", "layout"},
+    "automatic": SCHEDULE_FEATURES,
     "refusals": frozenset({"float", "math", "layout"}),
 }
+WITH_HALIDE = ("halide", "refusals")
 LEAST_PASSING = 0.4  # A run that skips more cases than this leaves has not tested much.
 
 
@@ -66,7 +68,7 @@ def draw_case(
     seed: int, number: int, features: frozenset[str], oracle: str, *, gpu: bool = False
 ) -> Case:
     """The same case for the same arguments, on any machine."""
-    draft = Draft(f"{seed}-{number}", features - LEFT_OUT[oracle], portable=oracle != "reference")
+    draft = Draft(f"{seed}-{number}", features - LEFT_OUT[oracle], portable=oracle in WITH_HALIDE)
     add_pipeline(draft)
     add_schedule(draft, GpuScheduler if gpu else Scheduler)
     return tuple(draft.lines)
@@ -90,7 +92,7 @@ def main() -> int:
     """Returns the exit status."""
     options = parse_arguments()
     os.environ["HALIDE_C_CACHE"] = "off"
-    for module in ["halide_c", *["halide"] * (options.oracle != "reference")]:
+    for module in ["halide_c", *["halide"] * (options.oracle in WITH_HALIDE)]:
         importlib.import_module(module)  # Once, and not in every child.
     targets = options.targets or f"host-simulator,{'host-opencl' if options.gpu else 'host'}"
     judge = Judge(options.oracle, tuple(targets.split(",")))

@@ -152,6 +152,20 @@ class Setup:
             for b in buffers
         ]
 
+    def schedule_automatically(self, target: str, regions: list[Region], scale: int) -> None:
+        """For these inputs' layouts, and with the first two dimensions `scale` times as long."""
+
+        def scaled(region: Region) -> Region:
+            return [(low, size * scale if d < 2 else size) for d, (low, size) in enumerate(region)]
+
+        for (image, layout, _), region in zip(self.inputs, regions, strict=True):
+            self._bind(image, layout, region or [(0, 1)] * image.dimensions())
+            if region:
+                image.set_estimates(scaled(region))
+        for func, _, region in self.outputs:
+            func.set_estimates(scaled(region))
+        self.pipeline.apply_autoscheduler(target)
+
     def run(self, target: str, regions: list[Region]) -> list[Array]:
         """The outputs, for inputs that cover the regions."""
         for (image, layout, _), region in zip(self.inputs, regions, strict=True):
@@ -215,6 +229,34 @@ def against_reference(
     for target, result in zip(targets, results, strict=True):
         report(target)
         compare(result, expected)
+    return "passed"
+
+
+def against_automatic(
+    define: Define, targets: Sequence[str], report: Callable[[str], None], *, may_widen: bool
+) -> str:
+    """Likewise for automatic schedules, which must make do with the default schedule's inputs.
+
+    Each is made for the case's own sizes, or for much larger ones at which it is then not run.
+    """
+    assert not may_widen
+    report("defining")
+    plain = Setup(define, "halide_c", is_scheduled=False)
+    try:
+        regions = plain.needs()
+    except plain.hl.ScheduleError as error:
+        return f"too large for the default schedule: {error}"
+    report("host-reference")
+    clamped = Setup(define, "halide_c", is_scheduled=False, is_clamped=True)
+    expected = clamped.run("host-reference", [_inhabited(region) for region in regions])
+    scale = (1, 40, 300)[zlib.crc32(repr(regions).encode()) % 3]
+    for target in targets:
+        report(f"scheduling for {target}")
+        setup = Setup(define, "halide_c", is_scheduled=False)
+        setup.schedule_automatically(target, regions, scale)
+        for runner in ("host-simulator", target) if target == "host" else (target,):
+            report(f"{runner}, as scheduled for {target}")
+            compare(setup.run(runner, regions), expected)
     return "passed"
 
 

@@ -208,11 +208,11 @@ static void shape_body(Planner *planner, Sweep *sweep) {
     int rows;
     sweep->is_product = source->is_pointwise && panel_of(sweep, &rows);
     sweep->rows = sweep->is_product ? rows : row_variable(sweep);
-    sweep->reducing = choose_reducing(sweep);
+    sweep->reducing = planner->is_gpu ? INSIDE_BLOCK : choose_reducing(sweep);
     if (!sweep->is_product) unroll_channels(planner, sweep);
+    if (planner->is_gpu) return;
     choose_jam(planner, sweep);
     choose_width(planner, sweep, meter);
-    if (planner->is_gpu) return;
     if (sweep->is_product) block_product(planner, sweep);
     if (source->role == ROLE_TURNING && source->innermost != source->lanes) {
         sweep->width = sweep->register_width = sweep->block[source->innermost] = SQUARE;

@@ -221,7 +221,9 @@ static void measure_copy(Meter *meter, Trial *trial, Rewriter *copier) {
     FOR_EACH (condition, definition->conditions)
         measure(meter, trial, rewrite(copier, *condition));
     for (int slot = 0; slot < definition->values.count; slot++) {
-        Expr element = element_at(definition->array, slot, coordinates);
+        // An extern stage has other values than its Func does.
+        Expr element =
+            element_at(definition->array, slot % definition->array->handles.count, coordinates);
         measure(meter, trial, rewrite(copier, definition->values.items[slot]));
         trial->cost += access_cost(meter, element, NONE) * STORE / LOAD;
         meter->narrowest = (int)lesser(meter->narrowest, type_bytes(element->type));
@@ -265,6 +267,7 @@ double traffic_rate(const Planner *planner, double bytes) {
         double bytes, rate;
     } levels[] = {{24 << 10, 0},    {48 << 10, 0.005}, {512 << 10, 0.009},
                   {2 << 20, 0.035}, {8 << 20, 0.07},   {32 << 20, 0.3}};
+    if (planner->is_gpu) return (bytes < 32 << 20 ? 1.5 : 3) * knob(planner, KNOB_FUSING);
     bytes /= knob(planner, KNOB_CACHE);
     // Cores share the way to main memory.
     double crowding = fmax(1, planner->request->threads / 4.0) * knob(planner, KNOB_FUSING);

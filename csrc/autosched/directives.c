@@ -33,6 +33,8 @@ void clear_schedule(Func *func) {
         clear_stage(*stage);
     func->computed_at = func->stored_at = func->hoisted_to = (LoopLevel){LEVEL_INLINE, .stage = -1};
     func->memory_type = MEMORY_AUTO;
+    func->requests.flags &= ~(unsigned)IS_ASYNC;
+    func->requests.ring_size = NULL;
     for (int d = 0; d < func->rank; d++) {
         const DimensionSchedule *old = &func->dimensions[d];
         func->dimensions[d] =
@@ -154,10 +156,9 @@ static void split_off(Stage *stage, LoopName whole, LoopName inner, int count, b
 }
 
 static int next_loop_over(PlannedLoops loops, int position) {
-    int next = position + 1;
-    while (loops.items[next].variable != loops.items[position].variable)
-        next++;
-    return next;
+    for (int next = position + 1; next < loops.count; next++)
+        if (loops.items[next].variable == loops.items[position].variable) return next;
+    return position;
 }
 
 // Each loop is split off the inside of what is left of its variable. Vectors that are unrolled side
@@ -186,10 +187,23 @@ static void split_loops(Stage *stage, PlannedLoops loops, LoopName *names) {
     }
 }
 
+static void set_kind(Stage *stage, const PlannedLoop *loop, LoopName name) {
+    LoopNames one = {&name, 1, 0}, none = {0};
+    int axis = loop->variable - stage->args.count;
+    if (loop->kind == LOOP_GPU_THREAD && axis >= 0 && !variable_is_independent(stage, axis))
+        stage_atomic(stage, false);
+    switch (loop->kind) {
+    case LOOP_SERIAL: break;
+    case LOOP_GPU_THREAD: stage_gpu(stage, none, one); break;
+    case LOOP_GPU_BLOCK: stage_gpu(stage, one, none); break;
+    case LOOP_GPU_GRID: stage_gpu_grid(stage, name, 0); break;
+    default: stage_set_loop_kind(stage, name, loop->kind, NULL, TAIL_AUTO);
+    }
+}
+
 // Returns the name of each loop. Loops that are fused all have the new one's.
-static LoopName *apply_loops(Stage *stage, PlannedLoops loops) {
+static LoopName *apply_loops(Stage *stage, PlannedLoops loops, bool is_kernel) {
     LoopName *names = NEW_ARRAY(scratch_arena(), LoopName, loops.count + 1);
-    LoopNames blocks = {0}, threads = {0};
     split_loops(stage, loops, names);
     if (loops.count > 1) stage_reorder(stage, (LoopNames){names, loops.count, 0});
     names[loops.count].name = stage->variables.items[LAST(stage->loops).variable].name;
@@ -201,13 +215,10 @@ static LoopName *apply_loops(Stage *stage, PlannedLoops loops) {
             names[k] = fused;
     }
     for (int i = 0; i < loops.count; i++) {
-        LoopKind kind = loops.items[i].kind;
-        if (kind == LOOP_SERIAL || loops.items[i].is_fused) continue;
-        if (!is_gpu_loop(kind)) stage_set_loop_kind(stage, names[i], kind, NULL, TAIL_AUTO);
-        if (is_block_loop(kind)) PUSH(scratch_arena(), blocks, names[i]);
-        if (is_thread_loop(kind)) PUSH(scratch_arena(), threads, names[i]);
+        if (!loops.items[i].is_fused) set_kind(stage, &loops.items[i], names[i]);
+        is_kernel &= !is_gpu_loop(loops.items[i].kind);
     }
-    if (blocks.count || threads.count) stage_gpu(stage, blocks, threads);
+    if (is_kernel) stage_gpu_single_thread(stage);
     return names;
 }
 
@@ -239,7 +250,8 @@ void apply_plan(const SchedulePlan *plan, FuncList funcs) {
         if (!planned->stages) continue;
         names[i] = NEW_ARRAY(scratch_arena(), LoopName *, planned->stage_count);
         for (int stage = 0; stage < planned->stage_count; stage++)
-            names[i][stage] = apply_loops(func->stages.items[stage], planned->stages[stage]);
+            names[i][stage] =
+                apply_loops(func->stages.items[stage], planned->stages[stage], planned->is_kernel);
         apply_storage(func, planned);
         func_compute_at(func, level_from(planned->computed_at, funcs, names));
         if (planned->stored_at.kind == LEVEL_LOOP)

@@ -160,6 +160,7 @@ typedef struct Survey {
     Tracker trackers[MAX_VARIABLES];
     Span centre[MAX_VARIABLES];
     Scope everywhere, at_centre;
+    bool is_wild; // Of the latest coordinate.
 } Survey;
 
 // A coordinate that follows no trend is taken to reach all that it ever does.
@@ -171,7 +172,8 @@ static Reach reach_of(Planner *planner, Survey *survey, Expr coordinate, int d) 
         reach.slopes[v] = slope_of(&survey->trackers[v], rewrite(planner->binder, coordinate));
         at_centre += reach.slopes[v] * survey->centre[v].min;
     }
-    if (!isfinite(at_centre)) {
+    survey->is_wild = !isfinite(at_centre);
+    if (survey->is_wild) {
         memset(reach.slopes, 0, sizeof(double) * (size_t)count);
         reach.offsets = span_of(planner, &survey->everywhere, coordinate);
         return reach;
@@ -196,12 +198,17 @@ static void add_reach(Planner *planner, Edge *edge, Reach reach) {
 static void add_edge(Planner *planner, Survey *survey, const Access *access) {
     Source *source = source_of(planner, access->array);
     Edge *edge = NEW(planner->arena, Edge);
-    *edge = (Edge){survey->sweep, source, {0}};
+    *edge = (Edge){survey->sweep, source, .is_fixed = true};
+    const Definition *definition = survey->sweep->definition;
+    for (int axis = 0; axis < survey->sweep->count - definition->array->rank; axis++)
+        edge->is_fixed &= is_const(interval_extent(definition->domain[axis]));
     Span box[MAX_DIMENSIONS];
     for (int d = 0; d < source->rank; d++) {
         box[d] = (Span){INFINITY, -INFINITY};
         FOR_EACH (coordinate, access->coordinates[d]) {
             add_reach(planner, edge, reach_of(planner, survey, *coordinate, d));
+            edge->is_fixed &=
+                !survey->is_wild && rewrite(planner->binder, *coordinate) == *coordinate;
             box[d] = joined(box[d], span_of(planner, &survey->everywhere, *coordinate));
         }
     }

@@ -47,7 +47,7 @@ static Site *around_both(Site *a, Site *b) {
 }
 
 Site *common_site(const Group *group, const Source *source) {
-    if (source->buffer || source->is_left) return NULL;
+    if (source->buffer || source->is_left || source->is_pinned) return NULL;
     if (group->members.count >= MOST_MEMBERS && !lives_in_registers(source)) return NULL;
     Site *site = source->readers.items[0]->reader->innermost;
     FOR_EACH (edge, source->readers)
@@ -141,7 +141,8 @@ static int alignment_of(const Source *source) {
     int period = 1;
     FOR_EACH (sweep, source->sweeps)
         if ((*sweep)->lanes == source->lanes) period = (int)greater(period, (*sweep)->period);
-    bool may_grow = !source->buffer && !has_bit(source->exposed, source->lanes);
+    bool may_grow =
+        !source->buffer && !source->is_pinned && !has_bit(source->exposed, source->lanes);
     return period > 1 && may_grow && source->lanes == source->innermost ? period : 0;
 }
 
@@ -159,8 +160,9 @@ void record_placement(Planner *planner) {
             func->computed_at = level_of(source->site->owner->innermost, 0);
         if (!source->buffer) func->innermost = source->innermost;
         func->alignment = planner->is_gpu ? 0 : alignment_of(source);
+        func->is_kernel = planner->is_gpu && !source->site;
+        func->stage_count = source->is_extern ? 0 : source->sweeps.count;
         func->stages = NEW_ARRAY(planner->arena, PlannedLoops, source->sweeps.count);
-        func->stage_count = source->sweeps.count;
         for (int stage = 0; stage < source->sweeps.count; stage++)
             func->stages[stage] = source->sweeps.items[stage]->loops;
     }

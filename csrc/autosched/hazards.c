@@ -142,7 +142,7 @@ void find_hazards(Planner *planner) {
          source++) {
         find_exposure(planner, source);
         source->is_positional = source->is_positional && source->array->definitions.count == 1 &&
-                                follows_position(&prober, source);
+                                !source->is_pinned && follows_position(&prober, source);
     }
 }
 

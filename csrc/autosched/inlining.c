@@ -42,7 +42,7 @@ static void find_region(Planner *planner, Source *source) {
 }
 
 bool is_read_pointwise(const Source *source) {
-    if (source->uses.count == 0 || source->buffer) return false;
+    if (source->uses.count == 0 || source->buffer || source->is_pinned) return false;
     const Use *first = source->uses.items;
     FOR_EACH (use, source->uses) {
         if (use->reader != first->reader || use->reader->bound) return false;
@@ -113,8 +113,7 @@ static int wanted_dimension(const Source *source) {
     return best;
 }
 
-// The long dimension with the least stride, or else the longest.
-static int densest_dimension(const Source *source) {
+int densest_dimension(const Source *source) {
     const HlcDimension *dimensions = source->buffer->dimensions;
     int best = NONE;
     for (int d = 0; d < source->rank; d++) {
@@ -164,9 +163,10 @@ static Storing best_storing(Planner *planner, Source *source) {
                 : source->grain != NONE ? source->grain
                 : source->rank          ? 0
                                         : NONE;
+    if (source->is_pinned && source->rank > 0 && !source->buffer) usual = 0;
     double own = try_lanes(planner, source, usual), loading = loading_cost(source, usual);
     Storing best = {own + loading, usual, false};
-    if (planner->is_gpu || source->role != ROLE_NONE ||
+    if (planner->is_gpu || source->is_pinned || source->role != ROLE_NONE ||
         (source->buffer && source->sweeps.count == 1))
         return best;
     double turning = TURNING * volume_of(source->region, source->rank), margin = 0.1 * own;
@@ -176,8 +176,8 @@ static Storing best_storing(Planner *planner, Source *source) {
         // Against the grain, some producer will have to be turned.
         if (d != source->grain && source->grain != NONE) own += 3 * turning;
         Storing other = {own + loading_cost(source, d), d, false};
-        if (planner->request->may_rewrite && !source->buffer &&
-            may_turn(planner, source, d, wanted) && own + turning + loading < other.cost)
+        if (planner->may_rewrite && !source->buffer && may_turn(planner, source, d, wanted) &&
+            own + turning + loading < other.cost)
             other = (Storing){own + turning + loading, d, true};
         if (other.cost < best.cost - margin) best = other;
     }
@@ -189,7 +189,7 @@ static Storing best_storing(Planner *planner, Source *source) {
 static double storing_cost(const Planner *planner, const Source *source, double computing) {
     double points = volume_of(source->region, source->rank), bytes = points * source->bytes;
     double extra = points * STORING + 2 * bytes * traffic_rate(planner, fmin(bytes, 64 << 10));
-    if (planner->is_gpu) extra = points * (2 + source->bytes / 2.0);
+    if (planner->is_gpu) extra = points * (6 + source->bytes / 2.0);
     return (computing + extra + STARTING) / knob(planner, KNOB_STORING);
 }
 
@@ -242,7 +242,7 @@ static bool needs_buffer(const Source *source) {
 static void store(Planner *planner, Source *source, Storing storing) {
     int wanted = wanted_dimension(source);
     source->is_stored = true;
-    source->is_left = !source->buffer && !may_be_boxed(source);
+    source->is_left = !source->buffer && !source->is_pinned && !may_be_boxed(source);
     source->lanes = source->innermost = storing.lanes;
     source->is_pointwise = is_read_pointwise(source);
     if (source->role == ROLE_TURNING && source->is_pointwise && wanted != NONE)
@@ -280,7 +280,7 @@ static Trial *inline_if_cheaper(Planner *planner, Source *source, double computi
 static void decide(Planner *planner, Source *source) {
     find_region(planner, source);
     add_sweeps(planner, source);
-    bool may_inline = !source->buffer && source->sweeps.count == 1;
+    bool may_inline = !source->buffer && !source->is_pinned && source->sweeps.count == 1;
     Trial *inlined = NULL;
     source->advantage = INFINITY;
     if (may_inline && is_inlined_anyway(source)) {
@@ -299,7 +299,9 @@ static void decide(Planner *planner, Source *source) {
 static void consider_turning(Planner *planner, Source *image) {
     int wanted = wanted_dimension(image), dense = densest_dimension(image);
     find_region(planner, image);
-    if (!may_turn(planner, image, dense, wanted) || image->role != ROLE_NONE) return;
+    if (planner->snapshot->calls_out || !may_turn(planner, image, dense, wanted) ||
+        image->role != ROLE_NONE)
+        return;
     if (llabs(image->buffer->dimensions[wanted].stride) < SQUARE) return;
     const HlcBuffer *buffer = image->buffer;
     double gathering = loading_cost(image, wanted);
@@ -320,9 +322,9 @@ void choose_inlining(Planner *planner) {
         Source *source = &planner->sources[i];
         request->poll(request->poll_data);
         if (source->buffer || source->uses.count > 0) decide(planner, source);
-        if (source->is_stored && request->may_rewrite) consider_rewrites(planner, source);
+        if (source->is_stored && planner->may_rewrite) consider_rewrites(planner, source);
     }
-    for (int i = planner->func_count; request->may_rewrite && i < planner->source_count; i++)
+    for (int i = planner->func_count; planner->may_rewrite && i < planner->source_count; i++)
         if (planner->sources[i].uses.count > 0) consider_turning(planner, &planner->sources[i]);
 }
 

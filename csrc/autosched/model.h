@@ -36,6 +36,7 @@ typedef struct Edge {
     Sweep *reader;
     Source *source;
     VECTOR(Reach) reaches;
+    bool is_fixed; // No argument changes how much a tile of the reader needs.
 } Edge;
 
 typedef VECTOR(Edge *) EdgeList;
@@ -89,6 +90,9 @@ struct Source {
     int index; // Funcs, then images.
     int rank, bytes;
     Role role;
+    bool is_extern;
+    bool
+        is_pinned; // It must be at the root, and laid out as it is: something else sees its memory.
     const HlcBuffer *buffer; // For an image or an output.
     Span *region;            // All that is needed of it.
     SweepList sweeps;
@@ -135,7 +139,7 @@ typedef struct Planner {
     Source *sources;
     int func_count, source_count;
     int vector_bytes, registers;
-    bool is_gpu, has_effects;
+    bool is_gpu, has_effects, may_rewrite;
     SchedulePlan plan;
 } Planner;
 
@@ -175,6 +179,8 @@ bool may_be_boxed(const Source *source);
 
 // inlining.c
 void choose_inlining(Planner *planner);
+// Of an image or an output: the long dimension with the least stride, or else the longest.
+int densest_dimension(const Source *source);
 // Marks what a finished plan shows would have been better inlined. Returns whether there is any.
 bool find_regrets(Planner *planner);
 // Whether one pure stage reads it, and at one point for each of its own.

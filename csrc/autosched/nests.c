@@ -224,8 +224,9 @@ double nest_cost(const Sweep *sweep, const Span *variables) {
         if (v == sweep->lanes) step *= width;
         double steps = step > 1 ? ceil(extent / step - 1e-6) : extent;
         points *= steps * step;
-        if (v != columns && has_bit(sweep->loose, v)) rows *= steps;
-        if (v == columns && steps == 1) rows = 0;
+        bool is_outside = has_bit(sweep->loose, v) || sweep->reducing != INSIDE_BLOCK;
+        if (v != columns && is_outside) rows *= steps;
+        if (v == columns && steps == 1 && sweep->reducing == INSIDE_BLOCK) rows = 0;
     }
     if (sweep->lanes != NONE && width < sweep->register_width)
         cost = fmin(cost * sweep->register_width / width, sweep->scalar_cost);

@@ -83,12 +83,35 @@ static void slide(Account *self, const Source *source, Offer *offer) {
     offer->times = site->outer->iterations * whole / fmax(step, 1);
 }
 
+// Many short rows of an image defeat the prefetcher, however much of them the tile goes on to use.
+static double stalling_cost(Account *self, const Source *source, const Span *box) {
+    enum { MOST_STREAMS = 16 };
+    double cost = 0;
+    FOR_EACH (sweep, source->sweeps)
+        FOR_EACH (edge, (*sweep)->edges) {
+            const Source *image = (*edge)->source;
+            if (!image->buffer || source->role == ROLE_PANEL || (*sweep)->is_product ||
+                image->rank == 0)
+                continue;
+            const Span *variables = variables_for(self->group.arena, *sweep, box);
+            const Span *read = footprint_of(self->group.arena, *edge, variables);
+            double rows = volume_of(read, image->rank) / extent_of(read[densest_dimension(image)]);
+            double rate = traffic_rate(self->group.planner, 2 * bytes_in(image, image->region));
+            if (rows > MOST_STREAMS &&
+                rows <= volume_of(variables, (*sweep)->count) / (*sweep)->width)
+                cost += rows * COLD_ROW_COST * rate;
+        }
+    return cost;
+}
+
 static Offer offer_at(Account *self, const Source *source, Site *site) {
     Offer offer = {site, demand_at(&self->group, source, site), .times = site->iterations};
     offer.live = bytes_in(source, offer.box);
     double read = offer.live * site->iterations;
     if (site->is_row) slide(self, source, &offer);
     offer.work = offer.times * computing_cost(self->group.arena, source, offer.box);
+    if (source->sweeps.count > 1)
+        offer.work += offer.times * stalling_cost(self, source, offer.box);
     if (!offer.slides && offer.live > 1 << 14) offer.work += offer.times * ALLOCATION_COST;
     offer.moved = read + offer.times * bytes_in(source, offer.box) * passes_over(source);
     // What is used at once, while it is still in registers or close to them, goes no further.
@@ -170,21 +193,10 @@ static void accept(Account *self, Source *source, const Offer *offer) {
     self->moved += offer->moved;
 }
 
-static int dense_dimension(const Source *source) {
-    int dense = source->buffer ? NONE : source->innermost;
-    for (int d = 0; source->buffer && d < source->rank; d++) {
-        const HlcDimension *dimensions = source->buffer->dimensions;
-        if (dimensions[d].extent <= CHANNELS) continue;
-        if (dense == NONE || llabs(dimensions[d].stride) < llabs(dimensions[dense].stride))
-            dense = d;
-    }
-    return dense;
-}
-
 // Each tile fetches its own part of what is outside the group, a row at a time.
 static double fetching_cost(const Planner *planner, const Source *source, const Span *box) {
     double rate = traffic_rate(planner, 2 * bytes_in(source, source->region));
-    int dense = dense_dimension(source);
+    int dense = source->buffer ? densest_dimension(source) : source->innermost;
     double rows = dense == NONE ? 1 : volume_of(box, source->rank) / extent_of(box[dense]);
     return rate * (bytes_in(source, box) + rows * COLD_ROW_COST / traffic_rate(planner, INFINITY));
 }

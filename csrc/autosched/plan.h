@@ -41,9 +41,9 @@ typedef struct Request {
     const HlcArgument *arguments; // Typical ones. Buffers need no memory.
     int threads;
     int knobs[KNOB_COUNT];
-    Freedom **freedoms; // By Func, then by stage.
-    Role *roles;        // By Func.
-    bool may_rewrite;
+    Freedom **freedoms;       // By Func, then by stage.
+    Role *roles;              // By Func.
+    int round;                // How many times it has been rewritten.
     void (*poll)(void *data); // May fail, which abandons the planning.
     void *poll_data;
 } Request;
@@ -65,7 +65,7 @@ typedef struct Rewrite {
 
 typedef struct PlannedLoop {
     int variable; // A dimension; or the Func's rank, plus an axis of the RDom.
-    int count;    // Of iterations. 0 in a variable's outermost loop, which covers the rest.
+    int count;    // Of iterations. 0 in the loop that covers the rest of its variable.
     LoopKind kind;
     bool is_guarded; // A last, partial run of it is cut short rather than moved back.
     bool is_fused;   // With the loop inside it.
@@ -84,6 +84,7 @@ typedef struct PlannedFunc {
     int alignment;        // For `align_bounds` of that dimension, or 0.
     PlannedLoops *stages; // NULL to keep the default loops.
     int stage_count;
+    bool is_kernel; // Each stage is, even one that has no GPU loop.
 } PlannedFunc;
 
 // One or the other.

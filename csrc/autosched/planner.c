@@ -6,12 +6,14 @@
 typedef struct Binder {
     Rewriter rewriter;
     const HlcArgument *arguments;
+    int count;
 } Binder;
 
 static Expr bind_argument(Rewriter *rewriter, Expr e) {
     if (e->op != OP_SYMBOL || e->symbol->kind != SYMBOL_ARGUMENT)
         return rewrite_operands(rewriter, e);
     const Symbol *symbol = e->symbol;
+    if (symbol->parameter >= ((Binder *)rewriter)->count) return e; // An extern stage's answer.
     HlcArgument argument = ((Binder *)rewriter)->arguments[symbol->parameter];
     if (symbol->field == FIELD_VALUE) return constant(e->graph, e->type, argument.scalar);
     HlcDimension dimension = argument.buffer->dimensions[symbol->dimension];
@@ -41,7 +43,9 @@ static void translate(Planner *planner) {
     define_arrays(lw);
 
     Binder *binder = NEW(arena, Binder);
-    *binder = (Binder){{bind_argument, {.arena = arena}}, planner->request->arguments};
+    *binder = (Binder){{bind_argument, {.arena = arena}},
+                       planner->request->arguments,
+                       planner->snapshot->parameters.count};
     planner->binder = &binder->rewriter;
     for (int i = 0; i < planner->source_count; i++) {
         Source *source = &planner->sources[i];
@@ -68,6 +72,8 @@ static void describe_sources(Planner *planner) {
         func->computed_at.kind = LEVEL_ROOT;
         source->rank = func->rank;
         source->role = request->roles[i];
+        source->is_extern = func->stages.items[0]->values.items[0]->op == OP_EXTERN;
+        source->is_pinned = func->is_exposed || (func->requests.flags & IS_MEMOIZED);
         FOR_EACH (type, func->types)
             source->bytes += type_bytes(*type);
         if (func->output_buffers.count > 0)
@@ -80,6 +86,12 @@ static void make_plan(Planner *planner) {
     describe_sources(planner);
     translate(planner);
     find_hazards(planner);
+    // Only the host can print or call out. A GPU merges partial results in two steps.
+    const Target *target = planner->request->target;
+    planner->is_gpu =
+        (target_has(target, FEATURE_OPENCL) || target_has(target, FEATURE_SIMULATOR)) &&
+        !planner->has_effects && !planner->snapshot->calls_out;
+    planner->may_rewrite = planner->request->round < (planner->is_gpu ? 2 : 1);
     choose_inlining(planner);
     if (planner->plan.rewrites.count > 0) return;
 
@@ -89,7 +101,7 @@ static void make_plan(Planner *planner) {
     translate(planner);
     find_footprints(planner);
     shape_bodies(planner);
-    place_funcs(planner);
+    (planner->is_gpu ? place_kernels : place_funcs)(planner);
 }
 
 static void free_snapshot(void *snapshot) {

@@ -110,8 +110,10 @@ static int lanes_to_factor(Planner *planner, Sweep *sweep) {
     if (!sweep->freedom.may_reorder || !accumulates(sweep) || !has_bit(sweep->bound, first))
         return 0;
     double extent = extent_of(sweep->whole[first]);
-    if (planner->is_gpu)
-        return volume_along(sweep, sweep->loose) < 1 << 14 && extent >= 256 ? 128 : 0;
+    if (planner->is_gpu) {
+        bool is_long = extent >= 128 && volume_along(sweep, sweep->bound) >= 512;
+        return is_long && volume_along(sweep, sweep->loose) < 1 << 14 ? 128 : 0;
+    }
     // Several vectors, so that each need not wait for the last sum.
     int vector = planner->vector_bytes / type_bytes(sweep->definition->values.items[0]->type);
     int lanes = (int)lesser(4L * vector, power_of_two_below(extent / 4));
@@ -121,10 +123,12 @@ static int lanes_to_factor(Planner *planner, Sweep *sweep) {
 
 static void choose_strips(Planner *planner, Sweep *sweep, Rewrite *rewrite) {
     double results = volume_along(sweep, sweep->loose), steps = volume_along(sweep, sweep->bound);
-    double wanted = planner->is_gpu ? 1 << 15 : 8.0 * planner->request->threads;
+    double wanted =
+        planner->is_gpu ? (accumulates(sweep) ? 1 << 15 : 256) : 8.0 * planner->request->threads;
     double tasks = sweep->lanes == NONE || planner->is_gpu ? results : results / 64;
     if (planner->is_gpu) tasks *= fmax(rewrite->lanes, 1);
-    if (tasks >= wanted / 2 || results * steps < WORTH_SHARING) return;
+    if (planner->request->round > 0 || tasks >= wanted / 2 || results * steps < WORTH_SHARING)
+        return;
     int v = sweep->count - 1;
     while (v > sweep->source->rank && sweep->freedom.may_reorder &&
            extent_of(sweep->whole[v]) <= CHANNELS)
@@ -140,7 +144,7 @@ static void choose_strips(Planner *planner, Sweep *sweep, Rewrite *rewrite) {
 }
 
 void consider_rewrites(Planner *planner, Source *source) {
-    if (source->is_left || planner->has_effects) return;
+    if (source->is_left || planner->has_effects || planner->snapshot->calls_out) return;
     FOR_EACH (item, source->sweeps) {
         Sweep *sweep = *item;
         int rows;

@@ -8,6 +8,7 @@
 #include "arith/range.h"
 #include "driver/autoschedule.h"
 #include "driver/executable.h"
+#include "lang/revival.h"
 
 enum {
     MOST_SCHEDULES = 8,
@@ -103,31 +104,6 @@ static const Choice *find_choice(const Automatic *self, const HlcArgument *argum
 
 // Making a schedule.
 
-static void free_snapshot(void *snapshot) {
-    snapshot_free(snapshot);
-}
-
-// The directives work on a copy of the snapshot just as they would on the user's Funcs.
-static Pipeline *borrow_pipeline(const Snapshot *original, ParameterList *inputs) {
-    Snapshot *copy = snapshot_decode(original->encoding, original->encoding_size);
-    defer(free_snapshot, copy);
-    begin_loan();
-    for (int i = 0; i < copy->term_count; i++)
-        object_lend(copy->terms[i]);
-    FOR_EACH (parameter, copy->parameters)
-        object_lend(*parameter);
-    FOR_EACH (func, copy->funcs) {
-        object_lend(*func);
-        FOR_EACH (stage, (*func)->stages)
-            object_lend((*stage)->domain);
-    }
-    Pipeline *pipeline = pipeline_new(copy->outputs);
-    FOR_EACH (requirement, copy->requirements)
-        PUSH(object_arena(pipeline), pipeline->requirements, *requirement);
-    *inputs = (ParameterList){copy->parameters.items, copy->input_count, 0};
-    return pipeline;
-}
-
 typedef struct Choosing {
     Automatic *self;
     Call *call;
@@ -140,10 +116,11 @@ static void add_choice(void *data) {
     HlcArgument *given = call->arguments;
     Call planning = *call;
     planning.arguments = with_estimates(scratch_arena(), model->snapshot, given);
-    ParameterList inputs;
-    Pipeline *pipeline = borrow_pipeline(model->snapshot, &inputs);
+    int count = model->snapshot->input_count;
+    Revival copy = {.inputs = {NEW_ARRAY(scratch_arena(), Parameter *, count), count, count}};
+    revive_pipeline(&copy, model->snapshot->encoding, model->snapshot->encoding_size);
     Scheduled scheduled =
-        schedule_funcs(pipeline, inputs, &model->target, &self->tuning, &planning);
+        schedule_funcs(copy.pipeline, copy.inputs, &model->target, &self->tuning, &planning);
 
     // Another thread may have made one meanwhile.
     const Choice *rival = find_choice(self, given);

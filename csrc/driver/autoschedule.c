@@ -117,15 +117,13 @@ Scheduled schedule_funcs(Pipeline *pipeline, ParameterList inputs, const Target 
                          const Tuning *tuning, Call *call) {
     Arena *arena = scratch_arena();
     Job job = {pipeline, inputs, call, arena, .roles = {.arena = arena}, .text = {.arena = arena}};
-    job.request = (Request){.target = target,
-                            .arguments = call->arguments,
-                            .threads = threads_to_plan_for(tuning),
-                            .may_rewrite = true};
+    job.request = (Request){
+        .target = target, .arguments = call->arguments, .threads = threads_to_plan_for(tuning)};
     for (int i = 0; i < KNOB_COUNT; i++)
         job.request.knobs[i] =
             (int)greater(lesser(tuning->knobs[i], FURTHEST_TURN), -FURTHEST_TURN);
     while (plan_and_apply(&job))
-        job.request.may_rewrite = false;
+        job.request.round++;
     Snapshot **snapshot = take(&job);
     work(&job, write_schedule);
     return (Scheduled){snapshot, text_string(&job.text)};

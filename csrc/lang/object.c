@@ -165,34 +165,6 @@ void *object_new(ObjectKind kind, size_t size) {
     return object;
 }
 
-// What was made during a loan may be kept only by cycles, and must go before what it refers to.
-static void collect_after_loan(void *unused) {
-    (void)unused;
-    collect_cycles();
-}
-
-void begin_loan(void) {
-    defer(collect_after_loan, NULL);
-}
-
-static void return_holder(void *data) {
-    Holdings *holdings = data;
-    while (holdings->held.count > 0)
-        object_release(holdings->held.items[--holdings->held.count]);
-    arena_free(&holdings->arena);
-}
-
-void object_lend(void *pointer) {
-    enum { MORE_THAN_ANY_HOLD = 1 << 29 };
-    Object *object = pointer;
-    if (!object || object->references > 0) return;
-    object->references = MORE_THAN_ANY_HOLD;
-    if (object->kind == OBJECT_TERM) return;
-    object->holdings = NEW(scratch_arena(), Holdings);
-    object->holdings->owner = object;
-    defer(return_holder, object->holdings);
-}
-
 Arena *object_arena(void *owner) {
     return &((Object *)owner)->holdings->arena;
 }

@@ -53,12 +53,6 @@ uint64_t edit_count(void);
 // `locate` writes where the user's program is, as "file.py:12". It must not fail or come back in.
 void set_place_finder(void (*locate)(char *place, size_t capacity));
 
-// A loan lets a private Snapshot's objects stand in for the user's until the attempt ends, so that
-// directives can be applied to them. Every one must be lent; NULL and repeats are ignored. When it
-// ends, nothing refers to them.
-void begin_loan(void);
-void object_lend(void *object);
-
 // The rest is for this folder.
 
 // A zeroed object of `size` bytes. Any but a term has an arena, and may hold other objects.
