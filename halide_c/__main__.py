@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from . import __version__, _native
+from ._devices import devices
 from ._target import get_host_target
 
 
@@ -19,6 +20,14 @@ def _cache_state() -> str:
         return "off"
     sizes = [path.stat().st_size for path in Path(folder).glob("?/*.halide_c")]
     return f"{folder}: {len(sizes):,} entries, {sum(sizes) / 2**20:.1f} MiB"
+
+
+def _device_list() -> str:
+    try:
+        found = [f"{each.name} ({each.kind}, {each.platform} {each.driver})" for each in devices()]
+    except _native.DeviceError as error:
+        return f"none. {error}"
+    return f"\n{'':10}".join(found) or "none"
 
 
 def _version_of(package: str) -> str:
@@ -39,6 +48,7 @@ def _main() -> None:
         "Extras": ", ".join(map(_version_of, ("dask", "imageio", "ipywidgets"))),
         "Host": get_host_target(),
         "Threads": _native.set_num_threads(0),
+        "Devices": _device_list(),
         "Cache": _cache_state(),
     }
     for name, fact in facts.items():

@@ -20,15 +20,16 @@ from ._arrays import as_array
 from ._buffer import Buffer
 from ._graph import name_shortener, nodes_of, where_computed
 from ._graph_drawing import ACCENT, Box, draw_graph
+from ._kernel import Kernel, SourceKind, _resolve_target
 from ._picture import picture_of
 from ._running import Slot
 
 if TYPE_CHECKING:
     from ._func import Func
-    from ._kernel import Kernel, SourceKind
     from ._profile import Profile
 
 _LONGEST_LISTING = 2000  # In lines. A notebook keeps its outputs, folded or not.
+_LINE = 88  # In letters.
 _MOST_BOXES = 200  # In a graph. More make no picture that helps.
 _LONGEST_EXPRESSION = 2000  # In bytes.
 
@@ -67,7 +68,7 @@ def _table(rows: Sequence[Iterable[str]], text_columns: int) -> str:
 
 def buffer_html(buffer: Buffer, title: str = "") -> str:
     """A picture, above its name, type and extents."""
-    view = buffer._view
+    view = buffer._readable()
     extents = " \N{MULTIPLICATION SIGN} ".join(map(str, view.shape)) or "scalar"
     origin = f" from {list(buffer._mins)}" if any(buffer._mins) else ""
     words = f"{title}{': ' if title else ''}{buffer.type()}, {extents}{origin}"
@@ -164,9 +165,23 @@ def signature_of(kernel: Kernel) -> Signature | None:
         return None
 
 
+def _directives(schedule: str) -> str:
+    """Without the declarations before them, and with long chains broken between calls."""
+    lines: list[str] = []
+    for chain in schedule.strip().split("\n\n")[-1].splitlines():
+        for position, call in enumerate(re.split(r"(?<=\))(?=\.)", chain)):
+            if position and len(lines[-1] + call) <= _LINE:
+                lines[-1] += call
+            else:
+                lines.append(f"    {call}" if position else call)
+    return "\n".join(lines) or "# No schedule."
+
+
 def _listings(kernel: Kernel) -> list[tuple[str, str]]:
     listings = [("Loop nest", kernel._executable.source("loop nest", None))]
     kinds: list[tuple[str, SourceKind]] = [("Lowered code", "stmt"), ("Assembly", "asm")]
+    if _resolve_target(kernel._settings.target, False).has_gpu_feature():
+        kinds[-1] = ("OpenCL", "opencl")
     return listings + [(title, kernel.source(kind)) for title, kind in kinds]
 
 
@@ -189,8 +204,7 @@ def kernel_html(kernel: Kernel) -> str:
     )
     table = _table([[escape(short(cell)) for cell in row] for row in rows], len(rows[0]))
     title = caption(short(repr(kernel)[len("<halide_c.") : -1]))
-    schedule = kernel.source("schedule").strip() or "# No schedule."
-    return title + table + _code(schedule) + "".join(folded)
+    return title + table + _code(_directives(kernel.source("schedule"))) + "".join(folded)
 
 
 def profile_html(profile: Profile) -> str:

@@ -6,17 +6,19 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from . import _native
-from ._arrays import as_array
-from ._buffer import Buffer
+from ._arrays import MAX_DIMENSIONS, as_array, inverse, is_array_like
+from ._buffer import Buffer, as_buffer
 from ._func import Func
 from ._kernel import Kernel, jit
 from ._param import ImageParam
 from ._param_map import as_param_map
+from ._running import as_image, shapes_of
 from ._support import import_extra
 
 __all__ = ["interact", "show"]
 
-_USUAL_SIZE = (256, 256)  # Of a Func that has no image to take its size from.
+_SIDE = 256  # Of a Func that has no image to take its size from.
+_ANIMATED_SIDE = 16
 
 
 def _as_viewed(image: Any) -> Buffer:
@@ -37,31 +39,51 @@ def _preview_inputs(kernel: Kernel, param_map: Any, values: dict[str, Any]) -> l
     return kernel._inputs(given, mapped)
 
 
-def _preview_shape(kernel: Kernel, inputs: list[Any], size: Sequence[int] | None) -> Any:
-    rank, axes = kernel._slots[-1].rank, kernel._result_axes(inputs)[-1]
-    if size is None and kernel._models[-1] is not None:
+def _usual_size(kernel: Kernel, inputs: list[Any], side: int | None) -> list[int]:
+    """The first image's extents, for as many dimensions as it has. `side` limits the first two."""
+    images = (
+        as_buffer(as_image(slot, value), slot.axes)
+        for slot, value in zip(kernel._slots, inputs, strict=False)
+        if slot.rank >= 2
+    )
+    image = next(images, None)
+    extents = [_SIDE, _SIDE, 3] if image is None else list(image._outline.shape)
+    extents[:2] = (min(extent, side or extent) for extent in extents[:2])
+    return [*extents, *[1] * MAX_DIMENSIONS][: kernel._slots[-1].rank]
+
+
+def _preview_shape(kernel: Kernel, inputs: list[Any], size: Any, side: int | None) -> Any:
+    """None leaves it to the Kernel, which knows of `bound`."""
+    if size is None and side is None and kernel._models[-1] is not None:
         return None
+    output, axes = kernel._slots[-1], kernel._result_axes(inputs)[-1]
     if size is None:
-        images = [i for i, slot in enumerate(kernel._slots[: len(inputs)]) if slot.rank >= 2]
-        image = _native.bound_value(inputs[images[0]]) if images else None
-        if image is not None and not isinstance(image, Buffer):
-            image = Buffer(image, layout=kernel._slots[images[0]].axes)
-        size = (*(_USUAL_SIZE if image is None else (image.width(), image.height())), 3, *[1] * 13)
-        size = size[:rank]
-    if len(size) != rank:
-        raise ValueError(f"{kernel._slots[-1]} has {rank} dimensions, so not the size {size}.")
-    return tuple(size[axes.index(axis)] for axis in range(rank))
+        size = _usual_size(kernel, inputs, side)
+        bounds = kernel._executable.declared_bounds(shapes_of(kernel._slots, inputs))[-1]
+        size = [fixed or usual for (_, fixed), usual in zip(bounds, size, strict=True)]
+    if len(size) != output.rank:
+        raise ValueError(f"{output} has {output.rank} dimensions, so not the size {size}.")
+    return tuple(size[d] for d in inverse(axes))
 
 
 def _preview_html(func: Func, size: Any, param_map: Any, values: dict[str, Any]) -> str:
     from ._display import buffer_html, result_buffers
 
     # Its producers may be scheduled in the loops of a consumer that is no part of the preview.
-    kernel = jit(func, autoschedule=True)
+    kernel = jit(func, target="host", autoschedule=True)
     inputs = _preview_inputs(kernel, param_map, values)
-    results = kernel._call_on(inputs, shape=_preview_shape(kernel, inputs, size))
+    results = kernel._call_on(inputs, shape=_preview_shape(kernel, inputs, size, None))
     title = func.name().partition("$")[0]
     return "".join(buffer_html(each, title) for each in result_buffers(kernel, inputs, results))
+
+
+def _order_html(func: Func, size: Any, param_map: Any, values: dict[str, Any]) -> str:
+    from ._animation import order_html, stores_of
+
+    kernel = jit(func, target="host-trace_stores", autoschedule=False)
+    inputs = _preview_inputs(kernel, param_map, values)
+    shape = _preview_shape(kernel, inputs, size, _ANIMATED_SIDE)
+    return order_html(stores_of(lambda: kernel._call_on(inputs, shape=shape)))
 
 
 def show(
@@ -69,26 +91,32 @@ def show(
     size: Sequence[int] | None = None,
     /,
     *,
+    order: bool = False,
     param_map: Mapping[Any, Any] | None = None,
     **values: Any,
 ) -> None:
     """Displays a picture of any Func, Buffer or array, in Jupyter.
 
         hl.show(rows, photo=pixels)            # An inner stage, whatever its schedule.
+        hl.show(blur, [16, 16], order=True)    # An animation of the schedule.
 
-    A Func is computed over `[width, height, ...]`: by default, its first image's size.
-    Inputs go by name or in `param_map`, or else have their bound values.
+    A Func is computed over `[width, height, ...]`: by default, its first image's size. Inputs go by
+    name or in `param_map`, or else have their bound values. With `order`, a corner of it is run as
+    scheduled, and each stage's points light up in the order in which they are stored.
     """
     display = import_extra("IPython.display", "jupyter")
     from ._display import buffer_html
 
-    if not isinstance(what, Func):
-        if size is not None or param_map or values:
-            raise TypeError(f"Only a Func takes a size or inputs, not {type(what).__name__}.")
-        html, text = buffer_html(_as_viewed(what)), repr(_as_viewed(what))
+    if isinstance(what, Func):
+        html = (_order_html if order else _preview_html)(what, size, param_map, values)
+    elif not is_array_like(what):
+        raise TypeError(f"show takes a Func, a Buffer or an array, not {what!r}.")
+    elif size is not None or order or param_map or values:
+        raise TypeError(f"Only a Func takes a size, order or inputs, not {type(what).__name__}.")
     else:
-        html, text = _preview_html(what, size, param_map, values), repr(what)
-    display.display({"text/html": html, "text/plain": text}, raw=True)
+        what = _as_viewed(what)
+        html = buffer_html(what)
+    display.display({"text/html": html, "text/plain": repr(what)}, raw=True)
 
 
 def interact(kernel: Kernel, /, *values: Any, **values_by_name: Any) -> Any:

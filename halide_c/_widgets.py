@@ -100,7 +100,7 @@ class Viewer:
         notes = [duration_text(time.perf_counter() - start)]
         buffers = result_buffers(self.kernel, self.inputs, results)
         for widget, buffer in zip(self.pictures, buffers, strict=True):
-            picture = picture_of(buffer._view)
+            picture = picture_of(buffer._readable())
             widget.value, widget.width = picture.png(), picture.width_on_page()
             notes += picture.notes
         self.status.value = "; ".join(notes)

@@ -9,6 +9,7 @@
 #include "base/stack.h"
 #include "base/text.h"
 #include "ir/print.h"
+#include "lang/names.h"
 
 // Shared operands are written out each time, which could otherwise go on for ever.
 enum { LONGEST_TERM = 1 << 16 };
@@ -76,7 +77,7 @@ static const char *func_named(Writer *writer, const Func *func) {
     int index = func->object.index;
     if (index < 0) return arena_print(writer->arena, "hl.Func(%s)", quoted(writer, func->name));
     if (!writer->func_identifiers[index]) {
-        writer->func_identifiers[index] = new_identifier(writer, func->name);
+        writer->func_identifiers[index] = new_identifier(writer, given_name(func->name));
         text_print(&writer->declarations, "%s = pipeline.get_func(%d)\n",
                    writer->func_identifiers[index], index);
     }

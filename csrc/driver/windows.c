@@ -73,6 +73,11 @@ void executable_use_windows(Executable *executable, const HlcArgument *wholes,
                             Wrapping *wrappings) {
     ENSURE(!executable->variants);
     Snapshot *snapshot = executable->snapshot;
+    if (snapshot->calls_out)
+        fail(ERROR_HALIDE,
+             "%s (defined at %s) cannot be computed in chunks, because an extern stage or "
+             "debug_to_file would take each for the whole image. Do that step apart.",
+             snapshot->outputs.items[0]->name, snapshot->outputs.items[0]->place);
     FOR_EACH (parameter, snapshot->parameters)
         free_constraints(*parameter);
     FOR_EACH (func, snapshot->funcs) {

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
-from PIL import Image
+from PIL import Image, ImageSequence
 from traitlets.config import Config
 
 import halide_c as hl
@@ -129,7 +129,7 @@ def test_names_stay_text(cell):
     pages = [each._repr_html_() for each in (bright, hl.Pipeline(bright), kernel)]
     pages += [kernel.profile(PHOTO)._repr_html_()]
     photo.set(PHOTO)
-    pages += [cell("hl.show(bright)", bright=bright)]
+    pages += [cell(f"hl.show(bright, order={order})", bright=bright) for order in (False, True)]
     for html in pages:
         assert "b" not in tags_in(html)
         assert "&lt;b id=&quot;&amp;&quot;&gt;" in html
@@ -149,6 +149,29 @@ def test_show_previews_any_stage_and_any_array(cell):
     ]
     html = cell("photo.set(pixels); hl.show(scaled, [4, 2, 3], param_map={gain: 1 / 255})")
     assert_same(*pictures_in(html), PHOTO[:2, :4])
+
+
+def test_show_animates_the_order_of_stores(cell):
+    first, second = hl.funcs("first second")
+    first[x, y] = x + y
+    second[x, y] = first[x, y] + first[x + 1, y]
+    first.compute_at(second.reorder(y, x), x)
+    html = cell("hl.show(second, [2, 2], order=True)", second=second)
+    assert re.findall(r"(\w+): (\d+) stores", html) == [("first", "8"), ("second", "4")]
+    movie = Image.open(io.BytesIO(base64.b64decode(re.search(r'base64,(.*?)"', html)[1])))
+    _, *frames, last = (np.asarray(frame.convert("RGB")) for frame in ImageSequence.Iterator(movie))
+    lit = [np.argwhere(frame[..., 0] == 255)[0] for frame in frames]
+    order = [(int(across // 116), int(across % 116 // 16), int(down // 16)) for down, across in lit]
+    assert order == [
+        *((0, 0, 0), (0, 1, 0), (0, 0, 1), (0, 1, 1), (1, 0, 0), (1, 0, 1)),
+        *((0, 1, 0), (0, 2, 0), (0, 1, 1), (0, 2, 1), (1, 1, 0), (1, 1, 1)),
+    ]
+    once, twice, once_too = last[0, :48:16].tolist()
+    assert once == once_too != twice
+    html = cell("hl.show(second.vectorize(y, 4), [1, 8], order=True)")
+    assert re.findall(r"(\w+): (\d+) stores", html) == [("first", "16"), ("second", "8")]
+    with pytest.raises(ValueError, match="smaller sizes"):
+        cell("hl.show(second, [2000, 2000], order=True)")
 
 
 def test_a_slider_redraws_and_compiles_nothing():

@@ -172,6 +172,10 @@ def test_what_the_whole_call_would_refuse_is_refused_at_once():
         apply(stencil(BC.repeat_edge), source[source[:, 0] > 0.5])
     with pytest.raises(hl.ParamError, match="amount"):
         apply(sharpen(), PHOTO, amount=5)
+    logged = hl.lambda_func(x, x)
+    logged.debug_to_file("unwritten.npy")
+    with pytest.raises(hl.HalideError, match="debug_to_file would take each for the whole"):
+        apply(hl.jit(logged), shape=4)
     with pytest.raises(TypeError, match="store"):
         apply(sharpen(), PHOTO, out=PHOTO)
 
