@@ -142,12 +142,27 @@ Value emit_conversion(Emitter *em, Expr e);
 
 // Whether the facts of a vector of integers put it within a type of under 64 bits.
 bool always_fits(Expr e, Type type);
+// Applies an intrinsic of two registers to vectors that fill `pieces` of them.
+Value call_in_pieces(Emitter *em, Value function, int pieces, Value a, Value b);
 // These give NULL if no special instruction applies.
 Value emit_narrowing_idiom(Emitter *em, Expr cast);
-Value emit_sum_of_products(Emitter *em, Expr sum);
-Value emit_float_extremum(Emitter *em, Expr e);
+Value emit_binary_idiom(Emitter *em, Expr e);
 // Partial sums of the operand of a REDUCE, still to be combined.
 Value emit_dot_product(Emitter *em, Expr reduce);
+
+// Windows (windows.c).
+
+typedef struct Windows {
+    int count, bytes; // The count is 0 if the load cannot be done this way.
+    Value fit;        // Whether it can this time.
+    Value first;      // The least offset.
+    Value last;       // Where the last window starts, in bytes from there.
+    Value places;
+} Windows;
+
+Windows plan_windows(Emitter *em, Expr load);
+// As it is in memory.
+Value read_windows(Emitter *em, Expr load, const Windows *windows);
 
 // Memory (memory.c, atomics.c).
 

@@ -133,7 +133,7 @@ static void emit_report(Emitter *em, Expr e, const Value *args) {
 }
 
 static Value emit_on_operands(Emitter *em, Expr e) {
-    Value idiom = e->op == OP_ADD ? emit_sum_of_products(em, e) : emit_float_extremum(em, e);
+    Value idiom = emit_binary_idiom(em, e);
     if (idiom) return idiom;
     Value *args = NEW_ARRAY(scratch_arena(), Value, e->count);
     for (int i = 0; i < e->count; i++)

@@ -1,5 +1,5 @@
 // Fixed-point instructions that LLVM would not find, because it does not know our facts: saturating
-// sums, rounding multiplies and dot products. It finds averages and high multiplies for itself.
+// sums, rounding multiplies and dot products. It finds averages for itself.
 #include "cpu/emitter.h"
 
 bool always_fits(Expr e, Type type) {
@@ -66,9 +66,9 @@ static bool can_use(const Emitter *em, const Instruction *instruction, int opera
            (feature == FEATURE_COUNT || target_implies(em->target, feature));
 }
 
-// Applies a function of two registers to longer vectors. A third operand, which comes first, is an
-// accumulator. The operands' declared types differ between versions of LLVM.
-static Value call_in_pieces(Emitter *em, Value function, int pieces, Value a, Value b) {
+// A third operand, which comes first, is an accumulator. The operands' declared types differ
+// between versions of LLVM.
+Value call_in_pieces(Emitter *em, Value function, int pieces, Value a, Value b) {
     int count = (int)LLVMCountParams(function), lanes = lanes_of(a) / pieces;
     Value *results = NEW_ARRAY(scratch_arena(), Value, pieces);
     for (int piece = 0; piece < pieces; piece++) {
@@ -228,7 +228,7 @@ static Value sum_pairs(Emitter *em, const Instruction *instruction, ExprList pro
     return total;
 }
 
-Value emit_sum_of_products(Emitter *em, Expr sum) {
+static Value emit_sum_of_products(Emitter *em, Expr sum) {
     int lanes = sum->type.lanes;
     if (!is_integer(sum->type) || sum->type.bits != 32 || lanes % 8 != 0 ||
         (sum->flags & HAS_EFFECT))
@@ -251,23 +251,45 @@ Value emit_sum_of_products(Emitter *em, Expr sum) {
     return total;
 }
 
-// Beside a zero, LLVM prefers a comparison and a mask to the one instruction that does it.
-Value emit_float_extremum(Emitter *em, Expr e) {
-    static const Instruction instructions[2][2] = {
-        {{ARCH_X86, FEATURE_AVX, 32, "llvm.x86.avx.min.ps.256"},
-         {ARCH_X86, FEATURE_COUNT, 16, "llvm.x86.sse.min.ps"}},
-        {{ARCH_X86, FEATURE_AVX, 32, "llvm.x86.avx.max.ps.256"},
-         {ARCH_X86, FEATURE_COUNT, 16, "llvm.x86.sse.max.ps"}},
-    };
-    if ((e->op != OP_MIN && e->op != OP_MAX) || !same_type(element_of(e->type), FLOAT(32)) ||
-        !is_const(e->args[1]) || e->args[1]->payload != 0 || target_vector_bytes(em->target) > 32)
-        return NULL;
-    for (int i = 0; i < 2; i++) {
-        const Instruction *it = &instructions[e->op == OP_MAX][i];
-        if (!can_use(em, it, 4 * e->type.lanes)) continue;
+// LLVM finds these only sometimes. Beside a zero it prefers a comparison and a mask to a minimum,
+// and it may widen the operands of a high multiply.
+static const struct Direct {
+    Op op;
+    TypeCode code;
+    int bits;
+    Instruction instruction;
+} directs[] = {
+    {OP_MIN, TYPE_FLOAT, 32, {ARCH_X86, FEATURE_AVX, 32, "llvm.x86.avx.min.ps.256"}},
+    {OP_MIN, TYPE_FLOAT, 32, {ARCH_X86, FEATURE_COUNT, 16, "llvm.x86.sse.min.ps"}},
+    {OP_MAX, TYPE_FLOAT, 32, {ARCH_X86, FEATURE_AVX, 32, "llvm.x86.avx.max.ps.256"}},
+    {OP_MAX, TYPE_FLOAT, 32, {ARCH_X86, FEATURE_COUNT, 16, "llvm.x86.sse.max.ps"}},
+    {OP_MUL_HIGH,
+     TYPE_UINT,
+     16,
+     {ARCH_X86, FEATURE_AVX512_SKYLAKE, 64, "llvm.x86.avx512.pmulhu.w.512"}},
+    {OP_MUL_HIGH, TYPE_UINT, 16, {ARCH_X86, FEATURE_AVX2, 32, "llvm.x86.avx2.pmulhu.w"}},
+    {OP_MUL_HIGH, TYPE_UINT, 16, {ARCH_X86, FEATURE_COUNT, 16, "llvm.x86.sse2.pmulhu.w"}},
+    {OP_MUL_HIGH,
+     TYPE_INT,
+     16,
+     {ARCH_X86, FEATURE_AVX512_SKYLAKE, 64, "llvm.x86.avx512.pmulh.w.512"}},
+    {OP_MUL_HIGH, TYPE_INT, 16, {ARCH_X86, FEATURE_AVX2, 32, "llvm.x86.avx2.pmulh.w"}},
+    {OP_MUL_HIGH, TYPE_INT, 16, {ARCH_X86, FEATURE_COUNT, 16, "llvm.x86.sse2.pmulh.w"}},
+};
+
+Value emit_binary_idiom(Emitter *em, Expr e) {
+    if (e->type.lanes == 1 || e->count != 2) return NULL;
+    if (e->op == OP_ADD) return emit_sum_of_products(em, e);
+    bool is_beside_zero = is_const(e->args[1]) && e->args[1]->payload == 0;
+    if (is_float(e->type) && (!is_beside_zero || target_vector_bytes(em->target) > 32)) return NULL;
+    int bytes = e->type.lanes * type_bytes(e->type);
+    for (const struct Direct *it = directs; it < directs + COUNT_OF(directs); it++) {
+        if (it->op != e->op || it->code != e->type.code || it->bits != e->type.bits ||
+            !can_use(em, &it->instruction, bytes))
+            continue;
         Value a = emit(em, e->args[0]), b = emit(em, e->args[1]);
-        return call_in_pieces(em, intrinsic(em, it->name, 0, NULL), 4 * e->type.lanes / it->bytes,
-                              a, b);
+        return call_in_pieces(em, intrinsic(em, it->instruction.name, 0, NULL),
+                              bytes / it->instruction.bytes, a, b);
     }
     return NULL;
 }

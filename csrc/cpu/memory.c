@@ -201,11 +201,30 @@ static Value emit_mask(Emitter *em, Expr mask, int lanes) {
     return mask->type.lanes == lanes ? emit(em, mask) : splat(em, emit(em, mask), lanes);
 }
 
+static Value load_by_windows(Emitter *em, Expr e, const Access *access, const Windows *windows) {
+    Block from[2] = {new_block(em, "windows"), new_block(em, "")}, after = new_block(em, "");
+    branch_rarely(em, LLVMBuildNot(em->builder, windows->fit, ""), from[1], from[0]);
+    Value values[2];
+    for (int i = 0; i < 2; i++) {
+        move_to(em, from[i]);
+        int scope = begin_scope(em);
+        values[i] = i == 0 ? read_windows(em, e, windows) : access_by_call(em, access);
+        end_scope(em, scope);
+        LLVMBuildBr(em->builder, after);
+    }
+    move_to(em, after);
+    Value result = LLVMBuildPhi(em->builder, LLVMTypeOf(values[0]), "");
+    LLVMAddIncoming(result, values, from, 2);
+    return result;
+}
+
 Value emit_load(Emitter *em, Expr e) {
     Access access = {.memory = e->args[0], .offset = e->args[1], .type = e->type};
     locate(em, &access);
     access.mask = emit_mask(em, e->count > 2 ? e->args[2] : NULL, e->type.lanes);
-    return from_memory(em, perform(em, &access), e->type);
+    Windows windows = plan_windows(em, e);
+    Value value = windows.count ? load_by_windows(em, e, &access, &windows) : perform(em, &access);
+    return from_memory(em, value, e->type);
 }
 
 // Large NumPy arrays are aligned to no more than this.

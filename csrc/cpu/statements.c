@@ -33,6 +33,28 @@ static void emit_poll(Emitter *em) {
     move_to(em, after);
 }
 
+typedef struct Hoister {
+    Emitter *em;
+    bool is_available;
+} Hoister;
+
+static bool check_available(Expr e, void *data) {
+    Hoister *hoister = data;
+    if (cached_value(hoister->em, e)) return false;
+    hoister->is_available &= e->op != OP_SYMBOL;
+    return hoister->is_available;
+}
+
+// LLVM will not hoist a division out of a branch, for fear of a zero that ours never have.
+static bool hoist_division(Expr e, void *em) {
+    if (cached_value(em, e)) return false;
+    Hoister hoister = {em, (e->op == OP_RAW_DIV || e->op == OP_RAW_MOD) && !e->flags};
+    if (hoister.is_available)
+        visit_nodes(e, &(Map){.arena = scratch_arena()}, check_available, &hoister);
+    if (hoister.is_available) emit(em, e);
+    return !hoister.is_available;
+}
+
 // Tested at the bottom, which is the form that LLVM would otherwise spend a pass reaching.
 static void emit_iterations(Emitter *em, const Stmt *loop, Value first, Value last) {
     Block from[2] = {new_block(em, "")};
@@ -40,10 +62,12 @@ static void emit_iterations(Emitter *em, const Stmt *loop, Value first, Value la
     Value is_empty = LLVMBuildICmp(em->builder, LLVMIntSGT, first, last, "");
     LLVMBuildCondBr(em->builder, is_empty, after, from[0]);
     move_to(em, from[0]);
+    int scope = begin_scope(em);
+    visit_stmt_nodes(loop->body, &(Map){.arena = scratch_arena()}, hoist_division, em);
+    from[0] = current_block(em);
     LLVMBuildBr(em->builder, top);
 
     move_to(em, top);
-    int scope = begin_scope(em);
     Value variable = LLVMBuildPhi(em->builder, em->i64, "");
     bind_value(em, loop->loop.variable, variable);
     forget_writes(loop, em);

@@ -33,10 +33,10 @@ static const struct {
     const char *name;
     Pass *run;
 } passes[] = {
-    PASS(fix_extents),     PASS(partition_loops),   PASS(remove_hints),  PASS(unroll_loops),
-    PASS(vectorize_loops), PASS(offload_kernels),   PASS(stage_gathers), PASS(select_shuffles),
-    PASS(stream_stores),   PASS(overlap_fetches),   PASS(narrow_types),  PASS(expand_division),
-    PASS(legalize),        PASS(place_allocations), PASS(place_polls),
+    PASS(fix_extents),     PASS(partition_loops), PASS(remove_hints),      PASS(unroll_loops),
+    PASS(vectorize_loops), PASS(offload_kernels), PASS(stage_gathers),     PASS(select_shuffles),
+    PASS(stream_stores),   PASS(overlap_fetches), PASS(carry_values),      PASS(narrow_types),
+    PASS(expand_division), PASS(legalize),        PASS(place_allocations), PASS(place_polls),
 };
 
 static void poll(const LowerOptions *options) {

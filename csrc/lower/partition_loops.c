@@ -16,7 +16,7 @@
 #include "arith/typical.h"
 #include "lower/passes.h"
 
-enum { SHORT_LOOP = 4 };
+enum { SHORT_LOOP = 4, TILE_LOOP = 16 };
 
 // The long loops around a statement, innermost first.
 typedef struct Enclosing {
@@ -33,7 +33,7 @@ typedef struct Assumer {
     const Enclosing *enclosing;
     Scope inner_loops;
     ExprList lanes; // The variables of the vectorized loops inside.
-    bool has_long_loop, has_any_loop;
+    bool has_long_loop, has_serial_loop, has_any_loop;
     bool is_in_bounds; // Of an inner loop, where a hint decides whether there is a loop at all.
     Solution interior;
     bool pays;
@@ -54,6 +54,7 @@ static void survey(const Stmt *stmt, void *data) {
     Assumer *self = data;
     if (stmt->kind == STMT_FOR) {
         self->has_any_loop = true;
+        self->has_serial_loop |= can_be_split(stmt->loop.kind);
         self->has_long_loop |= is_long(stmt);
         if (stmt->loop.kind == LOOP_VECTORIZED)
             PUSH(scratch_arena(), self->lanes, stmt->loop.variable);
@@ -75,7 +76,8 @@ static bool is_left_to_outer_loop(const Assumer *self, Expr condition) {
 
 static bool is_worth_a_split(const Assumer *self, Expr condition, Hint hint) {
     if (self->loop->loop.partition == PARTITION_ALWAYS) return true;
-    bool is_costly = hint == BRANCH_HINT || (self->lanes.count == 0 && !self->has_long_loop);
+    bool is_costly = hint == BRANCH_HINT || !self->has_serial_loop ||
+                     (self->lanes.count == 0 && !self->has_long_loop);
     FOR_EACH (lane, self->lanes)
         is_costly |= depends_on(condition, *lane);
     if (hint == WEAK_HINT) is_costly = !self->has_any_loop;
@@ -198,6 +200,13 @@ static Expr flatten_clamp(Rewriter *rewriter, Expr e) {
     return values.min;
 }
 
+static const Stmt *kept_small(const Stmt *stmt, void *graph) {
+    if (stmt->kind != STMT_FOR) return map_children(graph, stmt, kept_small, graph);
+    Stmt loop = *stmt;
+    loop.loop.partition = PARTITION_NEVER;
+    return map_children(graph, stmt_new(graph, loop), kept_small, graph);
+}
+
 static const Stmt *border_of(Assumer *self) {
     enum { WIDE_BORDER = 3 };
     Graph *graph = self->enclosing->graph;
@@ -211,7 +220,7 @@ static const Stmt *border_of(Assumer *self) {
         const Stmt *flat = rewrite_stmt(&flattener.rewriter, graph, body);
         if (!is_const(flattener.is_flat)) body = branch(flattener.is_flat, flat, body);
     }
-    return rewrite_stmt(&self->remover, graph, body);
+    return rewrite_stmt(&self->remover, graph, body ? kept_small(body, graph) : NULL);
 }
 
 static const Stmt *with_range(const Stmt *loop, Expr min, Expr max, const Stmt *body) {
@@ -222,7 +231,7 @@ static const Stmt *with_range(const Stmt *loop, Expr min, Expr max, const Stmt *
     return body ? stmt_new(min->graph, copy) : NULL;
 }
 
-// Where an iteration is long, or iterations run side by side, each one picks its body.
+// Where iterations are long, few or run side by side, each one picks its body.
 static const Stmt *split_by_branch(const Stmt *loop, Solution where, const Stmt *interior,
                                    const Stmt *border) {
     Expr variable = loop->loop.variable, is_inside = where.given;
@@ -269,7 +278,10 @@ static const Stmt *partition(const Stmt *stmt, void *data) {
     const Stmt *interior = assume_in(stmt->body, &self);
     if (!self.pays) return stmt;
     const Stmt *border = border_of(&self);
-    bool by_branch = self.has_long_loop || is_threaded(stmt->loop.kind);
+    self.has_long_loop = false;
+    if (interior) survey(interior, &self);
+    bool by_branch = self.has_long_loop || is_threaded(stmt->loop.kind) ||
+                     sub(stmt->loop.max, stmt->loop.min)->facts.range.max < TILE_LOOP;
     return (by_branch ? split_by_branch : split_in_three)(stmt, self.interior, interior, border);
 }
 
