@@ -63,7 +63,7 @@ static void unroll_channels(Planner *planner, Sweep *sweep) {
     for (int v = 0; v < sweep->count; v++) {
         double extent = extent_of(sweep->whole[v]), copies = copies_in(sweep) * extent;
         if (!has_bit(sweep->loose, v) || v == sweep->lanes || extent == 1 || extent > CHANNELS ||
-            copies > MOST_COPIES)
+            copies > MOST_COPIES || sweep->size * extent > LARGEST_BODY)
             continue;
         double cost = cost_unrolling(planner, sweep, v, (int)extent);
         bool interleaves = sweep->source->buffer && stride_along(sweep, v) == 1;
@@ -131,8 +131,21 @@ static void choose_width(const Planner *planner, Sweep *sweep, const Meter *mete
     else if ((registers == 1 && sweep->size <= SMALL_BODY) ||
              (sweep->period > 1 && width * widest == bytes))
         width *= 2;
+    if (sweep->size > LARGEST_BODY / 4)
+        width = sweep->register_width = (int)greater(bytes / widest, 4);
     width = power_of_two_below(fmin(width * knob(planner, KNOB_WIDTH), 128));
     sweep->width = sweep->lanes == NONE ? 1 : width;
+}
+
+// Each step of a scalar scan or sum waits for the last, so several rows take turns.
+static void interleave_rows(Sweep *sweep) {
+    int v = column_variable(sweep);
+    if (sweep->lanes != NONE || !sweep->bound || v == NONE || sweep->size > SMALL_BODY) return;
+    FOR_EACH (coordinate, sweep->definition->coordinates)
+        if ((*coordinate)->flags & READS_MEMORY) return;
+    if (extent_of(sweep->whole[v]) < 64 || volume_along(sweep, sweep->bound) < 32) return;
+    sweep->block[v] = 4;
+    sweep->rolled_cost += 3;
 }
 
 // Sums fill all the registers but those that one step's operands need.
@@ -212,6 +225,7 @@ static void shape_body(Planner *planner, Sweep *sweep) {
     if (!sweep->is_product) unroll_channels(planner, sweep);
     if (planner->is_gpu) return;
     choose_jam(planner, sweep);
+    interleave_rows(sweep);
     choose_width(planner, sweep, meter);
     if (sweep->is_product) block_product(planner, sweep);
     if (source->role == ROLE_TURNING && source->innermost != source->lanes) {

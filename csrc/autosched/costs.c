@@ -14,6 +14,9 @@ static const double SIMPLE = 0.35, LOAD = 0.5, STORE = 1, SHUFFLE = 0.7, MULTIPL
 // ...and for each lane.
 static const double GATHER = 1.3, LANE_DIVIDE = 6, LIBRARY_CALL = 20;
 
+// For each row.
+static const double ROW_ENDS = 80;
+
 // What does not change along the lanes is lifted out of the loop, but is not free to compile.
 static const double LIFTED_SHARE = 1.0 / 128;
 
@@ -163,6 +166,7 @@ Meter *meter_new(Planner *planner, Sweep *sweep, int lanes) {
                      tracker_new(planner->arena, variable, false),
                      {.arena = planner->arena},
                      volume_of(sweep->whole, sweep->count),
+                     lanes == NONE ? 1 : extent_of(sweep->whole[lanes]),
                      .narrowest = 8,
                      .widest = 1,
                      .period = 1};
@@ -176,6 +180,15 @@ static void note_period(Meter *meter, Expr e) {
         meter->period = (int)period;
 }
 
+// A boundary condition makes gathers of the vectors at each end of a row.
+static double border_cost(Meter *meter, Expr element) {
+    int d = dimension_along_lanes(meter, element);
+    if (d == NONE || !(element->args[1 + d]->flags & HAS_HINT) || meter->planner->is_gpu) return 0;
+    // Partial results along the lanes take one row between them.
+    if (meter->sweep->bound && meter->row_length <= 128) return 0;
+    return fmin(ROW_ENDS / meter->row_length, GATHER);
+}
+
 static double node_cost(Meter *meter, Expr e) {
     double slope = slope_of(&meter->lanes, e);
     int bytes = (int)greater(lane_bytes(e), e->op == OP_CAST ? lane_bytes(e->args[0]) : 1);
@@ -187,7 +200,10 @@ static double node_cost(Meter *meter, Expr e) {
     note_period(meter, e);
     if (e->op == OP_ELEMENT) {
         meter->narrowest = (int)lesser(meter->narrowest, bytes);
-        return access_cost(meter, e, source_read_by(meter->planner, e)->innermost);
+        const Source *source = source_read_by(meter->planner, e);
+        bool has_grain = meter->minds_grain && source != meter->sweep->source;
+        return access_cost(meter, e, has_grain ? source->grain : source->innermost) +
+               border_cost(meter, e);
     }
     if (is_index(e->type) && !isnan(slope)) return 0;
     meter->widest = (int)greater(meter->widest, bytes);

@@ -28,9 +28,11 @@ typedef struct Meter {
     Sweep *sweep;
     Tracker lanes;
     Map seen;
-    double blocks;         // How many times the body runs, for each lane.
+    double blocks; // How many times the body runs, for each lane.
+    double row_length;
     int narrowest, widest; // In bytes: of what it loads and stores, and of what it computes.
     int period;
+    bool minds_grain; // A Func is taken to be dense along its grain, and not wherever it is read.
 } Meter;
 
 // `lanes` is a variable, or NONE for scalar code.

@@ -37,19 +37,21 @@ static bool is_confined(Planner *planner, const Source *source, int d, Expr coor
 static void add_access(Planner *planner, Source *self, const Definition *definition,
                        const Access *access, Tracker *trackers) {
     const Source *source = source_of(planner, access->array);
-    unsigned pure = (1U << self->rank) - 1, tangled = 0;
+    unsigned pure = (1U << self->rank) - 1;
     for (int d = 0; d < source->rank; d++) {
         if (source->array->func && !has_bit(source->exposed, d)) continue;
         FOR_EACH (coordinate, access->coordinates[d]) {
             unsigned mask = variables_in(definition, *coordinate) & pure;
             if (!mask || is_confined(planner, source, d, *coordinate)) continue;
-            self->exposed |= mask;
-            if (has_several(mask) || has_bit(source->tangled, d)) tangled |= mask;
+            bool is_erratic = has_bit(source->erratic, d);
             for (int v = 0; v < self->rank; v++)
-                if (has_bit(mask, v) && isnan(slope_of(&trackers[v], *coordinate))) tangled |= mask;
+                is_erratic |= has_bit(mask, v) && isnan(slope_of(&trackers[v], *coordinate));
+            self->exposed |= mask;
+            if (is_erratic) self->erratic |= mask;
+            if (is_erratic || has_several(mask) || has_bit(source->tangled, d))
+                self->tangled |= mask;
         }
     }
-    self->tangled |= tangled;
 }
 
 static void find_exposure(Planner *planner, Source *source) {
@@ -68,7 +70,7 @@ static void find_exposure(Planner *planner, Source *source) {
         // A requirement must not be tested at a point that nobody asked for.
         FOR_EACH (value, definition->values)
             if ((*value)->flags & HAS_EFFECT) {
-                source->exposed = source->tangled = (1U << source->rank) - 1;
+                source->exposed = source->tangled = source->erratic = (1U << source->rank) - 1;
                 planner->has_effects = true;
             }
     }
@@ -146,19 +148,23 @@ void find_hazards(Planner *planner) {
     }
 }
 
-// The uses fill the box if each tangled dimension has one coordinate, with variables of its own.
+// The uses reach the box's corners if each tangled dimension has variables of its own, and they
+// differ along only one.
 bool may_be_boxed(const Source *source) {
     if (!source->tangled || source->uses.count == 0) return true;
     const Use *first = source->uses.items;
-    unsigned taken = 0;
+    unsigned taken = 0, varied = 0;
     for (int d = 0; d < source->rank; d++) {
         if (!has_bit(source->tangled, d)) continue;
-        Expr coordinate = first->element->args[1 + d];
-        unsigned mask = variables_in(first->reader->definition, coordinate);
+        unsigned mask = 0;
+        FOR_EACH (use, source->uses) {
+            Expr coordinate = use->element->args[1 + d];
+            if (use->reader != first->reader) return false;
+            if (coordinate != first->element->args[1 + d]) varied |= 1U << d;
+            mask |= variables_in(first->reader->definition, coordinate);
+        }
         if (mask & taken) return false;
         taken |= mask;
-        FOR_EACH (use, source->uses)
-            if (use->element->args[1 + d] != coordinate) return false;
     }
-    return true;
+    return !has_several(varied) && !(varied & source->erratic);
 }

@@ -100,7 +100,8 @@ struct Source {
 
     // hazards.c
     unsigned exposed;   // Dimensions whose extent decides how much input is needed.
-    unsigned tangled;   // Those along which a box needs more input than its points do.
+    unsigned tangled;   // Those that move one input coordinate between them.
+    unsigned erratic;   // Those where points between two others may need more than they do.
     bool is_positional; // Its values are coordinates, whose bounds are lost if it is stored.
 
     // inlining.c

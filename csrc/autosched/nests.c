@@ -128,14 +128,14 @@ static void add_tile(Builder *self, Tiling tiling) {
     if (sweep->reducing == INSIDE_BLOCK) add_reduction(self, true);
     add_span(self, column_variable(sweep), tiling.width);
     if (sweep->reducing == AROUND_ROW) add_reduction(self, false);
-    if (tiling.has_others_inside) add_others(self, false);
+    if (tiling.others == INSIDE_ROW) add_others(self, false);
     int before = self->loops.count;
     add_span(self, sweep->rows, tiling.height);
     if (self->loops.count > before) self->row = before;
-    if (sweep->reducing == AROUND_TILE) {
-        add_others(self, false);
-        add_reduction(self, false);
-    }
+    before = self->loops.count;
+    if (tiling.others == INSIDE_TILE || sweep->reducing == AROUND_TILE) add_others(self, false);
+    if (tiling.others == INSIDE_TILE && self->loops.count > before) self->row = before;
+    if (sweep->reducing == AROUND_TILE) add_reduction(self, false);
 }
 
 // The outermost loop takes in those inside it until there are tasks enough.

@@ -3,10 +3,13 @@
 
 #include "autosched/model.h"
 
+// Where the loops over further dimensions go. Windows slide along the innermost of a tile's.
+typedef enum Others { OUTSIDE_TILE, INSIDE_ROW, INSIDE_TILE } Others;
+
 // How a stage at the root is cut into tasks. The sizes are in points, and 0 for all there are.
 typedef struct Tiling {
     int width, height;
-    bool has_others_inside; // Whether further dimensions go inside the loop over rows.
+    Others others;
     bool is_parallel;
 } Tiling;
 

@@ -278,7 +278,7 @@ static void try_tiling(Search *search, Tiling tiling) {
     search->best = tiling;
 }
 
-static void try_tilings(Search *search, bool has_others_inside) {
+static void try_tilings(Search *search, Others others) {
     const Sweep *head = search->head;
     int columns = column_variable(head),
         block = head->width * (columns == NONE ? 1 : head->block[columns]);
@@ -291,15 +291,18 @@ static void try_tilings(Search *search, bool has_others_inside) {
         for (int w = 0; w < (head->is_product ? 1 : COUNT_OF(widths)); w++) {
             int width = head->is_product ? (block < extent ? block : 0) : widths[w];
             if (width == 0 || width >= block)
-                try_tiling(search, (Tiling){width, heights[h], has_others_inside, true});
+                try_tiling(search, (Tiling){width, heights[h], others, true});
         }
     }
 }
 
 static Tiling choose_tiling(Planner *planner, Arena *arena, Sweep *head) {
     Search search = {planner, head, arena, {0}, INFINITY};
-    try_tilings(&search, false);
-    if (__builtin_popcount(head->loose) > 2) try_tilings(&search, true);
+    try_tilings(&search, OUTSIDE_TILE);
+    if (__builtin_popcount(head->loose) > 2) {
+        try_tilings(&search, INSIDE_ROW);
+        try_tilings(&search, INSIDE_TILE);
+    }
     Tiling coarse = search.best;
     for (int i = 0; i < 4; i++) {
         Tiling near = i < 2 ? coarse : search.best;

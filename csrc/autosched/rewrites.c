@@ -105,6 +105,14 @@ static void prepare_product(Planner *planner, const Sweep *sweep, const Array *o
     wrap_source(planner, panel, ROLE_PANEL, false);
 }
 
+static double cost_along(Planner *planner, Sweep *sweep, int lanes) {
+    Meter *meter = meter_new(planner, sweep, lanes);
+    meter->minds_grain = true;
+    double cost = measure_body(meter, NULL)->cost;
+    if (lanes == NONE) return cost;
+    return cost * fmax(planner->vector_bytes / 4.0 / extent_of(sweep->whole[lanes]), 1);
+}
+
 static int lanes_to_factor(Planner *planner, Sweep *sweep) {
     int first = sweep->source->rank;
     if (!sweep->freedom.may_reorder || !accumulates(sweep) || !has_bit(sweep->bound, first))
@@ -117,7 +125,7 @@ static int lanes_to_factor(Planner *planner, Sweep *sweep) {
     // Several vectors, so that each need not wait for the last sum.
     int vector = planner->vector_bytes / type_bytes(sweep->definition->values.items[0]->type);
     int lanes = (int)lesser(4L * vector, power_of_two_below(extent / 4));
-    bool pays = point_cost(planner, sweep, first) < 0.7 * point_cost(planner, sweep, sweep->lanes);
+    bool pays = cost_along(planner, sweep, first) < 0.7 * cost_along(planner, sweep, sweep->lanes);
     return lanes >= 4 && pays ? lanes : 0;
 }
 
