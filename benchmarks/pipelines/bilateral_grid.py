@@ -3,6 +3,7 @@
 import numpy as np
 
 from benchmarks.benchmark import Benchmark, correlate, pad_edges, photograph
+from benchmarks.gpu import schedules
 
 CELL = 8  # Pixels along each side of a cell.
 BINS = 10  # Cells from black to white.
@@ -13,7 +14,7 @@ def binomial(tap):
     return tap(-2) + tap(2) + 4 * (tap(-1) + tap(1)) + 6 * tap(0)
 
 
-def define(hl, target):
+def define(hl, target, **sizes):
     image = hl.ImageParam(hl.Float(32), 2, "image")
     x, y, z, c, yi = hl.vars("x y z c yi")
     grid, blur_z, blur_x, blur_y, smooth = hl.funcs("grid blur_z blur_x blur_y smooth")
@@ -41,6 +42,8 @@ def define(hl, target):
 
     smooth[x, y] = trilinear(0) / trilinear(1)
 
+    if target.has_gpu_feature():
+        return [image], schedules.bilateral_grid(hl, r, grid, blur_z, blur_y, smooth, **sizes)
     lanes = target.natural_vector_size(hl.Float(32))
     blur_z.compute_root().reorder(c, z, x, y).parallel(y).vectorize(x, lanes).unroll(c)
     grid.compute_at(blur_z, y).vectorize(x, lanes)

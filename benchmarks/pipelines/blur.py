@@ -3,15 +3,18 @@
 import numpy as np
 
 from benchmarks.benchmark import Benchmark, correlate, interleaved_photograph
+from benchmarks.gpu import schedules
 
 
-def define(hl, target):
+def define(hl, target, **sizes):
     image = hl.ImageParam(hl.UInt(16), 2, "image")
     x, y, yi = hl.vars("x y yi")
     across, blur = hl.funcs("across blur")
     across[x, y] = (image[x, y] + image[x + 1, y] + image[x + 2, y]) / 3
     blur[x, y] = (across[x, y] + across[x, y + 1] + across[x, y + 2]) / 3
 
+    if target.has_gpu_feature():
+        return [image], schedules.blur(hl, blur, **sizes)
     lanes = target.natural_vector_size(hl.UInt(16))
     blur.split(y, y, yi, 32).parallel(y).vectorize(x, lanes)
     across.store_at(blur, y).compute_at(blur, x).vectorize(x, lanes)

@@ -3,12 +3,13 @@
 import numpy as np
 
 from benchmarks.benchmark import Benchmark, correlate, photograph
+from benchmarks.gpu import schedules
 
 LUMA = [0.299, 0.587, 0.114]
 SENSITIVITY = 0.04
 
 
-def define(hl, target):
+def define(hl, target, **sizes):
     image = hl.ImageParam(hl.Float(32), 3, "image")
     x, y, yi = hl.vars("x y yi")
     grey, dx, dy, response = hl.funcs("grey dx dy response")
@@ -26,6 +27,8 @@ def define(hl, target):
     xx, xy, yy = window(dx, dx), window(dx, dy), window(dy, dy)
     response[x, y] = xx * yy - xy * xy - SENSITIVITY * (xx + yy) * (xx + yy)
 
+    if target.has_gpu_feature():
+        return [image], schedules.harris(hl, grey, response, **sizes)
     lanes = target.natural_vector_size(hl.Float(32))
     response.split(y, y, yi, 64).parallel(y).vectorize(x, 2 * lanes)
     for stage in (grey, dx, dy):

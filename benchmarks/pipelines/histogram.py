@@ -3,11 +3,12 @@
 import numpy as np
 
 from benchmarks.benchmark import Benchmark, interleaved_photograph, require_interleaved
+from benchmarks.gpu import schedules
 
 LUMA = [77, 150, 29]  # In 256ths.
 
 
-def define(hl, target):
+def define(hl, target, **sizes):
     image = hl.ImageParam(hl.UInt(8), 3, "image")
     x, y, c, i, strip = hl.vars("x y c i strip")
     luma, counts, running, curve, lift, equal = hl.funcs("luma counts running curve lift equal")
@@ -26,6 +27,8 @@ def define(hl, target):
 
     require_interleaved(image)
     require_interleaved(equal.output_buffer())
+    if target.has_gpu_feature():
+        return [image], schedules.histogram(hl, pixel, counts, running, curve, equal, **sizes)
     lanes = target.natural_vector_size(hl.UInt(8))
     outer, row = hl.RVar("outer"), hl.RVar("row")
     partial = counts.update().split(pixel.y, outer, row, 64).rfactor(outer, strip)

@@ -7,6 +7,7 @@ pyramid blends the two remapped pyramids whose intensities lie either side of th
 import numpy as np
 
 from benchmarks.benchmark import Benchmark, correlate, pad_edges, photograph
+from benchmarks.gpu import schedules
 
 LEVELS = 8
 INTENSITIES = 8
@@ -44,7 +45,7 @@ def pyramid(hl, base):
     return levels, rows
 
 
-def define(hl, target):
+def define(hl, target, **sizes):
     image = hl.ImageParam(hl.UInt(16), 3, "image")
     boost = hl.Param(hl.Float(32), "boost")
     x, y, c, k, yi = hl.vars("x y c k yi")
@@ -72,6 +73,10 @@ def define(hl, target):
     gain = (result[0][x, y] + EPSILON) / (luma[x, y] + EPSILON)
     enhanced[x, y, c] = hl.u16(hl.clamp(image[x, y, c] * gain, 0.0, 65535.0))
 
+    if target.has_gpu_feature():
+        return [image, boost], schedules.local_laplacian(
+            hl, remap, luma, (guide, stack, result), enhanced, **sizes
+        )
     lanes = target.natural_vector_size(hl.Float(32))
     remap.compute_root().vectorize(x, lanes)
     luma.compute_root().parallel(y, 32).vectorize(x, lanes)

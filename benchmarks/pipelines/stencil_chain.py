@@ -5,13 +5,14 @@ import itertools
 import numpy as np
 
 from benchmarks.benchmark import Benchmark, correlate, interleaved_photograph, pad_edges
+from benchmarks.gpu import schedules
 
 STAGES = 32
 # The weights have an odd sum, so that no bit of the input is ever shifted out.
 WEIGHTS = np.arange(1, 26, dtype=np.uint16).reshape(5, 5)
 
 
-def define(hl, target):
+def define(hl, target, **sizes):
     image = hl.ImageParam(hl.UInt(16), 2, "image")
     x, y, yi = hl.vars("x y yi")
     stages = [hl.Func(f"stage{i}") for i in range(STAGES + 1)]
@@ -20,6 +21,8 @@ def define(hl, target):
         terms = [int(w) * source[x + i - 2, y + j - 2] for (j, i), w in np.ndenumerate(WEIGHTS)]
         stage[x, y] = sum(terms[1:], terms[0])
 
+    if target.has_gpu_feature():
+        return [image], schedules.stencil_chain(hl, stages, **sizes)
     # Groups of stages slide down each strip together.
     lanes = target.natural_vector_size(hl.UInt(16))
     group = 4

@@ -9,6 +9,7 @@ from benchmarks.benchmark import (
     pad_edges,
     require_interleaved,
 )
+from benchmarks.gpu import schedules
 
 LUMA = [0.299, 0.587, 0.114]
 GAUSSIAN = [0.03663, 0.11128, 0.21675, 0.27068, 0.21675, 0.11128, 0.03663]
@@ -21,7 +22,7 @@ def gaussian(tap):
     return total
 
 
-def define(hl, target):
+def define(hl, target, **sizes):
     image = hl.ImageParam(hl.UInt(8), 3, "image")
     amount = hl.Param(hl.Float(32), "amount")
     x, y, c, yi = hl.vars("x y c yi")
@@ -34,6 +35,8 @@ def define(hl, target):
 
     require_interleaved(image)
     require_interleaved(sharp.output_buffer())
+    if target.has_gpu_feature():
+        return [image, amount], schedules.unsharp(hl, luma, down, sharp, **sizes)
     lanes = target.natural_vector_size(hl.Float(32))
     sharp.bound(c, 0, 3).reorder(c, x, y).unroll(c).vectorize(x, 2 * lanes)
     sharp.split(y, y, yi, 64).parallel(y)

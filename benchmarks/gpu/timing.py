@@ -1,0 +1,96 @@
+"""One pipeline's process: checks each entrant's output, and then times them in turn."""
+
+import math
+import statistics
+import time
+
+import numpy as np
+
+from benchmarks import pipelines
+from benchmarks.contenders import CONTENDERS
+from benchmarks.gpu import bandwidth
+from benchmarks.gpu.entrants import makers
+
+FRAME = (7680, 4320)  # Several times any device's caches.
+ROUNDS, BATCH_SECONDS = 9, 0.005
+
+
+def expected_output(benchmark, inputs, output):
+    function = CONTENDERS["exact"].compile(benchmark.define)
+    small_inputs, small_output = benchmark.make_arrays(*benchmark.small_size)
+    function(*small_inputs, small_output)
+    benchmark.check(small_output, benchmark.expected(*small_inputs), "the host")
+    expected = np.empty_like(output)
+    function(*inputs, expected)
+    return expected
+
+
+def prepare(name, options):
+    """The entrants that are right. Ours must be, and exactly; another's failure is reported."""
+    benchmark = bandwidth.BENCHMARKS.get(name) or pipelines.load(name)
+    size = options.size or (benchmark.size if name in bandwidth.BENCHMARKS else FRAME)
+    inputs, output = benchmark.make_arrays(*size)
+    expected = expected_output(benchmark, inputs, output)
+    trials = [t.split(":")[1].split(",") for t in options.trials if t.startswith(f"{name}:")]
+    entrants = {}
+    for who, make in makers(
+        name, benchmark, inputs, output, options.libraries.split(","), trials
+    ).items():
+        try:
+            entrant = make()
+            if who.startswith(("exact", "try")):
+                assert np.array_equal(entrant.result(), expected), f"{who} differs from the host"
+            elif entrant.result:
+                benchmark.check(entrant.result(), expected, who)
+            entrants[who] = entrant
+        except Exception as error:
+            if who == "exact":
+                raise
+            print(
+                f"{name}: {who} is left out: {type(error).__name__}: {str(error)[:300]}", flush=True
+            )
+    return entrants
+
+
+def seconds_each(launch, wait, count):
+    wait()
+    start = time.perf_counter()
+    for _ in range(count):
+        launch()
+    wait()
+    return (time.perf_counter() - start) / count
+
+
+def measure(entrants):
+    """Median seconds for a run, from batches in turn; and the least for a round trip."""
+    counts = {
+        who: math.ceil(BATCH_SECONDS / seconds_each(*e[:2], 2)) for who, e in entrants.items()
+    }
+    samples = {who: [] for who in entrants}
+    for _ in range(ROUNDS):
+        for who, entrant in entrants.items():
+            entrant.launch()  # Changing from one library's context to another's takes a while.
+            samples[who].append(seconds_each(entrant.launch, entrant.wait, counts[who]))
+    times = {who: statistics.median(each) for who, each in samples.items()}
+    for who in ("exact", best_peer(times)):
+        if who and entrants[who].round_trip:
+            trips = [
+                seconds_each(entrants[who].round_trip, entrants[who].wait, 1) for _ in range(3)
+            ]
+            times["round trip" if who == "exact" else "peer's round trip"] = min(trips)
+    return times
+
+
+def best_peer(times):
+    return min(
+        (who for who in times if who.startswith(("torch", "cupy"))), key=times.get, default=None
+    )
+
+
+def work(name, options, ready, turn, results):
+    try:
+        entrants = prepare(name, options)
+    finally:
+        ready.wait()
+    with turn:
+        results.put((name, measure(entrants)))
