@@ -23,6 +23,7 @@ demo: packages $(VENV)/has-demo build
 	$(PYTHON) -m examples.sharpen $(if $(IMAGE),-- "$$IMAGE")
 
 test: packages lint build
+	$(PYTHON) -m mypy.stubtest --allowlist tools/stubtest_allowlist.txt halide_c._native halide_c._math
 	$(PYTHON) -m pytest -q -n auto --dist worksteal
 
 test-full: test

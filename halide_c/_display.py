@@ -20,7 +20,7 @@ from ._arrays import as_array
 from ._buffer import Buffer
 from ._graph import name_shortener, nodes_of, where_computed
 from ._graph_drawing import ACCENT, Box, draw_graph
-from ._kernel import Kernel, SourceKind, _resolve_target
+from ._kernel import Kernel, _resolve_target
 from ._picture import picture_of
 from ._running import Slot
 
@@ -177,12 +177,12 @@ def _directives(schedule: str) -> str:
     return "\n".join(lines) or "# No schedule."
 
 
-def _listings(kernel: Kernel) -> list[tuple[str, str]]:
-    listings = [("Loop nest", kernel._executable.source("loop nest", None))]
-    kinds: list[tuple[str, SourceKind]] = [("Lowered code", "stmt"), ("Assembly", "asm")]
-    if _resolve_target(kernel._settings.target, False).has_gpu_feature():
-        kinds[-1] = ("OpenCL", "opencl")
-    return listings + [(title, kernel.source(kind)) for title, kind in kinds]
+def _listing(kernel: Kernel, kind: str) -> str:
+    """Some depend on arguments that only a call can give, and then this says so."""
+    try:
+        return kernel._executable.source(kind, None)
+    except _native.HalideError as error:
+        return f"Call the Kernel first. {error}"
 
 
 def kernel_html(kernel: Kernel) -> str:
@@ -198,13 +198,17 @@ def kernel_html(kernel: Kernel) -> str:
     rows += [
         [f"\N{RIGHTWARDS ARROW} {s.name}", _type_text(s), "", ""] for s in slots[len(defaults) :]
     ]
+    kinds = {"Loop nest": "loop nest", "Lowered code": "stmt"}
+    is_gpu = _resolve_target(kernel._settings.target, False).has_gpu_feature()
+    kinds |= {"OpenCL": "opencl"} if is_gpu else {"Assembly": "asm"}
+    listings = {title: _listing(kernel, kind) for title, kind in kinds.items()}
     folded = (
         f'<details><summary style="cursor:pointer">{title}</summary>{_code(text)}</details>'
-        for title, text in _listings(kernel)
+        for title, text in listings.items()
     )
     table = _table([[escape(short(cell)) for cell in row] for row in rows], len(rows[0]))
     title = caption(short(repr(kernel)[len("<halide_c.") : -1]))
-    return title + table + _code(_directives(kernel.source("schedule"))) + "".join(folded)
+    return title + table + _code(_directives(_listing(kernel, "schedule"))) + "".join(folded)
 
 
 def profile_html(profile: Profile) -> str:

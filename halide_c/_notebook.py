@@ -80,7 +80,10 @@ def _preview_html(func: Func, size: Any, param_map: Any, values: dict[str, Any])
 def _order_html(func: Func, size: Any, param_map: Any, values: dict[str, Any]) -> str:
     from ._animation import order_html, stores_of
 
-    kernel = jit(func, target="host-trace_stores", autoschedule=False)
+    try:
+        kernel = jit(func, target="host-trace_stores", autoschedule=False)
+    except _native.ScheduleError:  # It may be a GPU's. If it is plain wrong, this raises too.
+        kernel = jit(func, target="host-simulator-trace_stores", autoschedule=False)
     inputs = _preview_inputs(kernel, param_map, values)
     shape = _preview_shape(kernel, inputs, size, _ANIMATED_SIDE)
     return order_html(stores_of(lambda: kernel._call_on(inputs, shape=shape)))

@@ -19,9 +19,11 @@ GUARDED(apply, home, args) {
 // In the form from which `inspect` reads a signature.
 static const char *documentation(Arena *arena, const Function *function) {
     const char *parameters = function->parameters;
-    const char *positional_only = *parameters && !strchr(parameters, '*') ? ", /" : "";
-    return arena_print(arena, "%s(%s%s)\n--\n\n%s", function->name, parameters, positional_only,
-                       function->summary);
+    const char *more = strstr(parameters, ", *");
+    int named = more ? (int)(more - parameters) : (int)strlen(parameters);
+    const char *positional_only = named && *parameters != '*' ? ", /" : "";
+    return arena_print(arena, "%s(%.*s%s%s)\n--\n\n%s", function->name, named, parameters,
+                       positional_only, parameters + named, function->summary);
 }
 
 static void define_functions(void *module) {

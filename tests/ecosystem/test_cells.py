@@ -170,6 +170,8 @@ def test_show_animates_the_order_of_stores(cell):
     assert once == once_too != twice
     html = cell("hl.show(second.vectorize(y, 4), [1, 8], order=True)")
     assert re.findall(r"(\w+): (\d+) stores", html) == [("first", "16"), ("second", "8")]
+    html = cell("f = hl.lambda_func(x, x).gpu_tile(x, xi, 4); hl.show(f, order=True)")
+    assert ": 16 stores" in html
     with pytest.raises(ValueError, match="smaller sizes"):
         cell("hl.show(second, [2000, 2000], order=True)")
 
@@ -207,6 +209,7 @@ def test_a_sampler_param_gets_menus():
     assert_same(decoded(picture.value), [[7, 7, 10, 20, 7]])
     addressing.value, filtering.value = "repeat", "linear"
     assert_same(decoded(picture.value), [[12, 17, 12, 17, 12]])
+    assert "Call the Kernel first" in hl.jit(row, [sampler])._repr_html_()
 
 
 def test_messages_give_the_cell_and_the_mend(cell):

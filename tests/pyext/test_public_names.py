@@ -28,18 +28,6 @@ def test_every_public_name_has_a_docstring():
                 assert not callable(method) or inspect.getdoc(method), f"{name}.{member}"
 
 
-def test_the_stub_of_the_functions_has_their_signatures():
-    declared = {
-        node.name: [arg.arg for arg in [*node.args.posonlyargs, node.args.vararg] if arg]
-        for node in stub("_math.pyi")
-        if isinstance(node, ast.FunctionDef)
-    }
-    assert declared == {
-        name: list(inspect.signature(function).parameters)
-        for name, function in _native.functions.items()
-    }
-
-
 def test_the_stub_of_the_extension_has_its_names():
     declared = {
         node.target.id if isinstance(node, ast.AnnAssign) else node.name
