@@ -150,6 +150,20 @@ def _add_func(draft: Draft, *, is_output: bool) -> Source:
     return func
 
 
+def _add_siblings(draft: Draft) -> None:
+    """Funcs that may share loops, since neither reads the other, and one that reads both."""
+    siblings = [_add_func(draft, is_output=False) for _ in range(2)]
+    total, scope = Source(draft.name("f"), 2, ("u32",), variables=VARS[:2]), Scope(list(VARS[:2]))
+    terms = []
+    for func in siblings:
+        at = [expressions.coordinate(draft, scope, d) for d in range(func.rank)]
+        terms.append(cast("u32", call(func, 0, at)))
+    draft.define(f'{total.name} = io.func("{total.name}")')
+    _assign(draft, total, [Node("other", v) for v in VARS[:2]], [node("u32", "({} - {})", *terms)])
+    total.stages.append(Stage([Loop(v) for v in VARS[:2]], {func.name for func in siblings}))
+    draft.sources += [*siblings, total]
+
+
 def _drop_unread(draft: Draft) -> None:
     wanted = {source.name for source in draft.sources if source.region is not None}
     for source in reversed(draft.sources):
@@ -169,6 +183,8 @@ def add_pipeline(draft: Draft) -> None:
         draft.sources.append(func)
         if func.rank and len(func.types) == 1 and draft.chance(0.1, "boundary"):
             _add_boundary(draft, func, _ranges(_region(draft, func.rank)))
+    if draft.is_stencils and draft.chance(0.4, "compute_with"):
+        _add_siblings(draft)
     count = 2 if draft.chance(0.3, "outputs") else 1
     for output in [_add_func(draft, is_output=True) for _ in range(count)]:
         # There are always three ranges, so that shrinking can put any Func in its place.

@@ -3,11 +3,10 @@
 // Nests that are computed with each other are emitted together: a loop that they share covers the
 // ranges of all, and each takes part only in its own.
 
-#include <string.h>
-
 #include "arith/build.h"
 #include "arith/solve.h"
 #include "base/stack.h"
+#include "lower/fusion.h"
 #include "lower/gpu.h"
 #include "lower/messages.h"
 #include "lower/passes.h"
@@ -171,10 +170,14 @@ static const Stmt *emit_iteration(Lowering *lw, MemberList members, int position
     StmtList list = {0}, frees = {0};
     FOR_EACH (member, members) {
         Level *level = member->level;
-        append_stmt(lw->graph, &list, emit_steps(lw, level, false, member->is_active));
-        emit_lifetimes(lw, &list, level, level->steps.count, STMT_ALLOCATE, member->is_active);
+        Expr is_active = member->is_active;
+        if (level->guests.count > 0)
+            FOR_EACH (other, members)
+                is_active = either(is_active, other->is_active);
+        append_stmt(lw->graph, &list, emit_steps(lw, level, false, is_active));
+        emit_lifetimes(lw, &list, level, level->steps.count, STMT_ALLOCATE, is_active);
         append_stmt(lw->graph, &list, emit_prefetches(lw, level));
-        emit_lifetimes(lw, &frees, level, level->steps.count, STMT_FREE, member->is_active);
+        emit_lifetimes(lw, &frees, level, level->steps.count, STMT_FREE, is_active);
         member->level = level->inner;
     }
     append_stmt(lw->graph, &list, after_warm_up(first, emit_loops(lw, members, position + 1)));
@@ -236,59 +239,19 @@ static const Stmt *emit_own_loop(Lowering *lw, Member member, int position) {
     return branch(member.is_active, mark_kernel(lw, level, body), NULL);
 }
 
-// What to add to a follower's variable so that it lines up with its leader's.
-static Expr alignment_shift(const Member *member, Interval leader) {
-    Interval own = member->level->range;
-    FOR_EACH (fused, member->nest->schedule->alignments) {
-        if (strcmp(fused->variable, member->level->name) != 0) continue;
-        if (fused->alignment == ALIGN_START) return sub(leader.min, own.min);
-        if (fused->alignment == ALIGN_END) return sub(leader.max, own.max);
-    }
-    return int_like(own.min, 0);
-}
-
-static Interval shifted(Interval range, Expr shift) {
-    return between(add(range.min, shift), add(range.max, shift));
-}
-
 static const Stmt *emit_shared_loop(Lowering *lw, MemberList members, int position) {
     const Level *first = members.items[0].level;
-    Expr *shifts = NEW_ARRAY(scratch_arena(), Expr, members.count);
-    Interval range = first->range;
-    shifts[0] = int_like(range.min, 0);
-    for (int i = 1, leader = 0; i < members.count; i++, leader = 0) {
-        while (members.items[leader].nest != members.items[i].nest->leader)
-            leader++;
-        shifts[i] = alignment_shift(&members.items[i],
-                                    shifted(members.items[leader].level->range, shifts[leader]));
-        range = interval_union(range, shifted(members.items[i].level->range, shifts[i]));
-    }
-    Expr variable = range.min == range.max
-                        ? range.min
-                        : new_loop_variable(lw->graph, first->name, first->depth, range);
-    Substitution substitution = substitution_new();
-    for (int i = 0; i < members.count; i++) {
-        Member *member = &members.items[i];
-        Expr own = sub(variable, shifts[i]);
-        Expr takes_part = interval_contains(member->level->range, between(own, own));
+    FOR_EACH (member, members) {
+        Expr takes_part = bool_constant(lw->graph, true);
         FOR_EACH (guard, member->level->guards)
             takes_part = both(takes_part, *guard);
         if (!is_value(takes_part, 1))
             member->is_active = both(member->is_active, unary(OP_LIKELY, takes_part));
-        if (iterates(member->level)) substitution_add(&substitution, member->level->variable, own);
     }
-    const Stmt *body =
-        rewrite_stmt(&substitution.rewriter, lw->graph, emit_iteration(lw, members, position));
-    if (variable != range.min)
-        body = profile_loop(lw, first, new_loop(first, variable, range, body));
+    const Stmt *body = emit_iteration(lw, members, position);
+    if (iterates(first))
+        body = profile_loop(lw, first, new_loop(first, first->variable, first->range, body));
     return mark_kernel(lw, first, body);
-}
-
-// The nest whose loop at this position is also `nest`'s.
-static const Nest *owner_of_loop(const Nest *nest, int position) {
-    while (nest->shared_loops > position)
-        nest = nest->leader;
-    return nest;
 }
 
 // `position` counts each member's loops from the outermost.

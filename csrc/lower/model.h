@@ -158,6 +158,11 @@ struct Level {
     VECTOR(NestList) steps; // The productions' stages, in the order in which they run.
     Lifetimes *lifetimes;   // For each step and for the inner loop. storage.c fills them in.
 
+    // fusion.c: the leader's level, which computes for this one; or those that this computes for.
+    Level *host;
+    VECTOR(Level *) guests;
+    Expr shift; // If the loop is shared: from the nest's own value to the loop's variable.
+
     // splits.c
     Interval range;
     Expr variable;   // A symbol, or the loop's only value.

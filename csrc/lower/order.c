@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/stack.h"
+#include "lower/fusion.h"
 #include "lower/messages.h"
 #include "lower/passes.h"
 
@@ -113,6 +114,16 @@ static void share_step(Nest *nest) {
     }
 }
 
+static void order_level(Lowering *lw, Level *level);
+
+static void order_within(Lowering *lw, const Nest *nest) {
+    check_stack();
+    for (Level *level = nest->outermost; level; level = level->inner)
+        order_level(lw, level);
+    FOR_EACH (alternative, nest->alternatives)
+        if (alternative->nest) order_within(lw, alternative->nest);
+}
+
 static void order_level(Lowering *lw, Level *level) {
     Ordering self = {lw, level, NULL, NULL};
     FOR_EACH (production, level->productions) {
@@ -129,11 +140,13 @@ static void order_level(Lowering *lw, Level *level) {
         }
     }
     level->lifetimes = NEW_ARRAY(lw->arena, Lifetimes, level->steps.count + 1);
+    FOR_EACH (group, level->steps) {
+        if (group->count > 1) pool_producers(lw, *group);
+        FOR_EACH (nest, *group)
+            order_within(lw, *nest);
+    }
 }
 
 void order_stages(Lowering *lw) {
     order_level(lw, lw->root);
-    FOR_EACH (nest, lw->nests)
-        for (Level *level = (*nest)->outermost; level; level = level->inner)
-            order_level(lw, level);
 }

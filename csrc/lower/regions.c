@@ -13,6 +13,7 @@
 #include "base/stack.h"
 #include "ir/print.h"
 #include "lower/coordinates.h"
+#include "lower/fusion.h"
 #include "lower/messages.h"
 #include "lower/passes.h"
 #include "lower/translate.h"
@@ -88,7 +89,8 @@ typedef struct Sweep {
 static void enlist(Nest *nest, void *data) {
     Sweep *self = data;
     Production *production = nest->production;
-    if (nest == self->level->nest || map_get(&self->by_array, KEY(production->array))) return;
+    bool is_around = production->level->depth < self->level->depth;
+    if (is_around || map_get(&self->by_array, KEY(production->array))) return;
     Demand *demand = NEW(scratch_arena(), Demand);
     *demand = (Demand){production->array, NULL, bool_constant(self->lw->graph, false), NULL};
     map_put(&self->by_array, KEY(production->array), demand);
@@ -108,6 +110,13 @@ static void demand_reads(Sweep *self, const Definition *definition, Box variable
         Expr is_used = both(is_needed, interval_of(&scope, access->is_used).max);
         demand->is_needed = either(demand->is_needed, is_used);
     }
+}
+
+// A level of one nest runs only if that nest is needed; one that serves several, if any is.
+static void demand_for_level(Sweep *self, const Level *level, Box variables) {
+    Expr is_needed = level->nest->production->is_needed;
+    demand_reads(self, level->nest->definition, variables,
+                 is_pooled(level) ? is_needed : int_like(is_needed, 1));
 }
 
 static void demand_output(Lowering *lw, Demand *demand) {
@@ -164,12 +173,16 @@ static void sweep_checking(Lowering *lw, Level *level, Box own, bool should_chec
                            void (*visit)(Production *, Box, void *), void *data) {
     Sweep self = {lw, level, .by_array = {.arena = scratch_arena()}};
     visit_nests_within(level, enlist, &self);
+    FOR_EACH (guest, level->guests)
+        visit_nests_within(*guest, enlist, &self);
     FOR_EACH (production, level->productions)
         ((Demand *)map_get(&self.by_array, KEY((*production)->array)))->production = *production;
     qsort((void *)self.demands.items, (size_t)self.demands.count, sizeof(Demand *),
           consumers_first);
 
-    if (own) demand_reads(&self, level->nest->definition, own, bool_constant(lw->graph, true));
+    if (own) demand_for_level(&self, level, own);
+    FOR_EACH (guest, level->guests)
+        demand_for_level(&self, *guest, (*guest)->box);
     FOR_EACH (item, self.demands) {
         Demand *demand = *item;
         Production *production = demand->production;
@@ -197,22 +210,40 @@ static void infer_at(Lowering *lw, Level *level);
 
 static void infer_in_nest(Lowering *lw, Nest *nest, Box variables) {
     check_stack();
-    apply_splits(lw, nest, variables);
     for (Level *level = nest->outermost; level; level = level->inner)
         infer_at(lw, level);
-    FOR_EACH (alternative, nest->alternatives)
-        if (alternative->nest) infer_in_nest(lw, alternative->nest, variables);
+    FOR_EACH (alternative, nest->alternatives) {
+        if (!alternative->nest) continue;
+        apply_splits(lw, alternative->nest, variables);
+        infer_in_nest(lw, alternative->nest, variables);
+    }
+}
+
+// All the nests that share loops must be split before what is computed in those is inferred.
+static void infer_in_step(Lowering *lw, NestList nests, const Map *boxes) {
+    if (nests.count > 1) {
+        FOR_EACH (nest, nests)
+            find_loop_ranges(lw, *nest, map_get(boxes, KEY(*nest)));
+        share_variables(lw, nests);
+    }
+    FOR_EACH (nest, nests)
+        apply_splits(lw, *nest, map_get(boxes, KEY(*nest)));
+    FOR_EACH (nest, nests)
+        infer_in_nest(lw, *nest, map_get(boxes, KEY(*nest)));
 }
 
 static void infer_at(Lowering *lw, Level *level) {
     if (level->productions.count == 0) return;
     sweep_checking(lw, level, level->box, true, NULL, NULL);
     slide_windows(lw, level);
+    Map by_nest = {.arena = scratch_arena()};
     FOR_EACH (production, level->productions) {
         Box *boxes = stage_boxes(lw, (*production)->array, (*production)->region);
         for (int s = 0; s < (*production)->stages.count; s++)
-            infer_in_nest(lw, (*production)->stages.items[s], boxes[s]);
+            if (boxes[s]) map_put(&by_nest, KEY((*production)->stages.items[s]), boxes[s]);
     }
+    FOR_EACH (step, level->steps)
+        infer_in_step(lw, *step, &by_nest);
 }
 
 void infer_regions(Lowering *lw) {

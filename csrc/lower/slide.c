@@ -57,18 +57,22 @@ static bool only_ends(Expr guard, Expr variable) {
                                             solution.is_exact && !solution.interval.min);
 }
 
+static bool skips_only_the_end(const Level *level, Expr variable) {
+    FOR_EACH (guard, level->guards)
+        if (!only_ends(*guard, variable)) return false;
+    return !depends_on(level->nest->production->is_needed, variable);
+}
+
 // Whether each iteration of `loop` reaches the production in the same way as the one before.
 static bool repeats_alike(const Production *production, const Level *loop) {
     Expr variable = loop->variable;
     if (depends_on(production->is_needed, variable)) return false;
     for (const Level *level = production->level;; level = level->outer) {
-        FOR_EACH (guard, level->guards)
-            if (!only_ends(*guard, variable)) return false;
+        if (!skips_only_the_end(level, variable)) return false;
+        FOR_EACH (guest, level->guests)
+            if (!skips_only_the_end(*guest, variable)) return false;
         if (level == loop) return true;
         if (iterates(level) && moves_with(level->range, variable)) return false;
-        if (level == level->nest->outermost &&
-            depends_on(level->nest->production->is_needed, variable))
-            return false;
     }
 }
 

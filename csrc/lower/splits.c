@@ -6,7 +6,9 @@
 
 #include "arith/build.h"
 #include "arith/range.h"
+#include "arith/solve.h"
 #include "base/text.h"
+#include "lower/fusion.h"
 #include "lower/messages.h"
 #include "lower/passes.h"
 #include "lower/translate.h"
@@ -82,18 +84,23 @@ static TailStrategy tail_of(const Splitter *self, const Split *split) {
     return whole->must_not_overrun ? TAIL_GUARD_WITH_IF : TAIL_ROUND_UP;
 }
 
-// A condition is tested in the outermost loop that can decide it.
-static void add_guard(Splitter *self, Expr condition) {
-    if (is_value(condition, 1)) return;
+// The outermost loop that can decide it.
+static Level *level_of(const Splitter *self, Expr e) {
     Level *level = self->nest->outermost;
-    while (level->inner && level->depth < condition->depth)
+    while (level->inner && level->depth < e->depth)
         level = level->inner;
-    PUSH(self->lw->arena, level->guards, condition);
+    return level;
 }
 
-// A promise must not outlive its guard, so one is made only of what the nest's loops change.
+static void add_guard(Splitter *self, Expr condition) {
+    Level *level = level_of(self, condition);
+    if (!is_value(condition, 1)) PUSH(self->lw->arena, level->guards, condition);
+}
+
+// A promise must not outlive its guard, so one is made only of what the nest's loops change, and
+// not where the nest's regions are computed for the sake of other nests.
 static Expr promised(const Splitter *self, Expr value, Expr min, Expr max) {
-    if (value->depth < self->nest->outermost->depth)
+    if (value->depth < self->nest->outermost->depth || is_pooled(level_of(self, value)))
         return min ? clamp(value, min, max) : minimum(value, max);
     return make(OP_PROMISE, INDEX, 3,
                 (Expr[]){value, min ? min : int_like(value, INT64_MIN + 1), max});
@@ -101,14 +108,16 @@ static Expr promised(const Splitter *self, Expr value, Expr min, Expr max) {
 
 // Whether two lanes or threads could meet at a point that only one of them has a new value for.
 static bool blend_would_race(const Splitter *self, const Split *split) {
-    bool has_fuse = false;
-    FOR_EACH (other, self->nest->schedule->splits)
-        has_fuse |= other->is_fuse;
+    const Stage *stage = self->nest->schedule;
+    // Another split's tail may fold the extra points back onto real ones.
+    bool is_tangled = stage->variables.items[split->whole].kind == VARIABLE_DERIVED;
+    FOR_EACH (other, stage->splits)
+        is_tangled |= other->is_fuse;
     for (const Level *level = self->nest->outermost; level; level = level->inner) {
         unsigned dimensions = self->extents[level->loop->variable].dimensions;
         if (runs_at_once(level) && iterates(level) &&
             (dimensions & self->extents[split->whole].dimensions) &&
-            (has_fuse || !depends_on(self->extents[split->inner].value, level->variable)))
+            (is_tangled || !depends_on(self->extents[split->inner].value, level->variable)))
             return true;
     }
     return false;
@@ -127,8 +136,13 @@ static Expr whole_value(Splitter *self, const Split *split) {
     Expr start = add(range.min, mul(self->extents[split->outer].value, factor));
     Expr value = add(start, inner);
     if (is_value(modulo(interval_extent(range), factor), 0) ||
-        is_value(at_most(value, range.max), 1))
-        return value;
+        is_value(at_most(value, range.max), 1)) {
+        // Intervals would pair the latest start with the longest run of a guarded outer loop.
+        bool is_loose = range.min->depth > 0 &&
+                        self->extents[split->outer].value->op == OP_PROMISE &&
+                        !self->extents[split->whole].may_stray;
+        return is_loose ? promised(self, value, range.min, range.max) : value;
+    }
 
     TailStrategy tail = tail_of(self, split);
     switch (tail) {
@@ -174,17 +188,33 @@ static int position_in_definition(const Nest *nest, const Variable *variable) {
                                                 : -1;
 }
 
-static void declare_loops(Splitter *self) {
+// The nest takes part only in the iterations of a shared loop that are within its own range.
+static Expr value_in_shared_loop(Splitter *self, Level *level, Interval own) {
+    Expr value = sub(level->variable, level->shift);
+    ExprList guards = {0};
+    split_conjunction(interval_contains(own, between(value, value)), &guards);
+    FOR_EACH (guard, guards)
+        PUSH(self->lw->arena, level->guards, *guard);
+    if (own.min == own.max) return own.min;
+    return guards.count ? promised(self, value, own.min, own.max) : value;
+}
+
+static Expr value_in_own_loop(Splitter *self, Level *level, Interval range) {
     Lowering *lw = self->lw;
+    const char *name =
+        arena_print(lw->arena, "%s.%s", self->nest->definition->array->name, level->name);
+    level->range = range;
+    level->variable = range.min == range.max
+                          ? range.min
+                          : new_loop_variable(lw->graph, name, level->depth, range);
+    return level->variable;
+}
+
+static void declare_loops(Splitter *self) {
     for (Level *level = self->nest->outermost; level; level = level->inner) {
         Extent *extent = &self->extents[level->loop->variable];
-        const char *name =
-            arena_print(lw->arena, "%s.%s", self->nest->definition->array->name, level->name);
-        level->range = extent->range;
-        level->variable = extent->value =
-            extent->range.min == extent->range.max
-                ? extent->range.min
-                : new_loop_variable(lw->graph, name, level->depth, extent->range);
+        extent->value =
+            (level->shift ? value_in_shared_loop : value_in_own_loop)(self, level, extent->range);
         level->scope = scope_new(level->depth);
         level->scope.keeps_promises = true;
     }
@@ -216,11 +246,10 @@ static void guard_with_predicate(Splitter *self, Box values) {
             add_guard(self, rewrite(&substitution.rewriter, *condition));
 }
 
-void apply_splits(Lowering *lw, Nest *nest, Box variables) {
+static Splitter divide_ranges(Lowering *lw, Nest *nest, Box variables) {
     const Stage *stage = nest->schedule;
     Splitter self = {lw, nest, NEW_ARRAY(scratch_arena(), Extent, stage->variables.count)};
     Expr zero = index_constant(lw->graph, 0);
-    nest->is_new = bool_constant(lw->graph, true);
     for (int i = 0; i < stage->variables.count; i++) {
         const Variable *variable = &stage->variables.items[i];
         int position = position_in_definition(nest, variable);
@@ -229,6 +258,19 @@ void apply_splits(Lowering *lw, Nest *nest, Box variables) {
     }
     FOR_EACH (split, stage->splits)
         divide_range(&self, split);
+    return self;
+}
+
+void find_loop_ranges(Lowering *lw, Nest *nest, Box variables) {
+    Splitter self = divide_ranges(lw, nest, variables);
+    for (Level *level = nest->outermost; level; level = level->inner)
+        level->range = self.extents[level->loop->variable].range;
+}
+
+void apply_splits(Lowering *lw, Nest *nest, Box variables) {
+    const Stage *stage = nest->schedule;
+    Splitter self = divide_ranges(lw, nest, variables);
+    nest->is_new = bool_constant(lw->graph, true);
     declare_loops(&self);
     for (int i = stage->splits.count - 1; i >= 0; i--)
         join_values(&self, &stage->splits.items[i]);

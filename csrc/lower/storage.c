@@ -25,9 +25,10 @@ static int compare_with_production(const void *array, const void *production) {
 Storage *storage_at(const Level *level, const Array *array) {
     if (array->external) return array->external;
     for (; level; level = level->outer) {
-        if (level->productions.count == 0) continue;
+        const Level *host = level->host ? level->host : level;
+        if (host->productions.count == 0) continue;
         Production *const *found = (Production *const *)bsearch(
-            array, (const void *)level->productions.items, (size_t)level->productions.count,
+            array, (const void *)host->productions.items, (size_t)host->productions.count,
             sizeof(Production *), compare_with_production);
         if (found) return (*found)->storage;
     }
@@ -35,13 +36,15 @@ Storage *storage_at(const Level *level, const Array *array) {
 }
 
 Interval widen_to(Interval interval, Level *from, const Level *to) {
-    for (; from != to; from = from->outer)
+    for (; from->depth > to->depth; from = from->outer)
         if (iterates(from)) interval = interval_hull(&from->scope, interval);
     return interval;
 }
 
 Box add_touched(Lowering *lw, Box into, const Nest *nest, const Access *access,
                 const Level *level) {
+    FOR_EACH (guest, level->guests)
+        if ((*guest)->nest == nest) return add_touched(lw, into, nest, access, *guest);
     bool is_own = level->nest == nest;
     Scope scope = scope_of(nest->definition, is_own ? level->box : nest->whole);
     Box box = add_footprint(lw, NULL, &scope, nest->definition, access);
@@ -55,8 +58,7 @@ Box add_touched(Lowering *lw, Box into, const Nest *nest, const Access *access,
 
 // Which of the level's steps the nest runs in.
 static int step_within(const Level *level, const Nest *nest) {
-    if (nest == level->nest) return level->steps.count;
-    while (nest->production->level->nest != level->nest)
+    while (nest->production->level->depth > level->depth)
         nest = nest->production->level->nest;
     return nest->production->level == level ? nest->step : level->steps.count;
 }

@@ -126,6 +126,21 @@ def test_lanes_that_overlap_in_a_blend_do_not_undo_each_other():
         assert_array_equal(run(f, size), np.arange(size) + 1)
 
 
+def test_a_blend_does_not_undo_points_that_an_outer_tail_moves_it_onto():
+    f = hl.lambda_func(x, x + 1)
+    f.split(x, xo, xi, 2).split(xo, yo, yi, 2, Tail.RoundUpAndBlend).vectorize(yi)
+    assert_array_equal(run(f, 6), np.arange(6) + 1)
+
+
+def test_a_sliding_region_that_is_split_twice_needs_no_more_input():
+    image, width, f, g = hl.ImageParam(hl.Int(32), 1), hl.Param(hl.Int(32)), *hl.funcs("f g")
+    f[x] = image[x]
+    g[x] = f[x]
+    g.split(x, x, xi, width).vectorize(xi, 2)
+    f.store_at(g, x).compute_at(g, xi).split(x, xo, xi, 1).split(xo, yo, yi, 2)
+    assert_array_equal(hl.jit(g, [image, width])(np.array([4, 5], np.int32), 1), [4, 5])
+
+
 @pytest.mark.parametrize("size", [1, 5, 31, 33])
 def test_default_tails_need_no_more_input_and_no_more_output(size):
     image, f, g = hl.ImageParam(hl.Int(32), 2), hl.Func("f"), hl.Func("g")

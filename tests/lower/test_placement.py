@@ -153,3 +153,32 @@ def test_an_unscheduled_reduction_inside_every_point_is_warned_of():
     histogram.compute_root()
     total.compute_root()
     assert_array_equal(run(out, 9, 9), result)
+
+
+def gradients(offset):
+    """Two Funcs that read a third, and one that reads them `offset` rows apart."""
+    f, across, down, out = hl.funcs("f across down out")
+    f[x, y] = noted(x * x + y * y, x, y)
+    across[x, y] = f[x + 1, y] - f[x, y]
+    down[x, y] = f[x, y + 1] - f[x, y]
+    out[x, y] = across[x, y] + 10 * down[x, y + offset]
+    down.compute_root().compute_with(across.compute_root(), x)
+    return f.compute_at(across, y), out
+
+
+@pytest.mark.parametrize(("slides", "count"), [(False, 4 * 2 * 6), (True, 5 * 6)])
+def test_stages_that_share_a_loop_share_what_is_computed_in_it(slides, count, printed):
+    f, out = gradients(0)
+    if slides:
+        f.store_root()
+    assert_array_equal(out.realize([5, 4]), 2 * grid(5, 1) + 20 * np.arange(4)[:, None] + 11)
+    assert len(printed()) == count
+
+
+@pytest.mark.parametrize("offset", [-7, -1, 2])
+def test_a_shared_producer_serves_each_stage_over_its_own_range(offset):
+    f, out = gradients(offset)
+    rows = np.arange(4)[:, None] + offset
+    assert_array_equal(run(out, 5, 4), 2 * grid(5, 1) + 20 * rows + 11)
+    f.store_root()
+    assert_array_equal(run(out, 5, 4), 2 * grid(5, 1) + 20 * rows + 11)
