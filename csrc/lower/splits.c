@@ -135,14 +135,12 @@ static Expr whole_value(Splitter *self, const Split *split) {
     Expr factor = factor_of(self->lw, split), inner = self->extents[split->inner].value;
     Expr start = add(range.min, mul(self->extents[split->outer].value, factor));
     Expr value = add(start, inner);
+    // Intervals would pair the ends of a moving range with those of a guarded outer loop.
+    bool is_loose = range.min->depth > 0 && !self->extents[split->whole].may_stray &&
+                    self->extents[split->outer].value->op == OP_PROMISE;
     if (is_value(modulo(interval_extent(range), factor), 0) ||
-        is_value(at_most(value, range.max), 1)) {
-        // Intervals would pair the latest start with the longest run of a guarded outer loop.
-        bool is_loose = range.min->depth > 0 &&
-                        self->extents[split->outer].value->op == OP_PROMISE &&
-                        !self->extents[split->whole].may_stray;
+        is_value(at_most(value, range.max), 1))
         return is_loose ? promised(self, value, range.min, range.max) : value;
-    }
 
     TailStrategy tail = tail_of(self, split);
     switch (tail) {
@@ -157,7 +155,7 @@ static Expr whole_value(Splitter *self, const Split *split) {
     }
     default:
         add_guard(self, at_most(value, range.max));
-        return promised(self, value, NULL, range.max);
+        return promised(self, value, is_loose ? range.min : NULL, range.max);
     }
     self->extents[split->whole].may_stray = true;
     return value;

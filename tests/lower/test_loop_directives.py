@@ -132,12 +132,13 @@ def test_a_blend_does_not_undo_points_that_an_outer_tail_moves_it_onto():
     assert_array_equal(run(f, 6), np.arange(6) + 1)
 
 
-def test_a_sliding_region_that_is_split_twice_needs_no_more_input():
+@pytest.mark.parametrize("factor", [1, 2])
+def test_a_sliding_region_that_is_split_twice_needs_no_more_input(factor):
     image, width, f, g = hl.ImageParam(hl.Int(32), 1), hl.Param(hl.Int(32)), *hl.funcs("f g")
     f[x] = image[x]
     g[x] = f[x]
     g.split(x, x, xi, width).vectorize(xi, 2)
-    f.store_at(g, x).compute_at(g, xi).split(x, xo, xi, 1).split(xo, yo, yi, 2)
+    f.store_at(g, x).compute_at(g, xi).split(x, xo, xi, factor).split(xo, yo, yi, 2)
     assert_array_equal(hl.jit(g, [image, width])(np.array([4, 5], np.int32), 1), [4, 5])
 
 

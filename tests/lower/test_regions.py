@@ -118,4 +118,4 @@ def test_an_index_from_data_wraps_even_where_it_also_depends_on_a_coordinate():
     table, data = hl.Buffer(np.arange(4, dtype=np.int32)), hl.ImageParam(hl.Int(32), 1)
     f = hl.lambda_func(x, table[hl.clamp(hl.i32(hl.f32(data[x]) * x) + 3, 0, 3)])
     values = np.array([7, -2, 2**30], np.int32)
-    assert_array_equal(hl.jit(f, [data])(values), [3, 1, 0])
+    assert_array_equal(hl.jit(f, [data], autoschedule=False)(values), [3, 1, 0])
