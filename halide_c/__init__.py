@@ -30,6 +30,7 @@ from ._func_ref import *
 from ._generator import *
 from ._generator_context import *
 from ._generator_fields import *
+from ._gradients.derivative import *
 from ._kernel import *
 from ._math import *
 from ._module import *

@@ -12,8 +12,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from . import _bfloat
 from ._native import BoundsError
-from ._type import Bool, Float, Int, Type, UInt
+from ._type import BFloat, Bool, Float, Int, Type, UInt
 
 Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
 Axes: TypeAlias = tuple[int, ...]
@@ -33,6 +34,7 @@ _DTYPES: dict[Type, np.dtype[Any]] = {
         *map(Float, (16, 32, 64)),
     )
 }
+_DTYPES[BFloat(16)] = _bfloat.DTYPE
 _TYPES = {dtype: each for each, dtype in _DTYPES.items()}
 SUPPORTED = "bool, integers of 8 to 64 bits, float16, float32 and float64"
 
@@ -109,7 +111,7 @@ def checked_sizes(sizes: Sequence[int]) -> Axes:
     return extents
 
 
-def _choose_strides(region: Region, innermost_first: Sequence[int]) -> list[int]:
+def choose_strides(region: Region, innermost_first: Sequence[int]) -> list[int]:
     """Gives each free dimension the least stride that keeps it clear of the others."""
     strides = [stride or 0 for _, _, stride in region]
     taken = [(abs(stride), extent) for _, extent, stride in region if stride]
@@ -131,7 +133,7 @@ def allocate(
 ) -> Array:
     """A view of uninitialised memory, whose first element is aligned for any vector."""
     extents = [extent for _, extent, _ in region]
-    strides = [stride * dtype.itemsize for stride in _choose_strides(region, innermost_first)]
+    strides = [stride * dtype.itemsize for stride in choose_strides(region, innermost_first)]
     alignment = max(alignment, _ALIGNMENT)
     before = after = 0
     if all(extents):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
 
 import numpy as np
 
-from . import _native
+from . import _bfloat, _native
 from ._arrays import (
     COORDINATES,
     SUPPORTED,
@@ -20,6 +20,7 @@ from ._arrays import (
     allocate,
     as_array,
     checked_sizes,
+    choose_strides,
     dtype_of,
     inverse,
     is_array_like,
@@ -185,7 +186,9 @@ class Buffer(Residence):
 
     def _region(self) -> list[tuple[int, int, int]]:
         view = self._outline
-        strides = (stride // view.itemsize for stride in view.strides)
+        strides = [stride // view.itemsize for stride in view.strides]
+        if self._is_query and self._dropped and len(self._dropped.region) == view.ndim:
+            strides = [stride or 0 for _, _, stride in self._dropped.region]
         return list(zip(self._mins, view.shape, strides, strict=True))
 
     # Other ways to make one.
@@ -210,6 +213,25 @@ class Buffer(Residence):
         order = inverse([abs(stride) for stride in model._outline.strides])
         view = allocate(dtype_of(model.type()), region, order)
         return Buffer._of(view, model._mins, model._axes, name)
+
+    @staticmethod
+    def make_bounds_query(type: Type, sizes: Sequence[int], name: str = "") -> Buffer:
+        """A Buffer with no memory. A run that is given one only sets its shape to what it needs.
+
+        `allocate` then makes it an ordinary Buffer.
+        """
+        extents = checked_sizes(listed(sizes))
+        strides = choose_strides([(0, extent, None) for extent in extents], range(len(extents)))
+        query = Buffer()
+        query._ask_for(type, [(0, *pair) for pair in zip(extents, strides, strict=True)])
+        query._christen(name)
+        return query
+
+    def _ask_for(self, element: Type, region: Region) -> None:
+        nothing = np.zeros((), dtype_of(element))
+        view = np.broadcast_to(nothing, [extent for _, extent, _ in region])
+        self._become(view, [low for low, _, _ in region], reversal(len(region)))
+        self._dropped, self._is_query = _Dropped(nothing.dtype, region), True
 
     def copy(self) -> Buffer:
         """A new Buffer with the same coordinates and values."""
@@ -354,9 +376,11 @@ class Buffer(Residence):
             raise IndexError(f"The coordinates {list(where)} are outside {self!r}.")
         return offsets
 
-    def _element(self, value: object) -> bool | int | float:
+    def _element(self, value: object) -> bool | int | float | tuple[int]:
         number = value if isinstance(value, int | float) else plain_number(value)
         dtype = self._outline.dtype
+        if number is not None and dtype == _bfloat.DTYPE:
+            return (_bfloat.to_bits(number),)
         if number is not None and dtype.kind in "fb":
             return number
         if isinstance(number, int) and np.iinfo(dtype).min <= number <= np.iinfo(dtype).max:
@@ -366,7 +390,10 @@ class Buffer(Residence):
     def __getitem__(self, where: Index) -> Any:
         """An element; or an Expr that reads one, unless the coordinates are all integers."""
         offsets = self._offsets(where)
-        return self._load(where) if offsets is None else self._readable().item(offsets)
+        if offsets is None:
+            return self._load(where)
+        element = self._readable().item(offsets)
+        return _bfloat.from_bits(*element) if isinstance(element, tuple) else element
 
     def __setitem__(self, where: int | Sequence[int], value: float) -> None:
         offsets = self._offsets(where)
@@ -384,7 +411,7 @@ class Buffer(Residence):
 
     def all_equal(self, value: float) -> bool:
         """Whether every element has this value."""
-        return bool((self._readable() == self._outline.dtype.type(self._element(value))).all())
+        return bool((self._readable() == np.array(self._element(value), self._outline.dtype)).all())
 
     def for_each_element(self, f: Callable[[list[int]], object]) -> None:
         """Calls `f` with the coordinates of each element, the first changing fastest."""
@@ -517,6 +544,7 @@ class Buffer(Residence):
         dtype, region = self._blueprint()
         self._forget_device()
         self._become(allocate(dtype, region, ()), self._mins)
+        self._is_query = False
 
 
 def as_buffer(image: Any, axes: Axes | None = None) -> Buffer:

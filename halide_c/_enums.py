@@ -30,6 +30,7 @@ class TypeCode(Choice):
     UInt = 1
     Float = 2
     Handle = 3
+    BFloat = 4
 
 
 class TailStrategy(Choice):

@@ -18,7 +18,7 @@ from ._buffer import Buffer
 from ._func import Func
 from ._native import HalideError
 from ._param import ImageParam, Param
-from ._type import Bool, Float, Int, Type, UInt
+from ._type import BFloat, Bool, Float, Int, Type, UInt
 
 __all__ = ["GeneratorParam", "InputBuffer", "InputScalar", "OutputBuffer", "OutputScalar"]
 
@@ -27,7 +27,7 @@ TypeLike: TypeAlias = Type | type | str
 _TYPES: dict[Any, Type] = {bool: Bool(), int: Int(32), float: Float(32), "bool": Bool()}
 _TYPES |= {str(kind(bits)): kind(bits) for kind in (Int, UInt) for bits in (8, 16, 32, 64)}
 _TYPES |= {str(Float(bits)): Float(bits) for bits in (16, 32, 64)}
-_TYPES["bfloat16"] = Type._of(4, 16, 1)
+_TYPES["bfloat16"] = BFloat(16)
 
 
 def _to_type(value: TypeLike) -> Type:

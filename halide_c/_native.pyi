@@ -243,6 +243,15 @@ memoize_tag: _Function[..., Expr]
 region: _Function[..., Expr]
 extern_name: _Function[..., str]
 
+# pyext/terms.c
+
+define_over: _Function[..., None]
+prefer_root: _Function[..., None]
+term_address: _Function[..., int]
+term_parts: _Function[..., tuple[str, tuple[Expr, ...], Any, int]]
+substitute: _Function[..., tuple[Expr, ...]]
+stage_predicate: _Function[..., Expr]
+
 # pyext/target.c
 
 _parse_target: _Function[..., Any]
@@ -272,6 +281,7 @@ class BufferBase:
     @property
     def _outline(self) -> Array: ...
     _mirror: object
+    _is_query: bool
     def name(self) -> str: ...
     def set_name(self, name: str, /) -> None: ...
     def defined(self) -> bool: ...

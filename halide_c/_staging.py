@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ._arrays import COORDINATES, Array, address_of, allocate, dtype_of, inverse, type_of
+from ._bounds_query import answer_queries, is_query
 from ._buffer import Buffer, as_buffer
 from ._native import BoundsError, Executable, HalideError, ParamError
 from ._running import Slot, array_of, as_image, shapes_of
@@ -31,8 +32,11 @@ def _image(slot: Slot, value: Any) -> Buffer | Array:
 def check_image(slot: Slot, array: Array) -> None:
     """Raises unless the slot can take the array, or a copy of it."""
     if type_of(array.dtype) != slot.type:
-        name = f"np.{dtype_of(slot.type).type.__name__}"
+        dtype = dtype_of(slot.type)
+        name = str(dtype) if dtype.names else f"np.{dtype.type.__name__}"
         fix = f"Make it with dtype={name}" if slot.is_output else f"Convert it with .astype({name})"
+        if dtype.names and not slot.is_output:
+            fix = f"Pass its bits with .view({name})"
         raise BoundsError(
             f"{slot} has type {slot.type}, but was given an array of {array.dtype.name}. {fix}, or "
             "change the type in the pipeline."
@@ -115,6 +119,9 @@ def _stand_in(slot: Slot, image: Buffer) -> Buffer:
 
 def run_staged(executable: Executable, values: list[Any]) -> None:
     """Runs it as if each image were a separate, ordinary array."""
+    if any(map(is_query, values)):
+        answer_queries(executable, values)
+        return
     slots = executable.slots
     try:
         images = checked_images(slots, values)

@@ -11,9 +11,9 @@ from ._enums import TypeCode
 if TYPE_CHECKING:
     from ._expr import Expr
 
-__all__ = ["Bool", "Float", "Handle", "Int", "Type", "UInt"]
+__all__ = ["BFloat", "Bool", "Float", "Handle", "Int", "Type", "UInt"]
 
-_INT, _UINT, _FLOAT, _HANDLE = (int(code) for code in TypeCode)
+_INT, _UINT, _FLOAT, _HANDLE, _BFLOAT = (int(code) for code in TypeCode)
 _SIGNIFICAND_BITS = {16: 11, 32: 24, 64: 53}
 
 
@@ -86,8 +86,8 @@ class Type:
         return self._fields[0] == _UINT
 
     def is_float(self) -> bool:
-        """Whether it is a float."""
-        return self._fields[0] == _FLOAT
+        """Whether it is a float or a bfloat."""
+        return self._fields[0] in (_FLOAT, _BFLOAT)
 
     def is_handle(self) -> bool:
         """Whether it is an opaque pointer."""
@@ -130,9 +130,10 @@ class Type:
             return self == other
         theirs = other._integers()
         if not theirs:
-            return self.is_float() and other.is_float() and other.bits() <= self.bits()
+            return self.is_float() and other.is_float() and other.bits() < self.bits()
         if self.is_float():
-            return other.bits() <= _SIGNIFICAND_BITS.get(self.bits(), 0)
+            digits = 8 if self._fields[0] == _BFLOAT else _SIGNIFICAND_BITS.get(self.bits(), 0)
+            return other.bits() <= digits
         return theirs[0] in self._integers() and theirs[-1] in self._integers()
 
     def __eq__(self, other: object) -> bool:
@@ -162,6 +163,11 @@ def UInt(bits: int, lanes: int = 1) -> Type:
 def Float(bits: int, lanes: int = 1) -> Type:
     """An IEEE floating-point type."""
     return Type._of(_FLOAT, bits, lanes)
+
+
+def BFloat(bits: int, lanes: int = 1) -> Type:
+    """With 16 bits, the top half of a float32: its range, with 8 bits of precision."""
+    return Type._of(_BFLOAT, bits, lanes)
 
 
 def Bool(lanes: int = 1) -> Type:

@@ -5,8 +5,14 @@
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <numpy/arrayobject.h>
 
+static PyArray_Descr *bfloat_record; // As in halide_c/_bfloat.py.
+
 int import_numpy(void) {
-    return PyArray_ImportNumPyAPI();
+    if (PyArray_ImportNumPyAPI() < 0) return -1;
+    PyObject *fields = Py_BuildValue("[(ss)]", "bfloat16", "u2");
+    bool is_made = fields && PyArray_DescrConverter(fields, &bfloat_record);
+    Py_XDECREF(fields);
+    return is_made ? 0 : -1;
 }
 
 bool is_array(PyObject *value) {
@@ -37,6 +43,11 @@ bool array_type(PyObject *array, Type *type) {
         [NPY_DOUBLE] = {TYPE_FLOAT, 64},
     };
     int number = PyArray_TYPE((PyArrayObject *)array);
+    if (number == NPY_VOID &&
+        PyArray_EquivTypes(PyArray_DESCR((PyArrayObject *)array), bfloat_record)) {
+        *type = (Type){TYPE_BFLOAT, 16, 1};
+        return true;
+    }
     if (number < 0 || number > NPY_HALF || !types[number].bits) return false;
     *type = (Type){types[number].code, types[number].bits, 1};
     return true;
@@ -54,7 +65,7 @@ PyObject *describe_image(PyObject *image, const Layout *layout, Type type, int r
     const BufferObject *owner = NULL;
     if (!PyArray_CheckExact(image) && is_buffer(image)) {
         owner = (const BufferObject *)image;
-        image = owner->view;
+        image = owner->is_query ? NULL : owner->view;
     }
     PyArrayObject *array = (PyArrayObject *)image;
     if (!array || !PyArray_Check(image) || !is_usable(array, type, rank, is_written)) return NULL;

@@ -188,7 +188,19 @@ static PyMethodDef buffer_methods[] = {
     {0},
 };
 
+static PyObject *get_is_query(PyObject *self, void *closure) {
+    (void)closure;
+    return PyBool_FromLong(((BufferObject *)self)->is_query);
+}
+
+static int set_is_query(PyObject *self, PyObject *value, void *closure) {
+    (void)closure;
+    ((BufferObject *)self)->is_query = value == Py_True;
+    return 0;
+}
+
 static PyGetSetDef buffer_properties[] = {
+    {"_is_query", get_is_query, set_is_query, NULL, NULL},
     {"_view", get_view, NULL, NULL, NULL},
     {"_outline", get_outline, NULL, NULL, NULL},
     {"_mirror", get_mirror, set_mirror, NULL, NULL},

@@ -108,3 +108,4 @@ int add_primitives(PyObject *module);
 int add_declaration_functions(PyObject *module);
 int add_ahead_functions(PyObject *module);
 int add_request_primitives(PyObject *module);
+int add_term_primitives(PyObject *module);

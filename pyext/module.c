@@ -53,6 +53,7 @@ static int (*const parts[])(PyObject *module) = {
     add_functions,
     add_primitives,
     add_request_primitives,
+    add_term_primitives,
     add_target_types,
     add_calling_types,
     add_inspection_functions,

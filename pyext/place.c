@@ -8,7 +8,8 @@ static bool is_in_package(PyObject *frame) {
     PyObject *globals = PyObject_GetAttrString(frame, "f_globals");
     PyObject *package = globals ? PyDict_GetItemString(globals, "__package__") : NULL;
     bool is_ours = package && PyUnicode_Check(package) &&
-                   PyUnicode_CompareWithASCIIString(package, "halide_c") == 0;
+                   (PyUnicode_CompareWithASCIIString(package, "halide_c") == 0 ||
+                    PyUnicode_CompareWithASCIIString(package, "halide_c._gradients") == 0);
     Py_XDECREF(globals);
     return is_ours;
 }

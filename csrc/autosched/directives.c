@@ -28,6 +28,7 @@ static void clear_stage(Stage *stage) {
 }
 
 void clear_schedule(Func *func) {
+    func->computed_at.kind = LEVEL_INLINE; // Adjoints are at the root with no directive.
     if (!func->is_scheduled) return;
     FOR_EACH (stage, func->stages)
         clear_stage(*stage);

@@ -137,3 +137,11 @@ def test_evaluate_gives_python_numbers():
     assert values == (8, 0.1, True)
     assert list(map(type, values)) == [int, float, bool]
     assert hl.evaluate_may_gpu(hl.sum(hl.RDom([(0, 5)]).x)) == 10
+
+
+def test_undef_and_gather_are_scheduled_automatically():
+    f = hl.Func()
+    f[x, y] = hl.undef(hl.Int(32))
+    f[x, hl.scatter([0, 1])] = f[x, hl.gather([1, 0])]
+    data = np.arange(3000, dtype=np.int32).reshape(3, -1)
+    assert (hl.jit(f)(out=data.copy()) == data[[1, 0, 2]]).all()

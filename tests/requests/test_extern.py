@@ -237,3 +237,19 @@ def test_a_tiff_file_can_be_read(tmp_path):
     dumped(tmp_path / "f.tiff")
     with pillow.open(tmp_path / "f.tiff") as image:
         assert np.array(image).tolist() == [[0, 1, 2], [3, 4, 5]]
+
+
+@in_c
+def test_the_stages_around_extern_ones_are_scheduled_automatically(tmp_path):
+    image = hl.ImageParam(INT, 1, "image")
+    squares = hl.lambda_func(x, hl.BoundaryConditions.repeat_edge(image)[x] ** 2)
+    first, second = neighbours(squares, 1), hl.Func()
+    between = hl.lambda_func(x, first[x] + 1)
+    between.debug_to_file(tmp_path / "between.npy")
+    second.define_extern(lambda given, out: np.cumsum(given, out=out), [between], INT, 1)
+    kernel = hl.jit(second, [image])
+    data = np.arange(100_000, dtype=np.int32) % 50
+    padded = np.pad(data, 1, "edge") ** 2
+    assert (kernel(data) == np.cumsum(padded[:-2] + padded[2:] + 1)).all()
+    assert np.load(tmp_path / "between.npy").shape == data.shape
+    assert "vectorize" in kernel.source("schedule")

@@ -1,0 +1,98 @@
+"""propagate_adjoints, and the Derivative that it returns."""
+
+from __future__ import annotations
+
+import operator
+from typing import TYPE_CHECKING, Any, overload
+
+from .. import _native
+from .._buffer import Buffer, as_buffer
+from .._expr import Ranges, flatten_ranges
+from .._func import Func
+from .._native import HalideError
+from .._operators import cast
+from .._param import ImageParam, Param
+from .._support import wrong_call
+from .._type import Float
+
+if TYPE_CHECKING:
+    from .._arrays import Array
+    from .network import Network, Quantity
+
+__all__ = ["Derivative", "propagate_adjoints"]
+
+
+class Derivative:
+    """The gradient of an output, from `propagate_adjoints`.
+
+    `d[image]`, `d[param]` and `d[func]` are Funcs with the coordinates of what they are the
+    gradient for. `d[func]` is for its first definition, and `d[func, i]` for the values that update
+    `i` leaves. Indexing it with something that the output does not read gives an undefined Func.
+    """
+
+    __slots__ = ("_funcs", "_network")
+
+    def __init__(self, network: Network, /) -> None:
+        self._network = network
+        self._funcs: dict[Quantity, Func] = {}
+
+    def __getitem__(self, key: Func | ImageParam | Buffer | Param | tuple[Func, int]) -> Func:
+        subject, update = key if isinstance(key, tuple) else (key, -1)
+        if not isinstance(subject, Func | ImageParam | Buffer | Param):
+            raise TypeError(f"Expected a Func, an ImageParam, a Buffer or a Param, not {key!r}.")
+        versions = self._network.versions.get(id(subject), [])
+        if not 0 <= operator.index(update) + 1 < len(versions):
+            return Func()
+        quantity = versions[update + 1]
+        if quantity not in self._funcs:
+            self._funcs[quantity] = self._joined(quantity)
+        return self._funcs[quantity]
+
+    def _joined(self, quantity: Quantity) -> Func:
+        adjoints = self._network.adjoints(quantity)
+        if len(adjoints) == 1 and adjoints[0] is not None:
+            return adjoints[0]
+        func, point = Func(f"d_{quantity.subject.name()}"), quantity.variables()
+        zero = cast(self._network.element, 0)
+        func[point] = [zero if each is None else each[point] for each in adjoints]
+        return func
+
+
+@overload
+def propagate_adjoints(output: Func, /) -> Derivative: ...
+@overload
+def propagate_adjoints(output: Func, adjoint: Buffer | Array | ImageParam, /) -> Derivative: ...
+@overload
+def propagate_adjoints(output: Func, adjoint: Func, bounds: Ranges, /) -> Derivative: ...
+def propagate_adjoints(output: Func, adjoint: Any = None, bounds: Any = None, /) -> Derivative:
+    """The gradient of a Func of no dimensions, such as a loss, with respect to all that it reads.
+
+    For any other Func, it is the gradient of the sum of `output * adjoint`: over the whole of an
+    image, or for a Func over `bounds`, a `(min, extent)` for each dimension. Gradients are float32,
+    or float64 if the output is.
+    """
+    from .network import Network  # Here, to keep importing the package quick.
+
+    if not isinstance(output, Func) or isinstance(adjoint, Func) != (bounds is not None):
+        raise wrong_call("output", "output, image", "output, func, bounds")
+    types, rank = output.types(), output.dimensions()
+    described = f"{output.name()} ({_native.func_place(output)})"
+    if adjoint is None:
+        if rank or len(types) > 1:
+            raise HalideError(f"{described} is not one number. Sum it, or give its adjoint.")
+        adjoint, flat = Func(1.0), []
+    elif bounds is None:
+        image = adjoint if isinstance(adjoint, ImageParam) else as_buffer(adjoint)
+        fields = (_native.image_min, _native.image_extent)
+        flat = [field(image, d) for d in range(image.dimensions()) for field in fields]
+        adjoint = Func(image)
+    else:
+        flat = flatten_ranges(bounds)
+    if (adjoint.dimensions(), len(flat), adjoint.outputs()) != (rank, 2 * rank, len(types)):
+        raise HalideError(
+            f"{described} has {rank} dimensions and {len(types)} values, but its adjoint has "
+            f"{adjoint.dimensions()} and {adjoint.outputs()}, with {len(flat) // 2} bounds."
+        )
+    element = Float(64 if Float(64) in types else 32)
+    region = list(zip(flat[::2], flat[1::2], strict=True))
+    return Derivative(Network(output, adjoint, region, element))
