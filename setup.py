@@ -33,14 +33,21 @@ VERSION_SOURCE = Path("csrc/driver/version.c")
 EXPORTS = Path("pyext/exports.map")
 
 # What code that is compiled ahead of time links with, and the files that go with it.
-RUNTIME_SOURCES = sorted(
-    [
-        *Path("csrc/runtime").glob("*.c"),
-        *Path("csrc/standalone").glob("*.c"),
+RUNTIME_FOLDERS = ["runtime", "standalone", "device"]
+RUNTIMES = {
+    "runtime-opencl": [
         Path("csrc/cpu/lanes.c"),
+        *(path for path in SOURCES if path.parent.name in RUNTIME_FOLDERS),
     ]
-)
-SHIPPED_SOURCES = [Path("csrc/standalone/abi.h"), Path("pyext/template/extension.c")]
+}
+RUNTIMES["runtime"] = [
+    path for path in RUNTIMES["runtime-opencl"] if not re.search("device|opencl", str(path))
+]
+SHIPPED_SOURCES = [
+    Path("csrc/standalone/abi.h"),
+    Path("csrc/standalone/prelude.h"),
+    Path("pyext/template/extension.c"),
+]
 SHIPPED = Path("halide_c/_aot/shipped")
 
 # Contraction would fuse multiplies and adds, and the reference evaluator must round each.
@@ -151,10 +158,10 @@ def with_headers(path: Path, seen: set[Path]) -> str:
     return re.sub(r'#include "(.*)".*\n', paste, text)
 
 
-def runtime_source() -> str:
+def runtime_source(sources: list[Path]) -> str:
     """The runtime as one file. A static name that an earlier file has used gains a suffix."""
     parts, seen, taken = ["#define _GNU_SOURCE"], set(), set()
-    for path in RUNTIME_SOURCES:
+    for path in sources:
         text = with_headers(path, seen)
         names = set(re.findall(r"^(?:\S+ )?static [^(=]*?(\w+)[(;]", path.read_text(), re.M))
         for name in sorted(names & taken):
@@ -164,27 +171,42 @@ def runtime_source() -> str:
     return "\n".join(parts)
 
 
-def ship_runtime(destination: Path) -> None:
-    """Builds the runtime for this machine, and for the other if its cross-compiler is here."""
-    destination.mkdir(parents=True, exist_ok=True)
-    (destination / "runtime.c").write_text(runtime_source())
-    shipped, headers = [*SHIPPED_SOURCES], set()
-    for source in RUNTIME_SOURCES:
-        with_headers(source, headers)
-    for machine in ("x86_64", "aarch64"):
-        is_native = machine == platform.machine()
-        compiler = shlex.split(
-            os.environ.get("CC", "cc") if is_native else f"{machine}-linux-gnu-gcc"
+def ship_runtime(destination: Path, machine: str, compiler: list[str]) -> None:
+    """Builds each runtime as one object, with whatever it needs of the compiler's own library."""
+    objects = {
+        source: Path("build", machine, source.with_suffix(".o"))
+        for source in RUNTIMES["runtime-opencl"]
+    }
+    command = [*compiler, *C_FLAGS, "-O2", "-fPIC", "-fno-asynchronous-unwind-tables", "-MMD", "-c"]
+
+    def compile_one(source: Path) -> bool:
+        return make(
+            objects[source], [*command, str(source)], [source, *included_by(objects[source])]
         )
-        if not shutil.which(compiler[0]):
-            continue
-        shipped.append(Path("build/runtime", f"{machine}.o"))
-        command = [*compiler, *C_FLAGS, "-O2", "-fPIC", "-fno-asynchronous-unwind-tables"]
-        command += ["-r", "-nostdlib", *map(str, RUNTIME_SOURCES), "-lgcc"]
-        if not make(shipped[-1], command, list(headers)):
-            sys.exit(f"Could not compile the runtime for {machine}.")
-    for path in shipped:
+
+    for_each(list(objects), compile_one, f"For {machine}, could not compile")
+    for name, sources in RUNTIMES.items():
+        whole, parts = (
+            Path("build", machine, f"{name}-{machine}.o"),
+            [*map(objects.__getitem__, sources)],
+        )
+        if not make(whole, [*compiler, "-r", "-nostdlib", *map(str, parts), "-lgcc"], parts):
+            sys.exit(f"Could not link the runtime for {machine}.")
+        shutil.copy(whole, destination)
+
+
+def ship_runtimes(destination: Path) -> None:
+    """For this machine, for the other if its cross-compiler is here, and as source."""
+    destination.mkdir(parents=True, exist_ok=True)
+    for path in SHIPPED_SOURCES:
         shutil.copy(path, destination)
+    for name, sources in RUNTIMES.items():
+        (destination / f"{name}.c").write_text(runtime_source(sources))
+    for machine in ("x86_64", "aarch64"):
+        if machine == platform.machine():
+            ship_runtime(destination, machine, shlex.split(os.environ.get("CC", "cc")))
+        elif shutil.which(f"{machine}-linux-gnu-gcc"):
+            ship_runtime(destination, machine, [f"{machine}-linux-gnu-gcc"])
 
 
 class BuildExtension(build_ext):
@@ -220,7 +242,7 @@ class BuildExtension(build_ext):
         destination.parent.mkdir(parents=True, exist_ok=True)
         destination.unlink(missing_ok=True)  # A running process may have the old one mapped.
         shutil.copy(library, destination)
-        ship_runtime(Path(self.build_lib, SHIPPED))
+        ship_runtimes(Path(self.build_lib, SHIPPED))
 
     def copy_extensions_to_source(self) -> None:
         super().copy_extensions_to_source()

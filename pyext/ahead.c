@@ -35,15 +35,58 @@ static Library to_library(PyObject *args, const char **glue) {
     return library;
 }
 
+// Data goes to Python as a list of words, in which a pointer is bytes or another list.
+
+static PyObject *words_of(const void *data, size_t bytes) {
+    PyObject *words = temporary(PyList_New(0));
+    for (size_t start = 0; start < bytes; start += sizeof(uint64_t)) {
+        uint64_t word = 0;
+        memcpy(&word, (const char *)data + start, sizeof word);
+        check(PyList_Append(words, temporary(PyLong_FromUnsignedLongLong(word))) == 0);
+    }
+    return words;
+}
+
+static void point(PyObject *words, size_t offset, PyObject *target) {
+    check(PyList_SetItem(words, (Py_ssize_t)(offset / sizeof(uint64_t)), Py_NewRef(target)) == 0);
+}
+
+static void point_at_text(PyObject *words, size_t offset, const char *text) {
+    if (text) point(words, offset, temporary(PyBytes_FromString(text)));
+}
+
+static PyObject *module_words(const HlcModule *module) {
+    PyObject *kernels = words_of(module->kernels, (size_t)module->kernel_count * sizeof(HlcKernel));
+    for (size_t i = 0; i < (size_t)module->kernel_count; i++) {
+        const HlcKernel *kernel = &module->kernels[i];
+        size_t start = i * sizeof *kernel,
+               bytes = (size_t)kernel->parameter_count * sizeof(HlcParameter);
+        point_at_text(kernels, start + offsetof(HlcKernel, stage), kernel->stage);
+        point_at_text(kernels, start + offsetof(HlcKernel, residents), kernel->residents);
+        point(kernels, start + offsetof(HlcKernel, parameters),
+              temporary(
+                  PyBytes_FromStringAndSize((const char *)kernel->parameters, (Py_ssize_t)bytes)));
+    }
+    PyObject *arrays = words_of(module->arrays, (size_t)module->array_count * sizeof(HlcArray));
+    for (size_t i = 0; i < (size_t)module->array_count; i++)
+        point_at_text(arrays, i * sizeof(HlcArray) + offsetof(HlcArray, name),
+                      module->arrays[i].name);
+    PyObject *words = words_of(module, sizeof *module);
+    point(words, offsetof(HlcModule, kernels), kernels);
+    point(words, offsetof(HlcModule, arrays), arrays);
+    return words;
+}
+
 static PyObject *draft_object(const Draft *draft) {
     PyObject *messages = temporary(PyList_New(0));
     for (int i = 0, code = 0; i < draft->prologue.program->messages.count; i++) {
         const char *format = message_format(scratch_arena(), draft, i, &code);
         check(PyList_Append(messages, temporary(Py_BuildValue("iy", code, format))) == 0);
     }
-    return temporary(Py_BuildValue("sziiO", draft->prologue_name, draft->body_name,
+    return temporary(Py_BuildValue("sziiOOz", draft->prologue_name, draft->body_name,
                                    draft->prologue.value_words, draft->prologue.result_words,
-                                   messages));
+                                   messages, draft->module ? module_words(draft->module) : Py_None,
+                                   draft->kernels));
 }
 
 GUARDED(blueprints, module, args) {
@@ -114,7 +157,7 @@ GUARDED(instruction_sets, module, choice) {
 
 static PyMethodDef functions[] = {
     {"draw_blueprints", blueprints, METH_VARARGS,
-     "For each source, its variants: (prologue, body, value words, result words, messages)."},
+     "For each source, the fields of each of its Drafts: see halide_c/_aot/tables.py."},
     {"compile_library", compile, METH_VARARGS, "The library's bytes, given also its glue."},
     {"extern_stages", extern_stages, METH_O,
      "For each Func, None or its C function: (name, [(type, rank or -1, is asked about)])."},

@@ -7,6 +7,7 @@
 #include "aot/prologue.h"
 #include "base/text.h"
 #include "driver/driver.h"
+#include "runtime/module.h"
 
 typedef struct Source {
     const char *name; // A C identifier, with which the names of its tasks begin.
@@ -18,6 +19,8 @@ typedef struct Draft {
     Prologue prologue;
     const Program *body; // NULL for the one that answers bounds queries.
     const char *prologue_name, *body_name;
+    const HlcModule *module; // NULL unless the body launches kernels...
+    const char *kernels;     // ...which are these, in OpenCL C.
 } Draft;
 
 // Fastest first, and last the one for bounds queries. Equal sources give equal blueprints.

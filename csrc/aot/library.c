@@ -7,10 +7,13 @@
 #include <string.h>
 
 #include "aot/aot.h"
+#include "aot/c_source.h"
 #include "cpu/library.h"
 #include "driver/attend.h"
 #include "driver/shapes.h"
+#include "ir/kernel.h"
 #include "ir/print.h"
+#include "opencl/opencl.h"
 #include "standalone/function.h"
 
 typedef struct Job {
@@ -21,7 +24,7 @@ typedef struct Job {
     Text *result;
 } Job;
 
-static KnownShape *likely_shapes(Arena *arena, const Source *source) {
+static KnownShape *likely_shapes(Arena *arena, const Source *source, bool has_round_sizes) {
     const ParameterList *parameters = &source->snapshot->parameters;
     HlcBuffer *buffers = NEW_ARRAY(arena, HlcBuffer, parameters->count);
     HlcArgument *arguments = NEW_ARRAY(arena, HlcArgument, parameters->count);
@@ -33,37 +36,60 @@ static KnownShape *likely_shapes(Arena *arena, const Source *source) {
     learn_shapes(source->snapshot, arguments, KNOW_WHAT_PAYS, shapes);
     // A crop should not cost a call its speed.
     for (int i = 0; i < parameters->count; i++)
-        for (int d = 0; d < MAX_DIMENSIONS; d++)
-            shapes[i].dimensions[d].has_min = false;
+        for (int d = 0; d < MAX_DIMENSIONS; d++) {
+            KnownDimension *known = &shapes[i].dimensions[d];
+            known->has_min = false;
+            if (!has_round_sizes) known->extent_factor = known->stride_factor = 0;
+        }
     return shapes;
+}
+
+// C has no way to name an instruction, so it is lowered for a machine with the fewest.
+static const Target *lowering_target(const Library *library) {
+    if (library->kind != LIBRARY_C) return library->target;
+    static const Feature kept[] = {FEATURE_FAST_MATH,     FEATURE_STRICT_FLOAT,
+                                   FEATURE_OPENCL,        FEATURE_TRACE_LOADS,
+                                   FEATURE_TRACE_STORES,  FEATURE_TRACE_REALIZATIONS,
+                                   FEATURE_TRACE_PIPELINE};
+    Target *plain = NEW(library->arena, Target);
+    *plain = (Target){.os = OS_LINUX, .arch = ARCH_X86, .bits = 64};
+    for (int i = 0; i < COUNT_OF(kept); i++)
+        target_set(plain, kept[i], target_has(library->target, kept[i]));
+    return plain;
 }
 
 static Draft draw(Job *job, const Source *source, int number, const KnownShape *shapes,
                   unsigned cautions) {
     Arena *arena = job->library->arena;
-    LowerOptions options = {.target = job->library->target,
+    LowerOptions options = {.target = lowering_target(job->library),
+                            .keeps_scalars = job->library->kind == LIBRARY_C,
                             .cautions = cautions,
                             .shapes = shapes,
                             .bounds_only = !shapes,
                             .poll = attendant_poll,
                             .poll_data = &job->attendant};
     const Program *program = lower(arena, source->snapshot, &options);
-    return (Draft){make_prologue(arena, source->snapshot, &options, program),
-                   shapes ? program : NULL, arena_print(arena, "%s_check%d", source->name, number),
-                   shapes ? arena_print(arena, "%s_run%d", source->name, number) : NULL};
+    Draft draft = {make_prologue(arena, source->snapshot, &options, program),
+                   .prologue_name = arena_print(arena, "%s_check%d", source->name, number)};
+    if (!shapes) return draft;
+    draft.body = program;
+    draft.body_name = arena_print(arena, "%s_run%d", source->name, number);
+    draft.module = program->offload ? program->offload->module : NULL;
+    draft.kernels = draft.module ? opencl_source(arena, program) : "";
+    return draft;
 }
 
 static bool has_same_body(const Draft *a, const Draft *b) {
     Arena *arena = scratch_arena();
-    return strcmp(stmt_text(arena, a->body->body), stmt_text(arena, b->body->body)) == 0;
+    return strcmp(stmt_text(arena, a->body->body), stmt_text(arena, b->body->body)) == 0 &&
+           strcmp(a->kernels, b->kernels) == 0;
 }
 
 static Blueprint draw_blueprint(Job *job, const Source *source) {
     Arena *arena = job->library->arena;
-    const KnownShape *likely = likely_shapes(arena, source);
     const KnownShape *any = NEW_ARRAY(arena, KnownShape, source->snapshot->parameters.count);
-    Draft fastest = draw(job, source, 1, likely, 0);
-    Draft guarded = draw(job, source, 2, likely, GUARD_TAILS);
+    Draft fastest = draw(job, source, 1, likely_shapes(arena, source, true), 0);
+    Draft guarded = draw(job, source, 2, likely_shapes(arena, source, false), GUARD_TAILS);
     Blueprint blueprint = {0};
     if (!has_same_body(&fastest, &guarded)) PUSH(arena, blueprint, fastest);
     PUSH(arena, blueprint, guarded);
@@ -95,6 +121,12 @@ static void compile_all(void *data) {
             if (draft->body)
                 PUSH(library->arena, tasks, (NamedProgram){draft->body_name, draft->body});
         }
+    }
+    if (library->kind == LIBRARY_C) {
+        *job->result = (Text){.arena = library->arena};
+        write_c_tasks(job->result, tasks);
+        text_print(job->result, "%s", job->glue);
+        return;
     }
     static const CpuOutput outputs[] = {CPU_OBJECT, CPU_ASSEMBLY, CPU_LLVM_IR, CPU_BITCODE};
     *job->result = cpu_compile_library(library->arena, tasks, job->glue, library->target,

@@ -172,18 +172,28 @@ static void add_check(Builder *self, const Check *check) {
     stop_if(self, fails, check->message, check->holes);
 }
 
+static Expr differs_from_known(const Builder *self, int parameter, int d, KnownDimension known) {
+    _Static_assert(sizeof known == 8, "All that a variant knows of a dimension must be tested.");
+    const bool is_known[] = {false, known.has_min, known.has_extent, known.has_stride};
+    const int values[] = {0, known.min, known.extent, known.stride};
+    const int factors[] = {0, 0, known.extent_factor, known.stride_factor};
+    Expr differs = bool_constant(self->graph, false);
+    for (ArgumentField field = FIELD_MIN; field <= FIELD_STRIDE; field++) {
+        Expr given = given_field(self, parameter, d, field);
+        if (is_known[field])
+            differs = either(differs, binary(OP_NE, given, whole(self, values[field])));
+        if (factors[field])
+            differs =
+                either(differs, less(whole(self, 0), modulo(given, whole(self, factors[field]))));
+    }
+    return differs;
+}
+
 static void check_known_shapes(Builder *self, const KnownShape *shapes) {
     Expr differs = bool_constant(self->graph, false);
     for (int i = 0; i < self->snapshot->parameters.count; i++)
-        for (int d = 0; d < self->snapshot->parameters.items[i]->rank; d++) {
-            KnownDimension known = shapes[i].dimensions[d];
-            const bool is_known[] = {false, known.has_min, known.has_extent, known.has_stride};
-            const int8_t values[] = {0, known.min, known.extent, known.stride};
-            for (ArgumentField field = FIELD_MIN; field <= FIELD_STRIDE; field++)
-                if (is_known[field])
-                    differs = either(differs, binary(OP_NE, given_field(self, i, d, field),
-                                                     whole(self, values[field])));
-        }
+        for (int d = 0; d < self->snapshot->parameters.items[i]->rank; d++)
+            differs = either(differs, differs_from_known(self, i, d, shapes[i].dimensions[d]));
     pass_on_if(self, differs);
 }
 

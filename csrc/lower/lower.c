@@ -63,9 +63,11 @@ Program *lower(Arena *arena, const Snapshot *snapshot, const LowerOptions *optio
     const char *latest = "emit";
     for (int i = 0; i < COUNT_OF(passes) && !stops_after(options, latest); i++) {
         poll(options);
-        program->body = passes[i].run(program, options->target, program->body);
+        Pass *run = options->keeps_scalars && passes[i].run == vectorize_loops ? keep_scalars
+                                                                               : passes[i].run;
+        program->body = run(program, options->target, program->body);
         latest = passes[i].name;
-        if (lw.is_traced && passes[i].run == vectorize_loops)
+        if (lw.is_traced && run == vectorize_loops)
             program->body = join_traced_lanes(program, program->body);
     }
     verify_stmt(program->body);

@@ -23,6 +23,7 @@ typedef struct LowerOptions {
     const KnownShape *shapes; // One for each parameter, or NULL if nothing is known.
     // For each parameter, a SamplerParam's `sampler_modes`. Only bounds can do without them.
     const uint8_t *samplers;
+    bool keeps_scalars;    // Vectorized loops become serial ones.
     bool bounds_only;      // Leave out the body: the checks, needs and loop nest will do.
     const char *last_pass; // For bisecting with the checking interpreter; NULL runs them all.
     // Called between passes, unless NULL. It may fail, which abandons the compile.

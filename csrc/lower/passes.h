@@ -78,6 +78,7 @@ const Stmt *profile_loop(Lowering *lw, const Level *level, const Stmt *loop);
 typedef const Stmt *Pass(const Program *program, const Target *target, const Stmt *body);
 Pass fix_extents, partition_loops, unroll_loops, vectorize_loops, stage_gathers, select_shuffles,
     stream_stores, overlap_fetches, carry_values, place_allocations, place_polls;
+Pass keep_scalars; // In place of vectorize_loops.
 
 // hints.c
 // What an expression usually is, going by its hints. Fit only for decisions about speed.

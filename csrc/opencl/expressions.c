@@ -265,7 +265,7 @@ static const char *operation(Writer *writer, Expr e) {
     case OP_ROUND: return call(writer, "rint", e);
     case OP_LOAD: return loaded(writer, e);
     case OP_SHUFFLE: return shuffled(writer, e);
-    case OP_REPORT: write_report(writer, e); return operand(writer, e->args[0]);
+    case OP_REPORT: writer->write_report(writer, e); return operand(writer, e->args[0]);
     default: break;
     }
     if (op_is(e->op, OP_IS_INFIX)) return infix(writer, e);

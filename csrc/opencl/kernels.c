@@ -176,19 +176,9 @@ static const char *size_attribute(const Kernel *kernel) {
 static void write_kernel(Text *text, const Program *program, int number) {
     const Kernel *kernel = program->offload->kernels.items[number];
     const HlcKernel *description = &program->offload->module->kernels[number];
-    Map empty = {.arena = scratch_arena()};
-    Writer writer = {program,
-                     kernel,
-                     description,
-                     text,
-                     .use_counts = empty,
-                     .variables = empty,
-                     .is_changeable = empty,
-                     .written = empty,
-                     .is_private = empty};
-    PUSH(scratch_arena(), writer.is_open, true);
-    find_written(kernel->body, &writer.written);
-    count_uses(&writer, kernel->body);
+    Writer writer = new_writer(program, kernel, text);
+    writer.description = description;
+    writer.write_report = write_device_report;
 
     Heading heading = {.parameters = {.arena = scratch_arena()}};
     FOR_EACH (capture, kernel->captures)

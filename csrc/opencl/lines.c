@@ -7,6 +7,23 @@
 
 enum { LONGEST_NAME = 32, LONGEST_COMMENT = 200, DEEPEST_INDENT = 24 };
 
+Writer new_writer(const Program *program, const Kernel *kernel, Text *text) {
+    Map empty = {.arena = scratch_arena()};
+    Writer writer = {program,
+                     kernel,
+                     .text = text,
+                     .use_counts = empty,
+                     .variables = empty,
+                     .is_changeable = empty,
+                     .written = empty,
+                     .is_private = empty};
+    PUSH(scratch_arena(), writer.is_open, true);
+    if (!kernel->body) return writer;
+    find_written(kernel->body, &writer.written);
+    count_uses(&writer, kernel->body);
+    return writer;
+}
+
 void put_line(Writer *writer, const char *line) {
     int indent = writer->indent < DEEPEST_INDENT ? writer->indent : DEEPEST_INDENT;
     text_print(writer->text, "%*s%s\n", 4 * indent, "", line);

@@ -132,7 +132,7 @@ static const char *as_bits(Writer *writer, Expr e) {
                              : text;
 }
 
-void write_report(Writer *writer, Expr report) {
+void write_device_report(Writer *writer, Expr report) {
     bool is_fatal = writer->program->messages.items[report->payload].kind != ERROR_NONE;
     // The value comes first, so that reports beneath it are made in their order.
     named(writer, report->args[0]);

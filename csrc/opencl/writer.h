@@ -1,4 +1,4 @@
-// The state of writing one kernel, shared by the files of this folder.
+// The state of writing one kernel, shared by the files of this folder and by aot/c_source.c.
 //
 // An expression is written as text that can stand anywhere as an operand, and has exactly its own
 // type. One that is used twice, or is long, first becomes a variable, which later statements reuse
@@ -23,12 +23,16 @@ typedef struct Writer {
     int scope;               // The innermost of those that are open.
     int statement;           // Advances whenever memory may change.
     const char *on_failure;  // The statement that abandons the work-item's present work.
+    // Writes what reports the message, if its condition holds.
+    void (*write_report)(struct Writer *writer, Expr report);
 } Writer;
 
 // lines.c
 
 #define FORMAT(...) arena_print(scratch_arena(), __VA_ARGS__)
 
+// With no braces open, and no way to report yet.
+Writer new_writer(const Program *program, const Kernel *kernel, Text *text);
 void put_line(Writer *writer, const char *line);
 // Writes "heading {", and returns what `close_braces` needs to write "} ending".
 int open_braces(Writer *writer, const char *heading);
@@ -61,5 +65,4 @@ const char *address_space(const Writer *writer, Expr memory);
 // What a load reads or a store writes, as an lvalue.
 const char *element(Writer *writer, Expr memory, Expr offset, Type type);
 void write_store(Writer *writer, const Stmt *stmt);
-// Writes what reports the message, if its condition holds.
-void write_report(Writer *writer, Expr report);
+void write_device_report(Writer *writer, Expr report);

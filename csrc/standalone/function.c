@@ -129,10 +129,10 @@ static HlcStatus hear_message(void *context, int32_t number, const uint64_t *hol
 static bool run_variant(HlcInvocation *call, const HlcVariant *variant, bool runs_body) {
     const uint64_t *results = call->frame + call->function->value_words;
     HlcRun run;
-    void *contexts[HLC_CONTEXT_COUNT] = {[HLC_EXTERN_CONTEXT] = call};
     call->variant = variant;
     call->code = 0;
-    hlc_begin_run(&run, &(HlcHost){.report = hear_message, .context = call, .contexts = contexts});
+    hlc_begin_run(&run,
+                  &(HlcHost){.report = hear_message, .context = call, .contexts = call->contexts});
     int32_t status = variant->prologue(&run, &(uint64_t){(uintptr_t)call->frame}, 0, 0);
     if (status == HLC_OK && runs_body) status = variant->body(&run, results, 0, 0);
     status = (int32_t)hlc_end_run(&run, status);
@@ -204,6 +204,8 @@ static bool invoke(HlcInvocation *call) {
 int32_t hlc_call_function(const HlcFunction *function, void **arguments) {
     uint64_t frame[function->frame_words];
     HlcInvocation call; // Not zeroed, since its text is long.
+    memset((void *)call.contexts, 0, sizeof call.contexts);
+    call.contexts[HLC_EXTERN_CONTEXT] = &call;
     call.extern_handler.handle = hlc_run_extern;
     call.code = 0;
     call.function = function;

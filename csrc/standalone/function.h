@@ -23,10 +23,19 @@ typedef struct HlcMessage {
     const char *format;
 } HlcMessage;
 
+typedef struct HlcOffload {
+    HlcTask host_part;
+    const struct HlcModule *module;
+    const char *source;
+} HlcOffload;
+
 typedef struct HlcVariant {
     HlcTask prologue, body;
     const HlcMessage *messages;
+    const HlcOffload *offload; // NULL, or else the body is the task below.
 } HlcVariant;
+
+int32_t hlc_run_on_opencl(HlcRun *run, const uint64_t *closure, int64_t first, int64_t last);
 
 typedef struct HlcFormal {
     const char *name;

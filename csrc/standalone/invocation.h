@@ -6,6 +6,7 @@
 
 typedef struct HlcInvocation {
     HlcHandler extern_handler; // First, so that the invocation is its run's HLC_EXTERN_CONTEXT.
+    void *contexts[HLC_CONTEXT_COUNT];
     const HlcFunction *function;
     void **arguments;
     void *user_context;

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 from .._module import LinkageType
@@ -121,7 +122,10 @@ def c_glue(glue: Glue) -> str:
     lines = [*map(_adapter, glue.adapters)]
     lines += [_datum(symbol, content) for content, symbol in glue.data.items()]
     lines += [line for export in glue.exports for line in _definitions(export)]
-    return "\n".join([shipped_text("abi.h"), *lines, ""])
+    macros = re.findall(r"^#define (\w+)", shipped_text("prelude.h"), re.M)
+    return "\n".join(
+        ["", *(f"#undef {name}" for name in macros), shipped_text("abi.h"), *lines, ""]
+    )
 
 
 def _needing_metadata(functions: Sequence[Function]) -> list[Function]:

@@ -78,7 +78,8 @@ def llvm_glue(glue: Glue) -> str:
     callees = sorted({export.callee for export in glue.exports})
     lines = [f"declare hidden i32 @{callee}(i8*, i8**)" for callee in callees]
     lines += [
-        f"declare {each.type.replace(' ', f' @{each.name}', 1)} nounwind" for each in glue.imports
+        f"declare {each.type.replace(' ', f' @{each.name}', 1)} nounwind"
+        for each in dict.fromkeys(glue.imports)
     ]
     externs = dict.fromkeys(adapter.callee for adapter in glue.adapters)
     lines += [f"declare i32 @{name}(...) nobuiltin" for name in externs]

@@ -19,8 +19,8 @@ from . import c_glue
 from .elf import archive
 from .function import Function, identifier
 from .llvm_glue import llvm_glue
-from .runtime import shipped_text, with_runtime
-from .tables import Glue, add_dispatcher, add_function
+from .runtime import runtime_source, shipped_text, with_runtime
+from .tables import Draft, Glue, add_dispatcher, add_function
 
 Outputs = Mapping[OutputFileType, FilePath]
 
@@ -71,7 +71,7 @@ class Library:
         sources, glue = tuple(each.source() for each in self.functions), Glue()
         blueprints = _native.draw_blueprints(self.target, kind, sources)
         for function, blueprint in zip(self.functions, blueprints, strict=True):
-            add_function(glue, function, blueprint, self.names)
+            add_function(glue, function, [*map(Draft._make, blueprint)], self.names)
         if own := {each.callee for each in glue.adapters} & {
             each.symbol for each in self.functions
         }:
@@ -96,9 +96,15 @@ class Library:
         texts = (statement(each.executable, self.target, is_conceptual) for each in self.functions)
         return "\n".join(texts)
 
-    def source(self, kind: str) -> str:
-        """What `Kernel.source` would give, for each function in turn."""
-        return "\n".join(each.executable.source(kind, None) for each in self.functions)
+    def schedules(self) -> str:
+        """Of each function in turn."""
+        return "\n".join(each.executable.source("schedule", None) for each in self.functions)
+
+    def device_code(self) -> str:
+        """The OpenCL C of each function's fastest variant."""
+        sources = tuple(each.source() for each in self.functions)
+        blueprints = _native.draw_blueprints(self.target, _Kind.OBJECT, sources)
+        return "\n".join(Draft._make(blueprint[0]).kernels for blueprint in blueprints)
 
     def saved(self) -> bytes:
         """What `serialize_pipeline` would give."""
@@ -117,6 +123,10 @@ _MAKERS: dict[OutputFileType, Callable[[Library], bytes | str]] = {
     OutputFileType.assembly: lambda self: self.compiled(_Kind.ASSEMBLY),
     OutputFileType.llvm_assembly: lambda self: self.compiled(_Kind.LLVM_IR),
     OutputFileType.bitcode: lambda self: self.compiled(_Kind.BITCODE),
+    OutputFileType.c_source: lambda self: (
+        shipped_text("prelude.h").encode() + self.compiled(_Kind.C)
+    ),
+    OutputFileType.device_code: Library.device_code,
     OutputFileType.c_header: lambda self: c_glue.header(self.functions),
     OutputFileType.python_extension: lambda self: c_glue.python_extension(
         self.name, self.functions
@@ -126,7 +136,7 @@ _MAKERS: dict[OutputFileType, Callable[[Library], bytes | str]] = {
     OutputFileType.stmt_html: lambda self: page(self.statements(False)),
     OutputFileType.conceptual_stmt: lambda self: self.statements(True),
     OutputFileType.conceptual_stmt_html: lambda self: page(self.statements(True)),
-    OutputFileType.schedule: lambda self: self.source("schedule"),
+    OutputFileType.schedule: Library.schedules,
     OutputFileType.hlpipe: Library.saved,
 }
 
@@ -153,7 +163,7 @@ def write_runtime(outputs: Outputs, target: Target) -> None:
     makers: dict[OutputFileType, Callable[[], bytes | str]] = {
         OutputFileType.object: lambda: with_runtime(target),
         OutputFileType.static_library: lambda: archive({"runtime.o": with_runtime(target)}),
-        OutputFileType.c_source: lambda: shipped_text("runtime.c"),
+        OutputFileType.c_source: lambda: runtime_source(target),
         OutputFileType.c_header: lambda: shipped_text("abi.h"),
     }
     _check_kinds(outputs, list(makers), "The runtime")
@@ -219,7 +229,9 @@ def _write_dispatcher(whole: Function, libraries: Sequence[Library], outputs: Ou
     glue = Glue()
     add_dispatcher(glue, whole, [each.functions[0] for each in libraries])
     wrapper = _native.compile_library(whole.target, _Kind.OBJECT, (), llvm_glue(glue))
-    members = {"wrapper.o": wrapper, **_runtime_members(whole.target)}
+    uses_opencl = any(each.target.has_feature(TargetFeature.OpenCL) for each in libraries)
+    target = whole.target.with_feature(TargetFeature.OpenCL) if uses_opencl else whole.target
+    members = {"wrapper.o": wrapper, **_runtime_members(target)}
     if path := outputs.get(OutputFileType.object):
         for name, content in members.items():
             write_file(_with_suffix(path, "_" + name.removesuffix(".o")), content)

@@ -34,6 +34,18 @@ TASK = "i32 (i8*, i8*, i64, i64)"
 CALL = "i32 (i8**)"
 
 
+class Draft(NamedTuple):
+    """One variant of a function, from csrc/aot/aot.h."""
+
+    prologue: str
+    body: str | None  # None for the one that answers bounds queries.
+    value_words: int
+    result_words: int
+    messages: list[tuple[int, bytes]]
+    module: list[Any] | None  # An HlcModule's words, in which a pointer is bytes or a list.
+    kernels: str
+
+
 class Export(NamedTuple):
     """A function that passes its arguments, and a table, to one of the runtime's."""
 
@@ -137,10 +149,19 @@ def _metadata(glue: Glue, function: Function, targets: str, names: Mapping[str, 
     return glue.table((version, glue.table(*rows), glue.text(targets), glue.text(function.name)))
 
 
-def _variant(glue: Glue, draft: Any) -> Sequence[Word]:
-    prologue, body, _, _, messages = draft
-    table = glue.table(*((code, glue.text(text)) for code, text in messages))
-    return glue.function(prologue, TASK), glue.function(body, TASK), table
+def _pointer(glue: Glue, target: Any) -> Word:
+    if isinstance(target, list):
+        return glue.table([_pointer(glue, word) for word in target])
+    return glue.text(target) if isinstance(target, bytes) else int(target)
+
+
+def _variant(glue: Glue, draft: Draft) -> Sequence[Word]:
+    messages = glue.table(*((code, glue.text(text)) for code, text in draft.messages))
+    prologue, body = glue.function(draft.prologue, TASK), glue.function(draft.body, TASK)
+    if draft.module is None:
+        return prologue, body, messages, 0
+    offload = glue.table((body, _pointer(glue, draft.module), glue.text(draft.kernels)))
+    return prologue, glue.function("hlc_run_on_opencl", TASK), messages, offload
 
 
 def _passed_as(element: Type) -> Type:
@@ -157,15 +178,17 @@ def _extern(glue: Glue, name: str, operands: Sequence[tuple[Type, int, int]]) ->
     return glue.table((glue.text(name), Symbol(adapter.name, CALL), len(operands), rows))
 
 
-def add_function(glue: Glue, function: Function, drafts: Any, names: Mapping[str, str]) -> None:
+def add_function(
+    glue: Glue, function: Function, drafts: Sequence[Draft], names: Mapping[str, str]
+) -> None:
     """Adds a function, given its blueprint. `names` renames arguments in its metadata."""
     *variants, query = (_variant(glue, draft) for draft in drafts)
-    count, value_words = len(function.executable.slots), drafts[0][2]
+    count, value_words = len(function.executable.slots), drafts[0].value_words
     stages = _native.extern_stages(function.executable)
     externs: list[Word] = [0 if each is None else _extern(glue, *each) for each in stages]
     table = glue.table(
         (int(function.has_user_context), count, value_words),
-        [value_words + max(draft[3] for draft in drafts)],
+        [value_words + max(draft.result_words for draft in drafts)],
         [glue.table(*(_parameter(glue, function, index) for index in range(count)))],
         [glue.table(*variants)],
         [0 if function.target.has_feature(TargetFeature.NoBoundsQuery) else glue.table(query)],

@@ -25,7 +25,7 @@ int spread(int8_t gap, float scale, halide_buffer_t *in, halide_buffer_t *out) {
 """
 
 
-@pytest.fixture(scope="module", params=["object"])
+@pytest.fixture(scope="module", params=["object", "c_source"])
 def library(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("externs")
     image, scale = hl.ImageParam(hl.Float(32), 1, "image"), hl.Param(hl.Float(32), "scale")

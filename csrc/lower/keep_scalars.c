@@ -1,0 +1,17 @@
+// What is done instead of vectorizing, for a back end that has no vectors: such loops become
+// serial.
+
+#include "lower/passes.h"
+
+static const Stmt *make_serial(const Stmt *stmt, void *graph) {
+    stmt = map_children(graph, stmt, make_serial, graph);
+    if (!stmt || stmt->kind != STMT_FOR || stmt->loop.kind != LOOP_VECTORIZED) return stmt;
+    Stmt serial = *stmt;
+    serial.loop.kind = LOOP_SERIAL;
+    return stmt_new(graph, serial);
+}
+
+const Stmt *keep_scalars(const Program *program, const Target *target, const Stmt *body) {
+    (void)target;
+    return body ? make_serial(body, program->graph) : NULL;
+}
