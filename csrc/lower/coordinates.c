@@ -12,6 +12,7 @@ typedef struct Coordinates {
     ExprList *must_fit;
     Map noted;
     Rewriter small;
+    Map sometimes_wild; // Selects with an arm that is not tame.
 } Coordinates;
 
 static bool is_extreme(Expr bound) {
@@ -33,9 +34,15 @@ static Expr at_small_values(Rewriter *rewriter, Expr e) {
 // passing. There is none if the data alone can make it anything, as in `int32(float_data * x)`.
 static bool is_tame(Coordinates *self, Expr index) {
     if (!(index->flags & READS_MEMORY)) return true;
+    if (map_get(&self->sometimes_wild, KEY(index))) return false;
     Interval bounds = interval_of(&self->data, index);
     return !is_unbounded(bounds) && !is_unbounded(between(rewrite(&self->small, bounds.min),
                                                           rewrite(&self->small, bounds.max)));
+}
+
+// Arithmetic that no entry check will vouch for must be left to wrap.
+static Expr if_tame(Coordinates *self, Expr index) {
+    return is_tame(self, index) ? index : NULL;
 }
 
 // Converts an operand whose exact value matters, where a sum's would only matter modulo 2^32.
@@ -66,7 +73,7 @@ static Expr convert_bitwise(Coordinates *self, Expr e) {
     Expr a = convert_whole(self, e->args[0]);
     if (e->op == OP_AND) return b < INT32_MAX ? modulo(a, int_like(a, b + 1)) : NULL;
     if (e->op == OP_SHR) return divide(a, int_like(a, (int64_t)1 << b));
-    return is_tame(self, a) ? times(a, (int64_t)1 << b) : NULL;
+    return is_tame(self, a) ? if_tame(self, times(a, (int64_t)1 << b)) : NULL;
 }
 
 static Expr convert_operation(Coordinates *self, Expr e) {
@@ -78,7 +85,7 @@ static Expr convert_operation(Coordinates *self, Expr e) {
     case OP_SUB:
     case OP_MUL: {
         Expr a = rewrite(rewriter, args[0]), b = rewrite(rewriter, args[1]);
-        return is_tame(self, a) && is_tame(self, b) ? binary(e->op, a, b) : NULL;
+        return is_tame(self, a) && is_tame(self, b) ? if_tame(self, binary(e->op, a, b)) : NULL;
     }
     case OP_DIV:
     case OP_MOD:
@@ -91,8 +98,13 @@ static Expr convert_operation(Coordinates *self, Expr e) {
     case OP_SHL:
     case OP_SHR:
     case OP_AND: return convert_bitwise(self, e);
-    case OP_SELECT:
-        return choose(args[0], convert_whole(self, args[1]), convert_whole(self, args[2]));
+    case OP_SELECT: {
+        Expr a = convert_whole(self, args[1]), b = convert_whole(self, args[2]);
+        Expr index = choose(args[0], a, b);
+        if (index->op == OP_SELECT && (!is_tame(self, a) || !is_tame(self, b)))
+            map_put(&self->sometimes_wild, KEY(index), index);
+        return index;
+    }
     case OP_LIKELY:
     case OP_LIKELY_IF_INNERMOST: return unary(e->op, convert_whole(self, args[0]));
     case OP_PROMISE:
@@ -111,8 +123,8 @@ static Expr convert(Rewriter *rewriter, Expr e) {
 void begin_coordinates(Lowering *lw) {
     Coordinates *self = lw->coordinates = NEW(lw->arena, Coordinates);
     Map empty = {.arena = scratch_arena()};
-    *self = (Coordinates){{convert, empty}, lw,    scope_new(INT_MAX),
-                          &lw->must_fit,    empty, {at_small_values, empty}};
+    *self = (Coordinates){{convert, empty},         lw,   scope_new(INT_MAX), &lw->must_fit, empty,
+                          {at_small_values, empty}, empty};
 }
 
 void note_indices_in(Lowering *lw, ExprList *must_fit) {

@@ -119,3 +119,17 @@ def test_an_index_from_data_wraps_even_where_it_also_depends_on_a_coordinate():
     f = hl.lambda_func(x, table[hl.clamp(hl.i32(hl.f32(data[x]) * x) + 3, 0, 3)])
     values = np.array([7, -2, 2**30], np.int32)
     assert_array_equal(hl.jit(f, [data], autoschedule=False)(values), [3, 1, 0])
+
+
+@pytest.mark.parametrize(
+    ("index", "expected"),
+    [
+        (lambda data: -(2**31) - hl.i32(hl.u8(data)), [0, 3, 3]),
+        (lambda data: hl.i32(hl.u8(data)) << 30, [0, 3, 0]),
+        (lambda data: hl.select(x < 2, 1, data) * (x - 3), [0, 0, 0]),
+    ],
+    ids=["difference", "shift", "select"],
+)
+def test_arithmetic_on_data_wraps_before_it_is_clamped(index, expected):
+    table, data = hl.Buffer(np.arange(4, dtype=np.int32)), hl.Buffer(np.array([0, 1, 2], np.int32))
+    assert_array_equal(run(hl.lambda_func(x, table[hl.clamp(index(data[x]), 0, 3)]), 3), expected)
