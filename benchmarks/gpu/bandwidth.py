@@ -7,24 +7,23 @@ from benchmarks.benchmark import Benchmark, correlate, pad_edges
 BINOMIAL = [0.0625, 0.25, 0.375, 0.25, 0.0625]
 
 
-def schedule(hl, target, output, threads, rows, blocks):
+def schedule(hl, target, output, threads, rows):
     x, y = hl.vars("x y")
     if not target.has_gpu_feature():
         return output.vectorize(x, 16).parallel(y)
     output.vectorize(x, 4, hl.TailStrategy.GuardWithIf)
-    return output.gpu_grid_stride([x, y], threads, blocks, ilp=rows)
+    return output.gpu_grid_stride([x, y], threads, ilp=rows)
 
 
-def define_pointwise(hl, target, rows=2, across=128, down=2, blocks=0):
+def define_pointwise(hl, target, rows=2, across=128, down=2):
     image = hl.ImageParam(hl.Float(32), 2, "image")
     x, y = hl.vars("x y")
     graded = hl.Func("graded")
     graded[x, y] = hl.clamp(image[x, y] * 1.25 - 0.125, 0.0, 1.0)
-    grid = [2048 // across, blocks] if blocks else None
-    return [image], schedule(hl, target, graded, [across, down], rows, grid)
+    return [image], schedule(hl, target, graded, [across, down], rows)
 
 
-def define_blur(hl, target, rows=8, across=32, down=4, blocks=0):
+def define_blur(hl, target, rows=4, across=32, down=4):
     image = hl.ImageParam(hl.Float(32), 2, "image")
     x, y = hl.vars("x y")
     wide, soft = hl.funcs("wide soft")
@@ -36,8 +35,7 @@ def define_blur(hl, target, rows=8, across=32, down=4, blocks=0):
 
     wide[x, y] = binomial(lambda i: edge[x + i, y])
     soft[x, y] = binomial(lambda i: wide[x, y + i])
-    grid = [2048 // across, blocks] if blocks else None
-    return [image], schedule(hl, target, soft, [across, down], rows, grid)
+    return [image], schedule(hl, target, soft, [across, down], rows)
 
 
 def make_arrays(width, height):

@@ -14,15 +14,13 @@ from benchmarks.gpu.bandwidth import BINOMIAL
 from benchmarks.pipelines import bilateral_grid, harris, histogram, local_laplacian, stencil_chain
 from benchmarks.pipelines import unsharp as unsharp_mask
 
-compiled = functools.partial(torch.compile, dynamic=False, fullgraph=True)
+compiled = functools.partial(torch.compile, dynamic=False)
+torch.backends.cudnn.allow_tf32 = False  # It would give wrong answers.
 
 
 def pad_edges(array, before, after_y=None, after_x=None):
-    """As clamped indices, which fuse with what reads them."""
-    (height, width), device = array.shape[-2:], array.device
-    rows = torch.arange(-before, height + (after_y or before), device=device).clamp(0, height - 1)
-    columns = torch.arange(-before, width + (after_x or before), device=device).clamp(0, width - 1)
-    return array[..., rows[:, None], columns]
+    margins = (before, after_x or before, before, after_y or before)
+    return functional.pad(array[None], margins, "replicate")[0]
 
 
 def separable(array, across, down):
@@ -42,7 +40,27 @@ def by_convolution(array, across, down):
     return functional.conv2d(array[None, None], weights[None, None])[0, 0]
 
 
+def stored_first(filtered, array, across, down):
+    """Makes the compiler store what is filtered, instead of computing it again for each tap."""
+    torch._dynamo.graph_break()
+    return filtered(array, across, down)
+
+
+def in_a_row(array, across, down):
+    """With the image as one row there are no coordinates to work out."""
+    (height, width), flat = array.shape, array.ravel()
+    count = (height - len(down) + 1) * width - len(across) + 1
+    taps = [(a * d, j * width + i) for j, d in enumerate(down) for i, a in enumerate(across)]
+    total = sum(w * flat[at : at + count] for w, at in taps if w)
+    return total.as_strided((height - len(down) + 1, width - len(across) + 1), (width, 1))
+
+
 FILTERS = {"separable": separable, "at once": at_once, "conv2d": by_convolution}
+FILTERS |= {
+    f"stored, {each.__name__}": functools.partial(stored_first, each)
+    for each in (separable, at_once, in_a_row)
+}
+torch._dynamo.config.recompile_limit = 64
 
 
 def with_each_filter(function):

@@ -35,26 +35,24 @@ def colours(hl, func):
     return func.bound(c, 0, 3).reorder(lane, c, row, item, x, y).unroll(c)
 
 
-def blur(hl, output, rows=8, across=32, down=4, lanes=4):
+def blur(hl, output, rows=4, across=32, down=4, lanes=4):
     return tiles(hl, output, lanes, rows, across, down)
 
 
-def unsharp(hl, luma, soft, sharp, rows=4, across=32, down=8, stages=1):
+def unsharp(hl, luma, soft, sharp, rows=4, across=32, down=8):
     colours(hl, tiles(hl, sharp, 4, rows, across, down))
     shared(hl, luma, sharp, across * down)
-    if stages > 1:
-        shared(hl, soft, sharp, across * down, rows=rows)
+    shared(hl, soft, sharp, across * down, rows=rows)
     return sharp
 
 
-def harris(hl, grey, response, rows=4, across=32, down=4, stages=1):
+def harris(hl, grey, response, rows=4, across=32, down=4):
     tiles(hl, response, 4, rows, across, down)
-    if stages:
-        shared(hl, grey, response, across * down)
+    shared(hl, grey, response, across * down)
     return response
 
 
-def histogram(hl, pixel, counts, running, curve, equal, strip=4, threads=256, copies=5, rows=2):
+def histogram(hl, pixel, counts, running, curve, equal, strip=2, threads=256, copies=10, rows=1):
     """Each work-group counts a strip in local memory, and adds that to the whole."""
     i, u, block = hl.vars("i u block")
     outer, row, step, copy, item = (hl.RVar(name) for name in "outer row step copy item".split())  # noqa: SIM905
@@ -72,7 +70,7 @@ def histogram(hl, pixel, counts, running, curve, equal, strip=4, threads=256, co
     return colours(hl, tiles(hl, equal, 4, rows, 64, 4))
 
 
-def bilateral_grid(hl, r, grid, blur_z, blur_y, smooth, lanes=4, rows=4, cells=4, blur_rows=4):
+def bilateral_grid(hl, r, grid, blur_z, blur_y, smooth, lanes=2, rows=8, cells=4, blur_rows=4):
     """The two channels lie side by side, so that one load fetches both."""
     x, y, z, c, xi, yi, row = hl.vars("x y z c xi yi row")
     guard = hl.TailStrategy.GuardWithIf
