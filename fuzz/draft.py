@@ -29,6 +29,9 @@ PIPELINE_FEATURES = frozenset(
         "layout",
         "mins",
         "sample",
+        "extern",
+        "undef",
+        "swap",
     ]
 )
 SCHEDULE_FEATURES = frozenset(
@@ -55,6 +58,8 @@ SCHEDULE_FEATURES = frozenset(
         "atomic",
         "prefetch",
         "partition",
+        "async",
+        "memoize",
     ]
 )
 ALL_FEATURES = PIPELINE_FEATURES | SCHEDULE_FEATURES

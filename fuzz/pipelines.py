@@ -70,6 +70,16 @@ def _add_boundary(draft: Draft, source: Source, bounds: Node | None) -> None:
     draft.sources.append(Source(name, source.rank, source.types, [Stage([], {source.name})]))
 
 
+def _add_extern(draft: Draft, source: Source) -> None:
+    name = draft.name("e")
+    copy = "lambda given, out: out.__setitem__(..., given)"
+    draft.define(f'{name} = io.func("{name}")')
+    draft.define(
+        f"{name}.define_extern({copy}, [{source.name}], {TYPES[source.types[0]]}, {source.rank})"
+    )
+    draft.sources.append(Source(name, source.rank, source.types, [Stage([], {source.name})]))
+
+
 def _add_input(draft: Draft) -> None:
     image = Source(draft.name("in"), _rank(draft), (random_type(draft),))
     text = f'{image.name} = io.input({TYPES[image.types[0]]}, {image.rank}, "{image.name}", {{}}'
@@ -124,6 +134,17 @@ def _add_update(draft: Draft, func: Source, *, is_pointwise: bool) -> None:
             forms += ["({} - {})", "({1} - {0})"]
         form = pick(["({} | {})", "({} & {})"] if kind == "bool" else forms)
         values.append(node(kind, form, old, term(kind)))
+    if not draft.portable and draft.chance(0.15, "undef"):
+        kind, is_fold = func.types[0], False
+        test = expressions.condition(draft, scope, 1)
+        values[0] = node(kind, f"hl.select({{}}, {{}}, hl.undef({TYPES[kind]}))", test, values[0])
+    elif not draft.portable and draft.chance(0.15, "swap"):
+        kind, is_fold, others = func.types[0], False, site()
+        values[0] = node(kind, "hl.gather([{}, {}])", values[0], call(func, 0, target))
+        target = [
+            a if v in pure else node("other", "hl.scatter([{}, {}])", a, b)
+            for v, a, b in zip(func.variables, target, others, strict=True)
+        ]
     _assign(draft, func, target, values)
     loops = [Loop(rvar, is_reduction=True) for rvar in rvars] + [Loop(v) for v in pure]
     is_exact = all(kind[0] != "f" for kind in func.types)
@@ -183,6 +204,8 @@ def add_pipeline(draft: Draft) -> None:
         draft.sources.append(func)
         if func.rank and len(func.types) == 1 and draft.chance(0.1, "boundary"):
             _add_boundary(draft, func, _ranges(_region(draft, func.rank)))
+        if len(func.types) == 1 and not draft.portable and draft.chance(0.06, "extern"):
+            _add_extern(draft, func)
     if draft.is_stencils and draft.chance(0.4, "compute_with"):
         _add_siblings(draft)
     count = 2 if draft.chance(0.3, "outputs") else 1

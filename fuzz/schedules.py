@@ -147,11 +147,24 @@ class Scheduler:
                     f"{func.name}.fold_storage({variable}, {{}})",
                     draft.random.choice([4, 8, 12, 16, 32]),
                 )
+        allocated = stored
         if stored and draft.chance(0.25, "hoist"):
-            self._level(func, ("hoist_storage", "hoist_storage_root"), self._further_out(stored))
+            allocated = self._further_out(stored)
+            self._level(func, ("hoist_storage", "hoist_storage_root"), allocated)
+        if not draft.portable and not any(site.kind.startswith("gpu") for site in path):
+            self._use_runtime(func, is_hoisted=allocated != stored, is_fresh=allocated == path)
         if func.variables:
             self._shape_storage(func)
         return path
+
+    def _use_runtime(self, func: Source, *, is_hoisted: bool, is_fresh: bool) -> None:
+        draft = self.draft
+        if draft.chance(0.4, "async"):
+            draft.schedule(f"{func.name}.async_()")
+        if is_hoisted and draft.chance(0.6, "async"):
+            draft.schedule(f"{func.name}.ring_buffer({{}})", draft.random.choice([1, 2, 3, 8]))
+        if is_fresh and draft.chance(0.15, "memoize"):
+            draft.schedule(f"{func.name}.memoize()")
 
     def _shape_storage(self, func: Source) -> None:
         draft, pick = self.draft, self.draft.random.choice

@@ -16,9 +16,16 @@ from ._native import HalideError
 
 # Each dtype's number in a .tmp file, and its class and its type of data in a .mat file.
 _CODES = {
-    **{"float32": (0, 7, 7), "float64": (1, 6, 9), "uint8": (2, 9, 2), "int8": (3, 8, 1)},
-    **{"uint16": (4, 11, 4), "int16": (5, 10, 3), "uint32": (6, 13, 6), "int32": (7, 12, 5)},
-    **{"uint64": (8, 15, 13), "int64": (9, 14, 12)},
+    "float32": (0, 7, 7),
+    "float64": (1, 6, 9),
+    "uint8": (2, 9, 2),
+    "int8": (3, 8, 1),
+    "uint16": (4, 11, 4),
+    "int16": (5, 10, 3),
+    "uint32": (6, 13, 6),
+    "int32": (7, 12, 5),
+    "uint64": (8, 15, 13),
+    "int64": (9, 14, 12),
 }
 
 

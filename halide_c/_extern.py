@@ -186,8 +186,17 @@ def find_function(name: str) -> _Function:
 # C++ names.
 
 _CPP_CODES = {
-    **{"int8": "a", "int16": "s", "int32": "i", "int64": "l", "float32": "f", "float64": "d"},
-    **{"uint8": "h", "uint16": "t", "uint32": "j", "uint64": "m", "bool": "b"},
+    "int8": "a",
+    "int16": "s",
+    "int32": "i",
+    "int64": "l",
+    "float32": "f",
+    "float64": "d",
+    "uint8": "h",
+    "uint16": "t",
+    "uint32": "j",
+    "uint64": "m",
+    "bool": "b",
 }
 
 

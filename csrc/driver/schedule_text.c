@@ -305,6 +305,15 @@ static void write_level(Writer *writer, LoopLevel level, const char *at_root, co
     if (level.kind == LEVEL_LOOP) text_print(line, ".%s(%s)", at_loop, level_text(writer, level));
 }
 
+static void write_requests(Writer *writer, const Requests *requests, Text *line) {
+    if (requests->flags & IS_ASYNC) text_print(line, ".async_()");
+    if (requests->ring_size)
+        text_print(line, ".ring_buffer(%s)", written(writer, requests->ring_size));
+    if (requests->flags & IS_MEMOIZED)
+        text_print(line, ".memoize(%s)",
+                   requests->eviction_key ? written(writer, requests->eviction_key) : "");
+}
+
 static Text placement_of(Writer *writer, const Func *func) {
     Text line = {.arena = writer->arena};
     write_level(writer, func->computed_at, "compute_root", "compute_at", &line);
@@ -312,6 +321,7 @@ static Text placement_of(Writer *writer, const Func *func) {
     write_level(writer, func->hoisted_to, "hoist_storage_root", "hoist_storage", &line);
     if (func->memory_type != MEMORY_AUTO)
         text_print(&line, ".store_in(hl.MemoryType.%s)", memory_names[func->memory_type]);
+    write_requests(writer, &func->requests, &line);
     bool is_reordered = false;
     for (int d = 0; d < func->rank; d++) {
         write_dimension(writer, func, d, &line);

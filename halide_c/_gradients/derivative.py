@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from .. import _native
 from .._buffer import Buffer, as_buffer
-from .._expr import Ranges, flatten_ranges
+from .._expr import ExprLike, Ranges, flatten_ranges
 from .._func import Func
 from .._native import HalideError
 from .._operators import cast
@@ -77,6 +77,7 @@ def propagate_adjoints(output: Func, adjoint: Any = None, bounds: Any = None, /)
         raise wrong_call("output", "output, image", "output, func, bounds")
     types, rank = output.types(), output.dimensions()
     described = f"{output.name()} ({_native.func_place(output)})"
+    flat: list[ExprLike]
     if adjoint is None:
         if rank or len(types) > 1:
             raise HalideError(f"{described} is not one number. Sum it, or give its adjoint.")

@@ -85,7 +85,7 @@ def fold_back(
             spans[at] = span
             read.append(place)
             written.append(graph(_confined(place, each)) if each and d >= border else at)
-        yield Contribution(spans, written, adjoint[read])
+        yield Contribution(spans, written, Expr(adjoint[read]))
 
 
 def _confined(place: Expr, edges: Edges) -> Expr:

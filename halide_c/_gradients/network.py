@@ -174,8 +174,8 @@ class Network:
         for d, (low, high) in enumerate(self._box(quantity)):
             if not low or not high:
                 raise BoundsError(
-                    f"Cannot differentiate through {quantity.subject.name()}, because it is read at "
-                    f"a coordinate that could be anything, in dimension {d}. Bound that with "
+                    f"Cannot differentiate through {quantity.subject.name()}, because it is read "
+                    f"at a coordinate that could be anything, in dimension {d}. Bound that with "
                     "hl.clamp(..., least, greatest)."
                 )
             spans.append(Span(low, high))
@@ -235,5 +235,5 @@ class Network:
         for arg, span in zip(definition.args, self._spans(reader), strict=True):
             if arg.op == "VAR":
                 spans[arg] = Span(span.min, span.max, arg in sensitive)
-        predicate = definition.predicate and definition.predicate.expr
+        predicate = definition.predicate.expr if definition.predicate else None
         return Contribution(spans, coordinates, share, predicate)

@@ -226,7 +226,7 @@ class Sum:
         columns = new_func(f"{self._name}_columns", point, [self._zero])
         others = {variable: span for variable, span in spans.items() if variable is not side}
         _accumulate(columns, (list(map(Expr, point)), value, others, test), {side: column})
-        return columns[[side.expr, *self.point]], {side: spans[side]}, None
+        return Expr(columns[[side.expr, *self.point]]), {side: spans[side]}, None
 
     def func(self, variables: Sequence[Var]) -> Func:
         """The Func, with these Vars."""

@@ -181,7 +181,8 @@ class Definition:
     def writer(self) -> Func:
         """For each point, the last iteration that stores it, or -1."""
         point, name = self.func.args(), f"{self.func.name()}_writer"
-        solved, conditions = {}, [Expr(True)]
+        solved: dict[Node, Expr] = {}
+        conditions = [Expr(True)]
         for at, arg in zip(point, self.args, strict=True):
             form = linear((arg, 1))
             rvar = next(iter(arg.variables)) if len(arg.variables) == 1 else arg
@@ -273,7 +274,7 @@ class Definition:
 
     def _reverse_scan(self, after: Sequence[Func | None], links: dict[Node, Expr]) -> Func:
         point, zero = self.func.args(), cast(self.element, 0)
-        start = [zero if func is None else func[point] for func in after]
+        start = [zero if func is None else Expr(func[point]) for func in after]
         scan = new_func(f"d_{self.func.name()}_scan", point, start)
         stored = elements(scan, [arg.expr for arg in self.args])
         link, *rvars = rdom = RDom(

@@ -43,7 +43,24 @@ def check(build, size=(WIDTH, HEIGHT), target="host-simulator", step=1e-6, toler
     return d[image]
 
 
-UNARY = "sqrt exp log sin cos tan asin acos atan sinh cosh tanh asinh atanh erf fract".split()
+UNARY = [
+    "sqrt",
+    "exp",
+    "log",
+    "sin",
+    "cos",
+    "tan",
+    "asin",
+    "acos",
+    "atan",
+    "sinh",
+    "cosh",
+    "tanh",
+    "asinh",
+    "atanh",
+    "erf",
+    "fract",
+]
 
 
 @pytest.mark.parametrize(
