@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import _bfloat
-from ._native import BoundsError
+from ._native import BoundsError, new_bytes
 from ._type import BFloat, Bool, Float, Int, Type, UInt
 
 Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
@@ -141,7 +141,7 @@ def allocate(
             before += (extent - 1) * max(-stride, 0)
             after += (extent - 1) * max(stride, 0)
     try:
-        memory = np.empty(before + after + dtype.itemsize + alignment, np.uint8)
+        memory = new_bytes(before + after + dtype.itemsize + alignment)
         offset = before + -(address_of(memory) + before) % alignment
         return np.ndarray(extents, dtype, memory, offset, strides)
     except (ValueError, OverflowError):

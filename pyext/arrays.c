@@ -87,12 +87,6 @@ PyObject *describe_image(PyObject *image, const Layout *layout, Type type, int r
     return offsets & ((1U << shift) - 1) ? NULL : image;
 }
 
-static PyArrayObject *new_array(PyArrayObject *model, PyObject *dtype, void *memory) {
-    return (PyArrayObject *)PyArray_NewFromDescr(&PyArray_Type, (PyArray_Descr *)Py_NewRef(dtype),
-                                                 PyArray_NDIM(model), PyArray_DIMS(model), NULL,
-                                                 memory, memory ? NPY_ARRAY_CARRAY : 0, NULL);
-}
-
 static void return_pages(PyObject *capsule) {
     hlc_return_pages(PyCapsule_GetPointer(capsule, NULL), (size_t)PyCapsule_GetContext(capsule));
 }
@@ -122,20 +116,38 @@ static PyObject *new_aligned_bytes(size_t bytes, char **memory) {
     return block;
 }
 
-PyObject *new_array_like(PyObject *model, PyObject *dtype) {
+// Takes over the reference to `dtype`.
+static PyObject *new_array(PyArray_Descr *dtype, int rank, const npy_intp *shape, npy_intp count) {
     enum { LARGE_COUNT = 1 << 14, HUGE_BYTES = 4 << 20, WIDEST_ELEMENT = 8 };
-    if (!PyArray_DescrCheck(dtype)) return PyErr_Format(PyExc_TypeError, "%R is no dtype.", dtype);
-    npy_intp count = PyArray_SIZE((PyArrayObject *)model);
-    if (count < LARGE_COUNT) return (PyObject *)new_array((PyArrayObject *)model, dtype, NULL);
-    if (count > NPY_MAX_INTP / 2 / WIDEST_ELEMENT) return PyErr_NoMemory();
-    size_t bytes = (size_t)(count * PyDataType_ELSIZE((PyArray_Descr *)dtype));
+    if (count < LARGE_COUNT) return PyArray_Empty(rank, shape, dtype, false);
+    size_t bytes = (size_t)count * (size_t)PyDataType_ELSIZE(dtype);
     char *memory = NULL;
-    PyObject *block = (bytes < HUGE_BYTES ? new_aligned_bytes : new_pages)(bytes, &memory);
-    if (!block) return NULL;
-    PyArrayObject *array = new_array((PyArrayObject *)model, dtype, memory);
+    PyObject *block = count > NPY_MAX_INTP / 2 / WIDEST_ELEMENT ? PyErr_NoMemory()
+                      : bytes < HUGE_BYTES                      ? new_aligned_bytes(bytes, &memory)
+                                                                : new_pages(bytes, &memory);
+    if (!block) {
+        Py_DECREF(dtype);
+        return NULL;
+    }
+    PyObject *array = PyArray_NewFromDescr(&PyArray_Type, dtype, rank, shape, NULL, memory,
+                                           NPY_ARRAY_CARRAY, NULL);
     if (!array)
         Py_DECREF(block);
-    else if (PyArray_SetBaseObject(array, block) < 0)
+    else if (PyArray_SetBaseObject((PyArrayObject *)array, block) < 0)
         Py_CLEAR(array);
-    return (PyObject *)array;
+    return array;
+}
+
+PyObject *new_array_like(PyObject *model, PyObject *dtype) {
+    if (!PyArray_DescrCheck(dtype)) return PyErr_Format(PyExc_TypeError, "%R is no dtype.", dtype);
+    PyArrayObject *like = (PyArrayObject *)model;
+    return new_array((PyArray_Descr *)Py_NewRef(dtype), PyArray_NDIM(like), PyArray_DIMS(like),
+                     PyArray_SIZE(like));
+}
+
+PyObject *new_bytes(PyObject *module, PyObject *count) {
+    (void)module;
+    npy_intp length = PyLong_AsSsize_t(count);
+    if (length == -1 && PyErr_Occurred()) return NULL;
+    return new_array(PyArray_DescrFromType(NPY_UBYTE), 1, &length, length);
 }

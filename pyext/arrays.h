@@ -31,3 +31,5 @@ PyObject *describe_image(PyObject *image, const Layout *layout, Type type, int r
 
 // A new dense ndarray with the shape of `model`, and this dtype. Raises.
 PyObject *new_array_like(PyObject *model, PyObject *dtype);
+// Likewise, of that many bytes.
+PyObject *new_bytes(PyObject *module, PyObject *count);

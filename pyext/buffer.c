@@ -220,6 +220,7 @@ static PyType_Spec buffer_spec = {"halide_c._native.BufferBase", sizeof(BufferOb
                                   Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, buffer_slots};
 
 static PyMethodDef functions[] = {
+    {"new_bytes", new_bytes, METH_O, "new_bytes(count, /)\n--\n\nAn uninitialised array of uint8."},
     {"layout_axes", layout_axes, METH_VARARGS, "The array axis of each of `rank` dimensions."},
     {0},
 };

@@ -255,7 +255,7 @@ static void stream_if_aligned(Emitter *em, const Access *access, Value is_wanted
     Value excess = LLVMBuildAnd(em->builder, number, forbidden, "");
     Block aligned = new_block(em, "stream"), unaligned = new_block(em, "");
     Block after = new_block(em, "");
-    LLVMBuildCondBr(em->builder, LLVMBuildIsNull(em->builder, excess, ""), aligned, unaligned);
+    branch_rarely(em, LLVMBuildIsNull(em->builder, excess, ""), aligned, unaligned);
 
     move_to(em, aligned);
     stream_pieces(em, access);

@@ -117,9 +117,11 @@ Value emit_shuffle(Emitter *em, Expr e) {
     for (int i = 0; i < e->count; i++) {
         Expr source = e->args[i];
         sources[i] = as_lanes_of(em, emit(em, source), e->type);
-        // LLVM would shuffle a vector that was built lane by lane by building another.
+        // LLVM would shuffle a vector that was built lane by lane by building another, and would
+        // move a shuffle of floats back to where lower/arrange_lanes.c took it from.
         int bits = source->type.lanes * source->type.bits;
-        if (source->op == OP_SHUFFLE && !is_index(e->type) && !is_bool(e->type) && bits % 128 == 0)
+        bool is_settled = source->op == OP_SHUFFLE || (is_float(e->type) && source->op != OP_LOAD);
+        if (is_settled && !is_index(e->type) && !is_bool(e->type) && bits % 128 == 0)
             sources[i] = fenced(em, sources[i], with_lanes(FLOAT(32), bits / 32));
     }
     if (e->type.lanes == 1) return lane_of(em, join(em, e->count, sources), (int)e->lanes[0]);

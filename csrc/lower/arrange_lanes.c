@@ -132,17 +132,31 @@ static bool are_alike(Expr a, Expr b) {
     return !needs_uniform || is_float(a->type) || a->args[1] == b->args[1];
 }
 
+// Operand `k` of `e`, seen as the same operation as `model`; NULL if it cannot be. One channel's
+// gain of 1 or offset of 0 has been simplified away, and is put back.
+static Expr operand_like(Expr model, Expr e, int k) {
+    if (are_alike(model, e)) return e->args[k];
+    bool has_identity = model->op == OP_ADD || model->op == OP_SUB || model->op == OP_MUL;
+    if (!has_identity || !is_const(model->args[1]) || e->type.lanes == 1) return NULL;
+    if (k == 0) return e;
+    return model->op == OP_ADD && is_float(e->type) ? float_like(e, -0.0)
+                                                    : int_like(e, model->op == OP_MUL);
+}
+
 // A shuffle of like operations, as that operation on shuffles; else NULL.
 static Expr sink_into_operands(Arranger *self, Expr e) {
-    Expr model = e->args[0], operands[3], *sources = NEW_ARRAY(scratch_arena(), Expr, e->count);
-    for (int i = 0; i < e->count; i++)
-        if (!are_alike(model, e->args[i])) return NULL;
-    for (int k = 0; k < model->count; k++) {
+    Expr model = NULL, operands[3], *sources = NEW_ARRAY(scratch_arena(), Expr, e->count);
+    for (int m = 0; m < e->count && m < MOST_CHANNELS && !model; m++) {
+        model = e->args[m];
+        for (int i = 0; i < e->count && model; i++)
+            if (!are_alike(model, model) || !operand_like(model, e->args[i], 0)) model = NULL;
+    }
+    for (int k = 0; model && k < model->count; k++) {
         for (int i = 0; i < e->count; i++)
-            sources[i] = e->args[i]->args[k];
+            sources[i] = operand_like(model, e->args[i], k);
         operands[k] = sink(self, shuffle(e->count, sources, e->type.lanes, e->lanes));
     }
-    return remake(model, operands);
+    return model ? remake(model, operands) : NULL;
 }
 
 static Expr sink(Arranger *self, Expr e) {
@@ -150,7 +164,8 @@ static Expr sink(Arranger *self, Expr e) {
     Expr result = map_get(&self->sunk, KEY(e));
     if (result) return result;
     check_stack();
-    result = e->args[0]->op == OP_LOAD ? sink_into_loads(e) : sink_into_operands(self, e);
+    result = sink_into_loads(e);
+    if (!result) result = sink_into_operands(self, e);
     // Where it makes no difference, constants are best left as constants.
     if (!result || tree_cost(self, e) < tree_cost(self, result)) result = e;
     map_put(&self->sunk, KEY(e), result);

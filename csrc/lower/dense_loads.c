@@ -24,10 +24,18 @@ static uint64_t sibling_key(const Pattern *pattern) {
     return (uint64_t)pattern->memory->id << 32 | pattern->base->id;
 }
 
+// The stride, if the lanes were put in order; 0 if they are not evenly spaced.
+static int64_t spacing_of(const Pattern *pattern) {
+    int64_t spacing = 0;
+    for (int lane = 0; lane < pattern->lanes; lane++)
+        spacing = gcd(spacing, pattern->steps[lane] - pattern->span.min);
+    return spacing * (pattern->lanes - 1) == width_of(pattern->span) - 1 ? spacing : 0;
+}
+
 static bool note_load(Expr e, void *data) {
     Shuffler *self = data;
     Pattern pattern;
-    if (is_regular_load(e, &pattern) && pattern.stride > 1) {
+    if (is_regular_load(e, &pattern) && spacing_of(&pattern) > 1) {
         PatternList *list = map_get(&self->siblings, sibling_key(&pattern));
         if (!list)
             map_put(&self->siblings, sibling_key(&pattern),
@@ -37,18 +45,18 @@ static bool note_load(Expr e, void *data) {
     return e->flags & READS_MEMORY;
 }
 
-// The span to load: that of all the siblings in the same `stride` consecutive channels.
+// The span to load: that of all the siblings in the same run of consecutive channels.
 static Range shared_span(const Shuffler *self, const Pattern *pattern) {
     const PatternList *list = map_get(&self->siblings, sibling_key(pattern));
     Range span = pattern->span;
-    if (!list || pattern->stride <= 1) return span;
-    int64_t origin = span.min;
+    int64_t spacing = spacing_of(pattern), origin = span.min;
+    if (!list || spacing <= 1) return span;
     FOR_EACH (other, *list)
-        if (other->stride == pattern->stride) origin = lesser(origin, other->span.min);
-    int64_t cell = floor_div(span.min - origin, pattern->stride);
+        if (spacing_of(other) == spacing) origin = lesser(origin, other->span.min);
+    int64_t cell = floor_div(span.min - origin, spacing);
     FOR_EACH (other, *list)
-        if (other->stride == pattern->stride && other->lanes == pattern->lanes &&
-            floor_div(other->span.min - origin, pattern->stride) == cell)
+        if (spacing_of(other) == spacing && other->lanes == pattern->lanes &&
+            floor_div(other->span.min - origin, spacing) == cell)
             span = range_union(span, other->span);
     return span;
 }

@@ -35,7 +35,7 @@ static Expr count_if_distant(const Streamer *self, Expr memory) {
 static bool fills_long_rows(Streamer *self, const Stmt *loop, const Write *write) {
     Expr variable = loop->loop.variable;
     int bytes = write->value->type.lanes * type_bytes(write->value->type);
-    if (write->mask || write->offset->type.lanes > 1 || bytes < 16 || (bytes & (bytes - 1)) != 0)
+    if (write->mask || write->offset->type.lanes > 1 || bytes < 32 || (bytes & (bytes - 1)) != 0)
         return false;
     Expr step = sub(substitute(write->offset, variable, plus(variable, 1)), write->offset);
     return typical_value(&self->typical, step) == write->value->type.lanes &&

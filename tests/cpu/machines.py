@@ -92,3 +92,13 @@ def before_a_guard_page(values):
     assert ctypes.CDLL(None).mprotect(guard, ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
     array[:] = values.ravel()
     return array.reshape(values.shape)
+
+
+def after_a_guard_page(values):
+    """A copy whose first element follows memory that faults when touched."""
+    memory = mmap.mmap(-1, mmap.PAGESIZE + values.nbytes)
+    array = np.frombuffer(memory, values.dtype, values.size, mmap.PAGESIZE)
+    guard = ctypes.c_void_p(array.ctypes.data - mmap.PAGESIZE)
+    assert ctypes.CDLL(None).mprotect(guard, ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+    array[:] = values.ravel()
+    return array.reshape(values.shape)
