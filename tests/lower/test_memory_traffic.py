@@ -1,0 +1,85 @@
+"""The passes that change only how memory is reached: each acts where it should, and only there."""
+
+import numpy as np
+import pytest
+from lowered import c, statement, x, y, yi
+
+import halide_c as hl
+
+IMAGE = np.random.default_rng(0).integers(0, 9, (40, 300)).astype(np.float32)
+
+
+def fused_stencil():
+    image, (first, second) = hl.ImageParam(hl.Float(32), 2, "image"), hl.funcs("first second")
+    first[x, y] = image[x, y] * image[x, y + 1]
+    second[x, y] = sum(first[x + i, y + j] for i in range(3) for j in range(3))
+    second.split(y, y, yi, 16).vectorize(x, 16)
+    first.store_at(second, y).compute_at(second, yi).vectorize(x, 16)
+    return image, second
+
+
+def test_a_fused_stage_prefetches_only_the_row_that_is_new():
+    image, f = fused_stencil()
+    assert statement(f, IMAGE, inputs=[image], shape=(37, 298)).count("prefetch image") == 1
+    products = IMAGE[:-1] * IMAGE[1:]
+    expected = sum(products[j:][:37, i:][:, :298] for i in range(3) for j in range(3))
+    np.testing.assert_array_equal(hl.jit(f, [image])(IMAGE, shape=(37, 298)), expected)
+
+
+@pytest.mark.skipif(hl.get_host_target().arch is not hl.TargetArch.X86, reason="x86 alone streams")
+@pytest.mark.parametrize("offset", [0, 1])
+def test_a_large_output_is_streamed_whatever_its_alignment(offset):
+    f = hl.Func("f")
+    f[x, y] = x ^ y
+    f.vectorize(x, 8).parallel(y, 64)
+    out = np.zeros((2048, 3001), np.int32)[:, offset:]
+    kernel = hl.jit(f, [])
+    kernel(out=out)
+    assert "movnt" in kernel.source("asm")
+    np.testing.assert_array_equal(out, np.arange(2048)[:, None] ^ np.arange(3001 - offset))
+
+
+def test_several_streams_go_through_the_caches():
+    f = hl.Func("f")
+    f[x, y, c] = x ^ y ^ c
+    f.bound(c, 0, 3).reorder(c, x, y).unroll(c).vectorize(x, 8)
+    assert "streaming" not in statement(f, shape=(3, 64, 64))
+
+
+SCANS = {
+    "forward": (lambda f, r: (r, f[r - 1, y] + f[r, y]), True),
+    "backward": (lambda f, r: (299 - r, f[300 - r, y] - f[299 - r, y]), True),
+    "two back": (lambda f, r: (r, f[hl.max(r - 2, 0), y] + f[r - 1, y] * 0.5), True),
+    "ahead": (lambda f, r: (r - 1, f[r, y] + f[r - 1, y]), False),
+}
+
+
+@pytest.mark.parametrize("unrolling", [1, 4])
+@pytest.mark.parametrize("name", SCANS)
+def test_a_scan_keeps_its_last_value_in_a_register(name, unrolling):
+    update, is_carried = SCANS[name]
+    image, f, r = hl.ImageParam(hl.Float(32), 2), hl.Func("f"), hl.RDom([(1, 299)])
+    f[x, y] = image[x, y]
+    place, value = update(f, r.x)
+    f[place, y] = value
+    f.update().unroll(r.x, unrolling)
+    expected = hl.jit(f, [image], target="host-reference")(IMAGE)
+    for target in ("host", "host-simulator"):
+        np.testing.assert_array_equal(hl.jit(f, [image], target=target)(IMAGE), expected)
+    assert ("carried" in statement(f, IMAGE, inputs=[image])) == is_carried
+
+
+@pytest.mark.parametrize(("taps", "is_unrolled"), [(5, True), (50, False)])
+def test_a_tiny_loop_is_unrolled(taps, is_unrolled):
+    image, f, r = hl.ImageParam(hl.Float(32), 2), hl.Func("f"), hl.RDom([(0, taps)], "r")
+    f[x, y] = hl.sum(image[x + r.x, y])
+    text = statement(f, IMAGE, inputs=[image], shape=(40, 250))
+    assert ("for sum" not in text) == is_unrolled
+
+
+def test_a_large_result_keeps_its_pages_while_any_view_of_it_lives():
+    f, k = hl.Func("f"), hl.Param(hl.Int(32), "k")
+    f[x] = x * k
+    kernel = hl.jit(f.vectorize(x, 8), [k])
+    views = [kernel(factor, shape=(1 << 21,))[-2:] for factor in range(4)]
+    np.testing.assert_array_equal(views, np.outer(range(4), [(1 << 21) - 2, (1 << 21) - 1]))
