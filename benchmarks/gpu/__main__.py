@@ -22,7 +22,7 @@ APPLICATIONS = [
     "local_laplacian",
     "stencil_chain",
 ]
-LIBRARIES = ["fast", "torch", "cupy", "copy", "halide"]
+LIBRARIES = ["fast", "automatic", "torch", "cupy", "copy", "halide"]
 
 
 def parse_arguments():
@@ -49,6 +49,17 @@ def report(results):
             "   ", ", ".join(f"{who} {seconds * 1e3:.3f}" for who, seconds in times.items()), "ms"
         )
         ratios += [times[peer] / ours] if peer and name in APPLICATIONS else []
+    automatic = {
+        name: times.get("fast", times["exact"]) / times["automatic"]
+        for name, times in results.items()
+        if "automatic" in times
+    }
+    if automatic:
+        print(
+            "Automatic schedules against these:",
+            *(f"{name} {ratio:.2f}x," for name, ratio in automatic.items()),
+            f"geometric mean {statistics.geometric_mean(automatic.values()):.2f}x.",
+        )
     if ratios:
         print(
             f"Against the best peer: {statistics.geometric_mean(ratios):.2f}x, "

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.unscheduled import without_schedule
+
 
 class Entrant(NamedTuple):
     launch: Callable  # Starts one run.
@@ -41,6 +43,17 @@ def halide_c_entrant(benchmark, inputs, output, target, sizes):
         lambda: launch() or np.asarray(arguments[-1]),
         functools.partial(function, *inputs, output),
     )
+
+
+def automatic_entrant(benchmark, inputs, output, target):
+    import halide_c as hl
+
+    parameters, result = without_schedule(benchmark.define)(hl, hl.Target("host"))
+    kernel = hl.jit(result, parameters, target=target)
+    arguments = [hl.to_device(a) if isinstance(a, np.ndarray) else a for a in inputs]
+    out = hl.to_device(poisoned(output))
+    launch = functools.partial(kernel, *arguments, out=out)
+    return Entrant(launch, hl.current_device().finish, lambda: np.asarray(launch()))
 
 
 def halide_entrant(benchmark, inputs, output):
@@ -120,6 +133,10 @@ def makers(name, benchmark, inputs, output, libraries, trials):
     found = {"exact": functools.partial(ours, "host-opencl", {})}
     if "fast" in libraries:
         found["fast"] = functools.partial(ours, "host-opencl-fast_math", {})
+    if "automatic" in libraries:
+        found["automatic"] = functools.partial(
+            automatic_entrant, benchmark, inputs, output, "host-opencl-fast_math"
+        )
     for sizes in itertools.chain.from_iterable(map(variations, trials)):
         label = " ".join(f"{key}={value}" for key, value in sizes.items())
         found[f"try {label}"] = functools.partial(ours, "host-opencl", sizes)

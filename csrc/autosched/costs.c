@@ -270,6 +270,8 @@ Trial *measure_body(Meter *meter, const int *copies) {
 
 double point_cost(Planner *planner, Sweep *sweep, int lanes) {
     Meter *meter = meter_new(planner, sweep, lanes);
+    // A sum reads many points for each of its own, so turning it costs less than turning those.
+    meter->minds_grain = accumulates(sweep);
     double cost = measure_body(meter, NULL)->cost;
     if (lanes == NONE || planner->is_gpu) return cost;
     double width = planner->vector_bytes / 4.0, extent = extent_of(sweep->whole[lanes]);

@@ -13,15 +13,18 @@ Group group_new(Planner *planner, Arena *arena, Sweep *head, LoopNest nest) {
     return group;
 }
 
+bool is_waiting(const Group *group, const Source *source) {
+    FOR_EACH (other, group->waiting)
+        if (*other == source) return true;
+    return false;
+}
+
 void give_nest(Group *group, Sweep *sweep, LoopNest nest) {
     sweep->loops = nest.loops;
     sweep->innermost = nest.innermost;
-    FOR_EACH (edge, sweep->edges) {
-        bool is_new = true;
-        FOR_EACH (source, group->waiting)
-            is_new &= *source != (*edge)->source;
-        if (is_new) PUSH(group->arena, group->waiting, (*edge)->source);
-    }
+    FOR_EACH (edge, sweep->edges)
+        if (!is_waiting(group, (*edge)->source))
+            PUSH(group->arena, group->waiting, (*edge)->source);
 }
 
 Source *next_candidate(Group *group) {

@@ -16,6 +16,8 @@ Group group_new(Planner *planner, Arena *arena, Sweep *head, LoopNest nest);
 // The next Func or image that the group reads, consumers first; or NULL. Each is then either
 // admitted or left outside.
 Source *next_candidate(Group *group);
+// Whether it is still to come.
+bool is_waiting(const Group *group, const Source *source);
 // The innermost site around all that reads it, or NULL.
 Site *common_site(const Group *group, const Source *source);
 // What is read of it in one iteration of the site, or NULL if nothing is.

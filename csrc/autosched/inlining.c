@@ -41,19 +41,32 @@ static void find_region(Planner *planner, Source *source) {
     }
 }
 
+// Whether the two are one variable of the reader, in copies of its body.
+static bool are_copies(const Sweep *reader, Expr first, Expr other) {
+    int64_t start, offset;
+    Expr base = without_constant(first, &start);
+    if (base != without_constant(other, &offset)) return false;
+    for (int v = 0; v < reader->count; v++) {
+        Expr variable = reader->definition->variables.items[v];
+        if (variable && base == times(variable, reader->source->buffer ? reader->block[v] : 1))
+            return llabs(offset - start) < reader->block[v];
+    }
+    return false;
+}
+
 bool is_read_pointwise(const Source *source) {
     if (source->uses.count == 0 || source->buffer || source->is_pinned) return false;
     const Use *first = source->uses.items;
+    for (int v = 0; v < first->reader->count; v++)
+        if (extent_of(first->reader->whole[v]) > CHANNELS &&
+            !depends_on(first->element, first->reader->definition->variables.items[v]))
+            return false;
     FOR_EACH (use, source->uses) {
         if (use->reader != first->reader || use->reader->bound) return false;
-        for (int d = 0; d < source->rank; d++) {
-            Expr coordinate = use->element->args[1 + d];
-            int64_t offset;
-            if (is_const(coordinate)) continue;
-            if (coordinate != first->element->args[1 + d] ||
-                without_constant(coordinate, &offset)->op != OP_SYMBOL)
+        for (int d = 1; d <= source->rank; d++)
+            if (!is_const(use->element->args[d]) &&
+                !are_copies(use->reader, first->element->args[d], use->element->args[d]))
                 return false;
-        }
     }
     return true;
 }
@@ -221,13 +234,19 @@ static bool is_inlined_anyway(const Source *source) {
 
 // Short dimensions are taken to be unrolled. bodies.c undoes that where it gains nothing.
 static void open_sweep(Planner *planner, Sweep *sweep) {
-    int copies[MAX_VARIABLES], total = 1;
+    int *copies = sweep->block, total = 1;
     for (int v = 0; v < sweep->count; v++) {
         double extent = extent_of(sweep->whole[v]);
         bool is_short = has_bit(sweep->loose, v) && v != sweep->lanes && extent <= CHANNELS;
         copies[v] = is_short && total * extent <= MOST_COPIES ? (int)extent : 1;
         total *= copies[v];
     }
+    // So are a work-item's lanes and rows, which share their registers.
+    for (int v = 0, left = 2; planner->is_gpu && !sweep->bound && v < sweep->count && left > 0; v++)
+        if (has_bit(sweep->loose, v) && extent_of(sweep->whole[v]) > 16 * CHANNELS) {
+            copies[v] = total > 1 ? 2 : 4;
+            left--;
+        }
     sweep->meter = meter_new(planner, sweep, sweep->lanes);
     keep(planner, measure_body(sweep->meter, copies));
 }
@@ -272,6 +291,10 @@ static Trial *inline_if_cheaper(Planner *planner, Source *source, double computi
     // A square's worth of copies would not fit in the registers.
     if (!trial || (source->uses.items[0].reader->source->role == ROLE_TURNING &&
                    trial->size > LARGEST_TURNED * source->uses.count))
+        return NULL;
+    // A work-item with a body this large would have fewer points to share the taps among.
+    if (planner->is_gpu && trial->size > LARGEST_BODY / 4 && !is_read_pointwise(source) &&
+        trial->size > 8 * source->uses.count)
         return NULL;
     source->advantage = cost - storing;
     return cost <= storing ? trial : NULL;

@@ -10,7 +10,7 @@
 // What every OpenCL device for which this pays has room for.
 enum { GROUP_SIZE = 256, WARP = 32, LOCAL_BYTES = 28 << 10 };
 // Work-items that keep a large device busy, and nodes of code that one's registers can hold.
-enum { BUSY_ITEMS = 1 << 16, LARGEST_ITEM = 1200 };
+enum { BUSY_ITEMS = 1 << 16, LARGEST_ITEM = 1600 };
 
 // In the time of the whole device, as if it were one core.
 static const double LAUNCH_COST = 3e7, LOCAL_COST = 4;
@@ -122,6 +122,25 @@ static bool has_fixed_tile(const Source *source) {
     return true;
 }
 
+static const Trial *measure_item(Planner *planner, Sweep *sweep, Shape shape) {
+    int copies[MAX_VARIABLES];
+    for (int v = 0; v < sweep->count; v++)
+        copies[v] = v == sweep->lanes  ? shape.lanes
+                    : v == sweep->rows ? shape.rows
+                                       : sweep->block[v];
+    return measure_body(meter_new(planner, sweep, sweep->lanes), copies);
+}
+
+// For each point, in a kernel of its own.
+static double cost_as_kernel(Planner *planner, Sweep *sweep) {
+    if (sweep->lanes == NONE || sweep->rows == NONE || sweep->size > LARGEST_ITEM / 4)
+        return sweep->cost;
+    double points = 16;
+    for (int v = 0; v < sweep->count; v++)
+        points *= sweep->block[v];
+    return measure_item(planner, sweep, (Shape){.lanes = 4, .rows = 4})->cost / points;
+}
+
 static double computing_cost(Group *group, const Source *source, Shape shape, const Span *box) {
     double cost = 0;
     FOR_EACH (item, source->sweeps) {
@@ -145,8 +164,11 @@ static double local_saving(Group *group, const Source *source, Shape shape, cons
     double excess = fmax(points / volume_of(source->region, source->rank) - 1, 0);
     double inside = site->iterations * computing_cost(group, source, shape, box) +
                     points * LOCAL_COST + excess * source->upstream;
-    return computing_cost(group, source, shape, source->region) +
-           source->sweeps.count * (2 * trip_cost(group->planner, source) + LAUNCH_COST) - inside;
+    double outside = 0;
+    FOR_EACH (sweep, source->sweeps)
+        outside += (*sweep)->kernel_cost * volume_of((*sweep)->whole, (*sweep)->count) +
+                   2 * trip_cost(group->planner, source) + LAUNCH_COST;
+    return outside - inside;
 }
 
 static bool is_in_threads(const Site *site) {
@@ -190,18 +212,16 @@ static double grow_kernel(Planner *planner, Sweep *head, Shape shape, bool is_fi
     return saving;
 }
 
-// Its own code, and that of the sums that it will compute.
-static double item_size(const Sweep *sweep) {
-    double size = sweep->size;
-    for (int v = 0; v < sweep->count; v++)
-        size *= sweep->block[v];
+// Of its own code, with what the copies share counted once, and of the sums that it will compute.
+static double item_size(Planner *planner, Sweep *sweep, Shape shape) {
+    double size = measure_item(planner, sweep, shape)->size;
     FOR_EACH (edge, sweep->edges)
         if ((*edge)->source->is_pointwise && (*edge)->source->sweeps.count > 1)
-            size += LAST((*edge)->source->sweeps)->size;
+            size += LAST((*edge)->source->sweeps)->size * shape.lanes * shape.rows;
     return size;
 }
 
-static Shape shape_of(const Planner *planner, const Sweep *sweep, int lanes, int rows) {
+static Shape shape_of(Planner *planner, Sweep *sweep, int lanes, int rows) {
     int columns = column_variable(sweep);
     double width = columns == NONE ? 1 : extent_of(sweep->whole[columns]);
     double height = sweep->rows == NONE ? 1 : extent_of(sweep->whole[sweep->rows]);
@@ -209,11 +229,11 @@ static Shape shape_of(const Planner *planner, const Sweep *sweep, int lanes, int
                                 ? 1
                                 : power_of_two_below(fmin(lanes * knob(planner, KNOB_WIDTH), 16)),
                    .rows = power_of_two_below(fmin(rows * knob(planner, KNOB_ROWS), height / 4))};
-    double most = fmin(LARGEST_ITEM / fmax(item_size(sweep), 1),
-                       volume_along(sweep, sweep->loose) / BUSY_ITEMS);
+    double most = volume_along(sweep, sweep->loose) / BUSY_ITEMS;
     while (shape.lanes > 1 && shape.lanes * WARP > 2 * width)
         shape.lanes /= 2;
-    while (shape.lanes * shape.rows > fmax(most, 1))
+    while (shape.lanes * shape.rows > 1 &&
+           (shape.lanes * shape.rows > most || item_size(planner, sweep, shape) > LARGEST_ITEM))
         *(shape.rows > 1 && 2 * shape.rows >= shape.lanes ? &shape.rows : &shape.lanes) /= 2;
     // Few work-items are spread over small groups, so that every unit has some.
     int size = power_of_two_below(fmin(fmax(volume_along(sweep, sweep->loose) / 256, WARP),
@@ -244,6 +264,9 @@ static Shape choose_shape(Planner *planner, Sweep *head) {
 
 void place_kernels(Planner *planner) {
     estimate_upstream(planner);
+    for (int i = 0; i < planner->func_count; i++)
+        FOR_EACH (sweep, planner->sources[i].sweeps)
+            (*sweep)->kernel_cost = cost_as_kernel(planner, *sweep);
     for (int i = planner->func_count - 1; i >= 0; i--) {
         Source *source = &planner->sources[i];
         if (!source->is_stored || source->is_left || source->site) continue;

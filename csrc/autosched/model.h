@@ -72,7 +72,8 @@ struct Sweep {
     // Of one point: as above, with nothing unrolled, and with no vectors.
     double cost, rolled_cost, scalar_cost;
 
-    // placement.c
+    // placement.c and kernels.c
+    double kernel_cost;
     PlannedLoops loops;
     Site *innermost;
 };

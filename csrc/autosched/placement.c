@@ -85,7 +85,7 @@ static void slide(Account *self, const Source *source, Offer *offer) {
 
 // Many short rows of an image defeat the prefetcher, however much of them the tile goes on to use.
 static double stalling_cost(Account *self, const Source *source, const Span *box) {
-    enum { MOST_STREAMS = 16 };
+    enum { MOST_STREAMS = 16, LONG_ROW = 1024 };
     double cost = 0;
     FOR_EACH (sweep, source->sweeps)
         FOR_EACH (edge, (*sweep)->edges) {
@@ -97,7 +97,7 @@ static double stalling_cost(Account *self, const Source *source, const Span *box
             const Span *read = footprint_of(self->group.arena, *edge, variables);
             double rows = volume_of(read, image->rank) / extent_of(read[densest_dimension(image)]);
             double rate = traffic_rate(self->group.planner, 2 * bytes_in(image, image->region));
-            if (rows > MOST_STREAMS &&
+            if (rows > MOST_STREAMS && bytes_in(image, read) < rows * LONG_ROW &&
                 rows <= volume_of(variables, (*sweep)->count) / (*sweep)->width)
                 cost += rows * COLD_ROW_COST * rate;
         }
@@ -142,13 +142,24 @@ static bool must_be_at_root(const Source *source) {
     return LAST(source->sweeps)->is_product && !lives_in_registers(source);
 }
 
+// Of what the group fetches anyway, and the Func would fetch again at the root.
+static double shared_reading(const Account *self, const Source *source) {
+    double cost = 0;
+    FOR_EACH (sweep, source->sweeps)
+        FOR_EACH (edge, (*sweep)->edges)
+            if (is_waiting(&self->group, (*edge)->source))
+                cost += trip_cost(self->group.planner, (*edge)->source);
+    return cost;
+}
+
 static Offer best_offer(Account *self, const Source *source) {
     const Planner *planner = self->group.planner;
     Site *site = common_site(&self->group, source);
     Offer best = {0};
     if (!site || must_be_at_root(source)) return best;
     if (lives_in_registers(source) && site->outer) return offer_at(self, source, site);
-    double least = time_at_root(self, source, trip_cost(planner, source));
+    double least =
+        time_at_root(self, source, trip_cost(planner, source) + shared_reading(self, source));
     for (; site->outer; site = site->outer) {
         Offer offer = offer_at(self, source, site);
         if (source->role == ROLE_PANEL && site->is_tile) return offer;

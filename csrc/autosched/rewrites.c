@@ -105,14 +105,6 @@ static void prepare_product(Planner *planner, const Sweep *sweep, const Array *o
     wrap_source(planner, panel, ROLE_PANEL, false);
 }
 
-static double cost_along(Planner *planner, Sweep *sweep, int lanes) {
-    Meter *meter = meter_new(planner, sweep, lanes);
-    meter->minds_grain = true;
-    double cost = measure_body(meter, NULL)->cost;
-    if (lanes == NONE) return cost;
-    return cost * fmax(planner->vector_bytes / 4.0 / extent_of(sweep->whole[lanes]), 1);
-}
-
 static int lanes_to_factor(Planner *planner, Sweep *sweep) {
     int first = sweep->source->rank;
     if (!sweep->freedom.may_reorder || !accumulates(sweep) || !has_bit(sweep->bound, first))
@@ -120,12 +112,13 @@ static int lanes_to_factor(Planner *planner, Sweep *sweep) {
     double extent = extent_of(sweep->whole[first]);
     if (planner->is_gpu) {
         bool is_long = extent >= 128 && volume_along(sweep, sweep->bound) >= 512;
-        return is_long && volume_along(sweep, sweep->loose) < 1 << 14 ? 128 : 0;
+        double results = volume_along(sweep, sweep->loose);
+        return !is_long || results >= 1 << 17 ? 0 : results >= 1 << 12 ? 32 : 128;
     }
     // Several vectors, so that each need not wait for the last sum.
     int vector = planner->vector_bytes / type_bytes(sweep->definition->values.items[0]->type);
     int lanes = (int)lesser(4L * vector, power_of_two_below(extent / 4));
-    bool pays = cost_along(planner, sweep, first) < 0.7 * cost_along(planner, sweep, sweep->lanes);
+    bool pays = point_cost(planner, sweep, first) < 0.7 * point_cost(planner, sweep, sweep->lanes);
     return lanes >= 4 && pays ? lanes : 0;
 }
 
