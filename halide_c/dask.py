@@ -12,7 +12,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -33,6 +33,7 @@ _base = import_extra("dask.base", "dask")
 _graphs = import_extra("dask.highlevelgraph", "dask")
 
 _Span: TypeAlias = tuple[int, int]  # A min and an extent.
+_Box: TypeAlias = tuple[tuple[int, int], ...]  # A start and a stop on each axis of a block.
 _Chunks: TypeAlias = tuple[tuple[int, ...], ...]
 _NO_WRAPPING, _REPEAT, _MIRROR, _MIRROR_INTERIOR = range(4)  # As in csrc/lang/model.h.
 
@@ -75,9 +76,16 @@ def _sources(window: _Span, whole: Sequence[int], wrapping: int) -> Array:
 # What the workers run.
 
 
-def _cut(index: tuple[slice, ...], block: Any) -> Array:
-    """A copy, so that a neighbour's halo does not keep the whole block in memory."""
-    return np.array(as_array(block)[index])
+def _piece(box: _Box, source: Any) -> Any:
+    """Part of a block, from the block itself or from its halos."""
+    if isinstance(source, dict):
+        return source[box]
+    return as_array(source)[(*itertools.starmap(slice, box), ...)]
+
+
+def _cut_halos(boxes: Iterable[_Box], block: Any) -> dict[_Box, Array]:
+    """Copies of its small parts, so that neighbours neither fetch the block nor keep it alive."""
+    return {box: _piece(box, block).copy() for box in boxes}
 
 
 def _gather(job: _Job, position: int, window: Sequence[_Span], pieces: Any) -> Buffer:
@@ -151,7 +159,7 @@ def _rescaled(chunks: Sequence[int], extent: int) -> tuple[int, ...]:
 
 
 class _Plan:
-    """Builds the graph: for each chunk of the results, one task and the cuts that feed it."""
+    """Builds the graph: for each chunk of the results, one task; and for each block, its halos."""
 
     def __init__(self, kernel: Kernel, inputs: list[Any], shape: Any) -> None:
         self.slots, self.count = kernel._slots, len(inputs)
@@ -178,6 +186,7 @@ class _Plan:
         self.executable, self.wrappings = _executable_for(self.job)
         self.name = _base.tokenize(tuple(self.job), [array.name for array in self.arrays.values()])
         self.layer: dict[Any, Any] = {}
+        self.halos: dict[tuple[Any, Any], set[_Box]] = {}  # By their key, and their block's.
 
     def _check_whole_call(self, executable: Executable) -> None:
         """Raises now whatever a call on the whole arrays would."""
@@ -231,8 +240,8 @@ class _Plan:
         sizes = self.arrays[position].chunks[self.job.axes[position][d]]
         return _runs_in(sizes, span, self.job.wholes[position][d], self.wrappings[position])
 
-    def pieces(self, position: int, window: Sequence[_Span]) -> Any:
-        """The keys of a window's pieces, nested by axis."""
+    def pieces(self, name: str, position: int, window: Sequence[_Span]) -> Any:
+        """Tasks for a window's pieces, nested by axis. The small ones are noted as halos."""
         array = self.arrays[position]
         runs = [self._runs(position, d, window[d]) for d in inverse(self.job.axes[position])]
 
@@ -240,13 +249,13 @@ class _Plan:
             if len(chosen) < len(runs):
                 return [nest((*chosen, run)) for run in runs[len(chosen)]]
             block = (array.name, *(number for number, _, _ in chosen))
-            sizes = (array.chunks[axis][run[0]] for axis, run in enumerate(chosen))
-            if all(run[1:] == (0, size) for run, size in zip(chosen, sizes, strict=True)):
-                return block
-            index = tuple(slice(start, stop) for _, start, stop in chosen)
-            key = (f"halo-{self.name}", position, *itertools.chain(*chosen))
-            self.layer[key] = (functools.partial(_cut, index), block)
-            return key
+            box = tuple((start, stop) for _, start, stop in chosen)
+            size = math.prod(array.chunks[axis][run[0]] for axis, run in enumerate(chosen))
+            if 4 * math.prod(stop - start for start, stop in box) > size:
+                return functools.partial(_piece, box), block
+            key = (f"halos-{name}", position, *block[1:])
+            self.halos.setdefault((key, block), set()).add(box)
+            return functools.partial(_piece, box), key
 
         return nest(()) if all(runs) else None
 
@@ -265,7 +274,9 @@ class _Plan:
             inputs = windows[: len(self.arrays)]
             always_whole &= {i for i, window in inputs if self._is_whole(i, window)}
             task = functools.partial(_compute, self.job, windows, chunk)
-            self.layer[(name, *block)] = (task, *itertools.starmap(self.pieces, inputs))
+            self.layer[(name, *block)] = (task, *(self.pieces(name, *each) for each in inputs))
+        for (key, source), boxes in self.halos.items():
+            self.layer[key] = (functools.partial(_cut_halos, sorted(boxes)), source)
         for position in sorted(always_whole):
             warn(
                 f"{self.slots[position]} is needed whole for every chunk of {self.slots[-1].name}, "
