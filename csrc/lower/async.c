@@ -301,9 +301,9 @@ const Stmt *overlap(const Level *level, const Stmt *loop, const Stmt *ahead) {
     int64_t batch = level->concurrency->batch;
     Expr last = divide(sub(loop->loop.max, loop->loop.min), index_constant(graph, batch));
     Interval range = between(index_constant(graph, -1), last);
-    Expr number = new_loop_variable(graph, "batch", level->depth - 2, range);
+    Expr number = new_loop_variable(graph, "batch", level->depth - DEPTH_STEP / 2, range);
     const Stmt *sides[] = {batch_of(loop, number, batch), batch_of(ahead, plus(number, 1), batch)};
-    const Stmt *body = side_by_side(graph, (StmtList){sides, 2}, level->depth - 1);
+    const Stmt *body = side_by_side(graph, (StmtList){sides, 2}, number->depth + 1);
     return stmt_new(graph,
                     (Stmt){STMT_FOR, body,
                            .loop = {number, range.min, range.max, LOOP_SERIAL, PARTITION_NEVER}});
@@ -323,9 +323,9 @@ static void plan_ring(Lowering *lw, Storage *storage) {
 
 void lay_out_ring(Storage *storage) {
     const Level *loop = storage->level;
-    while (loop != storage->allocated_at && !iterates(loop))
+    while (loop->depth > storage->allocated_at->depth && !iterates(loop))
         loop = loop->outer;
-    if (loop == storage->allocated_at) return;
+    if (loop->depth <= storage->allocated_at->depth) return;
     Expr copy = modulo(sub(loop->variable, loop->range.min), storage->copies);
     FOR_EACH (plane, storage->planes)
         plane->origin = binary(OP_SCALE, copy, storage->count);

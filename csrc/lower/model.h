@@ -26,7 +26,7 @@ typedef VECTOR(Storage *) StorageList;
 
 // Loops are this far apart in depth, which leaves room for those that later passes add. A
 // definition's variables are placeholders, deeper than any loop.
-enum { DEPTH_STEP = 4, PLACEHOLDER_DEPTH = 1 << 24 };
+enum { DEPTH_STEP = 8, PLACEHOLDER_DEPTH = 1 << 24 };
 
 // One interval for each dimension of an array, or for each variable of a definition.
 typedef Interval *Box;

@@ -104,6 +104,11 @@ def ring(size, is_async=True):
     return schedule
 
 
+def with_tails(a, b, c, out):
+    out.vectorize(x, 4).split(y, y, yi, 2).reorder(y, yi)
+    c.store_root().compute_at(out, y).async_()
+
+
 def nested(a, b, c, out):
     out.split(y, y, yi, 8).parallel(y).vectorize(x, 4)
     c.store_at(out, y).compute_at(out, yi).async_()
@@ -118,6 +123,7 @@ SCHEDULES = {
     "ring of a Param": ring(hl.Param(INT, "copies", 3)),
     "ring alone": ring(3, is_async=False),
     "nested": nested,
+    "with tails": with_tails,
 }
 
 
