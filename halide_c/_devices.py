@@ -21,6 +21,10 @@ class DeviceLimits(NamedTuple):
     compute_units: int
     float64: bool
     atomics64: bool
+    image_side: int
+    """In texels, for images of one or two dimensions. 0 if it has no images."""
+    image_side_3d: int
+    image_writes_3d: bool
 
 
 class DeviceUsage(NamedTuple):
@@ -31,6 +35,7 @@ class DeviceUsage(NamedTuple):
     uploaded: int
     downloaded: int
     launches: int
+    image_copies: int
 
 
 @dataclass(frozen=True)

@@ -249,10 +249,10 @@ class Func(Loops, Requests, Compilable):
 
     def store_in(self, memory_type: MemoryType) -> Self:
         """Chooses the kind of memory that holds its values."""
-        if isinstance(memory_type, MemoryType) and int(memory_type) > int(MemoryType.GPUShared):
+        if isinstance(memory_type, MemoryType) and int(memory_type) > int(MemoryType.GPUTexture):
             raise _native.ScheduleError(
                 f"Func {self.name()} ({_native.func_place(self)}) cannot be stored in "
-                f"{memory_type}. There are Auto, Heap, Stack, Register and GPUShared."
+                f"{memory_type}. There are Auto, Heap, Stack, Register, GPUShared and GPUTexture."
             )
         _native.store_in(self, memory_type)
         return self

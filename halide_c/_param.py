@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias, overload
 
 from . import _native
 from ._arrays import as_array, is_array_like
+from ._enums import MemoryType
 from ._expr import Expr, ExprLike, Index, Operand, Ranges, flatten_ranges
 from ._type import Type
 
@@ -218,6 +219,11 @@ class OutputImageParam(_native.Reference):
     def set_host_alignment(self, bytes: int, /) -> Self:
         """Requires that its first element's address is a multiple of this power of two."""
         _native.set_host_alignment(self, bytes)
+        return self
+
+    def store_in(self, memory_type: MemoryType, /) -> Self:
+        """With `MemoryType.GPUTexture`, GPU kernels read or write it as an OpenCL image."""
+        _native.store_image_in(self, memory_type)
         return self
 
     def set_estimates(self, estimates: Ranges) -> Self:

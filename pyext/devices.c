@@ -69,12 +69,13 @@ GUARDED(adopt_device, module, args) {
 }
 
 static PyObject *limits_object(const HlcLimits *limits) {
-    return Py_BuildValue("L(LLL)LLLNN", (long long)limits->threads,
-                         (long long)limits->threads_along[0], (long long)limits->threads_along[1],
-                         (long long)limits->threads_along[2], (long long)limits->local_bytes,
-                         (long long)limits->allocation_bytes, (long long)limits->compute_units,
-                         PyBool_FromLong(limits->has_float64),
-                         PyBool_FromLong(limits->has_atomics64));
+    return Py_BuildValue(
+        "L(LLL)LLLNNLLN", (long long)limits->threads, (long long)limits->threads_along[0],
+        (long long)limits->threads_along[1], (long long)limits->threads_along[2],
+        (long long)limits->local_bytes, (long long)limits->allocation_bytes,
+        (long long)limits->compute_units, PyBool_FromLong(limits->has_float64),
+        PyBool_FromLong(limits->has_atomics64), (long long)limits->image_side,
+        (long long)limits->image_side_3d, PyBool_FromLong(limits->has_3d_image_writes));
 }
 
 GUARDED(describe_device, module, device) {
@@ -92,9 +93,9 @@ GUARDED(device_usage, module, address) {
     HlcDevice *device = to_address(address);
     HlcDeviceUsage usage;
     UNLOCKED(usage, hlc_device_usage(device));
-    return Py_BuildValue("LLLLL", (long long)usage.bytes_in_use, (long long)usage.bytes_pooled,
+    return Py_BuildValue("LLLLLL", (long long)usage.bytes_in_use, (long long)usage.bytes_pooled,
                          (long long)usage.bytes_uploaded, (long long)usage.bytes_downloaded,
-                         (long long)usage.launches);
+                         (long long)usage.launches, (long long)usage.image_copies);
 }
 
 GUARDED(finish_device, module, address) {
@@ -229,11 +230,12 @@ static void at_barrier(const BarrierStop *stop, void *data) {
 
 static void read_settings(Simulation *simulation, Watcher *watcher) {
     PyObject *ask = temporary(package_attribute("halide_c._simulator", "settings"));
-    long long numbers[7];
-    int has_float64, has_atomics64;
-    check(PyArg_ParseTuple(temporary(PyObject_CallNoArgs(ask)), "(L(LLL)LLLpp)O", &numbers[0],
+    long long numbers[9];
+    int has_float64, has_atomics64, has_3d_image_writes;
+    check(PyArg_ParseTuple(temporary(PyObject_CallNoArgs(ask)), "(L(LLL)LLLppLLp)O", &numbers[0],
                            &numbers[1], &numbers[2], &numbers[3], &numbers[4], &numbers[5],
-                           &numbers[6], &has_float64, &has_atomics64, &watcher->callback));
+                           &numbers[6], &has_float64, &has_atomics64, &numbers[7], &numbers[8],
+                           &has_3d_image_writes, &watcher->callback));
     *simulation = (Simulation){{simulator_limits.name,
                                 numbers[0],
                                 {numbers[1], numbers[2], numbers[3]},
@@ -241,7 +243,10 @@ static void read_settings(Simulation *simulation, Watcher *watcher) {
                                 numbers[5],
                                 numbers[6],
                                 has_float64,
-                                has_atomics64},
+                                has_atomics64,
+                                numbers[7],
+                                numbers[8],
+                                has_3d_image_writes},
                                watcher->callback == Py_None ? NULL : at_barrier,
                                watcher};
 }

@@ -144,6 +144,7 @@ static PyObject *bound_image(const Parameter *image) {
     X(set_value_estimate, parameter_set_estimate(PARAM(0), TERM(1)))                               \
     X(set_image, bind_image(IMAGE(0), ARG(1)))                                                     \
     X(set_layout, set_image_layout(IMAGE(0), ARG(1)))                                              \
+    X(store_image_in, buffer_store_in(IMAGE(0), CHOICE(1, MEMORY_TYPE)))                           \
     X(set_host_alignment, buffer_set_host_alignment(IMAGE(0), NUMBER(1)))                          \
     X(check_dimension, buffer_check_dimension(IMAGE(0), NUMBER(1)))                                \
     X(set_min, buffer_constrain(IMAGE(0), OP_BUFFER_MIN, NUMBER(1), MAYBE(2)))                     \

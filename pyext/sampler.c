@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "driver/devices.h"
 #include "lang/parameter.h"
 #include "language.h"
 
@@ -42,13 +43,51 @@ static void check_hardware(Sampler sampler, double border) {
              reason);
 }
 
-PyObject *sampler_object(Sampler sampler, double border) {
+static int device_modes(Sampler sampler) {
+    sampler.is_hardware = false;
+    return sampler_modes(sampler);
+}
+
+static PyObject *sampler_object(Sampler sampler, double border) {
     if (sampler.is_hardware) check_hardware(sampler, border);
     SamplerObject *self = (SamplerObject *)checked(PyType_GenericAlloc(sampler_type, 0));
     self->sampler = sampler;
     // With one NaN and one zero, equal borders have equal bits.
     self->border = isnan(border) ? NAN : border + 0.0;
+    if (sampler.is_hardware) hlc_hold_sampler(device_modes(sampler));
     return (PyObject *)self;
+}
+
+static void sampler_dealloc(PyObject *object) {
+    SamplerObject *self = (SamplerObject *)object;
+    if (self->sampler.is_hardware)
+        hlc_let_go_of_sampler(device_modes(self->sampler), self->adopted);
+    free_instance(object);
+}
+
+// The result owns the adopted sampler before its modes can be refused.
+GUARDED(from_cl, unused, value) {
+    PyObject *address = PyObject_HasAttrString(value, "int_ptr")
+                            ? temporary(PyObject_GetAttrString(value, "int_ptr"))
+                            : value;
+    void *handle = PyLong_CheckExact(address) ? PyLong_AsVoidPtr(address) : NULL;
+    check(!PyErr_Occurred());
+    if (!handle) fail(ERROR_TYPE, "Expected a PyOpenCL Sampler, or the address of a cl_sampler.");
+    SamplerObject *self = (SamplerObject *)temporary(sampler_object((Sampler){0}, 0));
+    HlcComplaint complaint;
+    int modes;
+    self->adopted = hlc_adopt_sampler(handle, &modes, &complaint);
+    if (!self->adopted) fail(ERROR_DEVICE, "%s", complaint.text);
+    self->sampler = sampler_from((Bits)modes);
+    self->sampler.is_hardware = true;
+    hlc_hold_sampler(modes);
+    check_hardware(self->sampler, 0);
+    return Py_NewRef((PyObject *)self);
+}
+
+GUARDED(count_samplers, module, unused) {
+    HlcSamplerCounts counts = hlc_count_samplers();
+    return Py_BuildValue("LL", (long long)counts.made, (long long)counts.references);
 }
 
 GUARDED(make_sampler, args, keywords) {
@@ -208,6 +247,10 @@ GUARDED(sample, module, args) {
 }
 
 static PyMethodDef methods[] = {
+    {"from_cl", from_cl, METH_O | METH_STATIC,
+     "from_cl(sampler, /)\n--\n\n"
+     "The hardware Sampler with the modes of a PyOpenCL Sampler, or of the cl_sampler at an\n"
+     "address. It retains that sampler for as long as it lives."},
     {"__getnewargs_ex__", sampler_arguments, METH_NOARGS, NULL},
     {0},
 };
@@ -222,7 +265,7 @@ static PyType_Slot slots[] = {
      "outside. `hardware` lets an OpenCL device use its texture units, whose answers are less\n"
      "exact."},
     {Py_tp_new, sampler_new},
-    {Py_tp_dealloc, free_instance},
+    {Py_tp_dealloc, sampler_dealloc},
     {Py_tp_repr, sampler_repr},
     {Py_tp_hash, sampler_hash},
     {Py_tp_richcompare, sampler_compare},
@@ -237,6 +280,7 @@ static PyType_Spec spec = {"halide_c.Sampler", sizeof(SamplerObject), 0,
 static PyMethodDef functions[] = {
     {"new_sampler_param", new_sampler_param, METH_VARARGS, NULL},
     {"set_sampler", set_sampler, METH_VARARGS, NULL},
+    {"count_samplers", count_samplers, METH_NOARGS, "The cl_samplers ever made, and now held."},
     {"sample", sample, METH_VARARGS, NULL},
     {0},
 };

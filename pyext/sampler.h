@@ -9,10 +9,9 @@ typedef struct SamplerObject {
     PyObject ob_base;
     Sampler sampler;
     double border;
+    struct HlcSampler *adopted; // Or NULL.
 } SamplerObject;
 
-// A new Sampler. Fails.
-PyObject *sampler_object(Sampler sampler, double border);
 // `parse_scalar`, for a SamplerParam. Raises.
 bool parse_sampler(PyObject *value, const Parameter *parameter, Bits *word);
 

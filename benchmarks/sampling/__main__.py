@@ -83,11 +83,11 @@ def contenders(job, inputs, output):
 def time_job(job, size, seconds):
     inputs = jobs.make_inputs(job, *size)
     output = np.empty_like(inputs[0])
-    calls = contenders(job, inputs, output)
+    calls, check = contenders(job, inputs, output), jobs.checker(job, inputs)
     for who, call in calls.items():
         output[...] = 77
         call()
-        jobs.check(job, inputs, output, who)
+        check(output, who)
     return machine.take_turns(calls, seconds)
 
 

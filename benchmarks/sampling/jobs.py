@@ -95,12 +95,19 @@ def expected(job, image, second, rows):
     return interpolate(image, [xs * a + ys * b + c for a, b, c in second])
 
 
-def check(job, inputs, result, who, tolerance=1e-3):
-    """Raises unless every seventh row is right, to within this fraction of white."""
-    rows = np.s_[::7]
-    error = abs(result[rows] - expected(job, *inputs, rows)).max()
-    if not error <= tolerance * white(job) + (0.5 if job.dtype == np.uint8 else 0):
-        raise AssertionError(f"{job}: {who} is wrong by {error}")
+def checker(job, inputs, every=7):
+    """A function that raises unless a result is right in every so many rows.
+
+    Its tolerance is a fraction of white.
+    """
+    wanted = expected(job, *inputs, np.s_[::every])
+
+    def check(result, who, tolerance=1e-3):
+        error = abs(result[::every] - wanted).max()
+        if not error <= tolerance * white(job) + (0.5 if job.dtype == np.uint8 else 0):
+            raise AssertionError(f"{job}: {who} is wrong by {error}")
+
+    return check
 
 
 def define(hl, job, read):

@@ -110,6 +110,14 @@ static Expr remake_report(Expr e, const Expr *args) {
                       (Node){e->op, wide[0]->type, e->count, wide, .payload = e->payload});
 }
 
+// Its operands may be scalars beside vectors.
+static Expr remake_image_access(Expr e, const Expr *args) {
+    Type type = e->type;
+    for (int i = 0; i < e->count; i++)
+        if (args[i]->type.lanes > type.lanes) type.lanes = args[i]->type.lanes;
+    return make(e->op, type, e->count, args);
+}
+
 Expr remake(Expr e, const Expr *args) {
     if (op_is(e->op, OP_IS_PURE))
         return make_pure(e->op, element_of(e->type), e->count, args,
@@ -117,6 +125,8 @@ Expr remake(Expr e, const Expr *args) {
     switch (e->op) {
     case OP_LOAD: return load(e->type, args[0], args[1], e->count > 2 ? args[2] : NULL);
     case OP_REPORT: return remake_report(e, args);
+    case OP_READ_IMAGE:
+    case OP_WRITE_IMAGE: return remake_image_access(e, args);
     case OP_BROADCAST: return broadcast(args[0], e->type.lanes);
     case OP_SHUFFLE: return shuffle(e->count, args, e->type.lanes, e->lanes);
     case OP_REDUCE: return reduce((Op)e->payload, args[0], e->type.lanes);

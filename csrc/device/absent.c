@@ -21,6 +21,13 @@ HlcDevice *hlc_adopt_device(void *context, void *queue, HlcComplaint *complaint)
     return explain(complaint);
 }
 void hlc_choose_device(HlcDevice *device) {}
+void hlc_hold_sampler(int modes) {}
+void hlc_let_go_of_sampler(int modes, HlcSampler *adopted) {}
+HlcSampler *hlc_adopt_sampler(void *sampler, int *modes, HlcComplaint *complaint) {
+    *modes = 0;
+    return explain(complaint);
+}
+HlcSamplerCounts hlc_count_samplers(void) { return (HlcSamplerCounts){0}; }
 
 #define NEVER { __builtin_trap(); }
 const HlcDeviceInfo *hlc_device_info(const HlcDevice *device) NEVER

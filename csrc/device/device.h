@@ -37,8 +37,8 @@ void hlc_choose_device(HlcDevice *device);
 bool hlc_finish(HlcDevice *device, HlcComplaint *complaint);
 
 typedef struct HlcDeviceUsage {
-    int64_t bytes_in_use, bytes_pooled;                 // Now.
-    int64_t bytes_uploaded, bytes_downloaded, launches; // Ever.
+    int64_t bytes_in_use, bytes_pooled;                               // Now.
+    int64_t bytes_uploaded, bytes_downloaded, launches, image_copies; // Ever.
 } HlcDeviceUsage;
 
 HlcDeviceUsage hlc_device_usage(HlcDevice *device);
@@ -62,6 +62,22 @@ void hlc_mirror_free(HlcMirror *mirror);
 bool hlc_mirror_use(HlcMirror *mirror, HlcSide side, bool writes, HlcComplaint *complaint);
 HlcSide hlc_mirror_newer(const HlcMirror *mirror);
 HlcDevice *hlc_mirror_device(const HlcMirror *mirror);
+
+// Samplers, whose modes are as in runtime/images.h. Holding needs no OpenCL, and makes nothing.
+
+typedef struct HlcSampler HlcSampler;
+
+void hlc_hold_sampler(int modes);
+// The last holder releases every cl_sampler that has these modes. `adopted` may be NULL.
+void hlc_let_go_of_sampler(int modes, HlcSampler *adopted);
+// Retains the caller's cl_sampler, which launches in its context then use.
+HlcSampler *hlc_adopt_sampler(void *sampler, int *modes, HlcComplaint *complaint);
+
+typedef struct HlcSamplerCounts {
+    int64_t made, references; // Ever, and now.
+} HlcSamplerCounts;
+
+HlcSamplerCounts hlc_count_samplers(void);
 
 // Programs.
 

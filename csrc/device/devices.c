@@ -29,8 +29,24 @@ static bool ask_extensions(cl_device_id id, HlcLimits *limits, HlcComplaint *com
     bool succeeded = CL(complaint, GetDeviceInfo, id, CL_DEVICE_EXTENSIONS, size, names, NULL);
     limits->has_float64 = strstr(names, "cl_khr_fp64");
     limits->has_atomics64 = strstr(names, "cl_khr_int64_base_atomics");
+    limits->has_3d_image_writes = strstr(names, "cl_khr_3d_image_writes");
     free(names);
     return succeeded;
+}
+
+// The least of the limits along each dimension.
+static bool ask_image_sides(cl_device_id id, HlcLimits *limits, HlcComplaint *complaint) {
+    static const cl_device_info questions[] = {
+        CL_DEVICE_IMAGE2D_MAX_WIDTH, CL_DEVICE_IMAGE2D_MAX_HEIGHT, CL_DEVICE_IMAGE3D_MAX_WIDTH,
+        CL_DEVICE_IMAGE3D_MAX_HEIGHT, CL_DEVICE_IMAGE3D_MAX_DEPTH};
+    cl_bool has_images;
+    if (!ASK(id, CL_DEVICE_IMAGE_SUPPORT, has_images)) return false;
+    for (size_t i = 0, side; has_images && i < sizeof questions / sizeof *questions; i++) {
+        int64_t *least = i < 2 ? &limits->image_side : &limits->image_side_3d;
+        if (!ASK(id, questions[i], side)) return false;
+        if (*least == 0 || (int64_t)side < *least) *least = (int64_t)side;
+    }
+    return true;
 }
 
 static bool ask_limits(cl_device_id id, HlcLimits *limits, HlcComplaint *complaint) {
@@ -49,7 +65,7 @@ static bool ask_limits(cl_device_id id, HlcLimits *limits, HlcComplaint *complai
     limits->local_bytes = (int64_t)local_bytes;
     limits->allocation_bytes = (int64_t)allocation_bytes;
     limits->compute_units = units;
-    return ask_extensions(id, limits, complaint);
+    return ask_extensions(id, limits, complaint) && ask_image_sides(id, limits, complaint);
 }
 
 static bool describe(Record *record, cl_device_id id, HlcComplaint *complaint) {

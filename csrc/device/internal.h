@@ -3,6 +3,7 @@
 #pragma once
 
 #include "device/device.h"
+#include "runtime/images.h"
 
 #if __has_include(<CL/cl.h>) && !defined(HLC_WITHOUT_OPENCL)
 #define HLC_HAS_OPENCL
@@ -20,6 +21,8 @@
     X(EnqueueReadBuffer) X(EnqueueWriteBuffer) X(EnqueueMapBuffer) X(WaitForEvents)                \
     X(ReleaseEvent) X(CreateProgramWithSource) X(CreateProgramWithBinary) X(BuildProgram)          \
     X(GetProgramInfo) X(GetProgramBuildInfo) X(ReleaseProgram) X(CreateKernel) X(SetKernelArg)     \
+    X(CreateImage) X(GetSupportedImageFormats) X(EnqueueCopyBufferToImage) X(CreateSampler)        \
+    X(EnqueueCopyImageToBuffer) X(GetSamplerInfo) X(RetainSampler) X(ReleaseSampler)               \
     X(ReleaseKernel) X(EnqueueNDRangeKernel)
 // clang-format on
 
@@ -72,6 +75,7 @@ struct HlcDevice {
     int pool_count, next_stage;
     HlcStage stages[HLC_STAGE_COUNT];
     HlcDeviceUsage usage;
+    HlcProgram *mover; // For images.c, once it has been needed.
 };
 
 bool hlc_lock_device(HlcDevice *device, HlcComplaint *complaint);
@@ -89,6 +93,8 @@ bool hlc_take_block(HlcDevice *device, size_t bytes, const char *name, HlcBlock 
                     HlcComplaint *complaint);
 void hlc_return_block(HlcDevice *device, HlcBlock *block);
 
+typedef struct HlcImage HlcImage;
+
 struct HlcMirror {
     HlcDevice *device;
     const char *name;
@@ -100,6 +106,7 @@ struct HlcMirror {
     bool may_borrow, borrows;  // The block may be, or is, the host's own memory.
     bool is_exposed, is_read_only;
     _Atomic HlcSide newer;
+    HlcImage *images, *newest_image; // The second is NULL unless it is newer than the block.
 };
 
 // As `hlc_mirror_use`. It gets its block when the device first needs it.
@@ -111,7 +118,19 @@ bool hlc_close_mirror(HlcMirror *mirror, HlcComplaint *complaint);
 bool hlc_upload(HlcMirror *mirror, HlcComplaint *complaint);
 bool hlc_download(HlcMirror *mirror, HlcComplaint *complaint);
 
+// images.c and samplers.c
+
+// Before the mirror's own memory is used.
+bool hlc_leave_images(HlcMirror *mirror, bool writes, HlcComplaint *complaint);
+void hlc_drop_images(HlcMirror *mirror);
+// It lasts until the device has been unlocked and has finished.
+cl_sampler hlc_use_sampler(HlcDevice *device, int modes, HlcComplaint *complaint);
+
 // programs.c
+
+// `hlc_program_new`, for a device that has been locked, now or before.
+HlcProgram *hlc_build_program(HlcDevice *device, const HlcModule *module, const void *code,
+                              size_t size, bool is_binary, HlcComplaint *complaint);
 
 struct HlcProgram {
     HlcDevice *device;

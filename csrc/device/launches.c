@@ -38,8 +38,18 @@ static bool add_array(Launch *self, uint64_t number, bool writes) {
             add_argument(self, sizeof binding->origin, &binding->origin));
 }
 
+static bool add_image(Launch *self, HlcView view, int bytes) {
+    HlcComplaint *complaint = self->run->complaint;
+    cl_mem image = hlc_use_image(&self->run->bindings[view.array], view, bytes, complaint);
+    if (!image || !add_argument(self, sizeof(cl_mem), (const void *)&image)) return false;
+    if (view.sampler == HLC_NO_SAMPLER) return true;
+    cl_sampler sampler = hlc_use_sampler(self->device, (int)view.sampler, complaint);
+    return sampler && add_argument(self, sizeof(cl_sampler), (const void *)&sampler);
+}
+
 // A scalar's bytes are the first of its slot's, since every host that we have is little-endian.
-static bool add_parameter(Launch *self, int i, const uint64_t *slot) {
+static bool add_parameter(Launch *self, int i, const uint64_t *slots) {
+    const uint64_t *slot = &slots[HLC_PARAMETER_SLOTS + i];
     HlcParameter parameter = self->description->parameters[i];
     size_t bytes = (size_t)parameter.bytes;
     switch (parameter.role) {
@@ -49,6 +59,7 @@ static bool add_parameter(Launch *self, int i, const uint64_t *slot) {
             self, (*slot * bytes + HLC_DEVICE_ALIGNMENT - 1) & -(size_t)HLC_DEVICE_ALIGNMENT, NULL);
     case HLC_ROLE_SCRATCH:
         return add_block(self, *slot * bytes * (size_t)self->grid.group_count, &self->blocks[i]);
+    case HLC_ROLE_IMAGE: return add_image(self, hlc_view_in(slots, i), parameter.bytes);
     default: return add_array(self, *slot, parameter.role == HLC_ROLE_WRITTEN);
     }
 }
@@ -88,7 +99,7 @@ static bool enqueue(Launch *self, const uint64_t *slots) {
     HlcComplaint *complaint = self->run->complaint;
     HlcBlock *reports = &self->blocks[description->parameter_count];
     for (int i = 0; i < description->parameter_count; i++)
-        if (!add_parameter(self, i, &slots[HLC_PARAMETER_SLOTS + i])) return false;
+        if (!add_parameter(self, i, slots)) return false;
     if (description->record_words && !add_reports(self, reports)) return false;
     size_t local[3], global[3];
     for (int d = 0; d < 3; d++) {
@@ -139,6 +150,7 @@ int32_t hlc_launch_kernel(HlcDeviceServices *services, HlcRun *run, const uint64
                    .blocks = blocks};
     if (!hlc_plan_launch(&self.device->info.limits, description, slots, &self.grid,
                          state->complaint) ||
+        !hlc_check_views(&self.device->info.limits, program->module, slots, state->complaint) ||
         !hlc_lock_device(self.device, state->complaint))
         return HLC_REPORTED;
     bool succeeded = enqueue(&self, slots);

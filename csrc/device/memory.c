@@ -122,6 +122,7 @@ static bool give_block(HlcMirror *mirror, HlcComplaint *complaint) {
 }
 
 bool hlc_update_mirror(HlcMirror *mirror, HlcSide side, bool writes, HlcComplaint *complaint) {
+    if (!hlc_leave_images(mirror, writes, complaint)) return false;
     if (side == HLC_DEVICE && !mirror->block.memory && !give_block(mirror, complaint)) return false;
     if (mirror->newer != HLC_NEITHER && mirror->newer != side) {
         if (mirror->bytes && !(side == HLC_DEVICE ? hlc_upload : hlc_download)(mirror, complaint))
@@ -136,6 +137,7 @@ bool hlc_update_mirror(HlcMirror *mirror, HlcSide side, bool writes, HlcComplain
 
 bool hlc_close_mirror(HlcMirror *mirror, HlcComplaint *complaint) {
     bool succeeded = true;
+    hlc_drop_images(mirror);
     if (mirror->borrows) {
         succeeded = CL(complaint, Finish, mirror->device->queue);
         succeeded &= CL(complaint, ReleaseMemObject, mirror->block.memory);
@@ -163,6 +165,7 @@ HlcMirror *hlc_mirror_new(HlcDevice *device, void *host, size_t bytes, bool is_e
 void hlc_mirror_free(HlcMirror *mirror) {
     HlcDevice *device = mirror->device;
     if (lock_quietly(device)) {
+        hlc_drop_images(mirror);
         hlc_return_block(device, &mirror->block);
         hlc_unlock_device(device);
     }

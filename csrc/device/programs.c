@@ -57,6 +57,11 @@ HlcProgram *hlc_program_new(HlcDevice *device, const HlcModule *module, const vo
         if (!hlc_check_types(&device->info.limits, &module->kernels[i], complaint)) return NULL;
     if (!hlc_lock_device(device, complaint)) return NULL;
     hlc_unlock_device(device);
+    return hlc_build_program(device, module, code, size, is_binary, complaint);
+}
+
+HlcProgram *hlc_build_program(HlcDevice *device, const HlcModule *module, const void *code,
+                              size_t size, bool is_binary, HlcComplaint *complaint) {
     HlcProgram *self = calloc(1, sizeof *self + (size_t)module->kernel_count * sizeof(cl_kernel));
     if (!self) {
         hlc_complain(complaint, "Ran out of memory while building kernels.");

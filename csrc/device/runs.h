@@ -19,5 +19,7 @@ typedef struct HlcDeviceRun {
 } HlcDeviceRun;
 
 HlcDeviceService hlc_launch_kernel;
+// The image, up to date, for the next launch. `bytes` are an element's. It needs the device's lock.
+cl_mem hlc_use_image(HlcBinding *binding, HlcView view, int bytes, HlcComplaint *complaint);
 
 #endif

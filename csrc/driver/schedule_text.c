@@ -35,7 +35,8 @@ static const char *const tail_names[] = {
 static const char *const loop_directives[] = {NULL,          "parallel",  "vectorize",  "unroll",
                                               "gpu_threads", "gpu_lanes", "gpu_blocks", "gpu_grid"};
 static const char *const partition_names[] = {NULL, "Never", "Always"};
-static const char *const memory_names[] = {NULL, "Heap", "Stack", "Register", "GPUShared"};
+static const char *const memory_names[] = {NULL,       "Heap",      "Stack",
+                                           "Register", "GPUShared", "GPUTexture"};
 static const char *const prefetch_names[] = {"Clamp", "GuardWithIf", "NonFaulting"};
 static const char *const alignment_names[] = {"AlignStart", "AlignEnd", "NoAlign", "Auto"};
 

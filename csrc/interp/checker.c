@@ -212,6 +212,9 @@ static Lane compute_lane(const Checker *checker, Expr e, int lane) {
     case OP_TABLE: return (Lane){.bits = wrap_bits(e->type, (Bits)e->lanes[lane])};
     case OP_BROADCAST: return lane_of(checker, e->args[0], 0);
     case OP_LOAD: return load_lane(checker, e, lane);
+    case OP_IMAGE: return (Lane){0};
+    case OP_READ_IMAGE: return read_image_lane(checker, e, lane);
+    case OP_WRITE_IMAGE: return write_image_lane(checker, e);
     case OP_REPORT: return report_lane(checker, e, lane);
     case OP_SHUFFLE: return shuffle_lane(checker, e, lane);
     case OP_REDUCE: return reduce_lane(checker, e, lane);

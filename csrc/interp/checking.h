@@ -54,6 +54,11 @@ Memory *pooled_memory(const Simulator *simulator, Expr memory);
 // Whether a work-item computes `e`, rather than the host.
 bool runs_on_device(const Simulator *simulator, Expr e);
 
+// images.c, for nodes whose operands have been evaluated.
+
+Lane read_image_lane(const Checker *checker, Expr e, int lane);
+Lane write_image_lane(const Checker *checker, Expr e);
+
 // races.c. Each is told of an access that is about to be made, and fails if it is a fault.
 
 void watch_load(const Checker *checker, Expr load, int lane, int64_t offset);

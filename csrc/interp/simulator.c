@@ -10,9 +10,20 @@
 
 #include "base/stack.h"
 #include "base/text.h"
+#include "ir/image.h"
 
 const HlcLimits simulator_limits = {
-    "the simulator", 1024, {1024, 1024, 64}, 48 << 10, (int64_t)4 << 30, 1, true, true,
+    "the simulator",
+    1024,
+    {1024, 1024, 64},
+    48 << 10,
+    (int64_t)4 << 30,
+    1,
+    true,
+    true,
+    16384,
+    2048,
+    true,
 };
 
 // Work-items.
@@ -138,8 +149,8 @@ static void begin_launch(Simulator *self, const HlcKernel *description) {
         keep_histories(&self->pools[i].watch, &self->pools[i].memory);
     }
     for (int i = 0; i < kernel->captures.count; i++) {
-        Expr capture = kernel->captures.items[i];
-        if (!is_memory_symbol(capture)) continue;
+        Expr given = kernel->captures.items[i], capture = memory_behind(given);
+        if (!capture) continue;
         const Memory *memory = memory_of(self->checker, capture);
         Watch *watch = watch_of(self, capture);
         HlcComplaint complaint;
@@ -147,7 +158,8 @@ static void begin_launch(Simulator *self, const HlcKernel *description) {
                                   (memory->last - memory->first + 1) * type_bytes(memory->element),
                                   &complaint))
             fail(ERROR_DEVICE, "%s", complaint.text);
-        bool is_written = description->parameters[i].role == HLC_ROLE_WRITTEN;
+        bool is_written = description->parameters[i].role == HLC_ROLE_WRITTEN ||
+                          (given->op == OP_IMAGE && VIEW_CONSTANT(given, is_written));
         if (is_written) keep_histories(watch, memory);
         if (watch->custody != WITH_DEVICE) watch->custody = is_written ? WITH_DEVICE : WITH_BOTH;
     }
@@ -162,9 +174,10 @@ static void end_launch(void *data) {
         self->pools[i].watch = (Watch){0};
     }
     FOR_EACH (capture, self->kernel->captures) {
-        if (!is_memory_symbol(*capture)) continue;
-        free(watch_of(self, *capture)->histories);
-        watch_of(self, *capture)->histories = NULL;
+        if (!memory_behind(*capture)) continue;
+        Watch *watch = watch_of(self, memory_behind(*capture));
+        free(watch->histories);
+        watch->histories = NULL;
     }
     self->kernel = NULL;
 }
@@ -173,7 +186,8 @@ static void launch(Simulator *self, const uint64_t *slots) {
     Checker *checker = self->checker;
     const HlcKernel *description = &self->offload->module->kernels[slots[0]];
     HlcComplaint complaint;
-    if (!hlc_plan_launch(&self->simulation->limits, description, slots, &self->grid, &complaint))
+    if (!hlc_plan_launch(&self->simulation->limits, description, slots, &self->grid, &complaint) ||
+        !hlc_check_views(&self->simulation->limits, self->offload->module, slots, &complaint))
         fail(ERROR_DEVICE, "%s", complaint.text);
     const Kernel *kernel = self->kernel = self->offload->kernels.items[slots[0]];
     self->group_size = self->grid.threads[0] * self->grid.threads[1] * self->grid.threads[2];

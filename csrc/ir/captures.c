@@ -42,7 +42,7 @@ static bool mentions_local(Search *search, Expr e) {
 static bool is_plain_scalar(Search *search, Expr e) {
     if (e->type.lanes != 1) return false;
     if (e->op == OP_CONST || e->op == OP_SYMBOL) return true;
-    if (!op_is(e->op, OP_IS_PURE)) return false;
+    if (!op_is(e->op, OP_IS_PURE) && e->op != OP_IMAGE) return false;
     const bool *known = map_get(&search->is_plain, KEY(e));
     if (known) return *known;
     check_stack();

@@ -60,9 +60,10 @@ static void add_buckets(Graph *graph) {
 }
 
 static void summarize(Node *node) {
-    node->flags = (node->op == OP_LOAD || node->op == OP_ELEMENT ? READS_MEMORY : 0) |
-                  (node->op == OP_REPORT ? HAS_EFFECT : 0) |
-                  (op_is(node->op, OP_IS_HINT) ? HAS_HINT : 0);
+    node->flags =
+        (node->op == OP_LOAD || node->op == OP_ELEMENT || node->op == OP_READ_IMAGE ? READS_MEMORY
+                                                                                    : 0) |
+        (node->op == OP_REPORT ? HAS_EFFECT : 0) | (op_is(node->op, OP_IS_HINT) ? HAS_HINT : 0);
     node->depth = node->symbol ? node->symbol->depth : 0;
     node->symbols = node->symbol ? (uint64_t)1 << (node->symbol->id % 64) : 0;
     for (int i = 0; i < node->count; i++) {

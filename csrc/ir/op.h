@@ -98,7 +98,7 @@ enum { VARIADIC = -1 };
     X(STRING, "string", 0, 0)                                                                      \
     X(CALL_FUNC, "call", VARIADIC, 0)                                                              \
     X(CALL_IMAGE, "call", VARIADIC, 0)                                                             \
-    X(SAMPLE, "sample", VARIADIC, 0)   /* See lang/sample.h. */                                    \
+    X(SAMPLE, "sample", VARIADIC, 0)   /* See lang/sample.h and lower/textures.h. */               \
     X(PRINT, "print", VARIADIC, 0)     /* (value, print if this, parts...) */                      \
     X(REQUIRE, "require", VARIADIC, 0) /* (value, fail unless this, parts...) */                   \
     X(RANDOM, "random", VARIADIC, 0) /* These four: see lang/contextual.h. */                      \
@@ -118,6 +118,9 @@ enum { VARIADIC = -1 };
     /* (value, condition, holes...): the value. For each lane whose condition holds, in order, it  \
        first reports the Program's message number `payload`, which may end the run. */             \
     X(REPORT, "report", VARIADIC, 0)                                                               \
+    X(IMAGE, "image", VARIADIC, 0) /* See ir/image.h for these three. */                           \
+    X(READ_IMAGE, "read_image", VARIADIC, 0)                                                       \
+    X(WRITE_IMAGE, "write_image", VARIADIC, 0)                                                     \
     X(BROADCAST, "broadcast", 1, 0) /* A scalar in every lane. */                                  \
     X(TABLE, "table", 0, 0)         /* Integer constants: lane i is lanes[i]. */                   \
     X(SHUFFLE, "shuffle", VARIADIC, 0) /* Lane i is lane lanes[i] of the operands end to end. */   \

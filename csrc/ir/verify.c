@@ -115,6 +115,11 @@ static void verify_types(Expr e) {
         expect(e->count >= 2 && same_type(e->args[0]->type, e->type) && is_bool(e->args[1]->type),
                e, "a report without a value and a condition");
         break;
+    case OP_IMAGE: expect(is_memory(e->args[0]), e, "not a view of a memory"); break;
+    case OP_READ_IMAGE:
+    case OP_WRITE_IMAGE:
+        expect(e->args[e->op == OP_WRITE_IMAGE]->op == OP_IMAGE, e, "an access without an image");
+        break;
     case OP_BROADCAST:
         expect(same_type(e->args[0]->type, element_of(e->type)), e, "not of its element type");
         break;

@@ -129,8 +129,9 @@ static void get_parameter_head(Decoder *decoder) {
     parameter->rank = get_below(decoder, parameter->is_buffer ? MAX_DIMENSIONS + 1 : 1);
     parameter->host_alignment = get_below(decoder, INT32_MAX);
     expect((parameter->host_alignment & (parameter->host_alignment - 1)) == 0);
-    parameter->is_traced = get_flag(decoder);
-    expect(!parameter->is_traced || parameter->is_buffer);
+    int flags = get_below(decoder, parameter->is_buffer ? 4 : 1);
+    parameter->is_traced = flags & 1;
+    parameter->is_texture = flags & 2;
     parameter->constraints = NEW_ARRAY(decoder->arena, Constraint, parameter->rank);
     parameter->name = get_label(decoder);
     parameter->place = get_label(decoder);
@@ -347,7 +348,7 @@ static void get_func(Decoder *decoder, Func *func) {
     func->computed_at = get_level(decoder);
     func->stored_at = get_level(decoder);
     func->hoisted_to = get_level(decoder);
-    func->memory_type = (MemoryType)get_below(decoder, MEMORY_GPU_SHARED + 1);
+    func->memory_type = (MemoryType)get_below(decoder, MEMORY_GPU_TEXTURE + 1);
     func->dimensions = NEW_ARRAY(decoder->arena, DimensionSchedule, func->rank);
     func->storage_order = NEW_ARRAY(decoder->arena, int, func->rank);
     unsigned ordered = 0;

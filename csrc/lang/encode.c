@@ -301,7 +301,7 @@ static void put_heads(const Encoder *encoder, Text *out) {
         put_type(out, parameter->type);
         put_int(out, parameter->rank);
         put_int(out, parameter->host_alignment);
-        put(out, parameter->is_traced);
+        put_int(out, parameter->is_traced + 2 * parameter->is_texture);
     }
     put_int(out, encoder->domains.count);
     FOR_EACH (domain, encoder->domains)

@@ -13,7 +13,7 @@
 //               name and place and its stages' places, and each requirement's place
 //
 //   type        code, bits
-//   parameter   head: role, type, rank, alignment, is_traced
+//   parameter   head: role, type, rank, alignment, is_traced + 2 * is_texture
 //               body: min, max, estimate, and for each dimension the five terms of a Constraint
 //   domain      body: for each axis, name, min, extent
 //   term        position in `encoded_ops`, type, payload, [operand], all of them earlier terms.

@@ -85,6 +85,7 @@ struct Parameter {
     Constraint *constraints; // One for each dimension.
     int host_alignment;      // In bytes, or 0.
     bool is_traced;
+    bool is_texture; // It is stored in MemoryType.GPUTexture.
 
     // The rest is not in a Snapshot.
     int *layout; // NULL, or each dimension's axis in the host's arrays.
@@ -234,7 +235,8 @@ typedef enum MemoryType {
     MEMORY_HEAP,
     MEMORY_STACK,
     MEMORY_REGISTER,
-    MEMORY_GPU_SHARED
+    MEMORY_GPU_SHARED,
+    MEMORY_GPU_TEXTURE,
 } MemoryType;
 
 // What the schedule says of one dimension. Each term is NULL, or int32 mentioning only parameters.

@@ -173,6 +173,16 @@ void buffer_set_host_alignment(Parameter *buffer, int bytes) {
     note_edit();
 }
 
+void buffer_store_in(Parameter *buffer, MemoryType memory_type) {
+    if (memory_type != MEMORY_AUTO && memory_type != MEMORY_GPU_TEXTURE)
+        fail(ERROR_SCHEDULE,
+             "The caller provides the memory of %s (%s), so it can be stored only in "
+             "MemoryType.Auto or MemoryType.GPUTexture.",
+             buffer->name, buffer->place);
+    buffer->is_texture = memory_type == MEMORY_GPU_TEXTURE;
+    note_edit();
+}
+
 void buffer_set_layout(Parameter *buffer, IntList layout) {
     unsigned seen = 0;
     FOR_EACH (axis, layout)

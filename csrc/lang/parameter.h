@@ -33,6 +33,7 @@ void buffer_constrain(Parameter *buffer, Op op, int dimension, Term *value);
 void buffer_set_bounds(Parameter *buffer, int dimension, Term *min, Term *extent);
 void buffer_set_estimate(Parameter *buffer, int dimension, Term *min, Term *extent);
 void buffer_set_host_alignment(Parameter *buffer, int bytes);
+void buffer_store_in(Parameter *buffer, MemoryType memory_type);
 // `layout[d]` is the array axis of dimension d. It must be a permutation.
 void buffer_set_layout(Parameter *buffer, IntList layout);
 // Fails unless the buffer has such a dimension.

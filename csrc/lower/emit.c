@@ -11,6 +11,7 @@
 #include "lower/messages.h"
 #include "lower/passes.h"
 #include "lower/requests.h"
+#include "lower/textures.h"
 #include "lower/translate.h"
 
 // A nest whose loops, from `level` inward, are being emitted.
@@ -46,6 +47,8 @@ Expr offset_in(const Plane *plane, int rank, const Expr *coordinates) {
 
 static Expr flatten(Rewriter *rewriter, Expr e) {
     const Flattener *self = (Flattener *)rewriter;
+    Expr from_image = flatten_texture_read(self->lw, self->nest, rewriter, e);
+    if (from_image) return from_image;
     if (e->op != OP_ELEMENT) return rewrite_operands(rewriter, e);
     const Array *array = array_read_by(self->lw, e);
     const Plane *plane = &storage_at(self->nest->innermost, array)->planes.items[slot_read_by(e)];
@@ -78,6 +81,7 @@ static void add_writes(Flattener *self, Stmt *store) {
         Expr old = rewrite(&self->rewriter, element);
         Expr value = rewrite(&self->rewriter, definition->values.items[slot]);
         if (!is_value(nest->is_new, 1)) value = choose(nest->is_new, unary(OP_LIKELY, value), old);
+        value = texture_write(self->lw, nest, &self->rewriter, element, value);
         PUSH(self->lw->arena, store->store.writes,
              (Write){old->args[0], old->args[1], value, NULL});
     }
@@ -111,8 +115,8 @@ static const Stmt *emit_store(Lowering *lw, const Nest *nest) {
 
 void emit_lifetimes(Lowering *lw, StmtList *list, const Level *level, int step, StmtKind kind,
                     Expr is_active) {
-    static const Placement placements[] = {PLACE_ANYWHERE, PLACE_ON_HEAP, PLACE_ON_STACK,
-                                           PLACE_ON_STACK, PLACE_IN_GROUP};
+    static const Placement placements[] = {PLACE_ANYWHERE, PLACE_ON_HEAP,  PLACE_ON_STACK,
+                                           PLACE_ON_STACK, PLACE_IN_GROUP, PLACE_ANYWHERE};
     const StorageList *storages = &level->lifetimes[step].starting;
     if (kind == STMT_FREE) storages = &level->lifetimes[step].ending;
     FOR_EACH (storage, *storages) {

@@ -28,9 +28,13 @@ void assign_pools(Kernel *kernel, Graph *graph);      // gpu_pools.c
 void place_barriers(Kernel *kernel, Graph *graph);    // gpu_barriers.c
 void map_loops_to_ids(Kernel *kernel, Graph *graph);  // gpu_threads.c
 void converge_barriers(Kernel *kernel, Graph *graph); // gpu_barriers.c
+void widen_texels(Kernel *kernel, Graph *graph);      // gpu_images.c
 void coalesce_accesses(Kernel *kernel, Graph *graph); // gpu_coalesce.c
 
 // What they lend each other.
+
+// Whether one of the captures is an image through which the memory is written.
+bool is_written_as_image(ExprList captures, Expr memory);
 
 // The loops around a statement in a kernel, innermost first.
 typedef struct LoopChain {

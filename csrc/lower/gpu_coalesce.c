@@ -72,6 +72,7 @@ static Write rewritten(Coalescer *self, Write write) {
 static const Write *find_run(const Write *first, const Write *end, Map *run) {
     const Write *write = first;
     for (; write < end && write->memory == first->memory && !write->mask; write++) {
+        if (write->value->op == OP_WRITE_IMAGE) break;
         uint64_t key = key_of(write->memory, write->offset);
         if (!is_const(sub(write->offset, first->offset)) || map_get(run, key)) break;
         map_put(run, key, write);

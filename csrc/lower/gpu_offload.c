@@ -5,6 +5,7 @@
 #include "arith/facts.h"
 #include "base/text.h"
 #include "ir/captures.h"
+#include "ir/image.h"
 #include "lower/gpu.h"
 #include "lower/instructions.h"
 #include "runtime/module.h"
@@ -49,7 +50,8 @@ static void find_parameters(Kernel *kernel, Graph *graph) {
             scope = stmt_new(graph, (Stmt){STMT_FOR, scope, .loop = {ids[i][d], zero, zero}});
     ExprList captures = find_captures(scratch_arena(), scope);
     FOR_EACH (capture, captures)
-        if (!find_tenant(kernel, *capture)) PUSH(graph->arena, kernel->captures, *capture);
+        if (!find_tenant(kernel, *capture) && !is_written_as_image(captures, *capture))
+            PUSH(graph->arena, kernel->captures, *capture);
 }
 
 static bool is_call(const Stmt *stmt) {
@@ -70,7 +72,8 @@ static Kernel *make_kernel(const Program *program, const Stmt *marked) {
         const char *name;
         void (*run)(Kernel *, Graph *);
     } steps[] = {STEP(scalarize_kernel), STEP(size_grid),        STEP(assign_pools),
-                 STEP(place_barriers),   STEP(map_loops_to_ids), STEP(converge_barriers)};
+                 STEP(place_barriers),   STEP(map_loops_to_ids), STEP(converge_barriers),
+                 STEP(widen_texels)};
     const char *left_out = program->offload->left_out;
     Graph *graph = program->graph;
     if (contains_stmt(marked, is_call))
@@ -115,6 +118,9 @@ static bool note_needs(Expr e, void *data) {
     HlcKernel *description = data;
     description->uses_float64 |= is_float(e->type) && e->type.bits == 64;
     if (is_memory_symbol(e)) description->uses_float64 |= same_type(e->symbol->element, FLOAT(64));
+    description->uses_images |= e->op == OP_IMAGE;
+    description->writes_3d_images |=
+        e->op == OP_WRITE_IMAGE && VIEW_CONSTANT(e->args[1], rank) == 3;
     if (e->op == OP_REPORT)
         description->record_words = (int32_t)greater(description->record_words, e->count - 1);
     return true;
@@ -147,6 +153,18 @@ static HlcKernel describe(const Kernel *kernel, Arena *arena) {
     return description;
 }
 
+// Each image's view follows the parameters, and its own slot says where.
+static void add_views(Outliner *self, const Kernel *kernel, ExprList *slots) {
+    for (int i = 0; i < kernel->captures.count; i++) {
+        Expr image = kernel->captures.items[i];
+        if (image->op != OP_IMAGE) continue;
+        slots->items[HLC_PARAMETER_SLOTS + i] = index_constant(self->graph, slots->count);
+        for (int k = 0; k < image->count; k++)
+            PUSH(self->graph->arena, *slots,
+                 k ? image->args[k] : array_number(self, image->args[0]));
+    }
+}
+
 static const Stmt *launch(Outliner *self, Kernel *kernel) {
     Arena *arena = self->graph->arena;
     ExprList slots = {0};
@@ -165,6 +183,8 @@ static const Stmt *launch(Outliner *self, Kernel *kernel) {
         if (is_memory_symbol(e))
             parameter = (HlcParameter){map_get(&written, KEY(e)) ? HLC_ROLE_WRITTEN : HLC_ROLE_READ,
                                        type_bytes(e->symbol->element)};
+        if (e->op == OP_IMAGE)
+            parameter = (HlcParameter){HLC_ROLE_IMAGE, type_bytes(e->args[0]->symbol->element)};
         PUSH(arena, parameters, parameter);
         PUSH(arena, slots, is_memory_symbol(e) ? array_number(self, e) : e);
     }
@@ -175,6 +195,7 @@ static const Stmt *launch(Outliner *self, Kernel *kernel) {
                             type_bytes(pool->element)});
         PUSH(arena, slots, pool->count);
     }
+    add_views(self, kernel, &slots);
     HlcKernel description = describe(kernel, arena);
     description.parameters = parameters.items;
     description.parameter_count = parameters.count;

@@ -9,6 +9,7 @@
 #include "lang/contextual.h"
 #include "lower/gpu.h"
 #include "lower/messages.h"
+#include "lower/textures.h"
 #include "runtime/module.h"
 
 static const char *stage_name(const Stage *stage) {
@@ -149,6 +150,7 @@ Expr gpu_row_length(const Storage *storage, Expr extent) {
 
 void check_gpu_storage(Lowering *lw) {
     if (lw->options->bounds_only) return;
+    if (lw->program->offload) check_textures(lw);
     FOR_EACH (storage, lw->storages) {
         const Func *func = (*storage)->array->func;
         if (lw->program->offload && func && may_keep_old_values(func))

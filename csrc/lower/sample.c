@@ -13,6 +13,7 @@
 #include "arith/build.h"
 #include "lower/coordinates.h"
 #include "lower/messages.h"
+#include "lower/textures.h"
 #include "lower/translate.h"
 
 // The greatest float that is an int32.
@@ -119,11 +120,17 @@ static Expr weight_of(const Expansion *self, int tap, Expr fraction) {
     return tap ? a : operate(self, OP_SUB, float_like(a, 1), a);
 }
 
+static Axis bounds_of(const Expansion *self, int d) {
+    const SampledAxis *axis = &self->operands->terms.axes[d];
+    Expr min = translate_index(self->lw, axis->min);
+    return (Axis){min,
+                  .extent = maximum(translate_index(self->lw, axis->extent), int_like(min, 1))};
+}
+
 static void find_taps(const Expansion *self, int d, Tap *taps) {
     Sampler sampler = self->sampler;
-    const SampledAxis *axis = &self->operands->terms.axes[d];
-    Expr min = translate_index(self->lw, axis->min), zero = int_like(min, 0);
-    Expr size = maximum(translate_index(self->lw, axis->extent), int_like(min, 1));
+    Axis bounds = bounds_of(self, d);
+    Expr min = bounds.min, size = bounds.extent, zero = int_like(min, 0);
     Expr u = positioned(sampler, self->operands->coordinates[d]);
     if (sampler.is_normalized) u = scaled(self, u, size);
     if (sampler.filtering != FILTER_NEAREST) u = operate_with(self, OP_SUB, u, 0.5);
@@ -181,6 +188,44 @@ static Expr warned_of_strays(const Expansion *self, Tap (*taps)[MAX_TAPS], Expr 
     return report_if(self->lw, check, value);
 }
 
+// Drivers go wrong at coordinates that do not fit their integers.
+static Expr hardware_coordinate(const Expansion *self, int d) {
+    Axis bounds = bounds_of(self, d);
+    Expr s = positioned(self->sampler, self->operands->coordinates[d]);
+    if (!self->sampler.is_normalized) s = sub(s, cast(s->type, bounds.min));
+    double limit = !self->sampler.is_normalized || repeats(self->sampler) ? 0x1p24 : 2;
+    return clamp(s, float_like(s, -limit), float_like(s, limit));
+}
+
+static Expr extreme_texel(const Expansion *self, bool is_last) {
+    const Sample *sample = &self->operands->terms;
+    Expr point[MAX_DIMENSIONS];
+    for (int d = 0; d < sample->texel->count; d++)
+        point[d] = self->operands->coordinates[d];
+    for (int d = 0; d < sample->axis_count; d++) {
+        Axis bounds = bounds_of(self, d);
+        point[d] = cast(INT(32), is_last ? plus(add(bounds.min, bounds.extent), -1) : bounds.min);
+    }
+    return translate_read(self->lw, sample->texel, point);
+}
+
+static Expr or_in_hardware(const Expansion *self, Expr in_software) {
+    const Sample *terms = &self->operands->terms;
+    const Term *texel = terms->texel;
+    HardwareSample sample = {self->sampler,
+                             terms->is_unorm,
+                             in_software,
+                             texel->op == OP_CALL_FUNC
+                                 ? &self->lw->funcs[texel->func->object.index]
+                                 : &self->lw->images[texel->parameter->object.index],
+                             extreme_texel(self, false),
+                             extreme_texel(self, true),
+                             .axis_count = terms->axis_count};
+    for (int d = 0; d < terms->axis_count; d++)
+        sample.coordinates[d] = hardware_coordinate(self, d);
+    return hold_both_ways(&sample);
+}
+
 static Sampler sampler_for(const Lowering *lw, const Term *term) {
     if (term->op == OP_CONST) return sampler_from(term->bits);
     const LowerOptions *options = lw->options;
@@ -202,7 +247,9 @@ Expr expand_sample(Lowering *lw, const SampleOperands *sample) {
     Expr sum = weighted_texel(&self, taps, 0);
     for (int number = 1; number < count; number++)
         sum = operate(&self, OP_ADD, sum, weighted_texel(&self, taps, number));
-    bool warns = self.sampler.addressing == ADDRESS_NONE &&
-                 target_has(lw->options->target, FEATURE_SIMULATOR);
-    return warns ? warned_of_strays(&self, taps, sum) : sum;
+    bool is_simulated = target_has(lw->options->target, FEATURE_SIMULATOR);
+    if (is_simulated && self.sampler.addressing == ADDRESS_NONE)
+        sum = warned_of_strays(&self, taps, sum);
+    bool has_device = is_simulated || target_has(lw->options->target, FEATURE_OPENCL);
+    return has_device && self.sampler.is_hardware ? or_in_hardware(&self, sum) : sum;
 }

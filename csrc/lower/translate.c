@@ -77,7 +77,7 @@ static bool has_one_formula(const Func *func) {
 // A coordinate may be bounded only because a Func's values are. Stating that as a clamp shows it to
 // interval analysis, and keeps it true where a tail reads elements that were never computed.
 static Expr bound_elements(Rewriter *rewriter, Expr e) {
-    if (!(e->flags & READS_MEMORY) || is_clamp(e)) return e;
+    if (!(e->flags & READS_MEMORY) || is_clamp(e) || e->op == OP_SAMPLE) return e;
     if (e->op != OP_ELEMENT) return rewrite_operands(rewriter, e);
     Translation *self = (Translation *)rewriter;
     Array *array = array_read_by(self->lw, e);

@@ -264,6 +264,7 @@ static const char *operation(Writer *writer, Expr e) {
     case OP_TRAILING_ZEROS: return trailing_zeros(writer, e);
     case OP_ROUND: return call(writer, "rint", e);
     case OP_LOAD: return loaded(writer, e);
+    case OP_READ_IMAGE: return read_image(writer, e);
     case OP_SHUFFLE: return shuffled(writer, e);
     case OP_REPORT: writer->write_report(writer, e); return operand(writer, e->args[0]);
     default: break;

@@ -111,8 +111,14 @@ static void add_declaration(Heading *heading, const char *declaration) {
 }
 
 static void declare_capture(Writer *writer, Heading *heading, Expr e) {
-    const char *name = new_name(writer, e->op == OP_SYMBOL ? e->symbol->name : "given");
+    Expr named_after = e->op == OP_IMAGE ? e->args[0] : e;
+    const char *name =
+        new_name(writer, named_after->op == OP_SYMBOL ? named_after->symbol->name : "given");
     bind_variable(writer, e, name);
+    if (e->op == OP_IMAGE) {
+        add_parameter(heading, image_parameters(e, name));
+        return;
+    }
     if (!is_memory_symbol(e)) {
         add_parameter(heading, FORMAT("const %s %s", stored_type(writer, e->type), name));
         return;
@@ -217,6 +223,7 @@ const char *opencl_source(Arena *arena, const Program *program) {
     if (uses_float64) text_print(&text, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
     if (uses_atomics64)
         text_print(&text, "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n");
+    text_print(&text, "%s", image_preamble(module));
     for (int i = 0; i < module->kernel_count; i++)
         write_kernel(&text, program, i);
     return text_string(&text);

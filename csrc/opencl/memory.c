@@ -105,6 +105,12 @@ static void write_atomic(Writer *writer, const Write *write) {
     if (write->mask) close_braces(writer, outer, "");
 }
 
+static const char *assignment_of(Writer *writer, const Write *write) {
+    const char *value = bare(operand(writer, write->value));
+    return FORMAT("%s = %s", element(writer, write->memory, write->offset, write->value->type),
+                  value);
+}
+
 // Loads are variables, so nothing in the assignments reads memory.
 void write_store(Writer *writer, const Stmt *stmt) {
     const Write *first = stmt->store.writes.items;
@@ -114,11 +120,11 @@ void write_store(Writer *writer, const Stmt *stmt) {
     }
     VECTOR(const char *) assignments = {0};
     FOR_EACH (write, stmt->store.writes) {
-        const char *value = bare(operand(writer, write->value));
-        const char *place = element(writer, write->memory, write->offset, write->value->type);
+        const char *action = write->value->op == OP_WRITE_IMAGE ? write_image(writer, write->value)
+                                                                : assignment_of(writer, write);
         const char *guard =
             write->mask ? FORMAT("if (%s) ", bare(operand(writer, write->mask))) : "";
-        PUSH(scratch_arena(), assignments, FORMAT("%s%s = %s;", guard, place, value));
+        PUSH(scratch_arena(), assignments, FORMAT("%s%s;", guard, action));
     }
     FOR_EACH (assignment, assignments)
         put_line(writer, *assignment);

@@ -58,6 +58,15 @@ const char *operand(Writer *writer, Expr e);
 // The same, but a variable or a constant, which may be repeated or used after a store.
 const char *named(Writer *writer, Expr e);
 
+// images.c
+
+// One parameter, or two if it has a sampler.
+const char *image_parameters(Expr image, const char *name);
+const char *read_image(Writer *writer, Expr e);
+const char *write_image(Writer *writer, Expr e);
+// What a program needs before its kernels, if any of them use images.
+const char *image_preamble(const HlcModule *module);
+
 // memory.c
 
 // "global", "local" or "private".

@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "runtime/images.h"
 #include "runtime/services.h"
 
 // Several times what a compute unit holds at once, so that units which finish early find more work.
@@ -46,7 +47,7 @@ bool hlc_check_types(const HlcLimits *limits, const HlcKernel *kernel, HlcCompla
                             "%s needs 64-bit atomics, which %s does not have. Use a narrower type, "
                             "or rfactor instead of atomic.",
                             kernel->stage, limits->name);
-    return true;
+    return hlc_check_image_support(limits, kernel, complaint);
 }
 
 bool hlc_check_allocation(const HlcLimits *limits, const char *name, int64_t bytes,

@@ -25,7 +25,8 @@ typedef enum HlcRole {
     HLC_ROLE_READ,    // ...or the number of an array that is only read...
     HLC_ROLE_WRITTEN, // ...or of one that may be written...
     HLC_ROLE_LOCAL,   // ...or how many elements each work-group needs, of local memory...
-    HLC_ROLE_SCRATCH, // ...or of global memory.
+    HLC_ROLE_SCRATCH, // ...or of global memory...
+    HLC_ROLE_IMAGE,   // ...or where its view is: see runtime/images.h.
 } HlcRole;
 
 typedef struct HlcParameter {
@@ -49,7 +50,7 @@ typedef struct HlcKernel {
     int32_t groups[3];
     int32_t record_words; // 0 if it reports nothing.
     int64_t local_bytes;  // Those that it declares itself.
-    bool uses_float64, uses_atomics64;
+    bool uses_float64, uses_atomics64, uses_images, writes_3d_images;
 } HlcKernel;
 
 typedef struct HlcArray {
@@ -72,6 +73,8 @@ typedef struct HlcLimits {
     int64_t local_bytes, allocation_bytes;
     int64_t compute_units;
     bool has_float64, has_atomics64;
+    int64_t image_side, image_side_3d; // In texels; 0 if it has no images.
+    bool has_3d_image_writes;
 } HlcLimits;
 
 typedef struct HlcComplaint {

@@ -5,6 +5,7 @@ import itertools
 import operator
 
 import numpy as np
+import pytest
 
 import halide_c as hl
 
@@ -17,6 +18,8 @@ OPENCL_MODES = [
     if modes[2] or modes[0] not in REPEATING
 ]
 ALL_MODES = list(itertools.product(ADDRESSING, ["nearest", "linear", "cubic"], [False, True]))
+# PoCL takes about a second over each program.
+SLOW_DEVICE = pytest.param("host-opencl", marks=pytest.mark.slow)
 WILD = f32([np.nan, np.inf, -np.inf, 3e9, -3e9, 3e38, -3e38, 2**31, -(2**31), -1e-9, -0.0, 1e-42])
 
 
@@ -88,7 +91,7 @@ def coordinates(random, sizes, normalized, count=96, wild=True):
 def place(func, target, x, lanes=8):
     """Puts the loop over x on the device, if the target has one, and otherwise in vectors."""
     if "opencl" in str(target) or "simulator" in str(target):
-        return func.gpu_tile(x, hl.Var(), hl.Var(), 32) if hasattr(func, "gpu_tile") else func
+        return func.gpu_tile(x, hl.Var(), hl.Var(), 32)
     return func.vectorize(x, lanes)
 
 
@@ -105,3 +108,15 @@ def lookup(dtype, rank, target, sampler=None, channels=False, **options):
     f[(x, *indices)] = hl.sample(image, chosen, coords, *indices, **options)
     place(f, target, x)
     return hl.jit(f, [image, points] + ([] if sampler else [chosen]), target=target)
+
+
+def sample_in_every_mode(samplers, image, points, target):
+    """(results, source), with a row of `points` for each sampler, all in one program."""
+    x, f, points = hl.Var("x"), hl.Func("every_mode"), hl.Buffer(points)
+    image = hl.Buffer(image)
+    f[x] = tuple(
+        hl.sample(image, sampler, [points[x, d, i] for d in range(image.dimensions())])
+        for i, sampler in enumerate(samplers)
+    )
+    kernel = hl.jit(place(f, target, x), target=target)
+    return kernel(shape=points.dim(0).extent()), kernel.source("opencl")

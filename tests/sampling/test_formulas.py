@@ -2,7 +2,15 @@
 
 import numpy as np
 import pytest
-from sampling_model import ALL_MODES, OPENCL_MODES, coordinates, expected, f32, lookup
+from sampling_model import (
+    ALL_MODES,
+    OPENCL_MODES,
+    coordinates,
+    expected,
+    f32,
+    lookup,
+    sample_in_every_mode,
+)
 
 import halide_c as hl
 from halide_c.testing import assert_same
@@ -22,15 +30,22 @@ def check_modes(target, rank, modes):
             assert_same(result, expected(image, sampler, points))
 
 
-def some_of(modes, target, rank):
-    """PoCL takes long to build a program, so it meets each mode in only one of the ranks."""
-    return modes[rank - 1 :: 3] if "opencl" in str(target) else modes
-
-
+@pytest.mark.parametrize("target", ["host", "host-simulator", "host-reference"])
 @pytest.mark.parametrize("rank", [1, 2, 3])
-def test_the_sixteen_opencl_combinations(hl_target, rank):
+def test_the_sixteen_opencl_combinations(target, rank):
     assert len(OPENCL_MODES) == 16
-    check_modes(hl_target, rank, some_of(OPENCL_MODES, hl_target, rank))
+    check_modes(target, rank, OPENCL_MODES)
+
+
+@pytest.mark.parametrize("sizes", [(7,), (7, 5), (7, 2, 3)])
+def test_the_sixteen_combinations_on_a_device(sizes):
+    random = np.random.default_rng(0)
+    image = random.random(sizes[::-1], f32)
+    samplers = [hl.Sampler(*modes, border=-7.5) for modes in OPENCL_MODES]
+    points = np.array([coordinates(random, sizes, each.normalized) for each in samplers])
+    results, _ = sample_in_every_mode(samplers, image, points, "host-opencl")
+    for result, sampler, coords in zip(results, samplers, points, strict=True):
+        assert_same(result, expected(image, sampler, coords))
 
 
 @pytest.mark.parametrize("target", ["host", "host-simulator", "host-reference"])
