@@ -59,7 +59,7 @@ static const Stmt *store_of(Expr memory, Expr value) {
 static void carry(Carrier *self, Expr e, const Stmt **source, Expr value) {
     Graph *graph = self->graph;
     Expr variable = self->loop->loop.variable, half = index_constant(graph, e->type.lanes);
-    Symbol symbol = {SYMBOL_MEMORY, "carried", .depth = variable->depth - 1,
+    Symbol symbol = {SYMBOL_MEMORY, "carried", .depth = variable->depth,
                      .element = element_of(e->type)};
     Expr memory = symbol_new(graph, HANDLE, symbol, facts_of_type(HANDLE));
     Stmt lifetime = {STMT_ALLOCATE, .allocation = {memory, times(half, 2), false, PLACE_ON_STACK}};

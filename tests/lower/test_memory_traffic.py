@@ -83,3 +83,14 @@ def test_a_large_result_keeps_its_pages_while_any_view_of_it_lives():
     kernel = hl.jit(f.vectorize(x, 8), [k])
     views = [kernel(factor, shape=(1 << 21,))[-2:] for factor in range(4)]
     np.testing.assert_array_equal(views, np.outer(range(4), [(1 << 21) - 2, (1 << 21) - 1]))
+
+
+def test_a_running_sum_is_carried_through_both_borders():
+    image, f, r = hl.ImageParam(hl.Float(32), 2), hl.Func("f"), hl.RDom([(1, 299)])
+    edge = hl.BoundaryConditions.repeat_edge(image)
+    f[x, y] = 0.0
+    f[r.x, y] = f[r.x - 1, y] + edge[r.x + 2, y] - edge[r.x - 3, y]
+    f.update().partition(r.x, hl.Partition.Always)
+    wide = np.pad(IMAGE, [(0, 0), (2, 2)], "edge")
+    expected = np.pad(np.cumsum(wide[:, 5:] - wide[:, :-5], axis=1), [(0, 0), (1, 0)])
+    np.testing.assert_array_equal(hl.jit(f, [image])(IMAGE), expected)
