@@ -42,7 +42,7 @@ Parameter *revived_parameter(Revival *revival, Parameter *decoded) {
     if (decoded->is_output) return decoded;
     ENSURE(revival->inputs_met < revival->inputs.count);
     Parameter **slot = &revival->inputs.items[revival->inputs_met++];
-    if (!*slot && decoded->is_embedded)
+    if (!*slot && decoded->is_embedded && !revival->is_never_run)
         fail(ERROR_HALIDE, "The saved pipeline lacks the contents of the Buffer %s.",
              decoded->name);
     const Parameter *given = *slot ? *slot : decoded;
@@ -51,7 +51,8 @@ Parameter *revived_parameter(Revival *revival, Parameter *decoded) {
         given->is_output)
         fail(ERROR_HALIDE, "In the saved pipeline %s is %s, but it was given %s.", decoded->name,
              describe(decoded), describe(given));
-    if (given->is_embedded) (*slot)->place = arena_string(object_arena(*slot), decoded->place);
+    if (*slot && given->is_embedded)
+        (*slot)->place = arena_string(object_arena(*slot), decoded->place);
     return *slot = object_hold(revival->pipeline, *slot ? *slot : decoded);
 }
 

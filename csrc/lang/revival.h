@@ -13,6 +13,7 @@ typedef struct Revival {
     // One for each of the snapshot's inputs: NULL, or an existing parameter to use in its place.
     // Afterwards none is NULL.
     ParameterList inputs;
+    bool is_never_run; // Then an embedded Buffer needs no contents.
     int inputs_met;
 } Revival;
 
