@@ -1,0 +1,265 @@
+"""Automatic schedules: right at every size, with the structure that each kind of pipeline needs."""
+
+import re
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import halide_c as hl
+from benchmarks import pipelines
+from benchmarks.unscheduled import without_schedule
+
+x, y, c = hl.vars("x y c")
+LARGE = (1200, 1600)
+
+
+def noise(shape, dtype=np.float32):
+    return (np.random.default_rng(0).random(shape) * 200).astype(dtype)
+
+
+def schedule_for(kernel, *shapes, dtype=np.float32, **keywords):
+    return kernel.source("schedule", *(np.empty(shape, dtype) for shape in shapes), **keywords)
+
+
+def line_of(schedule, name):
+    return "\n".join(re.findall(rf"^{name}(?:_\d+)?\..*", schedule, re.MULTILINE))
+
+
+def box_blur(rank=2, **options):
+    image = hl.ImageParam(hl.Float(32), rank, "image", **options)
+    rest = [c][: rank - 2]
+    edge = hl.BoundaryConditions.repeat_edge(image)
+    rows, blur = hl.funcs("rows blur")
+    rows[x, y, *rest] = sum(edge[x + i, y, *rest] for i in range(-3, 4))
+    blur[x, y, *rest] = sum(rows[x, y + i, *rest] for i in range(-3, 4))
+    return image, blur
+
+
+def box_sums(array):
+    padded = np.pad(array, [(3, 3), (3, 3), (0, 0)][: array.ndim], "edge")
+    rows = sum(padded[:, i : i + array.shape[1]] for i in range(7))
+    return sum(rows[i : i + array.shape[0]] for i in range(7))
+
+
+def product():
+    a, b = (hl.ImageParam(hl.Float(32), 2, name) for name in "ab")
+    total, k = hl.Func("total"), hl.RDom([(0, a.width())])
+    total[x, y] += a[k.x, y] * b[x, k.x]
+    return [a, b], total
+
+
+def whole_sum(element):
+    image = hl.ImageParam(element, 2, "image")
+    total, r = hl.Func("total"), hl.RDom([(0, image.width()), (0, image.height())])
+    total[()] += image[r.x, r.y]
+    return [image], total
+
+
+def histogram():
+    image = hl.ImageParam(hl.UInt(8), 2, "image")
+    counts, r = hl.Func("counts"), hl.RDom([(0, image.width()), (0, image.height())])
+    counts[x] = 0
+    counts[hl.i32(image[r.x, r.y])] += 1
+    return [image], counts.bound(x, 0, 256)
+
+
+def transposed():
+    image, turned = hl.ImageParam(hl.Float(32), 2, "image"), hl.Func("turned")
+    turned[x, y] = image[y, x] + 1
+    return [image], turned
+
+
+def test_a_separable_stencil_slides_down_parallel_strips():
+    image, blur = box_blur()
+    schedule = schedule_for(hl.jit(blur, [image]), LARGE)
+    assert re.search(r"compute_at\(blur.*store_at\(blur.*vectorize", line_of(schedule, "rows"))
+    assert re.search(r"vectorize\(xv\).*parallel", line_of(schedule, "blur"))
+
+
+def test_lanes_follow_the_layout():
+    image, blur = box_blur()
+    column_major = np.empty(LARGE, np.float32, order="F")
+    schedule = hl.jit(blur, [image]).source("schedule", column_major, out=column_major.copy("F"))
+    assert "vectorize(yv)" in line_of(schedule, "blur")
+    image, blur = box_blur(3, layout="hwc")
+    schedule = schedule_for(hl.jit(blur, [image]), (*LARGE, 3))
+    assert re.search(r"reorder\(cu, xv.*unroll\(cu\)", line_of(schedule, "blur"))
+
+
+def test_a_costly_table_is_computed_once_and_a_cheap_func_is_inlined():
+    image = hl.ImageParam(hl.UInt(8), 2, "image")
+    curve, inverted, graded = hl.funcs("curve inverted graded")
+    curve[x] = hl.pow(x / 255.0, 2.2)
+    inverted[x, y] = 255 - image[x, y]
+    graded[x, y] = curve[hl.i32(inverted[x, y])]
+    schedule = schedule_for(hl.jit(graded, [image]), LARGE, dtype=np.uint8)
+    assert "compute_root" in line_of(schedule, "curve")
+    assert not line_of(schedule, "inverted")
+
+
+@pytest.mark.parametrize("target", ["host", "host-simulator"])
+def test_a_schedule_for_a_large_image_is_right_for_any(target):
+    image, blur = box_blur(3, layout="hwc")
+    kernel = hl.jit(blur, [image], target=target)
+    schedule_for(kernel, (*LARGE, 3))
+    pinned = kernel._pinned()
+    for shape in [(1, 1, 1), (5, 37, 3), (35, 9, 4)]:
+        pixels = noise(shape)
+        assert_array_equal(pinned(pixels), box_sums(pixels))
+
+
+def test_it_schedules_again_only_for_a_very_different_call():
+    image, blur = box_blur()
+    kernel = hl.jit(blur, [image])
+    kernel(noise((300, 400)))
+    before, schedule = hl._native.compilation_count(), kernel.source("schedule")
+    for shape in [(301, 399), (150, 900), (1000, 200)]:
+        assert_array_equal(kernel(noise(shape)), box_sums(noise(shape)))
+    assert hl._native.compilation_count() == before
+    assert schedule_for(kernel, (4, 100_000)) != schedule
+    assert schedule_for(kernel, (300, 400)) == schedule
+
+
+def test_estimates_count_for_more_than_the_call():
+    image, blur = box_blur()
+    assert "parallel" not in schedule_for(hl.jit(blur, [image]), (20, 20))
+    blur.set_estimates([(0, 2000), (0, 2000)])
+    assert "parallel" in schedule_for(hl.jit(blur, [image]), (20, 20))
+
+
+def test_only_a_pipeline_with_no_directive_is_scheduled_and_its_funcs_stay_as_they_were():
+    image, blur = box_blur()
+    default = hl.jit(blur, [image], autoschedule=False).source("schedule")
+    assert schedule_for(hl.jit(blur, [image]), LARGE) != default
+    assert hl.jit(blur, [image], autoschedule=False).source("schedule") == default
+    blur.unroll(x, 7)
+    assert "vectorize" not in schedule_for(hl.jit(blur, [image]), LARGE)
+    forced = schedule_for(hl.jit(blur, [image], autoschedule=True), LARGE)
+    assert "vectorize" in forced
+    assert ", 7)" not in forced
+
+
+@pytest.mark.parametrize(
+    ("define", "dtype", "word"),
+    [
+        (lambda: ([(pair := box_blur())[0]], pair[1]), np.float32, "store_at"),
+        (product, np.float32, "rfactor([])"),
+        (histogram, np.uint8, "rfactor([(strips, strip)])"),
+        (lambda: whole_sum(hl.Int(32)), np.int32, "(lanes, lane), (strips, strip)"),
+        (transposed, np.float32, ".in_()"),
+    ],
+)
+def test_the_schedule_can_be_pasted(define, dtype, word):
+    inputs, output = define()
+    kernel, arrays = hl.jit(output, inputs), [np.empty((900, 900), dtype)] * len(inputs)
+    shape = {} if output.dimensions() else {"shape": ()}
+    schedule = kernel.source("schedule", *arrays, **shape)
+    assert word in schedule
+    names = {each.name().replace("$", "_"): each for each in inputs}
+    exec(schedule, {"hl": hl, "pipeline": hl.Pipeline(output), **names})
+    pasted = hl.jit(output, inputs, autoschedule=False)
+
+    def loop_nest(each):
+        return re.sub(r"\$\d+", "", each._executable.source("loop nest", None))
+
+    assert loop_nest(pasted) == loop_nest(kernel)
+
+
+def test_a_float_sum_keeps_its_order_unless_math_is_fast():
+    inputs, total = whole_sum(hl.Float(32))
+    pixels = noise((500, 700))
+    exact, fast = (hl.jit(total, inputs, fast_math=each) for each in (False, True))
+    assert exact(pixels, shape=()) == np.cumsum(pixels, dtype=np.float32)[-1]
+    assert "rfactor" not in exact.source("schedule")
+    assert_allclose(fast(pixels, shape=()), pixels.sum(dtype=np.float64), rtol=1e-5)
+    assert "rfactor" in fast.source("schedule")
+
+
+def test_a_product_is_blocked_and_still_adds_in_order():
+    inputs, total = product()
+    kernel, a, b = hl.jit(total, inputs), noise((61, 50)), noise((50, 75))
+    expected = np.cumsum(a[:, :, None] * b, axis=1, dtype=np.float32)[:, -1]
+    assert_array_equal(kernel(a, b, shape=(61, 75)), expected)
+    assert re.search(r"unroll\(yu\)", line_of(kernel.source("schedule"), "total_intm"))
+
+
+@pytest.mark.parametrize("target", ["host", "host-simulator"])
+def test_a_histogram_is_shared_out_and_exact(target):
+    inputs, counts = histogram()
+    kernel, pixels = hl.jit(counts, inputs, target=target), noise((333, 401), np.uint8)
+    assert_array_equal(kernel(pixels), np.bincount(pixels.ravel(), minlength=256))
+    assert "rfactor" in kernel.source("schedule")
+
+
+def test_a_scan_along_rows_is_vectorized_across_them():
+    image = hl.ImageParam(hl.Float(32), 2, "image")
+    scan, result = hl.funcs("scan result")
+    r = hl.RDom([(1, image.height() - 1)])
+    scan[x, y] = image[x, y]
+    scan[x, r.x] += scan[x, r.x - 1]
+    result[x, y] = scan[x, y]
+    kernel, pixels = hl.jit(result, [image]), noise((200, 301))
+    assert_array_equal(kernel(pixels), np.cumsum(pixels, 0))
+    assert re.search(r"update\(0\).*vectorize\(xv\)", kernel.source("schedule"))
+
+
+def test_storing_never_asks_for_more_input():
+    row = hl.ImageParam(hl.Float(32), 1, "row")
+    sheared, index, diagonal, looked_up = hl.funcs("sheared index diagonal looked_up")
+    sheared[x, y] = hl.exp(hl.sin(row[x - y]))
+    diagonal[x, y] = sheared[x, x] + sheared[x + 1, x + 1] + sheared[x + 2, x + 2]
+    result = hl.jit(diagonal, [row])(np.zeros(1, np.float32), shape=(300, 300))
+    assert_array_equal(result, 3)
+    index[x] = hl.clamp(hl.i32(hl.sqrt(hl.f32(x)) * 3), 0, 9999)
+    looked_up[x, y] = row[index[x]]
+    result = hl.jit(looked_up, [row])(np.arange(64, dtype=np.float32), shape=(300, 400))
+    assert_array_equal(result[7], (np.sqrt(np.arange(400, dtype=np.float32)) * 3).astype(int))
+
+
+def test_a_one_element_sum():
+    inputs, total = whole_sum(hl.Int(32))
+    assert hl.jit(total, inputs)(np.int32([[7]]), shape=()) == 7
+
+
+def test_an_argmax_written_as_a_hundred_pointwise_stages():
+    image = hl.ImageParam(hl.Float(32), 2, "image")
+    best, where = hl.lambda_func(x, y, hl.f32(-1)), hl.lambda_func(x, y, 0)
+    for i in range(25):
+        tap = hl.lambda_func(x, y, image[x + i % 5, y + i // 5])
+        wins = hl.lambda_func(x, y, tap[x, y] > best[x, y])
+        best = hl.lambda_func(x, y, hl.select(wins[x, y], tap[x, y], best[x, y]))
+        where = hl.lambda_func(x, y, hl.select(wins[x, y], i, where[x, y]))
+    pixels = noise((104, 204))
+    windows = np.lib.stride_tricks.sliding_window_view(pixels, (5, 5)).reshape(100, 200, 25)
+    assert_array_equal(hl.jit(where, [image])(pixels, shape=(100, 200)), windows.argmax(-1))
+
+
+def test_a_gpu_shares_a_costly_producer_in_local_memory():
+    image = hl.ImageParam(hl.Float(32), 2, "image")
+    costly, blur = hl.funcs("costly blur")
+    costly[x, y] = hl.exp(hl.sin(image[x, y]))
+    blur[x, y] = sum(costly[x + i, y + j] for i in range(5) for j in range(5))
+    kernel = hl.jit(blur, [image], target="host-simulator")
+    schedule = schedule_for(kernel, (4004, 4004), shape=(4000, 4000))
+    assert re.search(r"compute_at\(blur.*gpu_threads", line_of(schedule, "costly"))
+    assert "gpu_blocks" in line_of(schedule, "blur")
+    pixels = noise((39, 41))
+    expected = hl.jit(blur, [image], target="host-reference")(pixels, shape=(35, 37))
+    assert_array_equal(kernel._pinned()(pixels, shape=(35, 37)), expected)
+
+
+QUICK = {"blur", "camera", "iir_blur", "lanczos", "matmul", "nl_means", "softmax", "stereo"}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [n if n in QUICK else pytest.param(n, marks=pytest.mark.slow) for n in pipelines.NAMES],
+)
+def test_the_benchmarks_with_their_schedules_removed(name):
+    benchmark = pipelines.load(name)
+    parameters, result = without_schedule(benchmark.define)(hl, hl.get_host_target())
+    inputs, output = benchmark.make_arrays(*benchmark.small_size)
+    kernel = hl.jit(result, parameters)
+    benchmark.check(kernel(*inputs, out=output), benchmark.expected(*inputs), name)
+    assert "vectorize" in kernel.source("schedule")
