@@ -12,8 +12,7 @@ from PIL import Image, ImageOps
 import halide_c as hl
 
 
-def make_kernel(channels):
-    # What to compute.
+def make_kernel():
     x, y, c = hl.vars("x y c")
     photo = hl.ImageParam(hl.UInt(8), 3, "photo", layout="hwc")
     amount = hl.Param(hl.Float(32), "amount", 1.0)
@@ -25,13 +24,7 @@ def make_kernel(channels):
     soft[x, y, c] = (rows[x, y - 1, c] + rows[x, y, c] + rows[x, y + 1, c]) / 3
     sharp[x, y, c] = hl.u8_sat(photo[x, y, c] + amount * (photo[x, y, c] - soft[x, y, c]))
 
-    # How to compute it: strips in parallel, each with three rows of `rows` sliding down it.
-    row = hl.Var("row")
-    photo.dim(2).set_bounds(0, channels)
-    sharp.bound(c, 0, channels).reorder(c, x, y).unroll(c).vectorize(x, 16)
-    sharp.split(y, y, row, 32).parallel(y)
-    rows.store_at(sharp, y).compute_at(sharp, row).reorder(c, x, y).unroll(c).vectorize(x, 16)
-
+    # With no schedule, the first call chooses one to suit its arrays.
     return hl.jit(sharp, [photo, amount])
 
 
@@ -74,7 +67,7 @@ def main():
     colours, sharpened = pixels[..., :channels], result[..., :channels]
 
     start = time.perf_counter()
-    sharpen = make_kernel(channels)
+    sharpen = make_kernel()
     sharpen(colours, amount=1.5, out=sharpened)
     first = 1000 * (time.perf_counter() - start)
     if not np.array_equal(sharpened, sharpen_with_numpy(colours, 1.5)):

@@ -249,6 +249,8 @@ static void measure_copy(Meter *meter, Trial *trial, Rewriter *copier) {
 Trial *measure_body(Meter *meter, const int *copies) {
     const Sweep *sweep = meter->sweep;
     Trial *trial = NEW(meter->planner->arena, Trial);
+    // An output usually starts at 0, so the rows of a block each have their parity.
+    bool is_aligned = sweep->source->buffer && !meter->planner->is_gpu;
     int total = 1;
     for (int v = 0; copies && v < sweep->count; v++)
         total *= copies[v];
@@ -259,7 +261,7 @@ Trial *measure_body(Meter *meter, const int *copies) {
             Expr variable = sweep->definition->variables.items[v];
             Expr first = copies[v] == extent_of(sweep->whole[v])
                              ? int_like(variable, (int64_t)sweep->whole[v].min)
-                             : times(variable, sweep->source->buffer ? copies[v] : 1);
+                             : times(variable, is_aligned ? copies[v] : 1);
             substitution_add(&copier, variable, plus(first, rest % copies[v]));
         }
         measure_copy(meter, trial, &copier.rewriter);

@@ -46,11 +46,9 @@ static bool are_copies(const Sweep *reader, Expr first, Expr other) {
     int64_t start, offset;
     Expr base = without_constant(first, &start);
     if (base != without_constant(other, &offset)) return false;
-    for (int v = 0; v < reader->count; v++) {
-        Expr variable = reader->definition->variables.items[v];
-        if (variable && base == times(variable, reader->source->buffer ? reader->block[v] : 1))
+    for (int v = 0; v < reader->count; v++)
+        if (base == reader->definition->variables.items[v])
             return llabs(offset - start) < reader->block[v];
-    }
     return false;
 }
 

@@ -104,10 +104,11 @@ static double stalling_cost(Account *self, const Source *source, const Span *box
     return cost;
 }
 
-static Offer offer_at(Account *self, const Source *source, Site *site) {
+// `read` is how many bytes its readers take from it, if that is more than is in its boxes.
+static Offer offer_at(Account *self, const Source *source, Site *site, double read) {
     Offer offer = {site, demand_at(&self->group, source, site), .times = site->iterations};
     offer.live = bytes_in(source, offer.box);
-    double read = offer.live * site->iterations;
+    read = fmax(read, offer.live * site->iterations);
     if (site->is_row) slide(self, source, &offer);
     offer.work = offer.times * computing_cost(self->group.arena, source, offer.box);
     if (source->sweeps.count > 1)
@@ -157,11 +158,13 @@ static Offer best_offer(Account *self, const Source *source) {
     Site *site = common_site(&self->group, source);
     Offer best = {0};
     if (!site || must_be_at_root(source)) return best;
-    if (lives_in_registers(source) && site->outer) return offer_at(self, source, site);
+    if (lives_in_registers(source) && site->outer) return offer_at(self, source, site, 0);
     double least =
         time_at_root(self, source, trip_cost(planner, source) + shared_reading(self, source));
-    for (; site->outer; site = site->outer) {
-        Offer offer = offer_at(self, source, site);
+    for (double read = 0; site->outer; site = site->outer) {
+        if (site->is_row)
+            read = site->iterations * bytes_in(source, demand_at(&self->group, source, site));
+        Offer offer = offer_at(self, source, site, read);
         if (source->role == ROLE_PANEL && site->is_tile) return offer;
         double time = time_of(self, source, &offer);
         if (time >= least) continue;

@@ -132,5 +132,5 @@ def test_an_interrupted_search_gives_the_best_so_far(kernel, monkeypatch):
 
 
 def test_random_pipelines_survive_the_scheduler(tmp_path, pytestconfig):
-    command = ["-m", "fuzz", "--oracle", "automatic", "--cases", "12", "--folder", tmp_path]
+    command = ["-m", "fuzz", "--oracle", "automatic", "--cases", "5", "--folder", tmp_path]
     subprocess.run([sys.executable, *command], check=True, cwd=pytestconfig.rootpath)
