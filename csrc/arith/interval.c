@@ -82,12 +82,11 @@ static Interval selection(Scope *scope, Expr e) {
     return between(choose(test.min, a.min, b.min), choose(test.min, a.max, b.max));
 }
 
-// Both ends are clamped, so that an interval that lies beyond the promise does not become empty.
+// Empty if the value lies wholly beyond the promise, for then it is never used.
 static Interval promised(Scope *scope, Expr e) {
     Interval a = interval_of(scope, e->args[0]);
     Expr least = interval_of(scope, e->args[1]).min, greatest = interval_of(scope, e->args[2]).max;
-    return between(tighter(OP_MAX, a.min ? tighter(OP_MIN, a.min, greatest) : NULL, least),
-                   tighter(OP_MIN, a.max ? tighter(OP_MAX, a.max, least) : NULL, greatest));
+    return between(tighter(OP_MAX, a.min, least), tighter(OP_MIN, a.max, greatest));
 }
 
 static Interval tamed(Interval a);

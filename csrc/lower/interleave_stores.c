@@ -43,10 +43,12 @@ static bool find_hazard(Expr e, void *data) {
     return !hazard->found && (e->symbols & hazard->write->memory->symbols);
 }
 
-// Whether a store may change places with others that write different elements of its memory.
-static bool is_self_contained(const Stmt *stmt, Pattern *pattern) {
-    if (stmt->kind != STMT_STORE || stmt->store.writes.count != 1) return false;
-    Hazard hazard = {&stmt->store.writes.items[0], false};
+// Whether a store may change places with others that write different elements of one of
+// its memories.
+static bool is_self_contained(const Stmt *stmt, int slot, Pattern *pattern) {
+    Hazard hazard = {&stmt->store.writes.items[slot], false};
+    FOR_EACH (other, stmt->store.writes)
+        if (other != hazard.write && other->memory == hazard.write->memory) return false;
     if (!find_pattern(hazard.write->memory, hazard.write->offset, pattern) ||
         width_of(pattern->span) == pattern->lanes)
         return false;
@@ -61,16 +63,17 @@ static Expr concatenate(ExprList vectors, int lanes) {
     return shuffle(vectors.count, vectors.items, lanes, picks);
 }
 
-// The fewest stores, from the first on, that fill a span between them, as one store; else NULL.
-static const Stmt *interleave(const Stmt *const *stmts, int available, int *taken) {
+// Joins one write of each of the fewest stores, from the first on, that fill a span between them.
+// Returns how many those are, or 0.
+static int interleave_slot(const Stmt *const *stmts, int available, int slot, Write *into) {
     Pattern all = {0}, next;
     ExprList values = {0}, masks = {0};
     VECTOR(int64_t) steps = {0};
     bool is_masked = false;
-    for (int i = 0; i < available && i < 4 * SPARSEST && is_self_contained(stmts[i], &next); i++) {
-        const Write *write = &stmts[i]->store.writes.items[0];
+    for (int i = 0; i < available && is_self_contained(stmts[i], slot, &next); i++) {
+        const Write *write = &stmts[i]->store.writes.items[slot];
         if (i == 0) all = next;
-        if (next.memory != all.memory || next.base != all.base) return NULL;
+        if (next.memory != all.memory || next.base != all.base) return 0;
         for (int lane = 0; lane < next.lanes; lane++)
             PUSH(scratch_arena(), steps, next.steps[lane]);
         Expr every_lane = broadcast(bool_constant(all.base->graph, true), next.lanes);
@@ -83,12 +86,29 @@ static const Stmt *interleave(const Stmt *const *stmts, int available, int *take
 
         Write joined = {all.memory, NULL, concatenate(values, all.lanes),
                         is_masked ? concatenate(masks, all.lanes) : NULL};
-        Stmt store = {.kind = STMT_STORE};
-        PUSH(all.base->graph->arena, store.store.writes, dense_write(joined, &all));
-        *taken = i + 1;
-        return stmt_new(all.base->graph, store);
+        *into = dense_write(joined, &all);
+        return i + 1;
     }
-    return NULL;
+    return 0;
+}
+
+// Those stores as one, if each element of a tuple takes the same ones; else NULL.
+static const Stmt *interleave(Graph *graph, const Stmt *const *stmts, int available, int *taken) {
+    int alike = 0, count = 0;
+    while (alike < available && alike < 4 * SPARSEST && stmts[alike]->kind == STMT_STORE &&
+           stmts[alike]->store.writes.count == stmts[0]->store.writes.count)
+        alike++;
+    if (alike == 0) return NULL;
+    Stmt store = {.kind = STMT_STORE};
+    for (int slot = 0; slot < stmts[0]->store.writes.count; slot++) {
+        Write joined;
+        int used = interleave_slot(stmts, alike, slot, &joined);
+        if (used == 0 || (slot > 0 && used != count)) return NULL;
+        count = used;
+        PUSH(graph->arena, store.store.writes, joined);
+    }
+    *taken = count;
+    return stmt_new(graph, store);
 }
 
 static const Stmt *with_dense_writes(Graph *graph, const Stmt *stmt) {
@@ -108,7 +128,7 @@ StmtList interleave_stores(Graph *graph, const Target *target, StmtList run) {
     (void)target;
     StmtList result = {0};
     for (int i = 0, taken = 1; i < run.count; i += taken, taken = 1) {
-        const Stmt *joined = interleave(run.items + i, run.count - i, &taken);
+        const Stmt *joined = interleave(graph, run.items + i, run.count - i, &taken);
         append_stmt(graph, &result, joined ? joined : with_dense_writes(graph, run.items[i]));
     }
     return result;

@@ -130,6 +130,15 @@ static void keep_old_unless(Splitter *self, const Split *split, Expr is_new) {
         self->nest->is_new = both(self->nest->is_new, is_new);
 }
 
+// Shifting some lanes inwards makes every access a gather, which an interior should be spared.
+static bool varies_across_lanes(const Nest *nest, Expr e) {
+    for (const Level *level = nest->outermost; level; level = level->inner)
+        if (level->loop->kind == LOOP_VECTORIZED && iterates(level) &&
+            depends_on(e, level->variable))
+            return true;
+    return false;
+}
+
 static Expr whole_value(Splitter *self, const Split *split) {
     Interval range = self->extents[split->whole].range;
     Expr factor = factor_of(self->lw, split), inner = self->extents[split->inner].value;
@@ -149,7 +158,11 @@ static Expr whole_value(Splitter *self, const Split *split) {
     case TAIL_SHIFT_INWARDS:
     case TAIL_SHIFT_INWARDS_AND_BLEND: {
         Expr last_start = plus(sub(range.max, factor), 1);
-        value = add(minimum(unary(OP_LIKELY_IF_INNERMOST, start), last_start), inner);
+        value = add(minimum(unary(varies_across_lanes(self->nest, start) ? OP_LIKELY
+                                                                         : OP_LIKELY_IF_INNERMOST,
+                                  start),
+                            last_start),
+                    inner);
         if (tail != TAIL_SHIFT_INWARDS) keep_old_unless(self, split, at_most(start, value));
         break;
     }

@@ -189,6 +189,19 @@ def test_fusing_loops_whose_lengths_vary_needs_no_more_input(order):
     assert_array_equal(result, grid(5, 4)[:3, 2:3] + grid(5, 4)[1:])
 
 
+def test_each_value_of_a_tuple_is_stored_interleaved():
+    f = hl.Func("f")
+    f[x, y] = (x + 10 * y, hl.f32(x - y))
+    f[x, y] = (hl.i32(f[x, y][1]), hl.f32(f[x, y][0]))
+    for stage in (f, f.update()):
+        stage.split(x, xo, xi, 2).unroll(xi).vectorize(xo, 8)
+    text = statement(f, shape=(2, 64))
+    assert len(re.findall(r"f\.0\[.* \.\.\+16\], f\.1\[.* \.\.\+16\] =", text)) == 2
+    first, second = f.realize([64, 2])
+    assert_array_equal(first, np.arange(64) - np.arange(2)[:, None])
+    assert_array_equal(second, grid(64, 2))
+
+
 def test_bound_makes_an_extent_constant_and_is_checked(nest):
     f = hl.Func("f")
     f[x, y] = x + 10 * y

@@ -68,3 +68,10 @@ def test_a_predicate_on_coordinates_shortens_the_loop(printed):
     assert_array_equal(f.realize([4]), np.cumsum(VALUES[:4]))
     assert printed() == [(i, k) for i in range(4) for k in range(i + 1)]
     assert "if " not in statement(f, shape=(4,))
+
+
+def test_a_predicate_that_leaves_a_point_nothing_to_do_needs_no_input_for_it():
+    r = hl.RDom([(0, 3)], "r")
+    r.where(r.x >= x)
+    f = hl.lambda_func(x, hl.sum(hl.Buffer(np.array([1, 2, 4], np.int32))[r]))
+    assert_array_equal(run(f, 6), [7, 6, 4, 0, 0, 0])
