@@ -1,8 +1,8 @@
 // Placing barriers, and keeping them where a whole work-group will reach them.
 //
 // A barrier goes before a statement that touches what others may have written since the last one,
-// or writes what they may have read. Once thread loops are guards, a guard that differs between
-// work-items and holds a barrier is pushed inward, past it:
+// or writes what they may have read. Once thread loops are guards, every guard that holds a barrier
+// is pushed inward, past it. One that a whole group agrees on could stay, but PoCL miscompiles it.
 //
 //   if id < 8: { a; barrier; b }   becomes   if id < 8: a; barrier; if id < 8: b
 #include "arith/build.h"
@@ -108,28 +108,33 @@ void place_barriers(Kernel *kernel, Graph *graph) {
     kernel->body = place(kernel->body, &self);
 }
 
-typedef struct Guard {
-    const Kernel *kernel;
-    Expr condition;
-} Guard;
-
-static bool differs_between_items(const Kernel *kernel, Expr e) {
-    for (int d = 0; d < GPU_DIMENSIONS; d++)
-        if (depends_on(e, kernel->local_ids[d])) return true;
-    return false;
+// The arms of a branch share their barriers, as far as they have them in common.
+static const Stmt *interleave(Graph *graph, const Stmt *first, const Stmt *second) {
+    StmtList arms[2] = {0}, list = {0};
+    append_stmt(graph, &arms[0], first);
+    append_stmt(graph, &arms[1], second);
+    for (int at[2] = {0}; at[0] < arms[0].count || at[1] < arms[1].count;) {
+        const Stmt *barrier = NULL;
+        for (int i = 0; i < 2; i++) {
+            while (at[i] < arms[i].count && !is_barrier(arms[i].items[at[i]]))
+                append_stmt(graph, &list, arms[i].items[at[i]++]);
+            if (at[i] < arms[i].count) barrier = arms[i].items[at[i]++];
+        }
+        append_stmt(graph, &list, barrier);
+    }
+    return block_of(graph, list);
 }
 
+// `data` is the condition under which the statement runs.
 static const Stmt *converge(const Stmt *stmt, void *data) {
-    const Guard *guard = data;
-    Graph *graph = guard->condition->graph;
-    if (!contains_stmt(stmt, is_barrier)) return branch(guard->condition, stmt, NULL);
-    if (stmt->kind != STMT_IF || !differs_between_items(guard->kernel, stmt->branch.condition))
-        return map_children(graph, stmt, converge, data);
-    Guard taken = {guard->kernel, both(guard->condition, stmt->branch.condition)};
-    Guard other = {guard->kernel, both(guard->condition, invert(stmt->branch.condition))};
-    return sequence(graph, converge(stmt->body, &taken), converge(stmt->branch.otherwise, &other));
+    Expr guard = data;
+    if (!contains_stmt(stmt, is_barrier)) return branch(guard, stmt, NULL);
+    if (stmt->kind != STMT_IF) return map_children(guard->graph, stmt, converge, data);
+    Expr condition = stmt->branch.condition;
+    return interleave(guard->graph, converge(stmt->body, (void *)both(guard, condition)),
+                      converge(stmt->branch.otherwise, (void *)both(guard, invert(condition))));
 }
 
 void converge_barriers(Kernel *kernel, Graph *graph) {
-    kernel->body = converge(kernel->body, &(Guard){kernel, bool_constant(graph, true)});
+    kernel->body = converge(kernel->body, (void *)bool_constant(graph, true));
 }

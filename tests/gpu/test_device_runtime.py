@@ -1,0 +1,339 @@
+"""Devices, copies, resident Buffers, limits, caches, threads and forks."""
+
+import os
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import halide_c as hl
+
+ROOT = Path(__file__).parents[2]
+x, y, xi, yi = hl.vars("x y xi yi")
+
+DOUBLING = """
+import numpy as np, halide_c as hl
+x, xi = hl.vars("x xi")
+image, f = hl.ImageParam(hl.Int(32), 1), hl.Func()
+f[x] = 2 * image[x]
+double = hl.jit(f.gpu_tile(x, xi, 4), [image], target="host-opencl")
+data = np.arange(8, dtype=np.int32)
+"""
+
+
+def python(code, **variables):
+    environment = {**os.environ, "PYTHONPATH": str(ROOT), **variables}
+    run = subprocess.run(
+        [sys.executable, "-c", code],
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=120,
+        check=False,
+    )
+    assert run.returncode == 0, run.stderr
+    return run.stdout + run.stderr
+
+
+def doubling(target):
+    image, f = hl.ImageParam(hl.Int(32), 2, "image"), hl.Func("f")
+    f[x, y] = 2 * image[x, y]
+    if target != "host":
+        f.gpu_grid_stride([x, y], [16, 2])
+    return hl.jit(f, [image], target=target)
+
+
+@pytest.fixture(scope="module")
+def double():
+    return doubling("host-opencl")
+
+
+def grid(height=6, width=12):
+    return np.arange(height * width, dtype=np.int32).reshape(height, width)
+
+
+def test_a_host_array_is_never_stale(double, discrete):
+    array = np.int32([[1, 2, 3]])
+    buffer = hl.Buffer(array)
+    buffer.copy_to_device(hl.Target("host-opencl"))
+    for image in (array, buffer):
+        array[0, 0] = 1
+        assert double(image).tolist() == [[2, 4, 6]]
+        array[0, 0] = 50
+        assert double(image).tolist() == [[100, 4, 6]]
+
+
+@pytest.mark.parametrize("fixture", ["device", "discrete"])
+@pytest.mark.parametrize(
+    "view", [lambda a: a[1:, 1:], lambda a: a[::-1, :], lambda a: a[::2, :11], lambda a: a[:0]]
+)
+def test_any_view_goes_in_and_out_and_its_gaps_are_kept(double, view, fixture, request):
+    request.getfixturevalue(fixture)
+    source, whole, expected = grid(12), np.full((12, 12), -1, np.int32), np.full((12, 12), -1)
+    double(view(source), out=view(whole))
+    view(expected)[...] = 2 * view(source)
+    np.testing.assert_array_equal(whole, expected)
+
+
+def test_a_large_array_passes_through_several_pinned_stages(double, discrete):
+    array, before = grid(2100, 2101), discrete.usage()
+    np.testing.assert_array_equal(double(array), 2 * array)
+    after = discrete.usage()
+    assert after.uploaded - before.uploaded == after.downloaded - before.downloaded == array.nbytes
+
+
+def test_only_a_device_with_memory_of_its_own_copies(double, device):
+    before = device.usage()
+    double(grid())
+    assert (device.usage().uploaded == before.uploaded) == device.shares_host_memory
+
+
+def test_resident_buffers_stay_on_the_device(double, device):
+    resident = hl.to_device(grid())
+    before = device.usage()
+    result = double(double(resident))
+    assert isinstance(result, hl.Buffer)
+    assert result.device_dirty()
+    assert (result.width(), result.height(), result.type()) == (12, 6, hl.Int(32))
+    assert device.usage()[2:] == (before.uploaded, before.downloaded, before.launches + 2)
+    copy = np.asarray(result)
+    np.testing.assert_array_equal(copy, 4 * grid())
+    copy[...] = 0
+    np.testing.assert_array_equal(double(result), 8 * grid())
+    assert device.usage().uploaded == before.uploaded
+
+
+def test_a_resident_buffer_is_an_ordinary_one_too(double):
+    resident = double(hl.to_device(grid()))
+    resident[1, 0] = 500
+    expected = 2 * grid()
+    expected[0, 1] = 500
+    assert resident[2, 1] == expected[1, 2]
+    np.testing.assert_array_equal(double(resident), 2 * expected)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(resident)), expected)
+    for low in (4, 1):  # The second is not aligned.
+        part = resident.cropped(0, low, 8).translated(0, -low)
+        double(hl.to_device(grid(6, 8)), out=part)
+        expected[:, low : low + 8] = 2 * grid(6, 8)
+        np.testing.assert_array_equal(resident, expected)
+    double(resident, out=resident)
+    for target in ("host", "host-simulator"):
+        np.testing.assert_array_equal(doubling(target)(double(resident)), 8 * expected)
+    assert hl.to_device(np.zeros((4, 5, 3), np.uint8), layout="hwc").width() == 5
+
+
+def test_memory_is_pooled_and_released(double, device):
+    device.empty_pool()
+    start = device.usage().in_use
+    resident = hl.to_device(grid(64, 64))
+    for _ in range(5):
+        resident = double(resident)
+    assert device.usage()[:2] == (start + 16384, 16384)
+    del resident
+    assert device.usage()[:2] == (start, 32768)
+    device.empty_pool()
+    assert device.usage().pooled == 0
+
+
+def test_halides_methods_work(double):
+    target, array = hl.Target("host-opencl"), np.zeros((6, 12), np.int32)
+    buffer = hl.Buffer(array)
+    assert not buffer.has_device_allocation()
+    assert buffer.device_malloc(hl.DeviceAPI.OpenCL, target) == 0
+    assert buffer.has_device_allocation()
+    double(grid(), out=buffer)
+    buffer.set_device_dirty()
+    assert buffer.device_dirty()
+    assert buffer.device_sync() == buffer.copy_to_host() == buffer.device_free() == 0
+    assert not buffer.device_dirty()
+    assert not buffer.has_device_allocation()
+    np.testing.assert_array_equal(array, 2 * grid())
+    resident = double(hl.to_device(array))
+    resident.device_deallocate()
+    np.testing.assert_array_equal(double(resident), 8 * grid())
+    with pytest.raises(hl.DeviceError, match="not an OpenCL device"):
+        buffer.copy_to_device(hl.Target("host"))
+
+
+def test_host_and_device_stages_take_turns_on_one_array(discrete):
+    f, g, r = hl.Func("f"), hl.Func("g"), hl.RDom([(1, 7)])
+    f[x] = x
+    f[r.x] += f[r.x - 1]
+    f[x] *= 3
+    g[x] = f[x] + 1
+    f.compute_root().gpu_threads(x).update(1).gpu_threads(x)
+    np.testing.assert_array_equal(
+        hl.jit(g, target="host-opencl")(shape=8), 3 * np.arange(8).cumsum() + 1
+    )
+
+
+def test_each_limit_is_checked_and_the_next_call_works(device):
+    threads, reach, (g, f) = (
+        hl.Param(hl.Int(32), "threads"),
+        hl.Param(hl.Int(32), "reach"),
+        hl.funcs("g f"),
+    )
+    h, rows = hl.Func("h"), hl.Param(hl.Int(32), "rows")
+    h[x, y] = x + y
+    g[x] = h[x % 2, 0] + h[1000 * (x % 2), rows]
+    f[x] = g[x] + g[x + reach]
+    h.compute_root().gpu_tile(x, xi, 4)
+    g.compute_at(f.gpu_tile(x, xi, threads, hl.TailStrategy.GuardWithIf), x)
+    kernel, limits = hl.jit(f, [threads, reach, rows], target="host-opencl"), device.limits
+    for arguments, words in [
+        (
+            (2 * limits.threads, 0, 0),
+            f"Func f.*{2 * limits.threads} threads.*allows {limits.threads}.*gpu_tile",
+        ),
+        (
+            (4, limits.local_memory // 2, 0),
+            f"Func f.*local memory, for g.*has {limits.local_memory}.*compute_at",
+        ),
+        (
+            (4, 0, limits.allocation // 4000),
+            f" needs an allocation.*allows {limits.allocation}.*compute_at",
+        ),
+    ]:
+        with pytest.raises(hl.DeviceError, match=words):
+            kernel(*arguments, shape=2 * limits.threads)
+        assert kernel(4, 0, 0, shape=2).tolist() == [0, 2002]
+    assert device.usage().in_use < 1 << 20
+
+
+def test_many_threads_share_a_device(double, discrete):
+    def work(seed):
+        array = grid() + seed
+        return all(
+            np.array_equal(double(double(hl.to_device(array))), double(2 * array))
+            for _ in range(20)
+        )
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(work, range(8)))
+
+
+def test_devices_are_listed_and_chosen(device):
+    found = hl.devices()
+    assert [each.kind == "gpu" for each in found] == sorted(
+        (each.kind == "gpu" for each in found), reverse=True
+    )
+    assert hl.host_supports_target_device(hl.Target("host-opencl"))
+    for choice in (found[-1], len(found) - 1, found[-1].name.upper()):
+        hl.set_device(choice)
+        assert hl.current_device() == found[-1]
+    with pytest.raises(hl.DeviceError, match=r"no OpenCL device 'abacus'\. There are: 0: "):
+        hl.set_device("abacus")
+    with pytest.raises(TypeError):
+        hl.set_device(1.5)
+
+
+def test_pyopencls_queue_and_context_are_adopted(double, device):
+    cl = pytest.importorskip("pyopencl")
+    context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
+    queue, elsewhere = cl.CommandQueue(context), hl.to_device(grid())
+    for choice in (queue, context):
+        hl.set_device(choice)
+        np.testing.assert_array_equal(double(elsewhere), 2 * grid())
+        assert hl.current_device() != device
+        assert hl.current_device().usage().launches == 1
+    assert hl.Device.adopt(queue=queue.int_ptr) == hl.Device.adopt(queue=queue)
+    unordered = cl.CommandQueue(
+        context, properties=cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
+    )
+    with pytest.raises(hl.DeviceError, match="out-of-order"):
+        hl.set_device(unordered)
+
+
+def test_a_program_is_built_once_and_without_llvm_and_a_fork_is_refused(tmp_path):
+    script = """
+import os
+assert "libOpenCL" not in open("/proc/self/maps").read()
+resident = double(hl.to_device(data))
+assert np.array_equal(double(data), 2 * data)
+print("builds:", hl._native.compilation_count(), flush=True)
+if os.fork() == 0:
+    for action in (lambda: double(data), hl.devices, lambda: resident[0]):
+        try:
+            action()
+        except hl.DeviceError as error:
+            print("forked" in str(error), flush=True)
+    del resident, double
+    os._exit(0)
+assert os.wait()[1] == 0 and resident[1] == 2
+"""
+    assert "builds: 1\nTrue\nTrue\nTrue\n" in python(
+        DOUBLING + script, HALIDE_C_CACHE=str(tmp_path)
+    )
+    assert "builds: 0" in python(
+        "import halide_c; halide_c.Func()" + DOUBLING + script, HALIDE_C_CACHE=str(tmp_path)
+    )
+
+
+@pytest.mark.parametrize(
+    ("variables", "words"),
+    [
+        (
+            {"OCL_ICD_VENDORS": "/nonexistent/", "OCL_ICD_FILENAMES": ""},
+            "There is no OpenCL device. Install",
+        ),
+        ({"HL_GPU_DEVICE": "99"}, 'HL_GPU_DEVICE is "99"'),
+    ],
+)
+def test_a_missing_device_is_explained(variables, words):
+    script = """
+assert not hl.host_supports_target_device(hl.Target("host-opencl"))
+try:
+    double(data)
+except hl.DeviceError as error:
+    print(error)
+"""
+    assert words in python(DOUBLING + script, **variables)
+
+
+def test_a_build_without_the_headers_says_how_to_get_them(tmp_path):
+    main = tmp_path / "main.c"
+    main.write_text(
+        '#include <stdio.h>\n#include "device/device.h"\n'
+        "int main(void) { HlcComplaint c; return hlc_current_device(&c) || puts(c.text) < 0; }\n"
+    )
+    sources = [main, *ROOT.glob("csrc/device/*.c"), *ROOT.glob("csrc/runtime/*.c")]
+    flags = ["-DHLC_WITHOUT_OPENCL", f"-I{ROOT / 'csrc'}", "-pthread", "-lm"]
+    subprocess.run(["cc", *sources, *flags, "-o", tmp_path / "main"], check=True)
+    assert "install opencl-c-headers" in subprocess.check_output([tmp_path / "main"], text=True)
+
+
+def test_oclgrind_finds_nothing_wrong_and_would(tmp_path):
+    (library,) = Path("/usr/lib").glob("oclgrind/liboclgrind-rt-icd.so")
+    (tmp_path / "oclgrind.icd").write_text(f"{library}\n")
+    script = """
+import os, numpy as np, halide_c as hl
+x, y, xi, yi = hl.vars("x y xi yi")
+image = hl.ImageParam(hl.UInt(8), 2)
+edge, (g, f, counts) = hl.BoundaryConditions.repeat_edge(image), hl.funcs("g f counts")
+g[x, y] = edge[x - 1, y] + edge[x + 1, y]
+f[x, y] = g[x, y - 1] + g[x, y + 1]
+r = hl.RDom(image)
+counts[x] = hl.u16(0)
+counts[hl.i32(f[r.x, r.y])] += 1
+f.compute_root().vectorize(x, 4).gpu_grid_stride([x, y], [4, 2], [2, 2], ilp=2)
+g.compute_at(f, x).vectorize(x, 4).gpu_threads(x, y)
+counts.gpu_threads(x).update().atomic().gpu(r.y, r.x)
+kernel = hl.jit(counts, [image], target="host-opencl")
+data = np.random.default_rng(0).integers(0, 256, (11, 64), np.uint8)
+assert "Oclgrind" in hl.current_device().name
+expected = kernel._retargeted("host-reference")(data, shape=256)
+assert np.array_equal(kernel(data, shape=256), expected)
+os.write(2, b"MARK")
+kernel._probed(last_pass="no place_barriers")(data, shape=256)
+"""
+    output = python(
+        script, OCL_ICD_VENDORS=str(tmp_path), OCLGRIND_DATA_RACES="1", HALIDE_C_CACHE="off"
+    )
+    sound, faulty = output.split("MARK")
+    assert len(sound.splitlines()) == 1
+    assert "bits of float results may differ" in sound  # It does not round division correctly.
+    assert "data race" in faulty

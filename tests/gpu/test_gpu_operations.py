@@ -1,0 +1,146 @@
+"""A device gives the reference evaluator's bits, for every operation and type, and any name."""
+
+import numpy as np
+import pytest
+
+import halide_c as hl
+from halide_c.testing import assert_same
+
+x, xi = hl.vars("x xi")
+TYPES = {
+    np.int8: hl.Int(8), np.int16: hl.Int(16), np.int32: hl.Int(32), np.int64: hl.Int(64),
+    np.uint8: hl.UInt(8), np.uint16: hl.UInt(16), np.uint32: hl.UInt(32), np.uint64: hl.UInt(64),
+    np.float16: hl.Float(16), np.float32: hl.Float(32), np.float64: hl.Float(64),
+}  # fmt: skip
+QUICK = (np.int8, np.uint16, np.int32, np.float16, np.float32)
+
+
+def operands(dtype):
+    """Every pair of some awkward values."""
+    random = np.random.default_rng(1)
+    if np.issubdtype(dtype, np.integer):
+        info = np.iinfo(dtype)
+        awkward = [0, 1, 2, 7, info.bits, info.min, info.max, info.max - 1, max(info.min, -1)]
+        values = np.concatenate(
+            [np.array(awkward, dtype), random.integers(info.min, info.max, 7, dtype)]
+        )
+    else:
+        info = np.finfo(dtype)
+        awkward = [0, -0.0, 0.5, -2.5, np.inf, -np.inf, np.nan, info.max, info.smallest_subnormal]
+        values = np.array([*awkward, *random.normal(0, 40, 7)], dtype)
+    return [grid.ravel() for grid in np.meshgrid(values, values)]
+
+
+def operations(a, b, p):
+    common = [a + b, a - b, a * b, a / b, a / 7, hl.min(a, b), hl.max(a, p), hl.abs(a), -a]
+    common += [a < b, a == b, hl.select((a <= b) & ~(a == p), a, b)]
+    common += [hl.cast(each, a) for each in (*TYPES.values(), hl.Bool())]
+    if not a.type().is_float():
+        counts = [hl.popcount(a), hl.count_leading_zeros(a), hl.count_trailing_zeros(a)]
+        return [
+            *common,
+            *counts,
+            a % b,
+            a % 7,
+            a << b,
+            a >> b,
+            a & b,
+            a | b,
+            a ^ b,
+            ~a,
+            hl.absd(a, b),
+        ]
+    exact = [
+        hl.sqrt(a),
+        hl.floor(a),
+        hl.ceil(a),
+        hl.round(a),
+        hl.trunc(a),
+        hl.fma(a, b, p),
+        a * b + p,
+    ]
+    if a.type().bits() == 32:
+        exact += [hl.exp(a), hl.log(a), hl.sin(a), hl.pow(a, b), hl.atan2(a, b), hl.tanh(a)]
+    return common + exact
+
+
+@pytest.mark.parametrize(
+    "dtype", [pytest.param(t, marks=[] if t in QUICK else pytest.mark.slow) for t in TYPES]
+)
+def test_every_operation_has_the_same_bits(dtype):
+    a, b = (hl.ImageParam(TYPES[dtype], 1, name) for name in "ab")
+    p, f = hl.Param(TYPES[dtype], "p"), hl.Func("f")
+    f[x] = tuple(operations(a[x], b[x], hl.Expr(p)))
+    f.gpu_tile(x, xi, 32)
+    actual, expected = (
+        hl.jit(f, [a, b, p], target=target)(*operands(dtype), 7)
+        for target in ("host-opencl", "host-reference")
+    )
+    for ours, theirs in zip(actual, expected, strict=True):
+        assert_same(ours, theirs)
+
+
+@pytest.mark.slow
+def test_float64_functions_are_close_to_numpys():
+    a, f = hl.ImageParam(hl.Float(64), 1, "a"), hl.Func("f")
+    f[x] = (hl.exp(a[x]), hl.log(a[x]), hl.sin(a[x]), hl.pow(a[x], a[x]), hl.atanh(a[x]))
+    values = np.linspace(0.01, 0.99, 50)
+    results = hl.jit(f.gpu_tile(x, xi, 16), [a], target="host-opencl")(values)
+    expected = [np.exp(values), np.log(values), np.sin(values), values**values, np.arctanh(values)]
+    np.testing.assert_allclose(results, expected, rtol=1e-14)
+
+
+def test_division_and_boolean_vectors(either_target):
+    data, least = hl.ImageParam(hl.UInt(8), 1, "data"), hl.Param(hl.Int(32), "least")
+    padded = hl.BoundaryConditions.constant_exterior(data, 9)
+    f = hl.Func("f")
+    f[x] = (60 // (x - 2), least // (x - 2), padded[x - 2], padded[x - 2] < 3)
+    f.vectorize(x, 4).gpu_tile(x, xi, 2)
+    kernel = hl.jit(f, [data, least], target=either_target)
+    quotients, overflowed, values, tests = kernel(np.uint8([1, 2, 3, 4]), -(2**31), shape=8)
+    assert quotients[:5].tolist() == [-30, -60, 0, 60, 30]
+    assert overflowed[1] == -(2**31)
+    assert values.tolist() == [9, 9, 1, 2, 3, 4, 9, 9]
+    assert tests.view(np.uint8).tolist() == [0, 0, 1, 1, 0, 0, 0, 0]
+
+
+def test_any_name_is_safe():
+    names = [
+        "kernel",
+        "float4",
+        "M_PI",
+        "größe",
+        "画像",
+        "2 */ x",
+        "a\\",
+        "a??/\n#error",
+        "cl_khr_fp64",
+        "_",
+        "t",
+    ]
+    params = [hl.Param(hl.Int(32), name, 1) for name in names]
+    loop, inner = hl.Var("for"), hl.Var("é\n")
+    stages = [hl.Func(name) for name in names]
+    for k, stage in enumerate(stages):
+        stage[loop] = (stages[k - 1][loop] if k else loop) * 2 + params[k]
+    stages[-1].gpu_tile(loop, inner, 4)
+    for stage in stages[:-1]:
+        stage.compute_at(stages[-1], inner)
+    kernel = hl.jit(stages[-1], params, target="host-opencl")
+    np.testing.assert_array_equal(kernel(shape=8), (np.arange(8) + 1) * 2 ** len(names) - 1)
+    assert kernel.source("opencl").isascii()
+
+
+def test_kernels_print_and_fail_requirements(either_target, capsys):
+    limit, (g, f) = hl.Param(hl.Int(32), "limit"), hl.funcs("g f")
+    g[x] = hl.require(
+        x < limit, hl.print_when(x == 5, x, "is", hl.f32(x) / 2, hl.i8(-x)), "too far:", x
+    )
+    f[x] = g[x] + g[x + 1]
+    g.compute_at(f.gpu_tile(x, xi, 4), x).gpu_threads(x)
+    kernel = hl.jit(f, [limit], target=either_target)
+    with pytest.raises(hl.HalideError, match="too far: 8"):
+        kernel(8, shape=8)
+    capsys.readouterr()
+    assert kernel(9, shape=8).tolist() == list(range(1, 17, 2))
+    assert capsys.readouterr().out == "5 is 2.500000 -5\n"

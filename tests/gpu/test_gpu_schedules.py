@@ -1,0 +1,256 @@
+"""GPU schedules give NumPy's answers. The simulator also shows that they are free of races."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import halide_c as hl
+
+x, y, c, i, u, xo, xi, yi, lane = hl.vars("x y c i u xo xi yi lane")
+GUARD = hl.TailStrategy.GuardWithIf
+random = np.random.default_rng(4)
+
+
+def box():
+    image = hl.ImageParam(hl.UInt(16), 2, "image")
+    edge = hl.BoundaryConditions.repeat_edge(image)
+    across, down = hl.funcs("across down")
+    across[x, y] = edge[x - 1, y] + edge[x, y] + edge[x + 1, y]
+    down[x, y] = across[x, y - 1] + across[x, y] + across[x, y + 1]
+    return image, across, down
+
+
+def boxed(array):
+    padded = np.pad(array, 1, "edge")
+    across = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]
+    return across[:-2] + across[1:-1] + across[2:]
+
+
+def tiled(f):
+    return f.gpu_tile(x, y, xi, yi, 8, 4)
+
+
+BOX_SCHEDULES = {
+    "inline": lambda g, f: tiled(f),
+    "two kernels": lambda g, f: tiled(f) and tiled(g.compute_root()),
+    "host, then device": lambda g, f: tiled(f) and g.compute_root().parallel(y),
+    "device, then host": lambda g, f: f.parallel(y) and tiled(g.compute_root()),
+    "launches in a host loop": lambda g, f: f.parallel(y, 8) and tiled(g.compute_at(f, y)),
+    "a window on the device": lambda g, f: (
+        g.store_root().compute_at(f.gpu_tile(x, xi, 8), y).gpu_tile(x, xi, 4)
+    ),
+    "local": lambda g, f: g.compute_at(tiled(f), x).gpu_threads(x, y),
+    "local, by one work-item": lambda g, f: g.compute_at(tiled(f), x),
+    "local, for each row of threads": lambda g, f: g.compute_at(tiled(f), yi).gpu_lanes(x),
+    "local, for each work-item": lambda g, f: g.compute_at(tiled(f), xi).store_in(
+        hl.MemoryType.GPUShared
+    ),
+    "local, sliding": lambda g, f: (
+        g.compute_at(f.tile(x, y, xi, yi, 8, 4).gpu(x, xi), yi).store_at(f, x).gpu_threads(x)
+    ),
+    "registers": lambda g, f: g.compute_at(tiled(f), xi).store_in(hl.MemoryType.Register).unroll(y),
+    "heap": lambda g, f: g.compute_at(tiled(f), x).store_in(hl.MemoryType.Heap).gpu_threads(x, y),
+    "private, of any size": lambda g, f: g.compute_at(f.gpu_tile(y, yi, 2), yi),
+    "threads of any number": lambda g, f: g.compute_at(f.gpu(y, x), y).gpu_threads(x),
+    "one work-item": lambda g, f: f.gpu_single_thread(),
+    "vectors": lambda g, f: tiled(f.vectorize(x, 4)),
+    "odd vectors": lambda g, f: tiled(f.vectorize(x, 3, GUARD)),
+    "a grid": lambda g, f: f.gpu_grid_stride([x, y], [4, 2], [2, 3], ilp=3),
+    "a grid with local memory": lambda g, f: g.compute_at(
+        f.gpu_grid_stride([x, y], [4, 2], [2, 1]), x
+    ).gpu_threads(x, y),
+    "specialized": lambda g, f: tiled(f.specialize(f.output_buffer().width() > 8)),
+}
+
+
+@pytest.mark.parametrize("name", BOX_SCHEDULES)
+def test_a_stencil_under_each_schedule(name, target):
+    image, across, down = box()
+    BOX_SCHEDULES[name](across, down)
+    kernel = hl.jit(down, [image], target=target)
+    for shape in [(11, 80), (1, 1), (9, 13)]:
+        array = random.integers(0, 1 << 16, shape, np.uint16)
+        np.testing.assert_array_equal(kernel(array), boxed(array))
+
+
+def test_stages_take_turns_in_local_memory(either_target):
+    image = hl.ImageParam(hl.Int(32), 1, "image")
+    stages = [hl.BoundaryConditions.repeat_edge(image), *hl.funcs("a b c d e")]
+    for source, stage in itertools.pairwise(stages):
+        stage[x] = source[x - 1] + 3 * source[x + 1]
+    stages[-1].gpu_grid_stride([x], [24], [2])
+    for stage in stages[1:-1]:
+        stage.compute_at(stages[-1], x).gpu_threads(x)
+    array = random.integers(-99, 99, 200, np.int32)
+    expected = np.pad(array, 5, "edge")
+    for _ in range(5):
+        expected = expected[:-2] + 3 * expected[2:]
+    with hl.simulating(local_memory=4 * (32 + 30)):  # Room for two of the four.
+        np.testing.assert_array_equal(
+            hl.jit(stages[-1], [image], target=either_target)(array), expected
+        )
+
+
+@pytest.mark.parametrize("ilp", [1, 4])
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_a_fixed_grid_visits_each_point_once(rank, ilp, target):
+    axes, visits = [x, y, c][:rank], hl.Func("visits")
+    visits[axes] = sum(axes[1:], x)
+    visits[axes] += 1000
+    visits.update().gpu_grid_stride(axes, [4, 2, 2][:rank], [3, 2, 1][:rank], ilp)
+    kernel = hl.jit(visits, target=target)
+    for shape in [(1, 1, 1), (5, 9, 53)]:
+        expected = np.indices(shape[-rank:]).sum(0) + 1000
+        np.testing.assert_array_equal(kernel(shape=expected.shape), expected)
+
+
+def test_a_work_item_starts_at_its_global_id_and_steps_by_the_global_size(capsys):
+    f = hl.Func("f")
+    f[x] = hl.print(x)
+    hl.jit(f.gpu_grid_stride([x], [2], [3]), target="host-simulator")(shape=14)
+    # The simulator runs one group at a time.
+    assert list(map(int, capsys.readouterr().out.split())) == [
+        0,
+        1,
+        6,
+        7,
+        12,
+        13,
+        2,
+        3,
+        8,
+        9,
+        4,
+        5,
+        10,
+        11,
+    ]
+
+
+def test_the_default_grid_comes_from_the_device():
+    g, f = hl.funcs("g f")
+    g[x] = x
+    f[x] = g[x] + g[x + 1]
+    g.compute_at(f.gpu_grid_stride([x], [1024]), x).gpu_tile(x, xi, 1).serial(x)
+    grids = []
+    for units in (1, 2):
+        with hl.simulating(
+            compute_units=units, on_barrier=lambda stop: grids.append(stop.groups[0])
+        ):
+            hl.jit(f, target="host-simulator")(shape=32 * 1024)
+    assert sorted(set(grids)) == [16, 32]
+
+
+def test_aligned_vectors_move_whole_and_others_do_not():
+    image, f = hl.ImageParam(hl.UInt(8), 3, "image", layout="hwc"), hl.Func("f")
+    f[x, y, c] = image[x, y, 2 - c]
+    f.bound(c, 0, 3).reorder(c, x, y).unroll(c).vectorize(x, 4).gpu_tile(x, y, xi, yi, 2, 2)
+    kernel = hl.jit(f, [image], target="host-simulator")
+    for width, is_wide in [(16, True), (17, False)]:
+        array = random.integers(0, 256, (6, width, 3), np.uint8)
+        np.testing.assert_array_equal(kernel(array), array[..., ::-1])
+        source = kernel.source("opencl")
+        assert source.count("global uchar4 *") == 6 * is_wide
+
+
+def test_atomics_of_every_width(either_target):
+    data, r = hl.ImageParam(hl.UInt(8), 1, "data"), hl.RDom([(0, 300)])
+    array = random.integers(0, 7, 300, np.uint8)
+    cases = [
+        (hl.Int(32), np.int32, lambda a, b: a + b, np.add),
+        (hl.UInt(32), np.uint32, hl.max, np.maximum),
+        (hl.Int(32), np.int32, lambda a, b: a * (b | 1), lambda a, b: a * (b | 1)),
+        (hl.Int(64), np.int64, lambda a, b: a + b, np.add),
+        (hl.UInt(8), np.uint8, lambda a, b: a + b, np.add),
+        (hl.Int(16), np.int16, lambda a, b: a ^ b, np.bitwise_xor),
+        (hl.Float(32), np.float32, lambda a, b: a + b, np.add),  # Whole numbers add exactly.
+        (hl.Float(64), np.float64, hl.max, np.maximum),
+    ]
+    bins, expected = [], []
+    for element, dtype, combine, in_numpy in cases:
+        f, values = hl.Func(), np.ones(7, dtype)
+        f[i] = hl.cast(element, 1)
+        at = hl.clamp(hl.i32(data[r.x]), 0, 6)
+        f[at] = combine(f[at], hl.cast(element, r.x % 100))
+        f.update().atomic().gpu_tile(r.x, hl.RVar("ri"), 32)
+        for k, place in enumerate(array):
+            values[[place]] = in_numpy(values[[place]], dtype(k % 100))
+        bins.append(f)
+        expected.append(values)
+    results = hl.jit(bins, [data], target=either_target)(array, shape=7)
+    for result, values in zip(results, expected, strict=True):
+        np.testing.assert_array_equal(result, values)
+
+
+def test_a_histogram_is_gathered_in_local_memory(either_target):
+    image, counts = hl.ImageParam(hl.UInt(8), 2, "image"), hl.Func("counts")
+    r = hl.RDom(image)
+    counts[hl.i32(image[r.x, r.y])] += 1
+    partial = counts.update().rfactor(r.y, u)
+    (level,) = counts.args()
+    counts.gpu_threads(level)
+    counts.update().atomic().reorder(level, r.y).gpu(r.y, level)
+    partial.compute_at(counts, r.y).gpu_threads(level).update().atomic().gpu_threads(r.x)
+    array = random.integers(0, 256, (5, 70), np.uint8)
+    result = hl.jit(counts, [image], target=either_target)(array, shape=256)
+    np.testing.assert_array_equal(result, np.bincount(array.ravel(), minlength=256))
+
+
+def test_a_sum_is_factored_across_work_items(target):
+    data, total = hl.ImageParam(hl.Int(32), 1, "data"), hl.Func("total")
+    r, outer, inner = hl.RDom(data), hl.RVar("outer"), hl.RVar("inner")
+    total[()] += data[r.x]
+    partial = total.update().split(r.x, outer, inner, 32).rfactor(inner, u)
+    partial.compute_root().gpu_threads(u).update().reorder(outer, u).gpu_threads(u)
+    total.gpu_single_thread().update().gpu_single_thread()
+    array = random.integers(-1000, 1000, 1001, np.int32)
+    assert hl.jit(total, [data], target=target)(array) == array.sum()
+
+
+def test_a_matrix_product_stages_its_tiles(target):
+    a, b = (hl.ImageParam(hl.Float(32), 2, name) for name in "ab")
+    r, ro, ri = hl.RDom([(0, 12)]), hl.RVar("ro"), hl.RVar("ri")
+    product, result = hl.funcs("product result")
+    product[x, y] += a[r.x, y] * b[x, r.x]
+    result[x, y] = product[x, y]
+    product.compute_at(result.gpu_tile(x, y, xi, yi, 4, 4), x).gpu_threads(x, y)
+    product.update().split(r.x, ro, ri, 4).reorder(ri, x, y, ro).gpu_threads(x, y).unroll(ri)
+    for image in (a, b):
+        image.in_().compute_at(product, ro).gpu_threads(hl._0, hl._1)
+    left, right = (
+        random.integers(-9, 9, shape).astype(np.float32) for shape in [(7, 12), (12, 10)]
+    )
+    np.testing.assert_array_equal(
+        hl.jit(result, [a, b], target=target)(left, right, shape=(7, 10)), left @ right
+    )
+
+
+def test_fused_stages_share_a_kernel(target):
+    f, g = hl.funcs("f g")
+    f[x, y], g[x, y] = x + y, x * y
+    tiled(g).compute_with(tiled(f), x)
+    kernel = hl.jit([f, g], target=target)
+    sums, products = kernel(shape=[(9, 20), (5, 30)])
+    np.testing.assert_array_equal(sums, np.indices((9, 20)).sum(0))
+    np.testing.assert_array_equal(products, np.indices((5, 30)).prod(0))
+    assert kernel.source("opencl").count("kernel void") == 1
+
+
+def test_an_update_in_place_keeps_the_rest_of_the_output(either_target, discrete):
+    f, r = hl.Func("f"), hl.RDom([(2, 3)])
+    f[x] = hl.undef(hl.Int(32))
+    f[r.x] *= 2
+    f.update().gpu_threads(r.x)
+    array = np.arange(7, dtype=np.int32)
+    hl.jit(f, target=either_target)(out=array)
+    assert array.tolist() == [0, 1, 4, 6, 8, 5, 6]
+
+
+def test_wide_indices_give_the_same(target):
+    image, across, down = box()
+    across.compute_at(tiled(down), x).gpu_threads(x, y)
+    kernel = hl.jit(down, [image], target=target)._probed(cautions=2)
+    array = random.integers(0, 1 << 16, (9, 13), np.uint16)
+    np.testing.assert_array_equal(kernel(array), boxed(array))
+    assert "const long thread_x" in kernel.source("opencl")
