@@ -63,6 +63,7 @@ from ._target_enums import TargetArch as TargetArch
 from ._target_enums import TargetFeature as TargetFeature
 from ._target_enums import TargetOS as TargetOS
 from ._target_enums import TargetProcessorTune as TargetProcessorTune
+from ._target_queries import *
 from ._type import *
 from ._variables import *
 from ._variables import Var as _Var

@@ -12,8 +12,9 @@ from ._native import Executable, HalideError
 from ._param import OutputImageParam, Param
 from ._parameter import ArgumentEstimates, Parameter
 from ._running import Slot
-from ._support import listed
-from ._type import Type
+from ._support import in_order, listed
+from ._target_queries import user_contexts_in
+from ._type import Handle, Type
 
 __all__ = ["Argument", "ArgumentKind", "Callable"]
 
@@ -30,11 +31,16 @@ class Argument:
     """Describes a Param, an ImageParam or a Buffer, and stands for it in a list of arguments."""
 
     __slots__ = ("_source",)
+    _source: Param | OutputImageParam | Buffer
 
-    def __init__(self, source: Param | OutputImageParam | Buffer, /) -> None:
-        if not isinstance(source, Param | OutputImageParam | Buffer):
-            raise TypeError(f"An Argument is a Param, an ImageParam or a Buffer, not {source!r}.")
-        self._source = source
+    def __init__(self, *args: Param | OutputImageParam | Buffer, **keywords: Any) -> None:
+        match in_order(args, keywords, "im", "param", "buffer"):
+            case ():
+                self._source = Param(Handle(), "nothing")
+            case (Param() | OutputImageParam() | Buffer() as source,):
+                self._source = source
+            case given:
+                raise TypeError(f"An Argument is a Param, an ImageParam or a Buffer, not {given}.")
 
     @property
     def name(self) -> str:
@@ -76,7 +82,8 @@ def executable_taking(
     """A new Executable, and the slot that each of the arguments has in it."""
     sources = [each._source if isinstance(each, Argument) else each for each in listed(arguments)]
     distinct = {id(each): each for each in sources if not isinstance(each, Buffer)}
-    executable = pipeline._new_executable(distinct.values(), target)
+    unlisted = [each for each in user_contexts_in(pipeline) if id(each) not in distinct]
+    executable = pipeline._new_executable([*distinct.values(), *unlisted], target)
     positions = {id(each): position for position, each in enumerate(executable.originals)}
     for source in sources:
         if id(source) not in positions:
@@ -113,8 +120,8 @@ class Callable(_native.Caller):
         outputs = range(len(executable.originals), len(slots))
         self._positions = positions = (*inputs, *outputs)
         defaults = [
-            None if position in inputs else embedded
-            for position, embedded in enumerate(executable.originals)
+            None if position in inputs else _native.bound_value(unlisted)
+            for position, unlisted in enumerate(executable.originals)
         ]
         self._configure(
             executable,

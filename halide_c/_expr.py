@@ -59,9 +59,11 @@ class Expr(Operand):
 
     __slots__ = ()
 
-    def __init__(self, value: ExprLike | None = None, /) -> None:
+    def __init__(self, value: ExprLike | str | None = None, /) -> None:
         is_undefined = value is None or (isinstance(value, Expr) and not value.defined())
-        if not is_undefined:
+        if isinstance(value, str):
+            _native.new_string_expr(self, value)  # Only a message can use it.
+        elif not is_undefined:
             _native.new_expr(self, value)
 
     def defined(self) -> bool:

@@ -264,6 +264,8 @@ _target_vector_lanes: _Function[..., int]
 # pyext/declarations.c
 
 declared_terms: _Function[..., list[Expr]]
+target_query: _Function[..., Expr]
+new_string_expr: _Function[..., None]
 constant_value: _Function[..., float | None]
 
 # pyext/ahead.c

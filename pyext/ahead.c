@@ -2,6 +2,8 @@
 // (name, Executable, the likely innermost dimension of each parameter).
 #include "executable.h"
 
+#include <string.h>
+
 #include "aot/aot.h"
 #include "lang/extern.h"
 #include "language.h"

@@ -208,6 +208,8 @@ TermList to_terms(PyObject *values, Term *(*convert)(PyObject *)) {
 }
 
 static Term *to_message_part(PyObject *value) {
+    Term *term = referent(value, OBJECT_TERM);
+    if (term && term->op == OP_STRING) return term;
     return PyUnicode_Check(value) ? term_string(to_text(value)) : to_term(value);
 }
 

@@ -1,7 +1,9 @@
-// Reading back what has been declared about a parameter, for hl.Parameter.
+// Reading back what has been declared about a parameter, for hl.Parameter; and the few expressions
+// that stand for something other than a number that the user gave.
 #include "language.h"
 
 #include "lang/encoding.h"
+#include "lang/target_query.h"
 #include "lang/term.h"
 
 GUARDED(declared_terms, module, args) {
@@ -25,7 +27,22 @@ GUARDED(constant_value, module, value) {
     return term && term_fold(term, &bits) ? scalar_object(term->type, bits) : Py_NewRef(Py_None);
 }
 
+GUARDED(target_query, module, args) {
+    int question, subject;
+    check(PyArg_ParseTuple(args, "ii", &question, &subject));
+    return expr_object(term_target_query((Question)question, subject));
+}
+
+GUARDED(new_string_expr, module, args) {
+    PyObject *self, *text;
+    check(PyArg_ParseTuple(args, "OU", &self, &text));
+    refer_to(self, term_string(to_text(text)), NULL);
+    Py_RETURN_NONE;
+}
+
 static PyMethodDef functions[] = {
+    {"target_query", target_query, METH_VARARGS, "An int32 that the target will settle."},
+    {"new_string_expr", new_string_expr, METH_VARARGS, "Text, as a part of a message."},
     {"declared_terms", declared_terms, METH_VARARGS,
      "A scalar's estimate; or a dimension's min, extent and stride, and the first two's "
      "estimates."},

@@ -8,6 +8,7 @@
 #include "driver/shapes.h"
 #include "ir/captures.h"
 #include "ir/sampler.h"
+#include "lang/target_query.h"
 
 // Past this many known shapes, calls share two variants that know next to nothing.
 enum { MAX_SHAPES = 16 };
@@ -49,6 +50,7 @@ Executable *executable_new(Snapshot *snapshot, const Target *target, const Probe
     Executable *executable = NEW(arena, Executable);
     *executable = (Executable){.snapshot = snapshot, .target = *target, .probe = *probe};
     executable->engine = choose_engine(target);
+    answer_target_queries(snapshot, target);
     FOR_EACH (parameter, snapshot->parameters)
         executable->signature_length += (*parameter)->is_buffer ? 2 * (*parameter)->rank : 1;
     executable->signature = NEW_ARRAY(arena, uint64_t, executable->signature_length);

@@ -87,6 +87,7 @@ enum { VARIADIC = -1 };
     X(LIKELY_IF_INNERMOST, "likely_if_innermost", 1, HINT_)                                        \
     X(STRICT, "strict_float", 1, HINT_) /* Exempts the operations inside from fast_math. */        \
     X(PROMISE, "unsafe_promise_clamped", 3, HINT_) /* (value, least, greatest) */                  \
+    X(TARGET, "target_query", 3, HINT_) /* See lang/target_query.h. */                             \
                                                                                                    \
     /* In the user's terms only: see lang/term.h. */                                               \
     X(VAR, "var", 0, 0)                                                                            \

@@ -128,6 +128,7 @@ static const Op encoded_ops[] = {
     OP_MEMOIZE_TAG,
     OP_EXTERN,
     OP_REGION,
+    OP_TARGET,
 };
 
 // The terms of these two structures, in the order that they are written.

@@ -144,7 +144,8 @@ bool term_fold(Term *term, Bits *value) {
     TermList order = terms_under(TERMS(term), 0);
     FOR_EACH (item, order) {
         const Term *node = *item;
-        if (node->op != OP_CONST && !op_is(node->op, OP_IS_PURE)) return false;
+        if (node->op == OP_TARGET || (node->op != OP_CONST && !op_is(node->op, OP_IS_PURE)))
+            return false;
         Bits args[3] = {0};
         for (int i = 0; i < node->count; i++)
             args[i] = *(Bits *)map_get(&values, KEY(node->args[i]));

@@ -52,6 +52,7 @@ static bool accepts(Op op, Type type) {
     case OP_LIKELY:
     case OP_LIKELY_IF_INNERMOST:
     case OP_STRICT: return true;
+    case OP_TARGET: return same_type(type, INT(32));
     case OP_PROMISE: return type.code != TYPE_HANDLE;
     case OP_AND:
     case OP_OR:

@@ -23,6 +23,7 @@ _EXTENSIONS = {
     "c_source": ".halide_generated.c",
     "conceptual_stmt": ".conceptual.stmt",
     "conceptual_stmt_html": ".conceptual.stmt.html",
+    "device_code": ".device_code",
     "hlpipe": ".hlpipe",
     "llvm_assembly": ".ll",
     "object": ".o",

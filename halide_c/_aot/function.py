@@ -104,14 +104,20 @@ class Function:
         sources = [*originals, *outputs]
         order = [*listed, *range(len(originals), len(slots))]
         context = [_USER_CONTEXT] if target.has_feature(TargetFeature.UserContext) else []
+        positions = {slot: position for position, slot in enumerate(order, len(context))}
+        for i, each in enumerate(originals):
+            if isinstance(each, Param) and i not in positions:
+                if not context:
+                    raise HalideError("hl.user_context_value() needs a target with user_context.")
+                positions[i] = 0
         return Function(
             name,
             target,
             linkage,
             executable,
             (*context, *(Argument(slots[i], _declared_numbers(sources[i])) for i in order)),
-            {slot: position for position, slot in enumerate(order, len(context))},
-            {i: each.copy() for i, each in enumerate(originals) if i not in listed},
+            positions,
+            {i: each.copy() for i, each in enumerate(originals) if i not in positions},
             saved_bytes(executable),
         )
 
