@@ -277,8 +277,31 @@ static const struct Direct {
     {OP_MUL_HIGH, TYPE_INT, 16, {ARCH_X86, FEATURE_COUNT, 16, "llvm.x86.sse2.pmulh.w"}},
 };
 
+// Twelve bits of 1 / x, or of 1 / sqrt(x).
+static Value emit_estimate(Emitter *em, Expr divisor) {
+    static const Instruction instructions[2][2] = {
+        {{ARCH_X86, FEATURE_AVX, 32, "llvm.x86.avx.rcp.ps.256"},
+         {ARCH_X86, FEATURE_COUNT, 16, "llvm.x86.sse.rcp.ps"}},
+        {{ARCH_X86, FEATURE_AVX, 32, "llvm.x86.avx.rsqrt.ps.256"},
+         {ARCH_X86, FEATURE_COUNT, 16, "llvm.x86.sse.rsqrt.ps"}},
+    };
+    bool is_root = divisor->op == OP_SQRT;
+    const Instruction *it = &instructions[is_root][0];
+    if (!can_use(em, it, 4 * divisor->type.lanes)) it++;
+    if (divisor->type.bits != 32 || !can_use(em, it, 4 * divisor->type.lanes)) return NULL;
+    int lanes = it->bytes / 4, pieces = divisor->type.lanes / lanes;
+    Value operand = emit(em, is_root ? divisor->args[0] : divisor);
+    Value *results = NEW_ARRAY(scratch_arena(), Value, pieces);
+    for (int i = 0; i < pieces; i++) {
+        Value piece = take_lanes(em, operand, i * lanes, 1, lanes);
+        results[i] = call(em, intrinsic(em, it->name, 0, NULL), VALUES(piece));
+    }
+    return join(em, pieces, results);
+}
+
 Value emit_binary_idiom(Emitter *em, Expr e) {
     if (e->type.lanes == 1 || e->count != 2) return NULL;
+    if (e->op == OP_DIV && e->payload) return emit_estimate(em, e->args[1]);
     if (e->op == OP_ADD) return emit_sum_of_products(em, e);
     bool is_beside_zero = is_const(e->args[1]) && e->args[1]->payload == 0;
     if (is_float(e->type) && (!is_beside_zero || target_vector_bytes(em->target) > 32)) return NULL;

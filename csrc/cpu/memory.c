@@ -247,15 +247,13 @@ static void stream_pieces(Emitter *em, const Access *access) {
     }
 }
 
-static void stream_if_aligned(Emitter *em, const Access *access, Value is_wanted) {
+static void stream_if_aligned(Emitter *em, const Access *access) {
     Value address = access->address;
     Value number = LLVMBuildPtrToInt(em->builder, address, em->i64, "");
-    Value forbidden = LLVMBuildSelect(em->builder, is_wanted, i64_constant(em, STREAMED_BYTES - 1),
-                                      i64_constant(em, -1), "");
-    Value excess = LLVMBuildAnd(em->builder, number, forbidden, "");
+    Value excess = LLVMBuildAnd(em->builder, number, i64_constant(em, STREAMED_BYTES - 1), "");
     Block aligned = new_block(em, "stream"), unaligned = new_block(em, "");
     Block after = new_block(em, "");
-    branch_rarely(em, LLVMBuildIsNull(em->builder, excess, ""), aligned, unaligned);
+    LLVMBuildCondBr(em->builder, LLVMBuildIsNull(em->builder, excess, ""), aligned, unaligned);
 
     move_to(em, aligned);
     stream_pieces(em, access);
@@ -281,8 +279,8 @@ void emit_store(Emitter *em, const Stmt *store) {
         access->mask = emit_mask(em, write->mask, access->type.lanes);
     }
     for (const Access *access = accesses; access < accesses + count; access++) {
-        if (store->store.streams && can_stream(access))
-            stream_if_aligned(em, access, emit(em, store->store.streams));
+        if (store->store.is_streaming && can_stream(access))
+            stream_if_aligned(em, access);
         else
             perform(em, access);
         forget_reads(em, access->memory);

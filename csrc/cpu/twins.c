@@ -103,7 +103,7 @@ static void describe_stmt(const Stmt *stmt, void *data) {
         break;
     case STMT_IF: say(description, stmt->body != NULL); break;
     case STMT_STORE:
-        say(description, stmt->store.is_atomic * 2 + (stmt->store.streams != NULL));
+        say(description, stmt->store.is_atomic * 2 + stmt->store.is_streaming);
         say(description, (uint64_t)stmt->store.writes.count);
         FOR_EACH (write, stmt->store.writes)
             say(description, write->mask != NULL);

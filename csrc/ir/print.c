@@ -287,7 +287,7 @@ static void put_braces(Printer *printer, const Stmt *body) {
 
 static void put_store(Printer *printer, const Stmt *stmt) {
     put(printer, stmt->store.is_atomic ? "atomic " : "");
-    put(printer, stmt->store.streams ? "streaming if large: " : "");
+    put(printer, stmt->store.is_streaming ? "streaming " : "");
     FOR_EACH (write, stmt->store.writes) {
         put(printer, write == stmt->store.writes.items ? "" : ", ");
         put_access(printer, write->memory, write->offset, write->value->type.lanes, write->mask);

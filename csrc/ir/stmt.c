@@ -90,7 +90,6 @@ static void each_operand(Stmt *stmt, void (*each)(Expr *operand, void *data), vo
             each(&write->value, data);
             if (write->mask) each(&write->mask, data);
         }
-        if (stmt->store.streams) each(&stmt->store.streams, data);
         break;
     case STMT_ALLOCATE: each(&stmt->allocation.count, data); break;
     case STMT_EVALUATE: each(&stmt->evaluated, data); break;

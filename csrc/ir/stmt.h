@@ -89,7 +89,7 @@ struct Stmt {
             // The values may load the elements written, with no other thread's atomic store in
             // between. An atomic store that reaches a back end is scalar.
             bool is_atomic;
-            Expr streams; // NULL, or a scalar that is true if it is better kept out of the caches.
+            bool is_streaming; // Better kept out of the caches.
         } store;
         struct {
             Expr memory, count; // Of elements, never negative. The memory is 64-byte aligned.

@@ -124,11 +124,16 @@ static Expr legal_cast(const Legalizer *legalizer, Type type, Expr a) {
 
 // Arithmetic on floats.
 
+// A division whose payload lets a back end estimate it.
+static Expr rough_inverse(Expr a) {
+    const Expr args[] = {float_like(a, 1), a};
+    return intern(a->graph, &(Node){OP_DIV, a->type, 2, args, 1, .facts = facts_of_type(a->type)});
+}
+
 static Expr legal_math(Legalizer *legalizer, Expr e, const Expr *args) {
     Type type = args[0]->type;
-    if (e->op == OP_FAST_INVERSE && type.bits == 64) return divide(float_like(args[0], 1), args[0]);
-    if (e->op == OP_FAST_INVERSE_SQRT && type.bits == 64)
-        return divide(float_like(args[0], 1), unary(OP_SQRT, args[0]));
+    if (e->op == OP_FAST_INVERSE) return rough_inverse(args[0]);
+    if (e->op == OP_FAST_INVERSE_SQRT) return rough_inverse(unary(OP_SQRT, args[0]));
     if (type.bits == 64) return remake(e, args);
     for (int i = 0; i < e->count; i++)
         map_put(&legalizer->rewriter.done, KEY(args[i]), args[i]);

@@ -186,9 +186,31 @@ static Expr merge(Rewriter *rewriter, Expr e) {
     return shuffle(lanes, words, lanes, picks);
 }
 
+// A strided scatter needs no vector of addresses.
+static const Stmt *scatter_by_lane(Graph *graph, const Stmt *stmt) {
+    if (stmt->kind != STMT_STORE) return stmt;
+    Stmt copy = *stmt;
+    copy.store.writes.count = copy.store.writes.capacity = 0;
+    FOR_EACH (write, stmt->store.writes) {
+        int lanes = write->offset->type.lanes;
+        bool is_strided =
+            lanes > 1 && lanes <= MOST_LANES && !write->mask && computed_lane(write->offset, 0);
+        if (!is_strided) PUSH(graph->arena, copy.store.writes, *write);
+        for (int lane = 0; is_strided && lane < lanes; lane++) {
+            Write one = {write->memory, computed_lane(write->offset, lane),
+                         slice(write->value, lane, 1, 1), NULL};
+            PUSH(graph->arena, copy.store.writes, one);
+        }
+    }
+    return stmt_new(graph, copy);
+}
+
 StmtList merge_gathers(Graph *graph, const Target *target, StmtList run) {
     Map empty = {.arena = scratch_arena()};
     Merger self = {{merge, empty}, target, run, empty, empty};
     visit_run_nodes(run, enlist, &self);
-    return self.leaders.count ? rewrite_run(&self.rewriter, graph, run) : run;
+    if (self.leaders.count) run = rewrite_run(&self.rewriter, graph, run);
+    FOR_EACH (stmt, run)
+        *stmt = scatter_by_lane(graph, *stmt);
+    return run;
 }

@@ -16,7 +16,7 @@
 #include "arith/typical.h"
 #include "lower/passes.h"
 
-enum { SHORT_LOOP = 4, TILE_LOOP = 16 };
+enum { SHORT_LOOP = 4, TILE_LOOP = 16, WEAK_COPIES = 6 };
 
 // The long loops around a statement, innermost first.
 typedef struct Enclosing {
@@ -50,6 +50,10 @@ static bool is_long(const Stmt *loop) {
            last->facts.range.max >= SHORT_LOOP;
 }
 
+static bool is_tile(const Stmt *loop) {
+    return sub(loop->loop.max, loop->loop.min)->facts.range.max < TILE_LOOP;
+}
+
 static void survey(const Stmt *stmt, void *data) {
     Assumer *self = data;
     if (stmt->kind == STMT_FOR) {
@@ -80,7 +84,10 @@ static bool is_worth_a_split(const Assumer *self, Expr condition, Hint hint) {
                      (self->lanes.count == 0 && !self->has_long_loop);
     FOR_EACH (lane, self->lanes)
         is_costly |= depends_on(condition, *lane);
-    if (hint == WEAK_HINT) is_costly = !self->has_any_loop;
+    // A shifted tail costs three instructions, which only the lightest loops notice.
+    if (hint == WEAK_HINT)
+        is_costly =
+            !self->has_any_loop || (!is_tile(self->loop) && is_light(self->loop, WEAK_COPIES));
     return is_costly && !is_left_to_outer_loop(self, condition);
 }
 
@@ -280,8 +287,7 @@ static const Stmt *partition(const Stmt *stmt, void *data) {
     const Stmt *border = border_of(&self);
     self.has_long_loop = false;
     if (interior) survey(interior, &self);
-    bool by_branch = self.has_long_loop || is_threaded(stmt->loop.kind) ||
-                     sub(stmt->loop.max, stmt->loop.min)->facts.range.max < TILE_LOOP;
+    bool by_branch = self.has_long_loop || is_threaded(stmt->loop.kind) || is_tile(stmt);
     return (by_branch ? split_by_branch : split_in_three)(stmt, self.interior, interior, border);
 }
 

@@ -87,5 +87,8 @@ Rewriter hint_remover(void);
 Rewriter promise_remover(void);
 Pass remove_hints;
 
+// unroll_loops.c: whether `copies` of a loop's body are few enough operations to be worth having.
+bool is_light(const Stmt *loop, int64_t copies);
+
 // How many iterations an innermost loop may run without polling.
 enum { LONGEST_UNPOLLED_LOOP = 1 << 18 };

@@ -22,7 +22,7 @@ static bool note_read(Expr e, void *read) {
 }
 
 static bool count_operation(Expr e, void *count) {
-    *(int *)count += e->type.lanes > 1;
+    *(int *)count += e->type.lanes > 1 || e->op == OP_LOAD;
     return e->type.lanes > 1;
 }
 
@@ -42,7 +42,7 @@ static bool fills_long_rows(Streamer *self, const Stmt *loop, const Write *write
            typical_iterations(&self->typical, loop) * bytes >= LONG_ROW_BYTES;
 }
 
-// The loop ends with its only store to a distant memory, or is left as it is.
+// A loop that ends with its only store to a distant memory gets a second version, for large calls.
 static const Stmt *stream_last_store(Streamer *self, const Stmt *loop) {
     StmtList body = {0};
     append_stmt(self->graph, &body, loop->body);
@@ -61,12 +61,11 @@ static const Stmt *stream_last_store(Streamer *self, const Stmt *loop) {
     if (operations > MOST_OPERATIONS || !fills_long_rows(self, loop, write)) return loop;
 
     Expr count = count_if_distant(self, write->memory);
-    store.store.streams =
-        at_most(int_like(count, LARGE_BYTES / type_bytes(write->value->type)), count);
-    if (is_value(store.store.streams, 0)) return loop;
+    Expr large = int_like(count, LARGE_BYTES / type_bytes(write->value->type));
+    store.store.is_streaming = true;
     LAST(body) = stmt_new(self->graph, store);
     copy.body = block_of(self->graph, body);
-    return stmt_new(self->graph, copy);
+    return branch(less(count, large), loop, stmt_new(self->graph, copy));
 }
 
 static const Stmt *stream(const Stmt *stmt, void *data) {

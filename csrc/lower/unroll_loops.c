@@ -6,7 +6,7 @@
 #include "arith/build.h"
 #include "lower/passes.h"
 
-enum { FEW_ITERATIONS = 8, FEW_OPERATIONS = 160 };
+enum { FEW_ITERATIONS = 8, FEW_OPERATIONS = 160, LONG_OPERATION = 24 };
 
 typedef struct Weight {
     Map seen;
@@ -17,7 +17,9 @@ typedef struct Weight {
 static bool weigh_node(Expr e, void *data) {
     Weight *weight = data;
     bool is_repeated = e->depth >= weight->depth && e->op != OP_SYMBOL;
-    if (is_repeated && !is_index(e->type)) weight->operations += op_is(e->op, OP_IS_MATH) ? 24 : 1;
+    bool is_long =
+        op_is(e->op, OP_IS_MATH) || (e->op == OP_LOAD && (e->args[1]->flags & READS_MEMORY));
+    if (is_repeated && !is_index(e->type)) weight->operations += is_long ? LONG_OPERATION : 1;
     return is_repeated;
 }
 
@@ -34,14 +36,17 @@ static void weigh(const Stmt *stmt, void *data) {
     visit_children(stmt, weigh, weight);
 }
 
-// A loop that is never to be partitioned is one whose code should stay small.
-static bool is_worth_unrolling(const Stmt *loop, Expr last) {
-    if (loop->loop.kind != LOOP_SERIAL || loop->loop.partition == PARTITION_NEVER ||
-        !is_const(last) || value_of(last) >= FEW_ITERATIONS || loop->loop.min->flags)
-        return false;
+bool is_light(const Stmt *loop, int64_t copies) {
     Weight weight = {{.arena = scratch_arena()}, loop->loop.variable->depth, 0};
     weigh(loop->body, &weight);
-    return weight.operations * (value_of(last) + 1) <= FEW_OPERATIONS;
+    return weight.operations * copies <= FEW_OPERATIONS;
+}
+
+// A loop that is never to be partitioned is one whose code should stay small.
+static bool is_worth_unrolling(const Stmt *loop, Expr last) {
+    return loop->loop.kind == LOOP_SERIAL && loop->loop.partition != PARTITION_NEVER &&
+           is_const(last) && value_of(last) < FEW_ITERATIONS && !loop->loop.min->flags &&
+           is_light(loop, value_of(last) + 1);
 }
 
 static const Stmt *unroll(const Stmt *stmt, void *data) {

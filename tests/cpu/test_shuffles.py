@@ -53,7 +53,7 @@ def test_neighbours_in_a_table_are_gathered_together(dtype, taps):
     table, places = hl.ImageParam(type_of(dtype), 1), hl.ImageParam(hl.UInt(8), 1)
     f = hl.Func()
     f[x] = sum((k + 1) * hl.i32(table[hl.i32(places[x]) + k]) for k in range(taps))
-    f.vectorize(x, 16)
+    f.bound(x, 0, 256).vectorize(x, 16)
     arrays = [noise(dtype, 255 + taps), np.arange(256, dtype=np.uint8)[::-1].copy()]
     expected = sum((k + 1) * arrays[0][k:][arrays[1]].astype(np.int32) for k in range(taps))
     check(f, [table, places], arrays, expected)
@@ -94,10 +94,19 @@ def test_halving_and_doubling(dtype):
     check(double, [image], [array], np.stack([array[:-1], np.diff(array)], 1).ravel())
 
 
+@pytest.mark.parametrize(("dtype", "step"), [("u1", 3), ("i2", -2), ("f4", 50)])
+def test_a_strided_store_leaves_the_gaps_alone(dtype, step):
+    f, whole = hl.Func(), np.zeros(37 * abs(step), dtype)
+    f[x] = hl.cast(type_of(dtype), x + 1)
+    hl.jit(f.vectorize(x, 16), [])(out=whole[::step])
+    np.testing.assert_array_equal(whole[::step], np.arange(1, 38))
+    assert np.count_nonzero(whole) == 37
+
+
 def test_halving_crosses_the_middle_of_a_register_once():
     image, f = hl.ImageParam(hl.Float(32), 1), hl.Func()
     f[x] = image[2 * x] + image[2 * x + 1] * image[2 * x + 2] + image[2 * x + 3]
-    text = source("asm", f.vectorize(x, 8), [image], [noise("f4", 130)], (64,))
+    text = source("asm", f.bound(x, 0, 64).vectorize(x, 8), [image], [noise("f4", 130)], (64,))
     assert len(re.findall(r"\tvperm", text)) == 1
 
 

@@ -122,17 +122,17 @@ def test_quick_exp_and_log_are_within_5_ulp_of_normal_results(name, low, high, f
 
 
 @pytest.mark.parametrize(
-    ("name", "exact"),
+    ("name", "exact", "relative"),
     [
-        ("fast_sin", np.sin),
-        ("fast_cos", np.cos),
-        ("fast_inverse", np.reciprocal),
-        ("fast_inverse_sqrt", lambda x: x**-0.5),
+        ("fast_sin", np.sin, 0),
+        ("fast_cos", np.cos, 0),
+        ("fast_inverse", np.reciprocal, 1.5 * 2**-12),
+        ("fast_inverse_sqrt", lambda x: x**-0.5, 1.5 * 2**-12),
     ],
 )
-def test_other_fast_functions_are_close(name, exact):
+def test_other_fast_functions_are_close(name, exact, relative):
     x = np.linspace(0.5, 100, 10_000, dtype=np.float32)
-    np.testing.assert_allclose(apply(name, x), exact(x.astype(np.float64)), rtol=0, atol=3e-7)
+    np.testing.assert_allclose(apply(name, x), exact(x.astype(np.float64)), relative, atol=3e-7)
 
 
 def test_quick_pow_handles_zero_and_negative_bases():
