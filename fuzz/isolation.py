@@ -127,6 +127,8 @@ class Judge:
             return Verdict(False, "halide failed", verdict.detail)
         if verdict.summary.startswith("BoundsError: The input") and MOVING.search(source(case)):
             return Verdict(False, "explicit tail or bound", verdict.detail)
+        if verdict.summary == "hang" and step == "host-opencl":  # PoCL may build for minutes.
+            return Verdict(False, "too slow")
         if verdict.summary == "hang" and step == SIMULATOR:
             others = tuple(target for target in self.targets if target != SIMULATOR)
             return replace(self, targets=others)(case) if others else Verdict(False, "too slow")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self, overload
 
 from . import _native
 from ._compiling import Compilable
-from ._enums import MemoryType
+from ._enums import DeviceAPI, MemoryType
 from ._expr import Expr, ExprLike, Index, Ranges, flatten_ranges
 from ._func_ref import Accumulation, FuncRef, WrittenCall, values_of
 from ._requests import Requests
@@ -255,6 +255,20 @@ class Func(Loops, Requests, Compilable):
                 f"{memory_type}. There are Auto, Heap, Stack, Register, GPUShared and GPUTexture."
             )
         _native.store_in(self, memory_type)
+        return self
+
+    def copy_to_device(self, device_api: DeviceAPI = DeviceAPI.Default_GPU) -> Self:
+        """Makes a wrapper's copy on the device, which then holds it. Copies are never needed."""
+        loops = self.args()[:2]
+        if not loops:
+            return self.gpu_single_thread(device_api)
+        self.gpu_blocks(*self.args()[:3], device_api)
+        return self.gpu_grid_stride(loops, [256] if len(loops) == 1 else [64, 4])
+
+    def copy_to_host(self) -> Self:
+        """Makes a wrapper's copy on the host, which then holds it. Copies are never needed."""
+        for var in (*self.args(), Var.outermost()):
+            self.serial(var)
         return self
 
     def in_(self, f: Func | Sequence[Func] = (), *, fs: Sequence[Func] = ()) -> Func:

@@ -19,7 +19,7 @@ python_is_complete() {
 }
 
 wanted() {
-    echo gcc g++ libc6-dev opencl-c-headers ocl-icd-opencl-dev pocl-opencl-icd "$others"
+    echo gcc g++ libc6-dev opencl-c-headers ocl-icd-opencl-dev pocl-opencl-icd oclgrind "$others"
     [ -n "${LLVM_CONFIG:-}" ] || newest_llvm
     python_is_complete 2>/dev/null || echo python3-dev python3-venv
 }

@@ -4,6 +4,8 @@
 #ifdef HLC_HAS_OPENCL
 #include <stdlib.h>
 
+#include "runtime/services.h"
+
 // A host loop could queue launches far faster than they run, so every so often it waits. That keeps
 // the queue small, and lets the run be cancelled.
 enum { LONGEST_BACKLOG = 1024 };
@@ -157,6 +159,9 @@ int32_t hlc_launch_kernel(HlcDeviceServices *services, HlcRun *run, const uint64
     for (int i = 0; i <= description->parameter_count; i++)
         hlc_return_block(self.device, &blocks[i]);
     hlc_unlock_device(self.device);
+    // A profile charges the time to whichever Func the host is in.
+    if (succeeded && hlc_context(run, HLC_PROFILE_CONTEXT))
+        succeeded = hlc_finish(self.device, state->complaint);
     status = !succeeded ? HLC_REPORTED : self.reports ? deliver_reports(&self, run) : HLC_OK;
     free(self.reports);
     return status;

@@ -125,16 +125,33 @@ static const Stmt *interleave(Graph *graph, const Stmt *first, const Stmt *secon
     return block_of(graph, list);
 }
 
-// `data` is the condition under which the statement runs.
+typedef struct Guard {
+    const Kernel *kernel;
+    Expr condition;
+} Guard;
+
+// A loop that a whole group has no part in is cut down to one idle iteration.
+static const Stmt *shortened(const Stmt *stmt, const Guard *guard) {
+    for (int d = 0; d < GPU_DIMENSIONS; d++)
+        if (depends_on(guard->condition, guard->kernel->local_ids[d])) return stmt;
+    Stmt loop = *stmt;
+    loop.loop.max =
+        choose(guard->condition, stmt->loop.max, minimum(stmt->loop.min, stmt->loop.max));
+    return stmt_new(guard->condition->graph, loop);
+}
+
 static const Stmt *converge(const Stmt *stmt, void *data) {
-    Expr guard = data;
+    const Guard *outer = data;
+    Expr guard = outer->condition;
     if (!contains_stmt(stmt, is_barrier)) return branch(guard, stmt, NULL);
+    if (stmt->kind == STMT_FOR) stmt = shortened(stmt, outer);
     if (stmt->kind != STMT_IF) return map_children(guard->graph, stmt, converge, data);
     Expr condition = stmt->branch.condition;
-    return interleave(guard->graph, converge(stmt->body, (void *)both(guard, condition)),
-                      converge(stmt->branch.otherwise, (void *)both(guard, invert(condition))));
+    return interleave(
+        guard->graph, converge(stmt->body, &(Guard){outer->kernel, both(guard, condition)}),
+        converge(stmt->branch.otherwise, &(Guard){outer->kernel, both(guard, invert(condition))}));
 }
 
 void converge_barriers(Kernel *kernel, Graph *graph) {
-    kernel->body = converge(kernel->body, (void *)bool_constant(graph, true));
+    kernel->body = converge(kernel->body, &(Guard){kernel, bool_constant(graph, true)});
 }

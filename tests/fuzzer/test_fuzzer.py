@@ -45,6 +45,19 @@ def test_seeded_cases_agree_with_the_oracle(oracle, cases, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("targets", "cases"),
+    [
+        ("host-simulator", 40),
+        pytest.param("host-simulator,host-opencl", 30, marks=pytest.mark.slow),
+    ],
+)
+def test_seeded_gpu_schedules_agree_with_the_reference(targets, cases, tmp_path):
+    options = ["--gpu", "--seed", 1, "--targets", targets, "--cases", cases, "--minutes", 10]
+    run = python("-m", "fuzz", *options, "--folder", tmp_path)
+    assert run.returncode == 0, run.stdout + run.stderr
+
+
+@pytest.mark.parametrize(
     ("fault", "summary"), [("hl.min(*operands)", "Wrong values"), ("os.abort()", "crash (SIGABRT)")]
 )
 def test_a_failure_is_noticed_and_saved_as_a_script_that_runs_alone(fault, summary, tmp_path):

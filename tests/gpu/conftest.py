@@ -6,6 +6,12 @@ import halide_c as hl
 from halide_c import _native
 
 
+@pytest.fixture(autouse=True)
+def no_binaries(monkeypatch):
+    """PoCL compiles a kernel a second time to make a binary of it."""
+    monkeypatch.setenv("HALIDE_C_CACHE", "off")
+
+
 @pytest.fixture(params=["host-simulator", pytest.param("host-opencl", marks=pytest.mark.slow)])
 def target(request):
     """The simulator; and in the full run the device, for which each build takes a second."""

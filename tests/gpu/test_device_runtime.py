@@ -337,3 +337,13 @@ kernel._probed(last_pass="no place_barriers")(data, shape=256)
     assert len(sound.splitlines()) == 1
     assert "bits of float results may differ" in sound  # It does not round division correctly.
     assert "data race" in faulty
+
+
+@pytest.mark.slow
+def test_a_profile_counts_a_kernels_time():
+    g, f, r = hl.Func("g"), hl.Func("f"), hl.RDom([(0, 20000)])
+    g[x] = hl.sum(hl.sqrt(hl.f32(x + r.x)))
+    f[x] = g[x]
+    g.compute_root().gpu_tile(x, xi, 64)
+    profile = hl.jit(f, target="host-opencl").profile(shape=256)
+    assert profile[g.name()].seconds > 5 * profile[f.name()].seconds

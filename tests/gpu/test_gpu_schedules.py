@@ -53,6 +53,9 @@ BOX_SCHEDULES = {
     "heap": lambda g, f: g.compute_at(tiled(f), x).store_in(hl.MemoryType.Heap).gpu_threads(x, y),
     "private, of any size": lambda g, f: g.compute_at(f.gpu_tile(y, yi, 2), yi),
     "threads of any number": lambda g, f: g.compute_at(f.gpu(y, x), y).gpu_threads(x),
+    "copied there and back": lambda g, f: (
+        g.compute_root().in_().compute_root().copy_to_device().in_().compute_root().copy_to_host()
+    ),
     "one work-item": lambda g, f: f.gpu_single_thread(),
     "vectors": lambda g, f: tiled(f.vectorize(x, 4)),
     "odd vectors": lambda g, f: tiled(f.vectorize(x, 3, GUARD)),
@@ -254,3 +257,15 @@ def test_wide_indices_give_the_same(target):
     array = random.integers(0, 1 << 16, (9, 13), np.uint16)
     np.testing.assert_array_equal(kernel(array), boxed(array))
     assert "const long thread_x" in kernel.source("opencl")
+
+
+@pytest.mark.slow
+def test_a_grid_may_be_long_in_any_dimension():
+    f = hl.Func("f")
+    f[x, y, c] = hl.u8(x + 3 * y + 5 * c)
+    kernel = hl.jit(f.gpu_blocks(x, y, c), target="host-opencl")
+    for shape in [(2, 70_000, 2), (70_000, 2, 2)]:
+        channels, rows, columns = np.indices(shape)
+        np.testing.assert_array_equal(
+            kernel(shape=shape), (columns + 3 * rows + 5 * channels) % 256
+        )

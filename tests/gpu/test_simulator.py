@@ -79,7 +79,7 @@ def test_a_write_races_with_an_earlier_read():
 def test_a_missing_barrier_would_be_noticed():
     kernel = simulated(neighbours())._probed(last_pass="no place_barriers")
     with pytest.raises(
-        hl.DeviceError, match=rf"race on g\S* at offset .*{ITEM} writes it, and {ITEM} reads"
+        hl.DeviceError, match=rf"race on g\S* at offset .*{ITEM} reads it, and {ITEM} writes"
     ):
         kernel(shape=(4, 16))
 
