@@ -106,7 +106,9 @@ def test_a_strided_store_leaves_the_gaps_alone(dtype, step):
 def test_halving_crosses_the_middle_of_a_register_once():
     image, f = hl.ImageParam(hl.Float(32), 1), hl.Func()
     f[x] = image[2 * x] + image[2 * x + 1] * image[2 * x + 2] + image[2 * x + 3]
-    text = source("asm", f.bound(x, 0, 64).vectorize(x, 8), [image], [noise("f4", 130)], (64,))
+    text = source(
+        "asm", f.bound(x, 0, 99 * 8).vectorize(x, 8), [image], [noise("f4", 1600)], (792,)
+    )
     assert len(re.findall(r"\tvperm", text)) == 1
 
 
