@@ -127,11 +127,12 @@ static void choose_width(const Planner *planner, Sweep *sweep, const Meter *mete
     sweep->register_width = (int)lesser(width, bytes / greater(meter->narrowest, widest / 2));
     // Sums wait for each other unless there are several; short bodies have the loop to pay for.
     if (accumulates(sweep) && sweep->reducing == INSIDE_BLOCK)
-        width *= power_of_two_below(4.0 / registers);
+        width *= power_of_two_below(6.0 / registers);
     else if ((registers == 1 && sweep->size <= SMALL_BODY) ||
              (sweep->period > 1 && width * widest == bytes))
         width *= 2;
-    if (sweep->size > LARGEST_BODY / 4)
+    // Wider vectors would only spill.
+    if (sweep->size > LARGEST_BODY / 4 || (meter->gathers >= 4 && sweep->period == 1))
         width = sweep->register_width = (int)greater(bytes / widest, 4);
     width = power_of_two_below(fmin(width * knob(planner, KNOB_WIDTH), 128));
     sweep->width = sweep->lanes == NONE ? 1 : width;
@@ -218,8 +219,9 @@ static void shape_body(Planner *planner, Sweep *sweep) {
     sweep->scalar_cost = point_cost(planner, sweep, NONE);
     sweep->size = body->size;
     sweep->period = meter->period;
-    int rows;
-    sweep->is_product = source->is_pointwise && panel_of(sweep, &rows);
+    sweep->row_cost = sweep->bound ? 0 : meter->lifted;
+    int rows = product_in(planner, sweep).rows;
+    sweep->is_product = source->is_pointwise && rows != NONE;
     sweep->rows = sweep->is_product ? rows : row_variable(sweep);
     sweep->reducing = planner->is_gpu ? INSIDE_BLOCK : choose_reducing(sweep);
     if (!sweep->is_product) unroll_channels(planner, sweep);

@@ -147,11 +147,12 @@ double access_cost(Meter *meter, Expr element, int innermost) {
     if (planner->is_gpu) return 3 * LOAD;
     if (slope_of(&meter->lanes, element) == 0) return LOAD * share;
     int d = dimension_along_lanes(meter, element);
-    if (d == NONE || (!source->buffer && innermost != NONE && d != innermost)) return GATHER;
+    double gather = element->type.bits < 32 ? 1.5 * GATHER : GATHER;
+    if (d == NONE || (!source->buffer && innermost != NONE && d != innermost)) return gather;
     double step = slope_of(&meter->lanes, element->args[1 + d]);
     if (source->buffer) step *= (double)source->buffer->dimensions[d].stride;
     if (step == 1 || step == 0) return LOAD * share;
-    if (fabs(step) >= SQUARE) return GATHER;
+    if (fabs(step) >= SQUARE) return gather;
     double cost = fmax(fabs(step), 1) * (LOAD + SHUFFLE) * share;
     return picks_a_channel(source, element, d) ? cost : cost / 2 + LOAD * share;
 }
@@ -169,7 +170,8 @@ Meter *meter_new(Planner *planner, Sweep *sweep, int lanes) {
                      lanes == NONE ? 1 : extent_of(sweep->whole[lanes]),
                      .narrowest = 8,
                      .widest = 1,
-                     .period = 1};
+                     .period = 1,
+                     .accumulates = accumulates(sweep)};
     return meter;
 }
 
@@ -194,15 +196,17 @@ static double node_cost(Meter *meter, Expr e) {
     int bytes = (int)greater(lane_bytes(e), e->op == OP_CAST ? lane_bytes(e->args[0]) : 1);
     if (meter->lanes.variable && slope == 0) {
         double cost = e->op == OP_ELEMENT ? LOAD : operation_cost(e, 1);
-        if (is_index(e->type)) return 0;
+        if (is_index(e->type) && !(e->flags & READS_MEMORY)) return 0;
+        meter->lifted += cost;
         return cost * (meter->sweep->bound ? share_of(meter, 1) : LIFTED_SHARE);
     }
     note_period(meter, e);
     if (e->op == OP_ELEMENT) {
         meter->narrowest = (int)lesser(meter->narrowest, bytes);
         const Source *source = source_read_by(meter->planner, e);
-        bool has_grain = meter->minds_grain && source != meter->sweep->source;
-        return access_cost(meter, e, has_grain ? source->grain : source->innermost) +
+        if (meter->accumulates && source == meter->sweep->source) return 0;
+        meter->gathers += meter->lanes.variable && dimension_along_lanes(meter, e) == NONE;
+        return access_cost(meter, e, meter->minds_grain ? source->grain : source->innermost) +
                border_cost(meter, e);
     }
     if (is_index(e->type) && !isnan(slope)) return 0;
@@ -241,7 +245,7 @@ static void measure_copy(Meter *meter, Trial *trial, Rewriter *copier) {
         Expr element =
             element_at(definition->array, slot % definition->array->handles.count, coordinates);
         measure(meter, trial, rewrite(copier, definition->values.items[slot]));
-        trial->cost += access_cost(meter, element, NONE) * STORE / LOAD;
+        if (!meter->accumulates) trial->cost += access_cost(meter, element, NONE) * STORE / LOAD;
         meter->narrowest = (int)lesser(meter->narrowest, type_bytes(element->type));
     }
 }
@@ -273,7 +277,7 @@ Trial *measure_body(Meter *meter, const int *copies) {
 double point_cost(Planner *planner, Sweep *sweep, int lanes) {
     Meter *meter = meter_new(planner, sweep, lanes);
     // A sum reads many points for each of its own, so turning it costs less than turning those.
-    meter->minds_grain = accumulates(sweep);
+    meter->minds_grain = meter->accumulates;
     double cost = measure_body(meter, NULL)->cost;
     if (lanes == NONE || planner->is_gpu) return cost;
     double width = planner->vector_bytes / 4.0, extent = extent_of(sweep->whole[lanes]);

@@ -31,7 +31,9 @@ typedef struct Meter {
     double blocks; // How many times the body runs, for each lane.
     double row_length;
     int narrowest, widest; // In bytes: of what it loads and stores, and of what it computes.
-    int period;
+    int period, gathers;
+    double lifted;    // What is done once for each row.
+    bool accumulates; // So its own Func is in registers.
     bool minds_grain; // A Func is taken to be dense along its grain, and not wherever it is read.
 } Meter;
 

@@ -1,11 +1,13 @@
 // Where storing a Func would change which calls are valid.
 //
 // Inlined, a Func needs only the input that its uses do. Stored, it is computed over a box around
-// them, and what is known of its values is what holds everywhere. That differs in two cases:
+// them, and what is known of its values is what holds everywhere. That differs in three cases:
 //
 //   g[a, b] = image[a - b];  f[x] = g[x, x]      the box has corners that f never reads
+//   g[x] = (a[x], b[x]);  f[x] = g[x][0] + g[x + 9][1]   stored, g reads both over the whole box
 //   g[x] = clamp(x, 0, 999);  f[x] = image[g[x]]   stored, g could be anything up to 999
 #include "arith/build.h"
+#include "arith/linear.h"
 #include "autosched/costs.h"
 #include "lower/passes.h"
 #include "lower/translate.h"
@@ -13,7 +15,7 @@
 // Any range of the variables will do for comparing with no limit at all, if it is not tiny.
 enum { PROBE = 64 };
 
-static unsigned variables_in(const Definition *definition, Expr e) {
+unsigned variables_in(const Definition *definition, Expr e) {
     unsigned mask = 0;
     for (int v = 0; v < definition->variables.count; v++)
         if (definition->variables.items[v] && depends_on(e, definition->variables.items[v]))
@@ -34,6 +36,15 @@ static bool is_confined(Planner *planner, const Source *source, int d, Expr coor
     return span.min >= given.min && span.max < (double)given.min + given.extent;
 }
 
+// Interval analysis loses more on a larger box if the variable occurs twice.
+static bool is_steady(Tracker *tracker, Expr coordinate) {
+    Linear sum = linear_of(coordinate);
+    int occurrences = 0;
+    for (int i = 0; i < sum.count; i++)
+        occurrences += depends_on(sum.items[i].atom, tracker->variable);
+    return occurrences <= 1 && !isnan(slope_of(tracker, coordinate));
+}
+
 static void add_access(Planner *planner, Source *self, const Definition *definition,
                        const Access *access, Tracker *trackers) {
     const Source *source = source_of(planner, access->array);
@@ -45,7 +56,7 @@ static void add_access(Planner *planner, Source *self, const Definition *definit
             if (!mask || is_confined(planner, source, d, *coordinate)) continue;
             bool is_erratic = has_bit(source->erratic, d);
             for (int v = 0; v < self->rank; v++)
-                is_erratic |= has_bit(mask, v) && isnan(slope_of(&trackers[v], *coordinate));
+                is_erratic |= has_bit(mask, v) && !is_steady(&trackers[v], *coordinate);
             self->exposed |= mask;
             if (is_erratic) self->erratic |= mask;
             if (is_erratic || has_several(mask) || has_bit(source->tangled, d))
@@ -151,6 +162,7 @@ void find_hazards(Planner *planner) {
 // The uses reach the box's corners if each tangled dimension has variables of its own, and they
 // differ along only one.
 bool may_be_boxed(const Source *source) {
+    if (source->is_read_unevenly && source->sweeps.count == 1) return false;
     if (!source->tangled || source->uses.count == 0) return true;
     const Use *first = source->uses.items;
     unsigned taken = 0, varied = 0;

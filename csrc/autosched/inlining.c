@@ -30,6 +30,7 @@ static void keep(Planner *planner, Trial *trial) {
 static void find_region(Planner *planner, Source *source) {
     const Sweep *reader = NULL;
     Scope scope;
+    Span **by_slot = NEW_ARRAY(planner->arena, Span *, source->array->handles.count);
     FOR_EACH (use, source->uses) {
         if (use->reader != reader)
             scope = scope_over(planner, use->reader->definition, use->reader->whole);
@@ -38,7 +39,13 @@ static void find_region(Planner *planner, Source *source) {
         for (int d = 0; d < source->rank; d++)
             box[d] = span_of(planner, &scope, use->element->args[1 + d]);
         widen_box(planner->arena, &source->region, box, source->rank);
+        widen_box(planner->arena, &by_slot[slot_read_by(use->element)], box, source->rank);
     }
+    for (int slot = 0; !source->buffer && slot < source->array->handles.count; slot++)
+        for (int d = 0; d < source->rank; d++)
+            source->is_read_unevenly |=
+                has_bit(source->exposed, d) &&
+                (!by_slot[slot] || extent_of(by_slot[slot][d]) < extent_of(source->region[d]));
 }
 
 // Whether the two are one variable of the reader, in copies of its body.
@@ -74,7 +81,7 @@ bool is_read_pointwise(const Source *source) {
 // The variable of `sweep` that runs along dimension `d` of its Func and may be vectorized.
 static int variable_along(Planner *planner, const Sweep *sweep, int d) {
     for (int v = 0; d != NONE && v < sweep->count; v++) {
-        if (!has_bit(sweep->loose, v)) continue;
+        if (!has_bit(sweep->loose, v) || extent_of(sweep->whole[v]) <= CHANNELS) continue;
         Tracker tracker = tracker_new(planner->arena, sweep->definition->variables.items[v], false);
         if (fabs(slope_of(&tracker, sweep->definition->coordinates.items[d])) > 0) return v;
     }
@@ -117,7 +124,7 @@ static int wanted_dimension(const Source *source) {
     int best = NONE;
     FOR_EACH (use, source->uses) {
         int d = dimension_along_lanes(use->reader->meter, use->element);
-        if (d == NONE) continue;
+        if (d == NONE || extent_of(source->region[d]) <= CHANNELS) continue;
         votes[d] += use->reader->meter->blocks;
         if (best == NONE || votes[d] > votes[best]) best = d;
     }
@@ -182,7 +189,7 @@ static Storing best_storing(Planner *planner, Source *source) {
         return best;
     double turning = TURNING * volume_of(source->region, source->rank), margin = 0.1 * own;
     for (int d = 0; d < source->rank; d++) {
-        if (d == usual || extent_of(source->region[d]) <= 2) continue;
+        if (d == usual || extent_of(source->region[d]) <= CHANNELS) continue;
         own = try_lanes(planner, source, d);
         // Against the grain, some producer will have to be turned.
         if (d != source->grain && source->grain != NONE) own += 3 * turning;
@@ -318,8 +325,8 @@ static void decide(Planner *planner, Source *source) {
 
 // An image is turned if that spares its readers enough gathers.
 static void consider_turning(Planner *planner, Source *image) {
-    int wanted = wanted_dimension(image), dense = densest_dimension(image);
     find_region(planner, image);
+    int wanted = wanted_dimension(image), dense = densest_dimension(image);
     if (planner->snapshot->calls_out || !may_turn(planner, image, dense, wanted) ||
         image->role != ROLE_NONE)
         return;

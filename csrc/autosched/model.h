@@ -71,6 +71,7 @@ struct Sweep {
     bool is_product; // It is one, or consumes one's sums.
     // Of one point: as above, with nothing unrolled, and with no vectors.
     double cost, rolled_cost, scalar_cost;
+    double row_cost; // Of what is lifted out of the innermost loop.
 
     // placement.c and kernels.c
     double kernel_cost;
@@ -108,6 +109,7 @@ struct Source {
     // inlining.c
     int grain; // The dimension along which its inputs are dense, or NONE.
     VECTOR(Use) uses;
+    bool is_read_unevenly; // Along an exposed dimension, its tuple elements are needed unequally.
     bool is_stored;
     double advantage;  // Of storing it, if its buffer stays in a cache...
     bool is_regretted; // ...which an earlier plan found that it does not, by enough to matter.
@@ -175,6 +177,8 @@ bool moves_with(const Edge *edge, int variable);
 void find_footprints(Planner *planner);
 
 // hazards.c
+// A bit for each that `e` depends on.
+unsigned variables_in(const Definition *definition, Expr e);
 void find_hazards(Planner *planner);
 // Whether computing a box around its uses needs no more input than computing each alone.
 bool may_be_boxed(const Source *source);
@@ -189,8 +193,12 @@ bool find_regrets(Planner *planner);
 bool is_read_pointwise(const Source *source);
 
 // rewrites.c
-// If the sweep is like a matrix product: the operand that its rows share, and their variable.
-const Array *panel_of(const Sweep *sweep, int *rows);
+typedef struct Product {
+    int rows;           // The variable along which a block has rows. NONE if it is no product.
+    const Array *panel; // What those rows share, unless the other operand is part of it.
+} Product;
+
+Product product_in(const Planner *planner, const Sweep *sweep);
 // Whether it has RVars, and every step of them updates the same element.
 bool accumulates(const Sweep *sweep);
 double volume_along(const Sweep *sweep, unsigned variables);

@@ -218,6 +218,7 @@ LoopNest nest_within(Planner *planner, Arena *arena, Sweep *sweep, Site *site,
 double nest_cost(const Sweep *sweep, const Span *variables) {
     int width = width_for(sweep, variables), columns = column_variable(sweep);
     double cost = sweep->cost, points = 1, rows = 1;
+    bool has_loops = true;
     for (int v = 0; v < sweep->count; v++) {
         double step = copies_for(sweep, variables, v), extent = extent_of(variables[v]);
         if (step < sweep->block[v]) cost = sweep->rolled_cost;
@@ -226,9 +227,10 @@ double nest_cost(const Sweep *sweep, const Span *variables) {
         points *= steps * step;
         bool is_outside = has_bit(sweep->loose, v) || sweep->reducing != INSIDE_BLOCK;
         if (v != columns && is_outside) rows *= steps;
-        if (v == columns && steps == 1 && sweep->reducing == INSIDE_BLOCK) rows = 0;
+        if (v == columns && steps == 1 && sweep->reducing == INSIDE_BLOCK) has_loops = false;
     }
     if (sweep->lanes != NONE && width < sweep->register_width)
         cost = fmin(cost * sweep->register_width / width, sweep->scalar_cost);
-    return points * cost + rows * ROW_COST + (rows > 0 ? NEST_COST : 1);
+    double for_rows = (rows > 1 ? sweep->row_cost : 0) + (has_loops ? ROW_COST : 0);
+    return points * cost + rows * for_rows + (has_loops ? NEST_COST : 1);
 }

@@ -298,7 +298,7 @@ static void try_tilings(Search *search, Others others) {
         block = head->width * (columns == NONE ? 1 : head->block[columns]);
     double extent = columns == NONE ? 1 : extent_of(head->whole[columns]);
     int by_threads = power_of_two_below(extent / (8 * search->planner->request->threads));
-    const int widths[] = {0, head->rows == NONE ? by_threads : 1024, 256, 64};
+    const int widths[] = {0, head->rows == NONE ? (int)greater(by_threads, block) : 1024, 256, 64};
     static const int heights[] = {0, 128, 32, 8, 1};
     for (int h = 0; h < COUNT_OF(heights); h++) {
         // A panel is dense only if the tile is one block wide.

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #include "autosched/costs.h"
+#include "lower/passes.h"
 
 // Cycles of work that are worth a second thread, and steps that are worth a product's set-up.
 enum { WORTH_SHARING = 100000, LONG_REDUCTION = 16 };
@@ -36,15 +37,27 @@ double volume_along(const Sweep *sweep, unsigned variables) {
     return volume;
 }
 
-static unsigned variables_of(const Sweep *sweep, const Access *access) {
-    unsigned mask = 0;
-    for (int v = 0; v < sweep->count; v++) {
-        Expr variable = sweep->definition->variables.items[v];
-        for (int d = 0; variable && d < access->array->rank; d++)
-            FOR_EACH (coordinate, access->coordinates[d])
-                if (depends_on(*coordinate, variable)) mask |= 1U << v;
+// An array, and the variables on which some read of it depends.
+typedef struct Operand {
+    const Array *array;
+    unsigned variables;
+} Operand;
+
+typedef VECTOR(Operand) OperandList;
+
+static OperandList operands_of(const Planner *planner, const Sweep *sweep) {
+    OperandList operands = {0};
+    ExprList nodes = nodes_of(sweep->definition);
+    FOR_EACH (node, nodes) {
+        if ((*node)->op != OP_ELEMENT || source_read_by(planner, *node) == sweep->source) continue;
+        Operand operand = {source_read_by(planner, *node)->array,
+                           variables_in(sweep->definition, *node)};
+        bool is_new = (operand.variables & sweep->bound) != 0;
+        FOR_EACH (other, operands)
+            is_new &= other->array != operand.array || other->variables != operand.variables;
+        if (is_new) PUSH(planner->arena, operands, operand);
     }
-    return mask;
+    return operands;
 }
 
 bool accumulates(const Sweep *sweep) {
@@ -57,25 +70,20 @@ bool accumulates(const Sweep *sweep) {
 }
 
 // One operand is the same for all of a block's rows, and another for all of its lanes.
-const Array *panel_of(const Sweep *sweep, int *rows) {
+Product product_in(const Planner *planner, const Sweep *sweep) {
     if (sweep->lanes == NONE || !accumulates(sweep) ||
         volume_along(sweep, sweep->bound) < LONG_REDUCTION)
-        return NULL;
-    const Definition *definition = sweep->definition;
-    FOR_EACH (panel, definition->reads) {
-        unsigned across = variables_of(sweep, panel);
-        if (panel->array == definition->array || !has_bit(across, sweep->lanes) ||
-            !(across & sweep->bound))
-            continue;
-        FOR_EACH (other, definition->reads) {
-            unsigned down = variables_of(sweep, other);
-            if (has_bit(down, sweep->lanes) || !(down & sweep->bound)) continue;
-            for (*rows = 0; *rows < sweep->source->rank; ++*rows)
-                if (has_bit(down & ~across, *rows) && extent_of(sweep->whole[*rows]) > CHANNELS)
-                    return panel->array;
+        return (Product){NONE, NULL};
+    OperandList operands = operands_of(planner, sweep);
+    FOR_EACH (panel, operands)
+        FOR_EACH (other, operands) {
+            if (!has_bit(panel->variables & ~other->variables, sweep->lanes)) continue;
+            for (int v = 0; v < sweep->source->rank; v++)
+                if (has_bit(other->variables & ~panel->variables, v) &&
+                    extent_of(sweep->whole[v]) > CHANNELS)
+                    return (Product){v, panel->array == other->array ? NULL : panel->array};
         }
-    }
-    return NULL;
+    return (Product){NONE, NULL};
 }
 
 static bool is_read_only_by(const Planner *planner, const Array *array, const Sweep *sweep) {
@@ -91,7 +99,6 @@ static bool is_read_only_by(const Planner *planner, const Array *array, const Sw
 // Sums stay in registers only if they are computed a block at a time, inside a consumer.
 static void prepare_product(Planner *planner, const Sweep *sweep, const Array *operand) {
     Source *source = sweep->source;
-    Source *panel = source_of(planner, operand);
     if (source->buffer) {
         if (!sweep->freedom.starts_at_zero && !sweep->freedom.may_regroup) return;
         PUSH(planner->arena, planner->plan.rewrites,
@@ -100,7 +107,8 @@ static void prepare_product(Planner *planner, const Sweep *sweep, const Array *o
     } else if (!source->is_pointwise) {
         wrap_source(planner, source, ROLE_BUFFER, false);
     }
-    if (planner->is_gpu || !is_read_only_by(planner, operand, sweep)) return;
+    if (planner->is_gpu || !operand || !is_read_only_by(planner, operand, sweep)) return;
+    Source *panel = source_of(planner, operand);
     panel->role = ROLE_PANEL;
     wrap_source(planner, panel, ROLE_PANEL, false);
 }
@@ -117,7 +125,11 @@ static int lanes_to_factor(Planner *planner, Sweep *sweep) {
     }
     // Several vectors, so that each need not wait for the last sum.
     int vector = planner->vector_bytes / type_bytes(sweep->definition->values.items[0]->type);
-    int lanes = (int)lesser(4L * vector, power_of_two_below(extent / 4));
+    int channels = 1;
+    for (int d = 0; d < first; d++)
+        if (extent_of(sweep->whole[d]) <= CHANNELS) channels *= (int)extent_of(sweep->whole[d]);
+    int lanes = (int)lesser((int64_t)power_of_two_below(4.0 / channels) * vector,
+                            power_of_two_below(extent / 4));
     bool pays = point_cost(planner, sweep, first) < 0.7 * point_cost(planner, sweep, sweep->lanes);
     return lanes >= 4 && pays ? lanes : 0;
 }
@@ -148,10 +160,9 @@ void consider_rewrites(Planner *planner, Source *source) {
     if (source->is_left || planner->has_effects || planner->snapshot->calls_out) return;
     FOR_EACH (item, source->sweeps) {
         Sweep *sweep = *item;
-        int rows;
-        const Array *panel = panel_of(sweep, &rows);
-        if (panel) prepare_product(planner, sweep, panel);
-        if (panel || !sweep->bound || !sweep->freedom.may_regroup) continue;
+        Product product = product_in(planner, sweep);
+        if (product.rows != NONE) prepare_product(planner, sweep, product.panel);
+        if (product.rows != NONE || !sweep->bound || !sweep->freedom.may_regroup) continue;
         if (sweep->freedom.independent || source->rank + 2 > MAX_DIMENSIONS) continue;
         Rewrite rewrite = {REWRITE_FACTOR, source->index, NONE,
                            .stage = sweep->definition->stage->index,
