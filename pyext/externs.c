@@ -78,7 +78,7 @@ static bool call_python(Externs *externs, const Handover *handover) {
 
 bool run_calling_out(Executable *executable, PyObject *functions, PythonCall *call,
                      PyObject *(*array_at)(const void *images, int parameter), const void *images) {
-    PythonExterns self = {{.call_host = call_python}, functions, array_at, images};
+    PythonExterns self = {{.call_host = call_python}, functions, array_at, .images = images};
     bool succeeded = executable_run_calling_out(executable, &call->call, &self.externs);
     if (!self.exception[0]) return succeeded;
     PyErr_Restore(self.exception[0], self.exception[1], self.exception[2]);

@@ -48,7 +48,7 @@ static TermList substitute(TermList terms, Replacements pairs) {
         pairs.to.items[i] = term_settled(pairs.to.items[i]);
         ENSURE(same_type(pairs.from.items[i]->type, pairs.to.items[i]->type));
     }
-    Rewriter rewriter = {MENTIONS_VAR | MENTIONS_RVAR | MENTIONS_FUNC, replace, &pairs};
+    Rewriter rewriter = {MENTIONS_VAR | MENTIONS_RVAR | MENTIONS_FUNC, replace, .data = &pairs};
     return terms_rewrite(&rewriter, terms);
 }
 

@@ -71,7 +71,7 @@ static halide_buffer_t *describe(const Func *func, const HlcBuffer *buffer) {
                  "A buffer of the extern stage %s (%s) has a stride that does not fit the 32 bits "
                  "of a halide_buffer_t.",
                  func->name, func->place);
-        described->dim[d] = (halide_dimension_t){own.min, own.extent, (int32_t)own.stride};
+        described->dim[d] = (halide_dimension_t){own.min, own.extent, (int32_t)own.stride, 0};
     }
     return described;
 }
@@ -89,7 +89,7 @@ static void take_answer(const Func *func, const halide_buffer_t *answer, HlcBuff
         if (wanted.extent < 0 || (int64_t)wanted.min + wanted.extent - 1 > INT32_MAX)
             fail(ERROR_BOUNDS, "The extern stage %s (%s) asks for %d points from %d of an input.",
                  func->name, func->place, wanted.extent, wanted.min);
-        *own = (HlcDimension){wanted.min, wanted.extent};
+        *own = (HlcDimension){wanted.min, wanted.extent, 0};
     }
 }
 

@@ -15,7 +15,7 @@ static const uint64_t *unpack_buffer(Unpacked *self, const uint64_t *slots, Type
                                      bool is_native) {
     HlcBuffer *buffer = NEW(scratch_arena(), HlcBuffer);
     *buffer = (HlcBuffer){hlc_address(slots[0] + slots[1] * (uint64_t)type_bytes(type)), type.code,
-                          type.bits, rank};
+                          type.bits, .rank = rank};
     int parameter = (int)slots[2], position = self->handover.count++;
     self->owners[position] =
         (Owner){parameter, parameter < 0 && is_native ? hlc_address(slots[0]) : NULL};
@@ -84,7 +84,7 @@ void call_extern_for_reference(const Func *func, const HlcArgument *values, bool
     }
     Owner owners[MAX_EXTERN_ARGUMENTS];
     for (int i = 0; i < COUNT_OF(owners); i++)
-        owners[i] = (Owner){-1};
+        owners[i] = (Owner){-1, NULL};
     int count = extern_arguments(func).count + func->types.count;
     hand_over(externs, &(Handover){func, false, count, values, owners});
 }

@@ -409,7 +409,7 @@ static StageValues *no_values(const Func *func) {
     for (int i = 0; i < func->stages.count; i++) {
         int choices = count_choices(func->stages.items[i]);
         stages[i] = (StageValues){sparse_new(func->rank, func->types.count),
-                                  sparse_new(func->rank, 0), choices};
+                                  sparse_new(func->rank, 0), .choices = choices};
         stages[i].tuple = NEW_ARRAY(scratch_arena(), Bits, (size_t)choices * func->types.count);
         stages[i].points = arena_allocate(scratch_arena(), choices * sizeof *stages[i].points);
     }

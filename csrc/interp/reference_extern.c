@@ -11,11 +11,11 @@ static HlcDimension dimension_around(const ExternEvaluator *self, const int32_t 
     HlcDimension wide = {0};
     if (schedule->min && schedule->extent)
         wide = (HlcDimension){(int32_t)self->evaluate(self, schedule->min, point),
-                              (int32_t)self->evaluate(self, schedule->extent, point)};
+                              (int32_t)self->evaluate(self, schedule->extent, point), 0};
     else if (func->output_buffers.count)
         wide = self->arguments[func->output_buffers.items[0]->object.index].buffer->dimensions[d];
     bool is_usable = spans(wide, point[d]) && (int64_t)wide.min + wide.extent - 1 <= INT32_MAX;
-    return (HlcDimension){is_usable ? wide.min : point[d], is_usable ? wide.extent : 1};
+    return (HlcDimension){is_usable ? wide.min : point[d], is_usable ? wide.extent : 1, 0};
 }
 
 static HlcBuffer *new_buffer(Type type, int rank) {

@@ -351,7 +351,7 @@ Stage *func_define_over(Func *func, TermList args, TermList values, Domain *doma
 
 Stage *func_define_settled(Func *func, TermList args, TermList values) {
     const char *owner = arena_print(scratch_arena(), "This definition of %s", func->name);
-    return add_stage(&(Proposal){func, args, values, domain_of(values, owner)});
+    return add_stage(&(Proposal){func, args, values, domain_of(values, owner), NULL});
 }
 
 Stage *func_define(Func *func, TermList args, TermList values) {

@@ -303,7 +303,7 @@ const Stmt *overlap(const Level *level, const Stmt *loop, const Stmt *ahead) {
     Interval range = between(index_constant(graph, -1), last);
     Expr number = new_loop_variable(graph, "batch", level->depth - DEPTH_STEP / 2, range);
     const Stmt *sides[] = {batch_of(loop, number, batch), batch_of(ahead, plus(number, 1), batch)};
-    const Stmt *body = side_by_side(graph, (StmtList){sides, 2}, number->depth + 1);
+    const Stmt *body = side_by_side(graph, (StmtList){sides, 2, 2}, number->depth + 1);
     return stmt_new(graph,
                     (Stmt){STMT_FOR, body,
                            .loop = {number, range.min, range.max, LOOP_SERIAL, PARTITION_NEVER}});

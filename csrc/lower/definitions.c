@@ -23,7 +23,8 @@ static void add_external_plane(Lowering *lw, Array *array, const Parameter *buff
         PUSH(lw->arena, lw->storages, array->external);
     }
     const Argument *argument = &lw->checked[buffer->object.index];
-    PUSH(lw->arena, array->external->planes, (Plane){argument->value, argument->axes, buffer});
+    PUSH(lw->arena, array->external->planes,
+         (Plane){argument->value, argument->axes, .parameter = buffer});
 }
 
 static void declare_arrays(Lowering *lw) {

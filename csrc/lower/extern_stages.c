@@ -53,7 +53,8 @@ void await_answers(Lowering *lw, Definition *definition) {
     // Every definition has a value.
     if (!arguments.count) PUSH(lw->arena, definition->values, bool_constant(lw->graph, false));
     if (lw->answer_count > first_answer)
-        PUSH(lw->arena, lw->program->queries, (Query){func_index(definition->array), first_answer});
+        PUSH(lw->arena, lw->program->queries,
+             (Query){func_index(definition->array), .first_answer = first_answer});
 }
 
 // The slots of a call are laid out as driver/externs.h says.
@@ -68,7 +69,7 @@ static void pack_number(Packer *self, int64_t number) {
 }
 
 static Packer begin_call(Lowering *lw, const Level *level, const Array *array, bool is_dump) {
-    Packer self = {lw, level};
+    Packer self = {lw, .level = level};
     pack_number(&self, func_index(array));
     pack_number(&self, is_dump);
     return self;

@@ -159,7 +159,7 @@ static void add_identity(KeyMaker *self, const Production *production) {
 // The slots are as runtime/memo.h says.
 static const Stmt *call_cache(Lowering *lw, const Storage *storage, bool is_recall) {
     const Func *func = storage->array->func;
-    KeyMaker key = {lw, .seen = {.arena = scratch_arena()}}, slots = {lw};
+    KeyMaker key = {lw, .seen = {.arena = scratch_arena()}}, slots = {.lw = lw};
     add_identity(&key, storage->productions.items[0]);
     add_func(&key, func);
 
@@ -190,10 +190,10 @@ static const Stmt *call_cache(Lowering *lw, const Storage *storage, bool is_reca
 const Stmt *emit_recall(Lowering *lw, const Storage *storage, StmtKind kind, Expr is_active) {
     const Stmt *flag = lifetime(kind, storage->is_recalled, 1);
     if (kind == STMT_FREE) return flag;
-    Stmt skip = {STMT_STORE};
+    Stmt skip = {.kind = STMT_STORE};
     PUSH(lw->arena, skip.store.writes,
-         (Write){storage->is_recalled, index_constant(lw->graph, 0),
-                 bool_constant(lw->graph, true)});
+         (Write){storage->is_recalled, index_constant(lw->graph, 0), bool_constant(lw->graph, true),
+                 NULL});
     Expr is_needed = both(is_active, storage->productions.items[0]->is_needed);
     return sequence(lw->graph, flag,
                     branch(is_needed, call_cache(lw, storage, true), stmt_new(lw->graph, skip)));
@@ -236,7 +236,7 @@ const Stmt *with_fingerprints(Lowering *lw, const Stmt *body) {
         Expr memory = lw->memoizing->fingerprints[(*image)->object.index];
         if (!memory) continue;
         const Argument *argument = &lw->checked[(*image)->object.index];
-        KeyMaker slots = {lw};
+        KeyMaker slots = {.lw = lw};
         add_word(&slots, memory);
         add_word(&slots, argument->value);
         add_number(&slots, type_bytes((*image)->type));
@@ -247,7 +247,7 @@ const Stmt *with_fingerprints(Lowering *lw, const Stmt *body) {
             add_word(&slots, argument->axes[d].stride);
         }
         const Stmt *call =
-            service_call(lw->graph, "hlc_fingerprint", slots.words, (ExprList){&memory, 1});
+            service_call(lw->graph, "hlc_fingerprint", slots.words, (ExprList){&memory, 1, 1});
         const Stmt *start =
             sequence(lw->graph, lifetime(STMT_ALLOCATE, memory, FINGERPRINT_WORDS), call);
         body = sequence(lw->graph, sequence(lw->graph, start, body),

@@ -213,7 +213,7 @@ static void lay_out(Lowering *lw, Storage *storage) {
         Symbol symbol = {SYMBOL_MEMORY, array->name, .depth = storage->allocated_at->depth + 1,
                          .element = (*handle)->symbol->element};
         Expr memory = symbol_new(lw->graph, HANDLE, symbol, facts_of_type(HANDLE));
-        PUSH(lw->arena, storage->planes, (Plane){memory, axes, NULL});
+        PUSH(lw->arena, storage->planes, (Plane){memory, .axes = axes});
     }
     if (storage->copies) lay_out_ring(storage);
     if (storage->is_recalled) storage->first_step = 0;

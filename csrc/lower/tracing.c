@@ -217,7 +217,7 @@ static const Stmt *join_lanes(const Stmt *stmt, void *data) {
         !is_value(report->args[1], 1) || program->messages.items[report->payload].kind)
         return stmt;
     Lowering lw = {program->graph->arena, program->graph, .program = program};
-    Check event = {bool_constant(lw.graph, true)};
+    Check event = {.condition = bool_constant(lw.graph, true)};
     const Expr *hole = report->args + 2;
     FOR_EACH (part, program->messages.items[report->payload].parts) {
         if (part->text) {

@@ -92,7 +92,7 @@ static Expr coordinate_from(Lowering *lw, Expr e) {
 }
 
 static Frame new_frame(const Stage *stage, const Expr *vars, const Expr *rvars) {
-    return (Frame){stage, vars, rvars, false, {.arena = scratch_arena()}};
+    return (Frame){stage, vars, rvars, .done = {.arena = scratch_arena()}};
 }
 
 // Calls with equal coordinates share one frame, so an inlined stencil of stencils grows with the

@@ -27,7 +27,8 @@ typedef struct Entry {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t capacity = HLC_DEFAULT_MEMO_BYTES, used;
-static Entry ends = {&ends, &ends}; // Newer than the newest entry, and older than the oldest.
+static Entry ends = {.newer = &ends,
+                     .older = &ends}; // Newer than the newest entry, and older than the oldest.
 static Entry *buckets[BUCKET_COUNT];
 
 static void lock_cache(void) {
