@@ -293,4 +293,12 @@ void apply_splits(Lowering *lw, Nest *nest, Box variables) {
     }
     guard_with_predicate(&self, values);
     bound_iterations(&self, values);
+    // Unless a tail goes further, the loops cover just what was asked for, however they are split.
+    nest->whole = arena_copy(lw->arena, nest->whole,
+                             sizeof(Interval) * (size_t)nest->definition->variables.count);
+    for (int i = 0; i < stage->variables.count; i++) {
+        int position = position_in_definition(nest, &stage->variables.items[i]);
+        if (position >= 0 && !self.extents[i].may_stray)
+            nest->whole[position] = variables[position];
+    }
 }

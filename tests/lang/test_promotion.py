@@ -11,9 +11,51 @@ import halide_c as hl
 x = hl.Var("x")
 
 OPERATORS = ["add", "sub", "mul", "truediv", "floordiv", "mod", "lt", "eq"]
-UNARY = ["abs", "sqrt", "floor", "round", "fract", "exp", "sin", "tanh", "is_nan", "is_finite", "popcount", "count_leading_zeros", "likely", "strict_float", "u8", "i16_sat", "u64_sat", "f64", "logical_not"]
-BINARY = ["min", "max", "absd", "pow", "atan2", "hypot", "div_round_to_zero", "mod_round_to_zero", "saturating_add", "saturating_sub"]
-FIXED_POINT = ["widening_add", "widening_sub", "widening_mul", "widening_shift_left", "widening_shift_right", "widen_right_add", "halving_add", "halving_sub", "rounding_halving_add", "rounding_shift_right"]
+UNARY = [
+    "abs",
+    "sqrt",
+    "floor",
+    "round",
+    "fract",
+    "exp",
+    "sin",
+    "tanh",
+    "is_nan",
+    "is_finite",
+    "popcount",
+    "count_leading_zeros",
+    "likely",
+    "strict_float",
+    "u8",
+    "i16_sat",
+    "u64_sat",
+    "f64",
+    "logical_not",
+]
+BINARY = [
+    "min",
+    "max",
+    "absd",
+    "pow",
+    "atan2",
+    "hypot",
+    "div_round_to_zero",
+    "mod_round_to_zero",
+    "saturating_add",
+    "saturating_sub",
+]
+FIXED_POINT = [
+    "widening_add",
+    "widening_sub",
+    "widening_mul",
+    "widening_shift_left",
+    "widening_shift_right",
+    "widen_right_add",
+    "halving_add",
+    "halving_sub",
+    "rounding_halving_add",
+    "rounding_shift_right",
+]
 
 
 def integers(module, widths=(8, 16, 32, 64)):

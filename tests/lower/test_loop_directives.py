@@ -142,6 +142,16 @@ def test_a_sliding_region_that_is_split_twice_needs_no_more_input(factor):
     assert_array_equal(hl.jit(g, [image, width])(np.array([4, 5], np.int32), 1), [4, 5])
 
 
+def test_a_region_whose_ends_move_apart_needs_no_more_input_for_being_split():
+    image, f, g = hl.ImageParam(hl.Int(32), 1), hl.Func("f"), hl.Func("g")
+    f[x] = image[x]
+    g[x] = f[1] + f[x]
+    f.compute_at(g.split(x, xo, xi, 2), xo).split(x, xo, xi, 1).split(xo, yo, yi, 2)
+    for size in (3, 5):
+        values = np.arange(size, dtype=np.int32)
+        assert_array_equal(hl.jit(g, [image])(values), values + 1)
+
+
 @pytest.mark.parametrize("size", [1, 5, 31, 33])
 def test_default_tails_need_no_more_input_and_no_more_output(size):
     image, f, g = hl.ImageParam(hl.Int(32), 2), hl.Func("f"), hl.Func("g")
