@@ -109,7 +109,7 @@ def test_halving_crosses_the_middle_of_a_register_once():
     text = source(
         "asm", f.bound(x, 0, 99 * 8).vectorize(x, 8), [image], [noise("f4", 1600)], (792,)
     )
-    assert len(re.findall(r"\tvperm", text)) == 1
+    assert text.count("\tvshufps") == 4 * text.count("\tvperm") > 0
 
 
 MODES = {"repeat_edge": "edge", "mirror_interior": "reflect", "repeat_image": "wrap"}
