@@ -102,4 +102,7 @@ class GpuScheduler(Scheduler):
         path = super()._place(func)
         if path and _count(path, BLOCKS + THREADS) and self.draft.chance(0.15, "storage"):
             self.draft.schedule(f"{func.name}.store_in(hl.MemoryType.GPUShared)")
+        fits_texture = 1 <= func.rank <= 3 and not any("64" in kind for kind in func.types)
+        if path == () and fits_texture and self.draft.chance(0.3, "storage"):
+            self.draft.schedule(f"{func.name}.store_in(hl.MemoryType.GPUTexture)")
         return path

@@ -33,24 +33,27 @@ def in_torch(job, image, second, device="cuda"):
         grid = np.float32(places / [width - 1, height - 1] * 2 - 1)
         fixed = torch.from_numpy(np.ascontiguousarray(grid))[None].to(device)
 
+    # Plain values, since a NumPy object would break the compiled graph.
+    kind, is_bytes, white, shape = job.kind, job.dtype == np.uint8, jobs.white(job), image.shape
+
     def finished(values):
-        values = values * 255 if job.kind == "table" and job.dtype == np.uint8 else values
-        values = (values + 0.5).to(torch.uint8) if job.dtype == np.uint8 else values
-        return values.reshape(image.shape)
+        values = values * 255 if kind == "table" and is_bytes else values
+        values = (values + 0.5).to(torch.uint8) if is_bytes else values
+        return values.reshape(shape)
 
     def by_grid_sample(pixels, fixed):
-        if job.kind == "table":
-            grid = pixels[None, None, ..., :3].float() * (2 / jobs.white(job)) - 1
+        if kind == "table":
+            grid = pixels[None, None, ..., :3].float() * (2 / white) - 1
             return finished(grid_sample(fixed, grid, **options)[0, :, 0].permute(1, 2, 0))
         planes = pixels.permute(2, 0, 1)[None].float()
         return finished(grid_sample(planes, fixed, **options)[0].permute(1, 2, 0))
 
     def by_indexing(pixels, given):
         source, coords = pixels, given
-        if job.kind == "table":
-            scale = (jobs.TABLE_SIDE - 1) / jobs.white(job)
+        if kind == "table":
+            scale = (jobs.TABLE_SIDE - 1) / white
             source, coords = given, [pixels[..., c].float() * scale for c in range(3)]
-        if job.kind == "affine":
+        if kind == "affine":
             xs, ys = (torch.arange(n, device=device).float() for n in (width, height))
             coords = [xs * given[d, 0] + (ys[:, None] * given[d, 1] + given[d, 2]) for d in (0, 1)]
         total = 0
@@ -63,8 +66,9 @@ def in_torch(job, image, second, device="cuda"):
             total = total + source[tuple(index)].float() * weight[..., None]
         return finished(total)
 
-    torch.compiler.reset()  # The jobs share these functions' code, and would exhaust its cache.
-    sample, index = (torch.compile(f, dynamic=False) for f in (by_grid_sample, by_indexing))
+    sample, index = (
+        torch.compile(f, dynamic=False, fullgraph=True) for f in (by_grid_sample, by_indexing)
+    )
     return {
         "grid_sample": lambda: by_grid_sample(pixels, fixed),
         "torch.compile of grid_sample": lambda: sample(pixels, fixed),

@@ -132,24 +132,25 @@ static Shifted unclamped(Finder *self, Expr e) {
 }
 
 // Only a whole offset is sure to fit in narrow lanes, so the first of a family stands for the rest.
-static void share_offsets(Finder *self, ExprList *offsets) {
-    Map leaders = {.arena = scratch_arena()};
+static void share_offsets(Finder *self, Interior *interior) {
+    Map families = {.arena = scratch_arena()};
     FOR_EACH (item, self->gathers) {
-        Expr gather = *item;
+        Expr gather = *item, memory = gather->args[0];
         Shifted offset = unclamped(self, gather->args[1]);
-        const Shifted *leader = map_get(&leaders, KEY(offset.vector));
-        if (!leader) {
-            Shifted whole = {add(offset.vector, offset.shift), offset.shift};
-            leader = arena_copy(scratch_arena(), &whole, sizeof whole);
-            map_put(&leaders, KEY(offset.vector), leader);
-            PUSH(scratch_arena(), *offsets, whole.vector);
+        Taps *taps = map_get(&families, KEY(offset.vector));
+        if (!taps) {
+            taps = NEW(scratch_arena(), Taps);
+            *taps = (Taps){add(offset.vector, offset.shift), memory, int_like(offset.shift, 0),
+                           offset.shift};
+            map_put(&families, KEY(offset.vector), taps);
+            PUSH(scratch_arena(), interior->taps, taps);
         }
-        Expr distance = broadcast(sub(offset.shift, leader->shift), gather->type.lanes);
-        Expr shared = is_value(distance, 0)
-                          ? leader->vector
-                          : plain_node(OP_ADD, distance->type, leader->vector, distance);
-        map_put(&self->rewriter.done, KEY(gather),
-                load(gather->type, gather->args[0], shared, NULL));
+        Expr distance = sub(offset.shift, taps->shift), shared = taps->offsets;
+        if (memory == taps->memory) taps->reach = maximum(taps->reach, distance);
+        if (!is_value(distance, 0))
+            shared =
+                plain_node(OP_ADD, shared->type, shared, broadcast(distance, shared->type.lanes));
+        map_put(&self->rewriter.done, KEY(gather), load(gather->type, memory, shared, NULL));
     }
 }
 
@@ -174,7 +175,7 @@ bool find_interior(const Stmt *loop, Interior *interior) {
             PUSH(scratch_arena(), self.written, write->memory);
     visit_stmt_nodes(loop->body, &(Map){.arena = scratch_arena()}, note_gather, &self);
     *interior = (Interior){0};
-    share_offsets(&self, &interior->offsets);
+    share_offsets(&self, interior);
     interior->condition = self.has_neighbours ? condition_of(&self) : NULL;
     if (interior->condition) interior->body = rewrite_stmt(&self.rewriter, graph, loop->body);
     return interior->condition != NULL;

@@ -83,11 +83,11 @@ static void note_uses(const Stmt *stmt, void *self) {
 
 // The early values that late ones use.
 static ExprList choose_staged(Expr variable, const Interior *interior) {
-    Stager stager = {variable, .usages = {.arena = scratch_arena()}}, *self = &stager;
+    Stager *self = &(Stager){variable, .usages = {.arena = scratch_arena()}};
     ExprList staged = {0};
     note_uses(interior->body, self);
-    FOR_EACH (offset, interior->offsets)
-        make_early(self, *offset);
+    FOR_EACH (taps, interior->taps)
+        make_early(self, (*taps)->offsets);
     FOR_EACH (node, self->nodes)
         if (is_better_early(self, *node)) make_early(self, *node);
     FOR_EACH (node, self->nodes)
@@ -126,26 +126,13 @@ static Expr stage_value(Batch *batch, Expr e) {
     return cast(e->type, loaded);
 }
 
-// Rows are walked downwards as a rule, so the last tap is the one that is not yet in the cache.
-static bool find_last_tap(Expr e, void *data) {
-    Expr *found = data; // The shared offsets, and the tap.
-    Expr offset = e->op == OP_LOAD ? e->args[1] : NULL;
-    if (offset && offset->op == OP_ADD && offset->args[0] == found[0]) found[1] = e;
-    return e->flags & READS_MEMORY;
-}
-
-static void prefetch_taps(Batch *batch, const Interior *interior) {
-    FOR_EACH (offsets, interior->offsets) {
-        Expr found[2] = {*offsets, NULL};
-        visit_stmt_nodes(interior->body, &(Map){.arena = scratch_arena()}, find_last_tap,
-                         (void *)found);
-        if (!found[1]) continue;
-        Expr first =
-            cast(INDEX, slice(cast(INT(32), rewrite(&batch->plain.rewriter, *offsets)), 0, 1, 1));
-        Expr distance = rewrite(&batch->plain.rewriter, slice(found[1]->args[1]->args[1], 0, 1, 1));
-        Stmt prefetch = {STMT_PREFETCH, .prefetch = {found[1]->args[0], add(first, distance)}};
-        append_stmt(batch->graph, &batch->stores, stmt_new(batch->graph, prefetch));
-    }
+// Rows are walked downwards as a rule, so the farthest tap is the one not yet in the cache.
+static void prefetch_taps(Batch *batch, Taps taps) {
+    Expr offsets = cast(INT(32), rewrite(&batch->plain.rewriter, taps.offsets));
+    Expr farthest =
+        add(cast(INDEX, slice(offsets, 0, 1, 1)), rewrite(&batch->plain.rewriter, taps.reach));
+    Stmt prefetch = {STMT_PREFETCH, .prefetch = {taps.memory, farthest}};
+    append_stmt(batch->graph, &batch->stores, stmt_new(batch->graph, prefetch));
 }
 
 static const Stmt *serial_loop(Expr variable, const Stmt *body) {
@@ -157,7 +144,8 @@ static const Stmt *serial_loop(Expr variable, const Stmt *body) {
 static const Stmt *in_batches(const Stmt *loop, const Interior *interior, ExprList staged) {
     Expr old = loop->loop.variable, min = loop->loop.min, max = loop->loop.max;
     Graph *graph = old->graph;
-    int size = (int)greater(BATCH_LANES / interior->offsets.items[0]->type.lanes, SHORTEST_LOOP);
+    int size =
+        (int)greater(BATCH_LANES / interior->taps.items[0]->offsets->type.lanes, SHORTEST_LOOP);
     Expr number =
         new_loop_variable(graph, "batch", old->depth,
                           between(int_like(old, 0), divide(sub(max, min), int_like(old, size))));
@@ -174,7 +162,8 @@ static const Stmt *in_batches(const Stmt *loop, const Interior *interior, ExprLi
     Expr is_inside = stage_value(&batch, interior->condition);
     const Stmt *inside = rewrite_stmt(&late.rewriter, graph, interior->body);
     const Stmt *near_edge = rewrite_stmt(&batch.plain.rewriter, graph, loop->body);
-    prefetch_taps(&batch, interior);
+    FOR_EACH (taps, interior->taps)
+        prefetch_taps(&batch, **taps);
 
     StmtList body = batch.allocations;
     append_stmt(graph, &body, serial_loop(slot, block_of(graph, batch.stores)));
