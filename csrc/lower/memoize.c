@@ -11,6 +11,7 @@
 
 #include "arith/build.h"
 #include "base/stack.h"
+#include "lang/contextual.h"
 #include "lower/messages.h"
 #include "lower/passes.h"
 #include "lower/requests.h"
@@ -124,6 +125,11 @@ static void add_term(KeyMaker *self, const Term *term) {
 
 static void add_func(KeyMaker *self, const Func *func) {
     if (!is_new(self, func)) return;
+    if (func->output_buffers.count && may_keep_old_values(func))
+        fail(ERROR_SCHEDULE,
+             "Nothing that reads the output %s (%s) can be memoized, because undef keeps whatever "
+             "its buffer holds.",
+             func->name, func->place);
     FOR_EACH (item, func->stages) {
         const Stage *stage = *item;
         FOR_EACH (arg, stage->args)
@@ -145,7 +151,8 @@ static void add_identity(KeyMaker *self, const Production *production) {
     memcpy(digest, snapshot->key, sizeof digest);
     for (int i = 0; i < COUNT_OF(digest); i++)
         add_number(self, digest[i]);
-    add_number(self, 2 * func_index(production->array) + wants_fast_math(self->lw));
+    add_number(self, func_index(production->array));
+    add_number(self, 2 * wants_fast_math(self->lw) + (self->lw->program->offload != NULL));
     add_word(self, production->storage->count);
     for (int d = 0; d < production->array->rank; d++) {
         const Axis *axis = &production->storage->planes.items[0].axes[d];

@@ -108,6 +108,13 @@ def test_pipelines_do_not_mistake_each_others_values(target):
         assert hl.lambda_func(x, table.compute_root().memoize()[x]).realize([1], target)[0] == value
 
 
+def test_what_reads_an_output_that_is_updated_in_place_is_refused(target):
+    kept = hl.lambda_func(x, hl.undef(hl.Int(32)))
+    copy = hl.lambda_func(x, kept[x]).compute_root().memoize()
+    with pytest.raises(hl.ScheduleError, match="undef"):
+        hl.Pipeline([kept, hl.lambda_func(x, copy[x])]).realize([2], target)
+
+
 @pytest.mark.parametrize(
     ("schedule", "message"),
     [
