@@ -8,6 +8,7 @@
 #include "arith/range.h"
 #include "arith/solve.h"
 #include "base/text.h"
+#include "lang/contextual.h"
 #include "lower/fusion.h"
 #include "lower/messages.h"
 #include "lower/passes.h"
@@ -76,6 +77,8 @@ static TailStrategy tail_of(const Splitter *self, const Split *split) {
     // Points beyond a sliding window's front would overwrite ones that are still in use.
     if (whole->dimensions & nest->production->slid_dimensions) return TAIL_GUARD_WITH_IF;
     if (split->tail != TAIL_AUTO) return split->tail;
+    // What undef keeps is read, and so two threads must not share a point.
+    if (may_keep_old_values(nest->schedule->func)) return TAIL_GUARD_WITH_IF;
     // A print or a requirement would give away the extra points, and what they were made from.
     if (is_cautious(self->lw, GUARD_TAILS) || self->lw->has_effects ||
         nest->schedule->variables.items[split->whole].is_reduction)

@@ -139,6 +139,15 @@ def test_evaluate_gives_python_numbers():
     assert hl.evaluate_may_gpu(hl.sum(hl.RDom([(0, 5)]).x)) == 10
 
 
+def test_tiles_that_keep_old_values_do_not_overlap():
+    f, data = (
+        hl.lambda_func(x, hl.select(x % 2 == 0, x, hl.undef(hl.Int(32)))),
+        np.full(20, -1, "i4"),
+    )
+    f.gpu_tile(x, y, 8).realize(dst=data, target="host-simulator")
+    assert list(data) == [-1 if i % 2 else i for i in range(20)]
+
+
 def test_undef_and_gather_are_scheduled_automatically():
     f = hl.Func()
     f[x, y] = hl.undef(hl.Int(32))
