@@ -215,7 +215,7 @@ def against_reference(
     except hl.ScheduleError as error:
         return f"illegal schedule: {error}"
     except hl.DeviceError as error:
-        if re.search(r"\) needs \d+ (threads|bytes of local)", str(error)):
+        if re.search(r"\) needs \d+ (threads|bytes of local)|CL_OUT_OF_RES", str(error)):
             return f"past a device's limit: {error}"
         raise
     except hl.BoundsError as error:

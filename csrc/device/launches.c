@@ -113,7 +113,8 @@ static bool enqueue(Launch *self, const uint64_t *slots) {
             local, 0, NULL, NULL))
         return hlc_complain(complaint,
                             "%s could not launch %s in %zu x %zu x %zu threads, in groups of %zu x "
-                            "%zu x %zu. %s Smaller tiles need fewer resources.",
+                            "%zu x %zu. %s If it ran out of registers, use fewer threads in "
+                            "gpu_tile or gpu_threads, or a constant number.",
                             self->device->info.limits.name, description->stage, global[0],
                             global[1], global[2], local[0], local[1], local[2], failure.text);
     if (++self->device->usage.launches % LONGEST_BACKLOG == 0 &&

@@ -68,13 +68,28 @@ static const char *literal(const Writer *writer, Expr e) {
 
 // Variables.
 
+// NVIDIA's compiler makes one instruction of `max(min(a, b), 0)`, and then gets `== a` of it wrong.
+// So a clamp that is compared is given a zero that the compiler cannot see.
+static void note_compared(Writer *writer, Expr e) {
+    if (!is_integer(e->type) || (e->op != OP_MIN && e->op != OP_MAX && e->op != OP_CAST) ||
+        map_get(&writer->is_compared, KEY(e)))
+        return;
+    check_stack();
+    map_put(&writer->is_compared, KEY(e), e);
+    for (int i = 0; i < e->count; i++)
+        note_compared(writer, e->args[i]);
+}
+
 static void count_use(Expr e, void *data) {
     Writer *writer = data;
     intptr_t count = (intptr_t)map_get(&writer->use_counts, KEY(e));
     map_put(&writer->use_counts, KEY(e), (const void *)(count + 1));
     check_stack();
-    for (int i = 0; count == 0 && i < e->count; i++)
+    for (int i = 0; count == 0 && i < e->count; i++) {
+        if (writer->is_compared.arena && op_is(e->op, OP_IS_COMPARISON))
+            note_compared(writer, e->args[i]);
         count_use(e->args[i], writer);
+    }
 }
 
 static void count_in(const Stmt *stmt, void *writer) {
@@ -156,7 +171,7 @@ static const char *symbol_of(Op op) {
 
 // C computes narrow integers as ints.
 static const char *narrowed(const Writer *writer, Type type, const char *text) {
-    if (is_float(type) || type.bits >= 32) return text;
+    if (type.bits >= 32) return text;
     return is_bool(type) ? FORMAT("(bool)(%s & 1)", text)
                          : FORMAT("(%s)%s", value_type(writer, type), text);
 }
@@ -192,6 +207,10 @@ static const char *call(Writer *writer, const char *function, Expr e) {
 
 // The built-ins for floats treat NaN and zeros in their own way.
 static const char *extremum(Writer *writer, Expr e) {
+    if (e->op == OP_MAX && is_value(e->args[1], 0) && !is_bool(e->type) &&
+        map_get(&writer->is_compared, KEY(e)))
+        return FORMAT("max(%s, (%s)get_global_offset(0))", bare(operand(writer, e->args[0])),
+                      value_type(writer, e->type));
     if (!is_float(e->type) && !is_bool(e->type)) return call(writer, op_table[e->op].spelling, e);
     const char *a = named(writer, e->args[0]), *b = named(writer, e->args[1]);
     return FORMAT("(%s %s %s ? %s : %s)", a, e->op == OP_MIN ? "<" : ">", b, a, b);

@@ -99,7 +99,7 @@ def test_resident_buffers_stay_on_the_device(double, device):
     assert isinstance(result, hl.Buffer)
     assert result.device_dirty()
     assert (result.width(), result.height(), result.type()) == (12, 6, hl.Int(32))
-    assert device.usage()[2:] == (before.uploaded, before.downloaded, before.launches + 2)
+    assert device.usage()[2:5] == (before.uploaded, before.downloaded, before.launches + 2)
     copy = np.asarray(result)
     np.testing.assert_array_equal(copy, 4 * grid())
     copy[...] = 0
@@ -341,9 +341,9 @@ kernel._probed(last_pass="no place_barriers")(data, shape=256)
 
 @pytest.mark.slow
 def test_a_profile_counts_a_kernels_time():
-    g, f, r = hl.Func("g"), hl.Func("f"), hl.RDom([(0, 20000)])
+    g, f, r = hl.Func("heavy"), hl.Func("light"), hl.RDom([(0, 20000)])
     g[x] = hl.sum(hl.sqrt(hl.f32(x + r.x)))
     f[x] = g[x]
     g.compute_root().gpu_tile(x, xi, 64)
     profile = hl.jit(f, target="host-opencl").profile(shape=256)
-    assert profile[g.name()].seconds > 5 * profile[f.name()].seconds
+    assert profile["heavy"].seconds > 5 * profile["light"].seconds

@@ -1,5 +1,8 @@
 """A device gives the reference evaluator's bits, for every operation and type, and any name."""
 
+import itertools
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -34,6 +37,7 @@ def operands(dtype):
 def operations(a, b, p):
     common = [a + b, a - b, a * b, a / b, a / 7, hl.min(a, b), hl.max(a, p), hl.abs(a), -a]
     common += [a < b, a == b, hl.select((a <= b) & ~(a == p), a, b)]
+    common += [hl.f32(hl.select(a < b, a, b))]
     common += [hl.cast(each, a) for each in (*TYPES.values(), hl.Bool())]
     if not a.type().is_float():
         counts = [hl.popcount(a), hl.count_leading_zeros(a), hl.count_trailing_zeros(a)]
@@ -102,6 +106,35 @@ def test_division_and_boolean_vectors(either_target):
     assert overflowed[1] == -(2**31)
     assert values.tolist() == [9, 9, 1, 2, 3, 4, 9, 9]
     assert tests.view(np.uint8).tolist() == [0, 0, 1, 1, 0, 0, 0, 0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("dtype", [np.int16, np.int32, np.uint32, np.int64])
+def test_a_clamp_can_be_compared_with_what_it_clamps(dtype):
+    """Each comparison has a kernel of its own, where a compiler may fuse it with the clamp."""
+    data, limit = hl.ImageParam(TYPES[dtype], 1, "data"), hl.Param(TYPES[dtype], "limit")
+    clamps = [
+        lambda m, a, n: m.maximum(m.minimum(a, n), 0),
+        lambda m, a, n: m.minimum(m.maximum(a, 0), n),
+        lambda m, a, n: m.maximum(m.minimum(a, n), 1),
+        lambda m, a, n: m.minimum(a, n),
+    ]
+    tests = [
+        lambda c, a, n: c == a,
+        lambda c, a, n: c != n,
+        lambda c, a, n: c < a,
+        lambda c, a, n: a <= c,
+    ]
+    values, funcs, expected = np.arange(-8, 8).astype(dtype), [], []
+    for clamp, test in itertools.product(clamps, tests):
+        clamped = clamp(SimpleNamespace(minimum=hl.min, maximum=hl.max), data[x], limit)
+        funcs.append(hl.Func())
+        funcs[-1][x] = hl.select(test(clamped, data[x], limit), clamped, 77)
+        funcs[-1].gpu_tile(x, xi, 8)
+        clamped = clamp(np, values, 3)
+        expected.append(np.where(test(clamped, values, 3), clamped, 77).tolist())
+    results = hl.jit(funcs, [data, limit], target="host-opencl")(values, 3)
+    assert [result.tolist() for result in results] == expected
 
 
 def test_any_name_is_safe():
