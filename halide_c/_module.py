@@ -16,7 +16,14 @@ if TYPE_CHECKING:
     from ._aot.outputs import Library
     from ._buffer import Buffer
 
-__all__ = ["LinkageType", "Module", "OutputFileType", "compile_standalone_runtime", "link_modules"]
+__all__ = [
+    "LinkageType",
+    "Module",
+    "OutputFileType",
+    "compile_standalone_runtime",
+    "install_dir",
+    "link_modules",
+]
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -58,6 +65,11 @@ class LinkageType(Choice):
     @property
     def _has_argv(self) -> bool:
         return self in (LinkageType.ExternalPlusArgv, LinkageType.ExternalPlusMetadata)
+
+
+def install_dir() -> str:
+    """The folder that the package is in."""
+    return os.path.dirname(__file__)
 
 
 def write_file(path: FilePath, content: bytes | str) -> None:

@@ -221,7 +221,7 @@ class OutputImageParam(_native.Reference):
         _native.set_host_alignment(self, bytes)
         return self
 
-    def store_in(self, memory_type: MemoryType, /) -> Self:
+    def store_in(self, memory_type: MemoryType) -> Self:
         """With `MemoryType.GPUTexture`, GPU kernels read or write it as an OpenCL image."""
         _native.store_image_in(self, memory_type)
         return self

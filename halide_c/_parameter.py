@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _native
+from ._enums import MemoryType
 from ._expr import Expr, ExprLike, Range
 from ._native import HalideError
 from ._param import Dimension, ImageParam, OutputImageParam, Param
@@ -184,6 +185,14 @@ class Parameter:
     def set_host_alignment(self, bytes: int) -> None:
         """Requires that its first element's address is a multiple of this power of two."""
         self._image.set_host_alignment(bytes)
+
+    def memory_type(self) -> MemoryType:
+        """How GPU kernels reach it: GPUTexture, or else Auto."""
+        return MemoryType.GPUTexture if _native.is_texture(self._source) else MemoryType.Auto
+
+    def store_in(self, memory_type: MemoryType) -> None:
+        """Chooses how GPU kernels reach it."""
+        self._image.store_in(memory_type)
 
     def _dimension(self, dim: int) -> Dimension:
         return self._image.dim(dim)

@@ -89,6 +89,10 @@ class Type:
         """Whether it is a float or a bfloat."""
         return self._fields[0] in (_FLOAT, _BFLOAT)
 
+    def is_bfloat(self) -> bool:
+        """Whether it is a bfloat: the top half of a float32."""
+        return self._fields[0] == _BFLOAT
+
     def is_handle(self) -> bool:
         """Whether it is an opaque pointer."""
         return self._fields[0] == _HANDLE

@@ -21,6 +21,11 @@ GUARDED(declared_terms, module, args) {
     return Py_NewRef(terms);
 }
 
+GUARDED(is_texture, module, object) {
+    const Parameter *parameter = to_object(object, OBJECT_PARAMETER, "a parameter");
+    return PyBool_FromLong(parameter->is_texture);
+}
+
 GUARDED(constant_value, module, value) {
     Term *term = to_optional_term(value);
     Bits bits;
@@ -46,6 +51,7 @@ static PyMethodDef functions[] = {
     {"declared_terms", declared_terms, METH_VARARGS,
      "A scalar's estimate; or a dimension's min, extent and stride, and the first two's "
      "estimates."},
+    {"is_texture", is_texture, METH_O, "Whether an image is stored in GPUTexture."},
     {"constant_value", constant_value, METH_O, "The number that an Expr comes to, or None."},
     {0},
 };
