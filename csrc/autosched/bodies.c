@@ -171,7 +171,8 @@ static void block_product(const Planner *planner, Sweep *sweep) {
 
 bool lives_in_registers(const Source *source) {
     if (!source->is_pointwise || source->is_left) return false;
-    return source->role == ROLE_TURNING || LAST(source->sweeps)->is_product;
+    const Sweep *last = LAST(source->sweeps);
+    return source->role == ROLE_TURNING || (last->is_product && last->bound);
 }
 
 // Makes a step of `sweep` cover what a step of `model` does of the Func that `edge` leads to.

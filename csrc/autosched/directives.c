@@ -111,7 +111,7 @@ FactorNames factor_names(const Stage *stage) {
 
 // Rewrites.
 
-static void factor(const Rewrite *rewrite, Stage *stage) {
+static Func *factor(const Rewrite *rewrite, Stage *stage) {
     FactorNames names = factor_names(stage);
     LoopNames rvars = {0}, vars = {0};
     if (rewrite->lanes) {
@@ -127,17 +127,16 @@ static void factor(const Rewrite *rewrite, Stage *stage) {
         PUSH(scratch_arena(), rvars, strips);
         PUSH(scratch_arena(), vars, (LoopName){names.strip_var, false});
     }
-    stage_rfactor(stage, rvars, vars);
+    return stage_rfactor(stage, rvars, vars);
 }
 
 void apply_rewrite(const Rewrite *rewrite, FuncList funcs, ParameterList parameters, Map *roles) {
     static const Role buffer = ROLE_BUFFER;
-    if (rewrite->kind == REWRITE_FACTOR) {
-        factor(rewrite, funcs.items[rewrite->func]->stages.items[rewrite->stage]);
-        return;
-    }
-    Object *source = rewrite->func < 0 ? &parameters.items[rewrite->image]->object
-                                       : &funcs.items[rewrite->func]->object;
+    Func *func = rewrite->func < 0 ? NULL : funcs.items[rewrite->func];
+    if (func && rewrite->kind == REWRITE_FACTOR)
+        func = factor(rewrite, func->stages.items[rewrite->stage]);
+    if (rewrite->role == ROLE_NONE) return;
+    Object *source = func ? &func->object : &parameters.items[rewrite->image]->object;
     Func *wrapper = source_in(source, (FuncList){0});
     map_put(roles, KEY(wrapper), &rewrite->role);
     if (rewrite->is_twice) map_put(roles, KEY(source_in(&wrapper->object, (FuncList){0})), &buffer);

@@ -35,7 +35,7 @@ void add_loop(Builder *self, int v, int count, LoopKind kind) {
     bool is_block = kind == LOOP_VECTORIZED || kind == LOOP_UNROLLED;
     bool needs_phase = sweep->source->buffer && v == sweep->lanes && sweep->period > 1;
     bool is_guarded = !is_block || needs_phase || sweep->definition->stage->index > 0 ||
-                      self->planner->has_effects || self->planner->is_gpu;
+                      self->planner->has_effects;
     self->trips[self->loops.count] = count ? fmin(count, trips_left(self, v)) : trips_left(self, v);
     self->covered[v] *= self->trips[self->loops.count];
     self->finished |= count ? 0 : 1U << v;

@@ -54,7 +54,7 @@ typedef struct Rewrite {
     RewriteKind kind;
     int func, image; // One is -1.
 
-    Role role;     // Of the wrapper...
+    Role role;     // Of the wrapper, which an intermediate has only if this is not ROLE_NONE...
     bool is_twice; // ...which may have a wrapper of its own, as its buffer.
 
     // With neither lanes nor strips, the intermediate takes over the whole reduction.

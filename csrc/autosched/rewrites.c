@@ -96,15 +96,18 @@ static bool is_read_only_by(const Planner *planner, const Array *array, const Sw
     return true;
 }
 
-// Sums stay in registers only if they are computed a block at a time, inside a consumer.
+// Sums stay in registers only if they are computed a block at a time, inside a consumer. That
+// must be a first definition, whose blocks can all be whole.
 static void prepare_product(Planner *planner, const Sweep *sweep, const Array *operand) {
     Source *source = sweep->source;
     if (source->buffer) {
         if (!sweep->freedom.starts_at_zero && !sweep->freedom.may_regroup) return;
         PUSH(planner->arena, planner->plan.rewrites,
              (Rewrite){REWRITE_FACTOR, source->index, NONE,
+                       planner->is_gpu ? ROLE_NONE : ROLE_BUFFER,
                        .stage = sweep->definition->stage->index});
-    } else if (!source->is_pointwise) {
+    } else if (!source->is_pointwise ||
+               (!planner->is_gpu && source->uses.items[0].reader->definition->stage->index > 0)) {
         wrap_source(planner, source, ROLE_BUFFER, false);
     }
     if (planner->is_gpu || !operand || !is_read_only_by(planner, operand, sweep)) return;

@@ -379,7 +379,7 @@ static void write_factoring(Writer *writer, const Stage *stage, const Rewrite *r
         text_print(&pairs, "%s(%s, %s)", rewrite->lanes ? ", " : "", strips,
                    loop_named(writer, names.strip_var, false));
     }
-    text_print(line, ".rfactor([%s])\n", text_string(&pairs));
+    text_print(line, ".rfactor([%s])%s\n", text_string(&pairs), rewrite->role ? ".in_()" : "");
 }
 
 const char *rewrites_text(Arena *arena, const Snapshot *snapshot, const Rewrite *rewrites,

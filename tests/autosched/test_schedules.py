@@ -181,7 +181,7 @@ def test_a_product_is_blocked_and_still_adds_in_order():
     kernel, a, b = hl.jit(total, inputs), noise((61, 50)), noise((50, 75))
     expected = np.cumsum(a[:, :, None] * b, axis=1, dtype=np.float32)[:, -1]
     assert_array_equal(kernel(a, b, shape=(61, 75)), expected)
-    assert re.search(r"unroll\(yu\)", line_of(kernel.source("schedule"), r"total\w*_intm"))
+    assert re.search(r"update\(0\).*unroll\(xu\).unroll\(yu\)", kernel.source("schedule"))
 
 
 @pytest.mark.parametrize("target", ["host", "host-simulator"])
