@@ -31,6 +31,7 @@ test-full: test
 	$(PYTHON) -m pytest -q -n auto --dist worksteal -m slow
 	$(PYTHON) -m fuzz --seed $(SEED) --minutes 2
 	$(PYTHON) -m fuzz --seed $(SEED) --minutes 1 --oracle halide
+	$(PYTHON) -m fuzz --seed $(SEED) --minutes 1 --oracle automatic
 	$(MAKE) test-llvm
 	$(MAKE) test-install FRAMEWORKS=1
 
