@@ -21,6 +21,16 @@ def elapsed(function):
     return time.perf_counter() - start
 
 
+def seconds_each(launch, wait, count):
+    """For work that a device queues: `launch` starts one run, and `wait` waits for all."""
+    wait()
+    start = time.perf_counter()
+    for _ in range(count):
+        launch()
+    wait()
+    return (time.perf_counter() - start) / count
+
+
 def take_turns(functions, seconds):
     """Each function's best time, from about `seconds` apiece of turns in a changing order."""
     best = dict.fromkeys(functions, math.inf)

@@ -2,7 +2,6 @@
 
 import math
 import statistics
-import time
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from benchmarks import pipelines
 from benchmarks.contenders import CONTENDERS
 from benchmarks.gpu import bandwidth
 from benchmarks.gpu.entrants import makers
+from benchmarks.machine import seconds_each
 
 FRAME = (7680, 4320)  # Several times any device's caches.
 ROUNDS, BATCH_SECONDS = 9, 0.005
@@ -50,15 +50,6 @@ def prepare(name, options):
                 f"{name}: {who} is left out: {type(error).__name__}: {str(error)[:300]}", flush=True
             )
     return entrants
-
-
-def seconds_each(launch, wait, count):
-    wait()
-    start = time.perf_counter()
-    for _ in range(count):
-        launch()
-    wait()
-    return (time.perf_counter() - start) / count
 
 
 def measure(entrants):

@@ -9,12 +9,12 @@ import functools
 import math
 import multiprocessing
 import statistics
-import time
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
 import halide_c as hl
+from benchmarks import machine
 from benchmarks.sampling import jobs, peers
 
 ROUNDS, BATCH_SECONDS = 7, 0.004
@@ -102,21 +102,16 @@ def right_entrants(job, inputs, shapes):
     return entrants
 
 
-def seconds_each(entrant, count):
+def time_batch(entrant, count):
     launch, wait, _ = entrant
     launch()  # Changing from one library's context to another's takes a while.
-    wait()
-    start = time.perf_counter()
-    for _ in range(count):
-        launch()
-    wait()
-    return (time.perf_counter() - start) / count
+    return machine.seconds_each(launch, wait, count)
 
 
 def measure(entrants):
-    counts = {who: math.ceil(BATCH_SECONDS / seconds_each(e, 2)) for who, e in entrants.items()}
+    counts = {who: math.ceil(BATCH_SECONDS / time_batch(e, 2)) for who, e in entrants.items()}
     rounds = [
-        {who: seconds_each(entrant, counts[who]) for who, entrant in entrants.items()}
+        {who: time_batch(entrant, counts[who]) for who, entrant in entrants.items()}
         for _ in range(ROUNDS)
     ]
     return {who: statistics.median(each[who] for each in rounds) for who in entrants}

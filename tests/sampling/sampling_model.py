@@ -20,6 +20,7 @@ OPENCL_MODES = [
 ALL_MODES = list(itertools.product(ADDRESSING, ["nearest", "linear", "cubic"], [False, True]))
 # PoCL takes about a second over each program.
 SLOW_DEVICE = pytest.param("host-opencl", marks=pytest.mark.slow)
+SIZES_ON_A_DEVICE = [(7, 5), *(pytest.param(s, marks=pytest.mark.slow) for s in [(7,), (7, 2, 3)])]
 WILD = f32([np.nan, np.inf, -np.inf, 3e9, -3e9, 3e38, -3e38, 2**31, -(2**31), -1e-9, -0.0, 1e-42])
 
 

@@ -5,6 +5,7 @@ import pytest
 from sampling_model import (
     ALL_MODES,
     OPENCL_MODES,
+    SIZES_ON_A_DEVICE,
     coordinates,
     expected,
     f32,
@@ -37,7 +38,7 @@ def test_the_sixteen_opencl_combinations(target, rank):
     check_modes(target, rank, OPENCL_MODES)
 
 
-@pytest.mark.parametrize("sizes", [(7,), (7, 5), (7, 2, 3)])
+@pytest.mark.parametrize("sizes", SIZES_ON_A_DEVICE)
 def test_the_sixteen_combinations_on_a_device(sizes):
     random = np.random.default_rng(0)
     image = random.random(sizes[::-1], f32)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from sampling_model import (
     OPENCL_MODES,
+    SIZES_ON_A_DEVICE,
     SLOW_DEVICE,
     coordinates,
     expected,
@@ -44,13 +45,15 @@ def off_the_seams(points, sizes, normalized):
 
 
 @pytest.mark.parametrize("target", DEVICES)
-@pytest.mark.parametrize("sizes", [(7,), (7, 5), (7, 2, 3)])
+@pytest.mark.parametrize("sizes", SIZES_ON_A_DEVICE)
 def test_the_sixteen_combinations(target, sizes):
     image = RANDOM.random(sizes[::-1], f32)
     samplers = [hl.Sampler(*modes, hardware=True) for modes in OPENCL_MODES]
     points = np.array([coordinates(RANDOM, sizes, each.normalized) for each in samplers])
     for coords, sampler in zip(points, samplers, strict=True):
         if sampler.filtering == "nearest":
+            if sampler.normalized:  # Every wild coordinate comes to a seam.
+                coords[...] = coordinates(RANDOM, sizes, True, wild=False)
             coords[...] = off_the_seams(coords, sizes, sampler.normalized)
     results, source = sample_in_every_mode(samplers, image, points, target)
     assert source.count(f"read_only image{len(sizes)}d_t") == 16
