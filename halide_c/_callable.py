@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._buffer import Buffer
 from ._enums import Choice
 from ._native import Executable, HalideError
 from ._param import OutputImageParam, Param
-from ._parameter import ArgumentEstimates, Parameter
 from ._running import Slot
 from ._support import in_order, listed
 from ._target_queries import user_contexts_in
 from ._type import Handle, Type
+
+if TYPE_CHECKING:
+    from ._parameter import ArgumentEstimates
 
 __all__ = ["Argument", "ArgumentKind", "Callable"]
 
@@ -68,6 +70,8 @@ class Argument:
     @property
     def argument_estimates(self) -> ArgumentEstimates:
         """Its default, limits and estimates."""
+        from ._parameter import ArgumentEstimates, Parameter
+
         if isinstance(self._source, Buffer):
             return ArgumentEstimates()
         return Parameter(self._source).get_argument_estimates()

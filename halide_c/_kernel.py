@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -16,11 +16,13 @@ from ._native import BoundsError, Executable, HalideError
 from ._param import ImageParam, Param
 from ._param_map import as_param_map
 from ._pipeline import Pipeline, TargetLike
-from ._profile import Profile, profile_runs
 from ._running import Slot, as_image, new_buffer, run_into_new, shape_of, shapes_of
 from ._staging import checked_images
 from ._target import Target, get_jit_target_from_environment
 from ._target_enums import TargetFeature
+
+if TYPE_CHECKING:
+    from ._profile import Profile
 
 __all__ = ["Kernel", "jit"]
 
@@ -225,6 +227,8 @@ class Kernel(_native.Caller):
         It repeats the call for a fifth of a second, with a copy of the code that says which Func
         each thread is in. Ordinary calls are not slowed.
         """
+        from ._profile import profile_runs
+
         target = _resolve_target(self._settings.target, self._settings.fast_math)
         if target.has_feature(TargetFeature.Reference):
             raise HalideError("The reference target ignores the schedule, so it has no profile.")

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 from . import _native
 from ._arrays import Array, Axes, address_of
-from ._devices import device_at
 from ._enums import DeviceAPI
 from ._native import DeviceError, HalideError
 
@@ -113,7 +112,7 @@ class Residence(_native.BufferBase):
     def device_sync(self) -> int:
         """Waits for the kernels that have been launched on its device, and returns 0."""
         if self._mirror is not None:
-            device_at(_native.mirror_device(self._mirror)).finish()
+            _native.finish_device(_native.mirror_device(self._mirror))
         return 0
 
     def device_free(self) -> int:

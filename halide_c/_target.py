@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import copy
 import operator
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
 from halide_c import _native
-from halide_c._devices import has_device
 from halide_c._enums import DeviceAPI
 from halide_c._target_enums import TargetArch, TargetFeature, TargetOS, TargetProcessorTune
 
@@ -141,13 +139,13 @@ class Target:
 
     def with_feature(self, feature: TargetFeature) -> Target:
         """A copy that has the feature."""
-        target = copy.copy(self)
+        target = _from_numbers(self._numbers())
         target.set_feature(feature)
         return target
 
     def without_feature(self, feature: TargetFeature) -> Target:
         """A copy that lacks the feature."""
-        target = copy.copy(self)
+        target = _from_numbers(self._numbers())
         target.set_feature(feature, False)
         return target
 
@@ -221,5 +219,7 @@ def target_feature_for_device_api(device: DeviceAPI) -> TargetFeature:
 
 def host_supports_target_device(target: Target) -> bool:
     """Whether the target can run here as far as devices go: it names none, or OpenCL has one."""
+    from halide_c._devices import has_device
+
     named = [feature for feature in _DEVICE_FEATURES.values() if target.has_feature(feature)]
     return not named or (named == [TargetFeature.OpenCL] and has_device())

@@ -80,7 +80,8 @@ def _piece(box: _Box, source: Any) -> Any:
     """Part of a block, from the block itself or from its halos."""
     if isinstance(source, dict):
         return source[box]
-    return as_array(source)[(*itertools.starmap(slice, box), ...)]
+    index: Any = (*itertools.starmap(slice, box), ...)
+    return as_array(source)[index]
 
 
 def _cut_halos(boxes: Iterable[_Box], block: Any) -> dict[_Box, Array]:

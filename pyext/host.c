@@ -102,11 +102,15 @@ static PyMethodDef functions[] = {
     {0},
 };
 
+// Until `threading` is imported, there is no other thread.
 GUARDED(find_main_thread, unused, also_unused) {
-    PyObject *find = temporary(package_attribute("threading", "main_thread"));
-    PyObject *thread = temporary(PyObject_CallNoArgs(find));
-    main_thread = PyLong_AsUnsignedLong(temporary(PyObject_GetAttrString(thread, "ident")));
-    check(!PyErr_Occurred());
+    become_main_thread();
+    PyObject *threading = PyDict_GetItemString(PyImport_GetModuleDict(), "threading");
+    if (threading) {
+        PyObject *thread = temporary(PyObject_CallMethod(threading, "main_thread", NULL));
+        main_thread = PyLong_AsUnsignedLong(temporary(PyObject_GetAttrString(thread, "ident")));
+        check(!PyErr_Occurred());
+    }
     pthread_atfork(NULL, NULL, become_main_thread);
     Py_RETURN_NONE;
 }

@@ -2,8 +2,10 @@
 
 import importlib
 import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import halide.imageio
 import numpy as np
@@ -11,6 +13,7 @@ import pytest
 
 import halide_c as hl
 import halide_c.imageio
+from halide_c import _on_demand
 from halide_c.testing import assert_same
 
 PHOTO = np.random.default_rng(0).integers(0, 256, (5, 6, 3), np.uint8)
@@ -28,9 +31,17 @@ def test_importing_brings_in_next_to_nothing_that_numpy_has_not():
     )
     added = python("-c", program).split()
     assert {name for name in added if not name.startswith("halide_c")} <= {
-        *("__future__", "gc", "threading", "copy", "weakref", "_weakrefset")
+        *("__future__", "gc", "weakref", "_weakrefset")
     }
-    assert not {"halide_c._display", "halide_c.testing", "halide_c.dask"} & {*added}
+    assert not {f"halide_c.{name}" for name in ("_display", *_on_demand.MODULES)} & {*added}
+
+
+def test_names_that_are_imported_on_demand_are_like_the_rest():
+    python("-c", "from halide_c import *; assert Device and Func")
+    assert {"show", "Generator", "jit"} <= {*dir(hl)}
+    assert not hasattr(hl, "shew")
+    for_checkers = re.findall(r"^    from \.(\S+) import \*", Path(hl.__file__).read_text(), re.M)
+    assert tuple(for_checkers) == _on_demand.MODULES
 
 
 @pytest.mark.parametrize(
