@@ -68,28 +68,13 @@ static const char *literal(const Writer *writer, Expr e) {
 
 // Variables.
 
-// NVIDIA's compiler makes one instruction of `max(min(a, b), 0)`, and then gets `== a` of it wrong.
-// So a clamp that is compared is given a zero that the compiler cannot see.
-static void note_compared(Writer *writer, Expr e) {
-    if (!is_integer(e->type) || (e->op != OP_MIN && e->op != OP_MAX && e->op != OP_CAST) ||
-        map_get(&writer->is_compared, KEY(e)))
-        return;
-    check_stack();
-    map_put(&writer->is_compared, KEY(e), e);
-    for (int i = 0; i < e->count; i++)
-        note_compared(writer, e->args[i]);
-}
-
 static void count_use(Expr e, void *data) {
     Writer *writer = data;
     intptr_t count = (intptr_t)map_get(&writer->use_counts, KEY(e));
     map_put(&writer->use_counts, KEY(e), (const void *)(count + 1));
     check_stack();
-    for (int i = 0; count == 0 && i < e->count; i++) {
-        if (writer->is_compared.arena && op_is(e->op, OP_IS_COMPARISON))
-            note_compared(writer, e->args[i]);
+    for (int i = 0; count == 0 && i < e->count; i++)
         count_use(e->args[i], writer);
-    }
 }
 
 static void count_in(const Stmt *stmt, void *writer) {
@@ -188,9 +173,22 @@ static const char *wrapping_infix(Writer *writer, Expr e) {
     return FORMAT("(%s %s %s)", left, symbol_of(e->op), right);
 }
 
+// NVIDIA's compiler gets a comparison of `min(a, b)` or `max(a, b)` with `a` wrong, in trying to
+// make one instruction of the two. So the first goes through a zero that no compiler can see.
+static const char *compared(Writer *writer, Expr e) {
+    Expr source = e;
+    while (source->op == OP_CAST)
+        source = source->args[0];
+    bool is_extremum = (source->op == OP_MIN || source->op == OP_MAX) && is_integer(source->type);
+    if (!is_extremum || !is_integer(e->type) || !writer->description) return operand(writer, e);
+    return FORMAT("(%s ^ (%s)get_global_offset(0))", operand(writer, e),
+                  value_type(writer, e->type));
+}
+
 static const char *infix(Writer *writer, Expr e) {
     if (is_kept_unsigned(writer, e)) return wrapping_infix(writer, e);
-    const char *a = operand(writer, e->args[0]), *b = operand(writer, e->args[1]);
+    const char *(*text_of)(Writer *, Expr) = op_is(e->op, OP_IS_COMPARISON) ? compared : operand;
+    const char *a = text_of(writer, e->args[0]), *b = text_of(writer, e->args[1]);
     if (e->op == OP_MUL && same_type(e->type, UINT(16))) a = FORMAT("(uint)%s", a);
     const char *text = FORMAT("(%s %s %s)", a, symbol_of(e->op), b);
     bool is_logical = is_bool(e->type) && (e->op == OP_AND || e->op == OP_OR || e->op == OP_XOR);
@@ -207,10 +205,6 @@ static const char *call(Writer *writer, const char *function, Expr e) {
 
 // The built-ins for floats treat NaN and zeros in their own way.
 static const char *extremum(Writer *writer, Expr e) {
-    if (e->op == OP_MAX && is_value(e->args[1], 0) && !is_bool(e->type) &&
-        map_get(&writer->is_compared, KEY(e)))
-        return FORMAT("max(%s, (%s)get_global_offset(0))", bare(operand(writer, e->args[0])),
-                      value_type(writer, e->type));
     if (!is_float(e->type) && !is_bool(e->type)) return call(writer, op_table[e->op].spelling, e);
     const char *a = named(writer, e->args[0]), *b = named(writer, e->args[1]);
     return FORMAT("(%s %s %s ? %s : %s)", a, e->op == OP_MIN ? "<" : ">", b, a, b);

@@ -18,7 +18,6 @@ typedef struct Writer {
     int indent, name_count;
 
     Map use_counts, variables, is_changeable;
-    Map is_compared;         // Clamps: see expressions.c. It has no arena if they need no care.
     Map written, is_private; // Sets of memories.
     VECTOR(bool) is_open;    // For each pair of braces so far.
     int scope;               // The innermost of those that are open.

@@ -134,7 +134,7 @@ def test_a_clamp_can_be_compared_with_what_it_clamps(dtype):
         clamped = clamp(np, values, 3)
         expected.append(np.where(test(clamped, values, 3), clamped, 77).tolist())
     results = hl.jit(funcs, [data, limit], target="host-opencl")(values, 3)
-    assert [result.tolist() for result in results] == expected
+    assert [k for k, result in enumerate(results) if result.tolist() != expected[k]] == []
 
 
 def test_any_name_is_safe():
