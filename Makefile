@@ -16,6 +16,7 @@ PYTHON = $(BIN)/python
 TIDY = PATH="$(abspath $(BIN)):$$PATH" $(PYTHON) setup.py -q tidy
 C_FILES = $(shell find csrc pyext tests -name '*.[ch]')
 
+.PHONY: plant-faults
 .PHONY: demo test test-full test-llvm test-install bench fuzz lint format build wheel dev clean packages
 .NOTPARALLEL:
 
@@ -48,6 +49,9 @@ bench: $(VENV)/has-bench build
 fuzz: $(VENV)/has-test build
 	$(PYTHON) -m fuzz --seed $(SEED) --minutes $(MINUTES) \
 	    --features $(FEATURES) --oracle $(ORACLE) --failures $(FAILURES)
+
+plant-faults: $(VENV)/has-test
+	$(PYTHON) tools/plant_faults.py
 
 lint: $(VENV)/has-test
 	@echo $(BIN)/clang-format --dry-run --Werror ...

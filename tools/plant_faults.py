@@ -23,7 +23,8 @@ SLIDING = "compute_at,store_at"
 # fmt: off
 FAULTS = [
     Fault("a window skips a row", "lower/slide.c",
-          "variable), 1));\n    if (is_tight", "variable), 2));\n    if (is_tight", SLIDING + ",split"),
+          "variable), 1));\n    if (is_tight", "variable), 2));\n    if (is_tight",
+          SLIDING + ",split"),
     Fault("a fold is too small", "lower/storage.c",
           "next_power_of_two(deepest)", "next_power_of_two(deepest - 1)", SLIDING),
     Fault("a buffer is freed early", "lower/storage.c",

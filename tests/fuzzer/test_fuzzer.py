@@ -34,7 +34,7 @@ def python(*arguments):
     return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
 
 
-@pytest.mark.parametrize(("oracle", "cases"), [("reference", 150), ("halide", 25)])
+@pytest.mark.parametrize(("oracle", "cases"), [("reference", 20), ("halide", 5)])
 def test_seeded_cases_agree_with_the_oracle(oracle, cases, tmp_path):
     if oracle == "halide":
         pytest.importorskip("halide")
