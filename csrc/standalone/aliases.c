@@ -13,6 +13,7 @@ int halide_get_num_threads(void) {
 }
 
 // Compiled code calls libm under names that LLVM does not know, and so cannot approximate.
+// NOLINTBEGIN(misc-use-internal-linkage)
 // clang-format off
 #define UNARY(name) double hlc_##name(double x) { return name(x); }
 #define BINARY(name) double hlc_##name(double x, double y) { return name(x, y); }
@@ -20,3 +21,4 @@ UNARY(exp) UNARY(log) UNARY(erf) BINARY(pow) BINARY(atan2)
 UNARY(sin) UNARY(cos) UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan)
 UNARY(sinh) UNARY(cosh) UNARY(tanh) UNARY(asinh) UNARY(acosh) UNARY(atanh)
     // clang-format on
+    // NOLINTEND(misc-use-internal-linkage)

@@ -72,10 +72,10 @@ HANDLER = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_char_p)
 class Library:
     """A shared library made of these files. It collects its errors and what it prints."""
 
-    def __init__(self, *files, flags=()):
+    def __init__(self, *files, flags=(), libraries=ONLY_LIBC):
         path = f"{files[0]}.so"
         whole = ["-Wl,--whole-archive", *files, "-Wl,--no-whole-archive"]
-        run("cc", "-shared", "-fPIC", *flags, *whole, *ONLY_LIBC, "-o", path)
+        run("cc", "-shared", "-fPIC", *flags, *whole, *libraries, "-o", path)
         self.symbols = ctypes.CDLL(path)
         self.errors, self.printed = [], []
         if hasattr(self.symbols, "halide_set_error_handler"):

@@ -46,10 +46,20 @@ def float_operations(a, b):
 
 @pytest.mark.parametrize(
     "dtype",
-    ["int8", "uint16", "int64", "float32"]
+    ["uint16", "float32"]
     + [
         pytest.param(each, marks=pytest.mark.slow)
-        for each in ["uint8", "int16", "int32", "uint32", "uint64", "float16", "float64"]
+        for each in [
+            "int8",
+            "int64",
+            "uint8",
+            "int16",
+            "int32",
+            "uint32",
+            "uint64",
+            "float16",
+            "float64",
+        ]
     ],
 )
 def test_operations_give_the_references_bits(tmp_path, dtype):

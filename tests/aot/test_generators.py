@@ -202,7 +202,11 @@ def check_brightens(library, name, by):
     np.testing.assert_array_equal(result, pixels + np.uint8(by))
 
 
-@pytest.mark.parametrize("package", [hl, halide], ids=lambda package: package.__name__)
+@pytest.mark.parametrize(
+    "package",
+    [hl, pytest.param(halide, marks=pytest.mark.slow)],
+    ids=lambda package: package.__name__,
+)
 def test_main_writes_the_same_files(package, main, tmp_path):
     package.alias(by_five={"step": 5})(brighten(package))
     files = main(package, "-g by_five target=host")

@@ -35,7 +35,7 @@ def test_kernels_run_and_report(tmp_path, kind):
     if kind == "c_source":
         files.append(tmp_path / "runtime.c")
         hl.compile_standalone_runtime({Kind.c_source: files[1]}, "host-opencl")
-    library = Library(*files, flags=WARNINGS)
+    library = Library(*files, flags=WARNINGS, libraries=["-lm"])
     for pixels in (noise(17, 32), noise(6, 7)):
         result = np.zeros_like(pixels[1:], np.int32)
         assert library.call("f", pixels, 255, result) == 0, library.errors
@@ -61,3 +61,15 @@ def test_having_no_device_is_an_error(tmp_path):
     said = run(sys.executable, "-c", WITHOUT_A_DEVICE, tmp_path / "f.o", env=os.environ | settings)
     assert said.startswith("-29 ")
     assert "OpenCL" in said
+
+
+@pytest.mark.slow
+def test_a_hardware_sampler_reads_its_texture(tmp_path):
+    image, f = hl.ImageParam(hl.Float(32), 2), hl.Func()
+    sampler = hl.Sampler(filtering="nearest", hardware=True)
+    f[x, y] = hl.sample(image, sampler, (x + 0.5, y + 0.5))
+    f.gpu_tile(x, y, xi, yi, 4, 4).compile_to_object(tmp_path / "f.o", [image], "f", "host-opencl")
+    library, pixels = Library(tmp_path / "f.o"), noise(6, 9).astype(np.float32)
+    result = np.zeros_like(pixels)
+    assert library.call("f", pixels, result) == 0, library.errors
+    np.testing.assert_array_equal(result, pixels)

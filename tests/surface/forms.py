@@ -11,7 +11,7 @@ import numpy as np
 
 PREFIXES = re.compile(r"halide\.halide_\.|collections\.abc\.|typing(_extensions)?\.|Halide::|os\.")
 BETWEEN_PARAMETERS = re.compile(r", (?![^\[<]*[\]>])")
-# What a Generator's declarations inherit belongs to the objects that `generate` finds in their place.
+# What a Generator's declarations inherit belongs to the objects that `generate` finds instead.
 DECLARATIONS = {
     "InputBuffer": "ImageParam",
     "InputScalar": "Param",
