@@ -221,6 +221,8 @@ def against_reference(
     except hl.BoundsError as error:
         if may_widen and not str(error).startswith("The input"):
             return f"explicit tail or bound: {error}"
+        if "covers [0, -1]" in str(error):  # With every Func at root, all its reads fold away.
+            return f"needless read: {error}"
         raise
     report("host-reference")
     # The compiler needs no input for a value that cannot matter, but the reference reads it.

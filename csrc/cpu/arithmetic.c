@@ -138,7 +138,8 @@ static Value convert_float(Emitter *em, Value value, Type from, Type to) {
 // A narrowing that is known to lose nothing can use the saturating instructions, which are quicker.
 static Value convert_integer(Emitter *em, Value value, Expr from, Type to) {
     Value result = resize(em, value, register_type(em, to), is_signed(from->type));
-    if (result == value || to.lanes == 1 || is_index(from->type) || to.bits >= from->type.bits)
+    if (result == value || to.lanes == 1 || is_bool(to) || is_index(from->type) ||
+        to.bits >= from->type.bits)
         return result;
     if (always_fits(from, UINT(to.bits)))
         llvm_mark_lossless(result, false);
