@@ -16,8 +16,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from . import _native
+from ._buffer import Buffer
 from ._native import HalideError
-from ._running import array_of, shapes_of
+from ._running import Slot, array_of, new_buffer, shapes_of
 
 if TYPE_CHECKING:
     from ._kernel import Kernel
@@ -31,9 +32,21 @@ _DUEL_SECONDS, _FEWEST_ROUNDS = 0.03, 3
 _BAR_WIDTH = 30
 
 
+def _is_on_device(value: Any) -> bool:
+    return isinstance(value, Buffer) and value.has_device_allocation()
+
+
+def _on_host(slot: Slot, value: Any) -> Any:
+    """For an output on a device, one like it that can be read and written here."""
+    is_replaced = slot.is_output and _is_on_device(value)
+    return new_buffer(slot, value._region(), value._axes) if is_replaced else value
+
+
 def _elapsed(kernel: Kernel, arguments: Sequence[Any]) -> float:
     start = time.perf_counter()
     kernel._executable.run(arguments)
+    if _is_on_device(arguments[-1]):
+        arguments[-1].device_sync()
     return time.perf_counter() - start
 
 
@@ -56,10 +69,12 @@ class _Search:
         self.gain = 1.0
         # A candidate is not begun unless there is time for the longest so far.
         self.longest = _elapsed(kernel, arguments)
+        self.checked = list(map(_on_host, kernel._slots, arguments))
+        kernel._executable.run(self.checked)
         self.expected = [result.copy() for result in self.results()]
 
     def results(self) -> list[Any]:
-        outputs = self.arguments[len(self.original._settings.defaults) :]
+        outputs = self.checked[len(self.original._settings.defaults) :]
         return [np.asarray(array_of(output)) for output in outputs]
 
     def share_spent(self) -> float:
@@ -73,7 +88,7 @@ class _Search:
         for result, expected in zip(self.results(), self.expected, strict=True):
             np.copyto(result, expected == 0, casting="unsafe")
         try:
-            candidate._executable.run(self.arguments)
+            candidate._executable.run(self.checked)
         except (HalideError, MemoryError):
             return False
         is_exact = not self.original._is_fast_math()

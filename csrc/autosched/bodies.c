@@ -155,7 +155,8 @@ static void block_product(const Planner *planner, Sweep *sweep) {
     int sums = planner->registers * 3 / 4 / sweep->source->array->handles.count;
     double columns = extent_of(sweep->whole[sweep->lanes]), least = INFINITY;
     for (int vectors = 1; vectors <= 4 && vectors <= greater(sums, 1); vectors++) {
-        int rows = (int)fmin(fmin(sums / vectors, 12), extent_of(sweep->whole[sweep->rows]));
+        int rows =
+            (int)lesser(lesser(sums / vectors, 12), (int64_t)extent_of(sweep->whole[sweep->rows]));
         if (rows < 1 || (vectors > 1 && vectors * width > columns)) continue;
         if (rows * vectors + vectors + 1 > planner->registers) rows--;
         double waste = ceil(columns / (vectors * width)) * vectors * width / columns;

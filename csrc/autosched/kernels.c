@@ -27,7 +27,7 @@ static int scattered_variable(const Sweep *sweep) {
     bool may_be_atomic =
         sweep->freedom.may_reorder && func->types.count == 1 && func->types.items[0].bits == 32;
     if (!may_be_atomic || accumulates(sweep) || !has_bit(sweep->bound, first)) return NONE;
-    bool is_few = volume_along(sweep, sweep->loose) < BUSY_ITEMS / 8;
+    bool is_few = volume_along(sweep, sweep->loose) < BUSY_ITEMS / 8.0;
     return is_few && extent_of(sweep->whole[first]) >= GROUP_SIZE ? first : NONE;
 }
 

@@ -131,6 +131,16 @@ def test_an_interrupted_search_gives_the_best_so_far(kernel, monkeypatch):
     assert kernel.tune(PIXELS, seconds=1000)._settings.knobs == (0, 0, 0, -1, 0, 0)
 
 
+def test_tuning_takes_arrays_that_are_on_a_device(kernel, monkeypatch):
+    monkeypatch.setattr(_tuning, "_KNOB_COUNT", 0)
+    image, smooth = smoothing()
+    written = hl.jit(smooth.gpu_single_thread(), [image], target="host-opencl")
+    pixels, out = hl.to_device(PIXELS), hl.to_device(np.zeros_like(PIXELS))
+    tuned = written.tune(pixels, out=out, seconds=1000)
+    assert_array_equal(np.asarray(out), EXPECTED)
+    assert_array_equal(np.asarray(tuned(pixels)), EXPECTED)
+
+
 def test_random_pipelines_survive_the_scheduler(tmp_path, pytestconfig):
     command = ["-m", "fuzz", "--oracle", "automatic", "--cases", "5", "--folder", tmp_path]
     subprocess.run([sys.executable, *command], check=True, cwd=pytestconfig.rootpath)
