@@ -12,6 +12,9 @@
 #include "arith/rewrite.h"
 #include "base/stack.h"
 
+// An interior doubles a loop's code, and past this many reads that costs seconds to compile.
+enum { MOST_LANES_READ = 1024 };
+
 // A vector, as something that varies by lane plus something that does not.
 typedef struct Shifted {
     Expr vector, shift;
@@ -174,6 +177,10 @@ bool find_interior(const Stmt *loop, Interior *interior) {
         FOR_EACH (write, (*store)->store.writes)
             PUSH(scratch_arena(), self.written, write->memory);
     visit_stmt_nodes(loop->body, &(Map){.arena = scratch_arena()}, note_gather, &self);
+    int lanes_read = 0;
+    FOR_EACH (gather, self.gathers)
+        lanes_read += (*gather)->type.lanes;
+    if (lanes_read > MOST_LANES_READ) return false;
     *interior = (Interior){0};
     share_offsets(&self, interior);
     interior->condition = self.has_neighbours ? condition_of(&self) : NULL;
