@@ -173,7 +173,7 @@ static const char *wrapping_infix(Writer *writer, Expr e) {
     return FORMAT("(%s %s %s)", left, symbol_of(e->op), right);
 }
 
-// NVIDIA's compiler gets a comparison of `min(a, b)` or `max(a, b)` with `a` wrong, in trying to
+// NVIDIA's compiler gets a comparison of `max(min(a, b), 0)` with `a` or `b` wrong, in trying to
 // make one instruction of the two. So the first goes through a zero that no compiler can see.
 static const char *compared(Writer *writer, Expr e) {
     Expr source = e;

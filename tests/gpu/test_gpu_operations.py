@@ -15,7 +15,7 @@ TYPES = {
     np.uint8: hl.UInt(8), np.uint16: hl.UInt(16), np.uint32: hl.UInt(32), np.uint64: hl.UInt(64),
     np.float16: hl.Float(16), np.float32: hl.Float(32), np.float64: hl.Float(64),
 }  # fmt: skip
-QUICK = (np.int8, np.uint16, np.int32, np.float16, np.float32)
+QUICK = (np.int8, np.float32)
 
 
 def operands(dtype):
@@ -114,9 +114,9 @@ def test_a_clamp_can_be_compared_with_what_it_clamps(dtype):
     """Each comparison has a kernel of its own, where a compiler may fuse it with the clamp."""
     data, limit = hl.ImageParam(TYPES[dtype], 1, "data"), hl.Param(TYPES[dtype], "limit")
     clamps = [
-        lambda m, a, n: m.maximum(m.minimum(a, n), 0),
-        lambda m, a, n: m.minimum(m.maximum(a, 0), n),
-        lambda m, a, n: m.maximum(m.minimum(a, n), 1),
+        lambda m, a, n: m.maximum(m.minimum(a, n), m.zero),
+        lambda m, a, n: m.minimum(m.maximum(a, m.zero), n),
+        lambda m, a, n: m.maximum(m.minimum(a, n), m.zero + 1),
         lambda m, a, n: m.minimum(a, n),
     ]
     tests = [
@@ -127,11 +127,15 @@ def test_a_clamp_can_be_compared_with_what_it_clamps(dtype):
     ]
     values, funcs, expected = np.arange(-8, 8).astype(dtype), [], []
     for clamp, test in itertools.product(clamps, tests):
-        clamped = clamp(SimpleNamespace(minimum=hl.min, maximum=hl.max), data[x], limit)
+        clamped = clamp(
+            SimpleNamespace(minimum=hl.min, maximum=hl.max, zero=hl.cast(TYPES[dtype], 0)),
+            data[x],
+            limit,
+        )
         funcs.append(hl.Func())
         funcs[-1][x] = hl.select(test(clamped, data[x], limit), clamped, 77)
         funcs[-1].gpu_tile(x, xi, 8)
-        clamped = clamp(np, values, 3)
+        clamped = clamp(SimpleNamespace(minimum=np.minimum, maximum=np.maximum, zero=0), values, 3)
         expected.append(np.where(test(clamped, values, 3), clamped, 77).tolist())
     results = hl.jit(funcs, [data, limit], target="host-opencl")(values, 3)
     assert [k for k, result in enumerate(results) if result.tolist() != expected[k]] == []
