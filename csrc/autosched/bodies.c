@@ -153,12 +153,14 @@ static void interleave_rows(Sweep *sweep) {
 static void block_product(const Planner *planner, Sweep *sweep) {
     int width = planner->vector_bytes / type_bytes(sweep->definition->values.items[0]->type);
     int sums = planner->registers * 3 / 4 / sweep->source->array->handles.count;
+    // One for the other operand, and one for a product that is not fused with its sum.
+    int spare = target_has(planner->request->target, FEATURE_FAST_MATH) ? 1 : 2;
     double columns = extent_of(sweep->whole[sweep->lanes]), least = INFINITY;
     for (int vectors = 1; vectors <= 4 && vectors <= greater(sums, 1); vectors++) {
         int rows =
             (int)lesser(lesser(sums / vectors, 12), (int64_t)extent_of(sweep->whole[sweep->rows]));
         if (rows < 1 || (vectors > 1 && vectors * width > columns)) continue;
-        if (rows * vectors + vectors + 1 > planner->registers) rows--;
+        if (rows * vectors + vectors + spare > planner->registers) rows--;
         double waste = ceil(columns / (vectors * width)) * vectors * width / columns;
         double cost = waste * (1 + 0.5 / vectors + 0.5 / rows);
         if (cost >= least) continue;
