@@ -115,7 +115,7 @@ class Judge:
 
     oracle: str  # The harness has a function `against_<oracle>`.
     targets: tuple[str, ...]
-    patience: float = 20  # Seconds for any one step.
+    patience: float = 120  # Seconds for any one step. The largest cases take 20 to compile.
     worker: Worker = field(default_factory=Worker)
 
     def __call__(self, case: Case) -> Verdict:

@@ -64,6 +64,7 @@ static int (*const parts[])(PyObject *module) = {
     add_ahead_functions,
 };
 
+// NOLINTNEXTLINE(misc-use-internal-linkage): Python finds it by name.
 PyMODINIT_FUNC PyInit__native(void) {
     static PyModuleDef definition = {
         PyModuleDef_HEAD_INIT,

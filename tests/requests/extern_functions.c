@@ -3,6 +3,8 @@
 
 #include "standalone/abi.h"
 
+// NOLINTBEGIN(misc-use-internal-linkage): pipelines find these by name.
+
 static int32_t *at(const halide_buffer_t *buffer, int x) {
     return (int32_t *)buffer->host + (ptrdiff_t)(x - buffer->dim[0].min) * buffer->dim[0].stride;
 }
@@ -41,3 +43,5 @@ int mangled(halide_buffer_t *in, int reach,
 int mangled(halide_buffer_t *in, int reach, halide_buffer_t *out) {
     return test_neighbours(in, 2 * reach, out);
 }
+
+// NOLINTEND(misc-use-internal-linkage)
