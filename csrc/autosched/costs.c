@@ -289,7 +289,7 @@ double point_cost(Planner *planner, Sweep *sweep, int lanes) {
 double traffic_rate(const Planner *planner, double bytes) {
     static const struct {
         double bytes, rate;
-    } levels[] = {{24 << 10, 0},    {48 << 10, 0.005}, {512 << 10, 0.009},
+    } levels[] = {{24 << 10, 0},    {48 << 10, 0.005}, {256 << 10, 0.008},
                   {2 << 20, 0.035}, {8 << 20, 0.07},   {32 << 20, 0.3}};
     if (planner->is_gpu) return (bytes < 32 << 20 ? 1.5 : 3) * knob(planner, KNOB_FUSING);
     bytes /= knob(planner, KNOB_CACHE);
