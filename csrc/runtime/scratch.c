@@ -110,10 +110,7 @@ void *hlc_allocate(HlcRun *run, int64_t count, int64_t element_bytes) {
 static void release_block(Scratch *scratch, Block *block) {
     *(block->newer ? &block->newer->older : &scratch->newest) = block->older;
     if (block->older) block->older->newer = block->newer;
-    if (block->holders > 0) {
-        block->holders--;
-        return;
-    }
+    if (block->holders > 0 && atomic_fetch_sub(&block->holders, 1) > 0) return;
     if (block->holders < 0) block->holders = 0;
     if (block->pages) {
         hlc_return_pages(block->pages, block->bytes);
