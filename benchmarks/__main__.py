@@ -13,7 +13,7 @@ from unittest import mock
 from benchmarks import measurements, pipelines, report
 from benchmarks.contenders import CONTENDERS
 
-MEASUREMENTS = ["run", "peers", "compile", "warm", "memory", "chain", "call"]
+MEASUREMENTS = ["run", "peers", "compile", "warm", "memory", "chain", "layout", "call"]
 CORES = len(os.sched_getaffinity(0))
 THREAD_VARIABLES = ["HL", "OPENBLAS", "NUMBA"]
 # Halide would take many minutes over the longest.
@@ -50,6 +50,8 @@ class Suite:
             yield from self.compile_tables("warm" in wanted, "memory" in wanted)
         if "chain" in wanted:
             yield self.chain_table()
+        if "layout" in wanted:
+            yield report.layout_table(in_new_process(measurements.time_layouts, (3000, 2000)))
         if "call" in wanted:
             yield report.call_table(in_new_process(measurements.time_tiny_calls, self.compilers))
 

@@ -6,7 +6,7 @@ import itertools
 import numpy as np
 
 from benchmarks import machine, pipelines
-from benchmarks.benchmark import correlate
+from benchmarks.benchmark import correlate, interleaved_photograph
 from benchmarks.contenders import CONTENDERS
 
 
@@ -123,6 +123,20 @@ def time_chain(length, who):
         image = correlate(image, [1, 1, 1], -1) + i
     np.testing.assert_array_equal(output, image)
     return result
+
+
+def time_layouts(size):
+    """Seconds to sharpen one photograph, by how its colours lie in memory."""
+    from examples.sharpen import make_kernel, sharpen_with_numpy
+
+    planes = interleaved_photograph(*size)
+    photographs = {"Planar": planes.copy(), "Interleaved": planes}
+    expected, calls = sharpen_with_numpy(planes.transpose(1, 2, 0), 1.5), {}
+    for name, photograph in photographs.items():
+        pixels = photograph.transpose(1, 2, 0)
+        calls[name] = functools.partial(make_kernel(), pixels, 1.5, out=np.empty_like(pixels))
+        np.testing.assert_array_equal(calls[name](), expected, name)
+    return machine.take_turns(calls, 0.3)
 
 
 def time_tiny_calls(modules):

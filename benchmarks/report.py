@@ -119,6 +119,17 @@ def chain_table(results):
     return table("A chain of root stencils, to first result", "Stages", columns)
 
 
+def layout_table(times):
+    rows = {
+        name: {"seconds": seconds, "planar": times["Planar"]} for name, seconds in times.items()
+    }
+    columns = [
+        amounts("ms", rows, "seconds", 1e3, "{:.2f}"),
+        Column("Speed / planar", ratios(rows, "planar", "seconds"), has_mean=False),
+    ]
+    return table("Sharpening six megapixels of uint8 RGB", "Layout", columns)
+
+
 def call_table(times):
     rows = {who: {"seconds": seconds, "np.add": times["np.add"]} for who, seconds in times.items()}
     columns = [
