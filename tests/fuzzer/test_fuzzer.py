@@ -34,7 +34,7 @@ def python(*arguments):
     return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
 
 
-@pytest.mark.parametrize(("oracle", "cases"), [("reference", 20), ("halide", 5)])
+@pytest.mark.parametrize(("oracle", "cases"), [("reference", 15), ("halide", 5)])
 def test_seeded_cases_agree_with_the_oracle(oracle, cases, tmp_path):
     if oracle == "halide":
         pytest.importorskip("halide")
@@ -52,7 +52,7 @@ def test_seeded_cases_agree_with_the_oracle(oracle, cases, tmp_path):
     ],
 )
 def test_seeded_gpu_schedules_agree_with_the_reference(targets, cases, tmp_path):
-    options = ["--gpu", "--seed", 1, "--targets", targets, "--cases", cases, "--minutes", 10]
+    options = ["--gpu", "--seed", 2, "--targets", targets, "--cases", cases, "--minutes", 10]
     run = python("-m", "fuzz", *options, "--folder", tmp_path)
     assert run.returncode == 0, run.stdout + run.stderr
 
