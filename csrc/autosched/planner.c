@@ -1,6 +1,7 @@
 // The whole of planning, in order.
 #include "arith/build.h"
 #include "autosched/model.h"
+#include "lang/sample.h"
 #include "lower/passes.h"
 
 typedef struct Binder {
@@ -81,9 +82,23 @@ static void describe_sources(Planner *planner) {
     }
 }
 
+// A device's texture units read only what is whole before the kernel starts.
+static void pin_textures(Planner *planner) {
+    if (!target_has(planner->request->target, FEATURE_OPENCL)) return;
+    for (int i = 0; i < planner->snapshot->term_count; i++) {
+        if (planner->snapshot->terms[i]->op != OP_SAMPLE) continue;
+        Sample sample = sample_of(planner->snapshot->terms[i]);
+        const Term *sampler = sample.sampler;
+        bool may_be_hardware = sampler->op != OP_CONST || sampler_from(sampler->bits).is_hardware;
+        if (sample.texel->op == OP_CALL_FUNC && may_be_hardware)
+            planner->sources[sample.texel->func->object.index].is_pinned = true;
+    }
+}
+
 static void make_plan(Planner *planner) {
     planner->plan = (SchedulePlan){0};
     describe_sources(planner);
+    pin_textures(planner);
     translate(planner);
     find_hazards(planner);
     // Only the host can print or call out. A GPU merges partial results in two steps.

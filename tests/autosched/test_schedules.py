@@ -249,6 +249,16 @@ def test_a_gpu_shares_a_costly_producer_in_local_memory():
     assert_array_equal(kernel._pinned()(pixels, shape=(35, 37)), expected)
 
 
+def test_a_func_that_is_sampled_in_hardware_is_whole_before_the_kernel():
+    image = hl.ImageParam(hl.Float(32), 2, "image")
+    doubled, moved = hl.funcs("doubled moved")
+    doubled[x, y] = 2 * image[x, y]
+    sampler = hl.Sampler(filtering="nearest", hardware=True)
+    moved[x, y] = hl.sample(doubled, sampler, (x + 0.5, y + 0.5), bounds=[(0, 12), (0, 9)])
+    pixels = noise((9, 12))
+    assert_array_equal(hl.jit(moved, [image], target="host-opencl")(pixels), 2 * pixels)
+
+
 QUICK = {"blur", "camera", "iir_blur", "lanczos", "matmul", "nl_means", "softmax", "stereo"}
 
 
