@@ -325,6 +325,9 @@ static void decide(Planner *planner, Source *source) {
 
 // An image is turned if that spares its readers enough gathers.
 static void consider_turning(Planner *planner, Source *image) {
+    // A copy would hold what a predicate spares the image, or what lies between a reduction's uses.
+    FOR_EACH (use, image->uses)
+        if (use->reader->source->is_left || use->reader->definition->conditions.count > 0) return;
     find_region(planner, image);
     int wanted = wanted_dimension(image), dense = densest_dimension(image);
     if (planner->snapshot->calls_out || !may_turn(planner, image, dense, wanted) ||
