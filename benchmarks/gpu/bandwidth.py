@@ -9,10 +9,12 @@ BINOMIAL = [0.0625, 0.25, 0.375, 0.25, 0.0625]
 
 def schedule(hl, target, output, threads, rows):
     x, y = hl.vars("x y")
-    if not target.has_gpu_feature():
-        return output.vectorize(x, 16).parallel(y)
-    output.vectorize(x, 4, hl.TailStrategy.GuardWithIf)
-    return output.gpu_grid_stride([x, y], threads, ilp=rows)
+    if target.has_gpu_feature():
+        output.vectorize(x, 4, hl.TailStrategy.GuardWithIf)
+        output.gpu_grid_stride([x, y], threads, ilp=rows)
+    else:
+        output.vectorize(x, 16).parallel(y)
+    return output
 
 
 def define_pointwise(hl, target, rows=2, across=128, down=2):

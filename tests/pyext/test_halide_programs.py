@@ -106,10 +106,10 @@ def test_an_operator_gives_the_same_type(name):
         assert outcome(halide_c, function, pair) == outcome(halide, function, pair), pair
 
 
-def test_enumerations_have_the_same_members():
+def test_enumerations_have_all_of_halides_members():
     for name in halide_c._enums.__all__:
         ours, theirs = getattr(halide_c, name), getattr(halide, name)
         assert issubclass(ours, enum.Enum)
-        assert {str(member): int(member) for member in ours} == {
-            str(member): int(member) for member in theirs.__members__.values()
-        }
+        members = {str(member): int(member) for member in ours}
+        members.pop("TypeCode.BFloat", None)  # Halide's Python package leaves it out.
+        assert members == {str(member): int(member) for member in theirs.__members__.values()}

@@ -93,7 +93,11 @@ def test_formats_channels_and_layouts(target, dtype, sampler, unorm):
     interleaved = np.ascontiguousarray(planes.transpose(1, 2, 0)).transpose(2, 0, 1)
     views = [planes[:1], planes[:2, ::-1], planes[1:]]
     for image in [*views, interleaved] if dtype == np.uint8 else views:
-        result = kernel(image, points, shape=(len(image), points.shape[1]))
+        try:
+            result = kernel(image, points, shape=(len(image), points.shape[1]))
+        except hl.DeviceError as refusal:  # OpenCL does not require signed normalized formats.
+            assert dtype == np.int8 and "image format" in str(refusal)
+            continue
         wanted = expected(image, sampler, points, unorm)
         error = precision(target) * 2 * abs(wanted).max() * (sampler == LINEAR)
         np.testing.assert_allclose(result, wanted, atol=error)
