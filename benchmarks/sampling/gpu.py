@@ -1,15 +1,12 @@
 """Times hl.sample on an OpenCL device with resident data, against PyTorch and CuPy.
 
-Every output is checked first. A peer that is missing or wrong is reported, and left out. Each job
-has a process of its own, so that they compile side by side; then they time one by one.
+Every output is checked first. A peer that is missing or wrong is reported, and left out.
 """
 
 import argparse
 import functools
 import math
-import multiprocessing
 import statistics
-from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
@@ -33,12 +30,7 @@ def compiled(job, way, shape, target="host-opencl"):
     xi, yi, column, row = hl.vars("xi yi column row")
     if job.channels == 4:
         output.vectorize(hl.Var("c"))
-    output.split(
-        x,
-        x,
-        column,
-        columns,
-    ).vectorize(column)
+    output.split(x, x, column, columns).vectorize(column)
     output.tile(x, y, xi, yi, across, down * rows).split(yi, row, yi, down).unroll(row)
     output.reorder(column, row, xi, yi, x, y).gpu_blocks(x, y).gpu_threads(xi, yi)
     return output.compile_to_callable(parameters, hl.Target(target))
@@ -117,25 +109,6 @@ def measure(entrants):
     return {who: statistics.median(each[who] for each in rounds) for who in entrants}
 
 
-def time_job(options, ready, turn, job):
-    try:
-        inputs = jobs.make_inputs(job, *options.size)
-        entrants = right_entrants(job, inputs, SHAPES[: options.shapes])
-    finally:
-        ready.wait()
-    with turn:
-        return measure(entrants)
-
-
-def time_jobs(chosen, options):
-    context = multiprocessing.get_context("spawn")
-    with context.Manager() as manager, ProcessPoolExecutor(len(chosen), context) as pool:
-        work = functools.partial(time_job, options, manager.Barrier(len(chosen)), manager.Lock())
-        futures = [pool.submit(work, job) for job in chosen]
-        for job, future in zip(chosen, futures, strict=True):
-            yield job, future.result()
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, nargs=2, default=[4096, 4096])
@@ -144,7 +117,9 @@ def main():
     options = parser.parse_args()
     print(hl.current_device(), flush=True)
     ratios = {way: [] for way in TOLERANCES}
-    for job, times in time_jobs([jobs.jobs(byte_channels=4)[i] for i in options.only], options):
+    for job in (jobs.jobs(byte_channels=4)[i] for i in options.only):
+        inputs = jobs.make_inputs(job, *options.size)
+        times = measure(right_entrants(job, inputs, SHAPES[: options.shapes]))
         print(f"{job}:", ", ".join(f"{who} {t * 1e3:.3f}" for who, t in times.items()), "ms")
         theirs = [t for who, t in times.items() if who.split()[0] not in TOLERANCES]
         for way in TOLERANCES if theirs else ():
