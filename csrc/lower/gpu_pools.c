@@ -20,6 +20,7 @@ typedef struct Planner {
     const LoopChain *loops;
     IntList users; // For each pool, how many are in it now.
     int64_t private_room;
+    Map private_counts, pooled; // By memory.
 } Planner;
 
 typedef struct Relocation {
@@ -66,6 +67,25 @@ static bool stays_private(Planner *self, const Stmt *allocation) {
     if (bytes > self->private_room) return false;
     self->private_room -= bytes;
     return true;
+}
+
+// A memory that is allocated in several copies of a statement is private in all of them, or in
+// none.
+static void find_pooled(const Stmt *stmt, void *data) {
+    Planner *self = data;
+    visit_children(stmt, find_pooled, self);
+    if (stmt->kind != STMT_BLOCK) return;
+    bool is_shared = contains_stmt(stmt, is_thread_stmt);
+    FOR_EACH (child, stmt->block) {
+        if ((*child)->kind != STMT_ALLOCATE) continue;
+        uint64_t key = KEY((*child)->allocation.memory);
+        Expr count = (*child)->allocation.count;
+        if (!is_shared &&
+            (map_get(&self->private_counts, key) == count || stays_private(self, *child)))
+            map_put(&self->private_counts, key, count);
+        else
+            map_put(&self->pooled, key, count);
+    }
 }
 
 // A memory that is allocated in several copies of a statement has one pool for all of them.
@@ -128,9 +148,7 @@ static const Stmt *assign_in_block(Planner *self, const Stmt *stmt) {
     for (int i = 0; i < block.count; i++) {
         const Stmt *child = block.items[i];
         if (!child) continue;
-        if (child->kind == STMT_ALLOCATE &&
-            (is_shared || find_tenant(self->kernel, child->allocation.memory) ||
-             !stays_private(self, child))) {
+        if (child->kind == STMT_ALLOCATE && map_get(&self->pooled, KEY(child->allocation.memory))) {
             move_in(self, block, i, is_shared);
             map_put(&moved, KEY(child->allocation.memory), child);
         } else if (child->kind == STMT_FREE && map_get(&moved, KEY(child->allocation.memory))) {
@@ -178,6 +196,8 @@ void assign_pools(Kernel *kernel, Graph *graph) {
     int64_t room =
         MOST_PRIVATE_PER_GROUP / (is_const(threads) ? value_of(threads) : USUAL_MOST_THREADS);
     Planner self = {kernel, graph, .private_room = lesser(room, MOST_PRIVATE_PER_ITEM)};
+    self.private_counts = self.pooled = (Map){.arena = scratch_arena()};
+    find_pooled(kernel->body, &self);
     kernel->body = assign(kernel->body, &self);
     settle_pools(kernel);
 }

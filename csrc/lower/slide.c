@@ -22,6 +22,7 @@ typedef struct Slide {
     int dimension;
     bool is_mirrored;
     Interval window;
+    bool is_tiled; // Its windows do not overlap, though those of a loop around it may.
 } Slide;
 
 typedef VECTOR(Slide) SlideList;
@@ -91,7 +92,7 @@ static bool find_slide(const Production *production, Level *loop, Slide *slide) 
     Interval window = production->region[dimension];
     if (window.min->depth > loop->depth || window.max->depth > loop->depth) return false;
     for (int mirrored = 0; mirrored < 2; mirrored++) {
-        *slide = (Slide){loop, dimension, mirrored, mirrored_if(mirrored, window)};
+        *slide = (Slide){loop, dimension, mirrored, mirrored_if(mirrored, window), false};
         if (only_rises(slide->window.min, loop->variable) &&
             only_rises(slide->window.max, loop->variable))
             return true;
@@ -108,21 +109,22 @@ static bool are_tiles(const Slide *slide) {
 }
 
 // Innermost first.
-static SlideList find_slides(Production *production) {
+static SlideList find_slides(const Production *production) {
     SlideList slides = {0};
-    unsigned tiled = 0;
     for (Level *loop = production->level; loop != production->storage->level; loop = loop->outer) {
         Slide slide;
         if (!iterates(loop)) continue;
         if (!find_slide(production, loop, &slide)) break;
-        if (are_tiles(&slide))
-            tiled |= 1U << slide.dimension;
-        else
-            PUSH(scratch_arena(), slides, slide);
+        slide.is_tiled = are_tiles(&slide);
+        PUSH(scratch_arena(), slides, slide);
     }
-    // Each tile relies on what it computed last time, which its neighbours' tails must not spoil.
-    if (slides.count > 0) production->slid_dimensions |= tiled;
     return slides;
+}
+
+static bool any_overlaps(SlideList slides) {
+    FOR_EACH (slide, slides)
+        if (!slide->is_tiled) return true;
+    return false;
 }
 
 static void record(Production *production, const Slide *slide, Interval computed) {
@@ -243,16 +245,22 @@ void slide_windows(Lowering *lw, Level *level) {
     bool any = false;
     for (int i = 0; i < count; i++) {
         slides[i] = find_slides(level->productions.items[i]);
-        any |= slides[i].count > 0;
+        any |= any_overlaps(slides[i]);
     }
     if (!any || (iterates(level) && try_warm_up(lw, level, slides))) return;
 
     // What does not slide is computed only as far as what does now needs it.
     for (int i = 0; i < count; i++) {
         Production *production = level->productions.items[i];
-        FOR_EACH (slide, slides[i])
-            slide_by_cases(production, slide);
-        if (slides[i].count == 0) production->region = NULL;
+        if (!any_overlaps(slides[i])) {
+            production->region = NULL;
+            continue;
+        }
+        // A tile relies on what it computed last time, which its neighbours' tails must not spoil.
+        FOR_EACH (slide, slides[i]) {
+            production->slid_dimensions |= 1U << slide->dimension;
+            if (!slide->is_tiled) slide_by_cases(production, slide);
+        }
     }
     sweep(lw, level, level->box, NULL, NULL);
 }

@@ -6,7 +6,7 @@
 #include "arith/build.h"
 #include "lower/passes.h"
 
-enum { FEW_ITERATIONS = 8, FEW_OPERATIONS = 160, LONG_OPERATION = 24 };
+enum { FEW_ITERATIONS = 9, FEW_OPERATIONS = 160, LONG_OPERATION = 24 };
 
 typedef struct Weight {
     Map seen;

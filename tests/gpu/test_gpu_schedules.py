@@ -269,3 +269,13 @@ def test_a_grid_may_be_long_in_any_dimension():
         np.testing.assert_array_equal(
             kernel(shape=shape), (columns + 3 * rows + 5 * channels) % 256
         )
+
+
+def test_copies_of_an_allocation_that_would_not_all_fit_in_private_memory(target):
+    table, f, r = hl.Func("table"), hl.Func("f"), hl.RDom([(0, 3000)])
+    table[i, x, y] = i * x + y
+    f[x, y] = hl.sum(table[r.x, x, y])
+    f.split(y, y, u, 2).reorder(u, x, y).unroll(u).gpu_tile(x, xi, 4).gpu_blocks(y)
+    table.compute_at(f, u)
+    expected = np.add.outer(3000 * np.arange(2), 2999 * 1500 * np.arange(4))
+    np.testing.assert_array_equal(f.realize([4, 2], target), expected)

@@ -94,3 +94,17 @@ def test_a_running_sum_is_carried_through_both_borders():
     wide = np.pad(IMAGE, [(0, 0), (2, 2)], "edge")
     expected = np.pad(np.cumsum(wide[:, 5:] - wide[:, :-5], axis=1), [(0, 0), (1, 0)])
     np.testing.assert_array_equal(hl.jit(f, [image])(IMAGE), expected)
+
+
+def test_a_stage_that_reuses_nothing_does_not_stop_its_producer_from_warming_up():
+    image, (copy, column, f) = hl.ImageParam(hl.Float(32), 2), hl.funcs("copy column f")
+    copy[x, y] = image[x, y]
+    column[x, y] = copy[x, y] + copy[x, y + 2]
+    f[x, y] = column[x, y] + column[x + 1, y]
+    f.split(y, y, yi, 8)
+    for stage in (copy, column):
+        stage.store_at(f, y).compute_at(f, yi)
+    assert "for f.yi from -2 to 7" in statement(f, IMAGE, inputs=[image], shape=(38, 299))
+    sums = IMAGE[:-2] + IMAGE[2:]
+    result = hl.jit(f, [image])(IMAGE, shape=(38, 299))
+    np.testing.assert_array_equal(result, sums[:, :-1] + sums[:, 1:])

@@ -65,8 +65,13 @@ def test_reorder_storage_changes_the_strides():
         offset = re.search(r"f\[(.*)\] =", text)[1]
         return dict(re.findall(r"f\.(\w)(?: \* (\d+))?", offset))
 
-    assert strides(lowered(lambda f, g: f.compute_root())) == {"x": "", "y": "9"}
-    assert strides(lowered(lambda f, g: f.compute_root().reorder_storage(y, x))) == {
+    assert strides(lowered(lambda f, g: f.compute_root().never_partition_all())) == {
+        "x": "",
+        "y": "9",
+    }
+    assert strides(
+        lowered(lambda f, g: f.compute_root().never_partition_all().reorder_storage(y, x))
+    ) == {
         "x": "8",
         "y": "",
     }
