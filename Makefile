@@ -16,14 +16,14 @@ PYTHON = $(BIN)/python
 TIDY = PATH="$(abspath $(BIN)):$$PATH" $(PYTHON) setup.py -q tidy
 C_FILES = $(shell find csrc pyext tests -name '*.[ch]')
 
-.PHONY: plant-faults
-.PHONY: demo test test-full test-llvm test-install bench fuzz lint format build wheel dev clean packages
+.PHONY: demo test test-full test-llvm test-install bench fuzz plant-faults lint format
+.PHONY: build wheel dev clean packages cross-packages
 .NOTPARALLEL:
 
 demo: packages $(VENV)/has-demo build
 	$(PYTHON) -m examples.sharpen $(if $(IMAGE),-- "$$IMAGE")
 
-test: packages lint build
+test: cross-packages lint build
 	$(PYTHON) -m mypy.stubtest --allowlist tools/stubtest_allowlist.txt halide_c._native halide_c._math
 	$(PYTHON) -m pytest -q -n auto --dist worksteal
 
@@ -69,7 +69,7 @@ build: $(VENV)/has-build
 	$(PYTHON) setup.py -q build_ext --inplace
 
 # The wheel is built from the source distribution, which shows that to be complete.
-wheel: packages $(VENV)/has-wheel
+wheel: cross-packages $(VENV)/has-wheel
 	rm -rf dist
 	LDFLAGS="-s $(LDFLAGS)" $(PYTHON) -m build --outdir dist
 	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair --wheel-dir dist dist/*-linux_*.whl
@@ -84,6 +84,9 @@ clean:
 
 packages:
 	@tools/install_packages.sh $(BASE_PYTHON)
+
+cross-packages:
+	@tools/install_packages.sh $(BASE_PYTHON) --cross
 
 $(VENV)/is-ready:
 	@tools/install_packages.sh $(BASE_PYTHON)

@@ -1,10 +1,18 @@
 #!/bin/sh
 # Installs the Debian or Ubuntu packages that the build and the tests need, if any are missing.
-# Usage: install_packages.sh PYTHON [OTHER_PACKAGE...]
+# Usage: install_packages.sh PYTHON [--cross] [OTHER_PACKAGE...]
+# --cross adds a compiler for the other architecture, and an emulator to run what it makes.
 set -eu
 python=$1
 shift
 others=$*
+if [ "${1:-}" = --cross ]; then
+    shift
+    case $(uname -m) in
+    x86_64) others="gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user $*" ;;
+    *) others="gcc-x86-64-linux-gnu libc6-dev-amd64-cross qemu-user $*" ;;
+    esac
+fi
 
 as_root() {
     if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi

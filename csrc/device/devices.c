@@ -108,11 +108,22 @@ static HlcDevice *new_device(cl_device_id id, HlcComplaint *complaint) {
     return &record->device;
 }
 
+// Khronos's loader cuts OCL_ICD_FILENAMES at each colon as it reads it, in the environment itself,
+// so that processes started later would find only the first driver.
+static cl_int list_platforms(cl_platform_id *platforms, cl_uint *count) {
+    char *drivers = getenv("OCL_ICD_FILENAMES");
+    size_t length = drivers ? strlen(drivers) : 0;
+    cl_int code = hlc_cl.GetPlatformIDs(MOST_PLATFORMS, platforms, count);
+    for (size_t i = 0; i < length; i++)
+        if (!drivers[i]) drivers[i] = ':';
+    return code;
+}
+
 // A platform that fails hides no other's devices, and is complained of only if there are none.
 static bool list_devices(HlcComplaint *complaint) {
     cl_platform_id platforms[MOST_PLATFORMS];
     cl_uint platform_count = 0;
-    cl_int code = hlc_cl.GetPlatformIDs(MOST_PLATFORMS, platforms, &platform_count);
+    cl_int code = list_platforms(platforms, &platform_count);
     if (code != NO_PLATFORM && !hlc_succeeds(code, "GetPlatformIDs", complaint)) return false;
     int count = 0, gpu_count = 0;
     bool is_sound = true;

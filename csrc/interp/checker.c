@@ -189,7 +189,7 @@ static Lane reduce_lane(const Checker *checker, Expr e, int lane) {
         Lane next = lane_of(checker, e->args[0], lane * run + i);
         Node step = {.op = (Op)e->payload, .type = e->type, .count = 2};
         total = (Lane){evaluate_op(step.op, e->type, e->type, (Bits[]){total.bits, next.bits}),
-                       is_poisoned(&step, (Lane[]){total, next})};
+                       is_poisoned(&step, (Lane[3]){total, next})};
     }
     return total;
 }

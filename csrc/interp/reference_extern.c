@@ -127,7 +127,7 @@ void evaluate_extern(const ExternEvaluator *self, const int32_t *point, SparseAr
         give_memory(self, outputs[slot], types[slot]);
     self->host->call_extern(func, values, false, self->host->data);
 
-    int32_t at[MAX_DIMENSIONS];
+    int32_t at[MAX_DIMENSIONS] = {0};
     Bits tuple[MAX_EXTERN_ARGUMENTS];
     FOR_EACH_POINT (at, outputs[0]->dimensions, func->rank) {
         for (int slot = 0; slot < func->types.count; slot++)

@@ -8,7 +8,7 @@ static Expr read_all_channels(Rewriter *rewriter, Expr e) {
     if (!(e->flags & READS_MEMORY) && e->op != OP_WRITE_IMAGE) return e;
     e = rewrite_operands(rewriter, e);
     if (e->op != OP_READ_IMAGE && e->op != OP_WRITE_IMAGE) return e;
-    Expr args[FIRST_IMAGE_COORDINATE + HLC_CHANNEL_AXIS];
+    Expr args[FIRST_IMAGE_COORDINATE + HLC_CHANNEL_AXIS] = {0};
     for (int i = 0; i < e->count; i++)
         args[i] = e->args[i];
     if (e->op == OP_WRITE_IMAGE) {

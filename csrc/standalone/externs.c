@@ -69,7 +69,7 @@ int32_t hlc_ask_extern(HlcRun *run, const uint64_t *slots) {
     for (int d = 0; d < rank; d++)
         if ((int64_t)shape[3 * d + 1] <= 0) return HLC_OK;
 
-    Described described[count];
+    Described described[count > 0 ? count : 1];
     if (!call_stage(call, stage, slots + 2, described)) return HLC_REPORTED;
     if (!accepts_region(&described[count - 1].buffer, shape)) {
         hlc_reject(call, halide_error_code_constraint_violated,
