@@ -4,14 +4,17 @@ import argparse
 import importlib
 import itertools
 import os
+import random
 import sys
 import time
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 from fuzz.draft import ALL_FEATURES, PIPELINE_FEATURES, SCHEDULE_FEATURES, Draft
 from fuzz.gpu import GpuScheduler
-from fuzz.isolation import Judge, Verdict
+from fuzz.isolation import SIMULATOR, Judge, Verdict, Worker
+from fuzz.mistakes import Spoiler
 from fuzz.pipelines import add_pipeline
 from fuzz.schedules import Scheduler, add_schedule
 from fuzz.shrink import shrink
@@ -23,10 +26,32 @@ LEFT_OUT = {
     "reference": frozenset(),
     "halide": SCHEDULE_FEATURES | {"float", "math", "layout"},
     "automatic": SCHEDULE_FEATURES,
+    "mistakes": frozenset(),
     "refusals": frozenset({"float", "math", "layout"}),
 }
 WITH_HALIDE = ("halide", "refusals")
 LEAST_PASSING = 0.4  # A run that skips more cases than this leaves has not tested much.
+
+
+class Trial(NamedTuple):
+    """One way to draw and judge cases."""
+
+    oracle: str
+    gpu: bool
+    targets: tuple[str, ...]
+
+
+# How many cases in a thousand `--mixed` gives to each. The simulator checks all of lowering at a
+# quarter of the cost of compiling for the host, and PoCL takes seconds over one program.
+MIXTURE = {
+    Trial("reference", False, (SIMULATOR,)): 400,
+    Trial("reference", False, (SIMULATOR, "host")): 250,
+    Trial("reference", True, (SIMULATOR,)): 200,
+    Trial("reference", True, (SIMULATOR, "host-opencl")): 4,
+    Trial("automatic", False, (SIMULATOR, "host")): 75,
+    Trial("automatic", True, (SIMULATOR,)): 70,
+    Trial("automatic", True, (SIMULATOR, "host-opencl")): 1,
+}
 
 
 def parse_features(text: str) -> frozenset[str]:
@@ -52,11 +77,13 @@ def parse_arguments() -> argparse.Namespace:
     add("--seed", type=int, default=0)
     add("--minutes", type=float, default=1)
     add("--cases", type=int, default=sys.maxsize, help="stop after this many")
+    add("--passes", type=int, default=sys.maxsize, help="stop once this many have run and passed")
     add("--first", type=int, default=0, help="the number of the case to start from")
     add("--features", type=parse_features, default="all", help="as in pipelines,split,no-float")
     add("--oracle", choices=LEFT_OUT, default="reference", help="docs/building.md explains them")
     add("--gpu", action="store_true", help="draw GPU schedules")
     add("--targets", help="by default host-simulator, and host or with --gpu host-opencl")
+    add("--mixed", action="store_true", help="draw the oracle, GPU or not, and the targets too")
     add("--failures", type=int, default=1, help="stop after this many distinct ones")
     add("--shrink-seconds", type=float, default=60, help="for each failure")
     add("--folder", type=Path, default=Path("build/fuzz"), help="where failures' scripts go")
@@ -71,7 +98,17 @@ def draw_case(
     draft = Draft(f"{seed}-{number}", features - LEFT_OUT[oracle], portable=oracle in WITH_HALIDE)
     add_pipeline(draft)
     add_schedule(draft, GpuScheduler if gpu else Scheduler)
-    return tuple(draft.lines)
+    case = tuple(draft.lines)
+    return Spoiler(f"{seed}-{number}", case).spoil() if oracle == "mistakes" else case
+
+
+def choose_trial(options: argparse.Namespace, number: int) -> Trial:
+    """How the case of this number is drawn and judged."""
+    if options.mixed:
+        dice = random.Random(f"trial-{options.seed}-{number}")
+        return dice.choices(list(MIXTURE), list(MIXTURE.values()))[0]
+    targets = options.targets or f"{SIMULATOR},{'host-opencl' if options.gpu else 'host'}"
+    return Trial(options.oracle, options.gpu, tuple(targets.split(",")))
 
 
 def save_failure(judge: Judge, case: Case, verdict: Verdict, path: Path, seconds: float) -> None:
@@ -94,23 +131,26 @@ def main() -> int:
     os.environ["HALIDE_C_CACHE"] = "off"
     for module in ["halide_c", *["halide"] * (options.oracle in WITH_HALIDE)]:
         importlib.import_module(module)  # Once, and not in every child.
-    targets = options.targets or f"host-simulator,{'host-opencl' if options.gpu else 'host'}"
-    judge = Judge(options.oracle, tuple(targets.split(",")))
+    worker = Worker()
     deadline = time.monotonic() + 60 * options.minutes
     tally: Counter[str] = Counter()
     failures = 0
     for number in itertools.islice(itertools.count(options.first), options.cases):
-        if time.monotonic() > deadline or failures >= options.failures:
+        is_enough = failures >= options.failures or tally["passed"] >= options.passes
+        if is_enough or time.monotonic() > deadline:
             break
-        case = draw_case(options.seed, number, options.features, options.oracle, gpu=options.gpu)
+        trial = choose_trial(options, number)
+        judge = Judge(trial.oracle, trial.targets, worker)
+        case = draw_case(options.seed, number, options.features, trial.oracle, gpu=trial.gpu)
         verdict = judge(case)
         tally[verdict.summary] += 1
         if verdict.is_failure and tally[verdict.summary] == 1:
             failures += 1
-            path = options.folder / f"{options.oracle}_{options.seed}_{number}.py"
+            path = options.folder / f"{trial.oracle}_{options.seed}_{number}.py"
             save_failure(judge, case, verdict, path, options.shrink_seconds)
         elif options.verbose and verdict.summary != "passed":
             print(f"case {number}: {verdict.summary}: {verdict.detail}", flush=True)
+    print(f"Seed {options.seed}, cases {options.first} to {options.first + tally.total() - 1}:")
     for summary, count in tally.most_common():
         print(f"{count:7} {summary}")
     if not failures and tally["passed"] <= LEAST_PASSING * tally.total():

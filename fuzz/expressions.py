@@ -199,6 +199,10 @@ def sampled(draft: Draft, scope: Scope) -> Node:
     filtering = pick(["nearest", "linear", "linear", "cubic" if axes < 3 else "linear"])
     draft.taps *= {"nearest": 1, "linear": 2, "cubic": 4}[filtering] ** axes
     sampler = f'hl.Sampler("{addressing}", "{filtering}", {is_normalized}, border={pick([0, 3])})'
+    if draft.chance(0.15, "param"):
+        sampler = f'hl.SamplerParam("{draft.name("sampler")}", {sampler})'
+    elif not source.stages and draft.chance(0.3):  # What texture units do exactly.
+        sampler = f'hl.Sampler("{pick(["clamp_to_edge", "clamp"])}", "nearest", hardware=True)'
     coords = listed(*(_position(draft, scope, d, is_normalized) for d in range(axes)))
     indices = [coordinate(draft, scope, d) for d in range(axes, source.rank)]
     bounds = [(between(-2, 2), pick([1, 2, 5, 16, 40])) for _ in range(axes)]

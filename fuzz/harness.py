@@ -1,11 +1,12 @@
 """Runs one case and judges it. A failure's script carries a copy of this file."""
 
+import contextlib
 import ctypes
 import importlib
+import math
 import mmap
-import re
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from numpy.typing import NDArray
 
 Region = Sequence[tuple[int, int]]  # Each dimension's min and extent.
 Define = Callable[[Any, "Setup"], None]
+BRIEFLY = "briefly "  # Starts the name of a step that is to be interrupted if it takes long.
+MOST_ELEMENTS = 1 << 22
 
 
 class MismatchError(Exception):
@@ -23,9 +26,26 @@ class RefusalError(Exception):
     """A case that Halide runs was refused."""
 
 
+@contextlib.contextmanager
+def forgiving() -> Iterator[list[Exception]]:
+    """Ends a block quietly on any error that a wrong program may get, and lists that error."""
+    ordinary = (TypeError, ValueError, LookupError, AttributeError, NameError, ArithmeticError)
+    errors: list[Exception] = []
+    try:
+        yield errors
+    except (importlib.import_module("halide_c").HalideError, MemoryError, *ordinary) as error:
+        if "Internal error" in str(error):
+            raise
+        errors.append(error)
+    except TimeoutError:
+        pass
+
+
 def guarded(shape: Sequence[int], dtype: np.dtype[Any], *, at_end: bool) -> NDArray[Any]:
     """An array that begins or ends at a page which faults when it is touched."""
-    count, page = int(np.prod(shape)), mmap.PAGESIZE
+    count, page = math.prod(shape), mmap.PAGESIZE
+    if count > MOST_ELEMENTS:
+        raise MemoryError(f"The case wants an array of shape {shape}.")
     size = -(-count * dtype.itemsize // page) * page
     memory = mmap.mmap(-1, size + 2 * page)
     start = ctypes.addressof(ctypes.c_char.from_buffer(memory))
@@ -89,6 +109,8 @@ class Array:
 class Setup:
     """A case's pipeline, as one module builds it. The case declares its parts through `io`."""
 
+    forgiving = staticmethod(forgiving)
+
     def __init__(
         self, define: Define, module: str, *, is_scheduled: bool, is_clamped: bool = False
     ) -> None:
@@ -137,13 +159,14 @@ class Setup:
             for element in func.types()
         ]
 
-    def needs(self) -> list[Region]:
+    def needs(self, target: str) -> list[Region]:
         """Each input's region."""
         for image, layout, region in self.inputs:
             if region is not None:
                 self._bind(image, layout, region)
         results = self._results()
-        self.pipeline.infer_input_bounds([array.buffer(self.hl) for array in results])
+        outputs = [array.buffer(self.hl) for array in results]
+        self.pipeline.infer_input_bounds(outputs, self.hl.Target(target))
         buffers = [image.get() for image, _, _ in self.inputs]
         return [
             [(b.dim(d).min(), b.dim(d).extent()) for d in range(b.dimensions())]
@@ -200,24 +223,18 @@ def against_reference(
     enough when every Func is computed at root, with no other directive.
     """
     report("defining")
-    plain = Setup(define, "halide_c", is_scheduled=False)
+    plain = _at_root(define)
     hl = plain.hl
-    for func in plain.funcs:
-        func.compute_root()
     try:
         setup = Setup(define, "halide_c", is_scheduled=True)
         report("inferring bounds")
-        regions = (setup if may_widen else plain).needs()
+        regions = (setup if may_widen else plain).needs(targets[0])
         results = []
         for target in targets:
             report(target)
             results.append(setup.run(target, regions))
     except hl.ScheduleError as error:
         return f"illegal schedule: {error}"
-    except hl.DeviceError as error:
-        if re.search(r"\) needs \d+ (threads|bytes of local)|CL_OUT_OF_RES", str(error)):
-            return f"past a device's limit: {error}"
-        raise
     except hl.BoundsError as error:
         if may_widen and not str(error).startswith("The input"):
             return f"explicit tail or bound: {error}"
@@ -239,27 +256,39 @@ def against_automatic(
 ) -> str:
     """Likewise for automatic schedules, which must make do with the default schedule's inputs.
 
-    Each is made for the case's own sizes, or for much larger ones at which it is then not run.
+    Each is made for the last target, and for the case's own sizes or for much larger ones at which
+    it is then not run.
     """
     assert not may_widen
     report("defining")
     plain = Setup(define, "halide_c", is_scheduled=False)
     try:
-        regions = plain.needs()
+        regions = plain.needs(targets[0])
     except plain.hl.ScheduleError as error:
         return f"too large for the default schedule: {error}"
     report("host-reference")
     clamped = Setup(define, "halide_c", is_scheduled=False, is_clamped=True)
     expected = clamped.run("host-reference", [_inhabited(region) for region in regions])
     scale = (1, 40, 300)[zlib.crc32(repr(regions).encode()) % 3]
+    report("scheduling")
+    setup = Setup(define, "halide_c", is_scheduled=False)
+    setup.schedule_automatically(targets[-1], regions, scale)
     for target in targets:
-        report(f"scheduling for {target}")
-        setup = Setup(define, "halide_c", is_scheduled=False)
-        setup.schedule_automatically(target, regions, scale)
-        for runner in ("host-simulator", target) if target == "host" else (target,):
-            report(f"{runner}, as scheduled for {target}")
-            compare(setup.run(runner, regions), expected)
+        report(target)
+        try:
+            compare(setup.run(target, regions), expected)
+        except plain.hl.BoundsError as error:
+            if _at_root(define).needs(targets[0]) == regions:
+                raise
+            return f"needs more once stored: {error}"  # A Kernel then uses the default schedule.
     return "passed"
+
+
+def _at_root(define: Define) -> Setup:
+    setup = Setup(define, "halide_c", is_scheduled=False)
+    for func in setup.funcs:
+        func.compute_root()
+    return setup
 
 
 def _inhabited(region: Region) -> Region:
@@ -275,7 +304,7 @@ def against_refusals(
         return outcome
     report("halide")
     peer = Setup(define, "halide", is_scheduled=True)
-    regions = peer.needs()
+    regions = peer.needs("host")
     results = peer.run("host", regions)
     clamped = Setup(define, "halide_c", is_scheduled=False, is_clamped=True)
     compare(results, clamped.run("host-reference", regions))
@@ -290,10 +319,37 @@ def against_halide(
     assert not may_widen
     report("halide")
     peer = Setup(define, "halide", is_scheduled=False)
-    regions = peer.needs()
+    regions = peer.needs("host")
     expected = peer.run("host", regions)
     for target in targets:
         report(target)
         setup = Setup(define, "halide_c", is_scheduled=False, is_clamped=target == "host-reference")
         compare(setup.run(target, regions), expected)
+    return "passed"
+
+
+def against_mistakes(
+    define: Define, targets: Sequence[str], report: Callable[[str], None], *, may_widen: bool
+) -> str:
+    """For a case with mistakes in it: each step may work or be refused, and nothing else."""
+    report("defining")
+    with forgiving():
+        setup = Setup(define, "halide_c", is_scheduled=True)
+        hl, regions = setup.hl, [[(-20, 60)] * image.dimensions() for image, _, _ in setup.inputs]
+        report("describing")
+        for describe in (hl.Pipeline.print_loop_nest, hl.Pipeline._repr_html_):
+            with forgiving():
+                describe(setup.pipeline)
+        with forgiving():
+            hl.deserialize_pipeline(hl.serialize_pipeline(setup.pipeline))
+        with forgiving():
+            regions = list(map(list, setup.needs(targets[0])))
+        for target in [*targets, "host-reference"]:
+            report(BRIEFLY + target)
+            with forgiving():
+                setup.run(target, [*regions])
+        report("scheduling")
+        setup.schedule_automatically(targets[0], [*regions], 40)
+        report(BRIEFLY + "as scheduled")
+        setup.run(targets[0], [*regions])
     return "passed"

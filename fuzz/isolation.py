@@ -5,7 +5,7 @@ import os
 import re
 import signal
 import warnings
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
@@ -24,6 +24,14 @@ WIDENING = re.compile(
 # A bounds query answers for an output that is rounded up. For one that is not, default tails are
 # guarded, which moves what these reach beyond and does not only shrink it.
 MOVING = re.compile(r"align_extent|bound_extent|RoundUp|ShiftInwards")
+# How much is taken to be read over an empty RDom depends on where each Func is computed.
+EMPTY = re.compile(r"RDom\(\[\(-?\d+, 0\)")
+VAST = re.compile(r"Out of memory while asking for \d{10}")
+# Arithmetic on data must wrap, but that on Vars and Params alone is rightly refused.
+OVERFLOW = re.compile(r"A coordinate in .* would overflow 32 bits: [^\[]* could be anywhere")
+DEVICE_LIMITS = re.compile(
+    r"needs (\d+ threads|\d+ bytes of local|an allocation)|CL_OUT_OF_RES|Leave out hardware=True"
+)
 
 
 def _gist(message: str) -> str:
@@ -51,7 +59,8 @@ def _serve(pipe: Connection) -> None:
         raise TimeoutError
 
     def report(step: str) -> None:
-        signal.setitimer(signal.ITIMER_PROF, SIMULATED_SECONDS if step == SIMULATOR else 0)
+        is_limited = step == SIMULATOR or step.startswith(harness.BRIEFLY)
+        signal.setitimer(signal.ITIMER_PROF, SIMULATED_SECONDS if is_limited else 0)
         pipe.send(step)
 
     signal.signal(signal.SIGPROF, give_up)
@@ -115,8 +124,8 @@ class Judge:
 
     oracle: str  # The harness has a function `against_<oracle>`.
     targets: tuple[str, ...]
-    patience: float = 120  # Seconds for any one step. The largest cases take 20 to compile.
-    worker: Worker = field(default_factory=Worker)
+    worker: Worker
+    patience: float = 60  # Seconds for any one step. The largest cases take 20 to compile.
 
     def __call__(self, case: Case) -> Verdict:
         """Runs a case."""
@@ -125,6 +134,14 @@ class Judge:
             return verdict
         if step == "halide":
             return Verdict(False, "halide failed", verdict.detail)
+        if verdict.summary.startswith("DeviceError") and DEVICE_LIMITS.search(verdict.detail):
+            return Verdict(False, "past a device's limit", verdict.detail)
+        if verdict.summary.startswith("BoundsError: The input") and EMPTY.search(source(case)):
+            return Verdict(False, "needless read", verdict.detail)
+        if VAST.match(verdict.detail):
+            return Verdict(False, "too large", verdict.detail)
+        if OVERFLOW.match(verdict.detail):
+            return Verdict(False, "a coordinate overflows", verdict.detail)
         if verdict.summary.startswith("BoundsError: The input") and MOVING.search(source(case)):
             return Verdict(False, "explicit tail or bound", verdict.detail)
         if verdict.summary == "hang" and step == "host-opencl":  # PoCL may build for minutes.

@@ -174,7 +174,7 @@ class Scheduler:
             ("storage", 0.2 * (func.rank > 1), f"reorder_storage({order})", []),
             ("storage", 0.15, "align_storage(@, {})", [small]),
             ("storage", 0.03, "bound_storage(@, {})", [pick([16, 100])]),
-            ("storage", 0.1, f"store_in(hl.MemoryType.{pick(['Heap', 'Stack'])})", []),
+            ("storage", 0.1, f"store_in(hl.MemoryType.{pick(['Heap', 'Stack', 'Register'])})", []),
             ("bound", 0.04, "bound(@, {}, {})", [-20, 100]),
             ("bound", 0.04, "bound_extent(@, {})", [pick([16, 80])]),
             ("bound", 0.1, "align_bounds(@, {}, {})", [small, pick([0, 1])]),

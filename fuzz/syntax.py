@@ -1,6 +1,7 @@
 """Cases as trees of source text, which are easy both to cut down and to print as a script."""
 
 import re
+import textwrap
 from dataclasses import dataclass
 
 TYPES = {
@@ -60,5 +61,9 @@ def source(case: Case) -> str:
         names = sorted(set(re.findall(r"\br?u\d+\b", "\n".join(schedule))))
         made = [f'hl.{"RVar" if name[0] == "r" else "Var"}("{name}")' for name in names]
         declaration = [f"{', '.join(names)} = {', '.join(made)}"] if names else []
-        lines += ["if io.is_scheduled:", *(f"    {line}" for line in declaration + schedule)]
-    return "def define(hl, io):\n" + "".join(f"    {line}\n" for line in lines)
+        lines += ["if io.is_scheduled:", _indented(declaration + schedule)]
+    return "def define(hl, io):\n" + _indented(lines) + "\n"
+
+
+def _indented(lines: list[str]) -> str:
+    return textwrap.indent("\n".join(lines), "    ")

@@ -32,9 +32,11 @@ class AutoschedulerParams:
 
     __slots__ = ("extra", "name")
 
-    def __init__(self, name: str = "", extra: Mapping[str, object] | None = None) -> None:
-        self.name = name
-        self.extra = {key: str(value) for key, value in (extra or {}).items()}
+    def __init__(
+        self, target: str = "", autoscheduler_params: Mapping[str, object] | None = None
+    ) -> None:
+        self.name = target  # Halide calls the argument that.
+        self.extra = {key: str(value) for key, value in (autoscheduler_params or {}).items()}
 
     def __repr__(self) -> str:
         return f"<halide_c.AutoschedulerParams {self.name!r} {self.extra}>"

@@ -76,6 +76,25 @@ static PyObject *array_at(const void *images, int parameter) {
     return ((const Image *)images)[parameter].array;
 }
 
+static bool run_on(ExecutableObject *self, Executable *executable, PythonCall *call,
+                   Image *images) {
+    return self->functions ? run_calling_out(executable, self->functions, call, array_at, images)
+                           : executable_run(executable, &call->call);
+}
+
+// Inlining can fold away a read that storing keeps, so an automatic schedule may refuse a call that
+// the pipeline's own accepts. If both refuse it, the first has the last word.
+static bool run_either(ExecutableObject *self, Executable *chosen, PythonCall *call,
+                       Image *images) {
+    if (run_on(self, chosen, call, images)) return true;
+    if (chosen == self->executable || call->call.error.kind != ERROR_BOUNDS) return false;
+    Error first = call->call.error;
+    call->call.is_quiet = true;
+    if (run_on(self, self->executable, call, images)) return true;
+    if (call->call.error.kind != ERROR_HOST) call->call.error = first;
+    return false;
+}
+
 // Scalars come first, because converting one may run code that changes an array.
 static Outcome run_with(ExecutableObject *self, PyObject *const *values, bool are_disjoint,
                         HlcArgument *arguments, Image *images) {
@@ -104,9 +123,7 @@ static Outcome run_with(ExecutableObject *self, PyObject *const *values, bool ar
         call.call.error.kind = ERROR_HOST;
         executable = NULL;
     }
-    bool succeeded = executable && (self->functions ? run_calling_out(executable, self->functions,
-                                                                      &call, array_at, images)
-                                                    : executable_run(executable, &call.call));
+    bool succeeded = executable && run_either(self, executable, &call, images);
     if (devices) end_device_call(devices);
     if (!succeeded) suggest_layout(self, values, &call.call);
     for (int i = 0; i < count; i++)

@@ -160,11 +160,11 @@ static void refuse_overflow_if(Builder *self, Expr condition) {
     stop_if(self, condition, message, (ExprList){0});
 }
 
-// Nothing interrupts these runs, so a long loop needs no polls.
+// Nothing interrupts these runs, so a long loop needs no polls. No variant has WRAP_DATA.
 static void add_check(Builder *self, const Check *check) {
     if (check->cautions == LONG_LOOPS) return;
     Expr fails = invert(value(self, check->condition)), is_lost = overflows(self, check->condition);
-    if (check->cautions & ~self->program->cautions) {
+    if (check->cautions & ~(self->program->cautions | WRAP_DATA)) {
         pass_on_if(self, either(fails, is_lost));
         return;
     }

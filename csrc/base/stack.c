@@ -1,3 +1,4 @@
+#define _GNU_SOURCE
 #include "base/stack.h"
 
 #include <pthread.h>
@@ -67,4 +68,14 @@ void check_stack(void) {
     if ((uintptr_t)__builtin_frame_address(0) < lowest_frame)
         fail(ERROR_HALIDE, "The pipeline's expressions nest too deeply. Schedule some of its Funcs "
                            "with compute_root, so that fewer are inlined into one expression.");
+}
+
+bool has_stack_for(size_t bytes) {
+    static _Thread_local void *end;
+    pthread_attr_t attributes;
+    if (!end && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        pthread_attr_getstack(&attributes, &end, &(size_t){0});
+        pthread_attr_destroy(&attributes);
+    }
+    return (uintptr_t)__builtin_frame_address(0) - (uintptr_t)end >= bytes;
 }

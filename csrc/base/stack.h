@@ -12,3 +12,5 @@ bool attempt_on_large_stack_attending(void (*body)(void *data), void *data, Erro
 
 // Fails if the large stack is nearly used up. Every unbounded recursion calls this.
 void check_stack(void);
+// Whether this thread's stack, whichever it is, has so much room left.
+bool has_stack_for(size_t bytes);

@@ -98,6 +98,7 @@ Block current_block(const Emitter *em) {
 }
 
 void move_to(Emitter *em, Block block) {
+    em->block_length = 0;
     LLVMMoveBasicBlockAfter(block, current_block(em));
     LLVMPositionBuilderAtEnd(em->builder, block);
 }
@@ -108,6 +109,14 @@ void branch_rarely(Emitter *em, Value condition, Block rare, Block usual) {
                        i32_constant(em, 1), i32_constant(em, 2000)};
     set_metadata(em, LLVMBuildCondBr(em->builder, condition, rare, usual), "prof",
                  LLVMMDNodeInContext(em->context, weights, COUNT_OF(weights)));
+}
+
+// Volatile, so that the load stays in its loop. The tags leave other accesses free to move.
+Value wants_attention(Emitter *em) {
+    Value attention = load_from(em, em->i32, em->run, 4);
+    LLVMSetVolatile(attention, true);
+    tag_access(em, attention, NULL);
+    return LLVMBuildIsNotNull(em->builder, attention, "");
 }
 
 static Block failure_block(Emitter *em) {

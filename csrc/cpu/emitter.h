@@ -54,6 +54,7 @@ typedef struct Emitter {
     Value status;     // The phi in the block that returns failures, once there is one.
     Value held_lock;  // The address that is locked here, or NULL.
     bool has_streamed;
+    int block_length; // Of the current one: roughly, in instructions.
     StagingArea staging[STAGING_COUNT];
 } Emitter;
 
@@ -91,6 +92,8 @@ Block new_block(Emitter *em, const char *name);
 void move_to(Emitter *em, Block block);
 Block current_block(const Emitter *em);
 void branch_rarely(Emitter *em, Value condition, Block rare, Block usual);
+// Whether the run has failed, or is due to look for Ctrl-C.
+Value wants_attention(Emitter *em);
 // Returns `status` from the function if `condition` holds.
 void return_if(Emitter *em, Value condition, Value status);
 void return_unless_ok(Emitter *em, Value status);

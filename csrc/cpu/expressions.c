@@ -163,6 +163,21 @@ static Value emit_anew(Emitter *em, Expr e) {
     }
 }
 
+// LLVM takes time that is quadratic in the length of a block, and joins blocks that follow one
+// another. So a long one is ended by a branch around a volatile load, which it cannot remove.
+static void bound_block_length(Emitter *em, Expr e) {
+    enum { LONGEST_BLOCK = 1500, LANES_AT_ONCE = 16 };
+    bool is_gather = e->op == OP_LOAD && e->args[1]->type.lanes > 1;
+    em->block_length += is_gather ? e->type.lanes : 1 + e->type.lanes / LANES_AT_ONCE;
+    if (em->block_length < LONGEST_BLOCK) return;
+    Block aside = new_block(em, "aside"), after = new_block(em, "");
+    branch_rarely(em, wants_attention(em), aside, after);
+    move_to(em, aside);
+    wants_attention(em);
+    LLVMBuildBr(em->builder, after);
+    move_to(em, after);
+}
+
 Value emit(Emitter *em, Expr e) {
     Value value = cached_value(em, e);
     if (value) return value;
@@ -170,6 +185,7 @@ Value emit(Emitter *em, Expr e) {
     if (slot) return read_closure(em, e, (int)slot - 1);
     check_stack();
     value = emit_anew(em, e);
+    bound_block_length(em, e);
     bind_value(em, e, value);
     return value;
 }

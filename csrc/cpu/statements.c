@@ -18,13 +18,9 @@ static void forget_writes(const Stmt *stmt, void *em) {
     visit_children(stmt, forget_writes, em);
 }
 
-// Volatile, so that the load stays in its loop. The tags leave other accesses free to move.
 static void emit_poll(Emitter *em) {
-    Value attention = load_from(em, em->i32, em->run, 4);
-    LLVMSetVolatile(attention, true);
-    tag_access(em, attention, NULL);
     Block attend = new_block(em, "attend"), after = new_block(em, "");
-    branch_rarely(em, LLVMBuildIsNotNull(em->builder, attention, ""), attend, after);
+    branch_rarely(em, wants_attention(em), attend, after);
     move_to(em, attend);
     Value status = call_import(em, "hlc_attend", em->i32, VALUES(em->run));
     tag_access(em, status, NULL);

@@ -68,8 +68,8 @@ static bool pass_checks(const Executable *executable, Variant *variant, Call *ca
         int position = variant->conditions.items[i];
         if (scope == ALL_BUT_BUFFERS && check->is_about_buffers) break;
         // Where values may wrap, less is simplified, and so more may be read.
-        if (scope == RANGES_ALONE && check->parameter < 0 && check->cautions != WIDE_INDICES)
-            continue;
+        bool is_about_wrapping = check->cautions & (WIDE_INDICES | WRAP_DATA);
+        if (scope == RANGES_ALONE && check->parameter < 0 && !is_about_wrapping) continue;
         bool has_overflowed = variant->tape.overflowed[position];
         if (variant->tape.values[position] && !has_overflowed) continue;
         if (check->cautions & ~variant->options.cautions) {

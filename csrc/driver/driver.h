@@ -32,6 +32,7 @@ typedef struct Call {
     void *contexts[HLC_CONTEXT_COUNT];
     struct HlcMirror *const *mirrors; // NULL, or for each argument NULL or what its buffer lies in.
     const struct Simulation *simulation; // NULL for the default.
+    bool is_quiet;                       // Lowering gives no warnings.
 
     // After a failure:
     Error error;

@@ -227,7 +227,7 @@ static Variant *obtain_variant(Executable *executable, Call *call, const KnownSh
     executable->shape_count += shapes && !knows_shapes(executable, shapes);
     variant->next = executable->variants;
     executable->variants = variant;
-    return give_new_warnings(variant, call) ? variant : NULL;
+    return call->is_quiet || give_new_warnings(variant, call) ? variant : NULL;
 }
 
 Variant *bounds_variant(Executable *executable, Call *call, unsigned cautions) {

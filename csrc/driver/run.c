@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/stack.h"
 #include "driver/offload.h"
 #include "interp/checker.h"
 #include "interp/reference.h"
@@ -72,9 +73,13 @@ static const Plan *make_plan(Executable *executable, const Variant *variant,
 }
 
 typedef struct Run {
-    const Program *program;
+    const Variant *variant;
+    HlcProgram *kernels; // NULL unless it uses a device.
+    const uint64_t *closure;
     Attendant attendant;
+    HlcStatus (*attend)(void *run);
     _Atomic bool has_failed; // Whoever sets it writes the call's error.
+    HlcStatus status;
 } Run;
 
 typedef struct Report {
@@ -93,7 +98,7 @@ static void deliver_report(void *data) {
 static HlcStatus hear_report(void *context, int32_t message, const uint64_t *holes) {
     Run *run = context;
     Error error;
-    Report report = {run, &run->program->messages.items[message], holes};
+    Report report = {run, &run->variant->program->messages.items[message], holes};
     if (attempt(deliver_report, &report, &error)) return HLC_OK;
     if (!atomic_exchange(&run->has_failed, true)) run->attendant.call->error = error;
     return HLC_REPORTED;
@@ -101,6 +106,27 @@ static HlcStatus hear_report(void *context, int32_t message, const uint64_t *hol
 
 static HlcStatus attend_run(void *context) {
     return attend(&((Run *)context)->attendant) ? HLC_OK : HLC_CANCELLED;
+}
+
+// For a run on the large stack, while the calling thread attends.
+static HlcStatus heed_attendant(void *context) {
+    return ((Run *)context)->attendant.is_cancelled ? HLC_CANCELLED : HLC_OK;
+}
+
+static void execute(void *data) {
+    Run *run = data;
+    Call *call = run->attendant.call;
+    HlcRun state;
+    hlc_begin_run(&state, &(HlcHost){hear_report, run->attend, run, call->contexts});
+    int32_t status = run->kernels
+                         ? run_on_device(run->kernels, run->variant, run->closure, &state, call)
+                         : code_entry(run->variant->code)(&state, run->closure, 0, 0);
+    run->status = hlc_end_run(&state, status);
+}
+
+// More than the allocations that go on the stack, and a spilled register for each operation.
+static size_t stack_needed(const Program *program) {
+    return (size_t)2 * MOST_STACK_ALLOCATED + (size_t)64 * program->graph->node_count;
 }
 
 static bool refuse_memory(const Executable *executable, Call *call) {
@@ -117,17 +143,19 @@ static bool run_code(const Executable *executable, const Variant *variant, const
     if (call->mirrors && !fetch_mirrors(executable, module, call)) return false;
     HlcProgram *kernels = module ? device_program(executable, variant, call) : NULL;
     if (module && !kernels) return false;
-    Run run = {.program = variant->program, .attendant = ATTENDANT(call)};
-    HlcRun state;
-    if (!is_brief) call->host->unlock(call->context);
-    hlc_begin_run(&state,
-                  &(HlcHost){hear_report, is_brief ? NULL : attend_run, &run, call->contexts});
-    HlcStatus status =
-        hlc_end_run(&state, kernels ? run_on_device(kernels, variant, closure, &state, call)
-                                    : code_entry(variant->code)(&state, closure, 0, 0));
-    if (!is_brief) call->host->lock(call->context);
-    if (status == HLC_OUT_OF_MEMORY) refuse_memory(executable, call);
-    return attendant_finish(&run.attendant, status == HLC_OK);
+    Run run = {variant, kernels, closure, ATTENDANT(call), .attend = is_brief ? NULL : attend_run};
+    bool succeeded = false;
+    if (has_stack_for(stack_needed(variant->program))) {
+        if (!is_brief) call->host->unlock(call->context);
+        execute(&run);
+        if (!is_brief) call->host->lock(call->context);
+        succeeded = attendant_finish(&run.attendant, true);
+    } else {
+        run.attend = heed_attendant;
+        succeeded = work_attended(&run.attendant, execute, &run);
+    }
+    if (succeeded && run.status == HLC_OUT_OF_MEMORY) refuse_memory(executable, call);
+    return succeeded && run.status == HLC_OK;
 }
 
 // The closure is copied, because the plan may be replaced as soon as the lock is let go.

@@ -157,10 +157,12 @@ static Lane load_lane(const Checker *checker, Expr e, int lane) {
 }
 
 static Lane report_lane(const Checker *checker, Expr e, int lane) {
-    if (decides(checker, e->args[1], lane)) {
+    ENSURE(e->payload < (Bits)checker->program->messages.count);
+    const Message *message = &checker->program->messages.items[e->payload];
+    // Nobody needs a point that is computed from poison, so nobody needs a warning about it.
+    bool is_moot = checker->is_in_doubt || lane_of(checker, e->args[1], lane).is_poison;
+    if (!(message->is_warning && is_moot) && decides(checker, e->args[1], lane)) {
         if (checker->is_in_doubt) fault(checker, e, "uninitialised memory decides what runs");
-        ENSURE(e->payload < (Bits)checker->program->messages.count);
-        const Message *message = &checker->program->messages.items[e->payload];
         Bits *holes = NEW_ARRAY(scratch_arena(), Bits, e->count);
         for (int i = 2; i < e->count; i++)
             holes[i - 2] = lane_of(checker, e->args[i], lane).bits;

@@ -5,12 +5,27 @@
 
 #include "base/stack.h"
 
-// Far above any real pipeline; it stops runaway inlining or unrolling within seconds.
-enum { MAX_NODES = 1 << 22 };
+// Far above any real pipeline; they stop runaway inlining within a second or so.
+enum { MAX_NODES = 1 << 22, MAX_NODES_IN_A_STAGE = 1 << 18 };
+
+void begin_budget(Graph *graph, const char *owner) {
+    bool is_nearer = owner && graph->node_count < MAX_NODES - MAX_NODES_IN_A_STAGE;
+    graph->budget_end = is_nearer ? graph->node_count + MAX_NODES_IN_A_STAGE : MAX_NODES;
+    graph->budget_owner = is_nearer ? owner : NULL;
+}
+
+static _Noreturn void refuse_size(const Graph *graph) {
+    const char *owner = graph->budget_owner;
+    fail(ERROR_HALIDE,
+         "%s expands to more than the limit of %d operations. Schedule some of the Funcs that it "
+         "uses with compute_root, so that they are not inlined.",
+         owner ? owner : "The pipeline", owner ? MAX_NODES_IN_A_STAGE : MAX_NODES);
+}
 
 Graph *graph_new(Arena *arena) {
     Graph *graph = NEW(arena, Graph);
     graph->arena = graph->simplified.arena = arena;
+    begin_budget(graph, NULL);
     graph->bucket_count = 256;
     graph->buckets = NEW_ARRAY(arena, Node *, graph->bucket_count);
     return graph;
@@ -43,11 +58,6 @@ static void add_to_bucket(Graph *graph, Node *node) {
 }
 
 static void add_buckets(Graph *graph) {
-    if (graph->node_count >= MAX_NODES)
-        fail(ERROR_HALIDE,
-             "The pipeline expands to more than %d operations. Unroll less, or schedule some of "
-             "its Funcs with compute_root so that they are not inlined.",
-             MAX_NODES);
     Graph old = *graph;
     graph->buckets = NEW_ARRAY(graph->arena, Node *, 4 * old.bucket_count);
     graph->bucket_count *= 4;
@@ -79,6 +89,7 @@ Expr intern(Graph *graph, const Node *prototype) {
          node = node->next_in_bucket)
         if (node->hash == hash && same_node(node, prototype)) return node;
 
+    if (graph->node_count >= graph->budget_end) refuse_size(graph);
     if (graph->node_count >= graph->bucket_count) add_buckets(graph);
     Node *node = arena_copy(graph->arena, prototype, sizeof(Node));
     node->args = arena_copy(graph->arena, prototype->args, (size_t)node->count * sizeof(Expr));

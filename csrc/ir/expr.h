@@ -19,7 +19,9 @@ typedef struct Graph {
     Arena *arena;
     struct Node **buckets;
     uint32_t bucket_count, node_count, symbol_count;
-    Map simplified; // What arith/build.h has made of operations on indices.
+    uint32_t budget_end;      // The count of nodes that must not be reached, and...
+    const char *budget_owner; // ...the stage that is being expanded, or NULL.
+    Map simplified;           // What arith/build.h has made of operations on indices.
 } Graph;
 
 // Inclusive bounds, where INT64_MIN and INT64_MAX stand for "no bound".
@@ -92,6 +94,8 @@ typedef struct Node {
 } Node;
 
 Graph *graph_new(Arena *arena);
+// Has `intern` fail once the stage that `owner` names has added too many nodes. NULL ends that.
+void begin_budget(Graph *graph, const char *owner);
 
 // The graph's node that equals `prototype`, made if need be. The arrays are copied.
 Expr intern(Graph *graph, const Node *prototype);

@@ -4,6 +4,9 @@
 #include "base/error.h"
 #include "ir/stmt.h"
 
+// In bytes, of all the allocations that a thread has on its stack at once.
+enum { MOST_STACK_ALLOCATED = 1 << 20 };
+
 // Text with holes, filled in with values when it is reported.
 typedef struct MessagePart {
     const char *text; // NULL for a hole.
@@ -40,6 +43,8 @@ enum Cautions {
     // are computed from Vars may overflow, and wrap.
     WIDE_INDICES = 1 << 1,
     LONG_LOOPS = 1 << 2, // Innermost loops may be too long to go without polling.
+    WRAP_DATA = 1
+        << 3, // Arithmetic on data may overflow, and wrap, before a coordinate is clamped.
 };
 
 // A condition on a call's arguments. Its expressions are scalar, of depth 0, and read no memory.

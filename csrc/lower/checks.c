@@ -30,7 +30,7 @@ static void assume(Lowering *lw, Expr condition, unsigned caution) {
 
 // It may be only a default tail that goes too far.
 static void add_check_of_reach(Lowering *lw, Check check) {
-    if (!is_cautious(lw, GUARD_TAILS)) check.cautions = GUARD_TAILS;
+    if (!is_cautious(lw, GUARD_TAILS)) check.cautions |= GUARD_TAILS;
     add_check(lw, check);
 }
 
@@ -128,12 +128,13 @@ static void check_fit(Lowering *lw, Scope *scope, ExprList indices, const char *
             continue;
         }
         Interval values = interval_of(scope, *index);
-        add_check_of_reach(
-            lw, because(FAULT_EXTENTS_TOO_LARGE,
-                        new_check(lw, lies_within(values, INT32_MIN, INT32_MAX), ERROR_BOUNDS,
-                                  "A coordinate in %s would overflow 32 bits: %s could be "
-                                  "anywhere in [%e, %e]. Use smaller sizes or Params.",
-                                  subject, expr_text(*index), values.min, values.max)));
+        Check check = because(FAULT_EXTENTS_TOO_LARGE,
+                              new_check(lw, lies_within(values, INT32_MIN, INT32_MAX), ERROR_BOUNDS,
+                                        "A coordinate in %s would overflow 32 bits: %s could be "
+                                        "anywhere in [%e, %e]. Use smaller sizes or Params.",
+                                        subject, expr_text(*index), values.min, values.max));
+        if ((*index)->flags & READS_MEMORY) check.cautions = WRAP_DATA;
+        add_check_of_reach(lw, check);
     }
     assume(lw, fits, WIDE_INDICES);
 }

@@ -34,6 +34,8 @@ static Expr at_small_values(Rewriter *rewriter, Expr e) {
 // passing. There is none if the data alone can make it anything, as in `int32(float_data * x)`.
 static bool is_tame(Coordinates *self, Expr index) {
     if (!(index->flags & READS_MEMORY)) return true;
+    if (is_cautious(self->lw, WRAP_DATA))
+        return index->facts.range.min > INT32_MIN && index->facts.range.max < INT32_MAX;
     if (map_get(&self->sometimes_wild, KEY(index))) return false;
     Interval bounds = interval_of(&self->data, index);
     return !is_unbounded(bounds) && !is_unbounded(between(rewrite(&self->small, bounds.min),

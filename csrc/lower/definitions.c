@@ -5,6 +5,7 @@
 #include "arith/build.h"
 #include "lang/contextual.h"
 #include "lang/extern.h"
+#include "lower/messages.h"
 #include "lower/passes.h"
 #include "lower/requests.h"
 #include "lower/translate.h"
@@ -147,7 +148,9 @@ void define_arrays(Lowering *lw) {
             Definition *definition = NEW(lw->arena, Definition);
             *definition = (Definition){array, .stage = *stage};
             declare_variables(lw, definition);
+            begin_budget(lw->graph, describe_array(lw, array));
             translate_definition(lw, definition);
+            begin_budget(lw->graph, NULL);
             if (func_is_extern(array->func)) await_answers(lw, definition);
             if (wants_fast_math(lw)) relax_floats(lw, definition);
             promise_predicate(definition);

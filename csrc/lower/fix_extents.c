@@ -8,11 +8,12 @@
 #include "arith/prove.h"
 #include "lower/passes.h"
 
-enum { MAX_LANES = 1024, MAX_COPIES = 1 << 14 };
+enum { MAX_LANES = 1024, MAX_COPIES = 1 << 14, MAX_OPERATIONS = 1 << 19 };
 
 typedef struct Context {
     Graph *graph;
-    int64_t lanes, copies; // Of the loops around.
+    int64_t lanes, copies; // Of the loops around...
+    const Stmt *innermost; // ...which are unrolled or vectorized.
 } Context;
 
 static void check_extent(const Stmt *loop, int64_t extent, Context *context) {
@@ -33,10 +34,30 @@ static void check_extent(const Stmt *loop, int64_t extent, Context *context) {
              "limit of %d. Use a smaller factor.",
              verb, name, (long long)extent, limit);
     *total *= extent;
+    context->innermost = loop;
+}
+
+static bool count_node(Expr e, void *count) {
+    *(int64_t *)count += e->count > 0;
+    return true;
+}
+
+static void check_size(const Stmt *store, const Context *context) {
+    enum { LANES_AT_ONCE = 8 };
+    int64_t copies = context->copies * (1 + (context->lanes - 1) / LANES_AT_ONCE), count = 1;
+    if (copies == 1) return;
+    visit_stmt_nodes(store, &(Map){.arena = scratch_arena()}, count_node, &count);
+    if (count * copies > MAX_OPERATIONS)
+        fail(ERROR_SCHEDULE,
+             "Unrolling and vectorizing the loop over %s, with those around it, would make %lld "
+             "operations, which is more than the limit of %d. Use smaller factors.",
+             context->innermost->loop.variable->symbol->name, (long long)(count * copies),
+             MAX_OPERATIONS);
 }
 
 static const Stmt *fix(const Stmt *stmt, void *data) {
     Context context = *(Context *)data;
+    if (stmt->kind == STMT_STORE) check_size(stmt, &context);
     if (stmt->kind != STMT_FOR) return map_children(context.graph, stmt, fix, data);
     Expr variable = stmt->loop.variable, min = stmt->loop.min, last = sub(stmt->loop.max, min);
     if (last->facts.range.max < 0) return NULL;
@@ -70,5 +91,5 @@ static const Stmt *fix(const Stmt *stmt, void *data) {
 
 const Stmt *fix_extents(const Program *program, const Target *target, const Stmt *body) {
     (void)target;
-    return body ? fix(body, &(Context){program->graph, 1, 1}) : NULL;
+    return body ? fix(body, &(Context){program->graph, 1, 1, NULL}) : NULL;
 }

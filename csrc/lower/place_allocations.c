@@ -4,7 +4,7 @@
 #include "lower/passes.h"
 
 // In bytes: for one allocation, and for all that are live at once. A schedule may ask for more.
-enum { STACK_ALLOCATION = 16 << 10, STACK_TOTAL = 128 << 10, STACK_TOTAL_ON_REQUEST = 1 << 20 };
+enum { STACK_ALLOCATION = 16 << 10, STACK_TOTAL = 128 << 10 };
 
 typedef struct Placer {
     Graph *graph;
@@ -15,7 +15,7 @@ typedef struct Placer {
 // More than any limit if the size is not constant.
 static int64_t bytes_of(const Stmt *allocation) {
     Expr count = allocation->allocation.count;
-    if (!is_const(count) || value_of(count) > STACK_TOTAL_ON_REQUEST) return INT32_MAX;
+    if (!is_const(count) || value_of(count) > MOST_STACK_ALLOCATED) return INT32_MAX;
     return value_of(count) * type_bytes(allocation->allocation.memory->symbol->element);
 }
 
@@ -23,7 +23,7 @@ static bool fits_on_stack(const Placer *self, const Stmt *allocation) {
     int64_t bytes = bytes_of(allocation);
     switch (allocation->allocation.placement) {
     case PLACE_ON_HEAP: return false;
-    case PLACE_ON_STACK: return self->live_bytes + bytes <= STACK_TOTAL_ON_REQUEST;
+    case PLACE_ON_STACK: return self->live_bytes + bytes <= MOST_STACK_ALLOCATED;
     default: return bytes <= STACK_ALLOCATION && self->live_bytes + bytes <= STACK_TOTAL;
     }
 }

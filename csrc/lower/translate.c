@@ -33,7 +33,7 @@ static Expr translate(Lowering *lw, Frame *frame, const Term *term, bool is_stri
 
 bool is_inlined(const Array *array) {
     const Func *func = array->func;
-    return func && !array->external && func->stages.count == 1 &&
+    return func && !array->external && func->stages.count == 1 && !func_is_extern(func) &&
            func->computed_at.kind == LEVEL_INLINE;
 }
 

@@ -9,10 +9,10 @@
 // NOLINTBEGIN(misc-use-internal-linkage): the linker and ctypes find these by name.
 
 // The allocation that takes this from 1 to 0 fails.
-EXPORTED _Atomic long allocations_left;
+EXPORTED _Atomic long calls_left;
 
 static bool fails(void) {
-    return atomic_fetch_sub(&allocations_left, 1) == 1;
+    return atomic_fetch_sub(&calls_left, 1) == 1;
 }
 
 void *failing_malloc(size_t bytes) {

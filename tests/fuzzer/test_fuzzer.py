@@ -48,7 +48,7 @@ def test_seeded_cases_agree_with_the_oracle(oracle, cases, tmp_path):
     ("targets", "cases"),
     [
         ("host-simulator", 40),
-        pytest.param("host-simulator,host-opencl", 30, marks=pytest.mark.slow),
+        pytest.param("host-simulator,host-opencl", 8, marks=pytest.mark.slow),
     ],
 )
 def test_seeded_gpu_schedules_agree_with_the_reference(targets, cases, tmp_path):

@@ -182,3 +182,15 @@ def test_a_shared_producer_serves_each_stage_over_its_own_range(offset):
     assert_array_equal(run(out, 5, 4), 2 * grid(5, 1) + 20 * rows + 11)
     f.store_root()
     assert_array_equal(run(out, 5, 4), 2 * grid(5, 1) + 20 * rows + 11)
+
+
+def test_the_tails_of_one_stages_producer_do_not_spoil_anothers():
+    """memoize has each stage that shares the loop compute f for itself, into one storage."""
+    f, above, below, out = hl.funcs("f above below out")
+    f[x, y] = x
+    f[x, y] += 10 * y
+    above[x, y], below[x, y] = f[x, y], f[x, y + 1]
+    out[x, y] = above[x, y] + hl.lambda_func(x, y, below[x, y]).compute_root().memoize()[x, y]
+    below.compute_root().compute_with(above.compute_root(), y)
+    f.compute_at(above, y).store_root().unroll(y, 4)
+    assert_array_equal(run(out, 5, 6), 2 * grid(5, 6) + 10)

@@ -133,3 +133,10 @@ def test_an_index_from_data_wraps_even_where_it_also_depends_on_a_coordinate():
 def test_arithmetic_on_data_wraps_before_it_is_clamped(index, expected):
     table, data = hl.Buffer(np.arange(4, dtype=np.int32)), hl.Buffer(np.array([0, 1, 2], np.int32))
     assert_array_equal(run(hl.lambda_func(x, table[hl.clamp(index(data[x]), 0, 3)]), 3), expected)
+
+
+def test_data_times_a_param_wraps_before_it_is_clamped():
+    table, data = hl.Buffer(np.arange(4, dtype=np.int32)), hl.Buffer(np.array([0, 1, 2], np.uint8))
+    gain = hl.Param(hl.Int(32), "gain", 2**30)
+    f = hl.lambda_func(x, table[hl.clamp(hl.i32(data[x]) * gain, 0, 3)])
+    assert_array_equal(run(f, 3), [0, 3, 0])

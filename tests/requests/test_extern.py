@@ -253,3 +253,11 @@ def test_the_stages_around_extern_ones_are_scheduled_automatically(tmp_path):
     assert (kernel(data) == np.cumsum(padded[:-2] + padded[2:] + 1)).all()
     assert np.load(tmp_path / "between.npy").shape == data.shape
     assert "vectorize" in kernel.source("schedule")
+
+
+@everywhere
+def test_an_inlined_extern_stage_is_computed_at_each_use(target):
+    copy = hl.Func("copy")
+    copy.define_extern(lambda given, out: np.copyto(out, given), [hl.lambda_func(x, x * x)], INT, 1)
+    result = hl.lambda_func(x, copy.compute_inline()[x] + 1).realize([4], target)
+    assert np.asarray(result).tolist() == [1, 2, 5, 10]

@@ -137,3 +137,13 @@ def test_an_empty_image_is_refused(target):
     f[x] = hl.sample(np.zeros(0, f32), hl.Sampler("repeat"), x)
     with pytest.raises(hl.BoundsError):
         f.realize([3], target=target)
+
+
+def test_no_warning_is_given_about_a_point_that_only_a_tail_computes():
+    x, xo, xi = hl.vars("x xo xi")
+    table = hl.Buffer(np.array([5, 7], np.float32))
+    positions = hl.lambda_func(x, hl.f32(x % 2)).compute_root()
+    looked_up = hl.lambda_func(x, hl.sample(table, hl.Sampler("none", "nearest"), [positions[x]]))
+    looked_up.compute_root().split(x, xo, xi, 8, hl.TailStrategy.RoundUp)
+    result = hl.lambda_func(x, looked_up[x]).realize([3], "host-simulator")
+    assert np.asarray(result).tolist() == [5, 7, 5]
