@@ -9,6 +9,13 @@
 // Chunks double in size, so that an arena can be as small as one Func or as large as a compile.
 enum { SMALLEST_CHUNK = 512, LARGEST_CHUNK = 1 << 20, ALIGNMENT = alignof(max_align_t) };
 
+// AddressSanitizer sees an overrun only if each allocation is a chunk of its own.
+#ifdef __SANITIZE_ADDRESS__
+enum { IS_SANITIZED = 1 };
+#else
+enum { IS_SANITIZED = 0 };
+#endif
+
 struct ArenaChunk {
     ArenaChunk *older;
     alignas(ALIGNMENT) char bytes[];
@@ -17,7 +24,7 @@ struct ArenaChunk {
 static void grow(Arena *arena, size_t needed) {
     size_t size = arena->total < SMALLEST_CHUNK ? SMALLEST_CHUNK : arena->total;
     if (size > LARGEST_CHUNK) size = LARGEST_CHUNK;
-    if (size < needed) size = needed;
+    if (size < needed || IS_SANITIZED) size = needed;
     ArenaChunk *chunk = malloc(sizeof(ArenaChunk) + size);
     if (!chunk) fail(ERROR_MEMORY, "Out of memory while asking for %zu bytes.", size);
     chunk->older = arena->newest;

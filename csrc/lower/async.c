@@ -221,8 +221,8 @@ static void note_written_ahead(Nest *nest, void *data) {
 
 static void note_crossing(Crossing *self, const Storage *storage) {
     if (!map_get(&self->is_written_ahead, KEY(storage))) return;
-    Production *production = storage->productions.items[0];
-    self->is_possible &= storage->productions.count == 1 && production->level == self->level;
+    Production *production = storage->production;
+    self->is_possible &= production->level == self->level;
     FOR_EACH (known, self->productions)
         if (*known == production) return;
     PUSH(scratch_arena(), self->productions, production);

@@ -35,11 +35,9 @@ static void discard(Lowering *lw, const Production *twin) {
         if (!is_within((*nest)->production, twin)) continue;
         FOR_EACH (access, (*nest)->definition->reads)
             KEEP_IF(access->array->readers, reader, *reader != *nest);
-        Storage *storage = (*nest)->production->storage;
-        KEEP_IF(storage->productions, each, *each != (*nest)->production);
     }
     KEEP_IF(lw->nests, nest, !is_within((*nest)->production, twin));
-    KEEP_IF(lw->storages, each, (*each)->array->external || (*each)->productions.count > 0);
+    KEEP_IF(lw->storages, each, !(*each)->production || !is_within((*each)->production, twin));
 }
 
 static void move_nest(Nest *nest, Level *to) {
@@ -105,7 +103,7 @@ void pool_producers(Lowering *lw, NestList group) {
     FOR_EACH (item, lw->storages) {
         Storage *storage = *item;
         if (storage->array->external) continue;
-        storage->level = around(storage->productions.items[0]->level, storage->level->depth);
+        storage->level = around(storage->production->level, storage->level->depth);
         storage->allocated_at = around(storage->level, storage->allocated_at->depth);
     }
 }

@@ -48,7 +48,7 @@ static void describe_loop(Text *text, const Level *level) {
 
 static int describe_stores(Text *text, const Level *level, int step, int depth) {
     FOR_EACH (storage, level->lifetimes[step].starting) {
-        if ((*storage)->productions.items[0]->level == level) continue;
+        if ((*storage)->production->level == level) continue;
         indent(text, depth++);
         text_print(text, "store %s:\n", (*storage)->array->name);
     }

@@ -68,9 +68,8 @@ void plan_memoizing(Lowering *lw) {
     }
     if (!lw->memoizing) return;
     FOR_EACH (storage, lw->storages)
-        if (requests((*storage)->array, IS_MEMOIZED))
-            FOR_EACH (production, (*storage)->productions)
-                plan_production(lw, *production);
+        if ((*storage)->production && requests((*storage)->array, IS_MEMOIZED))
+            plan_production(lw, (*storage)->production);
 }
 
 // Keys.
@@ -167,7 +166,7 @@ static void add_identity(KeyMaker *self, const Production *production) {
 static const Stmt *call_cache(Lowering *lw, const Storage *storage, bool is_recall) {
     const Func *func = storage->array->func;
     KeyMaker key = {lw, .seen = {.arena = scratch_arena()}}, slots = {.lw = lw};
-    add_identity(&key, storage->productions.items[0]);
+    add_identity(&key, storage->production);
     add_func(&key, func);
 
     ExprList written = {0};
@@ -201,7 +200,7 @@ const Stmt *emit_recall(Lowering *lw, const Storage *storage, StmtKind kind, Exp
     PUSH(lw->arena, skip.store.writes,
          (Write){storage->is_recalled, index_constant(lw->graph, 0), bool_constant(lw->graph, true),
                  NULL});
-    Expr is_needed = both(is_active, storage->productions.items[0]->is_needed);
+    Expr is_needed = both(is_active, storage->production->is_needed);
     return sequence(lw->graph, flag,
                     branch(is_needed, call_cache(lw, storage, true), stmt_new(lw->graph, skip)));
 }

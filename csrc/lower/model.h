@@ -85,7 +85,8 @@ struct Storage {
     Array *array;
     Level *level; // What it holds lasts for one iteration of this.
     Level *allocated_at;
-    VECTOR(Production *) productions;
+    Production
+        *production; // NULL if it is the caller's. No two share one, so none spoils another's.
 
     Expr is_recalled; // memoize.c: the memory of a bool, or NULL.
     Expr copies;      // async.c: how many are in its ring, or NULL.

@@ -71,22 +71,11 @@ static void divide_range(Splitter *self, const Split *split) {
     inner->must_not_overrun = true;
 }
 
-// Whether another production fills the same storage, between this one's turns.
-static bool takes_turns(const Production *production) {
-    const Storage *storage = production->storage;
-    FOR_EACH (other, storage->productions)
-        for (const Level *a = production->level; a->depth > storage->level->depth; a = a->outer)
-            for (const Level *b = (*other)->level; b->depth >= a->depth; b = b->outer)
-                if (*other != production && a->variable == b->variable) return true;
-    return false;
-}
-
 static TailStrategy tail_of(const Splitter *self, const Split *split) {
     const Nest *nest = self->nest;
     const Extent *whole = &self->extents[split->whole];
     // Points beyond a sliding window's front would overwrite ones that are still in use.
     if (whole->dimensions & nest->production->slid_dimensions) return TAIL_GUARD_WITH_IF;
-    if (takes_turns(nest->production)) return TAIL_GUARD_WITH_IF;
     if (split->tail != TAIL_AUTO) return split->tail;
     // What undef keeps is read, and so two threads must not share a point.
     if (may_keep_old_values(nest->schedule->func)) return TAIL_GUARD_WITH_IF;

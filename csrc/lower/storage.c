@@ -73,8 +73,8 @@ static void touch(Lowering *lw, const Nest *nest, const Access *access) {
 
 // What is stored further out than it is reused need only be allocated there.
 static void shorten_life(Storage *storage) {
-    if (storage->productions.count != 1) return;
-    const Production *production = storage->productions.items[0];
+    const Production *production = storage->production;
+    if (!production) return;
     storage->level = production->slides_along ? production->slides_along->outer : production->level;
 }
 
@@ -85,17 +85,18 @@ static int64_t next_power_of_two(int64_t value) {
     return power;
 }
 
+static bool slides_in(const Production *production, int d) {
+    return production->slides_along && production->window_dimension == d;
+}
+
 // A window that slides along a vector's lanes is not folded: its vectors would wrap around.
 static Expr automatic_fold(Lowering *lw, const Storage *storage, int d) {
-    int64_t deepest = 1;
-    FOR_EACH (item, storage->productions) {
-        const Production *production = *item;
-        if (!production->slides_along || production->window_dimension != d) return NULL;
-        if (d == storage->array->func->storage_order[0])
-            for (const Level *level = production->level; level; level = level->inner)
-                if (level->loop->kind == LOOP_VECTORIZED) return NULL;
-        deepest = greater(deepest, constant_upper_bound(production->window_extent));
-    }
+    const Production *production = storage->production;
+    if (!slides_in(production, d)) return NULL;
+    if (d == storage->array->func->storage_order[0])
+        for (const Level *level = production->level; level; level = level->inner)
+            if (level->loop->kind == LOOP_VECTORIZED) return NULL;
+    int64_t deepest = greater(constant_upper_bound(production->window_extent), 1);
     if (deepest > LARGEST_CONSTANT_EXTENT) return NULL;
     int64_t factor = next_power_of_two(deepest);
     bool saves = factor < constant_upper_bound(interval_extent(storage->touched[d]));
@@ -104,8 +105,7 @@ static Expr automatic_fold(Lowering *lw, const Storage *storage, int d) {
 
 // How much of a dimension must be distinct in memory at once.
 static Expr live_extent(Lowering *lw, const Production *production, int d) {
-    if (production->slides_along && production->window_dimension == d)
-        return production->window_extent;
+    if (slides_in(production, d)) return production->window_extent;
     if (production->slides_along) return interval_extent(production->storage->touched[d]);
     Box written = NULL;
     FOR_EACH (stage, production->stages) {
@@ -132,14 +132,11 @@ static void require_room(Lowering *lw, Level *level, const Array *array, int d,
 static Expr fold_factor(Lowering *lw, const Storage *storage, int d) {
     Expr factor = translate_index(lw, storage->array->func->dimensions[d].fold_factor);
     if (!factor) return storage->array->func->is_exposed ? NULL : automatic_fold(lw, storage, d);
+    const Production *production = storage->production;
+    Expr live = live_extent(lw, production, d);
     // Where no window moves, there is nothing to reuse, and so no reason to refuse.
-    FOR_EACH (production, storage->productions)
-        if (!((*production)->slides_along && (*production)->window_dimension == d) &&
-            !prove_at_most(live_extent(lw, *production, d), factor))
-            return NULL;
-    FOR_EACH (production, storage->productions)
-        require_room(lw, (*production)->level, storage->array, d, "fold_storage",
-                     live_extent(lw, *production, d), factor);
+    if (!slides_in(production, d) && !prove_at_most(live, factor)) return NULL;
+    require_room(lw, production->level, storage->array, d, "fold_storage", live, factor);
     return maximum(factor, int_like(factor, 1));
 }
 

@@ -36,9 +36,7 @@ static bool is_in_kernel(const Level *level) {
 }
 
 static bool is_made_in_kernel(const Storage *storage) {
-    FOR_EACH (production, storage->productions)
-        if (is_in_kernel((*production)->level)) return true;
-    return false;
+    return storage->production && is_in_kernel(storage->production->level);
 }
 
 static bool reads_own_func(const Definition *definition) {

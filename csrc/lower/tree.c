@@ -94,25 +94,22 @@ static void place_productions(Lowering *lw, Level *level, Pending *pending) {
     }
 }
 
-static void check_not_shared(Lowering *lw, const Production *production, const Level *level) {
-    if (!runs_at_once(level)) return;
+static void check_not_shared(Lowering *lw, const Production *production) {
     const Func *func = production->array->func;
-    if (level->depth > production->storage->level->depth)
-        refuse_storage_level(lw, production, "store_at", func->stored_at);
-    refuse_storage_level(lw, production, "hoist_storage", func->hoisted_to);
+    const Storage *storage = production->storage;
+    for (Level *level = production->level; level != storage->allocated_at; level = level->outer) {
+        if (!runs_at_once(level)) continue;
+        if (level->depth > storage->level->depth)
+            refuse_storage_level(lw, production, "store_at", func->stored_at);
+        refuse_storage_level(lw, production, "hoist_storage", func->hoisted_to);
+    }
 }
 
 static void house(Lowering *lw, Level *level, Production *production, Pending *pending) {
-    FOR_EACH (storage, pending->unallocated)
-        if ((*storage)->level == level && (*storage)->array == production->array)
-            production->storage = *storage;
-    if (!production->storage) {
-        production->storage = NEW(lw->arena, Storage);
-        *production->storage = (Storage){production->array, .level = level};
-        PUSH(lw->arena, pending->unallocated, production->storage);
-        PUSH(lw->arena, lw->storages, production->storage);
-    }
-    PUSH(lw->arena, production->storage->productions, production);
+    production->storage = NEW(lw->arena, Storage);
+    *production->storage = (Storage){production->array, .level = level, .production = production};
+    PUSH(lw->arena, pending->unallocated, production->storage);
+    PUSH(lw->arena, lw->storages, production->storage);
 }
 
 static void place_storage(Lowering *lw, Level *level, Pending *pending) {
@@ -135,8 +132,7 @@ static void place_storage(Lowering *lw, Level *level, Pending *pending) {
             (*storage)->allocated_at = level;
             continue;
         }
-        if (!level->nest)
-            refuse_storage_level(lw, (*storage)->productions.items[0], "hoist_storage", wanted);
+        if (!level->nest) refuse_storage_level(lw, (*storage)->production, "hoist_storage", wanted);
         pending->unallocated.items[kept++] = *storage;
     }
     pending->unallocated.count = kept;
@@ -206,10 +202,7 @@ void build_loop_tree(Lowering *lw) {
     if (pending.wanted.count > 0) refuse_compute_level(lw, LAST(pending.wanted));
     place_storage(lw, lw->root, &pending);
     FOR_EACH (storage, lw->storages)
-        FOR_EACH (production, (*storage)->productions)
-            for (Level *level = (*production)->level; level != (*storage)->allocated_at;
-                 level = level->outer)
-                check_not_shared(lw, *production, level);
+        if ((*storage)->production) check_not_shared(lw, (*storage)->production);
 }
 
 static void visit_produced(Level *level, void (*visit)(Nest *, void *), void *data);

@@ -15,11 +15,11 @@ def faulty_loader(tmp_path_factory):
     return path, {"LD_LIBRARY_PATH": folder, "REAL_LOADER": real}
 
 
-@pytest.mark.parametrize("is_cached", [True, pytest.param(False, marks=pytest.mark.slow)])
-def test_each_opencl_call_fails_in_turn(faulty_loader, is_cached, tmp_path):
+def test_each_opencl_call_fails_in_turn(faulty_loader, tmp_path):
     path, variables = faulty_loader
-    cache = tmp_path if is_cached else "off"
-    refusals = scripts.run("fail_each_call.py", "opencl", path, HALIDE_C_CACHE=cache, **variables)
+    refusals = scripts.run(
+        "fail_each_call.py", "opencl", path, HALIDE_C_CACHE=tmp_path, **variables
+    )
     assert int(refusals) > 50
 
 

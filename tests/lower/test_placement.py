@@ -185,7 +185,7 @@ def test_a_shared_producer_serves_each_stage_over_its_own_range(offset):
 
 
 def test_the_tails_of_one_stages_producer_do_not_spoil_anothers():
-    """memoize has each stage that shares the loop compute f for itself, into one storage."""
+    """memoize has each stage that shares the loop compute f for itself."""
     f, above, below, out = hl.funcs("f above below out")
     f[x, y] = x
     f[x, y] += 10 * y
@@ -194,3 +194,13 @@ def test_the_tails_of_one_stages_producer_do_not_spoil_anothers():
     below.compute_root().compute_with(above.compute_root(), y)
     f.compute_at(above, y).store_root().unroll(y, 4)
     assert_array_equal(run(out, 5, 6), 2 * grid(5, 6) + 10)
+
+
+def test_the_folds_of_one_stages_producer_do_not_spoil_anothers():
+    f, near, far = hl.funcs("f near far")
+    f[x, y] = hl.lambda_func(x, y, x + 10 * y).compute_root().memoize()[x, y]
+    near[x, y], far[x, y] = f[x, y] + f[x, y + 1], f[x, y + 2] + f[x, y + 3]
+    far.compute_with(near, y)
+    f.compute_at(near, y).store_root()
+    results = hl.jit([near, far], [])(shape=(9, 5))
+    assert_array_equal(results, [2 * grid(5, 9) + 10, 2 * grid(5, 9) + 50])
