@@ -8,16 +8,18 @@ MINUTES ?= 1
 FEATURES ?= all
 ORACLE ?= reference
 FAILURES ?= 1
+PASSES ?= 50000
 # The versions that `make test-llvm` builds with.
 LLVMS ?= 14 19
 
 BIN = $(VENV)/bin
 PYTHON = $(BIN)/python
 TIDY = PATH="$(abspath $(BIN)):$$PATH" $(PYTHON) setup.py -q tidy
-C_FILES = $(shell find csrc pyext tests -name '*.[ch]')
+C_FILES = $(shell find csrc pyext tests fuzz -name '*.[ch]')
 
-.PHONY: demo test test-full test-llvm test-install bench fuzz plant-faults lint format
-.PHONY: build wheel dev clean packages cross-packages
+.PHONY: demo test test-full test-llvm test-install test-sanitizers test-faults test-load coverage
+.PHONY: fuzz fuzz-long fuzz-decoders plant-faults
+.PHONY: bench lint format build wheel dev clean packages cross-packages
 .NOTPARALLEL:
 
 demo: packages $(VENV)/has-demo build
@@ -40,6 +42,20 @@ test-llvm: $(VENV)/has-test
 	@tools/install_packages.sh $(BASE_PYTHON) $(LLVMS:%=llvm-%-dev)
 	for version in $(LLVMS); do tools/check_llvm.sh $(PYTHON) $$version || exit; done
 
+test-sanitizers: cross-packages $(VENV)/has-test
+	tools/check_instrumented.sh $(PYTHON) address $(TESTS)
+	tools/check_instrumented.sh $(PYTHON) thread
+
+coverage: cross-packages $(VENV)/has-test
+	tools/check_instrumented.sh $(PYTHON) coverage
+
+test-faults: $(VENV)/has-test build
+	$(PYTHON) -m pytest -q -n auto -m "slow or not slow" tests/faults
+
+test-load: $(VENV)/has-test build
+	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && \
+	    HALIDE_C_CACHE=$$cache PYTHONPATH=. $(PYTHON) tests/faults/load.py 600 10000 1000000
+
 test-install: wheel
 	tools/check_install.sh $(PYTHON) dist
 
@@ -49,6 +65,13 @@ bench: $(VENV)/has-bench build
 fuzz: $(VENV)/has-test build
 	$(PYTHON) -m fuzz --seed $(SEED) --minutes $(MINUTES) \
 	    --features $(FEATURES) --oracle $(ORACLE) --failures $(FAILURES)
+
+fuzz-long: $(VENV)/has-test build
+	$(PYTHON) -m fuzz --mixed --seed $(SEED) --passes $(PASSES) --minutes inf
+
+fuzz-decoders: $(VENV)/has-test build
+	@tools/install_packages.sh $(BASE_PYTHON) clang libclang-rt-dev
+	tools/fuzz_decoders.sh $(PYTHON) $(MINUTES)
 
 plant-faults: $(VENV)/has-test
 	$(PYTHON) tools/plant_faults.py

@@ -281,7 +281,7 @@ class Tidy(Command):
 
     def initialize_options(self) -> None:
         self.analyze = False
-        self.folders = "csrc,pyext,tests"
+        self.folders = "csrc,pyext,tests,fuzz"
 
     def finalize_options(self) -> None:
         pass

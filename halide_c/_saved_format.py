@@ -9,7 +9,7 @@ import hashlib
 import json
 import struct
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from ._type import Type
 
 MAGIC = b"halide_c"
 VERSION = 1
+MOST_BYTES = 1 << 32
 _HEADER = struct.Struct("<8sIQQQ")  # With the sizes of the encoding, the bindings and the data.
 _DIGEST_BYTES = 32
 
@@ -30,6 +31,14 @@ class Saved(NamedTuple):
     encoding: bytes
     values: Sequence[Any]  # For each input: None, a number, a Sampler or an embedded Buffer.
     layouts: Sequence[Axes | None]  # For each input, and perhaps for each output.
+
+
+def _check_size(size: int) -> None:
+    if size > MOST_BYTES:
+        raise HalideError(
+            f"A saved pipeline of {size} bytes is past the limit of {MOST_BYTES}. Pass large "
+            "arrays through ImageParams, whose contents are not saved."
+        )
 
 
 def _plain_value(value: Any, data: bytearray) -> Any:
@@ -52,10 +61,12 @@ def _plain_value(value: Any, data: bytearray) -> Any:
 
 def pack(saved: Saved) -> bytes:
     """The bytes of a file."""
+    _check_size(sum(value._view.nbytes for value in saved.values if isinstance(value, Buffer)))
     data = bytearray()
     values = [_plain_value(value, data) for value in saved.values]
     bindings = json.dumps({"values": values, "layouts": saved.layouts}).encode()
     parts = (saved.encoding, bindings, data)
+    _check_size(sum(map(len, parts)))
     content = b"".join([_HEADER.pack(MAGIC, VERSION, *map(len, parts)), *parts])
     return content + hashlib.sha256(content).digest()
 
@@ -78,7 +89,7 @@ def _looks_like_halides(content: bytes) -> bool:
     return len(content) > 8 and 8 <= int.from_bytes(content[:4], "little") <= 64
 
 
-def _sections(content: bytes) -> tuple[bytes, bytes, bytes]:
+def _part_sizes(content: bytes) -> list[int]:
     if _looks_like_halides(content):
         raise HalideError(
             "This seems to be a pipeline that Halide saved, and halide_c reads only its own "
@@ -94,6 +105,22 @@ def _sections(content: bytes) -> tuple[bytes, bytes, bytes]:
             f"This pipeline was saved in version {version} of the format, and this halide_c reads "
             f"up to version {VERSION}. Install a newer one."
         )
+    if sum(sizes) > MOST_BYTES:
+        raise HalideError(
+            f"The saved pipeline is damaged: it claims {sum(sizes)} bytes, which is past the limit "
+            f"of {MOST_BYTES}."
+        )
+    return sizes
+
+
+def read(file: BinaryIO) -> bytes:
+    """The bytes of a file, whose header is checked before any more of it is read."""
+    header = file.read(_HEADER.size)
+    return header + file.read(sum(_part_sizes(header)) + _DIGEST_BYTES + 1)
+
+
+def _sections(content: bytes) -> tuple[bytes, bytes, bytes]:
+    sizes = _part_sizes(content)
     end = _HEADER.size + sum(sizes)
     if len(content) < end + _DIGEST_BYTES:
         raise HalideError(

@@ -65,6 +65,8 @@ def serialize_pipeline(
 
 
 def _content(data: bytes | FilePath | None, filename: FilePath | None) -> bytes:
+    from ._saved_format import read
+
     source = filename if data is None else data
     if isinstance(source, bytes | bytearray | memoryview):
         return bytes(source)
@@ -72,7 +74,7 @@ def _content(data: bytes | FilePath | None, filename: FilePath | None) -> bytes:
         raise TypeError("Expected the bytes of a saved pipeline, or its file's name.")
     try:
         with open(os.fspath(source), "rb") as file:
-            return file.read()
+            return read(file)
     except OSError as error:
         raise HalideError(f"Could not read a saved pipeline: {error}.") from error
 

@@ -23,6 +23,6 @@ def build_program(source, folder):
     objects = [ROOT / word for word in words if "/csrc/" in word]
     subprocess.run(["ar", "qcsT", archive, *objects], check=True)
     flags = ["-std=gnu11", "-O1", "-Wall", "-Wextra", "-Werror", f"-I{ROOT / 'csrc'}"]
-    flags += [word for word in words if word.startswith("-fsanitize")]
+    flags += [word for word in words if word.startswith(("-fsanitize", "--coverage"))]
     subprocess.run(["cc", *flags, source, archive, "-lm", "-pthread", "-o", program], check=True)
     return program

@@ -39,7 +39,7 @@ FOLDERS = [*sorted((ROOT / "csrc").iterdir()), ROOT / "pyext"]
 
 
 def includes(folder):
-    for path in sorted(folder.glob("*.[ch]")):
+    for path in sorted(folder.rglob("*.[ch]")):
         for header in re.findall(r'^\s*#\s*include\s*["<](.*?)[">]', path.read_text(), re.M):
             yield path.name, header.split("/")[0]
 

@@ -10,7 +10,7 @@
 #include "arith/rewrite.h"
 #include "base/stack.h"
 #include "ir/captures.h"
-#include "lower/instructions.h"
+#include "lower/passes.h"
 
 typedef struct Builder {
     Rewriter rewriter;

@@ -6,7 +6,7 @@
 
 #include "arith/build.h"
 #include "base/stack.h"
-#include "lower/translate.h"
+#include "lower/definitions/translate.h"
 
 // For each register...
 static const double SIMPLE = 0.35, LOAD = 0.5, STORE = 1, SHUFFLE = 0.7, MULTIPLY = 0.5, DIVIDE = 4,

@@ -4,8 +4,8 @@
 
 #include "arith/build.h"
 #include "autosched/costs.h"
+#include "lower/definitions/translate.h"
 #include "lower/passes.h"
-#include "lower/translate.h"
 
 Source *source_read_by(const Planner *planner, Expr element) {
     return &planner->sources[element->args[0]->symbol->parameter];

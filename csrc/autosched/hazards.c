@@ -9,8 +9,8 @@
 #include "arith/build.h"
 #include "arith/linear.h"
 #include "autosched/costs.h"
+#include "lower/definitions/translate.h"
 #include "lower/passes.h"
-#include "lower/translate.h"
 
 // Any range of the variables will do for comparing with no limit at all, if it is not tiny.
 enum { PROBE = 64 };

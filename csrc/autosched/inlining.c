@@ -10,7 +10,7 @@
 #include "arith/build.h"
 #include "arith/linear.h"
 #include "autosched/costs.h"
-#include "lower/translate.h"
+#include "lower/definitions/translate.h"
 
 enum { MOST_COPIES = 9, LARGEST_BODY = 4000 };
 

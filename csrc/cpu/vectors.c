@@ -118,7 +118,7 @@ Value emit_shuffle(Emitter *em, Expr e) {
         Expr source = e->args[i];
         sources[i] = as_lanes_of(em, emit(em, source), e->type);
         // LLVM would shuffle a vector that was built lane by lane by building another, and would
-        // move a shuffle of floats back to where lower/arrange_lanes.c took it from.
+        // move a shuffle of floats back to where lower/access/arrange_lanes.c took it from.
         int bits = source->type.lanes * source->type.bits;
         bool is_settled = source->op == OP_SHUFFLE || (is_float(e->type) && source->op != OP_LOAD);
         if (is_settled && !is_index(e->type) && !is_bool(e->type) && bits % 128 == 0)

@@ -99,7 +99,7 @@ enum { VARIADIC = -1 };
     X(STRING, "string", 0, 0)                                                                      \
     X(CALL_FUNC, "call", VARIADIC, 0)                                                              \
     X(CALL_IMAGE, "call", VARIADIC, 0)                                                             \
-    X(SAMPLE, "sample", VARIADIC, 0)   /* See lang/sample.h and lower/textures.h. */               \
+    X(SAMPLE, "sample", VARIADIC, 0)   /* See lang/sample.h and lower/gpu/textures.h. */               \
     X(PRINT, "print", VARIADIC, 0)     /* (value, print if this, parts...) */                      \
     X(REQUIRE, "require", VARIADIC, 0) /* (value, fail unless this, parts...) */                   \
     X(RANDOM, "random", VARIADIC, 0) /* These four: see lang/contextual.h. */                      \

@@ -8,8 +8,8 @@
 
 #include "arith/build.h"
 #include "base/text.h"
+#include "lower/definitions/translate.h"
 #include "lower/passes.h"
-#include "lower/translate.h"
 
 static Expr *field_in(Axis *axis, ArgumentField field) {
     return field == FIELD_MIN ? &axis->min : field == FIELD_EXTENT ? &axis->extent : &axis->stride;

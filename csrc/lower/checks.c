@@ -11,9 +11,9 @@
 #include "base/text.h"
 #include "ir/print.h"
 #include "lang/names.h"
+#include "lower/definitions/translate.h"
 #include "lower/messages.h"
 #include "lower/passes.h"
-#include "lower/translate.h"
 
 // With 32-bit lanes, the most elements that an offset may span; and with 64-bit ones.
 static const double NARROW_SPAN = 0x1p29, WIDE_SPAN = 0x1p56;

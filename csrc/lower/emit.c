@@ -6,13 +6,13 @@
 #include "arith/build.h"
 #include "arith/solve.h"
 #include "base/stack.h"
-#include "lower/fusion.h"
-#include "lower/gpu.h"
+#include "lower/definitions/translate.h"
+#include "lower/gpu/gpu.h"
+#include "lower/gpu/textures.h"
 #include "lower/messages.h"
 #include "lower/passes.h"
-#include "lower/requests.h"
-#include "lower/textures.h"
-#include "lower/translate.h"
+#include "lower/placement/fusion.h"
+#include "lower/requests/requests.h"
 
 // A nest whose loops, from `level` inward, are being emitted.
 typedef struct Member {

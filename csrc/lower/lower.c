@@ -5,10 +5,11 @@
 #include <string.h>
 
 #include "ir/verify.h"
-#include "lower/gpu.h"
-#include "lower/instructions.h"
+#include "lower/gpu/gpu.h"
 #include "lower/passes.h"
-#include "lower/requests.h"
+#include "lower/requests/requests.h"
+
+// clang-format off
 
 // These build the model of lower/model.h.
 static void (*const planning[])(Lowering *) = {
@@ -16,28 +17,51 @@ static void (*const planning[])(Lowering *) = {
     define_arrays,     // Inline, and find what each definition reads.
     build_loop_tree,   // Decide in which loops each Func is computed and stored.
     check_gpu_loops,
-    order_stages,  // Put each level's stages in order.
-    infer_regions, // Find what must be computed there; slide windows; apply splits.
-    plan_tracing,      plan_memoizing,
-    plan_concurrency, // Find what may run side by side, or ahead.
-    lay_out_storage,  // Find what is touched; fold and size each buffer.
+    order_stages,      // Put each level's stages in order.
+    infer_regions,     // Find what must be computed there; slide windows; apply splits.
+    plan_tracing,
+    plan_memoizing,
+    plan_concurrency,  // Find what may run side by side, or ahead.
+    lay_out_storage,   // Find what is touched; fold and size each buffer.
     check_gpu_storage,
-    add_entry_checks, // Say what a call must satisfy.
-    plan_externs,      warn_of_recomputation, warn_of_repeated_directives,
+    add_entry_checks,  // Say what a call must satisfy.
+    plan_externs,
+    warn_of_recomputation,
+    warn_of_repeated_directives,
 };
 
-#define PASS(name) {#name, name}
+static bool lacks_vectors(const Lowering *lw) { return lw->options->keeps_scalars; }
+static bool is_traced(const Lowering *lw) { return lw->is_traced; }
+
+#define PASS(name, ...) {#name, .run = name, __VA_ARGS__}
 
 // These change the statement that is emitted from it.
 static const struct {
     const char *name;
     Pass *run;
+    bool (*is_wanted)(const Lowering *lw); // NULL for always.
 } passes[] = {
-    PASS(fix_extents),     PASS(partition_loops), PASS(remove_hints),      PASS(unroll_loops),
-    PASS(vectorize_loops), PASS(offload_kernels), PASS(stage_gathers),     PASS(select_shuffles),
-    PASS(stream_stores),   PASS(overlap_fetches), PASS(carry_values),      PASS(narrow_types),
-    PASS(expand_division), PASS(legalize),        PASS(place_allocations), PASS(place_polls),
+    PASS(fix_extents),
+    PASS(partition_loops),
+    PASS(remove_hints),
+    PASS(unroll_loops),
+    PASS(keep_scalars, .is_wanted = lacks_vectors),
+    PASS(vectorize_loops),
+    PASS(join_traced_lanes, .is_wanted = is_traced),
+    PASS(offload_kernels),
+    PASS(stage_gathers),
+    PASS(select_shuffles),
+    PASS(stream_stores),
+    PASS(overlap_fetches),
+    PASS(carry_values),
+    PASS(narrow_types),
+    PASS(expand_division),
+    PASS(legalize),
+    PASS(place_allocations),
+    PASS(place_polls),
 };
+
+// clang-format on
 
 static void poll(const LowerOptions *options) {
     if (options->poll) options->poll(options->poll_data);
@@ -63,12 +87,9 @@ Program *lower(Arena *arena, const Snapshot *snapshot, const LowerOptions *optio
     const char *latest = "emit";
     for (int i = 0; i < COUNT_OF(passes) && !stops_after(options, latest); i++) {
         poll(options);
-        Pass *run = options->keeps_scalars && passes[i].run == vectorize_loops ? keep_scalars
-                                                                               : passes[i].run;
-        program->body = run(program, options->target, program->body);
+        if (passes[i].is_wanted && !passes[i].is_wanted(&lw)) continue;
+        program->body = passes[i].run(program, options->target, program->body);
         latest = passes[i].name;
-        if (lw.is_traced && run == vectorize_loops)
-            program->body = join_traced_lanes(program, program->body);
     }
     verify_stmt(program->body);
     return program;

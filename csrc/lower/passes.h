@@ -9,7 +9,7 @@ void declare_arguments(Lowering *lw);
 Expr shape_field(Lowering *lw, int parameter, int dimension, ArgumentField field, bool is_checked);
 const Term *constraint_on(const Parameter *buffer, int dimension, ArgumentField field);
 
-// definitions.c, with fast_math.c, predicates.c and usage.c
+// definitions/
 void define_arrays(Lowering *lw);
 void rewrite_definition(Definition *definition, Rewriter *rewriter);
 // Every node of the definition, operands before what uses them.
@@ -20,7 +20,7 @@ void promise_predicate(Definition *definition);
 // For each node's address, the condition under which its value can matter.
 Map find_usage(const Definition *definition, ExprList nodes);
 
-// tree.c, with placement_errors.c
+// placement/tree.c, with errors.c
 void build_loop_tree(Lowering *lw);
 // Calls `visit` on each nest that runs inside an iteration of `level`, the level's own included.
 void visit_nests_within(Level *level, void (*visit)(Nest *nest, void *data), void *data);
@@ -31,10 +31,10 @@ _Noreturn void refuse_compute_level(Lowering *lw, const Array *array);
 _Noreturn void refuse_storage_level(Lowering *lw, const Production *production,
                                     const char *directive, LoopLevel wanted);
 
-// order.c
+// placement/order.c
 void order_stages(Lowering *lw);
 
-// regions.c, with splits.c and slide.c
+// placement/regions.c, with splits.c and slide.c
 void infer_regions(Lowering *lw);
 // Sets the regions of the productions at `level` that have none, given what its own nest computes
 // in one iteration. `visit`, unless NULL, is told what is needed of each of them.
@@ -49,7 +49,7 @@ void apply_splits(Lowering *lw, Nest *nest, Box variables);
 Expr new_loop_variable(Graph *graph, const char *name, int depth, Interval range);
 void slide_windows(Lowering *lw, Level *level);
 
-// storage.c
+// placement/storage.c
 void lay_out_storage(Lowering *lw);
 // The storage that holds the array, for what runs at `level`.
 Storage *storage_at(const Level *level, const Array *array);
@@ -75,19 +75,30 @@ const Stmt *profile_nests(Lowering *lw, NestList nests, const Stmt *body);
 const Stmt *profile_loop(Lowering *lw, const Level *level, const Stmt *loop);
 
 // The rest change statements, each in the file that has its name.
-typedef const Stmt *Pass(const Program *program, const Target *target, const Stmt *body);
-Pass fix_extents, partition_loops, unroll_loops, vectorize_loops, stage_gathers, select_shuffles,
-    stream_stores, overlap_fetches, carry_values, place_allocations, place_polls;
-Pass keep_scalars; // In place of vectorize_loops.
+typedef const Stmt *Pass(Program *program, const Target *target, const Stmt *body);
+// loops/
+Pass fix_extents, partition_loops, unroll_loops, keep_scalars, vectorize_loops, carry_values,
+    place_allocations, place_polls;
+// access/
+Pass stage_gathers, select_shuffles, stream_stores, overlap_fetches;
 
-// hints.c
+// instructions/: these rewrite expressions into the operations that machines have, keeping every
+// bit, once hints, ELEMENT nodes and vectorized and unrolled loops are gone.
+Pass narrow_types;    // Does vector integer arithmetic in the narrowest lanes that its facts allow.
+Pass expand_division; // Leaves no DIV or MOD of integers.
+// Leaves no SHL, SHR or CAST from float to integer, no arithmetic on 16-bit floats, and no
+// OP_IS_MATH operation but on float64.
+Pass legalize;
+
+// loops/hints.c
 // What an expression usually is, going by its hints. Fit only for decisions about speed.
 Rewriter likely_assumer(void);
 Rewriter hint_remover(void);
 Rewriter promise_remover(void);
 Pass remove_hints;
 
-// unroll_loops.c: whether `copies` of a loop's body are few enough operations to be worth having.
+// loops/unroll_loops.c: whether `copies` of a loop's body are few enough operations to be worth
+// having.
 bool is_light(const Stmt *loop, int64_t copies);
 
 // How many iterations an innermost loop may run without polling.

@@ -6,9 +6,9 @@
 
 #include "arith/build.h"
 #include "base/text.h"
+#include "lower/definitions/translate.h"
 #include "lower/messages.h"
 #include "lower/passes.h"
-#include "lower/translate.h"
 
 enum { CACHE_LINE_BYTES = 64 };
 

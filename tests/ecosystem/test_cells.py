@@ -261,6 +261,7 @@ def resident_bytes():
         return int(status.read().split()[1]) * 4096
 
 
+@pytest.mark.measures_memory
 @pytest.mark.parametrize(
     ("rounds", "is_changed"), [(500, False), pytest.param(1500, True, marks=pytest.mark.slow)]
 )

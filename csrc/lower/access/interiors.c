@@ -1,0 +1,189 @@
+// Finding the interior of an interpolation whose coordinates come from floats or from data.
+//
+//   g[clamp(i, 0, n)], g[clamp(i + 1, 0, n)]   are   g[i], g[i + 1]   if 0 <= i < n in every lane
+//
+// Loop partitioning cannot say in which iterations that is, but each vector can be tested as it
+// comes. Without their clamps, all the taps are scalar distances from one vector of offsets, and
+// merge_gathers.c reads each row of them as one word for each lane.
+#include "lower/access/interiors.h"
+
+#include "arith/build.h"
+#include "arith/facts.h"
+#include "arith/rewrite.h"
+#include "base/stack.h"
+
+// An interior doubles a loop's code, and past this many reads that costs seconds to compile.
+enum { MOST_LANES_READ = 1024 };
+
+// A vector, as something that varies by lane plus something that does not.
+typedef struct Shifted {
+    Expr vector, shift;
+} Shifted;
+
+// The tightest limit on one side of a vector.
+typedef struct Limit {
+    Op op; // OP_MIN for an upper one.
+    Expr vector, bound, first_shift;
+} Limit;
+
+typedef struct Finder {
+    Rewriter rewriter;
+    ExprList written, gathers;
+    VECTOR(Limit) limits;
+    bool has_neighbours;
+} Finder;
+
+static bool is_uniform(Expr e) {
+    return e->op == OP_BROADCAST || is_const(e);
+}
+
+static bool is_gather(Expr e) {
+    return e->op == OP_LOAD && e->args[1]->type.lanes > 1;
+}
+
+// Choosing gathers.
+
+typedef struct Survey {
+    bool has_data, has_gather;
+} Survey;
+
+static bool has_data(Expr offset);
+
+// Loads are not dense yet, so one whose offsets come from no data is taken to be.
+static bool survey_node(Expr e, void *data) {
+    Survey *survey = data;
+    if (e->type.lanes == 1) return false;
+    survey->has_data |= is_float(e->type) || e->op == OP_LOAD;
+    survey->has_gather |= is_gather(e) && has_data(e->args[1]);
+    return e->op != OP_LOAD;
+}
+
+static Survey survey_of(Expr offset) {
+    Survey survey = {0};
+    check_stack();
+    visit_nodes(offset, &(Map){.arena = scratch_arena()}, survey_node, &survey);
+    return survey;
+}
+
+static bool has_data(Expr offset) {
+    return survey_of(offset).has_data;
+}
+
+static bool note_gather(Expr e, void *data) {
+    Finder *self = data;
+    if (!is_gather(e) || e->count > 2 || (e->flags & HAS_EFFECT)) return e->flags & READS_MEMORY;
+    Survey survey = survey_of(e->args[1]);
+    bool is_steady = true;
+    FOR_EACH (memory, self->written)
+        is_steady &= !depends_on(e->args[1], *memory);
+    if (survey.has_data && !survey.has_gather && is_steady) PUSH(scratch_arena(), self->gathers, e);
+    return true;
+}
+
+// Dropping clamps.
+
+static Shifted unclamped(Finder *self, Expr e);
+
+static void limit(Finder *self, Op op, Shifted value, Expr bound) {
+    bound = sub(bound, value.shift);
+    FOR_EACH (known, self->limits) {
+        if (known->op != op || known->vector != value.vector) continue;
+        known->bound = binary(op, known->bound, bound);
+        self->has_neighbours |= known->first_shift != value.shift;
+        return;
+    }
+    PUSH(scratch_arena(), self->limits, (Limit){op, value.vector, bound, value.shift});
+}
+
+static Shifted drop_clamp(Finder *self, Expr e) {
+    int side = is_uniform(e->args[1]);
+    Expr operand = e->args[1 - side];
+    Shifted value = unclamped(self, operand);
+    limit(self, e->op, value, slice(e->args[side], 0, 1, 1));
+    Expr inner = map_get(&self->rewriter.done, KEY(operand));
+    map_put(&self->rewriter.done, KEY(e), inner ? inner : operand);
+    return value;
+}
+
+// Terms are kept in the order of their ids, so that equal sums are one node.
+static Expr ordered_sum(Expr a, Expr b) {
+    if (b->op == OP_ADD) return ordered_sum(ordered_sum(a, b->args[0]), b->args[1]);
+    if (a->op == OP_ADD && a->args[1]->id > b->id)
+        return add(ordered_sum(a->args[0], b), a->args[1]);
+    return a->op != OP_ADD && a->id > b->id ? add(b, a) : add(a, b);
+}
+
+static Shifted unclamped(Finder *self, Expr e) {
+    check_stack();
+    if (is_uniform(e)) return (Shifted){int_like(e, 0), slice(e, 0, 1, 1)};
+    if (e->op == OP_ADD) {
+        Shifted a = unclamped(self, e->args[0]), b = unclamped(self, e->args[1]);
+        Expr sum = is_const(a.vector)   ? b.vector
+                   : is_const(b.vector) ? a.vector
+                                        : ordered_sum(a.vector, b.vector);
+        return (Shifted){sum, add(a.shift, b.shift)};
+    }
+    bool has_uniform = e->count == 2 && (is_uniform(e->args[0]) || is_uniform(e->args[1]));
+    if (has_uniform && (e->op == OP_MUL || e->op == OP_SCALE)) {
+        int side = is_uniform(e->args[1]);
+        Shifted a = unclamped(self, e->args[1 - side]);
+        return (Shifted){mul(a.vector, e->args[side]), mul(a.shift, slice(e->args[side], 0, 1, 1))};
+    }
+    if (has_uniform && (e->op == OP_MIN || e->op == OP_MAX) && has_data(e))
+        return drop_clamp(self, e);
+    return (Shifted){e, index_constant(e->graph, 0)};
+}
+
+// Only a whole offset is sure to fit in narrow lanes, so the first of a family stands for the rest.
+static void share_offsets(Finder *self, Interior *interior) {
+    Map families = {.arena = scratch_arena()};
+    FOR_EACH (item, self->gathers) {
+        Expr gather = *item, memory = gather->args[0];
+        Shifted offset = unclamped(self, gather->args[1]);
+        Taps *taps = map_get(&families, KEY(offset.vector));
+        if (!taps) {
+            taps = NEW(scratch_arena(), Taps);
+            *taps = (Taps){add(offset.vector, offset.shift), memory, int_like(offset.shift, 0),
+                           offset.shift};
+            map_put(&families, KEY(offset.vector), taps);
+            PUSH(scratch_arena(), interior->taps, taps);
+        }
+        Expr distance = sub(offset.shift, taps->shift), shared = taps->offsets;
+        if (memory == taps->memory) taps->reach = maximum(taps->reach, distance);
+        if (!is_value(distance, 0))
+            shared =
+                plain_node(OP_ADD, shared->type, shared, broadcast(distance, shared->type.lanes));
+        map_put(&self->rewriter.done, KEY(gather), load(gather->type, memory, shared, NULL));
+    }
+}
+
+static Expr condition_of(const Finder *self) {
+    Expr inside = NULL;
+    FOR_EACH (limit, self->limits) {
+        Expr holds = limit->op == OP_MIN ? at_most(limit->vector, limit->bound)
+                                         : at_most(limit->bound, limit->vector);
+        if (inside && inside->type.lanes != holds->type.lanes) return NULL;
+        inside = inside ? both(inside, holds) : holds;
+    }
+    return inside ? reduce(OP_AND, inside, 1) : NULL;
+}
+
+bool find_interior(const Stmt *loop, Interior *interior) {
+    Graph *graph = loop->loop.variable->graph;
+    Finder self = {{rewrite_operands, {.arena = scratch_arena()}}, .has_neighbours = false};
+    StmtList stores = {0};
+    append_stmt(graph, &stores, loop->body);
+    FOR_EACH (store, stores)
+        FOR_EACH (write, (*store)->store.writes)
+            PUSH(scratch_arena(), self.written, write->memory);
+    visit_stmt_nodes(loop->body, &(Map){.arena = scratch_arena()}, note_gather, &self);
+    int lanes_read = 0;
+    FOR_EACH (gather, self.gathers)
+        lanes_read += (*gather)->type.lanes;
+    if (lanes_read > MOST_LANES_READ) return false;
+    *interior = (Interior){0};
+    share_offsets(&self, interior);
+    interior->condition = self.has_neighbours ? condition_of(&self) : NULL;
+    if (interior->condition) interior->body = rewrite_stmt(&self.rewriter, graph, loop->body);
+    return interior->condition != NULL;
+}

@@ -1,0 +1,162 @@
+#include "lower/definitions/coordinates.h"
+
+#include <limits.h>
+
+#include "arith/build.h"
+#include "arith/facts.h"
+
+typedef struct Coordinates {
+    Rewriter rewriter;
+    Lowering *lw;
+    Scope data; // Only what is read from memory ranges in it.
+    ExprList *must_fit;
+    Map noted;
+    Rewriter small;
+    Map sometimes_wild; // Selects with an arm that is not tame.
+} Coordinates;
+
+static bool is_extreme(Expr bound) {
+    enum { EXTREME = INT32_MAX - (1 << 16) };
+    return !bound ||
+           (is_const(bound) && (value_of(bound) >= EXTREME || value_of(bound) <= -EXTREME));
+}
+
+bool is_unbounded(Interval interval) {
+    return is_extreme(interval.min) || is_extreme(interval.max);
+}
+
+static Expr at_small_values(Rewriter *rewriter, Expr e) {
+    bool is_number = e->op == OP_SYMBOL && e->type.code != TYPE_HANDLE;
+    return is_number ? int_like(e, 1) : rewrite_operands(rewriter, e);
+}
+
+// Whether arithmetic on an index can be checked for overflow before the run, with some hope of
+// passing. There is none if the data alone can make it anything, as in `int32(float_data * x)`.
+static bool is_tame(Coordinates *self, Expr index) {
+    if (!(index->flags & READS_MEMORY)) return true;
+    if (is_cautious(self->lw, WRAP_DATA))
+        return index->facts.range.min > INT32_MIN && index->facts.range.max < INT32_MAX;
+    if (map_get(&self->sometimes_wild, KEY(index))) return false;
+    Interval bounds = interval_of(&self->data, index);
+    return !is_unbounded(bounds) && !is_unbounded(between(rewrite(&self->small, bounds.min),
+                                                          rewrite(&self->small, bounds.max)));
+}
+
+// Arithmetic that no entry check will vouch for must be left to wrap.
+static Expr if_tame(Coordinates *self, Expr index) {
+    return is_tame(self, index) ? index : NULL;
+}
+
+// Converts an operand whose exact value matters, where a sum's would only matter modulo 2^32.
+static Expr convert_whole(Coordinates *self, Expr e) {
+    Expr index = rewrite(&self->rewriter, e);
+    if (is_tame(self, index) && !map_get(&self->noted, KEY(index))) {
+        map_put(&self->noted, KEY(index), index);
+        ExprList *list = index->depth == 0 ? &self->lw->must_fit : self->must_fit;
+        PUSH(self->lw->arena, *list, index);
+    }
+    return index;
+}
+
+static Expr convert_cast(Coordinates *self, Expr e) {
+    Expr source = e->args[0];
+    if (is_index(source->type)) return source;
+    if (source->op == OP_ABS && same_type(source->args[0]->type, INT(32))) {
+        Expr a = convert_whole(self, source->args[0]);
+        if (is_tame(self, a)) return maximum(maximum(a, times(a, -1)), int_like(a, 0));
+    }
+    return NULL;
+}
+
+// Shifts and masks by constants are arithmetic in disguise.
+static Expr convert_bitwise(Coordinates *self, Expr e) {
+    int64_t b = is_const(e->args[1]) ? value_of(e->args[1]) : -1;
+    if (b < 0 || (e->op == OP_AND ? b & (b + 1) : b > 30)) return NULL;
+    Expr a = convert_whole(self, e->args[0]);
+    if (e->op == OP_AND) return b < INT32_MAX ? modulo(a, int_like(a, b + 1)) : NULL;
+    if (e->op == OP_SHR) return divide(a, int_like(a, (int64_t)1 << b));
+    return is_tame(self, a) ? if_tame(self, times(a, (int64_t)1 << b)) : NULL;
+}
+
+static Expr convert_operation(Coordinates *self, Expr e) {
+    Rewriter *rewriter = &self->rewriter;
+    const Expr *args = e->args;
+    switch (e->op) {
+    case OP_CAST: return convert_cast(self, e);
+    case OP_ADD:
+    case OP_SUB:
+    case OP_MUL: {
+        Expr a = rewrite(rewriter, args[0]), b = rewrite(rewriter, args[1]);
+        return is_tame(self, a) && is_tame(self, b) ? if_tame(self, binary(e->op, a, b)) : NULL;
+    }
+    case OP_DIV:
+    case OP_MOD:
+    case OP_MIN:
+    case OP_MAX: {
+        Expr a = convert_whole(self, args[0]), b = convert_whole(self, args[1]);
+        bool may_wrap = e->op == OP_DIV && b->facts.range.min < 0 && !is_tame(self, a);
+        return may_wrap ? NULL : binary(e->op, a, b);
+    }
+    case OP_SHL:
+    case OP_SHR:
+    case OP_AND: return convert_bitwise(self, e);
+    case OP_SELECT: {
+        Expr a = convert_whole(self, args[1]), b = convert_whole(self, args[2]);
+        Expr index = choose(args[0], a, b);
+        if (index->op == OP_SELECT && (!is_tame(self, a) || !is_tame(self, b)))
+            map_put(&self->sometimes_wild, KEY(index), index);
+        return index;
+    }
+    case OP_LIKELY:
+    case OP_LIKELY_IF_INNERMOST: return unary(e->op, convert_whole(self, args[0]));
+    case OP_PROMISE:
+        return make(OP_PROMISE, INDEX, 3,
+                    (Expr[]){convert_whole(self, args[0]), convert_whole(self, args[1]),
+                             convert_whole(self, args[2])});
+    default: return NULL;
+    }
+}
+
+static Expr convert(Rewriter *rewriter, Expr e) {
+    Expr index = convert_operation((Coordinates *)rewriter, e);
+    return index ? index : cast(INDEX, e);
+}
+
+void begin_coordinates(Lowering *lw) {
+    Coordinates *self = lw->coordinates = NEW(lw->arena, Coordinates);
+    Map empty = {.arena = scratch_arena()};
+    *self = (Coordinates){{convert, empty},         lw,   scope_new(INT_MAX), &lw->must_fit, empty,
+                          {at_small_values, empty}, empty};
+}
+
+void note_indices_in(Lowering *lw, ExprList *must_fit) {
+    lw->coordinates->must_fit = must_fit;
+}
+
+Expr as_coordinate(Lowering *lw, Expr e) {
+    return convert_whole(lw->coordinates, e);
+}
+
+static bool is_from_index(Expr e) {
+    return e->op == OP_CAST && is_index(e->args[0]->type);
+}
+
+// A cautious program converts only what involves no new arithmetic, so that values can wrap.
+static bool is_worth_converting(const Lowering *lw, Expr a, Expr b) {
+    if (!same_type(a->type, INT(32)) || ((a->flags | b->flags) & (READS_MEMORY | HAS_EFFECT)))
+        return false;
+    bool is_plain = (is_from_index(a) || a->count == 0) && (is_from_index(b) || b->count == 0);
+    if (is_plain) return is_from_index(a) || is_from_index(b);
+    return (a->depth > 0 || b->depth > 0) && !is_cautious(lw, WIDE_INDICES);
+}
+
+Expr make_on_coordinates(Lowering *lw, Op op, Type type, int count, const Expr *args) {
+    bool is_comparison = op_is(op, OP_IS_COMPARISON);
+    bool is_eligible =
+        is_comparison || op == OP_MIN || op == OP_MAX ||
+        ((op == OP_DIV || op == OP_MOD) && is_const(args[1]) && !is_value(args[1], -1));
+    if (!is_eligible || !is_worth_converting(lw, args[0], args[1]))
+        return make(op, type, count, args);
+    Expr a = as_coordinate(lw, args[0]), b = as_coordinate(lw, args[1]);
+    return is_comparison ? binary(op, a, b) : cast(INT(32), binary(op, a, b));
+}

@@ -1,0 +1,69 @@
+// Unrolling: a copy of the body for each iteration, simplified with its variable known.
+//
+// Besides the loops that the schedule names, a serial loop of a few light iterations is unrolled:
+// counting would be much of its work, and its iterations can then share loads and stores.
+
+#include "arith/build.h"
+#include "lower/passes.h"
+
+enum { FEW_ITERATIONS = 9, FEW_OPERATIONS = 160, LONG_OPERATION = 24 };
+
+typedef struct Weight {
+    Map seen;
+    int depth;
+    int64_t operations; // That the loop repeats.
+} Weight;
+
+static bool weigh_node(Expr e, void *data) {
+    Weight *weight = data;
+    bool is_repeated = e->depth >= weight->depth && e->op != OP_SYMBOL;
+    bool is_long =
+        op_is(e->op, OP_IS_MATH) || (e->op == OP_LOAD && (e->args[1]->flags & READS_MEMORY));
+    if (is_repeated && !is_index(e->type)) weight->operations += is_long ? LONG_OPERATION : 1;
+    return is_repeated;
+}
+
+static void weigh_operand(Expr operand, void *data) {
+    visit_nodes(operand, &((Weight *)data)->seen, weigh_node, data);
+}
+
+static void weigh(const Stmt *stmt, void *data) {
+    Weight *weight = data;
+    bool is_loop = stmt->kind == STMT_FOR && stmt->loop.kind != LOOP_VECTORIZED;
+    weight->operations += is_loop || stmt->kind == STMT_CALL ? FEW_OPERATIONS : 1;
+    if (weight->operations > FEW_OPERATIONS) return;
+    visit_operands(stmt, weigh_operand, weight);
+    visit_children(stmt, weigh, weight);
+}
+
+bool is_light(const Stmt *loop, int64_t copies) {
+    Weight weight = {{.arena = scratch_arena()}, loop->loop.variable->depth, 0};
+    weigh(loop->body, &weight);
+    return weight.operations * copies <= FEW_OPERATIONS;
+}
+
+// A loop that is never to be partitioned is one whose code should stay small.
+static bool is_worth_unrolling(const Stmt *loop, Expr last) {
+    return loop->loop.kind == LOOP_SERIAL && loop->loop.partition != PARTITION_NEVER &&
+           is_const(last) && value_of(last) < FEW_ITERATIONS && !loop->loop.min->flags &&
+           is_light(loop, value_of(last) + 1);
+}
+
+static const Stmt *unroll(const Stmt *stmt, void *data) {
+    Graph *graph = data;
+    bool is_loop = stmt->kind == STMT_FOR;
+    stmt = map_children(graph, stmt, unroll, graph);
+    if (!stmt || !is_loop) return stmt;
+    Expr last = sub(stmt->loop.max, stmt->loop.min);
+    if (stmt->loop.kind != LOOP_UNROLLED && !is_worth_unrolling(stmt, last)) return stmt;
+    StmtList copies = {0};
+    for (int64_t i = 0; i <= value_of(last); i++)
+        append_stmt(graph, &copies,
+                    substitute_stmt(stmt->body, stmt->loop.variable, plus(stmt->loop.min, i)));
+    return block_of(graph, copies);
+}
+
+const Stmt *unroll_loops(Program *program, const Target *target, const Stmt *body) {
+    (void)target;
+    return body ? unroll(body, program->graph) : NULL;
+}
