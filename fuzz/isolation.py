@@ -1,5 +1,6 @@
 """Judges a case in another process, so that a crash or a hang is just another verdict."""
 
+import ctypes
 import multiprocessing
 import os
 import re
@@ -13,6 +14,8 @@ from typing import Any
 
 from fuzz import harness
 from fuzz.syntax import Case, source
+
+PR_SET_PDEATHSIG = 1  # Has Linux signal a process when its parent dies.
 
 # Schedules that recompute a great deal would keep the simulator busy for minutes.
 SIMULATOR, SIMULATED_SECONDS = "host-simulator", 0.5
@@ -52,6 +55,7 @@ class Verdict:
 
 
 def _serve(pipe: Connection) -> None:
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Both compilers print warnings.
     warnings.simplefilter("ignore")
 

@@ -236,12 +236,14 @@ void find_footprints(Planner *planner) {
         Source *source = &planner->sources[i];
         SweepList earlier = source->sweeps;
         source->sweeps.count = 0;
-        // Inlining may have simplified away every call of it.
-        source->is_stored &= source->buffer || source->readers.count > 0;
+        // Inlining may have simplified away every call of it, or kept one that storing did not.
+        source->is_left |= !source->is_stored && source->readers.count > 0;
+        source->is_stored = source->buffer || source->readers.count > 0;
         if (!source->is_stored) continue;
         add_sweeps(planner, source);
-        for (int stage = 0; stage < earlier.count; stage++) {
-            source->sweeps.items[stage]->lanes = earlier.items[stage]->lanes;
+        for (int stage = 0; stage < source->sweeps.count; stage++) {
+            if (stage < earlier.count)
+                source->sweeps.items[stage]->lanes = earlier.items[stage]->lanes;
             add_edges(planner, source->sweeps.items[stage]);
         }
     }

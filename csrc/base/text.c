@@ -25,7 +25,7 @@ __attribute__((format(printf, 2, 0))) static void print_values(Text *text, const
                                                                va_list values) {
     va_list again;
     va_copy(again, values);
-    size_t length = (size_t)vsnprintf(NULL, 0, format, again);
+    size_t length = (size_t)vsnprintf((char[1]){0}, 1, format, again);
     va_end(again);
     (void)vsnprintf(extend(text, length), length + 1, format, values);
 }

@@ -273,3 +273,12 @@ def test_the_benchmarks_with_their_schedules_removed(name):
     kernel = hl.jit(result, parameters)
     benchmark.check(kernel(*inputs, out=output), benchmark.expected(*inputs), name)
     assert "vectorize" in kernel.source("schedule")
+
+
+def test_a_read_that_only_inlining_keeps_is_planned_for():
+    """A coordinate cannot wrap, so stored, `choice` never reads `total`. Data can."""
+    data, total = hl.ImageParam(hl.Int(32), 1), hl.lambda_func(x, x)
+    total[x] += 5
+    choice = hl.lambda_func(x, hl.select(x + 1 >= x, 2, total[0]))
+    kernel = hl.jit(hl.lambda_func(x, choice[hl.i32(hl.f32(data[x]))]), [data])
+    assert_array_equal(kernel(np.arange(5000, dtype=np.int32)), 2)

@@ -140,3 +140,13 @@ def test_data_times_a_param_wraps_before_it_is_clamped():
     gain = hl.Param(hl.Int(32), "gain", 2**30)
     f = hl.lambda_func(x, table[hl.clamp(hl.i32(data[x]) * gain, 0, 3)])
     assert_array_equal(run(f, 3), [0, 3, 0])
+
+
+def test_a_fused_loop_over_a_moving_range_needs_no_more_input():
+    image, t, u = hl.ImageParam(hl.Int(32), 2), hl.Var(), hl.Var()
+    copy = hl.lambda_func(x, y, image[x, y])
+    column = hl.lambda_func(x, y, copy[0, y])
+    out = hl.lambda_func(x, y, column[0, y]).fuse(x, y, t).vectorize(t, 2)
+    copy.compute_at(column.compute_at(out, t).fuse(x, y, u), u)
+    image.set(np.array([[4], [5], [6]], np.int32))
+    assert_array_equal(run(out, 1, 3), [[4], [5], [6]])

@@ -189,10 +189,10 @@ static void join_values(Splitter *self, const Split *split) {
     inner->value = add(inner->range.min, modulo(whole->value, row));
     outer->value = add(outer->range.min, divide(whole->value, row));
     outer->may_stray = whole->may_stray;
-    // Intervals would pair the longest loop with the shortest row.
-    if (is_const(row)) return;
-    inner->value = promised(self, inner->value, inner->range.min, inner->range.max);
-    if (!outer->may_stray)
+    // Intervals would pair the longest loop with the shortest row, or with the latest start.
+    if (!is_const(row))
+        inner->value = promised(self, inner->value, inner->range.min, inner->range.max);
+    if (!outer->may_stray && (!is_const(row) || outer->range.min->depth > 0))
         outer->value = promised(self, outer->value, outer->range.min, outer->range.max);
 }
 
