@@ -32,9 +32,9 @@ test: cross-packages lint build
 test-full: test
 	$(TIDY) --analyze
 	$(PYTHON) -m pytest -q -n auto --dist worksteal -m slow
-	$(PYTHON) -m fuzz --seed $(SEED) --minutes 2
+	$(PYTHON) -m fuzz --seed $(SEED) --minutes 2 --mixed
 	$(PYTHON) -m fuzz --seed $(SEED) --minutes 1 --oracle halide
-	$(PYTHON) -m fuzz --seed $(SEED) --minutes 1 --oracle automatic
+	$(PYTHON) -m fuzz --seed $(SEED) --minutes 1 --oracle mistakes
 	$(MAKE) test-llvm
 	$(MAKE) test-install FRAMEWORKS=1
 

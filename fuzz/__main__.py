@@ -80,7 +80,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--passes", type=int, default=sys.maxsize, help="stop once this many have run and passed")
     add("--first", type=int, default=0, help="the number of the case to start from")
     add("--features", type=parse_features, default="all", help="as in pipelines,split,no-float")
-    add("--oracle", choices=LEFT_OUT, default="reference", help="docs/building.md explains them")
+    add("--oracle", choices=LEFT_OUT, default="reference", help="docs/reliability.md explains them")
     add("--gpu", action="store_true", help="draw GPU schedules")
     add("--targets", help="by default host-simulator, and host or with --gpu host-opencl")
     add("--mixed", action="store_true", help="draw the oracle, GPU or not, and the targets too")

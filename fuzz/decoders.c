@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/stack.h"
 #include "base/text.h"
 #include "lower/lower.h"
 
@@ -43,7 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     Input input = {bytes, size, NULL};
     Error error;
     attempt(is_target ? read_target : read_pipeline, &input, &error);
-    if (input.snapshot) attempt_on_large_stack(lower_pipeline, input.snapshot, &error);
+    if (input.snapshot) attempt(lower_pipeline, input.snapshot, &error);
     snapshot_free(input.snapshot);
     if (error.kind != ERROR_INTERNAL) return 0;
     (void)fprintf(stderr, "%s\n", error.message);

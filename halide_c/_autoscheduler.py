@@ -33,9 +33,13 @@ class AutoschedulerParams:
     __slots__ = ("extra", "name")
 
     def __init__(
-        self, target: str = "", autoscheduler_params: Mapping[str, object] | None = None
+        self,
+        name: str = "",
+        autoscheduler_params: Mapping[str, object] | None = None,
+        *,
+        target: str = "",
     ) -> None:
-        self.name = target  # Halide calls the argument that.
+        self.name = name or target  # Halide calls it that when settings follow.
         self.extra = {key: str(value) for key, value in (autoscheduler_params or {}).items()}
 
     def __repr__(self) -> str:

@@ -21,5 +21,10 @@ def test_after_an_interrupt_at_any_moment_the_next_call_works(rounds):
 
 @briefly_and_at_length(3, 40)
 def test_a_process_exits_cleanly_with_runs_and_compiles_in_flight(rounds):
+    unfinished = {"LSAN_OPTIONS": "detect_leaks=0"}  # Python ends the threads where they stand.
     for seed in range(rounds):
-        assert scripts.run("upsets.py", "exit_while_busy", seed, int(seed % 4 == 3)) == "leaving"
+        with_device = int(seed % 4 == 3)
+        assert (
+            scripts.run("upsets.py", "exit_while_busy", seed, with_device, **unfinished)
+            == "leaving"
+        )

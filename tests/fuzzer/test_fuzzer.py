@@ -11,6 +11,7 @@ from fuzz.__main__ import draw_case
 from fuzz.draft import ALL_FEATURES
 from fuzz.shrink import shrink
 from fuzz.syntax import source
+from tools.plant_faults import FAULTS
 
 ROOT = Path(__file__).parents[2]
 
@@ -34,7 +35,9 @@ def python(*arguments):
     return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
 
 
-@pytest.mark.parametrize(("oracle", "cases"), [("reference", 15), ("halide", 5)])
+@pytest.mark.parametrize(
+    ("oracle", "cases"), [("reference", 15), ("halide", 5), ("automatic", 10), ("mistakes", 15)]
+)
 def test_seeded_cases_agree_with_the_oracle(oracle, cases, tmp_path):
     if oracle == "halide":
         pytest.importorskip("halide")
@@ -68,6 +71,19 @@ def test_a_failure_is_noticed_and_saved_as_a_script_that_runs_alone(fault, summa
     (script,) = tmp_path.iterdir()
     assert "hl.max" in script.read_text()
     assert python(script).stdout.splitlines()[-1] == "passed"  # Without the sabotage.
+
+
+def test_an_internal_error_is_no_answer_to_a_mistake(tmp_path):
+    fault = "(_ for _ in ()).throw(hl.HalideError('Internal error'))"
+    options = ["--oracle", "mistakes", "--targets", "host-simulator", "--shrink-seconds", 0]
+    run = python("-c", SABOTAGE.format(fault=fault), *options, "--folder", tmp_path)
+    assert run.returncode == 1
+    assert "Internal error" in run.stdout
+
+
+@pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault.name)
+def test_each_fault_can_still_be_planted(fault):
+    assert (ROOT / "csrc" / fault.path).read_text().count(fault.right) == 1
 
 
 def test_shrinking_keeps_only_what_the_failure_needs():
