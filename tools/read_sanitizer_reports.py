@@ -1,7 +1,7 @@
 """Prints the findings in a folder of sanitizers' reports that are ours, and fails if there are any.
 
 Python, LLVM, OpenCL drivers and the compilers that the tests start all leak a little as they exit.
-So a leak counts only if our code made the allocation, and anything else if our code is in it at all.
+So a leak counts only if our code made the allocation, and any other fault if our code is in it.
 """
 
 import re
