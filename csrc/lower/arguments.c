@@ -11,6 +11,8 @@
 #include "lower/definitions/translate.h"
 #include "lower/passes.h"
 
+const char *const field_names[] = {"", "min", "extent", "stride"};
+
 static Expr *field_in(Axis *axis, ArgumentField field) {
     return field == FIELD_MIN ? &axis->min : field == FIELD_EXTENT ? &axis->extent : &axis->stride;
 }
@@ -23,10 +25,10 @@ const Term *constraint_on(const Parameter *buffer, int dimension, ArgumentField 
 
 static Expr shape_symbol(Lowering *lw, const Parameter *buffer, int dimension, ArgumentField field,
                          int64_t least) {
-    static const char *const names[] = {"", "min", "extent", "stride"};
-    Symbol symbol = {SYMBOL_ARGUMENT,
-                     arena_print(lw->arena, "%s.%s.%d", buffer->name, names[field], dimension),
-                     .parameter = buffer->object.index, .dimension = dimension, .field = field};
+    Symbol symbol = {
+        SYMBOL_ARGUMENT,
+        arena_print(lw->arena, "%s.%s.%d", buffer->name, field_names[field], dimension),
+        .parameter = buffer->object.index, .dimension = dimension, .field = field};
     Facts facts = facts_of_type(INDEX);
     if (field != FIELD_STRIDE) facts.range = (Range){least, INT32_MAX};
     const KnownShape *shapes = lw->options->shapes;

@@ -66,7 +66,6 @@ static void check_limit(Lowering *lw, const Parameter *param, const Term *term, 
 // Constraints.
 
 static void check_constraint(Lowering *lw, const Parameter *buffer, int d, ArgumentField field) {
-    static const char *const names[] = {"", "min", "extent", "stride"};
     const Term *constraint = constraint_on(buffer, d, field);
     if (!constraint) return;
     Expr given = shape_field(lw, buffer->object.index, d, field, false);
@@ -76,12 +75,12 @@ static void check_constraint(Lowering *lw, const Parameter *buffer, int d, Argum
                       new_check(lw, equal(given, wanted), ERROR_BOUNDS,
                                 "The buffer for %s (defined at %s) has %s %e in dimension %d, but "
                                 "dim(%d) was constrained to have %s %e.",
-                                buffer->name, buffer->place, names[field], given, d, d,
-                                names[field], wanted)));
+                                buffer->name, buffer->place, field_names[field], given, d, d,
+                                field_names[field], wanted)));
 }
 
 static Interval extent_given(const Axis *axis) {
-    return between(axis->min, plus(add(axis->min, axis->extent), -1));
+    return starting_at(axis->min, axis->extent);
 }
 
 static void check_same_shape(Lowering *lw, const Storage *storage, const Plane *plane, int d) {

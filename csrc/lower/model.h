@@ -11,6 +11,7 @@
 // Each pass fills in the fields under its name.
 #pragma once
 
+#include "arith/build.h"
 #include "arith/interval.h"
 #include "arith/rewrite.h"
 #include "lower/lower.h"
@@ -85,8 +86,8 @@ struct Storage {
     Array *array;
     Level *level; // What it holds lasts for one iteration of this.
     Level *allocated_at;
-    Production
-        *production; // NULL if it is the caller's. No two share one, so none spoils another's.
+    // NULL if it is the caller's. No two share a storage, so none spoils another's.
+    Production *production;
 
     Expr is_recalled; // memoize.c: the memory of a bool, or NULL.
     Expr copies;      // async.c: how many are in its ring, or NULL.
@@ -210,6 +211,10 @@ typedef struct Lowering {
     StorageList storages;
     VECTOR(Check) schedule_checks; // They follow the checks on the buffers.
 } Lowering;
+
+static inline Interval starting_at(Expr min, Expr extent) {
+    return between(min, plus(add(min, extent), -1));
+}
 
 static inline bool is_cautious(const Lowering *lw, unsigned caution) {
     return (lw->options->cautions & caution) != 0;

@@ -5,6 +5,7 @@
 
 // arguments.c
 void declare_arguments(Lowering *lw);
+extern const char *const field_names[]; // For each ArgumentField.
 // A buffer's min, extent or stride, as it was given or as the entry checks leave it.
 Expr shape_field(Lowering *lw, int parameter, int dimension, ArgumentField field, bool is_checked);
 const Term *constraint_on(const Parameter *buffer, int dimension, ArgumentField field);
@@ -91,6 +92,7 @@ Pass expand_division; // Leaves no DIV or MOD of integers.
 Pass legalize;
 
 // loops/hints.c
+bool is_likely(Expr e);
 // What an expression usually is, going by its hints. Fit only for decisions about speed.
 Rewriter likely_assumer(void);
 Rewriter hint_remover(void);

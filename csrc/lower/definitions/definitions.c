@@ -73,7 +73,7 @@ static void declare_variables(Lowering *lw, Definition *definition) {
     for (int i = 0; i < stage->domain->axes.count; i++) {
         const DomainAxis *axis = &stage->domain->axes.items[i];
         Expr min = translate_index(lw, axis->min), extent = translate_index(lw, axis->extent);
-        definition->domain[i] = between(min, plus(add(min, extent), -1));
+        definition->domain[i] = starting_at(min, extent);
         add_variable(lw, definition, axis->name);
     }
 }

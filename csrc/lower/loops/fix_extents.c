@@ -18,15 +18,14 @@ typedef struct Context {
 
 static void check_extent(const Stmt *loop, int64_t extent, Context *context) {
     bool is_vector = loop->loop.kind == LOOP_VECTORIZED;
-    const char *verb = is_vector ? "vectorize" : "unroll",
-               *name = loop->loop.variable->symbol->name;
+    const char *verb = is_vector ? "vectorize" : "unroll";
+    const char *name = loop->loop.variable->symbol->name;
     int64_t *total = is_vector ? &context->lanes : &context->copies;
     int limit = is_vector ? MAX_LANES : MAX_COPIES;
     if (extent > limit && !is_const(sub(loop->loop.max, loop->loop.min)))
         fail(ERROR_SCHEDULE,
              "Cannot %s the loop over %s, because its extent is not a constant. Give a factor, as "
-             "in "
-             "%s(x, 8), or fix the extent with bound(x, min, extent).",
+             "in %s(x, 8), or fix the extent with bound(x, min, extent).",
              verb, name, verb);
     if (extent > limit / *total)
         fail(ERROR_SCHEDULE,
@@ -47,12 +46,12 @@ static void check_size(const Stmt *store, const Context *context) {
     int64_t copies = context->copies * (1 + (context->lanes - 1) / LANES_AT_ONCE), count = 1;
     if (copies == 1) return;
     visit_stmt_nodes(store, &(Map){.arena = scratch_arena()}, count_node, &count);
-    if (count * copies > MAX_OPERATIONS)
+    long long operations = count * copies;
+    if (operations > MAX_OPERATIONS)
         fail(ERROR_SCHEDULE,
              "Unrolling and vectorizing the loop over %s, with those around it, would make %lld "
              "operations, which is more than the limit of %d. Use smaller factors.",
-             context->innermost->loop.variable->symbol->name, (long long)(count * copies),
-             MAX_OPERATIONS);
+             context->innermost->loop.variable->symbol->name, operations, MAX_OPERATIONS);
 }
 
 static const Stmt *fix(const Stmt *stmt, void *data) {

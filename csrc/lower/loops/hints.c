@@ -13,7 +13,7 @@ static Expr remove_promise(Rewriter *rewriter, Expr e) {
     return e->op == OP_PROMISE ? rewrite(rewriter, e->args[0]) : rewrite_operands(rewriter, e);
 }
 
-static bool is_likely(Expr e) {
+bool is_likely(Expr e) {
     return e->op == OP_LIKELY || e->op == OP_LIKELY_IF_INNERMOST;
 }
 

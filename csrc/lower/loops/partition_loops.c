@@ -116,15 +116,11 @@ static Expr assume(Assumer *self, Expr condition, Hint hint, bool is_clamp) {
     return rest;
 }
 
-static bool is_hint(Expr e) {
-    return e->op == OP_LIKELY || e->op == OP_LIKELY_IF_INNERMOST;
-}
-
 static bool has_likely_atom(Expr e) {
     Linear sum = is_scalar_index(e) ? linear_of(e) : linear_zero(e->graph);
     for (int i = 0; i < sum.count; i++)
         if (sum.items[i].atom->op == OP_LIKELY) return true;
-    return is_hint(e);
+    return is_likely(e);
 }
 
 // The two halves of `clamp(likely(x), ...)` share their hint.
@@ -152,7 +148,7 @@ static Expr assume_hints(Rewriter *rewriter, Expr e) {
     else
         condition = rewrite(rewriter, prefers_first ? e->args[0] : invert(e->args[0]));
     Expr rest = assume(self, condition, hint, is_extremum);
-    if (is_value(rest, 1)) return is_hint(a) ? a->args[0] : a;
+    if (is_value(rest, 1)) return is_likely(a) ? a->args[0] : a;
     return is_extremum ? binary(e->op, a, b) : choose(rest, a, b);
 }
 

@@ -123,7 +123,7 @@ static void demand_output(Lowering *lw, Demand *demand) {
     const Axis *axes = demand->array->external->planes.items[0].axes;
     Box box = NEW_ARRAY(lw->arena, Interval, demand->array->rank);
     for (int d = 0; d < demand->array->rank; d++) {
-        box[d] = between(axes[d].min, plus(add(axes[d].min, axes[d].extent), -1));
+        box[d] = starting_at(axes[d].min, axes[d].extent);
         if (demand->box) box[d] = interval_union(box[d], demand->box[d]);
     }
     demand->box = box;
@@ -138,6 +138,17 @@ static Interval aligned(Lowering *lw, const DimensionSchedule *schedule, Interva
     return between(add(mul(first, modulus), origin), plus(add(mul(end, modulus), origin), -1));
 }
 
+static void check_bound(const Sweep *self, const Array *array, int d, Interval bound,
+                        Interval needed) {
+    Expr holds = either(interval_is_empty(needed), interval_contains(bound, needed));
+    Check check = new_check(self->lw, holds, ERROR_BOUNDS,
+                            "%s is bounded to [%e, %e] in %s, but [%e, %e] of it is needed. "
+                            "Widen the bound, or ask for less.",
+                            describe_array(self->lw, array), bound.min, bound.max,
+                            dimension_name(array->func, d), needed.min, needed.max);
+    require_at(self->lw, self->level, because(FAULT_BOUND_TOO_SMALL, check));
+}
+
 // Applies `bound` and its relatives. A bound is checked once, against all that is ever needed.
 static Box scheduled_region(Sweep *self, const Demand *demand, bool should_check) {
     Lowering *lw = self->lw;
@@ -148,22 +159,12 @@ static Box scheduled_region(Sweep *self, const Demand *demand, bool should_check
         Interval needed = box[d];
         if (schedule->extent && (schedule->min || demand->production)) {
             Expr min = schedule->min ? translate_index(lw, schedule->min) : needed.min;
-            box[d] = between(min, plus(add(min, translate_index(lw, schedule->extent)), -1));
+            box[d] = starting_at(min, translate_index(lw, schedule->extent));
         } else if (schedule->min) {
             box[d].min = translate_index(lw, schedule->min);
         }
         if (should_check && (schedule->min ? !self->level->nest : schedule->extent != NULL))
-            require_at(
-                lw, self->level,
-                because(
-                    FAULT_BOUND_TOO_SMALL,
-                    new_check(lw,
-                              either(interval_is_empty(needed), interval_contains(box[d], needed)),
-                              ERROR_BOUNDS,
-                              "%s is bounded to [%e, %e] in %s, but [%e, %e] of it is needed. "
-                              "Widen the bound, or ask for less.",
-                              describe_array(lw, array), box[d].min, box[d].max,
-                              dimension_name(array->func, d), needed.min, needed.max)));
+            check_bound(self, array, d, box[d], needed);
         if (schedule->modulus) box[d] = aligned(lw, schedule, box[d]);
     }
     return box;

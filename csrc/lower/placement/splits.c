@@ -161,11 +161,8 @@ static Expr whole_value(Splitter *self, const Split *split) {
     case TAIL_SHIFT_INWARDS:
     case TAIL_SHIFT_INWARDS_AND_BLEND: {
         Expr last_start = plus(sub(range.max, factor), 1);
-        value = add(minimum(unary(varies_across_lanes(self->nest, start) ? OP_LIKELY
-                                                                         : OP_LIKELY_IF_INNERMOST,
-                                  start),
-                            last_start),
-                    inner);
+        Op hint = varies_across_lanes(self->nest, start) ? OP_LIKELY : OP_LIKELY_IF_INNERMOST;
+        value = add(minimum(unary(hint, start), last_start), inner);
         if (tail != TAIL_SHIFT_INWARDS) keep_old_unless(self, split, at_most(start, value));
         break;
     }

@@ -101,7 +101,7 @@ static Box input_box(const Packer *self, const Term *region, const Expr *corners
     for (int d = 0; d < input->rank; d++) {
         if (is_asked_for(region) && !input->func) {
             Axis axis = input->external->planes.items[0].axes[d];
-            box[d] = between(axis.min, plus(add(axis.min, axis.extent), -1));
+            box[d] = starting_at(axis.min, axis.extent);
         } else if (is_asked_for(region) && !self->level) {
             box[d] = between(zero, plus(zero, -1));
         } else {
