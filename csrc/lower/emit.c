@@ -122,11 +122,9 @@ void emit_lifetimes(Lowering *lw, StmtList *list, const Level *level, int step, 
     FOR_EACH (storage, *storages) {
         Expr count = (*storage)->count;
         if (!is_const(count)) count = choose(is_active, count, int_like(count, 0));
-        FOR_EACH (plane, (*storage)->planes) {
-            Stmt stmt = {kind, .allocation = {plane->memory, count, false,
-                                              placements[(*storage)->array->func->memory_type]}};
-            append_stmt(lw->graph, list, stmt_new(lw->graph, stmt));
-        }
+        Placement placement = placements[(*storage)->array->func->memory_type];
+        FOR_EACH (plane, (*storage)->planes)
+            append_stmt(lw->graph, list, lifetime(kind, plane->memory, count, placement));
         if ((*storage)->is_recalled)
             append_stmt(lw->graph, list, emit_recall(lw, *storage, kind, is_active));
     }

@@ -112,13 +112,11 @@ void warn_of_recomputation(Lowering *lw) {
         const Array *array = (*nest)->definition->array;
         if (!is_redone(*nest) || map_get(&warned, KEY(array))) continue;
         map_put(&warned, KEY(array), array);
-        const char *warning = arena_print(
-            lw->arena,
-            "%s has no schedule, so its whole reduction is redone at every point of %s. Add "
-            "%s.compute_root() to compute it once.",
-            describe_array(lw, array), (*nest)->production->level->nest->definition->array->name,
-            array->name);
-        PUSH(lw->arena, lw->program->warnings, warning);
+        WARN(lw,
+             "%s has no schedule, so its whole reduction is redone at every point of %s. Add "
+             "%s.compute_root() to compute it once.",
+             describe_array(lw, array), (*nest)->production->level->nest->definition->array->name,
+             array->name);
     }
 }
 
@@ -139,12 +137,10 @@ static void warn_if_repeated(Lowering *lw, const Array *array, const Stage *stag
     FOR_EACH (second, stage->splits)
         for (const Split *first = stage->splits.items; first < second; first++) {
             if (!repeats(stage, first, second)) continue;
-            const char *warning = arena_print(
-                lw->arena,
-                "%s is vectorized twice alike along %s, which multiplies its lanes. If a cell was "
-                "run again, make the Func anew with hl.Func and define it again.",
-                describe_array(lw, array), stage->variables.items[first->whole].name);
-            PUSH(lw->arena, lw->program->warnings, warning);
+            WARN(lw,
+                 "%s is vectorized twice alike along %s, which multiplies its lanes. If a cell was "
+                 "run again, make the Func anew with hl.Func and define it again.",
+                 describe_array(lw, array), stage->variables.items[first->whole].name);
             return;
         }
 }

@@ -85,7 +85,7 @@ Program *lower(Arena *arena, const Snapshot *snapshot, const LowerOptions *optio
 
     program->body = emit_statements(&lw);
     const char *latest = "emit";
-    for (int i = 0; i < COUNT_OF(passes) && !stops_after(options, latest); i++) {
+    for (int i = 0; i < COUNT_OF(passes) && program->body && !stops_after(options, latest); i++) {
         poll(options);
         if (passes[i].is_wanted && !passes[i].is_wanted(&lw)) continue;
         program->body = passes[i].run(program, options->target, program->body);

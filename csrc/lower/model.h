@@ -11,10 +11,8 @@
 // Each pass fills in the fields under its name.
 #pragma once
 
-#include "arith/build.h"
-#include "arith/interval.h"
-#include "arith/rewrite.h"
 #include "lower/lower.h"
+#include "lower/parts.h"
 
 typedef struct Array Array;
 typedef struct Level Level;
@@ -211,10 +209,6 @@ typedef struct Lowering {
     StorageList storages;
     VECTOR(Check) schedule_checks; // They follow the checks on the buffers.
 } Lowering;
-
-static inline Interval starting_at(Expr min, Expr extent) {
-    return between(min, plus(add(min, extent), -1));
-}
 
 static inline bool is_cautious(const Lowering *lw, unsigned caution) {
     return (lw->options->cautions & caution) != 0;

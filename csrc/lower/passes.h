@@ -25,6 +25,8 @@ Map find_usage(const Definition *definition, ExprList nodes);
 void build_loop_tree(Lowering *lw);
 // Calls `visit` on each nest that runs inside an iteration of `level`, the level's own included.
 void visit_nests_within(Level *level, void (*visit)(Nest *nest, void *data), void *data);
+// Likewise for all of a nest, and for its specializations.
+void visit_nest(Nest *nest, void (*visit)(Nest *nest, void *data), void *data);
 bool level_matches(const Level *level, LoopLevel wanted);
 const char *describe_level(Lowering *lw, LoopLevel level);
 void check_inlined_schedule(Lowering *lw, const Array *array);
@@ -47,7 +49,6 @@ Box add_footprint(Lowering *lw, Box into, Scope *scope, const Definition *defini
                   const Access *access);
 Access writes_of(Lowering *lw, const Definition *definition);
 void apply_splits(Lowering *lw, Nest *nest, Box variables);
-Expr new_loop_variable(Graph *graph, const char *name, int depth, Interval range);
 void slide_windows(Lowering *lw, Level *level);
 
 // placement/storage.c
@@ -75,7 +76,7 @@ const Stmt *emit_prefetches(Lowering *lw, Level *level);
 const Stmt *profile_nests(Lowering *lw, NestList nests, const Stmt *body);
 const Stmt *profile_loop(Lowering *lw, const Level *level, const Stmt *loop);
 
-// The rest change statements, each in the file that has its name.
+// The rest change statements, each in the file that has its name. None is given an empty body.
 typedef const Stmt *Pass(Program *program, const Target *target, const Stmt *body);
 // loops/
 Pass fix_extents, partition_loops, unroll_loops, keep_scalars, vectorize_loops, carry_values,

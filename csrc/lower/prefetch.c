@@ -51,10 +51,7 @@ static const Stmt *fetch_box(Lowering *lw, const Level *level, const Plane *plan
         (Stmt){STMT_PREFETCH, .prefetch = {plane->memory, offset_in(plane, rank, coordinates)}});
     for (int i = 0; i < rank; i++) {
         Expr variable = variables[i == 0 ? dense : i <= dense ? i - 1 : i];
-        stmt = stmt_new(lw->graph,
-                        (Stmt){STMT_FOR, stmt,
-                               .loop = {variable, variable->symbol->min, variable->symbol->max,
-                                        .partition = PARTITION_NEVER}});
+        stmt = loop_over(variable, LOOP_SERIAL, PARTITION_NEVER, stmt);
     }
     return stmt;
 }
@@ -80,11 +77,10 @@ static const Stmt *emit_prefetch(Lowering *lw, Level *level, const Prefetch *pre
              "around it.",
              subject, fetched, prefetch->at, prefetch->from);
     if (!reads.box) {
-        const char *warning = arena_print(lw->arena,
-                                          "%s has nothing to prefetch at %s: %s must be read "
-                                          "inside that loop, and computed outside it.",
-                                          subject, prefetch->at, fetched);
-        PUSH(lw->arena, lw->program->warnings, warning);
+        WARN(lw,
+             "%s has nothing to prefetch at %s: %s must be read "
+             "inside that loop, and computed outside it.",
+             subject, prefetch->at, fetched);
         return NULL;
     }
     if (!iterates(from)) return NULL;

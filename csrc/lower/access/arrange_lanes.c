@@ -11,10 +11,9 @@
 #include "arith/build.h"
 #include "arith/range.h"
 #include "base/stack.h"
-#include "lower/instructions/patterns.h"
+#include "lower/access/patterns.h"
 
-// x86 shuffles cheaply within blocks of this many bytes, and dearly between them.
-enum { BLOCK_BYTES = 16, CROSSING_COST = 2, GATHER_COST = 2, MOST_CHANNELS = 4 };
+enum { CROSSING_COST = 2, GATHER_COST = 2, MOST_CHANNELS = 4 };
 
 typedef struct Arranger {
     Rewriter rewriter;
@@ -186,11 +185,11 @@ static Expr in_block_order(Arranger *self, Expr e) {
 }
 
 static Expr interleaving(int count, const Expr *phases) {
-    int each = phases[0]->type.lanes;
-    int64_t *picks = NEW_ARRAY(scratch_arena(), int64_t, count *each);
-    for (int i = 0; i < count * each; i++)
+    int each = phases[0]->type.lanes, lanes = count * each;
+    int64_t *picks = NEW_ARRAY(scratch_arena(), int64_t, lanes);
+    for (int i = 0; i < lanes; i++)
         picks[i] = i % count * each + i / count;
-    return shuffle(count, phases, count * each, picks);
+    return shuffle(count, phases, lanes, picks);
 }
 
 static Expr in_two_phases(Arranger *self, Expr e) {

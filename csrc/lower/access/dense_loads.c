@@ -8,10 +8,7 @@
 #include "arith/build.h"
 #include "arith/range.h"
 #include "base/error.h"
-#include "lower/instructions/patterns.h"
-
-// A shuffle is cheap within this many bytes.
-enum { BLOCK_BYTES = 16 };
+#include "lower/access/patterns.h"
 
 typedef struct Shuffler {
     Rewriter rewriter;

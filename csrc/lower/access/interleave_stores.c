@@ -5,7 +5,7 @@
 #include "arith/build.h"
 #include "arith/range.h"
 #include "base/error.h"
-#include "lower/instructions/patterns.h"
+#include "lower/access/patterns.h"
 
 // For each element of the span, the lane that it belongs to, or `lanes` for none. NULL if two lanes
 // share an element.

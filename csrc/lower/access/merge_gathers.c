@@ -11,7 +11,7 @@
 #include "arith/build.h"
 #include "arith/linear.h"
 #include "base/stack.h"
-#include "lower/instructions/patterns.h"
+#include "lower/access/patterns.h"
 
 enum { LONGEST_WORD = 16, MOST_LANES = 64 }; // The first in bytes.
 

@@ -9,6 +9,7 @@
 #include "arith/build.h"
 #include "arith/linear.h"
 #include "arith/typical.h"
+#include "ir/kernel.h"
 #include "lower/passes.h"
 
 enum {
@@ -80,9 +81,8 @@ static bool survey_node(Expr e, void *data) {
     return e->flags & READS_MEMORY;
 }
 
-static void find_loop(const Stmt *stmt, void *found) {
-    *(bool *)found |= stmt->kind == STMT_FOR;
-    if (!*(bool *)found) visit_children(stmt, find_loop, found);
+static bool is_loop(const Stmt *stmt) {
+    return stmt->kind == STMT_FOR;
 }
 
 // A branch with two arms is an interior and a border, or a specialization and the rest.
@@ -92,8 +92,7 @@ static void find_rows(const Stmt *stmt, void *data) {
     if (stmt->kind != STMT_FOR && stmt->kind != STMT_IF) visit_children(stmt, find_rows, self);
     if (stmt->kind != STMT_FOR || stmt->loop.kind != LOOP_SERIAL) return;
     int64_t iterations = typical_iterations(&self->typical, stmt);
-    bool has_loop = false;
-    find_loop(stmt->body, &has_loop);
+    bool has_loop = contains_stmt(stmt->body, is_loop);
     if (has_loop && iterations <= 2 && !stmt->loop.max->flags) {
         substitution_add(self->latest, stmt->loop.variable,
                          rewrite(&self->latest->rewriter, stmt->loop.max));
@@ -194,5 +193,5 @@ static const Stmt *plan(const Stmt *stmt, void *data) {
 const Stmt *overlap_fetches(Program *program, const Target *target, const Stmt *body) {
     (void)target;
     Map empty = {.arena = scratch_arena()};
-    return body ? plan(body, &(Planner){program->graph, empty, .small_memories = empty}) : NULL;
+    return plan(body, &(Planner){program->graph, empty, .small_memories = empty});
 }

@@ -8,6 +8,9 @@
 // Past this many elements for each lane, reading the whole span costs more than a gather.
 enum { SPARSEST = 8 };
 
+// x86 shuffles cheaply within blocks of this many bytes, and dearly between them.
+enum { BLOCK_BYTES = 16 };
+
 // Lane i is at base + steps[i].
 typedef struct Pattern {
     Expr memory, base;

@@ -5,7 +5,7 @@
 
 #include "arith/build.h"
 #include "arith/linear.h"
-#include "lower/instructions/patterns.h"
+#include "lower/access/patterns.h"
 #include "lower/passes.h"
 
 static RunStep *const steps[] = {interleave_stores, arrange_lanes, make_loads_dense, merge_gathers};
@@ -40,14 +40,10 @@ bool is_regular_load(Expr e, Pattern *pattern) {
     return e->op == OP_LOAD && e->count == 2 && find_pattern(e->args[0], e->args[1], pattern);
 }
 
-static Expr rewrite_operand(Expr operand, void *rewriter) {
-    return rewrite(rewriter, operand);
-}
-
 StmtList rewrite_run(Rewriter *rewriter, Graph *graph, StmtList run) {
     StmtList result = {0};
     FOR_EACH (stmt, run)
-        append_stmt(graph, &result, map_operands(graph, *stmt, rewrite_operand, rewriter));
+        append_stmt(graph, &result, rewrite_own_operands(rewriter, graph, *stmt));
     return result;
 }
 
@@ -103,5 +99,5 @@ static const Stmt *select_in(const Stmt *stmt, void *data) {
 }
 
 const Stmt *select_shuffles(Program *program, const Target *target, const Stmt *body) {
-    return body ? select_in(body, &(Selector){program->graph, target}) : NULL;
+    return select_in(body, &(Selector){program->graph, target});
 }

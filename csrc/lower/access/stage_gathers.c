@@ -108,20 +108,14 @@ typedef struct Batch {
 static Expr stage_value(Batch *batch, Expr e) {
     Graph *graph = batch->graph;
     Type type = is_index(e->type) ? with_lanes(INT(32), e->type.lanes) : e->type;
-    Symbol symbol = {SYMBOL_MEMORY, "staged", .depth = batch->depth, .element = element_of(type)};
-    Expr memory = symbol_new(graph, HANDLE, symbol, facts_of_type(HANDLE));
-    Stmt allocation = {
-        STMT_ALLOCATE,
-        .allocation = {memory, index_constant(graph, (int64_t)batch->size * type.lanes)}};
-    append_stmt(graph, &batch->allocations, stmt_new(graph, allocation));
-    allocation.kind = STMT_FREE;
-    append_stmt(graph, &batch->frees, stmt_new(graph, allocation));
+    Expr memory = new_memory(graph, "staged", batch->depth, element_of(type));
+    Expr count = index_constant(graph, (int64_t)batch->size * type.lanes);
+    append_stmt(graph, &batch->allocations, lifetime(STMT_ALLOCATE, memory, count, PLACE_ANYWHERE));
+    append_stmt(graph, &batch->frees, lifetime(STMT_FREE, memory, count, PLACE_ANYWHERE));
 
     Expr value = cast(type, rewrite(&batch->plain.rewriter, e));
     Expr place[] = {memory, times(batch->slot, type.lanes)};
-    Stmt store = {.kind = STMT_STORE};
-    PUSH(graph->arena, store.store.writes, (Write){memory, place[1], value, NULL});
-    append_stmt(graph, &batch->stores, stmt_new(graph, store));
+    append_stmt(graph, &batch->stores, single_store(memory, place[1], value));
     Expr loaded = intern(graph, &(Node){OP_LOAD, type, 2, place, .facts = value->facts});
     return cast(e->type, loaded);
 }
@@ -136,9 +130,7 @@ static void prefetch_taps(Batch *batch, Taps taps) {
 }
 
 static const Stmt *serial_loop(Expr variable, const Stmt *body) {
-    const Symbol *symbol = variable->symbol;
-    return stmt_new(variable->graph,
-                    (Stmt){STMT_FOR, body, .loop = {variable, symbol->min, symbol->max}});
+    return loop_over(variable, LOOP_SERIAL, PARTITION_AUTO, body);
 }
 
 static const Stmt *in_batches(const Stmt *loop, const Interior *interior, ExprList staged) {
@@ -198,5 +190,5 @@ static const Stmt *stage_in(const Stmt *stmt, void *graph) {
 // Offsets are staged as 32 bits, and a program that needs more is seldom run.
 const Stmt *stage_gathers(Program *program, const Target *target, const Stmt *body) {
     (void)target;
-    return body && !(program->cautions & WIDE_INDICES) ? stage_in(body, program->graph) : body;
+    return program->cautions & WIDE_INDICES ? body : stage_in(body, program->graph);
 }

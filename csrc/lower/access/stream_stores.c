@@ -87,7 +87,7 @@ static const Stmt *stream(const Stmt *stmt, void *data) {
 }
 
 const Stmt *stream_stores(Program *program, const Target *target, const Stmt *body) {
-    if (!body || target->arch != ARCH_X86) return body;
+    if (target->arch != ARCH_X86) return body;
     Map empty = {.arena = scratch_arena()};
     return stream(body, &(Streamer){program->graph, empty, empty, empty, false});
 }

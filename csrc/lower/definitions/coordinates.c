@@ -110,9 +110,8 @@ static Expr convert_operation(Coordinates *self, Expr e) {
     case OP_LIKELY:
     case OP_LIKELY_IF_INNERMOST: return unary(e->op, convert_whole(self, args[0]));
     case OP_PROMISE:
-        return make(OP_PROMISE, INDEX, 3,
-                    (Expr[]){convert_whole(self, args[0]), convert_whole(self, args[1]),
-                             convert_whole(self, args[2])});
+        return promise(convert_whole(self, args[0]), convert_whole(self, args[1]),
+                       convert_whole(self, args[2]));
     default: return NULL;
     }
 }
@@ -125,8 +124,9 @@ static Expr convert(Rewriter *rewriter, Expr e) {
 void begin_coordinates(Lowering *lw) {
     Coordinates *self = lw->coordinates = NEW(lw->arena, Coordinates);
     Map empty = {.arena = scratch_arena()};
-    *self = (Coordinates){{convert, empty},         lw,   scope_new(INT_MAX), &lw->must_fit, empty,
-                          {at_small_values, empty}, empty};
+    *self = (Coordinates){{convert, empty}, lw, scope_new(INT_MAX), .must_fit = &lw->must_fit};
+    self->small = (Rewriter){at_small_values, empty};
+    self->noted = self->sometimes_wild = empty;
 }
 
 void note_indices_in(Lowering *lw, ExprList *must_fit) {

@@ -162,8 +162,8 @@ static void count_use(Relaxer *self, Expr e) {
 
 void relax_floats(Lowering *lw, Definition *definition) {
     Map empty = {.arena = scratch_arena()};
-    Relaxer self = {{relax, empty}, lw,    definition,
-                    empty,          empty, target_has_fma(lw->options->target)};
+    Relaxer self = {{relax, empty}, lw, definition, .has_fma = target_has_fma(lw->options->target)};
+    self.used = self.shared = empty;
     ExprList nodes = nodes_of(definition);
     FOR_EACH (node, nodes)
         for (int i = 0; i < (*node)->count; i++)

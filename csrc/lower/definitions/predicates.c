@@ -44,10 +44,9 @@ static Expr promise_within(Rewriter *rewriter, Expr e) {
     // Stated for the positive of the two, so that further bounds find their variable beneath it.
     bool is_negative = bound->part.items[0].factor < 0;
     Expr lowest = int_like(e, INT32_MIN), highest = int_like(e, INT32_MAX);
-    Expr promise = is_negative ? make(OP_PROMISE, INDEX, 3,
-                                      (Expr[]){times(part, -1), times(bound->limit, -1), highest})
-                               : make(OP_PROMISE, INDEX, 3, (Expr[]){part, lowest, bound->limit});
-    return add(total, times(promise, is_negative ? -multiple : multiple));
+    Expr promised = is_negative ? promise(times(part, -1), times(bound->limit, -1), highest)
+                                : promise(part, lowest, bound->limit);
+    return add(total, times(promised, is_negative ? -multiple : multiple));
 }
 
 // `excess` is at most 0, and contains `part`.

@@ -141,7 +141,7 @@ static void find_taps(const Expansion *self, int d, Tap *taps) {
         Expr index = wrapped(sampler, plus(first, first_tap(sampler) + k), size);
         Expr last = plus(size, -1), inside = clamp(index, zero, last);
         // A clamp that is proved needless is dropped, and intervals may not find the proof again.
-        if (repeats(sampler)) inside = make(OP_PROMISE, INDEX, 3, (Expr[]){inside, zero, last});
+        if (repeats(sampler)) inside = promise(inside, zero, last);
         taps[k] = (Tap){add(min, inside), equal(inside, index), weight_of(self, k, fraction)};
     }
 }

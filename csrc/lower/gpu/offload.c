@@ -62,18 +62,25 @@ static bool is_atomic_tuple(const Stmt *stmt) {
     return stmt->kind == STMT_STORE && stmt->store.is_atomic && stmt->store.writes.count > 1;
 }
 
+// clang-format off
+#define STEP(name) {#name, name}
+
+static const struct {
+    const char *name;
+    void (*run)(Kernel *, Graph *);
+} steps[] = {
+    STEP(scalarize_kernel),
+    STEP(size_grid),
+    STEP(assign_pools),
+    STEP(place_barriers),
+    STEP(map_loops_to_ids),
+    STEP(converge_barriers),
+    STEP(widen_texels),
+};
+// clang-format on
+
 // NULL if it turns out to do nothing.
 static Kernel *make_kernel(Program *program, const Stmt *marked) {
-#define STEP(name)                                                                                 \
-    {                                                                                              \
-        #name, name                                                                                \
-    }
-    static const struct {
-        const char *name;
-        void (*run)(Kernel *, Graph *);
-    } steps[] = {STEP(scalarize_kernel), STEP(size_grid),        STEP(assign_pools),
-                 STEP(place_barriers),   STEP(map_loops_to_ids), STEP(converge_barriers),
-                 STEP(widen_texels)};
     const char *left_out = program->offload->left_out;
     Graph *graph = program->graph;
     if (contains_stmt(marked, is_call))
@@ -225,7 +232,7 @@ static const Stmt *outline(const Stmt *stmt, void *data) {
 const Stmt *offload_kernels(Program *program, const Target *target, const Stmt *body) {
     (void)target;
     Offload *offload = program->offload;
-    if (!offload || !body) return body;
+    if (!offload) return body;
     Outliner self = {program, program->graph, offload, .numbers = {.arena = scratch_arena()}};
     body = outline(body, &self);
     if (!self.kernels.count) return body;

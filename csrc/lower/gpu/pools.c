@@ -69,8 +69,7 @@ static bool stays_private(Planner *self, const Stmt *allocation) {
     return true;
 }
 
-// A memory that is allocated in several copies of a statement is private in all of them, or in
-// none.
+// A memory that is allocated in several copies of a statement is private in all or in none.
 static void find_pooled(const Stmt *stmt, void *data) {
     Planner *self = data;
     visit_children(stmt, find_pooled, self);

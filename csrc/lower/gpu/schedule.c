@@ -103,8 +103,7 @@ static void check_level(Lowering *lw, const Level *level) {
         check_block_loop(lw, level);
     else
         check_dimensions(lw, level, is_thread_loop);
-    if (lw->program->offload) return;
-    lw->program->offload = new_offload(lw);
+    if (!lw->program->offload) lw->program->offload = new_offload(lw);
 }
 
 static void record_shape(Lowering *lw, const Storage *storage) {
@@ -128,10 +127,6 @@ static void note_vectors(Nest *nest, void *has_vectors) {
         *(bool *)has_vectors |= loop->kind == LOOP_VECTORIZED;
 }
 
-static Expr rounded_up(Expr e, int multiple) {
-    return times(divide(plus(e, multiple - 1), int_like(e, multiple)), multiple);
-}
-
 // Rows in global memory start where wide accesses can, and long ones where a warp's would. Local
 // memory is scarce, so its rows are padded only for a kernel's vectors, and only a little.
 Expr gpu_row_length(const Storage *storage, Expr extent) {
@@ -140,12 +135,12 @@ Expr gpu_row_length(const Storage *storage, Expr extent) {
     if (find_level(storage->allocated_at, is_gpu_loop)) {
         bool has_vectors = false;
         visit_nests_within(storage->allocated_at, note_vectors, &has_vectors);
-        return rounded_up(extent, has_vectors ? SHORT_ROW : 1);
+        return rounded_up(extent, int_like(extent, has_vectors ? SHORT_ROW : 1));
     }
     int bytes = type_bytes(storage->array->func->types.items[0]);
     return choose(less(extent, int_like(extent, LONG_ROW)),
-                  rounded_up(extent, HLC_DEVICE_ALIGNMENT / bytes),
-                  rounded_up(extent, SEGMENT_BYTES / bytes));
+                  rounded_up(extent, int_like(extent, HLC_DEVICE_ALIGNMENT / bytes)),
+                  rounded_up(extent, int_like(extent, SEGMENT_BYTES / bytes)));
 }
 
 void check_gpu_storage(Lowering *lw) {

@@ -51,26 +51,19 @@ static const Stmt *also_writing(const Stmt *store, Write write) {
     return stmt_new(write.value->graph, copy);
 }
 
-static const Stmt *store_of(Expr memory, Expr value) {
-    return also_writing(&(Stmt){.kind = STMT_STORE},
-                        (Write){memory, index_constant(value->graph, 0), value, NULL});
-}
-
 static void carry(Carrier *self, Expr e, const Stmt **source, Expr value) {
     Graph *graph = self->graph;
     Expr variable = self->loop->loop.variable, half = index_constant(graph, e->type.lanes);
-    Symbol symbol = {SYMBOL_MEMORY, "carried", .depth = variable->depth,
-                     .element = element_of(e->type)};
-    Expr memory = symbol_new(graph, HANDLE, symbol, facts_of_type(HANDLE));
-    Stmt lifetime = {STMT_ALLOCATE, .allocation = {memory, times(half, 2), false, PLACE_ON_STACK}};
-    append_stmt(graph, &self->before, stmt_new(graph, lifetime));
+    Expr memory = new_memory(graph, "carried", variable->depth, element_of(e->type));
+    Expr count = times(half, 2), zero = int_like(half, 0);
+    append_stmt(graph, &self->before, lifetime(STMT_ALLOCATE, memory, count, PLACE_ON_STACK));
     append_stmt(graph, &self->before,
-                store_of(memory, substitute(e, variable, self->loop->loop.min)));
+                single_store(memory, zero, substitute(e, variable, self->loop->loop.min)));
     *source = also_writing(*source, (Write){memory, half, value, NULL});
-    append_stmt(graph, &self->refills, store_of(memory, load(e->type, memory, half, NULL)));
-    lifetime.kind = STMT_FREE;
-    append_stmt(graph, &self->after, stmt_new(graph, lifetime));
-    substitution_add(&self->loads, e, load(e->type, memory, int_like(half, 0), NULL));
+    append_stmt(graph, &self->refills,
+                single_store(memory, zero, load(e->type, memory, half, NULL)));
+    append_stmt(graph, &self->after, lifetime(STMT_FREE, memory, count, PLACE_ON_STACK));
+    substitution_add(&self->loads, e, load(e->type, memory, zero, NULL));
 }
 
 static bool is_written(const Carrier *self, Expr memory) {
@@ -119,5 +112,5 @@ static const Stmt *carry_in(const Stmt *stmt, void *data) {
 
 const Stmt *carry_values(Program *program, const Target *target, const Stmt *body) {
     (void)target;
-    return body ? carry_in(body, program->graph) : NULL;
+    return carry_in(body, program->graph);
 }

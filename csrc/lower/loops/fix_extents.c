@@ -90,5 +90,5 @@ static const Stmt *fix(const Stmt *stmt, void *data) {
 
 const Stmt *fix_extents(Program *program, const Target *target, const Stmt *body) {
     (void)target;
-    return body ? fix(body, &(Context){program->graph, 1, 1, NULL}) : NULL;
+    return fix(body, &(Context){program->graph, 1, 1, NULL});
 }

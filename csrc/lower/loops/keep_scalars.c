@@ -12,5 +12,5 @@ static const Stmt *make_serial(const Stmt *stmt, void *graph) {
 
 const Stmt *keep_scalars(Program *program, const Target *target, const Stmt *body) {
     (void)target;
-    return body ? make_serial(body, program->graph) : NULL;
+    return make_serial(body, program->graph);
 }

@@ -152,10 +152,6 @@ static Expr assume_hints(Rewriter *rewriter, Expr e) {
     return is_extremum ? binary(e->op, a, b) : choose(rest, a, b);
 }
 
-static Expr assume_in_operand(Expr operand, void *self) {
-    return rewrite(self, operand);
-}
-
 static const Stmt *assume_in(const Stmt *stmt, void *data) {
     Assumer *self = data;
     Graph *graph = self->enclosing->graph;
@@ -174,7 +170,7 @@ static const Stmt *assume_in(const Stmt *stmt, void *data) {
         return branch(condition, body, otherwise ? assume_in(otherwise, self) : NULL);
     }
     self->is_in_bounds = stmt->kind == STMT_FOR;
-    stmt = map_operands(graph, stmt, assume_in_operand, self);
+    stmt = rewrite_own_operands(&self->rewriter, graph, stmt);
     self->is_in_bounds = false;
     if (stmt) stmt = map_children(graph, stmt, assume_in, self);
     bool runs_once = stmt && stmt->kind == STMT_FOR && stmt->loop.min == stmt->loop.max;
@@ -259,7 +255,7 @@ static const Stmt *split_in_three(const Stmt *loop, Solution where, const Stmt *
     const Stmt *edge = with_range(loop, choose(is_start, min, plus(last, 1)),
                                   choose(is_start, plus(first, -1), max), border);
     const Stmt *body = sequence(graph, edge, branch(is_start, middle, NULL));
-    return body ? stmt_new(graph, (Stmt){STMT_FOR, body, .loop = {end, ends.min, ends.max}}) : NULL;
+    return loop_over(end, LOOP_SERIAL, PARTITION_AUTO, body);
 }
 
 static const Stmt *partition(const Stmt *stmt, void *data) {
@@ -289,5 +285,5 @@ static const Stmt *partition(const Stmt *stmt, void *data) {
 
 const Stmt *partition_loops(Program *program, const Target *target, const Stmt *body) {
     (void)target;
-    return body ? partition(body, &(Enclosing){.graph = program->graph}) : NULL;
+    return partition(body, &(Enclosing){.graph = program->graph});
 }

@@ -48,5 +48,5 @@ static const Stmt *place(const Stmt *stmt, void *data) {
 
 const Stmt *place_allocations(Program *program, const Target *target, const Stmt *body) {
     (void)target;
-    return body ? place(body, &(Placer){program->graph, {.arena = scratch_arena()}, 0}) : NULL;
+    return place(body, &(Placer){program->graph, {.arena = scratch_arena()}, 0});
 }

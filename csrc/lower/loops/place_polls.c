@@ -54,5 +54,5 @@ static const Stmt *place(const Stmt *stmt, void *data) {
 
 const Stmt *place_polls(Program *program, const Target *target, const Stmt *body) {
     (void)target;
-    return body ? place(body, &(Poller){program, {.arena = scratch_arena()}, 0}) : NULL;
+    return place(body, &(Poller){program, {.arena = scratch_arena()}, 0});
 }

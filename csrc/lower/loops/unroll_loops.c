@@ -65,5 +65,5 @@ static const Stmt *unroll(const Stmt *stmt, void *data) {
 
 const Stmt *unroll_loops(Program *program, const Target *target, const Stmt *body) {
     (void)target;
-    return body ? unroll(body, program->graph) : NULL;
+    return unroll(body, program->graph);
 }

@@ -58,14 +58,10 @@ static Expr privatize_load(Rewriter *rewriter, Expr e) {
     return load(e->type, e->args[0], offset, NULL);
 }
 
-static Expr privatize_operand(Expr operand, void *rewriter) {
-    return rewrite(rewriter, operand);
-}
-
 static const Stmt *privatize(const Stmt *stmt, void *data) {
     Privatizer *self = data;
     Graph *graph = self->loop.variable->graph;
-    stmt = map_operands(graph, stmt, privatize_operand, self);
+    stmt = rewrite_own_operands(&self->rewriter, graph, stmt);
     if (!stmt) return NULL;
     if (stmt->kind != STMT_STORE) return map_children(graph, stmt, privatize, self);
     FOR_EACH (write, stmt->store.writes) // Its own copy, which nothing else has seen.
@@ -192,10 +188,8 @@ static const Stmt *serialize(const Stmt *stmt, const Context *context) {
         Interval range =
             between(int_like(loop->variable, 0), int_like(loop->variable, loop->extent - 1));
         Expr lane = new_loop_variable(context->graph, "lane", PLACEHOLDER_DEPTH + i, range);
-        const Stmt *body = substitute_stmt(stmt, loop->variable, lane);
-        stmt = body ? stmt_new(context->graph,
-                               (Stmt){STMT_FOR, body, .loop = {lane, range.min, range.max}})
-                    : NULL;
+        stmt = loop_over(lane, LOOP_SERIAL, PARTITION_AUTO,
+                         substitute_stmt(stmt, loop->variable, lane));
     }
     return stmt;
 }
@@ -219,10 +213,6 @@ static const Stmt *vectorize_store(const Stmt *stmt, const Context *context) {
         PUSH(context->graph->arena, store.store.writes, wide);
     }
     return stmt_new(context->graph, store);
-}
-
-static Expr widen_operand(Expr operand, void *widener) {
-    return widen(widener, operand);
 }
 
 static Expr first_lane_of(Expr operand, void *lanes) {
@@ -252,7 +242,7 @@ static const Stmt *vectorize(const Stmt *stmt, void *data) {
     case STMT_CALL: return serialize(stmt, &context);
     case STMT_EVALUATE: {
         Widener widener = widener_new(lanes);
-        return map_operands(context.graph, stmt, widen_operand, &widener);
+        return rewrite_own_operands(&widener.rewriter, context.graph, stmt);
     }
     default: break;
     }

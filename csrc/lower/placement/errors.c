@@ -26,12 +26,9 @@ void check_inlined_schedule(Lowering *lw, const Array *array) {
              "%s is inlined, so it has no loops or storage for %s to act on. Give it some with "
              "compute_root() or compute_at(...).",
              describe_array(lw, array), needs_loops);
-    if (stage->splits.count > 0) {
-        const char *warning = arena_print(
-            lw->arena, "%s is inlined, so splitting and fusing its loops has no effect.",
-            describe_array(lw, array));
-        PUSH(lw->arena, lw->program->warnings, warning);
-    }
+    if (stage->splits.count > 0)
+        WARN(lw, "%s is inlined, so splitting and fusing its loops has no effect.",
+             describe_array(lw, array));
 }
 
 static LoopLevel name_of(const Level *level) {

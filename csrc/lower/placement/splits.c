@@ -29,14 +29,6 @@ typedef struct Splitter {
     Extent *extents;
 } Splitter;
 
-Expr new_loop_variable(Graph *graph, const char *name, int depth, Interval range) {
-    Facts facts = facts_of_type(INDEX);
-    facts.range.min = range.min->facts.range.min;
-    facts.range.max = greater(range.max->facts.range.max, facts.range.min);
-    Symbol symbol = {SYMBOL_VARIABLE, name, .depth = depth, .min = range.min, .max = range.max};
-    return symbol_new(graph, INDEX, symbol, facts);
-}
-
 // Later code may rely on a factor's being positive, even before this check has been made.
 static Expr factor_of(Lowering *lw, const Split *split) {
     return maximum(translate_index(lw, split->factor), index_constant(lw->graph, 1));
@@ -105,8 +97,7 @@ static void add_guard(Splitter *self, Expr condition) {
 static Expr promised(const Splitter *self, Expr value, Expr min, Expr max) {
     if (value->depth < self->nest->outermost->depth || is_pooled(level_of(self, value)))
         return min ? clamp(value, min, max) : minimum(value, max);
-    return make(OP_PROMISE, INDEX, 3,
-                (Expr[]){value, min ? min : int_like(value, INT64_MIN + 1), max});
+    return promise(value, min ? min : int_like(value, INT64_MIN + 1), max);
 }
 
 // Whether two lanes or threads could meet at a point that only one of them has a new value for.

@@ -164,10 +164,6 @@ static bool is_vectorized(const Storage *storage) {
     return false;
 }
 
-static Expr rounded_up(Expr e, Expr multiple) {
-    return mul(divide(plus(add(e, multiple), -1), multiple), multiple);
-}
-
 // Rows that are not short start on vector boundaries. Long ones take an odd number of cache lines,
 // so that a column does not crowd into a few of the cache's sets.
 static Expr padded(Lowering *lw, const Storage *storage, int d, Expr extent) {
@@ -207,9 +203,8 @@ static void lay_out(Lowering *lw, Storage *storage) {
             "or give it bound, bound_extent or bound_storage.",
             describe_array(lw, array));
     FOR_EACH (handle, array->handles) {
-        Symbol symbol = {SYMBOL_MEMORY, array->name, .depth = storage->allocated_at->depth + 1,
-                         .element = (*handle)->symbol->element};
-        Expr memory = symbol_new(lw->graph, HANDLE, symbol, facts_of_type(HANDLE));
+        Expr memory = new_memory(lw->graph, array->name, storage->allocated_at->depth + 1,
+                                 (*handle)->symbol->element);
         PUSH(lw->arena, storage->planes, (Plane){memory, .axes = axes});
     }
     if (storage->copies) lay_out_ring(storage);

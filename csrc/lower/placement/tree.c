@@ -205,9 +205,7 @@ void build_loop_tree(Lowering *lw) {
         if ((*storage)->production) check_not_shared(lw, (*storage)->production);
 }
 
-static void visit_produced(Level *level, void (*visit)(Nest *, void *), void *data);
-
-static void visit_nest(Nest *nest, void (*visit)(Nest *, void *), void *data) {
+void visit_nest(Nest *nest, void (*visit)(Nest *, void *), void *data) {
     check_stack();
     visit_nests_within(nest->outermost, visit, data);
     FOR_EACH (alternative, nest->alternatives)

@@ -58,16 +58,10 @@ static void survey_nest(Nest *nest, void *survey) {
         note_access(survey, storage_at(nest->innermost, access->array), false);
 }
 
-static void visit_alternatives(Nest *nest, void (*visit)(Nest *, void *), void *data) {
-    visit_nests_within(nest->outermost, visit, data);
-    FOR_EACH (alternative, nest->alternatives)
-        if (alternative->nest) visit_alternatives(alternative->nest, visit, data);
-}
-
 static void visit_step(Level *level, int step, void (*visit)(Nest *, void *), void *data) {
     if (step < level->steps.count) {
         FOR_EACH (nest, level->steps.items[step])
-            visit_alternatives(*nest, visit, data);
+            visit_nest(*nest, visit, data);
     } else if (level->inner) {
         visit_nests_within(level->inner, visit, data);
     } else if (level->nest) {
@@ -134,9 +128,7 @@ static const Stmt *side_by_side(Graph *graph, StmtList tasks, int depth) {
     const Stmt *body = LAST(tasks);
     for (int i = tasks.count - 2; i >= 0; i--)
         body = branch(equal(task, index_constant(graph, i)), tasks.items[i], body);
-    return stmt_new(graph,
-                    (Stmt){STMT_FOR, body,
-                           .loop = {task, range.min, range.max, LOOP_PARALLEL, PARTITION_NEVER}});
+    return loop_over(task, LOOP_PARALLEL, PARTITION_NEVER, body);
 }
 
 static const Stmt *emit_wave(Lowering *lw, const Level *level, IntList members, Expr is_active) {
@@ -304,9 +296,7 @@ const Stmt *overlap(const Level *level, const Stmt *loop, const Stmt *ahead) {
     Expr number = new_loop_variable(graph, "batch", level->depth - DEPTH_STEP / 2, range);
     const Stmt *sides[] = {batch_of(loop, number, batch), batch_of(ahead, plus(number, 1), batch)};
     const Stmt *body = side_by_side(graph, (StmtList){sides, 2, 2}, number->depth + 1);
-    return stmt_new(graph,
-                    (Stmt){STMT_FOR, body,
-                           .loop = {number, range.min, range.max, LOOP_SERIAL, PARTITION_NEVER}});
+    return loop_over(number, LOOP_SERIAL, PARTITION_NEVER, body);
 }
 
 // Rings.

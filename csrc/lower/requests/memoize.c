@@ -24,14 +24,8 @@ typedef struct Memoizing {
     Map wanted;         // For each Production that has been asked about, when it is needed.
 } Memoizing;
 
-static Expr new_memory(Lowering *lw, const char *name, Type element, const Level *level) {
-    Symbol symbol = {SYMBOL_MEMORY, name, .depth = level->depth + 1, .element = element};
-    return symbol_new(lw->graph, HANDLE, symbol, facts_of_type(HANDLE));
-}
-
-static const Stmt *lifetime(StmtKind kind, Expr memory, int count) {
-    Graph *graph = memory->graph;
-    return stmt_new(graph, (Stmt){kind, .allocation = {memory, index_constant(graph, count)}});
+static const Stmt *small_lifetime(StmtKind kind, Expr memory, int count) {
+    return lifetime(kind, memory, index_constant(memory->graph, count), PLACE_ANYWHERE);
 }
 
 static Expr element_of_memory(Expr memory, int offset) {
@@ -51,7 +45,7 @@ static void plan_production(Lowering *lw, Production *production) {
     FOR_EACH (stage, production->stages)
         if ((*stage)->is_fused)
             refuse_memoizing(lw, production->array, "it is computed with another Func");
-    storage->is_recalled = new_memory(lw, "is_recalled", BOOL, production->level);
+    storage->is_recalled = new_memory(lw->graph, "is_recalled", production->level->depth + 1, BOOL);
     production->level->memoizes = true;
 }
 
@@ -97,7 +91,7 @@ static bool is_new(KeyMaker *self, const void *thing) {
 static void add_image(KeyMaker *self, const Parameter *image) {
     Lowering *lw = self->lw;
     Expr *fingerprint = &lw->memoizing->fingerprints[image->object.index];
-    if (!*fingerprint) *fingerprint = new_memory(lw, "fingerprint", UINT(64), lw->root);
+    if (!*fingerprint) *fingerprint = new_memory(lw->graph, "fingerprint", 1, UINT(64));
     for (int i = 0; i < FINGERPRINT_WORDS; i++)
         add_word(self, element_of_memory(*fingerprint, i));
 }
@@ -194,15 +188,12 @@ static const Stmt *call_cache(Lowering *lw, const Storage *storage, bool is_reca
 
 // What is not needed counts as recalled.
 const Stmt *emit_recall(Lowering *lw, const Storage *storage, StmtKind kind, Expr is_active) {
-    const Stmt *flag = lifetime(kind, storage->is_recalled, 1);
+    const Stmt *flag = small_lifetime(kind, storage->is_recalled, 1);
     if (kind == STMT_FREE) return flag;
-    Stmt skip = {.kind = STMT_STORE};
-    PUSH(lw->arena, skip.store.writes,
-         (Write){storage->is_recalled, index_constant(lw->graph, 0), bool_constant(lw->graph, true),
-                 NULL});
+    const Stmt *skip = single_store(storage->is_recalled, index_constant(lw->graph, 0),
+                                    bool_constant(lw->graph, true));
     Expr is_needed = both(is_active, storage->production->is_needed);
-    return sequence(lw->graph, flag,
-                    branch(is_needed, call_cache(lw, storage, true), stmt_new(lw->graph, skip)));
+    return sequence(lw->graph, flag, branch(is_needed, call_cache(lw, storage, true), skip));
 }
 
 // The production at `level` that the nest is part of, or is computed inside; or NULL.
@@ -255,9 +246,9 @@ const Stmt *with_fingerprints(Lowering *lw, const Stmt *body) {
         const Stmt *call =
             service_call(lw->graph, "hlc_fingerprint", slots.words, (ExprList){&memory, 1, 1});
         const Stmt *start =
-            sequence(lw->graph, lifetime(STMT_ALLOCATE, memory, FINGERPRINT_WORDS), call);
+            sequence(lw->graph, small_lifetime(STMT_ALLOCATE, memory, FINGERPRINT_WORDS), call);
         body = sequence(lw->graph, sequence(lw->graph, start, body),
-                        lifetime(STMT_FREE, memory, FINGERPRINT_WORDS));
+                        small_lifetime(STMT_FREE, memory, FINGERPRINT_WORDS));
     }
     return body;
 }

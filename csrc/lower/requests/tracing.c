@@ -236,5 +236,5 @@ static const Stmt *join_lanes(const Stmt *stmt, void *data) {
 
 const Stmt *join_traced_lanes(Program *program, const Target *target, const Stmt *body) {
     (void)target;
-    return body ? join_lanes(body, program) : NULL;
+    return join_lanes(body, program);
 }
