@@ -31,23 +31,41 @@ static HlcMirror mirror_of(HlcDevice *device, const HlcArray *array, const HlcBu
                        .newer = array->has_contents ? HLC_HOST : HLC_NEITHER};
 }
 
-// The caller's mirror serves unless it is on another device, or the buffer is a misaligned part of
-// it. One that is exposed serves only if the buffer is all of it, since it is copied back whole.
-static bool bind_argument(HlcDeviceRun *self, const HlcArray *array, const HlcBuffer *buffer,
-                          HlcMirror *given, HlcBinding *binding) {
-    binding->own = mirror_of(self->program->device, array, buffer);
-    binding->mirror = &binding->own;
-    if (given) {
-        bool is_whole = given->bytes == binding->own.bytes && !binding->own.elements;
-        if (given->device == self->program->device && (is_whole || !given->is_exposed) &&
-            ((char *)buffer->host - given->host) % HLC_DEVICE_ALIGNMENT == 0)
-            binding->mirror = given;
-        if ((binding->mirror != given || given->is_exposed) &&
-            !hlc_mirror_use(given, HLC_HOST, array->is_output || given->is_exposed,
-                            self->complaint))
-            return false;
+// The caller's mirror can serve unless it is on another device, or the buffer is a misaligned part
+// of it. One that is exposed serves only if the buffer is all of it, since it is copied back whole.
+static bool can_serve(const HlcMirror *given, HlcDevice *device, const HlcArray *array,
+                      const HlcBuffer *buffer) {
+    HlcMirror own = mirror_of(device, array, buffer);
+    bool is_whole = given->bytes == own.bytes && !own.elements;
+    return given->device == device && (is_whole || !given->is_exposed) &&
+           ((char *)buffer->host - given->host) % HLC_DEVICE_ALIGNMENT == 0;
+}
+
+// An output that a mirror cannot serve is written to its host's side, which must then stay the
+// newer. So it serves no other array either.
+static bool is_bypassed(const HlcMirror *given, const HlcProgram *program,
+                        const HlcArgument *arguments, HlcMirror *const *mirrors) {
+    for (int i = 0; i < program->module->array_count; i++) {
+        const HlcArray *array = &program->module->arrays[i];
+        if (array->is_output && mirrors[array->parameter] == given &&
+            !can_serve(given, program->device, array, arguments[array->parameter].buffer))
+            return true;
     }
-    const HlcMirror *mirror = binding->mirror;
+    return false;
+}
+
+static bool bind_argument(HlcDeviceRun *self, const HlcArray *array, const HlcArgument *arguments,
+                          HlcMirror *const *mirrors, HlcBinding *binding) {
+    HlcDevice *device = self->program->device;
+    const HlcBuffer *buffer = arguments[array->parameter].buffer;
+    HlcMirror *given = mirrors ? mirrors[array->parameter] : NULL;
+    bool serves = given && can_serve(given, device, array, buffer) &&
+                  !is_bypassed(given, self->program, arguments, mirrors);
+    if (given && (!serves || given->is_exposed) &&
+        !hlc_mirror_use(given, HLC_HOST, array->is_output || given->is_exposed, self->complaint))
+        return false;
+    binding->own = mirror_of(device, array, buffer);
+    const HlcMirror *mirror = binding->mirror = serves ? given : &binding->own;
     if (mirror->host)
         binding->origin =
             ((char *)buffer->host - mirror->host + (int64_t)mirror->lead) / array->bytes;
@@ -99,9 +117,9 @@ HlcDeviceServices *hlc_begin_device_run(HlcProgram *program, const HlcArgument *
     }
     *self = (HlcDeviceRun){{allocate, release, fetch, hlc_launch_kernel}, program, complaint};
     for (int i = 0; i < module->array_count; i++) {
-        int parameter = module->arrays[i].parameter;
-        if (parameter < 0 || bind_argument(self, &module->arrays[i], arguments[parameter].buffer,
-                                           mirrors ? mirrors[parameter] : NULL, &self->bindings[i]))
+        const HlcArray *array = &module->arrays[i];
+        if (array->parameter < 0 ||
+            bind_argument(self, array, arguments, mirrors, &self->bindings[i]))
             continue;
         free(self);
         return NULL;

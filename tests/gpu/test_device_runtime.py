@@ -126,6 +126,17 @@ def test_a_resident_buffer_is_an_ordinary_one_too(double):
     assert hl.to_device(np.zeros((4, 5, 3), np.uint8), layout="hwc").width() == 5
 
 
+@pytest.mark.parametrize("source", [0, 1])
+@pytest.mark.parametrize("destination", [12, 13])  # The odd ones are not aligned.
+def test_one_part_of_a_resident_buffer_is_computed_from_another(double, source, destination):
+    expected, resident = grid(1, 24), hl.to_device(grid(1, 24))
+    parts = [resident.cropped(0, low, 8).translated(0, -low) for low in (source, destination)]
+    double(parts[0], out=parts[1])
+    expected[:, destination : destination + 8] = 2 * expected[:, source : source + 8]
+    np.testing.assert_array_equal(double(resident), 2 * expected)
+    np.testing.assert_array_equal(resident, expected)
+
+
 def test_memory_is_pooled_and_released(double, device):
     device.empty_pool()
     start = device.usage().in_use
