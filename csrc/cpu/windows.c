@@ -5,13 +5,16 @@
 
 enum { WINDOW_BYTES = 16, LONGEST_SPAN = 128, DEEPEST = 24 };
 
-// About how far apart the furthest lanes are, going by the ramp that they are made from.
-static int64_t usual_spread(Expr e, int depth) {
+// About how far apart the furthest lanes are, going by the ramp that they are made from. The first
+// ramp ends the search, so a node that has been tried at this depth has none.
+static int64_t usual_spread(Expr e, int depth, Map *tried) {
     if (e->op == OP_TABLE) return e->facts.range.max - e->facts.range.min;
-    if (e->type.lanes == 1 || is_bool(e->type) || depth == DEEPEST) return 0;
+    uint64_t key = (uint64_t)e->id * DEEPEST + (uint64_t)depth;
+    if (e->type.lanes == 1 || is_bool(e->type) || depth == DEEPEST || map_get(tried, key)) return 0;
+    map_put(tried, key, e);
     int64_t spread = 0, by = e->count == 2 && is_const(e->args[1]) ? value_of(e->args[1]) : 0;
     for (int i = 0; i < e->count && spread == 0; i++)
-        spread = usual_spread(e->args[i], depth + 1);
+        spread = usual_spread(e->args[i], depth + 1, tried);
     if (spread == 0 || spread > LONGEST_SPAN) return spread;
     if (e->op == OP_MUL && by >= -LONGEST_SPAN && by <= LONGEST_SPAN && by != 0)
         return spread * (by < 0 ? -by : by);
@@ -49,7 +52,7 @@ Windows plan_windows(Emitter *em, Expr load) {
     if (load->count > 2 || offset->type.lanes == 1 || bytes > 2 || total % WINDOW_BYTES != 0 ||
         em->has_wide_indices || !target_implies(em->target, FEATURE_SSE41))
         return (Windows){0};
-    int64_t longest = (usual_spread(offset, 0) + 1) * bytes;
+    int64_t longest = (usual_spread(offset, 0, &(Map){.arena = scratch_arena()}) + 1) * bytes;
     if (longest <= 4 || longest > LONGEST_SPAN) return (Windows){0};
     Windows windows = {.bytes = longest > 24 ? WINDOW_BYTES : longest > 12 ? 8 : 4};
     windows.count = ((int)longest + windows.bytes - 1) / windows.bytes;

@@ -44,6 +44,19 @@ def test_gathers(dtype, lanes, target):
     assert_same_bits(by_position, values[np.arange(203) ** 2 % 256])
 
 
+def test_a_gather_whose_index_shares_many_subexpressions_compiles():
+    table, image = hl.ImageParam(hl.UInt(8), 1), hl.ImageParam(hl.Float(32), 1)
+    value = image[x]
+    for _ in range(30):  # 3**30 paths, along which 0 stays 0 and 1 grows without bound.
+        value = hl.fma(value, value, value)
+    f = hl.Func("f")
+    f[x] = table[hl.i32(hl.u8(value))]
+    f.vectorize(x, 128)
+    values, starts = numbers(256, np.uint8), np.arange(128) % 2
+    result = hl.jit(f, [image, table])(starts.astype(np.float32), values)
+    assert_same_bits(result, values[255 * starts])
+
+
 @targets
 @dtypes
 def test_strides_that_are_known_only_at_run_time(dtype, target):
