@@ -56,32 +56,6 @@ static int deal_routines(const Outline *outline, Share *shares, int most) {
     return used;
 }
 
-static void dispose_builder(void *builder) {
-    LLVMDisposeBuilder(builder);
-}
-
-void emit_routines(LLVMModuleRef module, const Target *target, const Program *program,
-                   const Outline *outline, RoutineList routines) {
-    LLVMContextRef context = LLVMGetModuleContext(module);
-    Emitter em = {
-        .target = target,
-        .outline = outline,
-        .has_wide_indices = program->cautions & WIDE_INDICES,
-        .context = context,
-        .module = module,
-        .builder = LLVMCreateBuilderInContext(context),
-        .i8 = LLVMInt8TypeInContext(context),
-        .i32 = LLVMInt32TypeInContext(context),
-        .i64 = LLVMInt64TypeInContext(context),
-        .pointer = LLVMPointerType(LLVMInt8TypeInContext(context), 0),
-        .alias_tags = {.arena = scratch_arena()},
-        .emitted = NEW_ARRAY(scratch_arena(), Emitted, program->graph->node_count),
-    };
-    defer(dispose_builder, em.builder);
-    FOR_EACH (routine, routines)
-        emit_routine(&em, *routine);
-}
-
 static void *translate_on_thread(void *unit) {
     translate_unit(unit);
     return NULL;

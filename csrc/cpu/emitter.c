@@ -84,6 +84,14 @@ Value call_import(Emitter *em, const char *name, LLVMTypeRef result, int count, 
     return call(em, function, count, args);
 }
 
+Value metadata_string(const Emitter *em, const char *text) {
+    return LLVMMDStringInContext(em->context, text, (unsigned)strlen(text));
+}
+
+Value metadata_node(const Emitter *em, int count, Value *items) {
+    return LLVMMDNodeInContext(em->context, items, (unsigned)count);
+}
+
 void set_metadata(const Emitter *em, Value instruction, const char *kind, Value node) {
     LLVMSetMetadata(instruction,
                     LLVMGetMDKindIDInContext(em->context, kind, (unsigned)strlen(kind)), node);
@@ -104,11 +112,10 @@ void move_to(Emitter *em, Block block) {
 }
 
 void branch_rarely(Emitter *em, Value condition, Block rare, Block usual) {
-    static const char kind[] = "branch_weights";
-    Value weights[] = {LLVMMDStringInContext(em->context, kind, sizeof kind - 1),
-                       i32_constant(em, 1), i32_constant(em, 2000)};
+    Value weights[] = {metadata_string(em, "branch_weights"), i32_constant(em, 1),
+                       i32_constant(em, 2000)};
     set_metadata(em, LLVMBuildCondBr(em->builder, condition, rare, usual), "prof",
-                 LLVMMDNodeInContext(em->context, weights, COUNT_OF(weights)));
+                 metadata_node(em, COUNT_OF(weights), weights));
 }
 
 // Volatile, so that the load stays in its loop. The tags leave other accesses free to move.

@@ -74,7 +74,7 @@ Value integer_constant(LLVMTypeRef type, int64_t value);
 Value i32_constant(const Emitter *em, int64_t value);
 Value i64_constant(const Emitter *em, int64_t value);
 
-// Calls (emitter.c).
+// Calls and metadata (emitter.c).
 
 // `types` are those in which the intrinsic is overloaded.
 Value intrinsic(Emitter *em, const char *name, int type_count, LLVMTypeRef *types);
@@ -84,6 +84,8 @@ Value call_intrinsic(Emitter *em, const char *name, int count, Value *args);
 // One of the imports in load.c. A NULL `result` stands for void.
 Value call_import(Emitter *em, const char *name, LLVMTypeRef result, int count, Value *args);
 LLVMAttributeRef attribute(const Emitter *em, const char *name, uint64_t value);
+Value metadata_string(const Emitter *em, const char *text);
+Value metadata_node(const Emitter *em, int count, Value *items);
 void set_metadata(const Emitter *em, Value instruction, const char *kind, Value node);
 
 // Control flow and the stack (emitter.c).
@@ -160,7 +162,7 @@ typedef struct Windows {
     Value fit;        // Whether it can this time.
     Value first;      // The least offset.
     Value last;       // Where the last window starts, in bytes from there.
-    Value places;
+    Value places;     // For each byte of the result, how far into the span it is.
 } Windows;
 
 Windows plan_windows(Emitter *em, Expr load);
@@ -181,4 +183,6 @@ void emit_atomic_store(Emitter *em, const Stmt *store);
 // Statements (statements.c).
 
 Value read_closure(Emitter *em, Expr parameter, int slot);
-void emit_routine(Emitter *em, const Routine *routine);
+// Adds some of a Program's routines to the module, with an Emitter of their own.
+void emit_routines(LLVMModuleRef module, const Target *target, const Program *program,
+                   const Outline *outline, RoutineList routines);

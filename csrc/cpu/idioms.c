@@ -1,5 +1,5 @@
-// Fixed-point instructions that LLVM would not find, because it does not know our facts: saturating
-// sums, rounding multiplies and dot products. It finds averages for itself.
+// Instructions that LLVM would not find, mostly because it does not know our facts: saturating
+// sums, rounding multiplies, dot products and estimates. It finds averages for itself.
 #include "cpu/emitter.h"
 
 bool always_fits(Expr e, Type type) {
@@ -101,8 +101,8 @@ static Value emit_rounding_multiply(Emitter *em, Expr e) {
     for (const Instruction *it = instructions; it < instructions + COUNT_OF(instructions); it++) {
         if (!can_use(em, it, 2 * e->type.lanes)) continue;
         LLVMTypeRef piece = register_type(em, with_lanes(INT(16), it->bytes / 2));
-        Value a = emit_as(em, product->args[0], INT(16)),
-              b = emit_as(em, product->args[1], INT(16));
+        Value a = emit_as(em, product->args[0], INT(16));
+        Value b = emit_as(em, product->args[1], INT(16));
         Value result = call_in_pieces(em, intrinsic(em, it->name, is_arm, &piece),
                                       2 * e->type.lanes / it->bytes, a, b);
         if (is_arm || !clamped) return result;
@@ -123,6 +123,8 @@ Value emit_narrowing_idiom(Emitter *em, Expr cast) {
     if (!value) value = emit_saturating_sum(em, wide, INT(to.bits));
     return value || to.bits != 16 ? value : emit_rounding_multiply(em, wide);
 }
+
+// Dot products.
 
 // Each sums the products of the operands' lanes that lie within one 32-bit lane.
 static const struct DotProduct {
@@ -251,6 +253,8 @@ static Value emit_sum_of_products(Emitter *em, Expr sum) {
     return total;
 }
 
+// Single instructions.
+
 // LLVM finds these only sometimes. Beside a zero it prefers a comparison and a mask to a minimum,
 // and it may widen the operands of a high multiply.
 static const struct Direct {
@@ -301,6 +305,7 @@ static Value emit_estimate(Emitter *em, Expr divisor) {
 
 Value emit_binary_idiom(Emitter *em, Expr e) {
     if (e->type.lanes == 1 || e->count != 2) return NULL;
+    // A division has a payload if it is an inverse that may be estimated.
     if (e->op == OP_DIV && e->payload) return emit_estimate(em, e->args[1]);
     if (e->op == OP_ADD) return emit_sum_of_products(em, e);
     bool is_beside_zero = is_const(e->args[1]) && e->args[1]->payload == 0;

@@ -11,8 +11,8 @@
 
 // An image starts at a page boundary, with this.
 typedef struct ImageHeader {
-    uint64_t entry; // The offset of the root task.
-    uint64_t unused;
+    uint64_t entry;   // The offset of the root task.
+    uint64_t padding; // Aligns the jumps.
 } ImageHeader;
 
 enum { JUMP_BYTES = 16 };

@@ -1,3 +1,4 @@
+// One loop over the mask, specialized for each direction and size. One run of lanes is one copy.
 #include "cpu/lanes.h"
 
 #include <stdbool.h>

@@ -1,3 +1,4 @@
+// Each Unit has its own context and target machine, so compiles share only LLVM's set-up.
 #define _GNU_SOURCE
 #include "cpu/machine.h"
 

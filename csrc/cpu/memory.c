@@ -1,8 +1,6 @@
 // Loads and stores. A dense, unmasked access is one instruction. The others use the processor's
 // masks, gathers and scatters where it has good ones; are spelled out lane by lane where they are
 // short or likely to be hot; and otherwise call cpu/lanes.h, which keeps border code small.
-#include <string.h>
-
 #include "base/text.h"
 #include "cpu/emitter.h"
 #include "cpu/versions.h"
@@ -16,14 +14,6 @@ typedef struct Access {
 } Access;
 
 typedef enum Method { PLAIN, BY_INTRINSIC, BY_LANE, BY_CALL } Method;
-
-static Value metadata_string(const Emitter *em, const char *text) {
-    return LLVMMDStringInContext(em->context, text, (unsigned)strlen(text));
-}
-
-static Value metadata_node(const Emitter *em, int count, Value *items) {
-    return LLVMMDNodeInContext(em->context, items, (unsigned)count);
-}
 
 // Each memory is a type of its own, for type-based alias analysis, which takes constant space.
 void tag_access(Emitter *em, Value access, Expr memory) {

@@ -4,6 +4,7 @@
 #include "base/stack.h"
 #include "cpu/emitter.h"
 #include "cpu/versions.h"
+#include "ir/kernel.h"
 #include "runtime/runtime.h"
 
 static void emit_stmt(Emitter *em, const Stmt *stmt);
@@ -185,8 +186,7 @@ static void emit_service_call(Emitter *em, const Stmt *stmt) {
     for (int i = 0; i < arguments.count; i++) {
         Expr argument = arguments.items[i];
         values[i] = emit(em, argument);
-        if (!argument->symbol || argument->symbol->kind != SYMBOL_MEMORY)
-            values[i] = widen_to_bits(em, values[i], argument->type);
+        if (!is_memory_symbol(argument)) values[i] = widen_to_bits(em, values[i], argument->type);
     }
     Value slots = staging_area(em, STAGE_SLOTS, 8 * arguments.count);
     for (int i = 0; i < arguments.count; i++)
@@ -231,8 +231,7 @@ static void emit_stmt(Emitter *em, const Stmt *stmt) {
 // A value is in the low bytes of its slot, and the rest may be anything.
 Value read_closure(Emitter *em, Expr parameter, int slot) {
     Value address = slot_address(em, LLVMGetParam(em->function, 1), slot);
-    if (parameter->symbol && parameter->symbol->kind == SYMBOL_MEMORY)
-        return load_from(em, em->pointer, address, 8);
+    if (is_memory_symbol(parameter)) return load_from(em, em->pointer, address, 8);
     Value value = load_from(em, memory_type(em, parameter->type), address, 8);
     return from_memory(em, value, parameter->type);
 }
@@ -268,7 +267,7 @@ static void begin_function(Emitter *em, const Routine *routine) {
     move_to(em, start);
 }
 
-void emit_routine(Emitter *em, const Routine *routine) {
+static void emit_routine(Emitter *em, const Routine *routine) {
     begin_function(em, routine);
     int scope = begin_scope(em);
     unpack_closure(em, routine);
@@ -280,4 +279,30 @@ void emit_routine(Emitter *em, const Routine *routine) {
     end_scope(em, scope);
     finish_streaming(em);
     LLVMBuildRet(em->builder, i32_constant(em, HLC_OK));
+}
+
+static void dispose_builder(void *builder) {
+    LLVMDisposeBuilder(builder);
+}
+
+void emit_routines(LLVMModuleRef module, const Target *target, const Program *program,
+                   const Outline *outline, RoutineList routines) {
+    LLVMContextRef context = LLVMGetModuleContext(module);
+    Emitter em = {
+        .target = target,
+        .outline = outline,
+        .has_wide_indices = program->cautions & WIDE_INDICES,
+        .context = context,
+        .module = module,
+        .builder = LLVMCreateBuilderInContext(context),
+        .i8 = LLVMInt8TypeInContext(context),
+        .i32 = LLVMInt32TypeInContext(context),
+        .i64 = LLVMInt64TypeInContext(context),
+        .pointer = LLVMPointerType(LLVMInt8TypeInContext(context), 0),
+        .alias_tags = {.arena = scratch_arena()},
+        .emitted = NEW_ARRAY(scratch_arena(), Emitted, program->graph->node_count),
+    };
+    defer(dispose_builder, em.builder);
+    FOR_EACH (routine, routines)
+        emit_routine(&em, *routine);
 }

@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/stack.h"
 #include "ir/captures.h"
+#include "ir/kernel.h"
 
 // A constant index, as one operand of a node or as one bound of a loop.
 typedef struct Offset {
@@ -50,7 +51,7 @@ static bool recall(Description *description, const void *thing) {
 
 static void introduce(Description *description, Expr e) {
     say_type(description, e->type);
-    if (e->symbol && e->symbol->kind == SYMBOL_MEMORY) say_type(description, e->symbol->element);
+    if (is_memory_symbol(e)) say_type(description, e->symbol->element);
 }
 
 static void describe_node(Expr e, void *data);
@@ -212,7 +213,7 @@ static void add_shift_parameter(Graph *graph, Family *family, const Description 
     }
 }
 
-static Family found_family(Graph *graph, const Description *first) {
+static Family make_family(Graph *graph, const Description *first) {
     Family family = {.pattern = first->stage->body};
     Generalization general = {graph, {.arena = scratch_arena()}, {.arena = scratch_arena()}};
     FOR_EACH (capture, first->captures) {
@@ -254,6 +255,6 @@ FamilyList find_twins(Graph *graph, StmtList stages) {
     }
     FamilyList families = {0};
     FOR_EACH (first, firsts)
-        PUSH(scratch_arena(), families, found_family(graph, *first));
+        PUSH(scratch_arena(), families, make_family(graph, *first));
     return families;
 }

@@ -1,3 +1,4 @@
+// The only file that looks at LLVM's version.
 #include "cpu/versions.h"
 
 #include <llvm/Config/llvm-config.h>

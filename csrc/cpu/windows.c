@@ -29,10 +29,6 @@ static Expr varying_part(Expr offset) {
     return offset;
 }
 
-static Value extreme_lane(Emitter *em, const char *intrinsic_name, Value lanes) {
-    return call_intrinsic(em, intrinsic_name, VALUES(lanes));
-}
-
 // For each byte of the result, how far into the span it is.
 static Value byte_places(Emitter *em, Value places, Type type) {
     int bytes = type_bytes(type);
@@ -61,9 +57,9 @@ Windows plan_windows(Emitter *em, Expr load) {
     Value lanes = emit(em, varying_part(offset));
     lanes =
         LLVMBuildSub(em->builder, lanes, splat(em, lane_of(em, lanes, 0), load->type.lanes), "");
-    Value least = extreme_lane(em, "llvm.vector.reduce.smin", lanes);
-    Value spread =
-        LLVMBuildSub(em->builder, extreme_lane(em, "llvm.vector.reduce.smax", lanes), least, "");
+    Value least = call_intrinsic(em, "llvm.vector.reduce.smin", VALUES(lanes));
+    Value greatest = call_intrinsic(em, "llvm.vector.reduce.smax", VALUES(lanes));
+    Value spread = LLVMBuildSub(em->builder, greatest, least, "");
     spread =
         LLVMBuildMul(em->builder, resize(em, spread, em->i64, false), i64_constant(em, bytes), "");
     windows.last = LLVMBuildAdd(em->builder, spread, i64_constant(em, bytes - windows.bytes), "");

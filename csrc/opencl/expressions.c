@@ -53,8 +53,7 @@ static const char *float_literal(Type type, Bits bits) {
     return text;
 }
 
-// An index that 32 bits cannot hold is only ever compared with, so the nearest that they can will
-// do.
+// An index that 32 bits cannot hold is only ever compared with, so the nearest that fits will do.
 static const char *literal(const Writer *writer, Expr e) {
     int bits = bits_of(writer, e->type);
     if (is_bool(e->type)) return e->payload ? "true" : "false";
@@ -77,13 +76,9 @@ static void count_use(Expr e, void *data) {
         count_use(e->args[i], writer);
 }
 
-static void count_in(const Stmt *stmt, void *writer) {
+void count_uses(const Stmt *stmt, void *writer) {
     visit_operands(stmt, count_use, writer);
-    visit_children(stmt, count_in, writer);
-}
-
-void count_uses(Writer *writer, const Stmt *body) {
-    count_in(body, writer);
+    visit_children(stmt, count_uses, writer);
 }
 
 // Whether a later statement might find it to have another value.

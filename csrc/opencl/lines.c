@@ -20,7 +20,7 @@ Writer new_writer(const Program *program, const Kernel *kernel, Text *text) {
     PUSH(scratch_arena(), writer.is_open, true);
     if (!kernel->body) return writer;
     find_written(kernel->body, &writer.written);
-    count_uses(&writer, kernel->body);
+    count_uses(kernel->body, &writer);
     return writer;
 }
 

@@ -13,16 +13,16 @@
 typedef struct Writer {
     const Program *program;
     const Kernel *kernel;
-    const HlcKernel *description;
+    const HlcKernel *description; // NULL when writing portable C.
     Text *text;
     int indent, name_count;
 
-    Map use_counts, variables, is_changeable;
-    Map written, is_private; // Sets of memories.
-    VECTOR(bool) is_open;    // For each pair of braces so far.
-    int scope;               // The innermost of those that are open.
-    int statement;           // Advances whenever memory may change.
-    const char *on_failure;  // The statement that abandons the work-item's present work.
+    Map use_counts, variables, is_changeable; // By node.
+    Map written, is_private;                  // Sets of memories.
+    VECTOR(bool) is_open;                     // For each pair of braces so far.
+    int scope;                                // The innermost of those that are open.
+    int statement;                            // Advances whenever memory may change.
+    const char *on_failure; // The statement that abandons the work-item's present work.
     // Writes what reports the message, if its condition holds.
     void (*write_report)(struct Writer *writer, Expr report);
 } Writer;
@@ -51,7 +51,8 @@ const char *value_type(const Writer *writer, Type type);
 const char *stored_type(const Writer *writer, Type type);
 const char *unsigned_type(const Writer *writer, Type type);
 
-void count_uses(Writer *writer, const Stmt *body);
+// Adds those in the statement to the Writer's `use_counts`.
+void count_uses(const Stmt *stmt, void *writer);
 // From now on, until the present braces close, `e` is this variable.
 void bind_variable(Writer *writer, Expr e, const char *name);
 const char *operand(Writer *writer, Expr e);
