@@ -153,7 +153,7 @@ HlcDevice *const *hlc_devices(HlcComplaint *complaint) {
     return succeeded ? listed : NULL;
 }
 
-// Completes the three from the queue, or else from the context.
+// Finds the queue's context and device; or with no queue, the context's first device.
 static bool identify(cl_command_queue queue, cl_context *context, cl_device_id *id,
                      HlcComplaint *complaint) {
     if (!queue) {

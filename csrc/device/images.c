@@ -2,8 +2,7 @@
 //
 // A mirror keeps its images, and any write to it makes them stale. After a kernel has written one,
 // that image alone is up to date until the mirror's own memory is next needed. Elements that are
-// not already in texel order, or need padding to four channels, pass through a kernel that moves
-// them.
+// not in texel order, or need padding to four channels, pass through a kernel that moves them.
 #include "device/runs.h"
 
 #ifdef HLC_HAS_OPENCL
@@ -123,10 +122,10 @@ static HlcImage *obtain_image(HlcMirror *mirror, const HlcView *view, int bytes,
                               HlcComplaint *complaint) {
     HlcImage *image = find_image(mirror, view);
     if (!image) {
-        image = malloc(sizeof *image);
-        if (!image) hlc_complain(complaint, "Ran out of memory on the host.");
-        if (image) *image = (HlcImage){.view = *view, .bytes = bytes, .is_stale = true};
-        if (!image || !create_image(mirror, image, complaint)) {
+        image = hlc_host_memory(sizeof *image, complaint);
+        if (!image) return NULL;
+        *image = (HlcImage){.view = *view, .bytes = bytes, .is_stale = true};
+        if (!create_image(mirror, image, complaint)) {
             free(image);
             return NULL;
         }
@@ -147,8 +146,8 @@ static const char mover_source[] =
     "    origin += row / extents.y * strides.z;\n"
     "    for (int k = 0; k < padded * bytes; k++) {\n"
     "        global uchar *texel = texels + i * padded * bytes + k;\n"
-    "        global uchar *element = array + (origin + k / bytes * strides.w) * bytes + k % "
-    "bytes;\n"
+    "        global uchar *element = "
+    "array + (origin + k / bytes * strides.w) * bytes + k % bytes;\n"
     "        bool is_padding = k / bytes >= extents.w;\n"
     "        if (to_image) *texel = is_padding ? 0 : *element;\n"
     "        else if (!is_padding) *element = *texel;\n"

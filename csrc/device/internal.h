@@ -10,6 +10,14 @@
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <pthread.h>
+#include <stdlib.h>
+
+// Zeroed memory on the host, to be freed by the caller; or NULL, having complained.
+static inline void *hlc_host_memory(size_t bytes, HlcComplaint *complaint) {
+    void *memory = calloc(1, bytes);
+    if (!memory) hlc_complain(complaint, "Ran out of memory on the host.");
+    return memory;
+}
 
 // loader.c
 

@@ -90,10 +90,9 @@ static bool read_reports(Launch *self, cl_mem memory) {
         return false;
     if (!counts) return true;
     size_t bytes = report_bytes(self, kept_prints(counts));
-    self->reports = malloc(bytes);
-    if (!self->reports) return hlc_complain(complaint, "Ran out of memory on the host.");
-    return CL(complaint, EnqueueReadBuffer, queue, memory, CL_TRUE, 0, bytes, self->reports, 0,
-              NULL, NULL);
+    self->reports = hlc_host_memory(bytes, complaint);
+    return self->reports && CL(complaint, EnqueueReadBuffer, queue, memory, CL_TRUE, 0, bytes,
+                               self->reports, 0, NULL, NULL);
 }
 
 static bool enqueue(Launch *self, const uint64_t *slots) {

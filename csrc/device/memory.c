@@ -150,11 +150,8 @@ bool hlc_close_mirror(HlcMirror *mirror, HlcComplaint *complaint) {
 
 HlcMirror *hlc_mirror_new(HlcDevice *device, void *host, size_t bytes, bool is_exposed,
                           HlcComplaint *complaint) {
-    HlcMirror *mirror = malloc(sizeof *mirror);
-    if (!mirror) {
-        hlc_complain(complaint, "Ran out of memory on the host.");
-        return NULL;
-    }
+    HlcMirror *mirror = hlc_host_memory(sizeof *mirror, complaint);
+    if (!mirror) return NULL;
     *mirror =
         (HlcMirror){device, "A Buffer", .host = host, .bytes = bytes, .is_exposed = is_exposed};
     if (hlc_mirror_use(mirror, HLC_DEVICE, false, complaint)) return mirror;

@@ -110,11 +110,9 @@ static int32_t fetch(HlcDeviceServices *services, HlcRun *run, const uint64_t *s
 HlcDeviceServices *hlc_begin_device_run(HlcProgram *program, const HlcArgument *arguments,
                                         HlcMirror *const *mirrors, HlcComplaint *complaint) {
     const HlcModule *module = program->module;
-    HlcDeviceRun *self = calloc(1, sizeof *self + (size_t)module->array_count * sizeof(HlcBinding));
-    if (!self) {
-        hlc_complain(complaint, "Ran out of memory on the host.");
-        return NULL;
-    }
+    size_t bytes = sizeof(HlcDeviceRun) + (size_t)module->array_count * sizeof(HlcBinding);
+    HlcDeviceRun *self = hlc_host_memory(bytes, complaint);
+    if (!self) return NULL;
     *self = (HlcDeviceRun){{allocate, release, fetch, hlc_launch_kernel}, program, complaint};
     for (int i = 0; i < module->array_count; i++) {
         const HlcArray *array = &module->arrays[i];

@@ -26,14 +26,14 @@ static _Atomic int64_t holders[2 * HLC_NORMALIZED], made_count;
 
 // OpenCL's `none` may read anything, or anywhere, so it is served by `clamp_to_edge`.
 static int served_by(int modes) {
-    return modes & HLC_ADDRESSING ? modes : modes + 1;
+    enum { CLAMP_TO_EDGE = 1 };
+    return modes & HLC_ADDRESSING ? modes : modes | CLAMP_TO_EDGE;
 }
 
 static HlcSampler *add_reference(HlcSampler reference, HlcComplaint *complaint) {
-    HlcSampler *entry = malloc(sizeof *entry);
+    HlcSampler *entry = hlc_host_memory(sizeof *entry, complaint);
     if (!entry) {
         hlc_cl.ReleaseSampler(reference.sampler);
-        hlc_complain(complaint, "Ran out of memory on the host.");
         return NULL;
     }
     *entry = reference;

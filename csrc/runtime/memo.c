@@ -12,8 +12,9 @@
 
 enum { BUCKET_COUNT = 1 << 14 };
 
+// The slots that memo.h describes.
 typedef struct Request {
-    uint64_t is_recalled, is_evictable, eviction_key, word_count, plane_count;
+    uint64_t answer_address, is_evictable, eviction_key, word_count, plane_count;
     uint64_t words[];
 } Request;
 
@@ -27,8 +28,8 @@ typedef struct Entry {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t capacity = HLC_DEFAULT_MEMO_BYTES, used;
-static Entry ends = {.newer = &ends,
-                     .older = &ends}; // Newer than the newest entry, and older than the oldest.
+// Closes the ring: it is newer than the newest entry, and older than the oldest.
+static Entry ends = {.newer = &ends, .older = &ends};
 static Entry *buckets[BUCKET_COUNT];
 
 static void lock_cache(void) {
@@ -74,42 +75,49 @@ typedef struct Span {
     int64_t extent, step; // The step is in bytes.
 } Span;
 
-static int32_t absorb_spans(HlcRun *run, Hash *hash, const char *start, const Span *spans,
-                            int count, uint64_t run_bytes) {
+static int32_t absorb_polling(HlcRun *run, Hash *hash, const char *start, uint64_t bytes) {
     enum { BYTES_BETWEEN_POLLS = 1 << 22 };
     int32_t status = HLC_OK;
-    for (uint64_t done = 0; !count && !status && done < run_bytes; done += BYTES_BETWEEN_POLLS) {
-        uint64_t left = run_bytes - done;
+    for (uint64_t done = 0; status == HLC_OK && done < bytes; done += BYTES_BETWEEN_POLLS) {
+        uint64_t left = bytes - done;
         absorb_bytes(hash, start + done, left < BYTES_BETWEEN_POLLS ? left : BYTES_BETWEEN_POLLS);
         if (run->attention) status = hlc_attend(run);
     }
-    for (int64_t i = 0; count && !status && i < spans[count - 1].extent; i++)
-        status =
-            absorb_spans(run, hash, start + i * spans[count - 1].step, spans, count - 1, run_bytes);
     return status;
 }
 
-// Elements are taken in the order of memory, in runs that are as long as their strides allow.
+// The last span is the outermost, and the innermost steps over rows of `row_bytes`.
+static int32_t absorb_spans(HlcRun *run, Hash *hash, const char *start, const Span *spans,
+                            int count, uint64_t row_bytes) {
+    if (count == 0) return absorb_polling(run, hash, start, row_bytes);
+    Span outer = spans[count - 1];
+    int32_t status = HLC_OK;
+    for (int64_t i = 0; status == HLC_OK && i < outer.extent; i++)
+        status = absorb_spans(run, hash, start + i * outer.step, spans, count - 1, row_bytes);
+    return status;
+}
+
+// Elements are taken in the order of memory, in rows that are as long as their strides allow.
 int32_t hlc_fingerprint(HlcRun *run, const uint64_t *slots) {
     Hash hash = {0};
     Span spans[MAX_DIMENSIONS];
     int count = 0, joined = 0;
-    uint64_t run_bytes = slots[2];
+    uint64_t row_bytes = slots[2];
     const uint64_t *dimension = slots + 4;
     absorb_bytes(&hash, (const char *)dimension, 3 * slots[3] * sizeof *slots);
     for (uint64_t d = 0; d < slots[3]; d++, dimension += 3) {
         Span span = {(int64_t)dimension[1], (int64_t)(dimension[2] * slots[2])};
-        if (span.extent == 0) run_bytes = 0;
+        if (span.extent == 0) row_bytes = 0;
         if (span.extent <= 1 || span.step == 0) continue;
         int at = count++;
         for (; at > 0 && llabs(spans[at - 1].step) > llabs(span.step); at--)
             spans[at] = spans[at - 1];
         spans[at] = span;
     }
-    while (joined < count && spans[joined].step == (int64_t)run_bytes)
-        run_bytes *= (uint64_t)spans[joined++].extent;
-    int32_t status = run_bytes ? absorb_spans(run, &hash, hlc_address(slots[1]), spans + joined,
-                                              count - joined, run_bytes)
+    while (joined < count && spans[joined].step == (int64_t)row_bytes)
+        row_bytes *= (uint64_t)spans[joined++].extent;
+    int32_t status = row_bytes ? absorb_spans(run, &hash, hlc_address(slots[1]), spans + joined,
+                                              count - joined, row_bytes)
                                : HLC_OK;
     memcpy(hlc_address(slots[0]), &hash, sizeof hash);
     return status;
@@ -182,7 +190,7 @@ int32_t hlc_recall(HlcRun *run, const uint64_t *slots) {
         become_newest(entry);
     }
     unlock_cache();
-    *(bool *)hlc_address(request->is_recalled) = entry != NULL;
+    *(bool *)hlc_address(request->answer_address) = entry != NULL;
     if (!entry) return HLC_OK;
     copy_planes(request, entry, false);
     let_go(entry);

@@ -15,6 +15,7 @@
 
 #include "runtime/runtime.h"
 
+// Where each group of a launch's slots begins.
 enum { HLC_BLOCK_SLOTS = 1, HLC_THREAD_SLOTS = 4, HLC_PARAMETER_SLOTS = 7 };
 
 // Element 0 of every array is aligned to this on the device, which allows accesses as wide.

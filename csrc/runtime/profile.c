@@ -1,3 +1,4 @@
+// Each thread has a Lane, on a list that only grows, which the sampler reads with no lock.
 #include "runtime/profile.h"
 
 #include <pthread.h>

@@ -1,8 +1,7 @@
 // The life of a run: its beginning and end, its messages, and how it is interrupted.
 //
 // Compiled loops poll one word, `attention`. A ticker thread sets it every 20 ms; the run's caller
-// clears it and lets the host look for Ctrl-C. A failure sets it for good, which stops every
-// thread.
+// clears it and lets the host look for Ctrl-C. A failure sets it for good, which stops all threads.
 #include <pthread.h>
 #include <time.h>
 

@@ -30,8 +30,8 @@ typedef struct Block {
     size_t bytes; // The header and any stagger included.
     void *pages;  // NULL for a small block.
     int size_class;
-    _Atomic int
-        holders; // One less than how many use it. Whoever finds it 0 on leaving is the last.
+    // One less than how many use it. Whoever finds it 0 on leaving is the last.
+    _Atomic int holders;
 } Block;
 
 typedef struct Scratch {

@@ -29,7 +29,6 @@ FOR_EACH_SERVICE(X)
 
 // The state that a family of services keeps for one run. Whoever begins the run supplies it.
 typedef enum HlcContextKind {
-
     HLC_EXTERN_CONTEXT,
     HLC_DEVICE_CONTEXT,
     HLC_PROFILE_CONTEXT,
