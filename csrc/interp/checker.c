@@ -12,6 +12,7 @@
 #include "base/stack.h"
 #include "interp/checking.h"
 #include "ir/evaluate.h"
+#include "ir/kernel.h"
 #include "ir/print.h"
 #include "lang/contextual.h"
 
@@ -302,8 +303,6 @@ static void store(Checker *checker, const Write *write) {
     }
 }
 
-static void execute(const Stmt *stmt, void *data);
-
 static void execute_loop(Checker *checker, const Stmt *stmt) {
     Expr variable = stmt->loop.variable;
     int64_t min = index_value(checker, stmt->loop.min), max = index_value(checker, stmt->loop.max);
@@ -317,7 +316,7 @@ static void execute_loop(Checker *checker, const Stmt *stmt) {
         slot->lanes->bits = (Bits)(is_backward ? max - (i - min) : i);
         slot->time = iteration.time = ++checker->time;
         check_facts(checker, variable, *slot->lanes);
-        execute(stmt->body, checker);
+        execute_stmt(stmt->body, checker);
     }
     slot->time = 0;
     checker->iteration = iteration.outer;
@@ -327,8 +326,8 @@ static void execute_branch(Checker *checker, const Stmt *stmt) {
     Lane condition = lane_of(checker, stmt->branch.condition, 0);
     bool was_in_doubt = checker->is_in_doubt;
     checker->is_in_doubt |= condition.is_poison;
-    if (condition.bits || condition.is_poison) execute(stmt->body, checker);
-    if (!condition.bits || condition.is_poison) execute(stmt->branch.otherwise, checker);
+    if (condition.bits || condition.is_poison) execute_stmt(stmt->body, checker);
+    if (!condition.bits || condition.is_poison) execute_stmt(stmt->branch.otherwise, checker);
     checker->is_in_doubt = was_in_doubt;
 }
 
@@ -352,7 +351,7 @@ static void execute_call(Checker *checker, const Stmt *stmt) {
     uint64_t slots[stmt->call.arguments.count + 1], *slot = slots;
     FOR_EACH (each, stmt->call.arguments) {
         Expr argument = *each;
-        bool is_memory = argument->symbol && argument->symbol->kind == SYMBOL_MEMORY;
+        bool is_memory = is_memory_symbol(argument);
         if (is_memory && memory_of(checker, argument)->role == MEMORY_DEAD)
             fault(checker, argument, "a service is given memory that is not allocated");
         *slot++ = is_memory ? (uintptr_t)memory_of(checker, argument)->origin
@@ -366,7 +365,7 @@ static void execute_call(Checker *checker, const Stmt *stmt) {
     }
 }
 
-static void execute(const Stmt *stmt, void *data) {
+void execute_stmt(const Stmt *stmt, void *data) {
     Checker *checker = data;
     if (!stmt) return;
     check_stack();
@@ -375,7 +374,7 @@ static void execute(const Stmt *stmt, void *data) {
     visit_operands(stmt, evaluate_operand, checker);
     const char *outer_producing = checker->producing;
     switch (stmt->kind) {
-    case STMT_BLOCK: visit_children(stmt, execute, checker); break;
+    case STMT_BLOCK: visit_children(stmt, execute_stmt, checker); break;
     case STMT_FOR: execute_loop(checker, stmt); break;
     case STMT_IF: execute_branch(checker, stmt); break;
     case STMT_STORE:
@@ -386,7 +385,7 @@ static void execute(const Stmt *stmt, void *data) {
     case STMT_FREE: execute_allocation(checker, stmt); break;
     case STMT_PRODUCE:
         checker->producing = stmt->produced;
-        execute(stmt->body, checker);
+        execute_stmt(stmt->body, checker);
         checker->producing = outer_producing;
         break;
     case STMT_CALL: execute_call(checker, stmt); break;
@@ -394,10 +393,6 @@ static void execute(const Stmt *stmt, void *data) {
     case STMT_EVALUATE:
     case STMT_PREFETCH: break;
     }
-}
-
-void execute_stmt(Checker *checker, const Stmt *stmt) {
-    execute(stmt, checker);
 }
 
 static void close_memories(void *data) {
@@ -429,7 +424,7 @@ void run_checked(const Program *program, const Snapshot *snapshot, const HlcArgu
                 memory_define(&checker->memories[(*buffer)->object.index]);
 
     if (program->offload) checker->simulator = simulator_new(checker);
-    execute(program->body, checker);
+    execute_stmt(program->body, checker);
 
     for (int i = snapshot->input_count; i < snapshot->parameters.count; i++) {
         const char *point = memory_find_poison(&checker->memories[i]);

@@ -42,7 +42,8 @@ Memory *memory_of(const Checker *checker, Expr e);
 Slot *slot_of(const Checker *checker, Expr e);
 // A scalar that decides what runs.
 int64_t index_value(Checker *checker, Expr e);
-void execute_stmt(Checker *checker, const Stmt *stmt);
+// `data` is the Checker.
+void execute_stmt(const Stmt *stmt, void *data);
 
 // simulator.c, for a Program with kernels.
 

@@ -23,8 +23,7 @@
 typedef struct StageValues {
     SparseArray written;
     SparseArray started; // For an update: the slices, as points that are 0 where it has no Var.
-    // Room for each of its stores at one site. A stage is never computed while it is being
-    // computed.
+    // Room for each of its stores at one site. Computing a stage never re-enters it.
     int choices;
     Bits *tuple;
     int32_t (*points)[MAX_DIMENSIONS];

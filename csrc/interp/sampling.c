@@ -1,3 +1,4 @@
+// Each axis gives a few taps, and a sample is the weighted sum over every combination of them.
 #include "interp/sampling.h"
 
 #include <math.h>

@@ -13,17 +13,17 @@
 #include "ir/image.h"
 
 const HlcLimits simulator_limits = {
-    "the simulator",
-    1024,
-    {1024, 1024, 64},
-    48 << 10,
-    (int64_t)4 << 30,
-    1,
-    true,
-    true,
-    16384,
-    2048,
-    true,
+    .name = "the simulator",
+    .threads = 1024,
+    .threads_along = {1024, 1024, 64},
+    .local_bytes = 48 << 10,
+    .allocation_bytes = (int64_t)4 << 30,
+    .compute_units = 1,
+    .has_float64 = true,
+    .has_atomics64 = true,
+    .image_side = 16384,
+    .image_side_3d = 2048,
+    .has_3d_image_writes = true,
 };
 
 // Work-items.
@@ -96,7 +96,7 @@ static void run_together(const Stmt *stmt, void *data) {
     if (!contains_stmt(stmt, involves_group)) {
         for (int64_t thread = 0; stmt && thread < self->group_size; thread++) {
             become(self, thread);
-            execute_stmt(checker, stmt);
+            execute_stmt(stmt, checker);
         }
     } else if (stmt->kind == STMT_BARRIER) {
         stop_at_barrier(self);
@@ -243,7 +243,7 @@ bool simulate_service(Checker *checker, const Stmt *call) {
     } else if (strcmp(service, "release") == 0) {
         if (watch->is_device_only) memory_close(memory_of(checker, array));
         *watch = (Watch){0};
-    } else if (watch->custody != WITH_HOST) {
+    } else if (watch->custody != WITH_HOST) { // A fetch.
         watch->custody = slots[1] ? WITH_HOST : WITH_BOTH;
     }
     return true;
