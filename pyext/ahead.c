@@ -12,8 +12,7 @@ static Source to_aot_source(PyObject *item) {
     Source source;
     PyObject *executable, *dimensions;
     check(PyArg_ParseTuple(item, "sOO!", &source.name, &executable, &PyTuple_Type, &dimensions));
-    ENSURE(is_executable(executable));
-    source.snapshot = ((ExecutableObject *)executable)->snapshot;
+    source.snapshot = to_executable(executable)->snapshot;
     int count = source.snapshot->parameters.count;
     int *innermost = NEW_ARRAY(scratch_arena(), int, count);
     ENSURE(PyTuple_Size(dimensions) == count);
@@ -40,11 +39,11 @@ static Library to_library(PyObject *args, const char **glue) {
 // Data goes to Python as a list of words, in which a pointer is bytes or another list.
 
 static PyObject *words_of(const void *data, size_t bytes) {
-    PyObject *words = temporary(PyList_New(0));
+    PyObject *words = temporary_list();
     for (size_t start = 0; start < bytes; start += sizeof(uint64_t)) {
         uint64_t word = 0;
         memcpy(&word, (const char *)data + start, sizeof word);
-        check(PyList_Append(words, temporary(PyLong_FromUnsignedLongLong(word))) == 0);
+        append(words, temporary(PyLong_FromUnsignedLongLong(word)));
     }
     return words;
 }
@@ -80,10 +79,10 @@ static PyObject *module_words(const HlcModule *module) {
 }
 
 static PyObject *draft_object(const Draft *draft) {
-    PyObject *messages = temporary(PyList_New(0));
+    PyObject *messages = temporary_list();
     for (int i = 0, code = 0; i < draft->prologue.program->messages.count; i++) {
         const char *format = message_format(scratch_arena(), draft, i, &code);
-        check(PyList_Append(messages, temporary(Py_BuildValue("iy", code, format))) == 0);
+        append(messages, temporary(Py_BuildValue("iy", code, format)));
     }
     return temporary(Py_BuildValue("sziiOOz", draft->prologue_name, draft->body_name,
                                    draft->prologue.value_words, draft->prologue.result_words,
@@ -98,12 +97,12 @@ GUARDED(blueprints, module, args) {
     PythonCall call;
     begin_call(&call, NULL);
     check(end_call(&call, draw_blueprints(&library, &call.call, drawn)));
-    PyObject *all = temporary(PyList_New(0));
+    PyObject *all = temporary_list();
     for (int i = 0; i < library.sources.count; i++) {
-        PyObject *drafts = temporary(PyList_New(0));
+        PyObject *drafts = temporary_list();
         FOR_EACH (draft, drawn[i])
-            check(PyList_Append(drafts, draft_object(draft)) == 0);
-        check(PyList_Append(all, drafts) == 0);
+            append(drafts, draft_object(draft));
+        append(all, drafts);
     }
     return Py_NewRef(all);
 }
@@ -120,7 +119,7 @@ GUARDED(compile, module, args) {
 
 static void add_operand(PyObject *operands, Type type, int rank, bool is_asked_about) {
     PyObject *operand = Py_BuildValue("Nii", type_object(type), rank, is_asked_about);
-    check(PyList_Append(operands, temporary(operand)) == 0);
+    append(operands, temporary(operand));
 }
 
 static PyObject *extern_object(const Func *func) {
@@ -129,7 +128,7 @@ static PyObject *extern_object(const Func *func) {
              func->name, func->place,
              func->requests.debug_file ? "debug_to_file" : "its extern function");
     if (!func_is_extern(func)) return Py_None;
-    PyObject *operands = temporary(PyList_New(0));
+    PyObject *operands = temporary_list();
     TermList arguments = extern_arguments(func);
     FOR_EACH (item, arguments) {
         const Term *argument = *item;
@@ -145,10 +144,9 @@ static PyObject *extern_object(const Func *func) {
 }
 
 GUARDED(extern_stages, module, executable) {
-    ENSURE(is_executable(executable));
-    PyObject *stages = temporary(PyList_New(0));
-    FOR_EACH (func, ((ExecutableObject *)executable)->snapshot->funcs)
-        check(PyList_Append(stages, extern_object(*func)) == 0);
+    PyObject *stages = temporary_list();
+    FOR_EACH (func, to_executable(executable)->snapshot->funcs)
+        append(stages, extern_object(*func));
     return Py_NewRef(stages);
 }
 

@@ -1,8 +1,6 @@
 // The automatic scheduler: for an Executable that a Kernel calls, and for a Pipeline's own Funcs.
 #include "executable.h"
 
-#include <string.h>
-
 #include "native.h"
 
 static Tuning to_tuning(PyObject *knobs, int threads) {
@@ -30,9 +28,9 @@ GUARDED(has_schedule, module, executable) {
 Executable *chosen_executable(const ExecutableObject *self, PythonCall *call) {
     PythonCall guess = *call;
     if (self->automatic && !automatic_snapshot(self->automatic) && !call->call.arguments) {
-        PyObject *unknowns = temporary(PyList_New(0));
+        PyObject *unknowns = temporary_list();
         while (PyList_Size(unknowns) < self->snapshot->parameters.count)
-            check(PyList_Append(unknowns, Py_None) == 0);
+            append(unknowns, Py_None);
         begin_call(&guess, to_shapes(self, unknowns));
         call = &guess;
     }
@@ -62,9 +60,9 @@ GUARDED(tuned_knobs, module, args) {
     if (winner != Py_None) remember_knobs(self->executable, arguments, to_tuning(winner, 0).knobs);
     int knobs[KNOB_COUNT];
     if (!recall_knobs(self->executable, arguments, knobs)) Py_RETURN_NONE;
-    PyObject *list = temporary(PyList_New(0));
+    PyObject *list = temporary_list();
     for (int i = 0; i < KNOB_COUNT; i++)
-        check(PyList_Append(list, temporary(PyLong_FromLong(knobs[i]))) == 0);
+        append(list, temporary(PyLong_FromLong(knobs[i])));
     return PyList_AsTuple(list);
 }
 
@@ -78,7 +76,7 @@ GUARDED(schedule_in_place, module, args) {
     begin_call(&call, to_shapes(self, shapes));
     const char *text = schedule_pipeline(defined_pipeline(pipeline), self->snapshot, &target,
                                          &(Tuning){.threads = threads}, &call.call);
-    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
+    return text_object(text);
 }
 
 static PyMethodDef functions[] = {

@@ -225,11 +225,8 @@ static PyMethodDef functions[] = {
     {0},
 };
 
-int add_calling_types(PyObject *module) {
-    if (import_numpy() < 0 || PyModule_AddFunctions(module, functions) < 0) return -1;
+int add_buffer_type(PyObject *module) {
+    if (import_numpy() < 0) return -1;
     buffer_type = add_type(module, &buffer_spec, NULL);
-    if (!buffer_type || add_host_functions(module) < 0 || add_device_functions(module) < 0)
-        return -1;
-    if (add_executable_type(module) < 0 || add_pipeline_type(module) < 0) return -1;
-    return add_caller_type(module);
+    return buffer_type ? PyModule_AddFunctions(module, functions) : -1;
 }

@@ -32,6 +32,3 @@ PyObject *buffer_from_image(PyObject *image, const Layout *layout);
 // These take a Buffer. The first fails if it is undefined.
 bool buffer_signature(PyObject *buffer, Type *type, int *rank);
 const char *buffer_name(PyObject *buffer);
-
-// Adds the types for calling pipelines to the module, and imports NumPy's C API.
-int add_calling_types(PyObject *module);

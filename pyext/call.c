@@ -157,9 +157,9 @@ typedef struct Handover {
 
 static void run_in_python(void *data) {
     const Handover *job = data;
-    PyObject *values = temporary(PyList_New(0));
+    PyObject *values = temporary_list();
     for (int i = 0; i < job->self->snapshot->parameters.count; i++)
-        check(PyList_Append(values, job->values[i]) == 0);
+        append(values, job->values[i]);
     PyObject *run = temporary(package_attribute(job->module, job->function));
     temporary(PyObject_CallFunctionObjArgs(run, job->self, values, NULL));
 }
@@ -251,14 +251,14 @@ GUARDED(prepare, object, args) {
 }
 
 static PyObject *region_object(const HlcBuffer *buffer) {
-    PyObject *region = temporary(PyList_New(0));
+    PyObject *region = temporary_list();
     for (int d = 0; d < buffer->rank; d++) {
         HlcDimension dimension = buffer->dimensions[d];
         PyObject *stride = dimension.stride == ANY_STRIDE
                                ? Py_None
                                : temporary(PyLong_FromLongLong(dimension.stride));
         PyObject *item = temporary(Py_BuildValue("iiO", dimension.min, dimension.extent, stride));
-        check(PyList_Append(region, item) == 0);
+        append(region, item);
     }
     return region;
 }
@@ -281,9 +281,9 @@ GUARDED(query_bounds, object, args) {
     begin_call(&call, arguments);
     Executable *executable = chosen_executable(self, &call);
     check(end_call(&call, executable_query_bounds(executable, &call.call, open, rounds_up)));
-    PyObject *regions = temporary(PyList_New(0));
+    PyObject *regions = temporary_list();
     for (int i = 0; i < count; i++)
-        if (open[i]) check(PyList_Append(regions, region_object(open[i])) == 0);
+        if (open[i]) append(regions, region_object(open[i]));
     return Py_NewRef(regions);
 }
 
@@ -295,17 +295,17 @@ static PyObject *bound_object(Term *term, const HlcArgument *arguments) {
 GUARDED(declared_bounds, object, shapes) {
     ExecutableObject *self = (ExecutableObject *)object;
     const HlcArgument *arguments = to_shapes(self, shapes);
-    PyObject *outputs = temporary(PyList_New(0));
+    PyObject *outputs = temporary_list();
     FOR_EACH (output, self->snapshot->outputs) {
-        PyObject *bounds = temporary(PyList_New(0));
+        PyObject *bounds = temporary_list();
         for (int d = 0; d < (*output)->rank; d++) {
             const DimensionSchedule *schedule = &(*output)->dimensions[d];
             PyObject *pair = PyTuple_Pack(2, bound_object(schedule->min, arguments),
                                           bound_object(schedule->extent, arguments));
-            check(PyList_Append(bounds, temporary(pair)) == 0);
+            append(bounds, temporary(pair));
         }
         for (int i = 0; i < (*output)->types.count; i++)
-            check(PyList_Append(outputs, bounds) == 0);
+            append(outputs, bounds);
     }
     return Py_NewRef(outputs);
 }
@@ -331,7 +331,7 @@ GUARDED(source, object, args) {
             ? automatic_schedule(self->automatic)
             : executable_source(executable, &call.call, (SourceKind)kind, scratch_arena());
     check(end_call(&call, text != NULL));
-    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
+    return text_object(text);
 }
 
 GUARDED(set_layouts, object, sequence) {

@@ -214,8 +214,7 @@ GUARDED(caller_configure, object, args) {
     check(PyArg_ParseTuple(args, "OUOO!O!O!O!O!", &executable, &self->title, &self->misuse,
                            &PyDict_Type, &self->names, &PyTuple_Type, &positions, &PyTuple_Type,
                            &defaults, &PyTuple_Type, &models, &PyTuple_Type, &dtypes));
-    ENSURE(is_executable(executable));
-    const Snapshot *snapshot = ((ExecutableObject *)executable)->snapshot;
+    const Snapshot *snapshot = to_executable(executable)->snapshot;
     int count = snapshot->parameters.count, model_count = (int)PyTuple_Size(models);
     self->is_kernel = model_count == count - snapshot->input_count;
     self->position_count = (int)PyTuple_Size(positions);

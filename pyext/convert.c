@@ -71,6 +71,20 @@ static PyObject *to_tuple(PyObject *values) {
             PUSH(scratch_arena(), list, convert(PyTuple_GetItem(tuple, i)));                       \
     } while (0)
 
+// Text and lists.
+
+PyObject *text_object(const char *text) {
+    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
+}
+
+PyObject *temporary_list(void) {
+    return temporary(PyList_New(0));
+}
+
+void append(PyObject *list, PyObject *item) {
+    check(PyList_Append(list, item) == 0);
+}
+
 // Types.
 
 PyObject *type_object(Type type) {

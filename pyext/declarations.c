@@ -11,12 +11,12 @@ GUARDED(declared_terms, module, args) {
     int dimension;
     check(PyArg_ParseTuple(args, "Oi", &object, &dimension));
     Parameter *parameter = to_object(object, OBJECT_PARAMETER, "a parameter");
-    PyObject *terms = temporary(PyList_New(0));
+    PyObject *terms = temporary_list();
     if (!parameter->is_buffer) return Py_BuildValue("[N]", expr_object(parameter->estimate));
     ENSURE(dimension >= 0 && dimension < parameter->rank);
     for (int i = 0; i < COUNT_OF(constraint_terms); i++) {
         Term *term = *term_at(&parameter->constraints[dimension], constraint_terms[i]);
-        check(PyList_Append(terms, temporary(expr_object(term))) == 0);
+        append(terms, temporary(expr_object(term)));
     }
     return Py_NewRef(terms);
 }

@@ -41,9 +41,9 @@ GUARDED(list_devices, module, unused) {
     HlcDevice *const *devices;
     UNLOCKED(devices, hlc_devices(&complaint));
     check_device(devices, &complaint);
-    PyObject *list = temporary(PyList_New(0));
+    PyObject *list = temporary_list();
     for (; *devices; devices++)
-        check(PyList_Append(list, temporary(PyLong_FromVoidPtr(*devices))) == 0);
+        append(list, temporary(PyLong_FromVoidPtr(*devices)));
     return Py_NewRef(list);
 }
 
@@ -184,19 +184,19 @@ typedef struct Watcher {
 } Watcher;
 
 static PyObject *arrays_object(const BarrierStop *stop) {
-    PyObject *list = temporary(PyList_New(0));
+    PyObject *list = temporary_list();
     for (const LocalArray *array = stop->arrays; array < stop->arrays + stop->array_count;
          array++) {
-        PyObject *extents = temporary(PyList_New(0));
+        PyObject *extents = temporary_list();
         for (int d = 0; d < array->rank; d++)
-            check(PyList_Append(extents, temporary(PyLong_FromLongLong(array->extents[d]))) == 0);
+            append(extents, temporary(PyLong_FromLongLong(array->extents[d])));
         PyObject *elements = temporary(
             PyBytes_FromStringAndSize(array->elements, array->count * type_bytes(array->type)));
         PyObject *marks =
             temporary(PyBytes_FromStringAndSize((const char *)array->is_defined, array->count));
         PyObject *item = Py_BuildValue("yOOOO", array->name, temporary(type_object(array->type)),
                                        extents, elements, marks);
-        check(PyList_Append(list, temporary(item)) == 0);
+        append(list, temporary(item));
     }
     return list;
 }

@@ -13,5 +13,3 @@ typedef struct DeviceCall DeviceCall;
 DeviceCall *begin_device_call(const ExecutableObject *executable, PyObject *const *values,
                               Call *call);
 void end_device_call(DeviceCall *self);
-
-int add_device_functions(PyObject *module);

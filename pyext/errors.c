@@ -4,8 +4,6 @@
 // comes back in, a failure there lands in the inner attempt, and never jumps over Python's frames.
 #include "language.h"
 
-#include <string.h>
-
 static const struct {
     ErrorKind kind;
     const char *name, *doc;
@@ -52,21 +50,16 @@ PyObject *exception_class(ErrorKind kind) {
     return classes[kind];
 }
 
-// A message that was cut short may end inside a character.
-static PyObject *decode(const char *message) {
-    return PyUnicode_DecodeUTF8(message, (Py_ssize_t)strlen(message), "replace");
-}
-
 PyObject *raise_error(const Error *error) {
     if (error->kind == ERROR_HOST) return NULL;
-    PyObject *message = decode(error->message);
+    PyObject *message = text_object(error->message);
     if (message) PyErr_SetObject(classes[error->kind], message);
     Py_XDECREF(message);
     return NULL;
 }
 
 PyObject *raise_param_error(const char *message, PyObject *name, PyObject *value, PyObject *limit) {
-    PyObject *error = PyObject_CallFunction(classes[ERROR_PARAM], "N", decode(message));
+    PyObject *error = PyObject_CallFunction(classes[ERROR_PARAM], "N", text_object(message));
     if (error && set_param_attributes(error, (PyObject *[]){name, value, limit}) == 0)
         PyErr_SetObject(classes[ERROR_PARAM], error);
     Py_XDECREF(error);
@@ -106,11 +99,11 @@ PyObject *checked(PyObject *result) {
     return result;
 }
 
-static void drop(void *object) {
+void drop_object(void *object) {
     Py_DECREF((PyObject *)object);
 }
 
 PyObject *temporary(PyObject *result) {
-    defer(drop, checked(result));
+    defer(drop_object, checked(result));
     return result;
 }

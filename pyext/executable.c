@@ -5,18 +5,12 @@
 #include <stdio.h>
 
 #include "native.h"
-#include "target.h"
 
 static PyTypeObject *executable_type;
 
-bool is_executable(PyObject *value) {
-    return PyObject_TypeCheck(value, executable_type);
-}
-
-Target to_target(PyObject *choice) {
-    Target target;
-    check(parse_target_object(choice, &target));
-    return same_target(&target, &(Target){0}) ? jit_target_from_environment() : target;
+ExecutableObject *to_executable(PyObject *value) {
+    ENSURE(PyObject_TypeCheck(value, executable_type));
+    return (ExecutableObject *)value;
 }
 
 static void free_unowned_snapshot(void *slot) {
@@ -92,9 +86,9 @@ static PyObject *describe_parameter(const ExecutableObject *self, int index) {
 
 GUARDED(list_parameters, object, unused) {
     const ExecutableObject *self = (ExecutableObject *)object;
-    PyObject *list = temporary(PyList_New(0));
+    PyObject *list = temporary_list();
     for (int i = 0; i < self->snapshot->parameters.count; i++)
-        check(PyList_Append(list, temporary(describe_parameter(self, i))) == 0);
+        append(list, temporary(describe_parameter(self, i)));
     return PyList_AsTuple(list);
 }
 

@@ -20,9 +20,8 @@ typedef struct ExecutableObject {
 
 // executable.c
 
-bool is_executable(PyObject *value);
-// An hl.Target, its string, or None for the default. It fails.
-Target to_target(PyObject *choice);
+// For the package's own calls, which never pass anything else. It fails.
+ExecutableObject *to_executable(PyObject *value);
 // Of the pipeline as it is now. `inputs` is as for `snapshot_take`. It fails.
 PyObject *executable_object(Pipeline *pipeline, const ParameterList *inputs, const Target *target);
 
@@ -37,8 +36,6 @@ extern PyMethodDef executable_methods[];
 
 // inspect.c
 
-// For the package's own calls, which never pass anything else.
-ExecutableObject *to_executable(PyObject *value);
 // The profile that this thread is taking of the executable, or NULL.
 struct HlcProfile *profile_of(const ExecutableObject *executable);
 
@@ -68,7 +65,6 @@ Executable *chosen_executable(const ExecutableObject *self, PythonCall *call);
 // Of an hl.Pipeline. It fails if there is none.
 Pipeline *defined_pipeline(PyObject *self);
 
-int add_automatic_functions(PyObject *module);
 // externs.c
 
 // For `functions`. It fails.
@@ -77,9 +73,3 @@ PyObject *find_host_functions(const Snapshot *snapshot);
 // memory.
 bool run_calling_out(Executable *executable, PyObject *functions, PythonCall *call,
                      PyObject *(*array_at)(const void *images, int parameter), const void *images);
-
-int add_executable_type(PyObject *module);
-int add_pipeline_type(PyObject *module);
-int add_caller_type(PyObject *module);
-int add_host_functions(PyObject *module);
-int add_inspection_functions(PyObject *module);

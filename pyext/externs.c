@@ -27,11 +27,11 @@ static PyObject *owner_object(const PythonExterns *self, Owner owner) {
 }
 
 static PyObject *buffer_object(const HlcBuffer *buffer, PyObject *owner) {
-    PyObject *region = temporary(PyList_New(0));
+    PyObject *region = temporary_list();
     for (int d = 0; d < buffer->rank; d++) {
         HlcDimension at = buffer->dimensions[d];
         PyObject *item = temporary(Py_BuildValue("iiL", at.min, at.extent, (long long)at.stride));
-        check(PyList_Append(region, item) == 0);
+        append(region, item);
     }
     PyObject *type = temporary(type_object((Type){buffer->type_code, buffer->type_bits, 1}));
     return Py_BuildValue("KOOO", (unsigned long long)(uintptr_t)buffer->host, type, region, owner);
@@ -47,14 +47,14 @@ static void invoke(void *data) {
     const Handover *handover = ((Invocation *)data)->handover;
     const Func *func = handover->func;
     TermList arguments = handover->is_dump ? (TermList){0} : extern_arguments(func);
-    PyObject *inputs = temporary(PyList_New(0)), *outputs = temporary(PyList_New(0));
+    PyObject *inputs = temporary_list(), *outputs = temporary_list();
     for (int i = 0; i < handover->count; i++) {
         HlcArgument value = handover->values[i];
         bool is_scalar = i < arguments.count && arguments.items[i]->op != OP_REGION;
         PyObject *item = is_scalar
                              ? scalar_object(arguments.items[i]->type, value.scalar)
                              : buffer_object(value.buffer, owner_object(self, handover->owners[i]));
-        check(PyList_Append(i < arguments.count ? inputs : outputs, temporary(item)) == 0);
+        append(i < arguments.count ? inputs : outputs, temporary(item));
     }
     if (handover->is_dump) {
         PyObject *dump = temporary(package_attribute("halide_c._debug_files", "dump"));
@@ -88,12 +88,12 @@ bool run_calling_out(Executable *executable, PyObject *functions, PythonCall *ca
 
 PyObject *find_host_functions(const Snapshot *snapshot) {
     PyObject *find = temporary(package_attribute("halide_c._extern", "find_function"));
-    PyObject *functions = temporary(PyList_New(0));
+    PyObject *functions = temporary_list();
     FOR_EACH (func, snapshot->funcs) {
         bool is_ours = func_is_extern(*func) && (*func)->requests.flags & CALLS_THE_HOST;
         PyObject *function =
             is_ours ? temporary(PyObject_CallFunction(find, "s", extern_name(*func))) : Py_None;
-        check(PyList_Append(functions, function) == 0);
+        append(functions, function);
     }
     return checked(PyList_AsTuple(functions));
 }

@@ -104,7 +104,8 @@ static PyMethodDef functions[] = {
 };
 
 // Until `threading` is imported, there is no other thread.
-GUARDED(find_main_thread, unused, also_unused) {
+static void find_main_thread(void *unused) {
+    (void)unused;
     become_main_thread();
     PyObject *threading = PyDict_GetItemString(PyImport_GetModuleDict(), "threading");
     if (threading) {
@@ -113,12 +114,8 @@ GUARDED(find_main_thread, unused, also_unused) {
         check(!PyErr_Occurred());
     }
     pthread_atfork(NULL, NULL, become_main_thread);
-    Py_RETURN_NONE;
 }
 
 int add_host_functions(PyObject *module) {
-    PyObject *result = find_main_thread(NULL, NULL);
-    if (!result) return -1;
-    Py_DECREF(result);
-    return PyModule_AddFunctions(module, functions);
+    return guarded(find_main_thread, NULL) ? PyModule_AddFunctions(module, functions) : -1;
 }

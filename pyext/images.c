@@ -16,10 +16,6 @@ typedef struct Embedding {
 // Every live embedding, latest first. It owns neither the Buffers nor the parameters.
 static Embedding *embeddings;
 
-static void release_buffer(void *buffer) {
-    Py_DECREF((PyObject *)buffer);
-}
-
 // A Buffer whose rank has changed has several embeddings, and this cannot tell which has ended. So
 // it forgets them all, and the next read makes another.
 static void release_embedded(void *buffer) {
@@ -32,7 +28,7 @@ static void release_embedded(void *buffer) {
             link = &embedding->next;
         }
     }
-    release_buffer(buffer);
+    drop_object(buffer);
 }
 
 static size_t bytes_of(PyObject *buffer) {
@@ -90,12 +86,8 @@ Object *to_source(PyObject *value) {
     return &image->object;
 }
 
-GUARDED(read_buffer, buffer, index) {
-    return expr_object(source_call(to_source(buffer), to_terms(index, to_term)).items[0]);
-}
-
 PyObject *call_buffer(PyObject *buffer, PyObject *index) {
-    return read_buffer(buffer, index);
+    return expr_object(source_call(to_source(buffer), to_terms(index, to_term)).items[0]);
 }
 
 Layout layout_of(const Parameter *image) {
@@ -132,5 +124,5 @@ void bind_image(Parameter *image, PyObject *value) {
              image->name, image->place, type_name(image->type), type_name(type),
              is_bool(image->type) ? "bool_" : type_name(image->type));
     size_t bytes = bytes_of(buffer);
-    parameter_bind(image, Py_NewRef(buffer), release_buffer, bytes);
+    parameter_bind(image, Py_NewRef(buffer), drop_object, bytes);
 }

@@ -7,11 +7,6 @@
 #include "native.h"
 #include "runtime/profile.h"
 
-ExecutableObject *to_executable(PyObject *value) {
-    ENSURE(is_executable(value));
-    return (ExecutableObject *)value;
-}
-
 static void note_reads(const Stage *stage, PyObject *funcs, PyObject *images) {
     TermList roots = {0};
     FOR_EACH (term, stage->args)
@@ -40,9 +35,9 @@ static PyObject *describe_func(const Func *func) {
 }
 
 GUARDED(describe_funcs, module, executable) {
-    PyObject *list = temporary(PyList_New(0));
+    PyObject *list = temporary_list();
     FOR_EACH (func, to_executable(executable)->snapshot->funcs)
-        check(PyList_Append(list, describe_func(*func)) == 0);
+        append(list, describe_func(*func));
     return Py_NewRef(list);
 }
 
@@ -51,11 +46,11 @@ static PyObject *limit_object(const Term *limit) {
 }
 
 GUARDED(describe_ranges, module, executable) {
-    PyObject *list = temporary(PyList_New(0));
+    PyObject *list = temporary_list();
     FOR_EACH (parameter, to_executable(executable)->snapshot->parameters) {
         PyObject *least = limit_object((*parameter)->min);
         PyObject *greatest = limit_object((*parameter)->max);
-        check(PyList_Append(list, temporary(PyTuple_Pack(2, least, greatest))) == 0);
+        append(list, temporary(PyTuple_Pack(2, least, greatest)));
     }
     return Py_NewRef(list);
 }
@@ -66,9 +61,9 @@ GUARDED(use_windows, module, args) {
     ExecutableObject *self = to_executable(executable);
     Wrapping *wrappings = NEW_ARRAY(scratch_arena(), Wrapping, self->snapshot->input_count);
     executable_use_windows(self->executable, to_shapes(self, shapes), wrappings);
-    PyObject *list = temporary(PyList_New(0));
+    PyObject *list = temporary_list();
     for (int i = 0; i < self->snapshot->input_count; i++)
-        check(PyList_Append(list, temporary(PyLong_FromLong(wrappings[i]))) == 0);
+        append(list, temporary(PyLong_FromLong(wrappings[i])));
     return Py_NewRef(list);
 }
 
@@ -99,11 +94,11 @@ GUARDED(take_profile, module, args) {
     hlc_end_profile(profile, results);
     temporary(outcome);
 
-    PyObject *list = temporary(PyList_New(0));
+    PyObject *list = temporary_list();
     for (const HlcFuncProfile *each = results; each < results + count; each++) {
         PyObject *row = Py_BuildValue("ddKKK", each->samples, each->thread_samples, each->points,
                                       each->distinct, each->bytes);
-        check(PyList_Append(list, temporary(row)) == 0);
+        append(list, temporary(row));
     }
     return Py_NewRef(list);
 }

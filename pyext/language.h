@@ -99,13 +99,3 @@ void set_image_layout(Parameter *image, PyObject *value);
 
 // Tells the language where the user's program is (place.c).
 void locate_user(char *place, size_t capacity);
-
-int add_errors(PyObject *module);
-int add_reference_type(PyObject *module);
-int add_operand_type(PyObject *module);
-int add_functions(PyObject *module);
-int add_primitives(PyObject *module);
-int add_declaration_functions(PyObject *module);
-int add_ahead_functions(PyObject *module);
-int add_request_primitives(PyObject *module);
-int add_term_primitives(PyObject *module);

@@ -1,7 +1,5 @@
 // The module halide_c._native: what goes into it, and how.
-#include "executable.h"
 #include "language.h"
-#include "sampler.h"
 
 PyTypeObject *add_type(PyObject *module, PyType_Spec *spec, PyTypeObject *base) {
     PyTypeObject *type = (PyTypeObject *)PyType_FromSpecWithBases(spec, (PyObject *)base);
@@ -46,23 +44,8 @@ static int add_collection_callback(PyObject *module) {
     return status;
 }
 
-static int (*const parts[])(PyObject *module) = {
-    add_errors,
-    add_reference_type,
-    add_operand_type,
-    add_functions,
-    add_primitives,
-    add_request_primitives,
-    add_term_primitives,
-    add_target_types,
-    add_calling_types,
-    add_inspection_functions,
-    add_collection_callback,
-    add_sampler_type,
-    add_automatic_functions,
-    add_declaration_functions,
-    add_ahead_functions,
-};
+#define LIST_PART(add) add,
+static int (*const parts[])(PyObject *module) = {FOR_EACH_PART(LIST_PART) add_collection_callback};
 
 // NOLINTNEXTLINE(misc-use-internal-linkage): Python finds it by name.
 PyMODINIT_FUNC PyInit__native(void) {

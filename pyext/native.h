@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "buffer.h"
+#include "ir/target.h"
 #include "lang/model.h"
 
 // Errors (errors.c).
@@ -41,9 +42,35 @@ void check(bool succeeded);
 PyObject *checked(PyObject *result);
 // `checked`, for a new reference, which is dropped when the attempt ends.
 PyObject *temporary(PyObject *result);
+// Py_DECREF, as a cleanup or as what releases a parameter's handle.
+void drop_object(void *object);
 
-// Registration (module.c). Each file has one `int add_...(PyObject *module)`, which raises and is
-// listed in module.c. It adds functions with PyModule_AddFunctions.
+// Registration (module.c).
+
+// Each file adds its own types and functions to the module, in this order. These raise.
+#define FOR_EACH_PART(X)                                                                           \
+    X(add_errors)                                                                                  \
+    X(add_reference_type)                                                                          \
+    X(add_operand_type)                                                                            \
+    X(add_functions)                                                                               \
+    X(add_primitives)                                                                              \
+    X(add_request_primitives)                                                                      \
+    X(add_term_primitives)                                                                         \
+    X(add_declaration_functions)                                                                   \
+    X(add_target_functions)                                                                        \
+    X(add_sampler_type)                                                                            \
+    X(add_buffer_type)                                                                             \
+    X(add_host_functions)                                                                          \
+    X(add_device_functions)                                                                        \
+    X(add_executable_type)                                                                         \
+    X(add_pipeline_type)                                                                           \
+    X(add_caller_type)                                                                             \
+    X(add_inspection_functions)                                                                    \
+    X(add_automatic_functions)                                                                     \
+    X(add_ahead_functions)
+
+#define DECLARE_PART(add) int add(PyObject *module);
+FOR_EACH_PART(DECLARE_PART)
 
 // Makes a heap type and adds it to the module. `base` may be NULL. The result lives for ever.
 // Raises.
@@ -53,12 +80,24 @@ void free_instance(PyObject *self);
 // A new reference to a name from a module such as "halide_c._func", imported if need be. Raises.
 PyObject *package_attribute(const char *module, const char *name);
 
-int add_target_types(PyObject *module);
+// Text and lists (convert.c).
+
+// A str. Text that was cut short may end inside a character, which is replaced. Raises.
+PyObject *text_object(const char *text);
+// An empty list, which is dropped when the attempt ends. Fails.
+PyObject *temporary_list(void);
+// Borrows the item. Fails.
+void append(PyObject *list, PyObject *item);
 
 // Types (convert.c). Both raise.
 
 PyObject *type_object(Type type);
 bool parse_type(PyObject *value, Type *type);
+
+// Targets (target.c).
+
+// From an hl.Target or its string. None, or the unknown target, is the JIT's default. Fails.
+Target to_target(PyObject *choice);
 
 // Scalars (convert.c). Both raise.
 
@@ -94,5 +133,5 @@ Layout layout_of(const Parameter *image);
 // A new reference to its Param or ImageParam, which is the same object for as long as anyone holds
 // it; or to the Buffer, if it is embedded. Raises.
 PyObject *parameter_object(Parameter *parameter);
-// `buffer[index]` as an Expr, where some coordinate is not a plain integer. Raises.
+// `buffer[index]` as an Expr, where some coordinate is not a plain integer. Fails.
 PyObject *call_buffer(PyObject *buffer, PyObject *index);

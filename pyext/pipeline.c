@@ -67,9 +67,9 @@ GUARDED(revive, object, args) {
 }
 
 static PyObject *func_objects(FuncList funcs) {
-    PyObject *list = temporary(PyList_New(0));
+    PyObject *list = temporary_list();
     FOR_EACH (func, funcs)
-        check(PyList_Append(list, temporary(func_object(*func))) == 0);
+        append(list, temporary(func_object(*func)));
     return Py_NewRef(list);
 }
 

@@ -73,17 +73,17 @@ static int rank_of(const Func *func) {
 
 static PyObject *types_of(const Func *func) {
     if (!func->types.count) func_check_defined(func, ERROR_HALIDE, "ask for the type of");
-    PyObject *list = temporary(PyList_New(0));
+    PyObject *list = temporary_list();
     FOR_EACH (type, func->types)
-        check(PyList_Append(list, temporary(type_object(*type))) == 0);
+        append(list, temporary(type_object(*type)));
     return Py_NewRef(list);
 }
 
 static PyObject *output_buffers_of(Func *func) {
     func_make_output_buffers(func);
-    PyObject *list = temporary(PyList_New(0));
+    PyObject *list = temporary_list();
     FOR_EACH (buffer, func->output_buffers)
-        check(PyList_Append(list, temporary(parameter_object(*buffer))) == 0);
+        append(list, temporary(parameter_object(*buffer)));
     return Py_NewRef(list);
 }
 

@@ -4,8 +4,6 @@
 
 #include "language.h"
 
-#include <string.h>
-
 // Argument i, converted.
 #define ARG(i) checked(PyTuple_GetItem(args, i))
 #define TEXT(i) to_text(ARG(i))
@@ -33,10 +31,6 @@
 
 // Initializes the first argument.
 #define BECOME(object) refer_to(ARG(0), object, NULL)
-
-static inline PyObject *text_object(const char *text) {
-    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
-}
 
 static inline TypeList to_types(PyObject *tuple) {
     TypeList types = {0};

@@ -8,14 +8,10 @@
 #include "lang/requests.h"
 #include "runtime/memo.h"
 
-static void release_function(void *function) {
-    Py_DECREF((PyObject *)function);
-}
-
 static Parameter *holder_of(PyObject *function) {
     if (function == Py_None) return NULL;
     Parameter *holder = parameter_new_embedded(UINT(8), 0, "function");
-    parameter_bind(holder, Py_NewRef(function), release_function, 0);
+    parameter_bind(holder, Py_NewRef(function), drop_object, 0);
     return holder;
 }
 

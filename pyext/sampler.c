@@ -214,16 +214,12 @@ GUARDED(new_sampler_param, module, args) {
     Py_RETURN_NONE;
 }
 
-static void release_sampler(void *sampler) {
-    Py_DECREF((PyObject *)sampler);
-}
-
 GUARDED(set_sampler, module, args) {
     PyObject *self, *value;
     check(PyArg_ParseTuple(args, "OO", &self, &value));
     Parameter *parameter = to_sampler_param(self, "a SamplerParam");
     check(parse_sampler(value, parameter, &parameter->value));
-    parameter_bind(parameter, Py_NewRef(value), release_sampler, 0);
+    parameter_bind(parameter, Py_NewRef(value), drop_object, 0);
     Py_RETURN_NONE;
 }
 

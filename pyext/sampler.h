@@ -14,5 +14,3 @@ typedef struct SamplerObject {
 
 // `parse_scalar`, for a SamplerParam. Raises.
 bool parse_sampler(PyObject *value, const Parameter *parameter, Bits *word);
-
-int add_sampler_type(PyObject *module);

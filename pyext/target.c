@@ -1,6 +1,4 @@
-// A target crosses to Python as a tuple of numbers, which hl.Target gives names to.
-#include "target.h"
-
+// A target crosses to Python as a tuple of numbers, which halide_c/_target.py gives names to.
 #include "native.h"
 
 #include <string.h>
@@ -73,23 +71,13 @@ static PyObject *numbers_of(PyObject *value) {
     return is_target > 0 ? PyObject_CallMethod(value, "_numbers", NULL) : NULL;
 }
 
-bool parse_target_object(PyObject *value, Target *target) {
-    *target = (Target){0};
-    if (!value || value == Py_None) return true;
-    PyObject *numbers = numbers_of(value);
-    bool succeeded = numbers && unpack(numbers, target);
-    Py_XDECREF(numbers);
-    return succeeded;
+Target to_target(PyObject *choice) {
+    Target unknown = {0}, target = unknown;
+    if (choice != Py_None) check(unpack(temporary(numbers_of(choice)), &target));
+    return same_target(&target, &unknown) ? jit_target_from_environment() : target;
 }
 
-PyObject *target_object(const Target *target) {
-    PyObject *make = package_attribute("halide_c._target", "_from_numbers");
-    PyObject *object = make ? PyObject_CallFunction(make, "(N)", pack(target)) : NULL;
-    Py_XDECREF(make);
-    return object;
-}
-
-int add_target_types(PyObject *module) {
+int add_target_functions(PyObject *module) {
     static PyMethodDef functions[] = {
         {"_parse_target", parse, METH_O, NULL},
         {"_target_from_environment", from_environment, METH_O, NULL},

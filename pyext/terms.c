@@ -7,10 +7,7 @@
 // What a leaf or a call stands for: a number, a name, the address of an RDom, or an object.
 static PyObject *subject_of(const Term *term) {
     Object *target = term_target(term);
-    if (term->op == OP_CONST && term->type.code != TYPE_HANDLE)
-        return is_float(term->type) ? PyFloat_FromDouble(bits_to_double(term->type, term->bits))
-                                    : scalar_object(term->type, term->bits);
-    if (term->op == OP_CONST) return PyLong_FromUnsignedLongLong(term->bits);
+    if (term->op == OP_CONST) return scalar_object(term->type, term->bits);
     if (term->op == OP_VAR || term->op == OP_STRING) return text_object(term->text);
     if (!target) return Py_NewRef(Py_None);
     if (target->kind == OBJECT_DOMAIN) return PyLong_FromVoidPtr(target);
