@@ -1,3 +1,5 @@
+// Reading an ndarray's type and strides where they lie, and making new arrays that are well
+// aligned.
 #include "arrays.h"
 
 #include "runtime/run.h"

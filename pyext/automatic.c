@@ -25,17 +25,17 @@ GUARDED(has_schedule, module, executable) {
     return PyBool_FromLong(to_executable(executable)->snapshot->is_scheduled);
 }
 
-Executable *chosen_executable(const ExecutableObject *self, PythonCall *call) {
-    PythonCall guess = *call;
-    if (self->automatic && !automatic_snapshot(self->automatic) && !call->call.arguments) {
+Executable *chosen_executable(const ExecutableObject *self, HlcArgument *arguments) {
+    if (!arguments && self->automatic && !automatic_snapshot(self->automatic)) {
         PyObject *unknowns = temporary_list();
-        while (PyList_Size(unknowns) < self->snapshot->parameters.count)
+        for (int i = 0; i < self->snapshot->parameters.count; i++)
             append(unknowns, Py_None);
-        begin_call(&guess, to_shapes(self, unknowns));
-        call = &guess;
+        arguments = to_shapes(self, unknowns);
     }
-    Executable *executable = executable_for(self, call);
-    check(end_call(call, executable != NULL));
+    PythonCall call;
+    begin_call(&call, arguments);
+    Executable *executable = executable_for(self, &call);
+    check(end_call(&call, executable != NULL));
     return executable;
 }
 
@@ -43,9 +43,7 @@ GUARDED(scheduled_encoding, module, args) {
     PyObject *executable, *shapes;
     check(PyArg_ParseTuple(args, "OO", &executable, &shapes));
     ExecutableObject *self = to_executable(executable);
-    PythonCall call;
-    begin_call(&call, shapes == Py_None ? NULL : to_shapes(self, shapes));
-    chosen_executable(self, &call);
+    chosen_executable(self, shapes == Py_None ? NULL : to_shapes(self, shapes));
     const Snapshot *snapshot =
         self->automatic ? automatic_snapshot(self->automatic) : self->snapshot;
     return PyBytes_FromStringAndSize((const char *)snapshot->encoding,

@@ -1,5 +1,4 @@
-// From Python values to the driver's arguments: the one path that every run takes, and the
-// Executable's methods.
+// From Python values to the driver's arguments: the one path that every run takes.
 //
 // Arrays that can be used as they are never leave C. A call with any other kind goes to
 // halide_c._staging, which explains what is wrong, or makes copies and comes back.
@@ -13,11 +12,6 @@
 #include "native.h"
 
 enum { SMALL_COUNT = 12 }; // So many parameters' arguments stay on the stack.
-
-typedef struct Image {
-    HlcBuffer buffer;
-    PyObject *array; // Kept alive for the run, whatever becomes of its Buffer meanwhile.
-} Image;
 
 typedef enum Outcome { RAISED, RAN, NEEDS_STAGING } Outcome;
 
@@ -72,20 +66,16 @@ static void suggest_layout(const ExecutableObject *self, PyObject *const *values
     }
 }
 
-static PyObject *array_at(const void *images, int parameter) {
-    return ((const Image *)images)[parameter].array;
-}
-
 static bool run_on(ExecutableObject *self, Executable *executable, PythonCall *call,
-                   Image *images) {
-    return self->functions ? run_calling_out(executable, self->functions, call, array_at, images)
+                   const Image *images) {
+    return self->functions ? run_calling_out(executable, self->functions, call, images)
                            : executable_run(executable, &call->call);
 }
 
 // Inlining can fold away a read that storing keeps, so an automatic schedule may refuse a call that
 // the pipeline's own accepts. If both refuse it, the first has the last word.
 static bool run_either(ExecutableObject *self, Executable *chosen, PythonCall *call,
-                       Image *images) {
+                       const Image *images) {
     if (run_on(self, chosen, call, images)) return true;
     if (chosen == self->executable || call->call.error.kind != ERROR_BOUNDS) return false;
     Error first = call->call.error;
@@ -93,6 +83,30 @@ static bool run_either(ExecutableObject *self, Executable *chosen, PythonCall *c
     if (run_on(self, self->executable, call, images)) return true;
     if (call->call.error.kind != ERROR_HOST) call->call.error = first;
     return false;
+}
+
+static bool has_mirror(PyObject *value, const Image *image) {
+    bool is_in_buffer = image->array && image->array != value;
+    return is_in_buffer && ((BufferObject *)value)->mirror;
+}
+
+// Chooses a schedule and runs it, with whatever mirrors and simulator the call has.
+static bool run_described(ExecutableObject *self, PyObject *const *values, PythonCall *call,
+                          const Image *images) {
+    bool has_devices = target_has(&self->target, FEATURE_SIMULATOR);
+    for (int i = 0; i < self->snapshot->parameters.count; i++)
+        has_devices |= has_mirror(values[i], &images[i]);
+    Executable *chosen = executable_for(self, call);
+    if (!chosen) return false;
+    if (!has_devices) return run_either(self, chosen, call, images);
+    DeviceCall *devices = begin_device_call(self, values, &call->call);
+    if (!devices) {
+        call->call.error.kind = ERROR_HOST;
+        return false;
+    }
+    bool succeeded = run_either(self, chosen, call, images);
+    end_device_call(devices);
+    return succeeded;
 }
 
 // Scalars come first, because converting one may run code that changes an array.
@@ -107,24 +121,12 @@ static Outcome run_with(ExecutableObject *self, PyObject *const *values, bool ar
     }
     if (!describe_images(self, values, arguments, images)) return NEEDS_STAGING;
     if (!are_disjoint && outputs_may_overlap(self->snapshot, images)) return NEEDS_STAGING;
-    bool has_devices = target_has(&self->target, FEATURE_SIMULATOR);
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count; i++)
         Py_XINCREF(images[i].array);
-        has_devices |=
-            images[i].array && images[i].array != values[i] && ((BufferObject *)values[i])->mirror;
-    }
     PythonCall call;
     begin_call(&call, arguments);
     if (is_profiled(self)) call.call.contexts[HLC_PROFILE_CONTEXT] = profile_of(self);
-    Executable *executable = executable_for(self, &call);
-    DeviceCall *devices =
-        executable && has_devices ? begin_device_call(self, values, &call.call) : NULL;
-    if (executable && has_devices && !devices) {
-        call.call.error.kind = ERROR_HOST;
-        executable = NULL;
-    }
-    bool succeeded = executable && run_either(self, executable, &call, images);
-    if (devices) end_device_call(devices);
+    bool succeeded = run_described(self, values, &call, images);
     if (!succeeded) suggest_layout(self, values, &call.call);
     for (int i = 0; i < count; i++)
         Py_XDECREF(images[i].array);
@@ -149,14 +151,14 @@ static Outcome try_to_run(ExecutableObject *self, PyObject *const *values, bool 
 }
 
 // A run that a function of the package takes charge of.
-typedef struct Handover {
+typedef struct Delegation {
     ExecutableObject *self;
     PyObject *const *values;
     const char *module, *function;
-} Handover;
+} Delegation;
 
 static void run_in_python(void *data) {
-    const Handover *job = data;
+    const Delegation *job = data;
     PyObject *values = temporary_list();
     for (int i = 0; i < job->self->snapshot->parameters.count; i++)
         append(values, job->values[i]);
@@ -166,194 +168,17 @@ static void run_in_python(void *data) {
 
 bool run_executable(ExecutableObject *self, PyObject *const *values) {
     if (is_profiled(self) && !profile_of(self))
-        return guarded(run_in_python, &(Handover){self, values, "halide_c._profile", "report_run"});
+        return guarded(run_in_python,
+                       &(Delegation){self, values, "halide_c._profile", "report_run"});
     Outcome outcome = try_to_run(self, values, false);
     if (outcome == NEEDS_STAGING)
-        return guarded(run_in_python, &(Handover){self, values, "halide_c._staging", "run_staged"});
+        return guarded(run_in_python,
+                       &(Delegation){self, values, "halide_c._staging", "run_staged"});
     return outcome == RAN;
 }
 
-// One for each parameter, alive until the attempt ends.
-static PyObject **to_values(const ExecutableObject *self, PyObject *sequence) {
-    PyObject *tuple = temporary(PySequence_Tuple(sequence));
-    int count = self->snapshot->parameters.count;
-    ENSURE(PyTuple_Size(tuple) == count);
-    PyObject **values = NEW_ARRAY(scratch_arena(), PyObject *, count);
-    for (int i = 0; i < count; i++)
-        values[i] = PyTuple_GetItem(tuple, i);
-    return values;
-}
-
-GUARDED(run_method, object, sequence) {
-    ExecutableObject *self = (ExecutableObject *)object;
-    check(run_executable(self, to_values(self, sequence)));
-    Py_RETURN_NONE;
-}
-
-GUARDED(run_disjoint, object, sequence) {
-    ExecutableObject *self = (ExecutableObject *)object;
-    Outcome outcome = try_to_run(self, to_values(self, sequence), true);
+void run_staged(ExecutableObject *self, PyObject *const *values) {
+    Outcome outcome = try_to_run(self, values, true);
     check(outcome != RAISED);
     ENSURE(outcome == RAN);
-    Py_RETURN_NONE;
 }
-
-// A sequence of (min, extent, stride), or None for a guess.
-static HlcBuffer *to_shape(const Parameter *parameter, const Layout *layout, PyObject *value) {
-    int innermost = 0;
-    for (int d = 0; d < layout->rank; d++)
-        if (layout->axes[d] == layout->rank - 1) innermost = d;
-    HlcBuffer *buffer = NEW(scratch_arena(), HlcBuffer);
-    *buffer = typical_buffer(parameter, innermost);
-    for (int d = 0; value != Py_None && d < buffer->rank; d++) {
-        HlcDimension *dimension = &buffer->dimensions[d];
-        long long stride;
-        check(PyArg_Parse(temporary(PySequence_GetItem(value, d)), "(iiL)", &dimension->min,
-                          &dimension->extent, &stride));
-        dimension->stride = stride;
-    }
-    return buffer;
-}
-
-HlcArgument *to_shapes(const ExecutableObject *self, PyObject *sequence) {
-    PyObject **values = to_values(self, sequence);
-    int count = self->snapshot->parameters.count;
-    HlcArgument *arguments =
-        NEW_ARRAY(scratch_arena(), HlcArgument, count + self->snapshot->answer_count);
-    for (int i = 0; i < count; i++) {
-        const Parameter *parameter = self->snapshot->parameters.items[i];
-        if (parameter->is_buffer)
-            arguments[i].buffer = to_shape(parameter, &self->layouts[i], values[i]);
-        else if (values[i] != Py_None)
-            check(parse_scalar(values[i], parameter, &arguments[i].scalar));
-    }
-    return arguments;
-}
-
-GUARDED(check_parameters, object, shapes) {
-    ExecutableObject *self = (ExecutableObject *)object;
-    PythonCall call;
-    begin_call(&call, to_shapes(self, shapes));
-    check(end_call(&call, executable_check_parameters(chosen_executable(self, &call), &call.call)));
-    Py_RETURN_NONE;
-}
-
-GUARDED(prepare, object, args) {
-    ExecutableObject *self = (ExecutableObject *)object;
-    PyObject *shapes;
-    int makes_code;
-    check(PyArg_ParseTuple(args, "Op", &shapes, &makes_code));
-    PythonCall call;
-    begin_call(&call, to_shapes(self, shapes));
-    check(end_call(&call,
-                   executable_prepare(chosen_executable(self, &call), &call.call, makes_code)));
-    Py_RETURN_NONE;
-}
-
-static PyObject *region_object(const HlcBuffer *buffer) {
-    PyObject *region = temporary_list();
-    for (int d = 0; d < buffer->rank; d++) {
-        HlcDimension dimension = buffer->dimensions[d];
-        PyObject *stride = dimension.stride == ANY_STRIDE
-                               ? Py_None
-                               : temporary(PyLong_FromLongLong(dimension.stride));
-        PyObject *item = temporary(Py_BuildValue("iiO", dimension.min, dimension.extent, stride));
-        append(region, item);
-    }
-    return region;
-}
-
-GUARDED(query_bounds, object, args) {
-    ExecutableObject *self = (ExecutableObject *)object;
-    PyObject *shapes, *indices;
-    int rounds_up;
-    check(PyArg_ParseTuple(args, "OO!p", &shapes, &PyTuple_Type, &indices, &rounds_up));
-    HlcArgument *arguments = to_shapes(self, shapes);
-    int count = self->snapshot->parameters.count;
-    HlcBuffer **open = NEW_ARRAY(scratch_arena(), HlcBuffer *, count);
-    for (Py_ssize_t i = 0; i < PyTuple_Size(indices); i++) {
-        int index;
-        check(PyArg_Parse(PyTuple_GetItem(indices, i), "i", &index));
-        ENSURE(index >= 0 && index < count && self->snapshot->parameters.items[index]->is_buffer);
-        open[index] = (HlcBuffer *)arguments[index].buffer;
-    }
-    PythonCall call;
-    begin_call(&call, arguments);
-    Executable *executable = chosen_executable(self, &call);
-    check(end_call(&call, executable_query_bounds(executable, &call.call, open, rounds_up)));
-    PyObject *regions = temporary_list();
-    for (int i = 0; i < count; i++)
-        if (open[i]) append(regions, region_object(open[i]));
-    return Py_NewRef(regions);
-}
-
-static PyObject *bound_object(Term *term, const HlcArgument *arguments) {
-    if (!term) return Py_None;
-    return temporary(scalar_object(term->type, evaluate_fixed_term(term, arguments)));
-}
-
-GUARDED(declared_bounds, object, shapes) {
-    ExecutableObject *self = (ExecutableObject *)object;
-    const HlcArgument *arguments = to_shapes(self, shapes);
-    PyObject *outputs = temporary_list();
-    FOR_EACH (output, self->snapshot->outputs) {
-        PyObject *bounds = temporary_list();
-        for (int d = 0; d < (*output)->rank; d++) {
-            const DimensionSchedule *schedule = &(*output)->dimensions[d];
-            PyObject *pair = PyTuple_Pack(2, bound_object(schedule->min, arguments),
-                                          bound_object(schedule->extent, arguments));
-            append(bounds, temporary(pair));
-        }
-        for (int i = 0; i < (*output)->types.count; i++)
-            append(outputs, bounds);
-    }
-    return Py_NewRef(outputs);
-}
-
-GUARDED(source, object, args) {
-    static const char *const kinds[] = {
-        [SOURCE_SCHEDULE] = "schedule", [SOURCE_LOOP_NEST] = "loop nest",
-        [SOURCE_STMT] = "stmt",         [SOURCE_LLVM] = "llvm",
-        [SOURCE_ASSEMBLY] = "asm",      [SOURCE_OPENCL] = "opencl",
-    };
-    ExecutableObject *self = (ExecutableObject *)object;
-    PyObject *name, *shapes;
-    check(PyArg_ParseTuple(args, "UO", &name, &shapes));
-    int kind = 0;
-    while (kind < COUNT_OF(kinds) && PyUnicode_CompareWithASCIIString(name, kinds[kind]) != 0)
-        kind++;
-    ENSURE(kind < COUNT_OF(kinds));
-    PythonCall call;
-    begin_call(&call, shapes == Py_None ? NULL : to_shapes(self, shapes));
-    Executable *executable = chosen_executable(self, &call);
-    const char *text =
-        self->automatic && kind == SOURCE_SCHEDULE
-            ? automatic_schedule(self->automatic)
-            : executable_source(executable, &call.call, (SourceKind)kind, scratch_arena());
-    check(end_call(&call, text != NULL));
-    return text_object(text);
-}
-
-GUARDED(set_layouts, object, sequence) {
-    ExecutableObject *self = (ExecutableObject *)object;
-    PyObject **values = to_values(self, sequence);
-    for (int i = 0; i < self->snapshot->parameters.count; i++) {
-        Layout layout;
-        check(parse_layout(values[i], self->snapshot->parameters.items[i]->rank, &layout));
-        self->layouts[i] = layout;
-    }
-    Py_CLEAR(self->descriptions);
-    Py_RETURN_NONE;
-}
-
-PyMethodDef executable_methods[] = {
-    {"run", run_method, METH_O, "Runs it on one value for each parameter."},
-    {"run_disjoint", run_disjoint, METH_O, "`run`, for arrays that have been staged."},
-    {"check_parameters", check_parameters, METH_O, "Checks requirements and ranges alone."},
-    {"prepare", prepare, METH_VARARGS, "Lowers, and perhaps compiles, ahead of a call."},
-    {"query_bounds", query_bounds, METH_VARARGS, "The regions needed of some of the buffers."},
-    {"declared_bounds", declared_bounds, METH_O, "What `bound` says of each output."},
-    {"source", source, METH_VARARGS, "Text for these shapes, or for the latest call."},
-    {"set_layouts", set_layouts, METH_O, "Sets how each parameter reads an ndarray."},
-    {0},
-};

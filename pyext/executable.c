@@ -1,5 +1,5 @@
-// The Executable type: how one is made, and what it tells Python about its snapshot. Pipelines,
-// Callables and Kernels all call through one. Its methods are in call.c.
+// The Executable type: how one is made, its methods, and what it tells Python about its snapshot.
+// Pipelines, Callables and Kernels all call through one, by the path in call.c.
 #include "executable.h"
 
 #include <stdio.h>
@@ -13,51 +13,31 @@ ExecutableObject *to_executable(PyObject *value) {
     return (ExecutableObject *)value;
 }
 
-static void free_unowned_snapshot(void *slot) {
-    snapshot_free(*(Snapshot **)slot);
-}
-
-// Takes over the snapshot. The result is dropped when the attempt ends.
-static ExecutableObject *wrap_snapshot(Snapshot *(*make)(void *), void *data, const Target *target,
-                                       const Probe *probe) {
-    Snapshot **unowned = NEW(scratch_arena(), Snapshot *);
-    defer(free_unowned_snapshot, unowned);
-    Snapshot *snapshot = *unowned = make(data);
+// Takes the snapshot out of its slot. The result is dropped when the attempt ends.
+static ExecutableObject *wrap_snapshot(Snapshot **slot, const Target *target, const Probe *probe) {
+    Snapshot *snapshot = *slot;
     ExecutableObject *self = (ExecutableObject *)temporary(PyType_GenericAlloc(executable_type, 0));
     self->layouts = NEW_ARRAY(&snapshot->arena, Layout, snapshot->parameters.count);
     self->executable = executable_new(snapshot, target, probe);
-    *unowned = NULL;
+    *slot = NULL;
     self->snapshot = snapshot;
     self->target = *target;
     if (snapshot->calls_out) self->functions = find_host_functions(snapshot);
     return self;
 }
 
-typedef struct Taking {
-    Pipeline *pipeline;
-    const ParameterList *inputs;
-    ParameterList originals;
-} Taking;
-
-static Snapshot *take(void *data) {
-    Taking *taking = data;
-    return snapshot_take(taking->pipeline, taking->inputs, &taking->originals);
-}
-
 PyObject *executable_object(Pipeline *pipeline, const ParameterList *inputs, const Target *target) {
-    Taking taking = {pipeline, inputs, {0}};
-    ExecutableObject *self = wrap_snapshot(take, &taking, target, &(Probe){0});
+    ParameterList originals = {0};
+    Snapshot **slot = new_snapshot_slot();
+    *slot = snapshot_take(pipeline, inputs, &originals);
+    ExecutableObject *self = wrap_snapshot(slot, target, &(Probe){0});
     self->originals = checked(PyTuple_New(self->snapshot->input_count));
     for (int i = 0; i < self->snapshot->input_count; i++) {
-        Parameter *original = taking.originals.items[i];
+        Parameter *original = originals.items[i];
         if (original->is_buffer) self->layouts[i] = layout_of(original);
         PyTuple_SetItem(self->originals, i, checked(parameter_object(original)));
     }
     return Py_NewRef((PyObject *)self);
-}
-
-static Snapshot *decode(void *bytes) {
-    return snapshot_decode((const uint8_t *)PyBytes_AsString(bytes), (size_t)PyBytes_Size(bytes));
 }
 
 GUARDED(decode_executable, module, args) {
@@ -67,10 +47,201 @@ GUARDED(decode_executable, module, args) {
     check(PyArg_ParseTuple(args, "SOIz", &encoding, &choice, &probe.cautions, &last_pass));
     (void)snprintf(probe.last_pass, sizeof probe.last_pass, "%s", last_pass ? last_pass : "");
     Target target = to_target(choice);
-    ExecutableObject *self = wrap_snapshot(decode, encoding, &target, &probe);
+    Snapshot **slot = new_snapshot_slot();
+    *slot = snapshot_decode((const uint8_t *)PyBytes_AsString(encoding),
+                            (size_t)PyBytes_Size(encoding));
+    ExecutableObject *self = wrap_snapshot(slot, &target, &probe);
     self->originals = checked(PyTuple_New(0));
     return Py_NewRef((PyObject *)self);
 }
+
+// Methods.
+
+// One for each parameter, alive until the attempt ends.
+static PyObject **to_values(const ExecutableObject *self, PyObject *sequence) {
+    PyObject *tuple = temporary(PySequence_Tuple(sequence));
+    int count = self->snapshot->parameters.count;
+    ENSURE(PyTuple_Size(tuple) == count);
+    PyObject **values = NEW_ARRAY(scratch_arena(), PyObject *, count);
+    for (int i = 0; i < count; i++)
+        values[i] = PyTuple_GetItem(tuple, i);
+    return values;
+}
+
+GUARDED(run_method, object, sequence) {
+    ExecutableObject *self = (ExecutableObject *)object;
+    check(run_executable(self, to_values(self, sequence)));
+    Py_RETURN_NONE;
+}
+
+GUARDED(run_disjoint, object, sequence) {
+    ExecutableObject *self = (ExecutableObject *)object;
+    run_staged(self, to_values(self, sequence));
+    Py_RETURN_NONE;
+}
+
+// A sequence of (min, extent, stride), or None for a guess.
+static HlcBuffer *to_shape(const Parameter *parameter, const Layout *layout, PyObject *value) {
+    int innermost = 0;
+    for (int d = 0; d < layout->rank; d++)
+        if (layout->axes[d] == layout->rank - 1) innermost = d;
+    HlcBuffer *buffer = NEW(scratch_arena(), HlcBuffer);
+    *buffer = typical_buffer(parameter, innermost);
+    for (int d = 0; value != Py_None && d < buffer->rank; d++) {
+        HlcDimension *dimension = &buffer->dimensions[d];
+        long long stride;
+        check(PyArg_Parse(temporary(PySequence_GetItem(value, d)), "(iiL)", &dimension->min,
+                          &dimension->extent, &stride));
+        dimension->stride = stride;
+    }
+    return buffer;
+}
+
+HlcArgument *to_shapes(const ExecutableObject *self, PyObject *sequence) {
+    PyObject **values = to_values(self, sequence);
+    int count = self->snapshot->parameters.count;
+    HlcArgument *arguments =
+        NEW_ARRAY(scratch_arena(), HlcArgument, count + self->snapshot->answer_count);
+    for (int i = 0; i < count; i++) {
+        const Parameter *parameter = self->snapshot->parameters.items[i];
+        if (parameter->is_buffer)
+            arguments[i].buffer = to_shape(parameter, &self->layouts[i], values[i]);
+        else if (values[i] != Py_None)
+            check(parse_scalar(values[i], parameter, &arguments[i].scalar));
+    }
+    return arguments;
+}
+
+GUARDED(check_parameters, object, shapes) {
+    ExecutableObject *self = (ExecutableObject *)object;
+    PythonCall call;
+    begin_call(&call, to_shapes(self, shapes));
+    Executable *executable = chosen_executable(self, call.call.arguments);
+    check(end_call(&call, executable_check_parameters(executable, &call.call)));
+    Py_RETURN_NONE;
+}
+
+GUARDED(prepare, object, args) {
+    ExecutableObject *self = (ExecutableObject *)object;
+    PyObject *shapes;
+    int makes_code;
+    check(PyArg_ParseTuple(args, "Op", &shapes, &makes_code));
+    PythonCall call;
+    begin_call(&call, to_shapes(self, shapes));
+    Executable *executable = chosen_executable(self, call.call.arguments);
+    check(end_call(&call, executable_prepare(executable, &call.call, makes_code)));
+    Py_RETURN_NONE;
+}
+
+static PyObject *region_object(const HlcBuffer *buffer) {
+    PyObject *region = temporary_list();
+    for (int d = 0; d < buffer->rank; d++) {
+        HlcDimension dimension = buffer->dimensions[d];
+        PyObject *stride = dimension.stride == ANY_STRIDE
+                               ? Py_None
+                               : temporary(PyLong_FromLongLong(dimension.stride));
+        PyObject *item = temporary(Py_BuildValue("iiO", dimension.min, dimension.extent, stride));
+        append(region, item);
+    }
+    return region;
+}
+
+GUARDED(query_bounds, object, args) {
+    ExecutableObject *self = (ExecutableObject *)object;
+    PyObject *shapes, *indices;
+    int rounds_up;
+    check(PyArg_ParseTuple(args, "OO!p", &shapes, &PyTuple_Type, &indices, &rounds_up));
+    HlcArgument *arguments = to_shapes(self, shapes);
+    int count = self->snapshot->parameters.count;
+    HlcBuffer **open = NEW_ARRAY(scratch_arena(), HlcBuffer *, count);
+    for (Py_ssize_t i = 0; i < PyTuple_Size(indices); i++) {
+        int index;
+        check(PyArg_Parse(PyTuple_GetItem(indices, i), "i", &index));
+        ENSURE(index >= 0 && index < count && self->snapshot->parameters.items[index]->is_buffer);
+        open[index] = (HlcBuffer *)arguments[index].buffer;
+    }
+    PythonCall call;
+    begin_call(&call, arguments);
+    Executable *executable = chosen_executable(self, call.call.arguments);
+    check(end_call(&call, executable_query_bounds(executable, &call.call, open, rounds_up)));
+    PyObject *regions = temporary_list();
+    for (int i = 0; i < count; i++)
+        if (open[i]) append(regions, region_object(open[i]));
+    return Py_NewRef(regions);
+}
+
+static PyObject *bound_object(Term *term, const HlcArgument *arguments) {
+    if (!term) return Py_None;
+    return temporary(scalar_object(term->type, evaluate_fixed_term(term, arguments)));
+}
+
+GUARDED(declared_bounds, object, shapes) {
+    ExecutableObject *self = (ExecutableObject *)object;
+    const HlcArgument *arguments = to_shapes(self, shapes);
+    PyObject *outputs = temporary_list();
+    FOR_EACH (output, self->snapshot->outputs) {
+        PyObject *bounds = temporary_list();
+        for (int d = 0; d < (*output)->rank; d++) {
+            const DimensionSchedule *schedule = &(*output)->dimensions[d];
+            PyObject *pair = PyTuple_Pack(2, bound_object(schedule->min, arguments),
+                                          bound_object(schedule->extent, arguments));
+            append(bounds, temporary(pair));
+        }
+        for (int i = 0; i < (*output)->types.count; i++)
+            append(outputs, bounds);
+    }
+    return Py_NewRef(outputs);
+}
+
+GUARDED(source, object, args) {
+    static const char *const kinds[] = {
+        [SOURCE_SCHEDULE] = "schedule", [SOURCE_LOOP_NEST] = "loop nest",
+        [SOURCE_STMT] = "stmt",         [SOURCE_LLVM] = "llvm",
+        [SOURCE_ASSEMBLY] = "asm",      [SOURCE_OPENCL] = "opencl",
+    };
+    ExecutableObject *self = (ExecutableObject *)object;
+    PyObject *name, *shapes;
+    check(PyArg_ParseTuple(args, "UO", &name, &shapes));
+    int kind = 0;
+    while (kind < COUNT_OF(kinds) && PyUnicode_CompareWithASCIIString(name, kinds[kind]) != 0)
+        kind++;
+    ENSURE(kind < COUNT_OF(kinds));
+    PythonCall call;
+    begin_call(&call, shapes == Py_None ? NULL : to_shapes(self, shapes));
+    Executable *executable = chosen_executable(self, call.call.arguments);
+    const char *text =
+        self->automatic && kind == SOURCE_SCHEDULE
+            ? automatic_schedule(self->automatic)
+            : executable_source(executable, &call.call, (SourceKind)kind, scratch_arena());
+    check(end_call(&call, text != NULL));
+    return text_object(text);
+}
+
+GUARDED(set_layouts, object, sequence) {
+    ExecutableObject *self = (ExecutableObject *)object;
+    PyObject **values = to_values(self, sequence);
+    for (int i = 0; i < self->snapshot->parameters.count; i++) {
+        Layout layout;
+        check(parse_layout(values[i], self->snapshot->parameters.items[i]->rank, &layout));
+        self->layouts[i] = layout;
+    }
+    Py_CLEAR(self->descriptions);
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef methods[] = {
+    {"run", run_method, METH_O, "Runs it on one value for each parameter."},
+    {"run_disjoint", run_disjoint, METH_O, "`run`, for arrays that have been staged."},
+    {"check_parameters", check_parameters, METH_O, "Checks requirements and ranges alone."},
+    {"prepare", prepare, METH_VARARGS, "Lowers, and perhaps compiles, ahead of a call."},
+    {"query_bounds", query_bounds, METH_VARARGS, "The regions needed of some of the buffers."},
+    {"declared_bounds", declared_bounds, METH_O, "What `bound` says of each output."},
+    {"source", source, METH_VARARGS, "Text for these shapes, or for the latest call."},
+    {"set_layouts", set_layouts, METH_O, "Sets how each parameter reads an ndarray."},
+    {0},
+};
+
+// Attributes.
 
 static PyObject *describe_parameter(const ExecutableObject *self, int index) {
     const Parameter *parameter = self->snapshot->parameters.items[index];
@@ -134,7 +305,7 @@ static PyGetSetDef properties[] = {
 static PyType_Slot slots[] = {
     {Py_tp_doc, "A snapshot of a pipeline, a target, and the code compiled for them so far."},
     {Py_tp_dealloc, executable_dealloc},
-    {Py_tp_methods, executable_methods},
+    {Py_tp_methods, methods},
     {Py_tp_getset, properties},
     {0},
 };

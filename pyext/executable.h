@@ -24,15 +24,22 @@ typedef struct ExecutableObject {
 ExecutableObject *to_executable(PyObject *value);
 // Of the pipeline as it is now. `inputs` is as for `snapshot_take`. It fails.
 PyObject *executable_object(Pipeline *pipeline, const ParameterList *inputs, const Target *target);
-
-// call.c
-
-// Runs it on one value for each parameter, which the caller keeps alive.
-bool run_executable(ExecutableObject *self, PyObject *const *values);
 // For what needs no memory: each value is a scalar or a shape, or None if it does not matter.
 // Fails.
 HlcArgument *to_shapes(const ExecutableObject *self, PyObject *sequence);
-extern PyMethodDef executable_methods[];
+
+// call.c
+
+// A buffer parameter's value during a run.
+typedef struct Image {
+    HlcBuffer buffer;
+    PyObject *array; // Kept alive for the run, whatever becomes of its Buffer meanwhile.
+} Image;
+
+// Runs it on one value for each parameter, which the caller keeps alive.
+bool run_executable(ExecutableObject *self, PyObject *const *values);
+// Likewise, for images that halide_c._staging has made usable and disjoint. It fails.
+void run_staged(ExecutableObject *self, PyObject *const *values);
 
 // inspect.c
 
@@ -57,8 +64,8 @@ bool end_call(const PythonCall *call, bool succeeded);
 static inline Executable *executable_for(const ExecutableObject *self, PythonCall *call) {
     return self->automatic ? automatic_executable(self->automatic, &call->call) : self->executable;
 }
-// Likewise, for a call that may have no arguments. It fails.
-Executable *chosen_executable(const ExecutableObject *self, PythonCall *call);
+// Likewise, but it fails. NULL arguments stand for the latest call's, or else for typical ones.
+Executable *chosen_executable(const ExecutableObject *self, HlcArgument *arguments);
 
 // pipeline.c
 
@@ -69,7 +76,6 @@ Pipeline *defined_pipeline(PyObject *self);
 
 // For `functions`. It fails.
 PyObject *find_host_functions(const Snapshot *snapshot);
-// `executable_run`, for a snapshot that calls out. `array_at` gives what holds a parameter's
-// memory.
+// `executable_run`, for a snapshot that calls out. It reports through the call.
 bool run_calling_out(Executable *executable, PyObject *functions, PythonCall *call,
-                     PyObject *(*array_at)(const void *images, int parameter), const void *images);
+                     const Image *images);

@@ -9,8 +9,7 @@
 typedef struct PythonExterns {
     Externs externs;
     PyObject *functions;
-    PyObject *(*array_at)(const void *images, int parameter);
-    const void *images;
+    const Image *images;    // By parameter.
     PyObject *exception[3]; // The first that was raised.
 } PythonExterns;
 
@@ -19,7 +18,7 @@ static void let_go_of_scratch(PyObject *capsule) {
 }
 
 static PyObject *owner_object(const PythonExterns *self, Owner owner) {
-    if (owner.parameter >= 0) return self->array_at(self->images, owner.parameter);
+    if (owner.parameter >= 0) return self->images[owner.parameter].array;
     if (!owner.scratch) return Py_None;
     PyObject *capsule = temporary(PyCapsule_New(owner.scratch, NULL, let_go_of_scratch));
     hlc_hold_scratch(owner.scratch);
@@ -77,8 +76,8 @@ static bool call_python(Externs *externs, const Handover *handover) {
 }
 
 bool run_calling_out(Executable *executable, PyObject *functions, PythonCall *call,
-                     PyObject *(*array_at)(const void *images, int parameter), const void *images) {
-    PythonExterns self = {{.call_host = call_python}, functions, array_at, .images = images};
+                     const Image *images) {
+    PythonExterns self = {{.call_host = call_python}, functions, .images = images};
     bool succeeded = executable_run_calling_out(executable, &call->call, &self.externs);
     if (!self.exception[0]) return succeeded;
     PyErr_Restore(self.exception[0], self.exception[1], self.exception[2]);

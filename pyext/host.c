@@ -55,6 +55,7 @@ static bool give_warning(void *context, const char *text) {
     return hand_over("warn", text, strlen(text));
 }
 
+// Field by field, since clearing the error's long message would cost every call.
 void begin_call(PythonCall *call, HlcArgument *arguments) {
     static const Host python = {release_gil, take_gil, handle_signals, print_text, give_warning};
     call->call.arguments = arguments;

@@ -57,15 +57,10 @@ typedef struct Job {
     Text text;
 } Job;
 
-static void free_snapshot(void *slot) {
-    snapshot_free(*(Snapshot **)slot);
-}
-
-// It lasts as long as the attempt, unless the slot is emptied.
+// Gives the request a snapshot of the pipeline as it now is.
 static Snapshot **take(Job *job) {
-    Snapshot **slot = NEW(scratch_arena(), Snapshot *);
+    Snapshot **slot = new_snapshot_slot();
     ParameterList originals;
-    defer(free_snapshot, (void *)slot);
     *slot = snapshot_take(job->pipeline, &job->inputs, &originals);
     job->request.snapshot = *slot;
     return slot;
