@@ -3,7 +3,7 @@
 //
 //   1. for the likely strides, with no caution;
 //   2. for the same strides, with guarded tails, unless that is the same code;
-//   3. for any strides, with every caution.
+//   3. for any strides, with guarded tails and wide indices.
 #include <string.h>
 
 #include "aot/aot.h"

@@ -1,9 +1,26 @@
+// Workers leave their text in a buffer and read a flag; the calling thread empties the one and sets
+// the other.
 #include "driver/attend.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/stack.h"
+
+bool refuse(Call *call, ErrorKind kind, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    (void)vsnprintf(call->error.message, ERROR_MESSAGE_SIZE, format, values);
+    va_end(values);
+    call->error.kind = kind;
+    return false;
+}
+
+bool warn_host(Call *call, const char *text) {
+    return call->host->warn(call->context, text) || refuse(call, ERROR_HOST, "Warned.");
+}
 
 static bool make_room(Attendant *attendant, size_t length) {
     if (attendant->length + length <= attendant->capacity) return true;

@@ -1,11 +1,17 @@
 // The calling thread's duties while others work for it: passing on what they print, and asking the
-// host whether to go on. No other thread ever enters the host language.
+// host whether to go on. Other threads enter the host language only to call the user's functions.
 #pragma once
 
 #include <pthread.h>
 #include <stdatomic.h>
 
 #include "driver/driver.h"
+
+// Fails the call, and returns false.
+bool refuse(Call *call, ErrorKind kind, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+// Gives a warning now, while locked. Returns false if the host raises it, which fails the call.
+bool warn_host(Call *call, const char *text);
 
 typedef struct Attendant {
     Call *call;

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "arith/range.h"
-#include "driver/autoschedule.h"
 #include "driver/executable.h"
 #include "lang/revival.h"
 

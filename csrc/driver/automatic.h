@@ -1,15 +1,8 @@
-// Automatic schedules, for a Kernel as its calls come to need them, or once for the user's Funcs.
+// A Kernel's automatic schedules, each made as its calls come to need it.
 // As in driver/driver.h, these are entered with the host's lock, and may let go of it.
 #pragma once
 
-#include "autosched/plan.h"
-#include "driver/driver.h"
-#include "lang/pipeline.h"
-
-typedef struct Tuning {
-    int threads; // To plan for, or 0 for as many as the pool has.
-    int knobs[KNOB_COUNT];
-} Tuning;
+#include "driver/autoschedule.h"
 
 // The Executables that have been made from one snapshot, each scheduled for a kind of call.
 typedef struct Automatic Automatic;
@@ -31,8 +24,3 @@ const Snapshot *automatic_snapshot(const Automatic *automatic);
 // an `attempt`.
 bool recall_knobs(const Executable *model, const HlcArgument *arguments, int *knobs);
 void remember_knobs(const Executable *model, const HlcArgument *arguments, const int *knobs);
-
-// Replaces the schedule of the pipeline's Funcs, and returns it as Python. The call's arguments are
-// for `snapshot`, which was taken of it with no list of inputs. Call it inside an `attempt`.
-const char *schedule_pipeline(Pipeline *pipeline, const Snapshot *snapshot, const Target *target,
-                              const Tuning *tuning, Call *call);

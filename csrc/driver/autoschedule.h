@@ -1,7 +1,15 @@
-// What autoschedule.c lends automatic.c. Call these inside an `attempt`.
+// Scheduling a pipeline's Funcs once. Call these inside an `attempt`. As in driver/driver.h, they
+// are entered with the host's lock, and may let go of it.
 #pragma once
 
-#include "driver/automatic.h"
+#include "autosched/plan.h"
+#include "driver/driver.h"
+#include "lang/pipeline.h"
+
+typedef struct Tuning {
+    int threads; // To plan for, or 0 for as many as the pool has.
+    int knobs[KNOB_COUNT];
+} Tuning;
 
 // A copy of a call's arguments, with the snapshot's estimates in place of whatever they are for.
 HlcArgument *with_estimates(Arena *arena, const Snapshot *snapshot, const HlcArgument *given);
@@ -13,6 +21,11 @@ typedef struct Scheduled {
     const char *text;
 } Scheduled;
 
-// As `schedule_pipeline`, for arguments that have their estimates.
+// Replaces the schedule of the pipeline's Funcs. The call's arguments already have their estimates.
 Scheduled schedule_funcs(Pipeline *pipeline, ParameterList inputs, const Target *target,
                          const Tuning *tuning, Call *call);
+
+// Likewise, for the user's own pipeline, and returns the schedule as Python. The call's arguments
+// are for `snapshot`, which was taken of it with no list of inputs.
+const char *schedule_pipeline(Pipeline *pipeline, const Snapshot *snapshot, const Target *target,
+                              const Tuning *tuning, Call *call);

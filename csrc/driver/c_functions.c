@@ -24,6 +24,8 @@
 typedef int (*WideFunction)(INTEGER_REGISTERS(WORD_TYPE), EIGHT(FLOAT_TYPE, 0),
                             STACK_WORDS(WORD_TYPE));
 
+_Static_assert(MAX_EXTERN_ARGUMENTS == 64, "STACK_WORDS must pass every word of a Frame.");
+
 typedef struct Frame {
     uint64_t integers[COUNT_OF(((int[]){INTEGER_REGISTERS(NUMBER)}))], stack[MAX_EXTERN_ARGUMENTS];
     double floats[8];

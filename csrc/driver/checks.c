@@ -1,6 +1,4 @@
 // Entry checks and bounds queries: what a call's arguments say, before anything runs.
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "driver/executable.h"
@@ -10,15 +8,6 @@
 
 // Constraints may tie each buffer's shape to others', so a query is repeated until it settles.
 enum { MAX_QUERY_ROUNDS = 16 };
-
-bool refuse(Call *call, ErrorKind kind, const char *format, ...) {
-    va_list values;
-    va_start(values, format);
-    (void)vsnprintf(call->error.message, ERROR_MESSAGE_SIZE, format, values);
-    va_end(values);
-    call->error.kind = kind;
-    return false;
-}
 
 static bool refuse_overflow(const Executable *executable, Call *call) {
     const Func *output = executable->snapshot->outputs.items[0];

@@ -1,3 +1,5 @@
+// Code is looked for in the table, then on disk, and only then compiled. It is counted, so that it
+// outlives its place in the table for as long as a variant uses it.
 #include "driver/code.h"
 
 #include <pthread.h>

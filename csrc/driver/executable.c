@@ -38,8 +38,7 @@ static Engine choose_engine(const Target *target) {
         fail(ERROR_HALIDE,
              "halide_c cannot compile for the target %s. Its targets are \"host\" (Linux on x86-64 "
              "or AArch64, with no other device or sanitizer), \"host-opencl\", \"host-simulator\" "
-             "and "
-             "\"host-reference\".",
+             "and \"host-reference\".",
              target_string(scratch_arena(), target));
     if (target_has(target, FEATURE_REFERENCE)) return ENGINE_REFERENCE;
     return target_has(target, FEATURE_SIMULATOR) ? ENGINE_SIMULATOR : ENGINE_CPU;
@@ -189,10 +188,8 @@ static bool was_warned_of(const Variant *variants, const char *text) {
 }
 
 static bool give_new_warnings(const Variant *variant, Call *call) {
-    FOR_EACH (warning, variant->program->warnings) {
-        if (was_warned_of(variant->next, *warning)) continue;
-        if (!call->host->warn(call->context, *warning)) return refuse(call, ERROR_HOST, "Warned.");
-    }
+    FOR_EACH (warning, variant->program->warnings)
+        if (!was_warned_of(variant->next, *warning) && !warn_host(call, *warning)) return false;
     return true;
 }
 

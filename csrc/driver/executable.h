@@ -42,7 +42,7 @@ typedef struct Variant {
 typedef struct Plan {
     uint64_t *signature; // Those values, followed by the closure.
     size_t capacity;
-    const Variant *variant; // NULL if the plan is unused.
+    Variant *variant; // NULL if the plan is unused.
     bool is_brief;
 } Plan;
 
@@ -74,7 +74,7 @@ struct Executable {
 Variant *bounds_variant(Executable *executable, Call *call, unsigned cautions);
 // The variant for the shapes of the call's buffers.
 Variant *shaped_variant(Executable *executable, Call *call, unsigned cautions);
-// One that is told nothing that bounds queries are not, and so asks for just what they do.
+// One that knows no mins or extents, as a bounds query does not, and so asks for what that does.
 Variant *unshaped_variant(Executable *executable, Call *call, unsigned cautions);
 // The variant whose checks the call passes. Its tape holds the call's values.
 Variant *accepting_variant(Executable *executable, Call *call);
@@ -92,7 +92,3 @@ void call_extern_for_reference(const Func *func, const HlcArgument *values, bool
 
 // Whether no output has an element.
 bool has_nothing_to_compute(const Snapshot *snapshot, const HlcArgument *arguments);
-
-// Fails the call, and returns false.
-bool refuse(Call *call, ErrorKind kind, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));

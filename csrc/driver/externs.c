@@ -103,7 +103,6 @@ bool executable_run_calling_out(Executable *executable, Call *call, Externs *ext
     externs->functions = calloc((size_t)executable->snapshot->funcs.count, sizeof(CFunction));
     if (!externs->functions) return refuse(call, ERROR_MEMORY, "Ran out of memory.");
     call->contexts[HLC_EXTERN_CONTEXT] = externs;
-    refuse(call, ERROR_HALIDE, "An extern stage failed."); // Until the run's end says how.
     bool succeeded =
         attempt(find_functions, externs, &call->error) && executable_run(executable, call);
     if (externs->has_failed && call->error.kind != ERROR_HOST) call->error = externs->error;

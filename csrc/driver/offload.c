@@ -1,3 +1,5 @@
+// A variant's life on a device: the calls that launch it, its program for each device, and its
+// runs.
 #include "driver/offload.h"
 
 #include <stdlib.h>
@@ -124,31 +126,43 @@ static bool warn_of_inexact_floats(const HlcDevice *device, Call *call) {
                  "%s lacks denormals or correctly rounded division, so the bits of float results "
                  "may differ from the host's.",
                  hlc_device_info(device)->limits.name);
-    return call->host->warn(call->context, warning.text) || refuse(call, ERROR_HOST, "Warned.");
+    return warn_host(call, warning.text);
 }
 
-HlcProgram *device_program(const Executable *executable, const Variant *variant, Call *call) {
+// Takes over the program, and returns the one to use: another thread may have built one meanwhile.
+static HlcProgram *keep_program(Variant *variant, HlcDevice *device, HlcProgram *built,
+                                Call *call) {
+    HlcProgram *rival = find_program(variant, device);
+    DeviceProgram *entry = rival ? NULL : malloc(sizeof *entry);
+    if (!entry) {
+        hlc_program_free(built);
+        if (!rival) refuse(call, ERROR_MEMORY, "Ran out of memory while compiling.");
+        return rival;
+    }
+    *entry = (DeviceProgram){device, built, variant->device_programs};
+    variant->device_programs = entry;
+    return built;
+}
+
+HlcProgram *device_program(const Executable *executable, Variant *variant, Call *call) {
     HlcComplaint complaint;
     HlcDevice *device = hlc_current_device(&complaint);
-    if (!device) refuse(call, ERROR_DEVICE, "%s", complaint.text);
-    HlcProgram *program = device ? find_program(variant, device) : NULL;
-    if (!device || program || !warn_of_inexact_floats(device, call)) return program;
+    if (!device) {
+        refuse(call, ERROR_DEVICE, "%s", complaint.text);
+        return NULL;
+    }
+    HlcProgram *program = find_program(variant, device);
+    if (program) return program;
+    if (!warn_of_inexact_floats(device, call)) return NULL;
 
     CacheSetting cache;
     read_cache_setting(&cache);
     Build job = {{executable->snapshot, &variant->options, variant->program, &cache}, device, NULL};
     Attendant attendant = ATTENDANT(call);
-    bool succeeded = work_attended(&attendant, build, &job);
-    program = succeeded ? find_program(variant, device) : NULL; // Another thread's, meanwhile.
-    DeviceProgram *entry = succeeded && !program ? malloc(sizeof *entry) : NULL;
-    if (entry) {
-        *entry = (DeviceProgram){device, job.program, variant->device_programs};
-        ((Variant *)variant)->device_programs = entry;
-        return job.program;
-    }
+    if (work_attended(&attendant, build, &job))
+        return keep_program(variant, device, job.program, call);
     if (job.program) hlc_program_free(job.program);
-    if (succeeded && !program) refuse(call, ERROR_MEMORY, "Ran out of memory while compiling.");
-    return program;
+    return NULL;
 }
 
 void free_device_programs(Variant *variant) {

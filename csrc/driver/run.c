@@ -50,7 +50,7 @@ static const Plan *recall_plan(const Executable *executable, const HlcArgument *
 }
 
 // The variant's tape holds the call's values. NULL if memory has run out.
-static const Plan *make_plan(Executable *executable, const Variant *variant,
+static const Plan *make_plan(Executable *executable, Variant *variant,
                              const HlcArgument *arguments) {
     Plan *plan = &executable->plans[executable->next_plan];
     executable->next_plan = (executable->next_plan + 1) % PLAN_COUNT;
@@ -137,7 +137,7 @@ static bool refuse_memory(const Executable *executable, Call *call) {
                   output->name, output->place);
 }
 
-static bool run_code(const Executable *executable, const Variant *variant, const uint64_t *closure,
+static bool run_code(const Executable *executable, Variant *variant, const uint64_t *closure,
                      bool is_brief, Call *call) {
     const HlcModule *module = module_of(variant);
     if (call->mirrors && !fetch_mirrors(executable, module, call)) return false;
@@ -160,7 +160,8 @@ static bool run_code(const Executable *executable, const Variant *variant, const
 
 // The closure is copied, because the plan may be replaced as soon as the lock is let go.
 static bool follow_plan(Executable *executable, const Plan *plan, Call *call) {
-    const Variant *variant = executable->latest = plan->variant;
+    Variant *variant = plan->variant;
+    executable->latest = variant;
     uint64_t small[SMALL_CLOSURE_SLOTS];
     size_t bytes = sizeof(uint64_t) * (size_t)variant->captures.count;
     uint64_t *closure = bytes <= sizeof small ? small : malloc(bytes);
@@ -240,7 +241,7 @@ bool executable_run(Executable *executable, Call *call) {
         return run_interpreter(executable, variant->program, call);
     if (!variant->code) {
         if (!give_code(executable, variant, call)) return false;
-        tape_run(&variant->tape, call->arguments); // Other calls have had the use of it.
+        tape_run(&variant->tape, call->arguments); // Other calls may have used it meanwhile.
     }
     plan = make_plan(executable, variant, call->arguments);
     return plan ? follow_plan(executable, plan, call) : refuse_memory(executable, call);

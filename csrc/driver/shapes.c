@@ -1,3 +1,4 @@
+// A variant knows the mins that are 0, the small strides, and the extents of channel axes.
 #include "driver/shapes.h"
 
 #include <string.h>

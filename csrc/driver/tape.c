@@ -1,3 +1,4 @@
+// Each step follows its operands, and notes whether its value was lost to overflow.
 #include "driver/tape.h"
 
 #include "base/error.h"

@@ -7,6 +7,10 @@ typedef struct Described {
     halide_dimension_t dimensions[MAX_DIMENSIONS];
 } Described;
 
+static int64_t slot_count(const HlcOperand *operand) {
+    return operand->rank < 0 ? 1 : 3 + 3 * operand->rank;
+}
+
 // Returns false if the shape does not fit 32 bits.
 static bool describe_slots(const HlcOperand *operand, const uint64_t *slots, Described *self) {
     self->buffer = (halide_buffer_t){
@@ -16,7 +20,7 @@ static bool describe_slots(const HlcOperand *operand, const uint64_t *slots, Des
         .dim = self->dimensions,
     };
     bool fits = true;
-    for (int i = 3; i < 3 + 3 * operand->rank; i++)
+    for (int i = 3; i < slot_count(operand); i++)
         fits &= (int64_t)slots[i] == (int32_t)slots[i];
     for (int d = 0; d < operand->rank; d++) {
         slots += 3;
@@ -29,14 +33,14 @@ static bool describe_slots(const HlcOperand *operand, const uint64_t *slots, Des
 static bool call_stage(HlcInvocation *call, const HlcExtern *stage, const uint64_t *slots,
                        Described *described) {
     void *arguments[stage->operand_count];
-    slots += 2;
+    slots += 2; // Past the Func's index, and the flag for debug_to_file.
     for (int i = 0; i < stage->operand_count; i++) {
         const HlcOperand *operand = &stage->operands[i];
         arguments[i] = operand->rank < 0 ? (void *)slots : &described[i].buffer;
         if (operand->rank >= 0 && !describe_slots(operand, slots, &described[i]))
             return hlc_reject(call, halide_error_code_buffer_extents_too_large,
                               "A buffer for %s does not fit a halide_buffer_t.", stage->name);
-        slots += operand->rank < 0 ? 1 : 3 + 3 * operand->rank;
+        slots += slot_count(operand);
     }
     int32_t code = stage->call(arguments);
     return code == 0 ||
@@ -63,9 +67,10 @@ int32_t hlc_ask_extern(HlcRun *run, const uint64_t *slots) {
     int64_t *answer = (int64_t *)hlc_address(slots[0]) + slots[1];
     const HlcExtern *stage = call->function->externs[slots[2]];
     int64_t count = stage->operand_count, rank = stage->operands[count - 1].rank;
-    const uint64_t *shape = slots + 4 - 3 * rank;
+    const uint64_t *end = slots + 4;
     for (int i = 0; i < count; i++)
-        shape += stage->operands[i].rank < 0 ? 1 : 3 + 3 * stage->operands[i].rank;
+        end += slot_count(&stage->operands[i]);
+    const uint64_t *shape = end - 3 * rank; // The last output's. Nothing is asked if it is empty.
     for (int d = 0; d < rank; d++)
         if ((int64_t)shape[3 * d + 1] <= 0) return HLC_OK;
 

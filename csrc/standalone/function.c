@@ -191,8 +191,9 @@ static bool invoke(HlcInvocation *call) {
         is_query |= asks_for_shape(buffer_for(call, parameter));
     }
     if (is_query && call->function->query) return answer_query(call);
-    FOR_EACH_PARAMETER(parameter, call)
-    if (is_buffer(parameter) && !check_contents(call, parameter)) return false;
+    FOR_EACH_PARAMETER(parameter, call) {
+        if (is_buffer(parameter) && !check_contents(call, parameter)) return false;
+    }
     fill_frame(call);
     bool runs_body = has_output_element(call);
     for (const HlcVariant *variant = call->function->variants;; variant++) {
