@@ -7,7 +7,7 @@
 #include "arith/build.h"
 #include "autosched/costs.h"
 
-enum { MOST_COPIES = 9, LARGEST_BODY = 3000, SMALL_BODY = 48, SHORT_REDUCTION = 64 };
+enum { LARGEST_BODY = 3000, SMALL_BODY = 48, SHORT_REDUCTION = 64 };
 
 static double stride_along(const Sweep *sweep, int v) {
     const Source *source = sweep->source;

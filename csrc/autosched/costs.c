@@ -305,6 +305,6 @@ double traffic_rate(const Planner *planner, double bytes) {
 }
 
 double trip_cost(const Planner *planner, const Source *source) {
-    double bytes = volume_of(source->region, source->rank) * source->bytes;
+    double bytes = bytes_in(source, source->region);
     return bytes * traffic_rate(planner, 2 * bytes);
 }

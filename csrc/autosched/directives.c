@@ -1,3 +1,4 @@
+// A plan is carried out with the directives that a user would call, so it is checked as theirs are.
 #include "autosched/directives.h"
 
 #include <string.h>
@@ -7,9 +8,9 @@
 #include "lang/gpu_loops.h"
 
 static void clear_stage(Stage *stage) {
-    int count = 0;
-    while (stage->variables.items[count++].kind != VARIABLE_OUTERMOST) {
-    }
+    int count = 1; // The definition's own variables end with the outermost. Splits add the rest.
+    while (stage->variables.items[count - 1].kind != VARIABLE_OUTERMOST)
+        count++;
     Stage bare = {.func = stage->func,
                   .index = stage->index,
                   .place = stage->place,

@@ -22,6 +22,17 @@ double volume_of(const Span *box, int count) {
     return fmin(volume, 1e30);
 }
 
+double volume_along(const Sweep *sweep, unsigned variables) {
+    double volume = 1;
+    for (int v = 0; v < sweep->count; v++)
+        if (has_bit(variables, v)) volume *= extent_of(sweep->whole[v]);
+    return volume;
+}
+
+double bytes_in(const Source *source, const Span *box) {
+    return volume_of(box, source->rank) * source->bytes;
+}
+
 static double number_or(Expr bound, double otherwise) {
     if (!bound || !is_const(bound)) return otherwise;
     return fmax(fmin(bits_to_double(bound->type, bound->payload), INT32_MAX), INT32_MIN);
@@ -119,7 +130,16 @@ Span *variables_for(Arena *arena, const Sweep *sweep, const Span *box) {
     return variables;
 }
 
-static bool is_pure_in(const Source *source, int d) {
+bool accumulates(const Sweep *sweep) {
+    for (int d = 0; d < sweep->source->rank; d++)
+        for (int v = 0; v < sweep->count; v++)
+            if (has_bit(sweep->bound, v) && depends_on(sweep->definition->coordinates.items[d],
+                                                       sweep->definition->variables.items[v]))
+                return false;
+    return sweep->bound != 0;
+}
+
+bool is_pure_in(const Source *source, int d) {
     FOR_EACH (sweep, source->sweeps)
         if (!(*sweep)->definition->variables.items[d]) return false;
     return true;

@@ -1,3 +1,5 @@
+// A group grows from its head towards producers, so all of a Func's readers are placed before it
+// is.
 #include "autosched/groups.h"
 
 #include "arith/build.h"

@@ -12,7 +12,7 @@
 #include "autosched/costs.h"
 #include "lower/definitions/translate.h"
 
-enum { MOST_COPIES = 9, LARGEST_BODY = 4000 };
+enum { LARGEST_BODY = 4000 };
 
 // For each point: finding and looping over a buffer; a trip through registers to transpose it.
 static const double STORING = 0.04, TURNING = 0.6;
@@ -59,7 +59,8 @@ static bool are_copies(const Sweep *reader, Expr first, Expr other) {
     return false;
 }
 
-bool is_read_pointwise(const Source *source) {
+// Whether one pure stage reads it, and at one point for each of its own.
+static bool is_read_pointwise(const Source *source) {
     if (source->uses.count == 0 || source->buffer || source->is_pinned) return false;
     const Use *first = source->uses.items;
     for (int v = 0; v < first->reader->count; v++)
@@ -345,6 +346,7 @@ static void consider_turning(Planner *planner, Source *image) {
 
 void choose_inlining(Planner *planner) {
     const Request *request = planner->request;
+    // Images first, since a Func's grain comes from what it reads.
     for (int i = 0; i < planner->source_count; i++) {
         Source *source = &planner->sources[(planner->func_count + i) % planner->source_count];
         source->grain = find_grain(planner, source);

@@ -114,11 +114,8 @@ static LoopNest private_nest(Group *group, Sweep *sweep, Shape shape, Site *site
 static bool has_fixed_tile(const Source *source) {
     FOR_EACH (edge, source->readers)
         if (!(*edge)->is_fixed) return false;
-    for (int d = 0; d < source->rank; d++) {
-        if (source->array->func->dimensions[d].extent) return false;
-        FOR_EACH (sweep, source->sweeps)
-            if (!(*sweep)->definition->variables.items[d]) return false;
-    }
+    for (int d = 0; d < source->rank; d++)
+        if (source->array->func->dimensions[d].extent || !is_pure_in(source, d)) return false;
     return true;
 }
 
@@ -187,7 +184,7 @@ static double place_member(Group *group, Source *source, Shape shape, double *ro
         site = site->outer;
     if (!site || (!is_private && scattered_variable(group->head) != NONE)) return 0;
     Span *box = demand_at(group, source, site);
-    double bytes = volume_of(box, source->rank) * source->bytes;
+    double bytes = bytes_in(source, box);
     double saving = is_private ? 2 * trip_cost(group->planner, source) + LAUNCH_COST
                                : local_saving(group, source, shape, site, box);
     if (saving <= 0 || (!is_private && 1.1 * bytes > *room)) return 0;

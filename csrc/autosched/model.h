@@ -12,9 +12,10 @@
 #include "lower/model.h"
 
 enum { MAX_VARIABLES = 2 * MAX_DIMENSIONS };
-enum { NONE = -1 };    // For a dimension or a variable.
-enum { CHANNELS = 4 }; // A dimension this short is unrolled, and never tiled.
-enum { SQUARE = 8 };   // The side of what is transposed at once.
+enum { NONE = -1 };       // For a dimension or a variable.
+enum { CHANNELS = 4 };    // A dimension this short is unrolled, and never tiled.
+enum { MOST_COPIES = 9 }; // Of a body, that unrolling short dimensions may make.
+enum { SQUARE = 8 };      // The side of what is transposed at once.
 
 typedef struct Span {
     double min, max;
@@ -93,8 +94,7 @@ struct Source {
     int rank, bytes;
     Role role;
     bool is_extern;
-    bool
-        is_pinned; // It must be at the root, and laid out as it is: something else sees its memory.
+    bool is_pinned;          // Something else sees its memory, so it stays at the root, as it is.
     const HlcBuffer *buffer; // For an image or an output.
     Span *region;            // All that is needed of it.
     SweepList sweeps;
@@ -114,14 +114,15 @@ struct Source {
     double advantage;  // Of storing it, if its buffer stays in a cache...
     bool is_regretted; // ...which an earlier plan found that it does not, by enough to matter.
     bool is_left;      // A reduction that keeps its default schedule.
-    bool is_pointwise; // As `is_read_pointwise` found.
+    bool is_pointwise; // One pure stage reads it, at one point for each of its own.
     int lanes, innermost;
 
     // placement.c
-    double upstream;         // The cost for each point of what is likely to be fused into it.
-    Site *site;              // NULL at the root.
-    bool slides, is_in_step; // The second: it is really computed one loop further in.
-    Span **boxes; // What is needed of it in one iteration of each site around it, by depth.
+    double upstream; // The cost for each point of what is likely to be fused into it.
+    Site *site;      // NULL at the root.
+    bool slides;
+    bool is_in_step; // It slides, and is really computed one loop further in.
+    Span **boxes;    // What is needed of it in one iteration of each site around it, by depth.
 };
 
 // A loop in which Funcs may be computed.
@@ -162,17 +163,26 @@ static inline int power_of_two_below(double value) {
 
 // footprints.c
 Source *source_read_by(const Planner *planner, Expr element);
+Source *source_of(const Planner *planner, const Array *array);
 double volume_of(const Span *box, int count);
+// Of the sweep's whole range in the variables whose bits are set.
+double volume_along(const Sweep *sweep, unsigned variables);
+double bytes_in(const Source *source, const Span *box);
 // The numbers between which an integer expression lies while a sweep's variables range.
 Span span_of(Planner *planner, Scope *scope, Expr e);
 Scope scope_over(const Planner *planner, const Definition *definition, const Span *variables);
+// To hold `other` too. A box that is NULL is empty.
 void widen_box(Arena *arena, Span **box, const Span *other, int rank);
 // Gives a stored Func its sweeps, once its region is known.
 void add_sweeps(Planner *planner, Source *source);
 // The ranges of a sweep's variables when `box` of its Func is computed.
 Span *variables_for(Arena *arena, const Sweep *sweep, const Span *box);
+// Whether it has RVars, and every step of them updates the same element.
+bool accumulates(const Sweep *sweep);
+// Whether every stage has a pure variable in this dimension.
+bool is_pure_in(const Source *source, int d);
+// What the edge reads of its source while its reader's variables range so.
 Span *footprint_of(Arena *arena, const Edge *edge, const Span *variables);
-Source *source_of(const Planner *planner, const Array *array);
 bool moves_with(const Edge *edge, int variable);
 void find_footprints(Planner *planner);
 
@@ -189,8 +199,6 @@ void choose_inlining(Planner *planner);
 int densest_dimension(const Source *source);
 // Marks what a finished plan shows would have been better inlined. Returns whether there is any.
 bool find_regrets(Planner *planner);
-// Whether one pure stage reads it, and at one point for each of its own.
-bool is_read_pointwise(const Source *source);
 
 // rewrites.c
 typedef struct Product {
@@ -199,9 +207,6 @@ typedef struct Product {
 } Product;
 
 Product product_in(const Planner *planner, const Sweep *sweep);
-// Whether it has RVars, and every step of them updates the same element.
-bool accumulates(const Sweep *sweep);
-double volume_along(const Sweep *sweep, unsigned variables);
 void wrap_source(Planner *planner, const Source *source, Role role, bool is_twice);
 void consider_rewrites(Planner *planner, Source *source);
 

@@ -24,7 +24,7 @@ Builder builder_new(Planner *planner, Arena *arena, Sweep *sweep, const Span *va
     return self;
 }
 
-double trips_left(const Builder *self, int v) {
+static double trips_left(const Builder *self, int v) {
     return ceil(extent_of(self->variables[v]) / self->covered[v] - 1e-6);
 }
 

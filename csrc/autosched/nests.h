@@ -40,7 +40,6 @@ typedef struct Builder {
 } Builder;
 
 Builder builder_new(Planner *planner, Arena *arena, Sweep *sweep, const Span *variables);
-double trips_left(const Builder *self, int v);
 // Puts a loop around the others, unless `count` is 1. A count of 0 covers all that is left.
 void add_loop(Builder *self, int v, int count, LoopKind kind);
 void add_channels(Builder *self);

@@ -27,10 +27,6 @@ typedef struct Offer {
     bool slides;
 } Offer;
 
-static double bytes_in(const Source *source, const Span *box) {
-    return volume_of(box, source->rank) * source->bytes;
-}
-
 static double computing_cost(Arena *arena, const Source *source, const Span *box) {
     double cost = 0;
     FOR_EACH (sweep, source->sweeps)
@@ -310,6 +306,22 @@ static void try_tilings(Search *search, Others others) {
     }
 }
 
+// Twice and half the best height, and then likewise the width.
+static void try_neighbours(Search *search) {
+    Tiling near = search->best;
+    const int heights[] = {2 * near.height, near.height / 2};
+    const int widths[] = {2 * near.width, near.width / 2};
+    for (int i = 0; i < COUNT_OF(heights); i++) {
+        near.height = heights[i];
+        if (near.height > 0) try_tiling(search, near);
+    }
+    near = search->best;
+    for (int i = 0; i < COUNT_OF(widths) && !search->head->is_product; i++) {
+        near.width = widths[i];
+        if (near.width > 0) try_tiling(search, near);
+    }
+}
+
 static Tiling choose_tiling(Planner *planner, Arena *arena, Sweep *head) {
     Search search = {planner, head, arena, {0}, INFINITY};
     try_tilings(&search, OUTSIDE_TILE);
@@ -317,14 +329,7 @@ static Tiling choose_tiling(Planner *planner, Arena *arena, Sweep *head) {
         try_tilings(&search, INSIDE_ROW);
         try_tilings(&search, INSIDE_TILE);
     }
-    Tiling coarse = search.best;
-    for (int i = 0; i < 4; i++) {
-        Tiling near = i < 2 ? coarse : search.best;
-        int *size = i < 2 ? &near.height : &near.width;
-        if (i >= 2) near.width = head->is_product ? 0 : coarse.width;
-        *size = i % 2 ? *size / 2 : *size * 2;
-        if (*size > 0) try_tiling(&search, near);
-    }
+    try_neighbours(&search);
     Tiling serial = search.best;
     serial.is_parallel = false;
     try_tiling(&search, serial);

@@ -2,8 +2,7 @@
 //
 //   A reduction with too few results to share among threads    rfactor, by strips
 //   A reduction along the dense dimension of its input         rfactor, by lanes
-//   A matrix-like product                                      copies of its panels, and of its
-//   sums
+//   A matrix-like product                                      copies of its panels and sums
 //
 // inlining.c asks for the wrappers that transpose.
 #include <stdlib.h>
@@ -30,13 +29,6 @@ void wrap_source(Planner *planner, const Source *source, Role role, bool is_twic
     PUSH(planner->arena, planner->plan.rewrites, rewrite);
 }
 
-double volume_along(const Sweep *sweep, unsigned variables) {
-    double volume = 1;
-    for (int v = 0; v < sweep->count; v++)
-        if (has_bit(variables, v)) volume *= extent_of(sweep->whole[v]);
-    return volume;
-}
-
 // An array, and the variables on which some read of it depends.
 typedef struct Operand {
     const Array *array;
@@ -58,15 +50,6 @@ static OperandList operands_of(const Planner *planner, const Sweep *sweep) {
         if (is_new) PUSH(planner->arena, operands, operand);
     }
     return operands;
-}
-
-bool accumulates(const Sweep *sweep) {
-    for (int d = 0; d < sweep->source->rank; d++)
-        for (int v = 0; v < sweep->count; v++)
-            if (has_bit(sweep->bound, v) && depends_on(sweep->definition->coordinates.items[d],
-                                                       sweep->definition->variables.items[v]))
-                return false;
-    return sweep->bound != 0;
 }
 
 // One operand is the same for all of a block's rows, and another for all of its lanes.
