@@ -36,9 +36,11 @@ static bool take_buffer(PyObject *value, const struct halide_filter_argument_t *
         return PyErr_Format(
             PyExc_ValueError, "%s needs %d dimensions of its own %d-bit type, not %d of '%s'.",
             wanted->name, wanted->dimensions, wanted->type.bits, view->ndim, view->format);
+    Py_ssize_t dense = view->itemsize; // The arrays of ctypes give no strides, even when asked.
     for (int d = 0; d < view->ndim; d++) {
         Py_ssize_t extent = view->shape[view->ndim - 1 - d];
-        Py_ssize_t bytes = view->strides[view->ndim - 1 - d];
+        Py_ssize_t bytes = view->strides ? view->strides[view->ndim - 1 - d] : dense;
+        dense *= extent;
         held->dimensions[d].extent = (int32_t)extent;
         held->dimensions[d].stride = (int32_t)(bytes / view->itemsize);
         if (extent > INT32_MAX || held->dimensions[d].stride * view->itemsize != bytes)

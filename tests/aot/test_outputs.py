@@ -1,5 +1,6 @@
 """Each kind of file, built into a program or a library and run."""
 
+import ctypes
 import importlib.util
 import os
 import platform
@@ -152,6 +153,9 @@ def test_a_python_extension_takes_arrays(tmp_path):
     pixels, result = noise(39, 23).T, np.zeros((21, 37), np.float32)
     assert smooth(pixels, result=result, gain=1.5) is None
     np.testing.assert_array_equal(result, blurred(pixels, 1.5))
+    without_strides = (ctypes.c_float * 37 * 21)()
+    smooth(np.ctypeslib.as_ctypes(pixels.copy()), 2, without_strides)
+    np.testing.assert_array_equal(without_strides, blurred(pixels, 2))
     with pytest.raises(RuntimeError, match=r"-10.*must be at most 4"):
         smooth(pixels, 5, result)
     with pytest.raises(ValueError, match="image needs 2 dimensions"):
