@@ -33,6 +33,15 @@ static long cell_number(PyObject *frame, PyObject *filename) {
     return number;
 }
 
+// A long name is cut between characters, so that the place is UTF-8 and keeps its line.
+static void describe_line(const char *path, int line, char *place, size_t capacity) {
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    size_t length = strnlen(name, capacity - sizeof ":-2147483648");
+    while (((unsigned char)name[length] & 0xC0) == 0x80)
+        length--;
+    (void)snprintf(place, capacity, "%.*s:%d", (int)length, name, line);
+}
+
 static void describe_frame(PyFrameObject *frame, char *place, size_t capacity) {
     PyObject *code = (PyObject *)PyFrame_GetCode(frame);
     PyObject *filename = PyObject_GetAttrString(code, "co_filename");
@@ -42,9 +51,7 @@ static void describe_frame(PyFrameObject *frame, char *place, size_t capacity) {
         (void)snprintf(place, capacity, "cell In[%ld], line %d", cell,
                        PyFrame_GetLineNumber(frame));
     } else if (bytes) {
-        const char *path = PyBytes_AsString(bytes), *slash = strrchr(path, '/');
-        (void)snprintf(place, capacity, "%s:%d", slash ? slash + 1 : path,
-                       PyFrame_GetLineNumber(frame));
+        describe_line(PyBytes_AsString(bytes), PyFrame_GetLineNumber(frame), place, capacity);
     }
     Py_XDECREF(bytes);
     Py_XDECREF(filename);

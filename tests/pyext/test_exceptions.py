@@ -64,6 +64,17 @@ def test_any_file_name_will_do(filename):
         exec(compile("hl.Func().type()", filename, "exec"), {"hl": hl})
 
 
+@pytest.mark.parametrize("filename", ["é" * 300, "a" + "é" * 300], ids=["even", "odd"])
+def test_a_long_file_name_is_cut_between_characters_and_keeps_its_line(filename):
+    made = {"hl": hl}
+    exec(compile("\n\nimage = hl.ImageParam(hl.Int(32), 1)", filename, "exec"), made)
+    image = made["image"]
+    kernel = hl.jit(hl.lambda_func(x, image[x] + 1), [image])
+    assert kernel(np.arange(3, dtype=np.int32)).tolist() == [1, 2, 3]
+    with pytest.raises(hl.BoundsError, match="éé:3"):
+        image.set(np.zeros(3))
+
+
 @pytest.mark.parametrize("name", ["é" * 5000, "a" + "é" * 5000], ids=["even", "odd"])
 def test_a_message_may_be_cut_inside_a_character(name):
     with pytest.raises(hl.HalideError, match="ééé"):
