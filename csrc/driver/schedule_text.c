@@ -112,7 +112,10 @@ static const char *loop_of(Writer *writer, const Func *func, const char *name) {
 }
 
 static void write_type(Type type, Text *text) {
-    const char *kind = is_float(type) ? "Float" : is_signed(type) ? "Int" : "UInt";
+    const char *kind = type.code == TYPE_BFLOAT ? "BFloat"
+                       : is_float(type)         ? "Float"
+                       : is_signed(type)        ? "Int"
+                                                : "UInt";
     text_print(text, "hl.%s(%d), ", kind, type.bits);
 }
 

@@ -179,6 +179,13 @@ def blur(names):
     return rows, total, soft, r, image, width
 
 
+def test_the_schedule_tells_bfloat16_from_float16():
+    gain = hl.Param(hl.Float(32), "gain", 1.0)
+    f = hl.lambda_func(x, x)
+    f.specialize(hl.cast(hl.BFloat(16), gain) > 2).vectorize(x, 4)
+    assert "hl.cast(hl.BFloat(16), gain)" in hl.jit(f, [gain]).source("schedule")
+
+
 @pytest.mark.parametrize("names", [("rows", "total", "soft"), ("class", 'a"\nb', "x")])
 def test_the_schedule_is_python_that_applies_it(names):
     rows, total, soft, r, image, width = blur(names)
