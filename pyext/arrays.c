@@ -1,5 +1,4 @@
-// Reading an ndarray's type and strides where they lie, and making new arrays that are well
-// aligned.
+// Reading an ndarray's type and strides in place, and making new arrays that are well aligned.
 #include "arrays.h"
 
 #include "runtime/run.h"

@@ -1,5 +1,4 @@
-// A group grows from its head towards producers, so all of a Func's readers are placed before it
-// is.
+// A group grows from its head towards producers, so a Func is placed after all of its readers.
 #include "autosched/groups.h"
 
 #include "arith/build.h"

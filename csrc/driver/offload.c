@@ -1,5 +1,4 @@
-// A variant's life on a device: the calls that launch it, its program for each device, and its
-// runs.
+// A variant on a device: the calls that launch it, its program for each device, and its runs.
 #include "driver/offload.h"
 
 #include <stdlib.h>
