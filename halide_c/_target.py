@@ -26,6 +26,14 @@ _DEVICE_FEATURES = {
     "Hexagon": TargetFeature.HVX,
 }
 _GPU_FEATURES = [each for each in _DEVICE_FEATURES.values() if each is not TargetFeature.HVX]
+# What a device needs for float64, where it needs anything. No target has FeatureEnd.
+_FLOAT64_FEATURES = {
+    TargetFeature.OpenCL: TargetFeature.CLDoubles,
+    TargetFeature.Vulkan: TargetFeature.VulkanFloat64,
+    TargetFeature.Metal: TargetFeature.FeatureEnd,
+    TargetFeature.D3D12Compute: TargetFeature.FeatureEnd,
+    TargetFeature.WebGPU: TargetFeature.FeatureEnd,
+}
 
 
 def _bit(feature: TargetFeature) -> int:
@@ -182,13 +190,16 @@ class Target:
         )
 
     def supports_type(self, type: Type, device: DeviceAPI | None = None) -> bool:
-        """Whether values of the type can be computed on it, or on one of its devices."""
+        """Whether Halide allows the type on it, or on one device. We ask the device itself."""
         if not (type.is_float() and type.bits() == 64):
             return True
-        has = self.has_feature if device is None else target_feature_for_device_api(device).__eq__
-        if has(TargetFeature.Metal):
-            return False
-        return not has(TargetFeature.OpenCL) or self.has_feature(TargetFeature.CLDoubles)
+        if device is None or device is DeviceAPI.Default_GPU:
+            devices = list(filter(self.has_feature, _FLOAT64_FEATURES))
+        else:
+            devices = [target_feature_for_device_api(device)]
+        return self.features_all_of(
+            _FLOAT64_FEATURES[each] for each in devices if each in _FLOAT64_FEATURES
+        )
 
 
 def _from_numbers(numbers: _Numbers) -> Target:

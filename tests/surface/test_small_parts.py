@@ -1,8 +1,9 @@
-"""Expressions about the target and the caller, and text as an Expr."""
+"""Questions and expressions about the target and the caller, and text as an Expr."""
 
 import ctypes
 import pickle
 
+import halide
 import numpy as np
 import pytest
 from aot.linking import linked
@@ -62,3 +63,16 @@ def test_text_is_an_expr_only_for_messages(capsys):
     ):
         with pytest.raises(hl.HalideError):
             misuse()
+
+
+@pytest.mark.parametrize(
+    "features",
+    ["opencl", "opencl-cl_doubles", "cuda", "metal", "vulkan", "vulkan-vk_float64", "webgpu"],
+)
+def test_float64_is_supported_where_halide_says(features):
+    def verdicts(package):
+        target = package.Target(f"host-{features}")
+        devices = [(), *((getattr(package.DeviceAPI, name),) for name in hl.DeviceAPI.__members__)]
+        return [target.supports_type(package.Float(64), *device) for device in devices]
+
+    assert verdicts(hl) == verdicts(halide)
