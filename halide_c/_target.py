@@ -178,8 +178,9 @@ class Target:
         return _native._target_vector_lanes(self._numbers(), type)
 
     def supported(self) -> bool:
-        """Whether code can be generated for it."""
-        return _native._target_is_supported(self._numbers()) and host_supports_target_device(self)
+        """Whether code can be generated for it, even if this machine could not run that."""
+        is_ours = _devices_of(self) <= {TargetFeature.OpenCL}
+        return is_ours and _native._target_is_supported(self._numbers())
 
     def supports_device_api(self, device: DeviceAPI) -> bool:
         """Whether it has the feature that a loop on that device needs."""
@@ -200,6 +201,10 @@ class Target:
         return self.features_all_of(
             _FLOAT64_FEATURES[each] for each in devices if each in _FLOAT64_FEATURES
         )
+
+
+def _devices_of(target: Target) -> set[TargetFeature]:
+    return set(filter(target.has_feature, _DEVICE_FEATURES.values()))
 
 
 def _from_numbers(numbers: _Numbers) -> Target:
@@ -232,5 +237,5 @@ def host_supports_target_device(target: Target) -> bool:
     """Whether the target can run here as far as devices go: it names none, or OpenCL has one."""
     from halide_c._devices import has_device
 
-    named = [feature for feature in _DEVICE_FEATURES.values() if target.has_feature(feature)]
-    return not named or (named == [TargetFeature.OpenCL] and has_device())
+    named = _devices_of(target)
+    return not named or (named == {TargetFeature.OpenCL} and has_device())

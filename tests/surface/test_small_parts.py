@@ -76,3 +76,12 @@ def test_float64_is_supported_where_halide_says(features):
         return [target.supports_type(package.Float(64), *device) for device in devices]
 
     assert verdicts(hl) == verdicts(halide)
+
+
+def test_a_machine_with_no_device_compiles_for_one(monkeypatch, tmp_path):
+    monkeypatch.setattr("halide_c._devices.has_device", lambda: False)
+    target, f = hl.Target("host-opencl"), hl.lambda_func(x, 2 * x)
+    assert (target.supported(), hl.host_supports_target_device(target)) == (True, False)
+    assert not hl.Target("host-cuda").supported()
+    f.gpu_tile(x, hl.Var(), 8).compile_to_object(tmp_path / "f.o", [], "f", target)
+    assert b"kernel void" in (tmp_path / "f.o").read_bytes()
