@@ -411,7 +411,8 @@ class Buffer(Residence):
 
     def all_equal(self, value: float) -> bool:
         """Whether every element has this value."""
-        return bool((self._readable() == np.array(self._element(value), self._outline.dtype)).all())
+        wanted = np.array(self._element(value), self._outline.dtype)
+        return bool((_bfloat.widened(self._readable()) == _bfloat.widened(wanted)).all())
 
     def for_each_element(self, f: Callable[[list[int]], object]) -> None:
         """Calls `f` with the coordinates of each element, the first changing fastest."""

@@ -16,7 +16,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _native
-from ._arrays import as_array
+from ._arrays import as_array, dtype_of
+from ._bfloat import widened
 from ._buffer import Buffer
 from ._graph import name_shortener, nodes_of, where_computed
 from ._graph_drawing import ACCENT, Box, draw_graph
@@ -73,7 +74,7 @@ def buffer_html(buffer: Buffer, title: str = "") -> str:
     origin = f" from {list(buffer._mins)}" if any(buffer._mins) else ""
     words = f"{title}{': ' if title else ''}{buffer.type()}, {extents}{origin}"
     if view.size <= 1:
-        return caption(f"{words}, holding {view.item()}" if view.size else words)
+        return caption(f"{words}, holding {widened(view).item()}" if view.size else words)
     picture = picture_of(view)
     width = picture.width_on_page()
     style = "max-width:100%;"
@@ -144,7 +145,10 @@ def _range_text(least: float | None, greatest: float | None, slot: Slot) -> str:
 
 
 def _number(slot: Slot, value: Any) -> str:
-    return str(np.dtype(str(slot.type)).type(value) if isinstance(value, float) else value)
+    """With no more digits than its type needs."""
+    if not isinstance(value, float):
+        return str(value)
+    return str(np.float32(value) if slot.type.is_bfloat() else dtype_of(slot.type).type(value))
 
 
 def signature_of(kernel: Kernel) -> Signature | None:

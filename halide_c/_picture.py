@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ._arrays import Array
+from ._bfloat import widened
 
 _LONGEST_SIDE = 1024  # A larger image is shown at every nth point.
 _SHORTEST_SIDE = 256
@@ -103,4 +104,4 @@ def picture_of(view: Array) -> Picture:
         return Picture(np.zeros((1, 1, 4), np.uint8), ["empty"])
     notes: list[str] = []
     with np.errstate(invalid="ignore"):  # A signalling NaN is only another pixel.
-        return Picture(_levels(_plane(view, notes), notes), notes)
+        return Picture(_levels(widened(_plane(view, notes)), notes), notes)

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from . import _native
+from ._bfloat import widened
 from ._buffer import Buffer
 from ._native import HalideError
 from ._running import Slot, array_of, new_buffer, shapes_of
@@ -52,6 +53,7 @@ def _elapsed(kernel: Kernel, arguments: Sequence[Any]) -> float:
 
 def _agree(actual: Any, expected: Any, is_exact: bool) -> bool:
     """Under fast_math, schedules round differently, by little beside the largest value."""
+    actual, expected = widened(actual), widened(expected)
     if is_exact or expected.dtype.kind == "b" or expected.size == 0:
         return bool(np.array_equal(actual, expected, equal_nan=expected.dtype.kind == "f"))
     scale = np.abs(expected[np.isfinite(expected)], dtype=np.float64).max(initial=0)
@@ -86,7 +88,7 @@ class _Search:
     def is_right(self, candidate: Kernel) -> bool:
         # So that the last candidate's answer cannot pass for this one's.
         for result, expected in zip(self.results(), self.expected, strict=True):
-            np.copyto(result, expected == 0, casting="unsafe")
+            np.copyto(result, widened(expected) == 0, casting="unsafe")
         try:
             candidate._executable.run(self.checked)
         except (HalideError, MemoryError):

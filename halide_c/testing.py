@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from . import _bfloat
 from ._arrays import Array, dtype_of, inverse
 from ._kernel import Kernel
 from ._running import Slot, shapes_of
@@ -28,13 +29,17 @@ _SIZES = ((1, 1), (2, 3), (1, 17), (7, 1), (16, 8), (33, 9), (67, 35))
 _CHANNELS = 3  # The extent of each dimension that a size leaves out.
 
 
+def _is_float(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind == "f" or dtype == _bfloat.DTYPE
+
+
 def _ranks(array: Array) -> Array:
     """Numbers that are in the elements' order, and one apart where the elements are neighbours."""
     if array.dtype.kind in "bu":
         return array.astype(np.uint64)
     sign = np.uint64(1 << 63)
     whole = array.astype(array.dtype.newbyteorder("=")).view(f"i{array.itemsize}")
-    if array.dtype.kind == "f":
+    if _is_float(array.dtype):
         whole = np.where(whole < 0, whole ^ np.iinfo(whole.dtype).max, whole)
     return whole.astype(np.int64).view(np.uint64) ^ sign
 
@@ -43,7 +48,7 @@ def _errors(actual: Array, expected: Array) -> Array:
     """How many ulps apart each pair is. A NaN is 0 from another, and infinity from a number."""
     a, b = _ranks(actual), _ranks(expected)
     errors = (np.maximum(a, b) - np.minimum(a, b)).astype(np.float64)
-    is_nan, wants_nan = np.isnan(actual), np.isnan(expected)
+    is_nan, wants_nan = np.isnan(_bfloat.widened(actual)), np.isnan(_bfloat.widened(expected))
     return np.where(is_nan | wants_nan, np.where(is_nan == wants_nan, 0, np.inf), errors)
 
 
@@ -56,7 +61,8 @@ def assert_same(actual: ArrayLike, expected: ArrayLike, *, ulps: int = 0) -> Non
     """
     __tracebackhide__ = True
     got = np.asarray(actual)
-    wanted = np.asarray(expected, got.dtype if isinstance(expected, list | int | float) else None)
+    is_plain = isinstance(expected, list | int | float)
+    wanted = _bfloat.array_from(expected, got.dtype) if is_plain else np.asarray(expected)
     if (got.dtype.name, got.shape) != (wanted.dtype.name, wanted.shape):
         raise AssertionError(
             f"Got {got.dtype.name} of shape {got.shape}, but expected {wanted.dtype.name} of shape "
@@ -69,9 +75,10 @@ def assert_same(actual: ArrayLike, expected: ArrayLike, *, ulps: int = 0) -> Non
 
     def describe(position: Any) -> str:
         index = tuple(map(int, np.unravel_index(position, got.shape)))
-        return f"{list(index)}: got {got[index]!s}, expected {wanted[index]!s}"
+        ours, theirs = (_bfloat.widened(each)[index] for each in (got, wanted))
+        return f"{list(index)}: got {ours!s}, expected {theirs!s}"
 
-    unit = " ulps" if got.dtype.kind == "f" else ""
+    unit = " ulps" if _is_float(got.dtype) else ""
     raise AssertionError(
         f"{wrong.size} of {got.size} elements differ{f' by more than {ulps}{unit}' if ulps else ''}"
         f".\nThe first is at {describe(wrong[0])}.\n"
@@ -80,8 +87,8 @@ def assert_same(actual: ArrayLike, expected: ArrayLike, *, ulps: int = 0) -> Non
 
 
 def _random(rng: np.random.Generator, dtype: np.dtype[Any], shape: Sequence[int]) -> Array:
-    if dtype.kind == "f":
-        return np.asarray(rng.random(shape), dtype)
+    if _is_float(dtype):
+        return _bfloat.array_from(rng.random(shape), dtype)
     low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     return np.asarray(rng.integers(low, high, shape, dtype, endpoint=True))
 
@@ -89,6 +96,8 @@ def _random(rng: np.random.Generator, dtype: np.dtype[Any], shape: Sequence[int]
 def _special_values(dtype: np.dtype[Any]) -> Array:
     if dtype.kind == "b":
         return np.array([False, True])
+    if dtype == _bfloat.DTYPE:  # The top half of each of float32's.
+        return (_special_values(np.dtype("f4")).view("u4") >> 16).astype("u2").view(dtype)
     if dtype.kind != "f":
         low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
         return np.array([low, low + 1, max(low, -1), 0, 1, high - 1, high], dtype)

@@ -13,6 +13,7 @@ import numpy as np
 
 from .. import _native
 from .._arrays import dtype_of
+from .._bfloat import array_from
 from .._buffer import Buffer
 from .._callable import ArgumentKind
 from .._native import HalideError
@@ -129,7 +130,7 @@ def _parameter(glue: Glue, function: Function, index: int) -> Sequence[Word]:
 def _number(glue: Glue, element: Type, value: float | None) -> Word:
     if value is None or element.is_handle():
         return 0
-    return glue.table([int.from_bytes(np.array(value, dtype_of(element)).tobytes(), "little")])
+    return glue.table([int.from_bytes(array_from(value, dtype_of(element)).tobytes(), "little")])
 
 
 def _argument(glue: Glue, argument: Argument, name: str) -> Sequence[Word]:
