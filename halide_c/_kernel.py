@@ -17,7 +17,7 @@ from ._param import ImageParam, Param
 from ._param_map import as_param_map
 from ._pipeline import Pipeline, TargetLike
 from ._running import Slot, as_image, new_buffer, run_into_new, shape_of, shapes_of
-from ._staging import checked_images
+from ._staging import checked_images, repeatable
 from ._target import Target, get_jit_target_from_environment
 from ._target_enums import TargetFeature
 
@@ -235,6 +235,7 @@ class Kernel(_native.Caller):
         profiles: list[Profile] = []
 
         def measure(arguments: list[Any]) -> None:
+            arguments = repeatable(self._slots, arguments)
             pinned = self._pinned(shapes_of(self._slots, arguments))
             profiled = pinned._retargeted(str(target.with_feature(TargetFeature.Profile)))
             profiles.append(profile_runs(profiled._executable, arguments))
@@ -257,10 +258,12 @@ class Kernel(_native.Caller):
         if not seconds > 0:
             raise ValueError(f"seconds must be positive, not {seconds!r}.")
         kernels: list[Kernel] = []
-        self._apply(
-            lambda arguments: kernels.append(tuned(self, arguments, float(seconds), progress)),
-            self._bind(*values, **keywords),
-        )
+
+        def search(arguments: list[Any]) -> None:
+            arguments = repeatable(self._slots, arguments)
+            kernels.append(tuned(self, arguments, float(seconds), progress))
+
+        self._apply(search, self._bind(*values, **keywords))
         return kernels[-1]
 
     def source(self, kind: SourceKind, /, *values: Any, **keywords: Any) -> str:

@@ -117,6 +117,24 @@ def _stand_in(slot: Slot, image: Buffer) -> Buffer:
     return Buffer._of(copy, image._mins, image._axes)
 
 
+def _outline_of(value: Any) -> Array | None:
+    """Where an image is in memory. Asking does not fetch it from a device."""
+    if isinstance(value, Buffer):
+        return value._outline if value.defined() else None
+    return value if isinstance(value, np.ndarray) else None
+
+
+def repeatable(slots: Sequence[Slot], values: Sequence[Any]) -> list[Any]:
+    """The values, with a copy of each input that a run would overwrite."""
+    views = {i: view for i, value in enumerate(values) if (view := _outline_of(value)) is not None}
+    outputs = [view for i, view in views.items() if slots[i].is_output]
+    result = list(values)
+    for i, view in views.items():
+        if not slots[i].is_output and any(_overlap(view, output) for output in outputs):
+            result[i] = _stand_in(slots[i], checked_images(slots, values)[i])
+    return result
+
+
 def run_staged(executable: Executable, values: list[Any]) -> None:
     """Runs it as if each image were a separate, ordinary array."""
     if any(map(is_query, values)):

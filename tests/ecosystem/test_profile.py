@@ -87,3 +87,12 @@ def test_a_failed_run_raises_and_the_reference_target_has_no_profile():
         hl.jit(soft, [image]).profile(GREY.astype(np.float64))
     with pytest.raises(hl.HalideError, match="no profile"):
         hl.jit(soft, [image], target="host-reference").profile(GREY)
+
+
+def test_measuring_a_call_in_place_leaves_the_result_of_one_call():
+    image, _, soft = blur()
+    kernel, profiled, tuned = hl.jit(soft, [image]), GREY.copy(), GREY.copy()
+    kernel.profile(profiled, out=profiled)
+    kernel.tune(tuned, out=tuned, seconds=0.01)
+    assert_same(profiled, GREY * 4)
+    assert_same(tuned, GREY * 4)
