@@ -100,6 +100,12 @@ def address_of(array: Array) -> int:
     return int(array.__array_interface__["data"][0])
 
 
+def span_in_bytes(array: Array) -> int:
+    """The memory from its lowest element to its highest, gaps included."""
+    steps = zip(array.shape, array.strides, strict=True)
+    return array.itemsize + sum((n - 1) * abs(step) for n, step in steps) if array.size else 0
+
+
 def checked_sizes(sizes: Sequence[int]) -> Axes:
     """The extents that a user gave, as integers."""
     extents = tuple(map(index, sizes))

@@ -25,6 +25,7 @@ from ._arrays import (
     inverse,
     is_array_like,
     reversal,
+    span_in_bytes,
     type_of,
 )
 from ._native import BoundsError
@@ -335,9 +336,7 @@ class Buffer(Residence):
 
     def size_in_bytes(self) -> int:
         """The memory from its lowest element to its highest, gaps included."""
-        view = self._outline
-        steps = zip(view.shape, view.strides, strict=True)
-        return view.itemsize + sum((n - 1) * abs(step) for n, step in steps) if view.size else 0
+        return span_in_bytes(self._outline)
 
     def _leading(self, values: Sequence[Any]) -> tuple[Any, ...]:
         """Values for its first few dimensions."""

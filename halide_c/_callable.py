@@ -11,7 +11,7 @@ from ._enums import Choice
 from ._native import Executable, HalideError
 from ._param import OutputImageParam, Param
 from ._running import Slot
-from ._support import in_order, listed
+from ._support import in_order, listed, plain_name
 from ._target_queries import user_contexts_in
 from ._type import Handle, Type
 
@@ -104,7 +104,7 @@ def slots_by_name(slots: Sequence[Slot], positions: Iterable[int]) -> dict[str, 
     plain: dict[str, int] = {}
     for position in set(positions):
         name = slots[position].name
-        for names, key in ((exact, name), (plain, name.partition("$")[0])):
+        for names, key in ((exact, name), (plain, plain_name(name))):
             names[key] = -1 if key in names else position
     return plain | exact
 

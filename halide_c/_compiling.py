@@ -6,17 +6,17 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
+from ._callable import Argument, executable_taking
 from ._enums import StmtOutputFormat
-from ._module import FilePath, LinkageType, Module, OutputFileType, target_or_default, write_file
+from ._module import FilePath, LinkageType, Module, OutputFileType, write_file
 from ._support import listed
-from ._target import Target
+from ._target import Target, TargetLike, target_or_default
 
 if TYPE_CHECKING:
     from ._aot.function import Function
     from ._buffer import Buffer
-    from ._callable import Argument
     from ._param import ImageParam, Param
-    from ._pipeline import Pipeline, TargetLike
+    from ._pipeline import Pipeline
 
 Inputs: TypeAlias = "Sequence[Param | ImageParam | Buffer | Argument]"
 
@@ -192,7 +192,6 @@ class Compilable:
         is_conceptual: bool,
     ) -> None:
         from ._aot.outputs import page, statement
-        from ._callable import executable_taking
 
         if not isinstance(fmt, StmtOutputFormat):
             raise TypeError(f"fmt must be a member of hl.StmtOutputFormat, not {fmt!r}.")

@@ -21,7 +21,7 @@ from ._bfloat import widened
 from ._buffer import Buffer
 from ._graph import name_shortener, nodes_of, where_computed
 from ._graph_drawing import ACCENT, Box, draw_graph
-from ._kernel import Kernel, _resolve_target
+from ._kernel import Kernel
 from ._picture import picture_of
 from ._running import Slot
 
@@ -203,7 +203,7 @@ def kernel_html(kernel: Kernel) -> str:
         [f"\N{RIGHTWARDS ARROW} {s.name}", _type_text(s), "", ""] for s in slots[len(defaults) :]
     ]
     kinds = {"Loop nest": "loop nest", "Lowered code": "stmt"}
-    is_gpu = _resolve_target(kernel._settings.target, False).has_gpu_feature()
+    is_gpu = kernel._settings.resolved_target().has_gpu_feature()
     kinds |= {"OpenCL": "opencl"} if is_gpu else {"Assembly": "asm"}
     listings = {title: _listing(kernel, kind) for title, kind in kinds.items()}
     folded = (

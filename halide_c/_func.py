@@ -19,7 +19,8 @@ from ._variables import LoopVar, RVar, Var
 if TYPE_CHECKING:
     from ._callable import Argument, Callable
     from ._param import ImageLike, ImageParam, OutputImageParam, Param
-    from ._pipeline import Destination, Pipeline, TargetLike
+    from ._pipeline import Destination, Pipeline
+    from ._target import TargetLike
 
 __all__ = ["Func", "funcs", "lambda_func"]
 

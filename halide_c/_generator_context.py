@@ -6,9 +6,8 @@ from contextvars import ContextVar
 from typing import Self
 
 from ._autoscheduler import AutoschedulerParams
-from ._module import target_or_default
 from ._native import HalideError
-from ._target import Target
+from ._target import Target, target_or_default
 
 __all__ = ["GeneratorContext", "active_generator_context"]
 

@@ -15,10 +15,10 @@ from ._func import Func
 from ._native import BoundsError, Executable, HalideError
 from ._param import ImageParam, Param
 from ._param_map import as_param_map
-from ._pipeline import Pipeline, TargetLike
+from ._pipeline import Pipeline
 from ._running import Slot, as_image, new_buffer, run_into_new, shape_of, shapes_of
 from ._staging import checked_images, repeatable
-from ._target import Target, get_jit_target_from_environment
+from ._target import Target, TargetLike, jit_target
 from ._target_enums import TargetFeature
 
 if TYPE_CHECKING:
@@ -40,10 +40,8 @@ class _Settings(NamedTuple):
     layouts: tuple[Axes | None, ...]  # For each input; and for each output that `jit` gave one.
     knobs: tuple[int, ...] | None = None  # The automatic scheduler's, if that is used.
 
-
-def _resolve_target(name: str | None, fast_math: bool) -> Target:
-    target = get_jit_target_from_environment() if name is None else Target(name)
-    return target.with_feature(TargetFeature.FastMath) if fast_math else target
+    def resolved_target(self) -> Target:
+        return jit_target(self.target, self.fast_math)
 
 
 class _CallSignature:
@@ -186,10 +184,8 @@ class Kernel(_native.Caller):
             raise TypeError(
                 f"{self!r} has {len(self._models)} results, but out has {len(results)}."
             )
-        asked, results = (
-            self._shapes(shape),
-            list(map(as_image, self._slots[len(inputs) :], results)),
-        )
+        asked = self._shapes(shape)
+        results = list(map(as_image, self._slots[len(inputs) :], results))
         for i, axes in enumerate(self._result_axes(inputs)):
             if asked[i] is not None and np.shape(results[i]) != asked[i]:
                 raise BoundsError(f"shape is {asked[i]}, but out has {np.shape(results[i])}.")
@@ -229,7 +225,7 @@ class Kernel(_native.Caller):
         """
         from ._profile import profile_runs
 
-        target = _resolve_target(self._settings.target, self._settings.fast_math)
+        target = self._settings.resolved_target()
         if target.has_feature(TargetFeature.Reference):
             raise HalideError("The reference target ignores the schedule, so it has no profile.")
         profiles: list[Profile] = []
@@ -298,10 +294,6 @@ class Kernel(_native.Caller):
     def _with_knobs(self, knobs: tuple[int, ...] | None) -> Kernel:
         return _decode(self._executable.encoding, self._settings._replace(knobs=knobs))
 
-    def _is_fast_math(self) -> bool:
-        target = _resolve_target(self._settings.target, self._settings.fast_math)
-        return target.has_feature(TargetFeature.FastMath)
-
     def _retargeted(self, target: str) -> Kernel:
         """The same definitions and schedule, for another target, which says if floats are exact."""
         settings = self._settings._replace(target=target, fast_math=False)
@@ -354,7 +346,7 @@ def _bounded_region(
 def _decode(
     encoding: bytes, settings: _Settings, cautions: int = 0, last_pass: str | None = None
 ) -> Kernel:
-    target = _resolve_target(settings.target, settings.fast_math)
+    target = settings.resolved_target()
     return Kernel(_native.decode_executable(encoding, target, cautions, last_pass), settings)
 
 
@@ -407,7 +399,7 @@ def jit(
     """
     if isinstance(target, Target):
         target = None if target == Target() else target.to_string()
-    resolved = _resolve_target(target, fast_math)
+    resolved = jit_target(target, fast_math)
     pipeline = outputs if isinstance(outputs, Pipeline) else Pipeline(outputs)
     if inputs is None:
         executable, positions = pipeline._new_executable(None, resolved), tuple[int, ...]()

@@ -6,15 +6,17 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
+import numpy as np
+
+from ._buffer import Buffer
 from ._enums import Choice
 from ._native import HalideError
 from ._support import listed
-from ._target import Target, get_target_from_environment
+from ._target import Target, target_or_default
 
 if TYPE_CHECKING:
     from ._aot.function import Function
     from ._aot.outputs import Library
-    from ._buffer import Buffer
 
 __all__ = [
     "LinkageType",
@@ -81,14 +83,6 @@ def write_file(path: FilePath, content: bytes | str) -> None:
         raise HalideError(f"Could not write a file: {error}.") from error
 
 
-def target_or_default(target: Target | str | None) -> Target:
-    """A copy of the target, or else HL_TARGET, or else the host."""
-    if not isinstance(target, Target | str | None):
-        raise TypeError(f"A target is an hl.Target or its string, not {target!r}.")
-    is_default = target is None or target == Target()
-    return get_target_from_environment() if is_default else Target(str(target))
-
-
 class Module:
     """Functions for one target: see `Pipeline.compile_to_module` and `link_modules`."""
 
@@ -121,8 +115,6 @@ class Module:
         self, buffer: Buffer | Module | None = None, *, module: Module | None = None
     ) -> None:
         """Adds a Buffer, or a Module whose functions are then compiled with its own."""
-        from ._buffer import Buffer
-
         item = buffer if module is None else module
         if isinstance(item, Module):
             self._submodules.append(item.resolve_submodules())
@@ -165,10 +157,6 @@ class Module:
 
     def compile_to_buffer(self) -> Buffer:
         """The bytes of its object file."""
-        import numpy as np
-
-        from ._buffer import Buffer
-
         return Buffer(np.frombuffer(bytearray(self._library().object()), np.uint8), self._name)
 
     def __repr__(self) -> str:

@@ -13,7 +13,7 @@ from ._kernel import Kernel, jit
 from ._param import ImageParam
 from ._param_map import as_param_map
 from ._running import as_image, shapes_of
-from ._support import import_extra
+from ._support import import_extra, plain_name
 
 __all__ = ["interact", "show"]
 
@@ -73,7 +73,7 @@ def _preview_html(func: Func, size: Any, param_map: Any, values: dict[str, Any])
     kernel = jit(func, target="host", autoschedule=True)
     inputs = _preview_inputs(kernel, param_map, values)
     results = kernel._call_on(inputs, shape=_preview_shape(kernel, inputs, size, None))
-    title = func.name().partition("$")[0]
+    title = plain_name(func.name())
     return "".join(buffer_html(each, title) for each in result_buffers(kernel, inputs, results))
 
 

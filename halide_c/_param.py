@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias, overload
 
 from . import _native
 from ._arrays import as_array, is_array_like
+from ._buffer import Buffer
 from ._enums import MemoryType
 from ._expr import Expr, ExprLike, Index, Operand, Ranges, flatten_ranges
 from ._type import Type
@@ -14,7 +15,6 @@ from ._type import Type
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from ._buffer import Buffer
     from ._func import Func
     from ._parameter import Parameter
 
@@ -265,8 +265,6 @@ class ImageParam(OutputImageParam):
 
     def set(self, image: Buffer | NDArray[Any], /) -> None:
         """Binds a Buffer or an array, without copying it."""
-        from ._buffer import Buffer
-
         if isinstance(image, Buffer):
             _native.set_image(self, image if image.defined() else None)
         else:
@@ -274,8 +272,6 @@ class ImageParam(OutputImageParam):
 
     def get(self) -> Buffer:
         """The Buffer that is bound, or an undefined one."""
-        from ._buffer import Buffer
-
         bound = _native.bound_image(self)
         return Buffer() if bound is None else bound
 

@@ -21,11 +21,10 @@ from ._param_map import ParamMap, as_param_map
 from ._running import Slot, new_buffer, run_into_new, shapes_of
 from ._sampler import SamplerParam
 from ._support import listed
-from ._target import Target
+from ._target import Target, TargetLike
 
 __all__ = ["Pipeline"]
 
-TargetLike: TypeAlias = Target | str | None
 Destination: TypeAlias = "Buffer | Array | Sequence[Buffer | Array]"
 
 

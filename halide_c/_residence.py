@@ -10,7 +10,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Self
 
 from . import _native
-from ._arrays import Array, Axes, address_of
+from ._arrays import Array, Axes, address_of, span_in_bytes
 from ._enums import DeviceAPI
 from ._native import DeviceError, HalideError
 
@@ -36,14 +36,11 @@ class Residence(_native.BufferBase):
     def _add_mirror(self, is_resident: bool) -> Self:
         """Neither side is the newer."""
         view = self._outline
-        steps = [
-            (extent - 1) * stride for extent, stride in zip(view.shape, view.strides, strict=True)
-        ]
-        below = -sum(min(step, 0) for step in steps) if view.size else 0
-        size = view.itemsize + sum(map(abs, steps)) if view.size else 0
-        device = _native.current_device()
+        steps = zip(view.shape, view.strides, strict=True)
+        below = sum((n - 1) * -step for n, step in steps if step < 0) if view.size else 0
+        device, lowest = _native.current_device(), address_of(view) - below
         self._mirror = _native.new_mirror(
-            device, view, address_of(view) - below, size, not is_resident
+            device, view, lowest, span_in_bytes(view), not is_resident
         )
         self._is_resident = is_resident
         return self

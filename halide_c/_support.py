@@ -22,6 +22,11 @@ def import_extra(module: str, extra: str) -> Any:
         ) from error
 
 
+def plain_name(name: str) -> str:
+    """What the user called it, before a suffix such as "$2" made it distinct."""
+    return name.partition("$")[0]
+
+
 def plain_number(value: Any) -> bool | int | float | None:
     """The Python number that a NumPy scalar or the like stands for, if it stands for one."""
     if hasattr(value, "dtype"):

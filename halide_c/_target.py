@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
-from halide_c import _native
-from halide_c._enums import DeviceAPI
-from halide_c._target_enums import TargetArch, TargetFeature, TargetOS, TargetProcessorTune
+from . import _native
+from ._enums import DeviceAPI
+from ._target_enums import TargetArch, TargetFeature, TargetOS, TargetProcessorTune
 
 if TYPE_CHECKING:
-    from halide_c import Type
+    from ._type import Type
 
 # The system, architecture, width and tuning, then the features as two words of bits.
 _Numbers = tuple[int, int, int, int, int, int]
@@ -203,6 +203,9 @@ class Target:
         )
 
 
+TargetLike: TypeAlias = Target | str | None
+
+
 def _devices_of(target: Target) -> set[TargetFeature]:
     return set(filter(target.has_feature, _DEVICE_FEATURES.values()))
 
@@ -228,6 +231,20 @@ def get_jit_target_from_environment() -> Target:
     return _from_numbers(_native._target_from_environment(True))
 
 
+def target_or_default(target: TargetLike) -> Target:
+    """What is compiled for ahead of time: a copy of the target, or else HL_TARGET or the host."""
+    if not isinstance(target, Target | str | None):
+        raise TypeError(f"A target is an hl.Target or its string, not {target!r}.")
+    is_default = target is None or target == Target()
+    return get_target_from_environment() if is_default else Target(str(target))
+
+
+def jit_target(name: str | None, fast_math: bool) -> Target:
+    """What a Kernel runs on in this process: the named target, or HL_JIT_TARGET or the host."""
+    target = get_jit_target_from_environment() if name is None else Target(name)
+    return target.with_feature(TargetFeature.FastMath) if fast_math else target
+
+
 def target_feature_for_device_api(device: DeviceAPI) -> TargetFeature:
     """The feature that enables a device, or `FeatureEnd` if none does."""
     return _DEVICE_FEATURES.get(device.name, TargetFeature.FeatureEnd)
@@ -235,7 +252,7 @@ def target_feature_for_device_api(device: DeviceAPI) -> TargetFeature:
 
 def host_supports_target_device(target: Target) -> bool:
     """Whether the target can run here as far as devices go: it names none, or OpenCL has one."""
-    from halide_c._devices import has_device
+    from ._devices import has_device
 
     named = _devices_of(target)
     return not named or (named == {TargetFeature.OpenCL} and has_device())

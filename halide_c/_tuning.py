@@ -20,6 +20,7 @@ from ._bfloat import widened
 from ._buffer import Buffer
 from ._native import HalideError
 from ._running import Slot, array_of, new_buffer, shapes_of
+from ._target_enums import TargetFeature
 
 if TYPE_CHECKING:
     from ._kernel import Kernel
@@ -93,7 +94,7 @@ class _Search:
             candidate._executable.run(self.checked)
         except (HalideError, MemoryError):
             return False
-        is_exact = not self.original._is_fast_math()
+        is_exact = not self.original._settings.resolved_target().has_feature(TargetFeature.FastMath)
         pairs = zip(self.results(), self.expected, strict=True)
         return all(_agree(result, expected, is_exact) for result, expected in pairs)
 

@@ -14,7 +14,7 @@ from ._picture import picture_of
 from ._profile import duration_text
 from ._running import Slot, as_image
 from ._sampler import AddressingMode, FilteringMode
-from ._support import import_extra
+from ._support import import_extra, plain_name
 
 widgets = import_extra("ipywidgets", "jupyter")
 
@@ -59,7 +59,7 @@ def _sampler_control(first: Sampler, name: str) -> Control:
 
 
 def _control(slot: Slot, value: Any, limits: tuple[Any, Any]) -> Control:
-    name = slot.name.partition("$")[0]
+    name = plain_name(slot.name)
     if slot.is_sampler:
         return _sampler_control(Sampler() if value is None else value, name)
     widget = _number_widget(slot, value, *limits, name)

@@ -20,11 +20,12 @@ import numpy as np
 from . import _native
 from ._arrays import Array, Axes, as_array, dtype_of, inverse
 from ._buffer import Buffer
-from ._kernel import Kernel, _resolve_target
+from ._kernel import Kernel
 from ._native import BoundsError, Executable
 from ._running import Slot, new_buffer, warn
 from ._staging import check_image
-from ._support import import_extra
+from ._support import import_extra, plain_name
+from ._target import jit_target
 
 __all__ = ["apply"]
 
@@ -50,7 +51,7 @@ class _Job(NamedTuple):
 
 @functools.lru_cache(maxsize=16)
 def _windowed(job: _Job) -> tuple[Executable, list[int]]:
-    target = _resolve_target(job.target, job.fast_math)
+    target = jit_target(job.target, job.fast_math)
     executable = _native.decode_executable(job.encoding, target, 0, None)
     return executable, _native.use_windows(executable, job.wholes)
 
@@ -318,7 +319,7 @@ def apply(kernel: Kernel, /, *arrays: Any, chunks: Any = None, **values: Any) ->
         raise TypeError("A Dask array is lazy, so apply takes no out=. Use dask.array.store.")
     plan = _Plan(kernel, kernel._inputs(given, param_map), shape)
     chunks = plan.chunks(kernel._models[-1], chunks)
-    name = f"{plan.slots[-1].name.partition('$')[0]}-{_base.tokenize(plan.name, chunks)}"
+    name = f"{plain_name(plan.slots[-1].name)}-{_base.tokenize(plan.name, chunks)}"
     plan.add_tasks(name, chunks)
     graph = _graphs.HighLevelGraph.from_collections(name, plan.layer, list(plan.arrays.values()))
     metas = [np.empty((0,) * len(chunks), dtype_of(plan.slots[i].type)) for i in plan.outputs]

@@ -21,6 +21,7 @@ from . import _bfloat
 from ._arrays import Array, dtype_of, inverse
 from ._kernel import Kernel
 from ._running import Slot, shapes_of
+from ._support import plain_name
 
 __all__ = ["assert_matches", "assert_same"]
 
@@ -213,9 +214,7 @@ class _Trials:
             if self.kernel._settings.positions:
                 results = function(*(inputs[i] for i in order))
             else:
-                results = function(
-                    **{self.slots[i].name.partition("$")[0]: inputs[i] for i in order}
-                )
+                results = function(**{plain_name(self.slots[i].name): inputs[i] for i in order})
         results = results if isinstance(results, tuple) else (results,)
         if len(results) != len(self.outputs):
             raise AssertionError(

@@ -16,6 +16,7 @@ from .._param import Param
 from .._parameter import Parameter
 from .._running import Slot
 from .._saving import saved_bytes
+from .._support import plain_name
 from .._target import Target
 from .._target_enums import TargetFeature
 from .._type import Handle, Type
@@ -90,7 +91,7 @@ class Function:
         pipeline: Pipeline, inputs: Sequence[Any], name: str, target: Target, linkage: LinkageType
     ) -> Function:
         """The function that takes these inputs, and then the pipeline's outputs."""
-        name = name or identifier(pipeline.outputs()[0].name().partition("$")[0])
+        name = name or identifier(plain_name(pipeline.outputs()[0].name()))
         if not _NAME.fullmatch(name):
             raise HalideError(
                 f"A function cannot be called {name!r}. Use a C identifier that does not begin "

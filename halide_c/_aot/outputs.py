@@ -72,9 +72,8 @@ class Library:
         blueprints = _native.draw_blueprints(self.target, kind, sources)
         for function, blueprint in zip(self.functions, blueprints, strict=True):
             add_function(glue, function, [*map(Draft._make, blueprint)], self.names)
-        if own := {each.callee for each in glue.adapters} & {
-            each.symbol for each in self.functions
-        }:
+        symbols = {each.symbol for each in self.functions}
+        if own := symbols.intersection(each.callee for each in glue.adapters):
             raise HalideError(
                 f"An extern stage calls {own.pop()}, so compile that in another Module."
             )

@@ -26,9 +26,8 @@ from .._type import Type
 from .._variables import RDom, Var
 from .nodes import Graph, Linear, Node, linear, substitute
 
-_FEW = (
-    16  # A range with no more points is a filter's taps or the channels, and not an image's side.
-)
+# A range with no more points is a filter's taps or the channels, and not an image's side.
+_FEW = 16
 
 
 @dataclass
