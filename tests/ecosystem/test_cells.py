@@ -5,6 +5,7 @@ import gc
 import inspect
 import io
 import re
+import sys
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -25,8 +26,10 @@ HOSTILE = '<b id="&">'
 
 
 @pytest.fixture
-def cell():
+def cell(monkeypatch):
     """Runs a cell in a new IPython, raises what it raises, and gives what it displayed."""
+    # IPython would leave this set, and later tests would seem to be running at a prompt.
+    monkeypatch.setattr(sys, "ps1", "", raising=False)
     shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
 
     def run(code, **names):
