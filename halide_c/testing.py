@@ -98,7 +98,7 @@ def _special_values(dtype: np.dtype[Any]) -> Array:
     if dtype.kind == "b":
         return np.array([False, True])
     if dtype == _bfloat.DTYPE:  # The top half of each of float32's.
-        return (_special_values(np.dtype("f4")).view("u4") >> 16).astype("u2").view(dtype)
+        return np.array(_special_values(np.dtype("f4")).view("u4") >> 16, "u2").view(dtype)
     if dtype.kind != "f":
         low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
         return np.array([low, low + 1, max(low, -1), 0, 1, high - 1, high], dtype)

@@ -71,7 +71,7 @@ def test_text_is_an_expr_only_for_messages(capsys):
 )
 def test_float64_is_supported_where_halide_says(features):
     def verdicts(package):
-        target = package.Target(f"host-{features}")
+        target = package.Target(f"x86-64-linux-{features}")
         devices = [(), *((getattr(package.DeviceAPI, name),) for name in hl.DeviceAPI.__members__)]
         return [target.supports_type(package.Float(64), *device) for device in devices]
 
