@@ -12,7 +12,10 @@ __all__ = ["Device", "DeviceLimits", "DeviceUsage", "current_device", "devices",
 
 
 class DeviceLimits(NamedTuple):
-    """What a device allows. Sizes are in bytes, and threads are those of one work-group."""
+    """What a device allows. Sizes are in bytes, and threads are those of one work-group.
+
+    `image_side` is in texels, for images of one or two dimensions, and is 0 if it has no images.
+    """
 
     threads: int
     threads_per_dimension: tuple[int, int, int]
@@ -22,7 +25,6 @@ class DeviceLimits(NamedTuple):
     float64: bool
     atomics64: bool
     image_side: int
-    """In texels, for images of one or two dimensions. 0 if it has no images."""
     image_side_3d: int
     image_writes_3d: bool
 
@@ -40,11 +42,14 @@ class DeviceUsage(NamedTuple):
 
 @dataclass(frozen=True)
 class Device:
-    """An OpenCL device, with the queue that pipelines use on it: see `devices`."""
+    """An OpenCL device, with the queue that pipelines use on it: see `devices`.
+
+    `name`, `platform` and `driver` are text, and `kind` is "gpu", "cpu" or "other". It has `memory`
+    bytes, which may be the host's own (`shares_host_memory`), and its `limits` are DeviceLimits.
+    """
 
     name: str
     kind: str
-    """One of "gpu", "cpu" and "other"."""
     platform: str
     driver: str = field(repr=False)
     memory: int = field(repr=False)

@@ -207,14 +207,16 @@ def _register(name: str, kind: type[Generator], options: Mapping[str, Any]) -> N
 def generator(name: str = "") -> Function[[type], Any]:
     """Decorates a class as a Generator, which `main` knows by this name or else the class's.
 
-    @hl.generator(name="brighten")
-    class Brighten:
-        gain = hl.GeneratorParam(2)
-        image = hl.InputBuffer(hl.UInt(8), 2)
-        result = hl.OutputBuffer(hl.UInt(8), 2)
+        @hl.generator(name="brighten")
+        class Brighten:
+            gain = hl.GeneratorParam(2)
+            image = hl.InputBuffer(hl.UInt(8), 2)
+            result = hl.OutputBuffer(hl.UInt(8), 2)
 
-        def generate(self):
-            self.result[x, y] = self.image[x, y] * self.gain
+            def generate(self):
+                self.result[x, y] = self.image[x, y] * self.gain
+
+    The class need not derive from Generator itself.
     """
     if not isinstance(name, str):
         raise HalideError("Write @hl.generator() or @hl.generator(name=...), with the brackets.")

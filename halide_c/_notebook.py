@@ -1,4 +1,4 @@
-"""`show` and `interact`. They import what they need when called, so importing us stays quick."""
+"""`show` and `interact`. They import what they need when called, so that importing is quick."""
 
 from __future__ import annotations
 

@@ -26,7 +26,8 @@ ImageLike: TypeAlias = "OutputImageParam | Buffer | NDArray[Any]"
 class Param(Operand):
     """A scalar input, whose value can change from run to run without a new compilation.
 
-    `Param(type, name="", value=0)`; the name may be left out.
+    `Param(type, name, value)`; either of the last two may be left out. With no value bound,
+    `realize` takes it as 0, and a Kernel must be given one.
     """
 
     __slots__ = ("__weakref__",)

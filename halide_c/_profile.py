@@ -17,15 +17,21 @@ _SECONDS = 0.2  # Long enough for a thousand samples.
 
 
 class FuncProfile(NamedTuple):
-    """One row of a Profile."""
+    """One row of a Profile.
+
+    `computed` says where: "output", "root", "at blur.y" or "at each use". `seconds` is its share of
+    one run, without its producers', and `threads` how many were at work on average meanwhile.
+    `bytes` sums each thread's largest allocation, and is 0 for an output. `points` counts those
+    computed in one run, and `recomputation` divides that by the points in the box that holds them.
+    """
 
     name: str
-    computed: str  # Where: "output", "root", "at blur.y" or "at each use".
-    seconds: float  # Its share of one run's time, without its producers'.
-    threads: float  # How many were at work on average, while it was being computed.
-    bytes: int  # The sum of each thread's largest allocation. Outputs are the caller's, and have 0.
-    points: int  # How many were computed in one run...
-    recomputation: float  # ...divided by how many different ones there are.
+    computed: str
+    seconds: float
+    threads: float
+    bytes: int
+    points: int
+    recomputation: float
 
 
 def _quantity(value: float, units: tuple[str, ...], step: int) -> str:

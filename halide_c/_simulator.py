@@ -23,6 +23,7 @@ _LARGEST_LIMIT = 2**48
 class Barrier(NamedTuple):
     """A simulated work-group, all of whose work-items have reached a barrier.
 
+    It is `group` of `groups`, with `threads` work-items, and is past `number` barriers of `stage`.
     `local` has a copy of each Func in its local memory, with axes reversed as usual, and with what
     has not been computed masked. One whose size varies, or that has several copies, is flat.
     """

@@ -191,7 +191,7 @@ class Target:
         )
 
     def supports_type(self, type: Type, device: DeviceAPI | None = None) -> bool:
-        """Whether Halide allows the type on it, or on one device. We ask the device itself."""
+        """Whether Halide allows the type on it, or on one device. A launch asks the device."""
         if not (type.is_float() and type.bits() == 64):
             return True
         if device is None or device is DeviceAPI.Default_GPU:
