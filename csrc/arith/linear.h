@@ -24,10 +24,6 @@ typedef struct Linear {
     Multiple items[MAX_ATOMS];
 } Linear;
 
-static inline bool is_scalar_index(Expr e) {
-    return is_index(e->type) && e->type.lanes == 1;
-}
-
 Linear linear_zero(Graph *graph);
 // Never overflowed: if need be, `e` is its only atom.
 Linear linear_of(Expr e);

@@ -69,11 +69,14 @@ static void add_buckets(Graph *graph) {
     }
 }
 
+static unsigned own_flags(Op op) {
+    if (op == OP_LOAD || op == OP_ELEMENT || op == OP_READ_IMAGE) return READS_MEMORY;
+    if (op == OP_REPORT) return HAS_EFFECT;
+    return op_is(op, OP_IS_HINT) ? HAS_HINT : 0;
+}
+
 static void summarize(Node *node) {
-    node->flags =
-        (node->op == OP_LOAD || node->op == OP_ELEMENT || node->op == OP_READ_IMAGE ? READS_MEMORY
-                                                                                    : 0) |
-        (node->op == OP_REPORT ? HAS_EFFECT : 0) | (op_is(node->op, OP_IS_HINT) ? HAS_HINT : 0);
+    node->flags = own_flags(node->op);
     node->depth = node->symbol ? node->symbol->depth : 0;
     node->symbols = node->symbol ? (uint64_t)1 << (node->symbol->id % 64) : 0;
     for (int i = 0; i < node->count; i++) {
@@ -163,7 +166,7 @@ static bool search_for_symbol(Expr e, void *data) {
 
 bool depends_on(Expr e, Expr symbol) {
     if (!may_depend_on(e, symbol)) return false;
-    if (e->graph->symbol_count <= 64) return true;
+    if (e->graph->symbol_count <= 64) return true; // No two symbols share a bit.
     Search search = {symbol, false};
     visit_nodes(e, &(Map){.arena = scratch_arena()}, search_for_symbol, &search);
     return search.found;

@@ -68,7 +68,7 @@ typedef struct Symbol {
 } Symbol;
 
 enum NodeFlags {
-    READS_MEMORY = 1 << 0, // It, or something beneath it, is a LOAD or an ELEMENT...
+    READS_MEMORY = 1 << 0, // It, or something beneath it, is a LOAD, ELEMENT or READ_IMAGE...
     HAS_EFFECT = 1 << 1,   // ...or a REPORT, which happens once in each statement that uses it...
     HAS_HINT = 1 << 2,     // ...or a hint.
 };
@@ -78,6 +78,8 @@ typedef struct Node {
     Type type;
     int count; // Of operands.
     const Expr *args;
+    // A CONST's value, a REPORT's message or a REDUCE's op. Otherwise 0, or 1 to mark a math
+    // function that fast_math has relaxed, or a sum of indices that is too long for a linear form.
     Bits payload;
     Symbol *symbol;       // SYMBOL.
     const int64_t *lanes; // TABLE and SHUFFLE: one for each lane of the result.
@@ -118,6 +120,12 @@ static inline bool is_value(Expr e, int64_t value) {
 }
 static inline int64_t value_of(Expr integer_constant) {
     return (int64_t)integer_constant->payload;
+}
+static inline bool is_scalar_index(Expr e) {
+    return is_index(e->type) && e->type.lanes == 1;
+}
+static inline bool is_memory_symbol(Expr e) {
+    return e->op == OP_SYMBOL && e->symbol->kind == SYMBOL_MEMORY;
 }
 
 // Calls `visit` on `e` and what is beneath it, parents first, skipping the nodes in `seen` and

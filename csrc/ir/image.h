@@ -24,5 +24,5 @@ enum { ALL_CHANNELS = -1, FIRST_IMAGE_COORDINATE = 2 };
 // The memory that a kernel's capture is, or is a view of; else NULL.
 static inline Expr memory_behind(Expr capture) {
     if (capture->op == OP_IMAGE) return capture->args[0];
-    return capture->op == OP_SYMBOL && capture->symbol->kind == SYMBOL_MEMORY ? capture : NULL;
+    return is_memory_symbol(capture) ? capture : NULL;
 }

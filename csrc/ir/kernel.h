@@ -53,13 +53,4 @@ typedef struct Offload {
 // NULL unless the memory lives in one of the kernel's pools.
 const Tenant *find_tenant(const Kernel *kernel, Expr memory);
 
-// Whether `stmt`, which may be NULL, or any statement inside it passes the test.
-bool contains_stmt(const Stmt *stmt, bool (*test)(const Stmt *stmt));
 bool is_barrier(const Stmt *stmt);
-
-static inline bool is_memory_symbol(Expr e) {
-    return e->op == OP_SYMBOL && e->symbol->kind == SYMBOL_MEMORY;
-}
-
-// Adds each memory that the statement, or one inside it, may write.
-void find_written(const Stmt *stmt, Map *written);

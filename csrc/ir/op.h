@@ -4,6 +4,8 @@
 // the RAW ones and memory accesses, and acts on each lane alone, apart from the vector ones.
 #pragma once
 
+#include <stdbool.h>
+
 enum OpTraits {
     OP_IS_COMMUTATIVE = 1 << 0, // For min and max, on integers only.
     OP_IS_INFIX = 1 << 1,
@@ -99,7 +101,7 @@ enum { VARIADIC = -1 };
     X(STRING, "string", 0, 0)                                                                      \
     X(CALL_FUNC, "call", VARIADIC, 0)                                                              \
     X(CALL_IMAGE, "call", VARIADIC, 0)                                                             \
-    X(SAMPLE, "sample", VARIADIC, 0)   /* See lang/sample.h and lower/gpu/textures.h. */               \
+    X(SAMPLE, "sample", VARIADIC, 0)   /* See lang/sample.h and lower/gpu/textures.h. */           \
     X(PRINT, "print", VARIADIC, 0)     /* (value, print if this, parts...) */                      \
     X(REQUIRE, "require", VARIADIC, 0) /* (value, fail unless this, parts...) */                   \
     X(RANDOM, "random", VARIADIC, 0) /* These four: see lang/contextual.h. */                      \
@@ -149,6 +151,6 @@ typedef struct OpInfo {
 
 extern const OpInfo op_table[OP_COUNT];
 
-static inline _Bool op_is(Op op, unsigned traits) {
+static inline bool op_is(Op op, unsigned traits) {
     return (op_table[op].traits & traits) != 0;
 }

@@ -311,12 +311,6 @@ static void put_service_call(Printer *printer, const Stmt *stmt) {
     }
 }
 
-const char *loop_word(LoopKind kind) {
-    static const char *const words[] = {"for",        "parallel", "vectorized", "unrolled",
-                                        "gpu_thread", "gpu_lane", "gpu_block",  "gpu_grid"};
-    return words[kind];
-}
-
 // All of a statement but the statements inside it.
 static void put_heading(Printer *printer, const Stmt *stmt) {
     Text *text = &printer->text;

@@ -43,8 +43,8 @@ enum Cautions {
     // are computed from Vars may overflow, and wrap.
     WIDE_INDICES = 1 << 1,
     LONG_LOOPS = 1 << 2, // Innermost loops may be too long to go without polling.
-    WRAP_DATA = 1
-        << 3, // Arithmetic on data may overflow, and wrap, before a coordinate is clamped.
+    // Arithmetic on data may overflow, and wrap, before a coordinate is clamped.
+    WRAP_DATA = 1 << 3,
 };
 
 // A condition on a call's arguments. Its expressions are scalar, of depth 0, and read no memory.

@@ -2,6 +2,12 @@
 
 #include "base/stack.h"
 
+const char *loop_word(LoopKind kind) {
+    static const char *const words[] = {"for",        "parallel", "vectorized", "unrolled",
+                                        "gpu_thread", "gpu_lane", "gpu_block",  "gpu_grid"};
+    return words[kind];
+}
+
 const Stmt *stmt_new(Graph *graph, Stmt stmt) {
     return arena_copy(graph->arena, &stmt, sizeof stmt);
 }
@@ -159,4 +165,35 @@ static void visit_tree_nodes(const Stmt *stmt, void *data) {
 
 void visit_stmt_nodes(const Stmt *stmt, Map *seen, bool (*visit)(Expr, void *), void *data) {
     if (stmt) visit_tree_nodes(stmt, &(NodeVisit){seen, visit, data});
+}
+
+typedef struct Search {
+    bool (*test)(const Stmt *stmt);
+    bool is_found;
+} Search;
+
+static void search(const Stmt *stmt, void *data) {
+    Search *self = data;
+    self->is_found = self->is_found || self->test(stmt);
+    if (!self->is_found) visit_children(stmt, search, self);
+}
+
+bool contains_stmt(const Stmt *stmt, bool (*test)(const Stmt *)) {
+    Search self = {test, false};
+    if (stmt) search(stmt, &self);
+    return self.is_found;
+}
+
+static void note_writes(const Stmt *stmt, void *written) {
+    if (stmt->kind == STMT_STORE)
+        FOR_EACH (write, stmt->store.writes)
+            map_put(written, KEY(write->memory), write->memory);
+    if (stmt->kind == STMT_CALL)
+        FOR_EACH (memory, stmt->call.written)
+            map_put(written, KEY(*memory), *memory);
+    visit_children(stmt, note_writes, written);
+}
+
+void find_written(const Stmt *stmt, Map *written) {
+    if (stmt) note_writes(stmt, written);
 }

@@ -132,6 +132,11 @@ void visit_operands(const Stmt *stmt, void (*visit)(Expr operand, void *data), v
 void visit_stmt_nodes(const Stmt *stmt, Map *seen, bool (*visit)(Expr node, void *data),
                       void *data);
 
+// Whether `stmt`, which may be NULL, or any statement inside it passes the test.
+bool contains_stmt(const Stmt *stmt, bool (*test)(const Stmt *stmt));
+// Adds each memory that the statement, or one inside it, may write.
+void find_written(const Stmt *stmt, Map *written);
+
 // A copy of `stmt` with each child, or each of its own operands, replaced. Branches on constants
 // and statements left with nothing to do are removed.
 const Stmt *map_children(Graph *graph, const Stmt *stmt,

@@ -18,20 +18,12 @@ static void expect(bool condition, Expr e, const char *complaint) {
              complaint, expr_text(e), op_table[e->op].name, type_name(e->type), e->type.lanes);
 }
 
-static bool is_memory(Expr e) {
-    return e->op == OP_SYMBOL && e->symbol->kind == SYMBOL_MEMORY;
-}
-
-static bool is_scalar_index(Expr e) {
-    return same_type(e->type, INDEX);
-}
-
 static bool is_mask(Expr e, Type of) {
     return same_type(e->type, with_lanes(BOOL, of.lanes));
 }
 
 static void verify_access(Expr memory, Expr offset, Expr mask, Expr value) {
-    expect(is_memory(memory), memory, "not a memory");
+    expect(is_memory_symbol(memory), memory, "not a memory");
     expect(type_bytes(memory->symbol->element) == type_bytes(value->type), value,
            "not the size of the memory's elements");
     expect(is_signed(offset->type), offset, "not an offset");
@@ -115,7 +107,7 @@ static void verify_types(Expr e) {
         expect(e->count >= 2 && same_type(e->args[0]->type, e->type) && is_bool(e->args[1]->type),
                e, "a report without a value and a condition");
         break;
-    case OP_IMAGE: expect(is_memory(e->args[0]), e, "not a view of a memory"); break;
+    case OP_IMAGE: expect(is_memory_symbol(e->args[0]), e, "not a view of a memory"); break;
     case OP_READ_IMAGE:
     case OP_WRITE_IMAGE:
         expect(e->args[e->op == OP_WRITE_IMAGE]->op == OP_IMAGE, e, "an access without an image");
@@ -224,14 +216,14 @@ static void verify_tree(const Stmt *stmt, void *data) {
     case STMT_ALLOCATE:
     case STMT_FREE: expect(false, stmt->allocation.memory, "allocated or freed alone"); break;
     case STMT_PREFETCH:
-        expect(is_memory(stmt->prefetch.memory), stmt->prefetch.memory, "not a memory");
+        expect(is_memory_symbol(stmt->prefetch.memory), stmt->prefetch.memory, "not a memory");
         expect(is_scalar_index(stmt->prefetch.offset), stmt->prefetch.offset, "not an offset");
         break;
     case STMT_CALL:
         FOR_EACH (argument, stmt->call.arguments)
             expect((*argument)->type.lanes == 1, *argument, "a vector given to a service");
         FOR_EACH (memory, stmt->call.written)
-            expect(is_memory(*memory), *memory, "not a memory");
+            expect(is_memory_symbol(*memory), *memory, "not a memory");
         break;
     default: break;
     }
