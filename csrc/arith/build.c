@@ -1,7 +1,8 @@
+// A pure operation is folded if its operands are known, and is then offered to arith/rules.h. What
+// no rule simplifies becomes a node, with its facts.
 #include "arith/build.h"
 
 #include "arith/facts.h"
-#include "arith/linear.h"
 #include "arith/rules.h"
 #include "base/stack.h"
 #include "ir/evaluate.h"

@@ -1,3 +1,5 @@
+// An integer has the range of its mathematical result if that fits its type. If not it may wrap,
+// and so be anything. An index also has an alignment, and a float has bounds and may be NaN.
 #include "arith/facts.h"
 
 #include <math.h>
@@ -285,7 +287,7 @@ Expr with_facts(Graph *graph, Node prototype) {
             !any_has_effect(&prototype))
             return constant(graph, prototype.type, (Bits)facts->range.min);
     }
-    if (is_index(prototype.type) && prototype.type.lanes == 1) {
+    if (is_scalar_index(&prototype)) {
         Alignment alignment = index_alignment(&prototype);
         if (alignment.modulus > 1 && alignment.modulus <= LARGEST_ALIGNMENT) {
             facts->modulus = alignment.modulus;

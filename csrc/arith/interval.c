@@ -1,3 +1,4 @@
+// A node's bounds are built from its operands' bounds. Where no rule applies, its facts serve.
 #include "arith/interval.h"
 
 #include <math.h>
@@ -29,11 +30,21 @@ static Interval hull_of(Interval a, Interval b) {
     return between(combine(OP_MIN, a.min, b.min), combine(OP_MAX, a.max, b.max));
 }
 
+Interval overlap_of_intervals(Interval a, Interval b) {
+    return between(tighter(OP_MAX, a.min, b.min), tighter(OP_MIN, a.max, b.max));
+}
+
 // The extremes of an operation that is monotonic in each operand, in either direction.
 static Interval corners(Op op, Interval a, Interval b) {
     Expr p = binary(op, a.min, b.min), q = binary(op, a.max, b.min);
     Expr r = binary(op, a.min, b.max), s = binary(op, a.max, b.max);
     return between(minimum(minimum(p, q), minimum(r, s)), maximum(maximum(p, q), maximum(r, s)));
+}
+
+// Bounds on a float that hold even when it may be NaN.
+static Interval tamed(Interval a) {
+    return (Interval){choose(a.wild, float_like(a.min, -INFINITY), a.min),
+                      choose(a.wild, float_like(a.min, INFINITY), a.max), a.wild};
 }
 
 // Integers.
@@ -86,10 +97,8 @@ static Interval selection(Scope *scope, Expr e) {
 static Interval promised(Scope *scope, Expr e) {
     Interval a = interval_of(scope, e->args[0]);
     Expr least = interval_of(scope, e->args[1]).min, greatest = interval_of(scope, e->args[2]).max;
-    return between(tighter(OP_MAX, a.min, least), tighter(OP_MIN, a.max, greatest));
+    return overlap_of_intervals(a, between(least, greatest));
 }
-
-static Interval tamed(Interval a);
 
 static Interval converted(Scope *scope, Expr e) {
     Type from = e->args[0]->type;
@@ -195,12 +204,6 @@ static Interval bool_interval(Scope *scope, Expr e) {
 }
 
 // Floats. Rounding is monotonic, so the same operations on the bounds give exact bounds.
-
-// Bounds that hold even when the value may be NaN.
-static Interval tamed(Interval a) {
-    return (Interval){choose(a.wild, float_like(a.min, -INFINITY), a.min),
-                      choose(a.wild, float_like(a.min, INFINITY), a.max), a.wild};
-}
 
 // Arithmetic on finite values gives no NaN.
 static Expr may_not_be_finite(Interval a) {

@@ -26,6 +26,9 @@ Interval interval_of(Scope *scope, Expr e);
 // Bounds on everything in an interval of indices whose own bounds range.
 Interval interval_hull(Scope *scope, Interval interval);
 
+// Of two intervals of indices, any of whose bounds may be NULL.
+Interval overlap_of_intervals(Interval a, Interval b);
+
 // These take bounded intervals of indices.
 Interval interval_union(Interval a, Interval b);
 Expr interval_extent(Interval interval);

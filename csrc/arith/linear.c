@@ -3,11 +3,12 @@
 #include <string.h>
 
 #include "arith/facts.h"
-#include "base/stack.h"
+#include "base/error.h"
 
 // Numbers this small can be negated and added without a further check.
 static const int64_t LARGEST = (int64_t)1 << 61;
 
+// a * b + c. If that is too large, it marks `sum` as overflowed.
 static int64_t multiply_add(Linear *sum, int64_t a, int64_t b, int64_t c) {
     int64_t result;
     if (__builtin_mul_overflow(a, b, &result) || __builtin_add_overflow(result, c, &result) ||
@@ -56,7 +57,6 @@ static void add_atom(Linear *sum, Expr atom, int64_t factor) {
     }
 }
 
-// Only canonical chains are taken apart, which bounds the work by the length of one.
 static void add_multiple(Linear *sum, Expr e, int64_t factor) {
     if (is_const(e)) {
         sum->constant = multiply_add(sum, value_of(e), factor, sum->constant);
@@ -67,6 +67,7 @@ static void add_multiple(Linear *sum, Expr e, int64_t factor) {
     }
 }
 
+// Only canonical chains are taken apart, which bounds the work by the length of one.
 static bool is_sum(Expr e) {
     return (e->op == OP_ADD || e->op == OP_SUB) && e->payload == 0;
 }

@@ -1,21 +1,18 @@
+// The variable is isolated from the outside in: what surrounds it moves across to the limit.
 #include "arith/solve.h"
 
 #include "arith/build.h"
 #include "arith/linear.h"
 #include "base/stack.h"
 
+// No deeper variable is in play, so depth alone tells.
 static bool varies(Expr e, Expr variable) {
     return e->depth >= variable->depth;
 }
 
-static Expr tighter(Op op, Expr a, Expr b) {
-    return a && b ? binary(op, a, b) : a ? a : b;
-}
-
 Solution intersect_solutions(Solution a, Solution b) {
-    return (Solution){between(tighter(OP_MAX, a.interval.min, b.interval.min),
-                              tighter(OP_MIN, a.interval.max, b.interval.max)),
-                      both(a.given, b.given), a.is_exact && b.is_exact};
+    return (Solution){overlap_of_intervals(a.interval, b.interval), both(a.given, b.given),
+                      a.is_exact && b.is_exact};
 }
 
 // Solves `e <= limit` if `is_upper`, and otherwise `e >= limit`.
