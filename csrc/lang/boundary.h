@@ -12,6 +12,6 @@ typedef enum Boundary {
 } Boundary;
 
 // `bounds` is (min, extent, min, extent, ...), or NULL for a buffer's own. A pair of NULLs, or a
-// dimension past the end, stays unbounded. `exterior` is empty but for the first kind, where it has
-// a value for each tuple element.
+// dimension past the end, stays unbounded. `exterior` has a value for each tuple element if
+// the kind is CONSTANT_EXTERIOR, and is otherwise empty.
 Func *boundary_condition(Boundary kind, Object *source, const TermList *bounds, TermList exterior);

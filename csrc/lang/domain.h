@@ -24,7 +24,7 @@ typedef enum Reduction {
 } Reduction;
 
 // Reduces `value` over `domain`, or for NULL over the domain that it mentions. The result is one
-// term, but for the last two: the coordinates, then the value. `func` is an undefined Func to do it
-// in, or NULL for a new one called `name`.
+// term, or for argmin and argmax the coordinates and then the value. `func` is an undefined Func to
+// do it in, or NULL for a new one called `name`.
 TermList reduce_inline(Reduction reduction, Domain *domain, Term *value, Func *func,
                        const char *name);

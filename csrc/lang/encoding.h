@@ -35,7 +35,7 @@
 //
 // A name is the position of a Var's or a loop's text among the labels, in order of first
 // appearance. So the structure holds all that affects the compiled code and nothing else, and the
-// key is the SHA-256 of everything before the labels. Funcs are in the order that they are
+// key is the `digest` of everything before the labels. Funcs are in the order that they are
 // computed, with calls already redirected to wrappers and clones. Equal terms are written once.
 #pragma once
 

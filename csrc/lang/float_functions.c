@@ -5,7 +5,7 @@
 
 // Integers and bfloat16 are computed on as float32.
 static Term *as_float(Term *a, const char *user) {
-    expect_operand(a->type.code != TYPE_HANDLE, user, "a number", a);
+    expect_number(user, a);
     return a->type.code == TYPE_FLOAT ? a : term_cast(FLOAT(32), a);
 }
 
@@ -23,7 +23,7 @@ static Term *whole_power(Term *base, int64_t exponent) {
 
 static Term *power(Op op, Term *base, Term *exponent) {
     const char *user = op_table[op].spelling;
-    expect_operand(base->type.code != TYPE_HANDLE, user, "a number", base);
+    expect_number(user, base);
     if (exponent->op == OP_CONST && is_signed(exponent->type))
         return whole_power(base, (int64_t)exponent->bits);
     base = op == OP_POW ? as_float(term_beside(base, exponent), user) : term_cast(FLOAT(32), base);

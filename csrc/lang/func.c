@@ -167,8 +167,7 @@ static int count_implicit_vars(TermList terms) {
     return count;
 }
 
-// Where the Var stands bare in `args`, or -1.
-static int position_of(TermList args, const char *name) {
+int bare_var_position(TermList args, const char *name) {
     for (int i = 0; i < args.count; i++)
         if (args.items[i]->op == OP_VAR && !strcmp(args.items[i]->text, name)) return i;
     return -1;
@@ -206,7 +205,7 @@ static void check_first_args(const Proposal *definition) {
                  "The first definition of %s (%s) must have only Vars on the left, not %s. Define "
                  "it everywhere first, then update it.",
                  func->name, func->place, term_brief(args.items[i]));
-        if (position_of(args, args.items[i]->text) != i)
+        if (bare_var_position(args, args.items[i]->text) != i)
             fail(ERROR_HALIDE, "The first definition of %s (%s) has the Var %s on the left twice.",
                  func->name, func->place, args.items[i]->text);
     }
@@ -243,7 +242,7 @@ static void check_variables(const Proposal *definition, TermList under) {
     TermList args = definition->args;
     FOR_EACH (item, under) {
         const Term *term = *item;
-        if (term->op == OP_VAR && position_of(args, term->text) < 0)
+        if (term->op == OP_VAR && bare_var_position(args, term->text) < 0)
             fail(ERROR_HALIDE,
                  "This definition of %s (%s) uses the Var %s, which does not stand alone on the "
                  "left. Put %s there%s.",
@@ -385,20 +384,24 @@ static void define_starting_point(Func *func, TermList args, Op op, TermList val
     func_define(func, vars, starts);
 }
 
+typedef struct Backup {
+    Func *func;
+    Func before;
+} Backup;
+
 // Takes back a first definition whose update was refused.
 static void restore_unless_updated(void *data) {
-    Func **pair = data, *func = pair[0];
-    if (func->stages.count > 1) return;
-    Object object = func->object;
-    *func = *pair[1];
-    func->object = object;
+    Backup *backup = data;
+    if (backup->func->stages.count > 1) return;
+    backup->before.object = backup->func->object;
+    *backup->func = backup->before;
 }
 
 Stage *func_accumulate(Func *func, TermList args, Op op, TermList values) {
     if (func_is_defined(func)) return accumulate(func, args, op, values);
-    Func *pair[] = {func, arena_copy(scratch_arena(), func, sizeof *func)};
+    Backup backup = {func, *func};
     defer(object_release, object_retain(func));
-    defer(restore_unless_updated, arena_copy(scratch_arena(), pair, sizeof pair));
+    defer(restore_unless_updated, arena_copy(scratch_arena(), &backup, sizeof backup));
     args = left_side(func, args, values);
     define_starting_point(func, args, op, values);
     return accumulate(func, args, op, values);

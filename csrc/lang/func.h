@@ -49,6 +49,8 @@ TermList func_keep(Func *func, TermList terms);
 // Gives `stage` the definition, which is already checked, and the loops that it has by default.
 // It reads the stage's `func` and `index`, and clears the rest.
 void stage_initialize(Stage *stage, TermList args, TermList values, Domain *domain);
+// Where the Var of that name stands bare in `args`, or -1.
+int bare_var_position(TermList args, const char *name);
 // Its args, its values, and its predicate if it has one.
 TermList stage_terms(const Stage *stage);
 // The one domain that `terms` mention, or NULL. `owner` is named if there are several.

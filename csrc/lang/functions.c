@@ -4,14 +4,14 @@
 
 #include "lang/typing.h"
 
-Term *term_condition(Term *condition, const char *user) {
-    if (condition->op == OP_CONST && is_signed(condition->type)) return term_cast(BOOL, condition);
-    expect_operand(is_bool(condition->type), user, "a bool condition", condition);
-    return term_settled(condition);
-}
-
 static bool is_signed_constant(const Term *a) {
     return a->op == OP_CONST && is_signed(a->type);
+}
+
+Term *term_condition(Term *condition, const char *user) {
+    if (is_signed_constant(condition)) return term_cast(BOOL, condition);
+    expect_operand(is_bool(condition->type), user, "a bool condition", condition);
+    return term_settled(condition);
 }
 
 // Values that are chosen between are not promoted, but a signed constant takes the other's type.
@@ -64,7 +64,7 @@ Term *term_mux(Term *index, TermList values) {
 
 Term *term_clamp(Term *a, Term *least, Term *greatest) {
     a = term_beside(term_beside(a, least), greatest);
-    expect_operand(a->type.code != TYPE_HANDLE, "clamp", "a number", a);
+    expect_number("clamp", a);
     Term *below = term_binary(OP_MIN, a, term_lossless_cast(a->type, greatest, "clamp"));
     return term_binary(OP_MAX, below, term_lossless_cast(a->type, least, "clamp"));
 }
@@ -111,7 +111,7 @@ static Term *build_clamp(const Function *self, TermList args) {
 
 static Term *build_promise(const Function *self, TermList args) {
     Term *a = args.items[0];
-    expect_operand(a->type.code != TYPE_HANDLE, self->name, "a number", a);
+    expect_number(self->name, a);
     return term_node(OP_PROMISE, a->type,
                      TERMS(a, term_lossless_cast(a->type, args.items[1], self->name),
                            term_lossless_cast(a->type, args.items[2], self->name)));

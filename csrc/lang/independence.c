@@ -6,6 +6,7 @@
 // next.
 #include <stdlib.h>
 
+#include "arith/range.h"
 #include "lang/analysis.h"
 #include "lang/func.h"
 
@@ -61,15 +62,6 @@ static bool add_term(Linear *sum, Term *term, int64_t scale, const Stage *stage)
            add_invariant(sum, term, scale);
 }
 
-static int64_t gcd(int64_t a, int64_t b) {
-    while (b) {
-        int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return llabs(a);
-}
-
 // In one dimension the store is at written . r and the other access at other . r' + gap.
 typedef struct Meeting {
     int64_t written[MAX_DIMENSIONS], other[MAX_DIMENSIONS], gap;
@@ -101,35 +93,35 @@ static bool find_span(const Domain *domain, int axis, int64_t *span) {
 // By divisibility, or because the two ranges do not overlap.
 static bool is_impossible(const Domain *domain, const Meeting *meeting) {
     int64_t divisor = 0, least = 0, greatest = 0, min, span;
-    bool is_bounded = true;
+    bool has_spans = true;
     for (int i = 0; i < domain->axes.count; i++) {
         int64_t a = meeting->written[i], b = -meeting->other[i];
         if (!a && !b) continue;
         divisor = gcd(divisor, gcd(a, b));
-        is_bounded = is_bounded && find_span(domain, i, &span) &&
-                     (a + b == 0 || small_constant(domain->axes.items[i].min, &min));
-        if (!is_bounded) continue;
+        has_spans = has_spans && find_span(domain, i, &span) &&
+                    (a + b == 0 || small_constant(domain->axes.items[i].min, &min));
+        if (!has_spans) continue;
         int64_t base = a + b ? (a + b) * min : 0;
         least += base + ((a < 0 ? a : 0) + (b < 0 ? b : 0)) * span;
         greatest += base + ((a > 0 ? a : 0) + (b > 0 ? b : 0)) * span;
     }
     if (divisor && meeting->gap % divisor) return true;
-    return is_bounded && (meeting->gap < least || meeting->gap > greatest);
+    return has_spans && (meeting->gap < least || meeting->gap > greatest);
 }
 
 // Whether no change in the axes that are not known `equal` can make up for a change in `axis`.
 static bool forces_equal(const Domain *domain, const Meeting *meeting, int axis, unsigned equal) {
     int64_t step = llabs(meeting->written[axis]), divisor = 0, reach = 0, span = 0;
-    bool is_bounded = true;
+    bool has_spans = true;
     if (!step || meeting->gap) return false;
     for (int i = 0; i < domain->axes.count; i++) {
         if (meeting->written[i] != meeting->other[i]) return false;
         if (i == axis || (equal >> i & 1) || !meeting->written[i]) continue;
         divisor = gcd(divisor, meeting->written[i]);
-        is_bounded = is_bounded && find_span(domain, i, &span);
-        reach += is_bounded ? llabs(meeting->written[i]) * span : 0;
+        has_spans = has_spans && find_span(domain, i, &span);
+        reach += has_spans ? llabs(meeting->written[i]) * span : 0;
     }
-    if (is_bounded && reach < step) return true;
+    if (has_spans && reach < step) return true;
     return find_span(domain, axis, &span) && step * span < divisor;
 }
 

@@ -76,7 +76,7 @@ struct Parameter {
     Type type;
     bool is_buffer;
     bool is_sampler;             // A scalar that is a SamplerParam: see lang/sample.h.
-    bool is_embedded, is_output; // The last two of the four kinds.
+    bool is_embedded, is_output; // A Buffer that is read directly; an output buffer.
 
     Term *min, *max; // A scalar's range: each NULL, or a CONST of its type.
     Term *estimate;  // Likewise.

@@ -23,8 +23,8 @@ typedef enum ObjectKind {
 
 typedef struct Holdings Holdings;
 
-// The first member of every object. A Snapshot's objects are not counted, and use only the first
-// two.
+// The first member of every object. A Snapshot's objects are not counted, and use only `index` and
+// `kind`.
 typedef struct Object {
     // In a Snapshot: the position among its Funcs, among its parameters, or among its terms.
     int index;

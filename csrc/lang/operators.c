@@ -14,10 +14,14 @@ void expect_operand(bool is_accepted, const char *user, const char *wanted, cons
              term_brief(a), a->op == OP_STRING ? "a string" : type_name(a->type));
 }
 
+void expect_number(const char *user, const Term *a) {
+    expect_operand(is_number(a), user, "a number", a);
+}
+
 Term *term_cast(Type type, Term *a) {
     check_type(type);
     if (same_type(a->type, type)) return term_settled(a);
-    expect_operand(is_number(a), "cast", "a number", a);
+    expect_number("cast", a);
     if (type.code == TYPE_HANDLE)
         fail(ERROR_HALIDE, "%s cannot be cast to a handle.", term_brief(a));
     if (a->is_literal && is_float(a->type) && same_type(type, FLOAT(64)))
@@ -114,13 +118,13 @@ Term *term_choice(Term *condition, Term *if_true, Term *if_false) {
 }
 
 Term *term_abs(Term *a) {
-    expect_operand(is_number(a), "abs", "a number", a);
+    expect_number("abs", a);
     if (is_unsigned(a->type)) return term_settled(a);
     return term_node(OP_ABS, is_signed(a->type) ? UINT(a->type.bits) : a->type, TERMS(a));
 }
 
 Term *term_negate(Term *a) {
-    expect_operand(is_number(a), "-", "a number", a);
+    expect_number("-", a);
     if (is_float(a->type)) return term_unary(OP_NEG, a);
     return term_binary(OP_SUB, term_integer(a->type, 0), a);
 }

@@ -64,7 +64,7 @@ static void define_search(Func *func, TermList vars, Domain *domain, Op op, Term
 TermList reduce_inline(Reduction reduction, Domain *domain, Term *value, Func *func,
                        const char *name) {
     const char *user = reductions[reduction].name;
-    expect_operand(value->type.code != TYPE_HANDLE, user, "a number", value);
+    expect_number(user, value);
     if (!domain) domain = domain_of(TERMS(value), user);
     if (!domain)
         fail(ERROR_HALIDE, "%s needs a value that mentions an RDom, but %s does not.", user,

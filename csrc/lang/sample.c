@@ -17,7 +17,8 @@ Sample sample_of(const Term *term) {
     return sample;
 }
 
-Term *sample_term(const Sample *sample) {
+// The inverse of `sample_of`.
+static Term *sample_term(const Sample *sample) {
     TermList args = {0};
     Term *head[] = {sample->texel, sample->sampler, sample->border,
                     term_constant(BOOL, sample->is_unorm)};
@@ -108,7 +109,7 @@ static void check_request(const SampleRequest *request) {
 
 static SampledAxis axis_of(const SampleRequest *request, int d) {
     Term *coordinate = request->coordinates.items[d];
-    expect_operand(coordinate->type.code != TYPE_HANDLE, "sample", "a number", coordinate);
+    expect_number("sample", coordinate);
     SampledAxis axis = {.coordinate = term_cast(FLOAT(32), coordinate)};
     if (!request->bounds) {
         axis.min = buffer_field((Parameter *)request->source, OP_BUFFER_MIN, d);

@@ -28,8 +28,6 @@ typedef struct Sample {
 // These two need no attempt.
 Sample sample_of(const Term *term);
 bool sample_is_well_typed(const Term *term);
-// The inverse of `sample_of`.
-Term *sample_term(const Sample *sample);
 
 // The same value in ordinary terms, each tap clamped. It fails for a SamplerParam.
 Term *sample_spelled_out(const Term *term);

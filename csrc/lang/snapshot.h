@@ -2,6 +2,7 @@
 // may read one, without the lock that guards the user's objects. lang/pipeline.h takes them.
 #pragma once
 
+#include "base/digest.h"
 #include "lang/model.h"
 
 typedef struct Requirement {
@@ -26,7 +27,7 @@ typedef struct Snapshot {
     int answer_count;  // A call's arguments need room for so many more: see Query in ir/program.h.
 
     // Equal for snapshots that differ only in names and places.
-    uint8_t key[32];
+    uint8_t key[DIGEST_BYTES];
 
     // What it was decoded from: see lang/encoding.h.
     const uint8_t *encoding;

@@ -137,8 +137,10 @@ Term *term_settled(Term *term) {
 }
 
 bool term_fold(Term *term, Bits *value) {
-    if (term->op == OP_CONST) *value = term->bits;
-    if (term->op == OP_CONST) return true;
+    if (term->op == OP_CONST) {
+        *value = term->bits;
+        return true;
+    }
     if (term->mentions || !op_is(term->op, OP_IS_PURE)) return false;
     Map values = {.arena = scratch_arena()};
     TermList order = terms_under(TERMS(term), 0);

@@ -19,6 +19,8 @@ void term_promote(Term **a, Term **b, const char *user);
 Term *term_beside(Term *a, const Term *other);
 // Fails unless `is_accepted`, saying that `user` needs `wanted` and not `a`.
 void expect_operand(bool is_accepted, const char *user, const char *wanted, const Term *a);
+// The same, for what is neither a handle nor a string.
+void expect_number(const char *user, const Term *a);
 // `condition` if it is a bool; a constant is converted.
 Term *term_condition(Term *condition, const char *user);
 // `a` converted, or a failure if that might change its value.

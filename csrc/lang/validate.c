@@ -1,6 +1,4 @@
 // The invariants of lang/model.h, for objects that were decoded rather than built.
-#include <string.h>
-
 #include "lang/contextual.h"
 #include "lang/encoding.h"
 #include "lang/func.h"
@@ -12,15 +10,12 @@ static bool operands_are(const Term *term, int first, Type type) {
     return true;
 }
 
-static bool is_canonical(Type type, Bits bits) {
-    return bits == wrap_bits(is_signed(type) ? type : UINT(type.bits), bits);
-}
-
+// For any term but a pure operation. The last case is the three of BUFFER_*.
 static bool reference_is_well_typed(const Term *term) {
     Type type = term->type;
     const Parameter *parameter = term->parameter;
     switch (term->op) {
-    case OP_CONST: return is_canonical(type, term->bits);
+    case OP_CONST: return term->bits == wrap_bits(type, term->bits);
     case OP_VAR: return same_type(type, INT(32));
     case OP_STRING: return same_type(type, HANDLE);
     case OP_RVAR: return same_type(type, INT(32)) && term->slot < term->domain->axes.count;
@@ -91,15 +86,8 @@ bool term_is_well_typed(const Term *term) {
     return operands_are(term, 0, type) && accepts(term->op, type);
 }
 
-static int position_of(const Stage *stage, const Term *var) {
-    for (int i = 0; i < stage->args.count; i++)
-        if (stage->args.items[i]->op == OP_VAR && !strcmp(stage->args.items[i]->text, var->text))
-            return i;
-    return -1;
-}
-
 static bool may_occur_in(const Stage *stage, const Term *term) {
-    if (term->op == OP_VAR) return position_of(stage, term) >= 0;
+    if (term->op == OP_VAR) return bare_var_position(stage->args, term->text) >= 0;
     if (term->op == OP_RVAR) return term->domain == stage->domain;
     if (term->op != OP_CALL_FUNC) return true;
     if (term->func != stage->func) return term->func->object.index < stage->func->object.index;
@@ -113,7 +101,8 @@ bool definition_is_valid(const Stage *stage) {
     for (int i = 0; i < stage->args.count; i++) {
         const Term *arg = stage->args.items[i];
         if (!same_type(arg->type, INT(32))) return false;
-        if (arg->op == OP_VAR ? position_of(stage, arg) != i : stage->index == 0) return false;
+        if (arg->op == OP_VAR ? bare_var_position(stage->args, arg->text) != i : stage->index == 0)
+            return false;
     }
     for (int i = 0; i < stage->values.count; i++) {
         const Term *value = stage->values.items[i];
