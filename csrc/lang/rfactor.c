@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "lang/analysis.h"
+#include "lang/contextual.h"
 #include "lang/domain.h"
 #include "lang/func.h"
 #include "lang/schedule.h"
@@ -30,6 +31,9 @@ typedef struct Factoring {
     Func *intermediate;
     Term *guard; // Skips the points that splits add.
     bool must_break_ties;
+    // A partial search that found nothing must not win a tie. Unless a recorded RVar shows that,
+    // the intermediate has a further element that does. This is its number for each key, or 0.
+    int *witnesses;
 } Factoring;
 
 static _Noreturn void refuse(const Stage *stage, const char *reason) {
@@ -103,7 +107,8 @@ static bool can_break_ties(const Factoring *self) {
     for (int i = 0; i < stage->values.count; i++) {
         const Fold *fold = &self->algebra.folds[i];
         if (fold->kind != FOLD_COMPANION) continue;
-        if (fold->takes_ties || stage->index != 1) return false;
+        const Term *start = stage->func->stages.items[0]->values.items[fold->key];
+        if (fold->takes_ties || stage->index != 1 || may_be_undefined(start)) return false;
         for (int axis = 0; axis < stage->domain->axes.count; axis++)
             if (find_recorder(self, fold->key, axis) < 0) return false;
     }
@@ -231,6 +236,28 @@ static Term *identity_of(const Fold *fold, Type type) {
     return term_integer(type, fold->op == OP_MUL && fold->kind != FOLD_IMAGINARY_PART);
 }
 
+static bool needs_witness(const Factoring *self, const Fold *fold) {
+    if (fold->kind != FOLD_COMPANION || !fold->takes_ties) return false;
+    int recorder = find_recorder(self, fold->key, -1);
+    return recorder < 0 || !self->algebra.folds[recorder].takes_ties;
+}
+
+// A witness starts false, and becomes true when a companion of its key is replaced.
+static void add_witnesses(Factoring *self, TermList args, TermList *identities, TermList *values) {
+    for (int i = 0; i < self->stage->values.count; i++) {
+        const Fold *fold = &self->algebra.folds[i];
+        if (!needs_witness(self, fold) || self->witnesses[fold->key]) continue;
+        self->witnesses[fold->key] = values->count;
+        Term *old = term_reference(OP_CALL_FUNC, BOOL, self->intermediate, values->count, args);
+        Term *condition = values->items[i]->args[0], *found = term_constant(BOOL, true);
+        bool takes_if_true = self->stage->values.items[i]->args[1] == fold->operand;
+        PUSH(scratch_arena(), *identities, term_constant(BOOL, false));
+        PUSH(scratch_arena(), *values,
+             takes_if_true ? term_choice(condition, found, old)
+                           : term_choice(condition, old, found));
+    }
+}
+
 static Stage *define_intermediate(Factoring *self) {
     const Stage *stage = self->stage;
     Term **rvars = NEW_ARRAY(scratch_arena(), Term *, stage->variables.count);
@@ -241,14 +268,7 @@ static Stage *define_intermediate(Factoring *self) {
         if (is_reduction(stage, stage->splits.items[i].whole))
             undo_split(self, &stage->splits.items[i]);
 
-    TermList identities = {0};
-    for (int i = 0; i < stage->values.count; i++)
-        PUSH(scratch_arena(), identities,
-             identity_of(&self->algebra.folds[i], stage->values.items[i]->type));
     self->intermediate = func_new(arena_print(scratch_arena(), "%s_intm", stage->func->name));
-    func_define(self->intermediate, with_preserved(self, stage->func->stages.items[0]->args, NULL),
-                identities);
-
     Rewriter rewriter = {
         .filter = MENTIONS_RVAR | MENTIONS_FUNC, .change = move_to_intermediate, .data = self};
     Term *predicate = both(self->guard, term_rewrite(&rewriter, stage->predicate));
@@ -259,8 +279,16 @@ static Stage *define_intermediate(Factoring *self) {
     for (int d = 0; d < args.count; d++)
         if (args.items[d]->op == OP_VAR && stage->args.items[d]->op != OP_VAR)
             args.items[d] = term_binary_with(OP_ADD, args.items[d], 0);
-    return func_define_over(self->intermediate, with_preserved(self, args, NULL),
-                            terms_rewrite(&rewriter, stage->values), domain);
+    args = with_preserved(self, args, NULL);
+
+    TermList identities = {0}, values = terms_rewrite(&rewriter, stage->values);
+    for (int i = 0; i < values.count; i++)
+        PUSH(scratch_arena(), identities,
+             identity_of(&self->algebra.folds[i], values.items[i]->type));
+    add_witnesses(self, args, &identities, &values);
+    func_define(self->intermediate, with_preserved(self, stage->func->stages.items[0]->args, NULL),
+                identities);
+    return func_define_over(self->intermediate, args, values, domain);
 }
 
 // Whether a partial search's result replaces the one so far.
@@ -269,7 +297,8 @@ static Term *is_better(const Factoring *self, const Fold *fold, TermList old, Te
     Op order = fold->takes_ties ? OP_LE : OP_LT;
     Term *wins = fold->op == OP_MIN ? term_binary(order, part.items[key], old.items[key])
                                     : term_binary(order, old.items[key], part.items[key]);
-    if (fold->takes_ties && recorder >= 0 && self->algebra.folds[recorder].takes_ties)
+    if (needs_witness(self, fold)) return both(wins, part.items[self->witnesses[key]]);
+    if (fold->takes_ties)
         return both(wins, term_binary_with(OP_NE, part.items[recorder], INT32_MIN));
     if (!self->must_break_ties) return wins;
     Term *is_earlier = term_constant(BOOL, 0);
@@ -387,6 +416,7 @@ static void inherit_schedule(const Factoring *self, Stage *to) {
 Func *stage_rfactor(Stage *stage, LoopNames rvars, LoopNames vars) {
     Factoring self = {.stage = stage, .algebra = stage_algebra(stage)};
     self.factors = NEW_ARRAY(scratch_arena(), Factor, stage->variables.count);
+    self.witnesses = NEW_ARRAY(scratch_arena(), int, stage->values.count);
     check_stage(&self);
     choose_preserved(&self, rvars, vars);
     check_order(&self);

@@ -124,6 +124,32 @@ def test_a_histogram_by_parallel_rows():
     np.testing.assert_array_equal(f.realize([256]), np.bincount(DATA.ravel(), minlength=256))
 
 
+@pytest.mark.parametrize("times", [1, 2])
+@pytest.mark.parametrize("is_mirrored", [False, True])
+def test_a_part_that_finds_nothing_wins_no_tie(is_mirrored, times):
+    """A depth buffer, in which one pixel is never drawn and one is drawn only at the far plane."""
+    depths, places = np.uint8([[9, 255, 4], [9, 5, 6]]), np.int32([[0, 1, 3], [0, 3, 3]])
+    r = hl.RDom([(0, 3), (0, 2)])
+    depth, at = hl.Buffer(depths)[r.x, r.y], hl.clamp(hl.Buffer(places)[r.x, r.y], 0, 3)
+    f = hl.Func()
+    f[x] = (hl.u8(255), 7)
+    new, old = (depth, 100 + r.x + 10 * r.y), (f[at][0], f[at][1])
+    f[at] = (
+        hl.select(old[0] < depth, old, new) if is_mirrored else hl.select(depth <= old[0], new, old)
+    )
+    rows = f.update().rfactor(r.y, u)
+    if times == 2:
+        rows.update().rfactor(r.x, v)
+    for target in ("host-reference", "host"):
+        assert results(f, 4, target) == [[9, 110], [255, 101], [255, 7], [4, 102]]
+
+
+def test_ties_with_an_undefined_start_cannot_be_reordered():
+    f, r = reduction((hl.undef(hl.Int(32)), 50, 50), FOLDS["argmax"][1])
+    with pytest.raises(hl.ScheduleError, match="not commutative"):
+        f.update().rfactor(r.x, u)
+
+
 def test_a_sum_of_any_length_factored_twice_into_vectors_and_threads():
     values = hl.ImageParam(hl.Int(32), 1)
     r = hl.RDom(values)
