@@ -126,6 +126,7 @@ static void get_parameter_head(Decoder *decoder) {
     parameter->is_embedded = role == ROLE_EMBEDDED;
     parameter->is_output = role == ROLE_OUTPUT;
     parameter->type = get_type(decoder);
+    expect(!parameter->is_sampler || same_type(parameter->type, HANDLE));
     parameter->rank = get_below(decoder, parameter->is_buffer ? MAX_DIMENSIONS + 1 : 1);
     parameter->host_alignment = get_below(decoder, INT32_MAX);
     expect((parameter->host_alignment & (parameter->host_alignment - 1)) == 0);

@@ -145,6 +145,16 @@ def test_halides_own_file_is_refused():
         hl.deserialize_pipeline(halide.serialize_pipeline(halide.Pipeline(ramp(halide)[0])))
 
 
+def test_a_number_marked_as_a_sampler_is_refused():
+    f = hl.Func()
+    f[x] = hl.Param(hl.Int(16), "k", 3)
+    saved = unpack(hl.serialize_pipeline(hl.Pipeline(f)))
+    scalar, sampler = bytes([0, 0, 16, 0, 0, 0]), bytes([4, 0, 16, 0, 0, 0])  # Role, type, ...
+    damaged = saved._replace(encoding=saved.encoding.replace(scalar, sampler, 1))
+    with pytest.raises(hl.HalideError, match="damaged"):
+        hl.deserialize_pipeline(pack(damaged))
+
+
 def test_damage_beneath_a_right_checksum_never_crashes():
     saved, chance, refused = unpack(hl.serialize_pipeline(specimen())), random.Random(0), 0
     for _ in range(400):
