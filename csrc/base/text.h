@@ -1,4 +1,4 @@
-// Text that is built by appending, in an arena.
+// Text that is built by appending, in an arena. Floats have a point, whatever the host's locale.
 #pragma once
 
 #include "base/arena.h"
@@ -17,3 +17,5 @@ const char *text_string(const Text *text);
 
 const char *arena_print(Arena *arena, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+// Reads back a float that was printed here.
+double parse_double(const char *digits);

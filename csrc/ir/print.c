@@ -6,7 +6,6 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/stack.h"
@@ -20,7 +19,7 @@ static const char *float_text(Arena *arena, Type type, Bits bits) {
     const char *text = "";
     for (int digits = 1; digits <= 17; digits++) {
         text = arena_print(arena, "%.*g", digits, value);
-        if (float_bits(type, strtod(text, NULL)) == bits) break;
+        if (float_bits(type, parse_double(text)) == bits) break;
     }
     if (value == trunc(value) && fabs(value) < 1e16) return arena_print(arena, "%.1f", value);
     return text;

@@ -2,8 +2,6 @@
 // is capped, and so is the depth, which keeps the recursion shallow.
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -24,11 +22,11 @@ static void put(Printer *printer, const char *text) {
 
 // With the fewest digits that read back as the same value.
 static const char *float_text(Type type, double value) {
-    char digits[32];
+    const char *digits = "";
     for (int precision = 1; precision <= 17; precision++) {
-        (void)snprintf(digits, sizeof digits, "%.*g", precision, value);
+        digits = arena_print(scratch_arena(), "%.*g", precision, value);
         bool is_plain = fabs(value) >= 1e15 || !strchr(digits, '+');
-        if (is_plain && float_bits(type, strtod(digits, NULL)) == float_bits(type, value)) break;
+        if (is_plain && float_bits(type, parse_double(digits)) == float_bits(type, value)) break;
     }
     return arena_print(scratch_arena(), "%s%s", digits, strpbrk(digits, ".en") ? "" : ".0");
 }
