@@ -95,11 +95,14 @@ def _load(content: bytes, user_params: Mapping[str, Any]) -> tuple[Pipeline, tup
     ]
     pipeline = Pipeline()
     inputs = pipeline._revive(saved.encoding, tuple(stand_ins))
-    for each, stand_in, value, layout in zip(inputs, stand_ins, *saved[1:], strict=False):
-        if stand_in is None and isinstance(each, Param) and value is not None:
-            each.set(value)
-        elif stand_in is None and layout and layout != reversal(len(layout)):
-            _native.set_layout(each, layout)
+    try:
+        for each, stand_in, value, layout in zip(inputs, stand_ins, *saved[1:], strict=False):
+            if stand_in is None and isinstance(each, Param) and value is not None:
+                each.set(value)
+            elif stand_in is None and layout and layout != reversal(len(layout)):
+                _native.set_layout(each, layout)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise HalideError(f"The saved pipeline's bindings are damaged: {error!r}.") from None
     return pipeline, inputs
 
 

@@ -7,6 +7,7 @@
 #include "arith/build.h"
 #include "base/stack.h"
 #include "lower/definitions/translate.h"
+#include "lower/passes.h"
 
 // For each register...
 static const double SIMPLE = 0.35, LOAD = 0.5, STORE = 1, SHUFFLE = 0.7, MULTIPLY = 0.5, DIVIDE = 4,
@@ -24,10 +25,6 @@ static const double LIFTED_SHARE = 1.0 / 128;
 
 Tracker tracker_new(Arena *arena, Expr variable, bool is_loose) {
     return (Tracker){variable, is_loose, {.arena = arena}};
-}
-
-static bool is_likely(Expr e) {
-    return e->op == OP_LIKELY || e->op == OP_LIKELY_IF_INNERMOST;
 }
 
 // Loop partitioning leaves only the hinted side of a boundary condition.

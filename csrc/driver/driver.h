@@ -30,7 +30,7 @@ typedef struct Call {
     void *context;
     // For the services that the run calls. One that fails writes `error`, and gives HLC_REPORTED.
     void *contexts[HLC_CONTEXT_COUNT];
-    struct HlcMirror *const *mirrors; // NULL, or for each argument NULL or what its buffer lies in.
+    struct HlcMirror **mirrors; // NULL, or for each argument NULL or what its buffer lies in.
     const struct Simulation *simulation; // NULL for the default.
     bool is_quiet;                       // Lowering gives no warnings.
 

@@ -204,16 +204,19 @@ int32_t run_on_device(HlcProgram *program, const Variant *variant, const uint64_
 bool fetch_mirrors(const Executable *executable, const HlcModule *module, Call *call) {
     const Snapshot *snapshot = executable->snapshot;
     for (int i = 0; i < snapshot->parameters.count; i++) {
-        bool is_for_host = call->mirrors[i];
+        HlcMirror *mirror = call->mirrors[i];
+        bool is_for_host = mirror, is_output = i >= snapshot->input_count;
         for (int k = 0; module && k < module->array_count; k++)
             is_for_host &= module->arrays[k].parameter != i;
         if (!is_for_host) continue;
         HlcComplaint complaint;
         call->host->unlock(call->context);
-        bool succeeded =
-            hlc_mirror_use(call->mirrors[i], HLC_HOST, i >= snapshot->input_count, &complaint);
+        bool succeeded = hlc_mirror_use(mirror, HLC_HOST, is_output, &complaint);
         call->host->lock(call->context);
         if (!succeeded) return refuse(call, ERROR_DEVICE, "%s", complaint.text);
+        // The host's side must stay the newer until it is written, so no kernel may use the mirror.
+        for (int k = 0; is_output && k < snapshot->parameters.count; k++)
+            if (call->mirrors[k] == mirror) call->mirrors[k] = NULL;
     }
     return true;
 }

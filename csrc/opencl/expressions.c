@@ -46,11 +46,7 @@ static const char *float_literal(Type type, Bits bits) {
     const char *digits = fabs(value) < 1e9 && value == (double)(int64_t)value
                              ? FORMAT("%" PRId64 ".0", (int64_t)fabs(value))
                              : FORMAT("%a", fabs(value));
-    char *text = arena_string(scratch_arena(), signbit(value) ? FORMAT("(-%s%s)", digits, suffix)
-                                                              : FORMAT("%s%s", digits, suffix));
-    char *comma = strchr(text, ','); // The locale's decimal point.
-    if (comma) *comma = '.';
-    return text;
+    return FORMAT(signbit(value) ? "(-%s%s)" : "%s%s", digits, suffix);
 }
 
 // An index that 32 bits cannot hold is only ever compared with, so the nearest that fits will do.

@@ -137,6 +137,17 @@ def test_one_part_of_a_resident_buffer_is_computed_from_another(double, source, 
     np.testing.assert_array_equal(resident, expected)
 
 
+def test_a_host_stage_writes_the_resident_buffer_that_a_kernel_reads(double):
+    x, y = hl.vars("x y")
+    image = hl.ImageParam(hl.Int(32), 2)
+    on_device = hl.lambda_func(x, y, image[x, y] + 1).compute_root().gpu_blocks(x)
+    kernel = hl.jit(hl.lambda_func(x, y, on_device[x, y]), [image], target="host-opencl")
+    expected, resident = grid(1, 24), hl.to_device(grid(1, 24))
+    kernel(resident.cropped(0, 0, 8), out=resident.cropped(0, 16, 8).translated(0, -16))
+    expected[:, 16:] = expected[:, :8] + 1
+    np.testing.assert_array_equal(double(resident), 2 * expected)
+
+
 def test_memory_is_pooled_and_released(double, device):
     device.empty_pool()
     start = device.usage().in_use

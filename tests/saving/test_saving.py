@@ -155,6 +155,13 @@ def test_a_number_marked_as_a_sampler_is_refused():
         hl.deserialize_pipeline(pack(damaged))
 
 
+def test_a_binding_of_the_wrong_type_is_refused():
+    f = hl.lambda_func(x, hl.Param(hl.Int(32), "k", 1))
+    saved = unpack(hl.serialize_pipeline(hl.Pipeline(f)))
+    with pytest.raises(hl.HalideError, match="damaged"):
+        hl.deserialize_pipeline(pack(saved._replace(values=["text"])))
+
+
 def test_damage_beneath_a_right_checksum_never_crashes():
     saved, chance, refused = unpack(hl.serialize_pipeline(specimen())), random.Random(0), 0
     for _ in range(400):

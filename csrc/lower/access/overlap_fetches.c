@@ -9,7 +9,6 @@
 #include "arith/build.h"
 #include "arith/linear.h"
 #include "arith/typical.h"
-#include "ir/kernel.h"
 #include "lower/passes.h"
 
 enum {
