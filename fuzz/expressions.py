@@ -91,6 +91,16 @@ def gathered(draft: Draft, scope: Scope) -> Node:
     )
 
 
+_DISGUISED = ["({} >> 1)", "(~{})", "hl.i32(hl.absd({}, 3))", "hl.i32(hl.i64({}) >> 1)"]
+_THROUGH_FLOATS = [
+    "hl.i32(hl.floor(({} << 1) * 0.3))",
+    "hl.i32(hl.abs({} * 0.7 - 2))",
+    "hl.i32(hl.f32(hl.abs({} - 3)))",
+    "hl.i32(hl.log(hl.abs({}) + 1.0) * 3)",
+    "hl.i32(hl.exp(hl.min({}, 9) * 0.25))",
+]
+
+
 def _resampled(draft: Draft, scope: Scope, index: Node) -> Node:
     pick, between = draft.random.choice, draft.random.randint
     other = Node("index", pick(scope.variables + scope.rvars))
@@ -105,6 +115,7 @@ def _resampled(draft: Draft, scope: Scope, index: Node) -> Node:
         (pick(_calls("min max", 2)), [between(0, 9)]),
         ("hl.clamp({}, {}, {})", [between(-2, 3), between(3, 20)]),
         ("hl.select({} < {}, {}, {})", [between(0, 9), index, shift(draft, other)]),
+        (pick(_DISGUISED + (_THROUGH_FLOATS if draft.chance(0.5, "math") else [])), []),
     ]
     text, parts = pick(forms)
     return node("index", text, shift(draft, index), *parts)

@@ -240,6 +240,8 @@ def against_reference(
             return f"explicit tail or bound: {error}"
         if "covers [0, -1]" in str(error):  # With every Func at root, all its reads fold away.
             return f"needless read: {error}"
+        if Setup(define, "halide_c", is_scheduled=False).needs(targets[0]) != regions:
+            return f"needs more once inlined: {error}"  # Less may simplify away.
         raise
     report("host-reference")
     # The compiler needs no input for a value that cannot matter, but the reference reads it.

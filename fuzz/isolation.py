@@ -19,6 +19,8 @@ PR_SET_PDEATHSIG = 1  # Has Linux signal a process when its parent dies.
 
 # Schedules that recompute a great deal would keep the simulator busy for minutes.
 SIMULATOR, SIMULATED_SECONDS = "host-simulator", 0.5
+# Some of them would keep compiled code busy too. It hangs only if it cannot be interrupted then.
+COMPILED_SECONDS = 15
 
 # Directives after which a pipeline may need larger buffers, or may refuse a region.
 WIDENING = re.compile(
@@ -64,7 +66,8 @@ def _serve(pipe: Connection) -> None:
 
     def report(step: str) -> None:
         is_limited = step == SIMULATOR or step.startswith(harness.BRIEFLY)
-        signal.setitimer(signal.ITIMER_PROF, SIMULATED_SECONDS if is_limited else 0)
+        seconds = COMPILED_SECONDS if SIMULATOR not in targets else 0
+        signal.setitimer(signal.ITIMER_PROF, SIMULATED_SECONDS if is_limited else seconds)
         pipe.send(step)
 
     signal.signal(signal.SIGPROF, give_up)
@@ -81,7 +84,7 @@ def _serve(pipe: Connection) -> None:
                 signal.setitimer(signal.ITIMER_PROF, 0)
             pipe.send(Verdict(False, *outcome.split(": ", 1)))
         except TimeoutError:
-            pipe.send(Verdict(True, "hang"))
+            pipe.send(Verdict(False, "too slow"))
         except Exception as error:
             pipe.send(Verdict(True, f"{type(error).__name__}: {_gist(str(error))}", str(error)))
 
@@ -134,6 +137,9 @@ class Judge:
     def __call__(self, case: Case) -> Verdict:
         """Runs a case."""
         step, verdict = self.worker.run((self.oracle, self.targets, source(case)), self.patience)
+        others = tuple(target for target in self.targets if target != SIMULATOR)
+        if verdict.summary == "too slow" and step == SIMULATOR and others:
+            return replace(self, targets=others)(case)
         if not verdict.is_failure:
             return verdict
         if step == "halide":
@@ -150,9 +156,6 @@ class Judge:
             return Verdict(False, "explicit tail or bound", verdict.detail)
         if verdict.summary == "hang" and step == "host-opencl":  # PoCL may build for minutes.
             return Verdict(False, "too slow")
-        if verdict.summary == "hang" and step == SIMULATOR:
-            others = tuple(target for target in self.targets if target != SIMULATOR)
-            return replace(self, targets=others)(case) if others else Verdict(False, "too slow")
         return replace(verdict, summary=f"{step}: {verdict.summary}")
 
     def script(self, case: Case, verdict: Verdict) -> str:

@@ -100,6 +100,15 @@ static Interval promised(Scope *scope, Expr e) {
     return overlap_of_intervals(a, between(least, greatest));
 }
 
+// The bounds of an exact result hold for one of 32 bits, so long as nothing wraps.
+static Interval unless_wrapped(Type type, Interval exact) {
+    if (!has_both_bounds(exact) || type.bits != 32) return (Interval){0};
+    Range limits = facts_of_type(type).range;
+    Interval all = between(int_like(exact.min, limits.min), int_like(exact.min, limits.max));
+    Expr fits = interval_contains(all, exact);
+    return between(choose(fits, exact.min, all.min), choose(fits, exact.max, all.max));
+}
+
 static Interval converted(Scope *scope, Expr e) {
     Type from = e->args[0]->type;
     Interval a = interval_of(scope, e->args[0]);
@@ -108,13 +117,7 @@ static Interval converted(Scope *scope, Expr e) {
                        cast(INDEX, cast(e->type, tamed(a).max)));
     if (is_bool(from)) return between(cast(INDEX, a.min), cast(INDEX, a.max));
     if (!is_integer(from)) return (Interval){0};
-    if (is_exact(e)) return a;
-    // Narrowing is monotonic so long as nothing wraps.
-    Range limits = facts_of_type(e->type).range;
-    if (!has_both_bounds(a) || e->type.bits != 32) return (Interval){0};
-    Interval all = between(int_like(a.min, limits.min), int_like(a.min, limits.max));
-    Expr fits = interval_contains(all, a);
-    return between(choose(fits, a.min, all.min), choose(fits, a.max, all.max));
+    return is_exact(e) ? a : unless_wrapped(e->type, a);
 }
 
 static Interval arithmetic(Scope *scope, Expr e) {
@@ -134,6 +137,57 @@ static Interval arithmetic(Scope *scope, Expr e) {
     }
 }
 
+// Shifts by constants and `~` are arithmetic in disguise.
+static Interval bitwise(Scope *scope, Expr e) {
+    Interval a = interval_of(scope, e->args[0]);
+    Expr minus_one = index_constant(e->graph, -1);
+    if (e->op == OP_NOT) {
+        Interval flipped =
+            between(combine(OP_SUB, minus_one, a.max), combine(OP_SUB, minus_one, a.min));
+        return is_signed(e->type) ? flipped : (Interval){0};
+    }
+    if (!is_const(e->args[1]) || e->args[1]->payload > 30) return (Interval){0};
+    Expr power = int_like(minus_one, (int64_t)1 << e->args[1]->payload);
+    return scale_by_point(e->op == OP_SHL ? OP_MUL : OP_DIV, a, power);
+}
+
+static Interval magnitude_of(Interval a) {
+    if (!has_both_bounds(a)) return (Interval){0};
+    Interval negated = between(times(a.max, -1), times(a.min, -1));
+    return between(maximum(a.min, negated.min), maximum(a.max, negated.max));
+}
+
+static Expr without_casts(Expr e) {
+    while (e->op == OP_CAST && is_integer(e->args[0]->type) && e->type.bits >= 32)
+        e = e->args[0];
+    return e;
+}
+
+// Whether `e` is an int32's `absd`: the greater of two values less the lesser, as a uint32.
+static bool is_distance(Expr e) {
+    if (e->op != OP_SUB || !same_type(e->type, UINT(32))) return false;
+    Expr high = without_casts(e->args[0]), low = without_casts(e->args[1]);
+    return high->op == OP_MAX && low->op == OP_MIN && high->args[0] == low->args[0] &&
+           high->args[1] == low->args[1] && (high->type.bits == 32 || is_index(high->type));
+}
+
+static Interval distance(Scope *scope, Expr e) {
+    Expr high = without_casts(e->args[0]);
+    Interval a = interval_of(scope, high->args[0]), b = interval_of(scope, high->args[1]);
+    Interval size =
+        magnitude_of(between(combine(OP_SUB, a.min, b.max), combine(OP_SUB, a.max, b.min)));
+    return unless_wrapped(
+        e->type, between(tighter(OP_MAX, size.min, index_constant(e->graph, 0)), size.max));
+}
+
+// Arithmetic on coordinates, as in `f32(x + 1)`, seldom wraps. That on data well may.
+static Interval wrapping(Scope *scope, Expr e, Interval (*exact)(Scope *scope, Expr e)) {
+    if (is_exact(e)) return exact(scope, e);
+    if (is_distance(e)) return distance(scope, e);
+    bool is_coordinate = same_type(e->type, INT(32)) && !(e->flags & READS_MEMORY);
+    return is_coordinate ? unless_wrapped(e->type, exact(scope, e)) : (Interval){0};
+}
+
 static Interval symbolic_integer(Scope *scope, Expr e) {
     switch (e->op) {
     case OP_SYMBOL:
@@ -143,7 +197,11 @@ static Interval symbolic_integer(Scope *scope, Expr e) {
     case OP_SUB:
     case OP_MUL:
     case OP_SCALE:
-    case OP_DIV: return is_exact(e) ? arithmetic(scope, e) : (Interval){0};
+    case OP_DIV: return wrapping(scope, e, arithmetic);
+    case OP_SHL: return wrapping(scope, e, bitwise);
+    case OP_SHR:
+    case OP_NOT: return bitwise(scope, e);
+    case OP_ABS: return magnitude_of(interval_of(scope, e->args[0]));
     case OP_MOD:
     case OP_MIN:
     case OP_MAX: return arithmetic(scope, e);
@@ -248,6 +306,19 @@ static Interval float_selection(Scope *scope, Expr e) {
                       either(both(test.max, a.wild), both(invert(test.min), b.wild))};
 }
 
+// The approximations to `exp` and `log` rise but for their errors, which a margin covers.
+static Interval rising(Expr e, Interval a, Interval known) {
+    bool is_rough = e->payload != 0;
+    Expr error = float_like(e, is_rough ? 0x1p-10 : 0x1p-18), one = float_like(e, 1);
+    Expr slack = float_like(e, is_rough ? 0x1p-10 : e->op == OP_EXP ? 0x1p-120 : 0);
+    Expr shrink = sub(one, error), grow = add(one, error);
+    Expr low = remake(e, &a.min), high = remake(e, &a.max);
+    low = sub(minimum(mul(low, shrink), mul(low, grow)), slack);
+    high = add(maximum(mul(high, shrink), mul(high, grow)), slack);
+    Expr is_tame = both(invert(a.wild), at_most(low, high));
+    return (Interval){maximum(low, known.min), high, invert(is_tame)};
+}
+
 static Interval float_interval(Scope *scope, Expr e) {
     Interval known = {float_like(e, e->facts.least), float_like(e, e->facts.greatest),
                       bool_constant(e->graph, e->facts.maybe_nan)};
@@ -267,7 +338,11 @@ static Interval float_interval(Scope *scope, Expr e) {
     }
     case OP_SELECT: return float_selection(scope, e);
     case OP_NEG: return (Interval){unary(OP_NEG, a.max), unary(OP_NEG, a.min), a.wild};
-    case OP_ABS: return (Interval){known.min, maximum(unary(OP_NEG, a.min), a.max), a.wild};
+    case OP_ABS:
+        return (Interval){maximum(maximum(unary(OP_NEG, a.max), a.min), known.min),
+                          maximum(unary(OP_NEG, a.min), a.max), a.wild};
+    case OP_EXP:
+    case OP_LOG: return e->type.bits >= 32 ? rising(e, a, known) : known;
     case OP_SQRT:
         return (Interval){unary(OP_SQRT, a.min), unary(OP_SQRT, a.max),
                           either(a.wild, less(a.min, float_like(e, 0)))};

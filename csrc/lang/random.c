@@ -35,7 +35,7 @@ Term *hashed_random(const Term *random, const Proposal *proposal, uint32_t propo
         if (proposal->args.items[i]->op == OP_VAR) hash = mixed(hash, proposal->args.items[i]);
     hash = term_binary(OP_XOR, hash, term_binary_with(OP_SHR, hash, 16));
     if (!is_float(random->type)) return term_cast(random->type, hash);
-    // The top 23 bits become the fraction of a float in [1, 2).
-    Term *bits = term_binary_with(OP_OR, term_binary_with(OP_SHR, hash, 9), 127 << 23);
-    return term_binary_with(OP_SUB, term_reinterpret(FLOAT(32), bits), 1);
+    // The top 23 bits become a fraction, by arithmetic whose bounds can be seen.
+    Term *whole = term_cast(FLOAT(32), term_binary_with(OP_SHR, hash, 9));
+    return term_binary(OP_MUL, whole, term_constant(FLOAT(32), float_bits(FLOAT(32), 0x1p-23)));
 }

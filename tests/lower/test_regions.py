@@ -52,6 +52,51 @@ def test_division_by_a_coordinate_is_euclidean_and_never_traps(lanes):
     )
 
 
+@pytest.mark.parametrize("shift", [1, hl.Param(hl.Int(32), "shift", 1)], ids=["number", "param"])
+def test_integer_arithmetic_beneath_a_float_coordinate_is_bounded(shift):
+    table = hl.Buffer(np.int32([10, 20, 30, 40]))
+    f = hl.lambda_func(x, table[hl.i32((2 * x + shift) * 0.3)])
+    assert_array_equal(run(f, 7), [10, 10, 20, 30, 30, 40, 40])
+
+
+@pytest.mark.parametrize(
+    ("coordinate", "model"),
+    [
+        (lambda: hl.f32(x >> 1), lambda x: x >> 1),
+        (lambda: hl.f32(x << 1), lambda x: x << 1),
+        (lambda: hl.i64(x) >> 1, lambda x: x >> 1),
+        (lambda: ~x + 10, lambda x: ~x + 10),
+        (lambda: hl.f32(hl.abs(x - 12)), lambda x: abs(x - 12)),
+        (lambda: hl.abs(x + 2.5), lambda x: x + 2.5),
+        (lambda: hl.absd(x, 4), lambda x: abs(x - 4)),
+        (lambda: hl.halving_add(x, 3), lambda x: (x + 3) // 2),
+        (lambda: hl.log(x + 1) * 3, lambda x: np.log(x + 1) * 3),
+        (lambda: hl.exp(x * 0.3 + 1), lambda x: np.exp(x * 0.3 + 1)),
+    ],
+)
+def test_a_coordinate_needs_only_the_elements_that_it_reaches(coordinate, model):
+    reached = model(np.arange(10)).astype(np.int32)
+    table = hl.Buffer(np.arange(reached.min(), reached.max() + 1, dtype=np.int32))
+    table.set_min([int(reached.min())])
+    assert_array_equal(run(hl.lambda_func(x, table[hl.i32(coordinate())]), 10), reached)
+
+
+def test_a_random_float_is_a_bounded_coordinate():
+    table = hl.Buffer(np.int32([5, 6, 7]))
+    assert set(run(hl.lambda_func(x, table[hl.i32(hl.random_float() * 3)]), 100)) == {5, 6, 7}
+
+
+@pytest.mark.parametrize("directive", ["bound_extent", "align_extent"])
+def test_a_window_does_not_keep_what_its_producer_was_not_computed_for(directive):
+    first = hl.lambda_func(x, y, 10 * y + 1)
+    second = hl.lambda_func(x, y, first[0, y])
+    last, row = hl.lambda_func(x, y, second[0, y]), hl.Var()
+    last.split(y, y, row, 2).bound(x, 0, 1)
+    first.compute_at(last, row)
+    getattr(second.compute_at(last, x).store_at(last, y), directive)(y, 2)
+    assert_array_equal(run(last, 1, 4), [[1], [11], [21], [31]])
+
+
 def test_an_index_from_data_must_be_provably_bounded():
     table = hl.Buffer(np.arange(256, dtype=np.int32) * 2)
     data = hl.Buffer(np.array([3, 1000, -5], np.int32))

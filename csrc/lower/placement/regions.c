@@ -189,6 +189,8 @@ static void sweep_checking(Lowering *lw, Level *level, Box own, bool should_chec
         Production *production = demand->production;
         if (demand->array->external) demand_output(lw, demand);
         Box region = scheduled_region(&self, demand, should_check);
+        if (!production && should_check && level->nest && demand->array->rank > 0)
+            map_put(&level->served, KEY(demand->array), region);
         if (production && visit) visit(production, region, data);
         if (production && !production->region) {
             production->region = region;
@@ -235,6 +237,7 @@ static void infer_in_step(Lowering *lw, NestList nests, const Map *boxes) {
 
 static void infer_at(Lowering *lw, Level *level) {
     if (level->productions.count == 0) return;
+    level->served.arena = lw->arena;
     sweep_checking(lw, level, level->box, true, NULL, NULL);
     slide_windows(lw, level);
     Map by_nest = {.arena = scratch_arena()};

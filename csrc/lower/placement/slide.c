@@ -77,6 +77,22 @@ static bool repeats_alike(const Production *production, const Level *loop) {
     }
 }
 
+// A tail or a bound_extent may take a window past what the producers around it were computed for.
+// What it holds there is wrong, and so must not be left for a later iteration.
+static bool is_all_right(const Production *production, const Slide *slide) {
+    for (const Level *level = production->level; level != slide->loop;) {
+        level = level->outer;
+        Box served = map_get(&(level->host ? level->host : level)->served, KEY(production->array));
+        for (int d = 0; served && d < production->array->rank; d++) {
+            Expr limit = mirrored_if(slide->is_mirrored, served[d]).max;
+            if (d == slide->dimension ? !prove_at_most(slide->window.max, limit)
+                                      : moves_with(served[d], slide->loop->variable))
+                return false;
+        }
+    }
+    return true;
+}
+
 // A window slides along a loop when exactly one of its dimensions moves with that loop and with no
 // loop inside it, and only one way.
 static bool find_slide(const Production *production, Level *loop, Slide *slide) {
@@ -95,7 +111,7 @@ static bool find_slide(const Production *production, Level *loop, Slide *slide) 
         *slide = (Slide){loop, dimension, mirrored, mirrored_if(mirrored, window), false};
         if (only_rises(slide->window.min, loop->variable) &&
             only_rises(slide->window.max, loop->variable))
-            return true;
+            return is_all_right(production, slide);
     }
     return false;
 }
