@@ -2,6 +2,7 @@
 #include "arith/interval.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "arith/build.h"
 #include "arith/facts.h"
@@ -85,11 +86,20 @@ static Interval remainder_of(Graph *graph, Interval a, Interval b) {
     return between(zero, is_nonnegative(a) ? tighter(OP_MIN, max, a.max) : max);
 }
 
+// In the bounds that `unless_wrapped` makes, the type's limit is for a case that seldom arises.
+static bool is_last_resort(Expr e) {
+    return e->facts.range.max <= INT32_MIN || e->facts.range.min >= INT32_MAX;
+}
+
 static Interval selection(Scope *scope, Expr e) {
     Interval test = interval_of(scope, e->args[0]);
     Interval a = interval_of(scope, e->args[1]), b = interval_of(scope, e->args[2]);
     if (is_point(test) && is_const(test.min)) return test.min->payload ? a : b;
-    if (!is_point(test) || !has_both_bounds(a) || !has_both_bounds(b)) return hull_of(a, b);
+    if (!has_both_bounds(a) || !has_both_bounds(b)) return hull_of(a, b);
+    if (!is_point(test)) {
+        if (!is_last_resort(e->args[2])) return hull_of(a, b);
+        b = hull_of(a, b);
+    }
     return between(choose(test.min, a.min, b.min), choose(test.min, a.max, b.max));
 }
 
@@ -154,7 +164,8 @@ static Interval bitwise(Scope *scope, Expr e) {
 static Interval magnitude_of(Interval a) {
     if (!has_both_bounds(a)) return (Interval){0};
     Interval negated = between(times(a.max, -1), times(a.min, -1));
-    return between(maximum(a.min, negated.min), maximum(a.max, negated.max));
+    return between(maximum(maximum(a.min, negated.min), int_like(a.min, 0)),
+                   maximum(a.max, negated.max));
 }
 
 static Expr without_casts(Expr e) {
@@ -163,27 +174,30 @@ static Expr without_casts(Expr e) {
     return e;
 }
 
-// Whether `e` is an int32's `absd`: the greater of two values less the lesser, as a uint32.
-static bool is_distance(Expr e) {
-    if (e->op != OP_SUB || !same_type(e->type, UINT(32))) return false;
+// If `e` is an int32's `absd`, which is the greater of two values less the lesser, their
+// difference.
+static Expr signed_distance(Expr e) {
+    if (e->op != OP_SUB || !same_type(e->type, UINT(32))) return NULL;
     Expr high = without_casts(e->args[0]), low = without_casts(e->args[1]);
-    return high->op == OP_MAX && low->op == OP_MIN && high->args[0] == low->args[0] &&
-           high->args[1] == low->args[1] && (high->type.bits == 32 || is_index(high->type));
-}
-
-static Interval distance(Scope *scope, Expr e) {
-    Expr high = without_casts(e->args[0]);
-    Interval a = interval_of(scope, high->args[0]), b = interval_of(scope, high->args[1]);
-    Interval size =
-        magnitude_of(between(combine(OP_SUB, a.min, b.max), combine(OP_SUB, a.max, b.min)));
-    return unless_wrapped(
-        e->type, between(tighter(OP_MAX, size.min, index_constant(e->graph, 0)), size.max));
+    if (is_index(high->type) && is_index(low->type)) { // What they share has been taken out.
+        Linear sum = linear_difference(high, low);
+        if (sum.count != 2 || sum.constant != 0 || llabs(sum.items[0].factor) != 1 ||
+            sum.items[1].factor != -sum.items[0].factor)
+            return NULL;
+        high = sum.items[sum.items[0].factor < 0].atom;
+        low = sum.items[sum.items[0].factor > 0].atom;
+    }
+    if (high->op != OP_MAX || low->op != OP_MIN || high->args[0] != low->args[0] ||
+        high->args[1] != low->args[1] || (high->type.bits > 32 && !is_index(high->type)))
+        return NULL;
+    return sub(cast(INDEX, high->args[0]), cast(INDEX, high->args[1]));
 }
 
 // Arithmetic on coordinates, as in `f32(x + 1)`, seldom wraps. That on data well may.
 static Interval wrapping(Scope *scope, Expr e, Interval (*exact)(Scope *scope, Expr e)) {
     if (is_exact(e)) return exact(scope, e);
-    if (is_distance(e)) return distance(scope, e);
+    Expr difference = signed_distance(e);
+    if (difference) return unless_wrapped(e->type, magnitude_of(interval_of(scope, difference)));
     bool is_coordinate = same_type(e->type, INT(32)) && !(e->flags & READS_MEMORY);
     return is_coordinate ? unless_wrapped(e->type, exact(scope, e)) : (Interval){0};
 }
@@ -315,8 +329,8 @@ static Interval rising(Expr e, Interval a, Interval known) {
     Expr low = remake(e, &a.min), high = remake(e, &a.max);
     low = sub(minimum(mul(low, shrink), mul(low, grow)), slack);
     high = add(maximum(mul(high, shrink), mul(high, grow)), slack);
-    Expr is_tame = both(invert(a.wild), at_most(low, high));
-    return (Interval){maximum(low, known.min), high, invert(is_tame)};
+    Expr wild = e->op == OP_LOG ? either(a.wild, less(a.min, float_like(e, 0))) : a.wild;
+    return (Interval){maximum(low, known.min), high, wild};
 }
 
 static Interval float_interval(Scope *scope, Expr e) {

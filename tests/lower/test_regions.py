@@ -68,17 +68,22 @@ def test_integer_arithmetic_beneath_a_float_coordinate_is_bounded(shift):
         (lambda: ~x + 10, lambda x: ~x + 10),
         (lambda: hl.f32(hl.abs(x - 12)), lambda x: abs(x - 12)),
         (lambda: hl.abs(x + 2.5), lambda x: x + 2.5),
-        (lambda: hl.absd(x, 4), lambda x: abs(x - 4)),
+        (lambda: hl.absd(x + 2, 6), lambda x: abs(x - 4)),
         (lambda: hl.halving_add(x, 3), lambda x: (x + 3) // 2),
         (lambda: hl.log(x + 1) * 3, lambda x: np.log(x + 1) * 3),
         (lambda: hl.exp(x * 0.3 + 1), lambda x: np.exp(x * 0.3 + 1)),
     ],
 )
-def test_a_coordinate_needs_only_the_elements_that_it_reaches(coordinate, model):
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_a_coordinate_needs_only_the_elements_that_it_reaches(coordinate, model, is_nested):
     reached = model(np.arange(10)).astype(np.int32)
     table = hl.Buffer(np.arange(reached.min(), reached.max() + 1, dtype=np.int32))
     table.set_min([int(reached.min())])
-    assert_array_equal(run(hl.lambda_func(x, table[hl.i32(coordinate())]), 10), reached)
+    f = hl.lambda_func(x, table[hl.i32(coordinate())])
+    g = hl.lambda_func(x, f[x])
+    if is_nested:
+        f.compute_at(g.split(x, y, x, 5, hl.TailStrategy.GuardWithIf), x)
+    assert_array_equal(run(g, 10), reached)
 
 
 def test_a_random_float_is_a_bounded_coordinate():

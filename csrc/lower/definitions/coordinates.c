@@ -97,6 +97,10 @@ static Expr convert_operation(Coordinates *self, Expr e) {
         bool may_wrap = e->op == OP_DIV && b->facts.range.min < 0 && !is_tame(self, a);
         return may_wrap ? NULL : binary(e->op, a, b);
     }
+    case OP_NOT: {
+        Expr a = rewrite(rewriter, args[0]);
+        return is_tame(self, a) ? sub(int_like(a, -1), a) : NULL;
+    }
     case OP_SHL:
     case OP_SHR:
     case OP_AND: return convert_bitwise(self, e);
