@@ -58,13 +58,15 @@ def kept_schedule(name, rival, limit):
     return path
 
 
-def halide_function(path):
+def halide_function(benchmark, path):
     import halide as hl
 
     names, saved = pickle.loads(path.read_bytes())
-    pipeline = hl.deserialize_pipeline(saved)
-    arguments = {argument.name: argument for argument in pipeline.infer_arguments()}
-    return pipeline.compile_to_callable([arguments[name] for name in names])
+    # Halide does not save an input's constraints, so the inputs are defined anew.
+    with warnings.catch_warnings(action="ignore"):
+        inputs, _ = without_schedule(benchmark.define)(hl, hl.get_jit_target_from_environment())
+    parameters = {name: each.parameter() for name, each in zip(names, inputs, strict=True)}
+    return hl.deserialize_pipeline(saved, parameters).compile_to_callable(inputs)
 
 
 def calling(kernel):
@@ -95,7 +97,7 @@ def measure(name, rivals, tuning, seconds):
         run_and_check(benchmark, function, arrays, expected, f"{name}: {who}")
     for rival, path in rivals.items():
         try:
-            function = halide_function(path)
+            function = halide_function(benchmark, path)
             run_and_check(benchmark, function, arrays, expected, rival)
             functions[rival] = function
         except Exception as error:
