@@ -114,9 +114,13 @@ static Interval promised(Scope *scope, Expr e) {
 static Interval unless_wrapped(Type type, Interval exact) {
     if (!has_both_bounds(exact) || type.bits != 32) return (Interval){0};
     Range limits = facts_of_type(type).range;
-    Interval all = between(int_like(exact.min, limits.min), int_like(exact.min, limits.max));
-    Expr fits = interval_contains(all, exact);
-    return between(choose(fits, exact.min, all.min), choose(fits, exact.max, all.max));
+    if (range_fits((Range){exact.min->facts.range.min, exact.max->facts.range.max}, type))
+        return exact;
+    // The test keeps clear of the limits, since it may be made in 32-bit lanes.
+    Expr most = int_like(exact.min, INT32_MAX - (1 << 28));
+    Expr fits = interval_contains(between(times(most, limits.min < 0 ? -1 : 0), most), exact);
+    return between(choose(fits, exact.min, int_like(most, limits.min)),
+                   choose(fits, exact.max, int_like(most, limits.max)));
 }
 
 static Interval converted(Scope *scope, Expr e) {
@@ -168,38 +172,46 @@ static Interval magnitude_of(Interval a) {
                    maximum(a.max, negated.max));
 }
 
-static Expr without_casts(Expr e) {
+// An index that equals `e` modulo 2^32, and is a coordinate or far from overflow. NULL if none is.
+static Expr beneath_casts(Expr e) {
     while (e->op == OP_CAST && is_integer(e->args[0]->type) && e->type.bits >= 32)
         e = e->args[0];
-    return e;
+    return is_index(e->type) || range_fits(e->facts.range, INT(31)) ? cast(INDEX, e) : NULL;
 }
 
-// If `e` is an int32's `absd`, which is the greater of two values less the lesser, their
-// difference.
-static Expr signed_distance(Expr e) {
-    if (e->op != OP_SUB || !same_type(e->type, UINT(32))) return NULL;
-    Expr high = without_casts(e->args[0]), low = without_casts(e->args[1]);
-    if (is_index(high->type) && is_index(low->type)) { // What they share has been taken out.
-        Linear sum = linear_difference(high, low);
-        if (sum.count != 2 || sum.constant != 0 || llabs(sum.items[0].factor) != 1 ||
-            sum.items[1].factor != -sum.items[0].factor)
-            return NULL;
-        high = sum.items[sum.items[0].factor < 0].atom;
-        low = sum.items[sum.items[0].factor > 0].atom;
+static Expr uncast(Expr index) {
+    return index->op == OP_CAST ? index->args[0] : index;
+}
+
+// A difference of uint32s. That of two values' max and min is their `absd`.
+static Interval unsigned_difference(Scope *scope, Expr e) {
+    Expr a = beneath_casts(e->args[0]), b = beneath_casts(e->args[1]);
+    if (!a || !b) return (Interval){0};
+    Linear sum = linear_difference(a, b);
+    if (sum.count == 2 && sum.constant == 0 && llabs(sum.items[0].factor) == 1 &&
+        sum.items[1].factor == -sum.items[0].factor) {
+        Expr high = uncast(sum.items[sum.items[0].factor < 0].atom);
+        Expr low = uncast(sum.items[sum.items[0].factor > 0].atom);
+        if (high->op == OP_MAX && low->op == OP_MIN && high->args[0] == low->args[0] &&
+            high->args[1] == low->args[1])
+            return magnitude_of(
+                interval_of(scope, sub(cast(INDEX, high->args[0]), cast(INDEX, high->args[1]))));
     }
-    if (high->op != OP_MAX || low->op != OP_MIN || high->args[0] != low->args[0] ||
-        high->args[1] != low->args[1] || (high->type.bits > 32 && !is_index(high->type)))
-        return NULL;
-    return sub(cast(INDEX, high->args[0]), cast(INDEX, high->args[1]));
+    return interval_of(scope, sub(a, b));
 }
 
-// Arithmetic on coordinates, as in `f32(x + 1)`, seldom wraps. That on data well may.
+bool may_wrap_in_coordinate(Expr e) {
+    bool is_arithmetic =
+        e->op == OP_ADD || e->op == OP_SUB || e->op == OP_MUL || e->op == OP_DIV || e->op == OP_SHL;
+    return is_arithmetic && same_type(e->type, INT(32)) && !(e->flags & READS_MEMORY) &&
+           !is_exact(e);
+}
+
 static Interval wrapping(Scope *scope, Expr e, Interval (*exact)(Scope *scope, Expr e)) {
     if (is_exact(e)) return exact(scope, e);
-    Expr difference = signed_distance(e);
-    if (difference) return unless_wrapped(e->type, magnitude_of(interval_of(scope, difference)));
-    bool is_coordinate = same_type(e->type, INT(32)) && !(e->flags & READS_MEMORY);
-    return is_coordinate ? unless_wrapped(e->type, exact(scope, e)) : (Interval){0};
+    if (e->op == OP_SUB && same_type(e->type, UINT(32)))
+        return unless_wrapped(e->type, unsigned_difference(scope, e));
+    return may_wrap_in_coordinate(e) ? unless_wrapped(e->type, exact(scope, e)) : (Interval){0};
 }
 
 static Interval symbolic_integer(Scope *scope, Expr e) {

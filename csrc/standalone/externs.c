@@ -30,9 +30,14 @@ static bool describe_slots(const HlcOperand *operand, const uint64_t *slots, Des
     return fits;
 }
 
+// There is always an output, but an analyzer cannot tell.
+static int64_t room_for(const HlcExtern *stage) {
+    return stage->operand_count > 0 ? stage->operand_count : 1;
+}
+
 static bool call_stage(HlcInvocation *call, const HlcExtern *stage, const uint64_t *slots,
                        Described *described) {
-    void *arguments[stage->operand_count];
+    void *arguments[room_for(stage)];
     slots += 2; // Past the Func's index, and the flag for debug_to_file.
     for (int i = 0; i < stage->operand_count; i++) {
         const HlcOperand *operand = &stage->operands[i];
@@ -50,7 +55,7 @@ static bool call_stage(HlcInvocation *call, const HlcExtern *stage, const uint64
 int32_t hlc_run_extern(HlcHandler *invocation, const uint64_t *slots) {
     HlcInvocation *call = (HlcInvocation *)invocation;
     const HlcExtern *stage = call->function->externs[slots[0]];
-    Described described[stage->operand_count];
+    Described described[room_for(stage)];
     return call_stage(call, stage, slots, described) ? HLC_OK : HLC_REPORTED;
 }
 
@@ -74,7 +79,7 @@ int32_t hlc_ask_extern(HlcRun *run, const uint64_t *slots) {
     for (int d = 0; d < rank; d++)
         if ((int64_t)shape[3 * d + 1] <= 0) return HLC_OK;
 
-    Described described[count > 0 ? count : 1];
+    Described described[room_for(stage)];
     if (!call_stage(call, stage, slots + 2, described)) return HLC_REPORTED;
     if (!accepts_region(&described[count - 1].buffer, shape)) {
         hlc_reject(call, halide_error_code_constraint_violated,

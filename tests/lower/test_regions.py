@@ -86,6 +86,15 @@ def test_a_coordinate_needs_only_the_elements_that_it_reaches(coordinate, model,
     assert_array_equal(run(g, 10), reached)
 
 
+@pytest.mark.parametrize("factor", [3, 1103515245])
+def test_a_coordinate_that_may_wrap_bounds_a_producer_within_lanes(factor):
+    table = hl.lambda_func(x, 7 * x)
+    f = hl.lambda_func(x, table[hl.i32((x * factor - 5) * 2.0**-28)])
+    table.compute_at(f.split(x, y, x, 4).vectorize(x), x)
+    wrapped = np.arange(8, dtype=np.int32) * np.int32(factor) - np.int32(5)
+    assert_array_equal(run(f, 8), 7 * (np.float32(wrapped) * 2.0**-28).astype(np.int32))
+
+
 def test_a_random_float_is_a_bounded_coordinate():
     table = hl.Buffer(np.int32([5, 6, 7]))
     assert set(run(hl.lambda_func(x, table[hl.i32(hl.random_float() * 3)]), 100)) == {5, 6, 7}
