@@ -91,7 +91,12 @@ def gathered(draft: Draft, scope: Scope) -> Node:
     )
 
 
-_DISGUISED = ["({} >> 1)", "(~{})", "hl.i32(hl.absd({}, 3))", "hl.i32(hl.i64({}) >> 1)"]
+_DISGUISED = [
+    "({} >> 1)",
+    "(~{})",
+    "hl.i32(hl.absd({}, 3))",
+    "hl.clamp(hl.i32(hl.i64({}) >> 1), -9, 20)",
+]
 _THROUGH_FLOATS = [
     "hl.i32(hl.floor(({} << 1) * 0.3))",
     "hl.i32(hl.abs({} * 0.7 - 2))",

@@ -240,7 +240,8 @@ def against_reference(
             return f"explicit tail or bound: {error}"
         if "covers [0, -1]" in str(error):  # With every Func at root, all its reads fold away.
             return f"needless read: {error}"
-        if Setup(define, "halide_c", is_scheduled=False).needs(targets[0]) != regions:
+        inlined = Setup(define, "halide_c", is_scheduled=False)
+        if inlined.needs(targets[0]) != plain.needs(targets[0]):
             return f"needs more once inlined: {error}"  # Less may simplify away.
         raise
     report("host-reference")

@@ -2,7 +2,6 @@
 #include "arith/interval.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "arith/build.h"
 #include "arith/facts.h"
@@ -172,48 +171,6 @@ static Interval magnitude_of(Interval a) {
                    maximum(a.max, negated.max));
 }
 
-// An index that equals `e` modulo 2^32, and is a coordinate or far from overflow. NULL if none is.
-static Expr beneath_casts(Expr e) {
-    while (e->op == OP_CAST && is_integer(e->args[0]->type) && e->type.bits >= 32)
-        e = e->args[0];
-    return is_index(e->type) || range_fits(e->facts.range, INT(31)) ? cast(INDEX, e) : NULL;
-}
-
-static Expr uncast(Expr index) {
-    return index->op == OP_CAST ? index->args[0] : index;
-}
-
-// A difference of uint32s. That of two values' max and min is their `absd`.
-static Interval unsigned_difference(Scope *scope, Expr e) {
-    Expr a = beneath_casts(e->args[0]), b = beneath_casts(e->args[1]);
-    if (!a || !b) return (Interval){0};
-    Linear sum = linear_difference(a, b);
-    if (sum.count == 2 && sum.constant == 0 && llabs(sum.items[0].factor) == 1 &&
-        sum.items[1].factor == -sum.items[0].factor) {
-        Expr high = uncast(sum.items[sum.items[0].factor < 0].atom);
-        Expr low = uncast(sum.items[sum.items[0].factor > 0].atom);
-        if (high->op == OP_MAX && low->op == OP_MIN && high->args[0] == low->args[0] &&
-            high->args[1] == low->args[1])
-            return magnitude_of(
-                interval_of(scope, sub(cast(INDEX, high->args[0]), cast(INDEX, high->args[1]))));
-    }
-    return interval_of(scope, sub(a, b));
-}
-
-bool may_wrap_in_coordinate(Expr e) {
-    bool is_arithmetic =
-        e->op == OP_ADD || e->op == OP_SUB || e->op == OP_MUL || e->op == OP_DIV || e->op == OP_SHL;
-    return is_arithmetic && same_type(e->type, INT(32)) && !(e->flags & READS_MEMORY) &&
-           !is_exact(e);
-}
-
-static Interval wrapping(Scope *scope, Expr e, Interval (*exact)(Scope *scope, Expr e)) {
-    if (is_exact(e)) return exact(scope, e);
-    if (e->op == OP_SUB && same_type(e->type, UINT(32)))
-        return unless_wrapped(e->type, unsigned_difference(scope, e));
-    return may_wrap_in_coordinate(e) ? unless_wrapped(e->type, exact(scope, e)) : (Interval){0};
-}
-
 static Interval symbolic_integer(Scope *scope, Expr e) {
     switch (e->op) {
     case OP_SYMBOL:
@@ -223,8 +180,8 @@ static Interval symbolic_integer(Scope *scope, Expr e) {
     case OP_SUB:
     case OP_MUL:
     case OP_SCALE:
-    case OP_DIV: return wrapping(scope, e, arithmetic);
-    case OP_SHL: return wrapping(scope, e, bitwise);
+    case OP_DIV: return is_exact(e) ? arithmetic(scope, e) : (Interval){0};
+    case OP_SHL: return is_exact(e) ? bitwise(scope, e) : (Interval){0};
     case OP_SHR:
     case OP_NOT: return bitwise(scope, e);
     case OP_ABS: return magnitude_of(interval_of(scope, e->args[0]));
@@ -242,11 +199,13 @@ static Interval symbolic_integer(Scope *scope, Expr e) {
 static Interval integer_interval(Scope *scope, Expr e) {
     Interval found = symbolic_integer(scope, e);
     Range range = e->facts.range;
-    // The facts may know better about data. On coordinates they would only clutter the bounds.
+    // The facts may know better about data. On coordinates they would only clutter the bounds,
+    // and a uint32's limit would not fit in narrow lanes.
     bool is_data = !is_index(e->type);
     if (is_bound(range.min) && (!found.min || is_data))
         found.min = tighter(OP_MAX, found.min, index_constant(e->graph, range.min));
-    if (is_bound(range.max) && (!found.max || is_data))
+    if (is_bound(range.max) &&
+        (!found.max || (is_data && (range.max <= INT32_MAX || (e->flags & READS_MEMORY)))))
         found.max = tighter(OP_MIN, found.max, index_constant(e->graph, range.max));
     return found;
 }
@@ -379,8 +338,10 @@ static Interval float_interval(Scope *scope, Expr e) {
     case OP_CAST: {
         Type from = e->args[0]->type;
         if (is_float(from)) return (Interval){cast(e->type, a.min), cast(e->type, a.max), a.wild};
-        if (!has_both_bounds(a) || from.bits > 32) return known;
-        return (Interval){cast(e->type, cast(from, a.min)), cast(e->type, cast(from, a.max)),
+        if (!has_both_bounds(a) || (from.bits > 32 && !is_index(from))) return known;
+        // Narrow lanes may not hold a uint32's bound as an index.
+        Type via = same_type(from, UINT(32)) ? from : INDEX;
+        return (Interval){cast(e->type, cast(via, a.min)), cast(e->type, cast(via, a.max)),
                           known.wild};
     }
     default: return known;

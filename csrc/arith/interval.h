@@ -30,10 +30,6 @@ Interval interval_hull(Scope *scope, Interval interval);
 Interval overlap_of_intervals(Interval a, Interval b);
 
 // These take bounded intervals of indices.
-// Whether it is int32 arithmetic on no data, as in `f32(x + 1)`, whose bounds test that it has not
-// wrapped. In narrow lanes the test is right only if it has not.
-bool may_wrap_in_coordinate(Expr e);
-
 Interval interval_union(Interval a, Interval b);
 Expr interval_extent(Interval interval);
 Expr interval_is_empty(Interval interval);

@@ -63,6 +63,7 @@ def test_integer_arithmetic_beneath_a_float_coordinate_is_bounded(shift):
     ("coordinate", "model"),
     [
         (lambda: hl.f32(x >> 1), lambda x: x >> 1),
+        (lambda: (x + hl.Buffer(np.ones(10, bool))[x]) * 0.5, lambda x: (x + 1) * 0.5),
         (lambda: hl.f32(x << 1), lambda x: x << 1),
         (lambda: hl.i64(x) >> 1, lambda x: x >> 1),
         (lambda: ~x + 10, lambda x: ~x + 10),
@@ -87,7 +88,7 @@ def test_a_coordinate_needs_only_the_elements_that_it_reaches(coordinate, model,
 
 
 @pytest.mark.parametrize("factor", [3, 1103515245])
-def test_a_coordinate_that_may_wrap_bounds_a_producer_within_lanes(factor):
+def test_a_hash_beneath_a_float_coordinate_wraps(factor):
     table = hl.lambda_func(x, 7 * x)
     f = hl.lambda_func(x, table[hl.i32((x * factor - 5) * 2.0**-28)])
     table.compute_at(f.split(x, y, x, 4).vectorize(x), x)

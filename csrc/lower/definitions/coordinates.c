@@ -4,6 +4,13 @@
 
 #include "arith/build.h"
 #include "arith/facts.h"
+#include "arith/linear.h"
+
+// A second rewriter, for what lies beneath casts.
+typedef struct Deep {
+    Rewriter rewriter;
+    struct Coordinates *owner;
+} Deep;
 
 typedef struct Coordinates {
     Rewriter rewriter;
@@ -12,6 +19,7 @@ typedef struct Coordinates {
     ExprList *must_fit;
     Map noted;
     Rewriter small;
+    Deep deep;
     Map sometimes_wild; // Selects with an arm that is not tame.
 } Coordinates;
 
@@ -58,14 +66,37 @@ static Expr convert_whole(Coordinates *self, Expr e) {
     return index;
 }
 
+static Expr magnitude_of(Expr a) {
+    return maximum(maximum(a, times(a, -1)), int_like(a, 0));
+}
+
+// The `absd` of two int32s is their max less their min, which intervals would take to be unrelated.
+static Expr convert_distance(Coordinates *self, Expr e) {
+    Expr a = convert_whole(self, cast(INT(32), e->args[0]));
+    Expr b = convert_whole(self, cast(INT(32), e->args[1]));
+    if (!is_tame(self, a) || !is_tame(self, b)) return NULL;
+    Linear sum = linear_difference(a, b);
+    for (int i = 0; sum.count == 2 && sum.constant == 0 && i < 2; i++) {
+        Expr high = sum.items[i].atom, low = sum.items[1 - i].atom;
+        if (high->op == OP_MAX && sum.items[i].factor == 1 && sum.items[1 - i].factor == -1 &&
+            low == minimum(high->args[0], high->args[1]))
+            return if_tame(self, magnitude_of(sub(high->args[0], high->args[1])));
+    }
+    return if_tame(self, sub(a, b));
+}
+
+static bool is_from_signed(Expr e) {
+    return is_const(e) ? value_of(e) <= INT32_MAX : e->op == OP_CAST && is_signed(e->args[0]->type);
+}
+
 static Expr convert_cast(Coordinates *self, Expr e) {
     Expr source = e->args[0];
     if (is_index(source->type)) return source;
-    if (source->op == OP_ABS && same_type(source->args[0]->type, INT(32))) {
-        Expr a = convert_whole(self, source->args[0]);
-        if (is_tame(self, a)) return maximum(maximum(a, times(a, -1)), int_like(a, 0));
-    }
-    return NULL;
+    if (!same_type(source->type, UINT(32))) return NULL;
+    if (source->op == OP_SUB && is_from_signed(source->args[0]) && is_from_signed(source->args[1]))
+        return convert_distance(self, source);
+    Expr a = source->op == OP_ABS ? convert_whole(self, source->args[0]) : NULL;
+    return a && is_tame(self, a) ? magnitude_of(a) : NULL;
 }
 
 // Shifts and masks by constants are arithmetic in disguise.
@@ -125,11 +156,45 @@ static Expr convert(Rewriter *rewriter, Expr e) {
     return index ? index : cast(INDEX, e);
 }
 
+typedef struct Survey {
+    bool has_index, is_hash;
+} Survey;
+
+static bool survey_node(Expr e, void *data) {
+    enum { LARGE = 1 << 16 };
+    Survey *survey = data;
+    survey->has_index |= is_index(e->type);
+    if (!is_integer(e->type) || is_index(e->type) || e->op == OP_ELEMENT) return false;
+    bool is_large = is_const(e) && (value_of(e) > LARGE || value_of(e) < -LARGE);
+    survey->is_hash |= is_large || e->op == OP_XOR || e->op == OP_OR;
+    return true;
+}
+
+// Arithmetic on Vars, as in `f32(x + 1)`, is not meant to wrap unless it looks like a hash.
+static bool is_plain_arithmetic(Expr e) {
+    bool is_magnitude = e->op == OP_ABS && same_type(e->type, UINT(32));
+    if ((!same_type(e->type, INT(32)) && !is_magnitude) || e->op == OP_CAST ||
+        (e->flags & HAS_EFFECT))
+        return false;
+    Survey survey = {0};
+    visit_nodes(e, &(Map){.arena = scratch_arena()}, survey_node, &survey);
+    return !survey.is_hash && (survey.has_index || !(e->flags & READS_MEMORY));
+}
+
+static Expr convert_beneath(Rewriter *rewriter, Expr e) {
+    if (e->depth == 0 || e->op == OP_ELEMENT || e->op == OP_SAMPLE) return e;
+    e = rewrite_operands(rewriter, e);
+    bool widens = e->op == OP_CAST && (is_float(e->type) || same_type(e->type, INT(64)));
+    if (!widens || !is_plain_arithmetic(e->args[0])) return e;
+    return cast(e->type, convert_whole(((Deep *)rewriter)->owner, cast(INT(32), e->args[0])));
+}
+
 void begin_coordinates(Lowering *lw) {
     Coordinates *self = lw->coordinates = NEW(lw->arena, Coordinates);
     Map empty = {.arena = scratch_arena()};
     *self = (Coordinates){{convert, empty}, lw, scope_new(INT_MAX), .must_fit = &lw->must_fit};
     self->small = (Rewriter){at_small_values, empty};
+    self->deep = (Deep){{convert_beneath, empty}, self};
     self->noted = self->sometimes_wild = empty;
 }
 
@@ -139,6 +204,10 @@ void note_indices_in(Lowering *lw, ExprList *must_fit) {
 
 Expr as_coordinate(Lowering *lw, Expr e) {
     return convert_whole(lw->coordinates, e);
+}
+
+Expr with_inner_coordinates(Lowering *lw, Expr e) {
+    return rewrite(&lw->coordinates->deep.rewriter, e);
 }
 
 static bool is_from_index(Expr e) {

@@ -13,6 +13,9 @@ void note_indices_in(Lowering *lw, ExprList *must_fit);
 
 // The index that equals the int32 `e`.
 Expr as_coordinate(Lowering *lw, Expr e);
+// For an expression that will decide a coordinate. The int32 arithmetic that it casts to floats or
+// to int64 becomes that of indices, which intervals can follow.
+Expr with_inner_coordinates(Lowering *lw, Expr e);
 
 // `make`, on indices if the operands are int32 functions of the loop variables alone. That lets a
 // test such as `x % 2 == 0` or `x < width` be decided for a whole loop.

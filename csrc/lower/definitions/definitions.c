@@ -117,21 +117,10 @@ static Access *access_to(Lowering *lw, Definition *definition, Array *array) {
     return &LAST(definition->reads);
 }
 
-// Interval analysis does not look inside a hash, so that may wrap in lanes of any width.
-static bool note_wrapping(Expr e, void *data) {
-    Definition *definition = data;
-    if (may_wrap_in_coordinate(e)) PUSH(e->graph->arena, definition->must_fit, cast(INDEX, e));
-    bool is_hash = (e->op == OP_XOR || e->op == OP_OR || e->op == OP_AND) && !is_bool(e->type);
-    return e->depth > 0 && e->op != OP_ELEMENT && !is_hash;
-}
-
 static void gather_reads(Lowering *lw, Definition *definition) {
     ExprList nodes = nodes_of(definition);
     Map usage = find_usage(definition, nodes), listed = {.arena = scratch_arena()};
-    Map seen = listed;
     definition->size = nodes.count;
-    FOR_EACH (coordinate, definition->coordinates)
-        visit_nodes(*coordinate, &seen, note_wrapping, definition);
     FOR_EACH (node, nodes) {
         lw->has_effects |= (*node)->op == OP_REPORT;
         if ((*node)->op != OP_ELEMENT) continue;
@@ -143,7 +132,6 @@ static void gather_reads(Lowering *lw, Definition *definition) {
             uint64_t key = list << 32 | coordinate->id;
             if (!map_get(&listed, key)) PUSH(lw->arena, access->coordinates[d], coordinate);
             map_put(&listed, key, coordinate);
-            visit_nodes(coordinate, &seen, note_wrapping, definition);
         }
     }
 }

@@ -88,7 +88,7 @@ static Expr bound_elements(Rewriter *rewriter, Expr e) {
 }
 
 static Expr coordinate_from(Lowering *lw, Expr e) {
-    return as_coordinate(lw, rewrite(&lw->translation->bounder, e));
+    return as_coordinate(lw, rewrite(&lw->translation->bounder, with_inner_coordinates(lw, e)));
 }
 
 static Frame new_frame(const Stage *stage, const Expr *vars, const Expr *rvars) {
@@ -135,7 +135,8 @@ static Expr translate_sample(Lowering *lw, Frame *frame, const Term *term, bool 
     for (int d = 0; d < sample.texel->count; d++) {
         const Term *coordinate =
             d < sample.axis_count ? sample.axes[d].coordinate : sample.texel->args[d];
-        operands.coordinates[d] = translate(lw, frame, coordinate, is_strict);
+        operands.coordinates[d] =
+            with_inner_coordinates(lw, translate(lw, frame, coordinate, is_strict));
     }
     return expand_sample(lw, &operands);
 }
