@@ -89,6 +89,11 @@ def _serve(pipe: Connection) -> None:
             pipe.send(Verdict(True, f"{type(error).__name__}: {_gist(str(error))}", str(error)))
 
 
+def _processor_seconds(process: BaseProcess) -> float:
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rsplit(")", 1)[1].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 class Worker:
     """A process that runs one case after another, and is replaced once one has killed it."""
 
@@ -103,13 +108,22 @@ class Worker:
         other_end.close()
         return child
 
+    def _answers(self, child: BaseProcess, patience: float) -> bool:
+        """Waits until it has used that much processor time, or none for that long."""
+        start = latest = _processor_seconds(child)
+        while not self.pipe.poll(patience):
+            earlier, latest = latest, _processor_seconds(child)
+            if latest - earlier < 0.01 * patience or latest - start > 0.9 * patience:
+                return False
+        return True
+
     def run(self, job: tuple[str, tuple[str, ...], str], patience: float) -> tuple[str, Verdict]:
         """The last step that was begun, and the verdict."""
         child = self.child = self.child or self._start()
         self.pipe.send(job)
         step, verdict = "starting", Verdict(True, "hang")
         try:
-            while self.pipe.poll(patience):
+            while self._answers(child, patience):
                 message = self.pipe.recv()
                 if isinstance(message, Verdict):
                     return step, message
