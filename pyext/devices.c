@@ -2,6 +2,7 @@
 // A mirror is a capsule, which keeps the array that is its side on the host alive.
 #include "devices.h"
 
+#include <pthread.h>
 #include <string.h>
 
 #include "arrays.h"
@@ -221,10 +222,13 @@ static void show_stop(void *data) {
 
 static void at_barrier(const BarrierStop *stop, void *data) {
     Watcher *watcher = data;
+    bool succeeded;
+    pthread_cleanup_push(sleep_for_good, NULL);
     PyGILState_STATE state = PyGILState_Ensure();
-    bool succeeded = guarded(show_stop, &(Showing){stop, watcher->callback});
+    succeeded = guarded(show_stop, &(Showing){stop, watcher->callback});
     if (!succeeded) PyErr_Fetch(&watcher->raised[0], &watcher->raised[1], &watcher->raised[2]);
     PyGILState_Release(state);
+    pthread_cleanup_pop(false);
     if (!succeeded) fail(ERROR_HOST, "The callback raised.");
 }
 

@@ -58,6 +58,10 @@ void begin_call(PythonCall *call, HlcArgument *arguments);
 // Returns `succeeded`, having raised the call's error if that is false.
 bool end_call(const PythonCall *call, bool succeeded);
 
+// As it exits, Python ends any thread that asks for the GIL. In the middle of a run, other threads
+// still use that one's stack. So whatever asks then has this as its cleanup handler.
+_Noreturn void sleep_for_good(void *unused);
+
 // automatic.c
 
 // The driver's Executable for a call. NULL if the call has failed.

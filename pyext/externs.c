@@ -2,6 +2,8 @@
 // thread reaches them, which takes the GIL for the purpose. halide_c/_extern.py makes the arrays.
 #include "executable.h"
 
+#include <pthread.h>
+
 #include "driver/externs.h"
 #include "native.h"
 #include "runtime/run.h"
@@ -66,12 +68,15 @@ static void invoke(void *data) {
 
 static bool call_python(Externs *externs, const Handover *handover) {
     PythonExterns *self = (PythonExterns *)externs;
+    bool succeeded;
+    pthread_cleanup_push(sleep_for_good, NULL);
     PyGILState_STATE state = PyGILState_Ensure();
-    bool succeeded = !self->exception[0] && guarded(invoke, &(Invocation){self, handover});
+    succeeded = !self->exception[0] && guarded(invoke, &(Invocation){self, handover});
     if (!succeeded && !self->exception[0])
         PyErr_Fetch(&self->exception[0], &self->exception[1], &self->exception[2]);
     PyErr_Clear();
     PyGILState_Release(state);
+    pthread_cleanup_pop(false);
     return succeeded;
 }
 

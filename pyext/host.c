@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "native.h"
 
@@ -42,11 +43,19 @@ static bool hand_over(const char *function_name, const char *text, size_t length
     return result != NULL;
 }
 
+void sleep_for_good(void *unused) {
+    (void)unused;
+    for (;;)
+        pause();
+}
+
 static bool print_text(void *context, const char *text, size_t length) {
-    bool was_suspended = ((PythonCall *)context)->suspended != NULL;
+    bool was_suspended = ((PythonCall *)context)->suspended != NULL, succeeded;
+    pthread_cleanup_push(sleep_for_good, NULL);
     if (was_suspended) take_gil(context);
-    bool succeeded = hand_over("show", text, length);
+    succeeded = hand_over("show", text, length);
     if (was_suspended) release_gil(context);
+    pthread_cleanup_pop(false);
     return succeeded;
 }
 

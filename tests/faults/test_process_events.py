@@ -28,3 +28,10 @@ def test_a_process_exits_cleanly_with_runs_and_compiles_in_flight(rounds):
             scripts.run("upsets.py", "exit_while_busy", seed, with_device, **unfinished)
             == "leaving"
         )
+
+
+def test_a_process_exits_cleanly_with_threads_inside_extern_functions():
+    assert (
+        scripts.run("upsets.py", "exit_from_within_runs", LSAN_OPTIONS="detect_leaks=0")
+        == "leaving"
+    )

@@ -68,6 +68,31 @@ def exit_while_busy(seed, with_device):
     print("leaving")
 
 
+def exit_from_within_runs():
+    """Python ends these threads in their extern function, and then takes its time to leave."""
+
+    class Lingering:
+        def __del__(self, sleep=time.sleep):
+            sleep(0.3)
+
+    inside = threading.Barrier(9)
+
+    def wait(out):
+        inside.wait()
+        while True:
+            time.sleep(0.001)
+
+    func = hl.Func()
+    func.define_extern(wait, [], hl.Int(32), 1)
+    kernel = hl.jit(func, [])
+    threading.stack_size(64 << 20)  # More than the C library keeps once a thread has ended.
+    for _ in range(8):
+        threading.Thread(target=kernel, kwargs={"shape": 4}, daemon=True).start()
+    inside.wait()
+    sys.lingering = Lingering()
+    print("leaving")
+
+
 def interrupt_at_random(rounds):
     """Prints how many jobs were interrupted. What each was using must still work."""
     signal.signal(signal.SIGALRM, signal.default_int_handler)
