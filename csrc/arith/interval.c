@@ -109,12 +109,16 @@ static Interval promised(Scope *scope, Expr e) {
     return overlap_of_intervals(a, between(least, greatest));
 }
 
+static bool surely_fits(Interval a, Type type) {
+    return has_both_bounds(a) &&
+           range_fits((Range){a.min->facts.range.min, a.max->facts.range.max}, type);
+}
+
 // The bounds of an exact result hold for one of 32 bits, so long as nothing wraps.
 static Interval unless_wrapped(Type type, Interval exact) {
     if (!has_both_bounds(exact) || type.bits != 32) return (Interval){0};
     Range limits = facts_of_type(type).range;
-    if (range_fits((Range){exact.min->facts.range.min, exact.max->facts.range.max}, type))
-        return exact;
+    if (surely_fits(exact, type)) return exact;
     // The test keeps clear of the limits, since it may be made in 32-bit lanes.
     Expr most = int_like(exact.min, INT32_MAX - (1 << 28));
     Expr fits = interval_contains(between(times(most, limits.min < 0 ? -1 : 0), most), exact);
@@ -150,18 +154,23 @@ static Interval arithmetic(Scope *scope, Expr e) {
     }
 }
 
-// Shifts by constants and `~` are arithmetic in disguise.
-static Interval bitwise(Scope *scope, Expr e) {
-    Interval a = interval_of(scope, e->args[0]);
+// A shift multiplies or divides by a power of two.
+static Interval shifted(Scope *scope, Expr e) {
+    Interval a = interval_of(scope, e->args[0]), count = interval_of(scope, e->args[1]);
+    if (!has_both_bounds(count)) return (Interval){0};
+    int64_t fewest = count.min->facts.range.min, most = count.max->facts.range.max;
+    if (fewest < 0 || fewest > most || most > 30) return (Interval){0};
+    Interval power =
+        between(int_like(count.min, (int64_t)1 << fewest), int_like(count.max, (int64_t)1 << most));
+    if (e->op == OP_SHR) return quotient(a, power);
+    Interval exact = product(a, power);
+    return is_exact(e) || surely_fits(exact, e->type) ? exact : (Interval){0};
+}
+
+static Interval complement_of(Expr e, Interval a) {
+    if (!is_signed(e->type)) return (Interval){0};
     Expr minus_one = index_constant(e->graph, -1);
-    if (e->op == OP_NOT) {
-        Interval flipped =
-            between(combine(OP_SUB, minus_one, a.max), combine(OP_SUB, minus_one, a.min));
-        return is_signed(e->type) ? flipped : (Interval){0};
-    }
-    if (!is_const(e->args[1]) || e->args[1]->payload > 30) return (Interval){0};
-    Expr power = int_like(minus_one, (int64_t)1 << e->args[1]->payload);
-    return scale_by_point(e->op == OP_SHL ? OP_MUL : OP_DIV, a, power);
+    return between(combine(OP_SUB, minus_one, a.max), combine(OP_SUB, minus_one, a.min));
 }
 
 static Interval magnitude_of(Interval a) {
@@ -181,9 +190,9 @@ static Interval symbolic_integer(Scope *scope, Expr e) {
     case OP_MUL:
     case OP_SCALE:
     case OP_DIV: return is_exact(e) ? arithmetic(scope, e) : (Interval){0};
-    case OP_SHL: return is_exact(e) ? bitwise(scope, e) : (Interval){0};
-    case OP_SHR:
-    case OP_NOT: return bitwise(scope, e);
+    case OP_SHL:
+    case OP_SHR: return shifted(scope, e);
+    case OP_NOT: return complement_of(e, interval_of(scope, e->args[0]));
     case OP_ABS: return magnitude_of(interval_of(scope, e->args[0]));
     case OP_MOD:
     case OP_MIN:

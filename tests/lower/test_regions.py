@@ -65,6 +65,7 @@ def test_integer_arithmetic_beneath_a_float_coordinate_is_bounded(shift):
         (lambda: hl.f32(x >> 1), lambda x: x >> 1),
         (lambda: (x + hl.Buffer(np.ones(10, bool))[x]) * 0.5, lambda x: (x + 1) * 0.5),
         (lambda: hl.f32(x << 1), lambda x: x << 1),
+        (lambda: x >> (1 - x % 2), lambda x: x >> (1 - x % 2)),
         (lambda: hl.i64(x) >> 1, lambda x: x >> 1),
         (lambda: ~x + 10, lambda x: ~x + 10),
         (lambda: hl.f32(hl.abs(x - 12)), lambda x: abs(x - 12)),
@@ -94,6 +95,18 @@ def test_a_hash_beneath_a_float_coordinate_wraps(factor):
     table.compute_at(f.split(x, y, x, 4).vectorize(x), x)
     wrapped = np.arange(8, dtype=np.int32) * np.int32(factor) - np.int32(5)
     assert_array_equal(run(f, 8), 7 * (np.float32(wrapped) * 2.0**-28).astype(np.int32))
+
+
+def test_a_shift_by_an_rvar_is_a_bounded_coordinate():
+    f, r = hl.lambda_func(x, 0), hl.RDom([(0, 3)])
+    f[1 << r.x] = r.x + 1
+    assert_array_equal(run(f, 5), [0, 1, 2, 0, 3])
+
+
+def test_a_stored_func_bounds_one_side_of_a_coordinate():
+    table, limited = hl.Buffer(np.int32([5, 6, 7])), hl.lambda_func(x, hl.min(x - 1, 2))
+    f = hl.lambda_func(x, table[hl.max(limited.compute_root()[x], 0)])
+    assert_array_equal(run(f, 5), [5, 5, 6, 7, 7])
 
 
 def test_a_random_float_is_a_bounded_coordinate():

@@ -23,7 +23,7 @@ typedef struct Coordinates {
     Map sometimes_wild; // Selects with an arm that is not tame.
 } Coordinates;
 
-static bool is_extreme(Expr bound) {
+bool is_extreme(Expr bound) {
     enum { EXTREME = INT32_MAX - (1 << 16) };
     return !bound ||
            (is_const(bound) && (value_of(bound) >= EXTREME || value_of(bound) <= -EXTREME));
@@ -161,7 +161,7 @@ typedef struct Survey {
 } Survey;
 
 static bool survey_node(Expr e, void *data) {
-    enum { LARGE = 1 << 16 };
+    enum { LARGE = 1 << 18 };
     Survey *survey = data;
     survey->has_index |= is_index(e->type);
     if (!is_integer(e->type) || is_index(e->type) || e->op == OP_ELEMENT) return false;
@@ -210,8 +210,8 @@ Expr with_inner_coordinates(Lowering *lw, Expr e) {
     return rewrite(&lw->coordinates->deep.rewriter, e);
 }
 
-static bool is_from_index(Expr e) {
-    return e->op == OP_CAST && is_index(e->args[0]->type);
+bool is_from_index(Expr e) {
+    return e->op == OP_CAST && is_index(e->args[0]->type) && same_type(e->type, INT(32));
 }
 
 // A cautious program converts only what involves no new arithmetic, so that values can wrap.

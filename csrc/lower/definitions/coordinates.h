@@ -13,6 +13,8 @@ void note_indices_in(Lowering *lw, ExprList *must_fit);
 
 // The index that equals the int32 `e`.
 Expr as_coordinate(Lowering *lw, Expr e);
+// Whether `e` is an int32 that is cast from an index.
+bool is_from_index(Expr e);
 // For an expression that will decide a coordinate. The int32 arithmetic that it casts to floats or
 // to int64 becomes that of indices, which intervals can follow.
 Expr with_inner_coordinates(Lowering *lw, Expr e);
@@ -21,5 +23,6 @@ Expr with_inner_coordinates(Lowering *lw, Expr e);
 // test such as `x % 2 == 0` or `x < width` be decided for a whole loop.
 Expr make_on_coordinates(Lowering *lw, Op op, Type type, int count, const Expr *args);
 
-// Whether an interval is so wide that it says nothing of an int32.
+// Whether a bound, or either of an interval's, is so far out that it says nothing of an int32.
+bool is_extreme(Expr bound);
 bool is_unbounded(Interval interval);

@@ -59,6 +59,7 @@ static Interval value_bounds(Translation *self, Array *array, int slot) {
         array->value_bounds = NEW_ARRAY(self->lw->arena, Interval, array->handles.count);
     if (!array->value_bounds[slot].min) {
         Expr value = array->definitions.items[0]->values.items[slot];
+        if (is_from_index(value)) value = value->args[0]; // Which is checked to fit.
         Scope everywhere = scope_new(PLACEHOLDER_DEPTH);
         array->value_bounds[slot] = interval_of(&everywhere, rewrite(&self->bounder, value));
     }
@@ -83,8 +84,10 @@ static Expr bound_elements(Rewriter *rewriter, Expr e) {
     Array *array = array_read_by(self->lw, e);
     if (!array->func || !has_one_formula(array->func) || is_bool(e->type)) return e;
     Interval bounds = value_bounds(self, array, slot_read_by(e));
-    if (is_float(e->type) ? !is_value(bounds.wild, 0) : is_unbounded(bounds)) return e;
-    return clamp(e, cast(e->type, bounds.min), cast(e->type, bounds.max));
+    bool is_real = is_float(e->type);
+    if (is_real && !is_value(bounds.wild, 0)) return e;
+    if (is_real || !is_extreme(bounds.max)) e = minimum(e, cast(e->type, bounds.max));
+    return is_real || !is_extreme(bounds.min) ? maximum(e, cast(e->type, bounds.min)) : e;
 }
 
 static Expr coordinate_from(Lowering *lw, Expr e) {
