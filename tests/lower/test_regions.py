@@ -109,6 +109,14 @@ def test_a_stored_func_bounds_one_side_of_a_coordinate():
     assert_array_equal(run(f, 5), [5, 5, 6, 7, 7])
 
 
+def test_gathers_of_gathers_compile_in_linear_time():
+    values = np.arange(256, dtype=np.uint8)[::-1] // 3
+    table, ours, theirs = hl.Buffer(values), hl.u8(x), np.arange(8, dtype=np.uint8)
+    for _ in range(40):
+        ours, theirs = table[ours] + table[ours + 1], values[theirs] + values[theirs + 1]
+    assert_array_equal(run(hl.lambda_func(x, ours).vectorize(x, 4), 8), theirs)
+
+
 def test_a_random_float_is_a_bounded_coordinate():
     table = hl.Buffer(np.int32([5, 6, 7]))
     assert set(run(hl.lambda_func(x, table[hl.i32(hl.random_float() * 3)]), 100)) == {5, 6, 7}

@@ -28,6 +28,7 @@ typedef struct Limit {
 
 typedef struct Finder {
     Rewriter rewriter;
+    Map surveys;
     ExprList written, gathers;
     VECTOR(Limit) limits;
     bool has_neighbours;
@@ -43,40 +44,30 @@ static bool is_gather(Expr e) {
 
 // Choosing gathers.
 
-typedef struct Survey {
-    bool has_data, has_gather;
-} Survey;
-
-static bool has_data(Expr offset);
+// What a vector is computed from.
+enum { IS_SURVEYED = 1, HAS_DATA = 2, HAS_GATHER = 4 };
 
 // Loads are not dense yet, so one whose offsets come from no data is taken to be.
-static bool survey_node(Expr e, void *data) {
-    Survey *survey = data;
-    if (e->type.lanes == 1) return false;
-    survey->has_data |= is_float(e->type) || e->op == OP_LOAD;
-    survey->has_gather |= is_gather(e) && has_data(e->args[1]);
-    return e->op != OP_LOAD;
-}
-
-static Survey survey_of(Expr offset) {
-    Survey survey = {0};
+static uintptr_t survey(Finder *self, Expr e) {
+    uintptr_t found = (uintptr_t)map_get(&self->surveys, KEY(e));
+    if (found || e->type.lanes == 1) return found;
     check_stack();
-    visit_nodes(offset, &(Map){.arena = scratch_arena()}, survey_node, &survey);
-    return survey;
-}
-
-static bool has_data(Expr offset) {
-    return survey_of(offset).has_data;
+    found = IS_SURVEYED | (is_float(e->type) || e->op == OP_LOAD ? HAS_DATA : 0);
+    if (is_gather(e) && (survey(self, e->args[1]) & HAS_DATA)) found |= HAS_GATHER;
+    for (int i = 0; e->op != OP_LOAD && i < e->count; i++)
+        found |= survey(self, e->args[i]);
+    map_put(&self->surveys, KEY(e), (const void *)found);
+    return found;
 }
 
 static bool note_gather(Expr e, void *data) {
     Finder *self = data;
     if (!is_gather(e) || e->count > 2 || (e->flags & HAS_EFFECT)) return e->flags & READS_MEMORY;
-    Survey survey = survey_of(e->args[1]);
+    if ((survey(self, e->args[1]) & (HAS_DATA | HAS_GATHER)) != HAS_DATA) return true;
     bool is_steady = true;
     FOR_EACH (memory, self->written)
         is_steady &= !depends_on(e->args[1], *memory);
-    if (survey.has_data && !survey.has_gather && is_steady) PUSH(scratch_arena(), self->gathers, e);
+    if (is_steady) PUSH(scratch_arena(), self->gathers, e);
     return true;
 }
 
@@ -129,7 +120,7 @@ static Shifted unclamped(Finder *self, Expr e) {
         Shifted a = unclamped(self, e->args[1 - side]);
         return (Shifted){mul(a.vector, e->args[side]), mul(a.shift, slice(e->args[side], 0, 1, 1))};
     }
-    if (has_uniform && (e->op == OP_MIN || e->op == OP_MAX) && has_data(e))
+    if (has_uniform && (e->op == OP_MIN || e->op == OP_MAX) && (survey(self, e) & HAS_DATA))
         return drop_clamp(self, e);
     return (Shifted){e, index_constant(e->graph, 0)};
 }
@@ -170,7 +161,8 @@ static Expr condition_of(const Finder *self) {
 
 bool find_interior(const Stmt *loop, Interior *interior) {
     Graph *graph = loop->loop.variable->graph;
-    Finder self = {{rewrite_operands, {.arena = scratch_arena()}}, .has_neighbours = false};
+    Map empty = {.arena = scratch_arena()};
+    Finder self = {{rewrite_operands, empty}, .surveys = empty};
     StmtList stores = {0};
     append_stmt(graph, &stores, loop->body);
     FOR_EACH (store, stores)
