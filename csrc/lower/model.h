@@ -170,8 +170,7 @@ struct Level {
     Box box;         // Of the nest's variables, within one iteration.
     Scope scope;     // In which this loop ranges.
 
-    // regions.c: for each Array further in, the Box of it that this level's productions serve.
-    Map served;
+    Map served; // regions.c: see `served_at`.
 
     // slide.c: if not NULL, the loop runs over this instead, starting early to fill the windows.
     Expr warm_up;

@@ -43,6 +43,13 @@ void infer_regions(Lowering *lw);
 // in one iteration. `visit`, unless NULL, is told what is needed of each of them.
 void sweep(Lowering *lw, Level *level, Box own,
            void (*visit)(Production *production, Box needed, void *data), void *data);
+// What a level's productions are computed for, of a Func further in. A tail or a bound_extent may
+// take that Func beyond it, and its values there are wrong. NULL if they serve none of it.
+typedef struct Served {
+    Box box;
+    Expr is_needed;
+} Served;
+const Served *served_at(const Level *level, const Array *array);
 Scope scope_of(const Definition *definition, Box variables);
 // What is read or written while the variables range. `into` may be NULL, and is not changed.
 Box add_footprint(Lowering *lw, Box into, Scope *scope, const Definition *definition,

@@ -134,3 +134,14 @@ def test_mistakes_are_named(target, schedule, message):
 
     with pytest.raises(hl.HalideError, match=message):
         attempt()
+
+
+def test_what_a_tail_computes_from_nothing_is_not_remembered(target):
+    first = hl.lambda_func(x, 10 + x)
+    kept = hl.lambda_func(x, first[x])
+    rounded = hl.lambda_func(x, kept[x])
+    last = hl.lambda_func(x, rounded[x])
+    rounded.compute_at(last, x).split(x, y, x, 2, hl.TailStrategy.RoundUp)
+    kept.compute_at(rounded, x).memoize()
+    first.compute_at(last, x)
+    np.testing.assert_array_equal(last.realize([4], hl.Target(target)), [10, 11, 12, 13])

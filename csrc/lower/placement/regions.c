@@ -189,8 +189,9 @@ static void sweep_checking(Lowering *lw, Level *level, Box own, bool should_chec
         Production *production = demand->production;
         if (demand->array->external) demand_output(lw, demand);
         Box region = scheduled_region(&self, demand, should_check);
-        if (!production && should_check && level->nest && demand->array->rank > 0)
-            map_put(&level->served, KEY(demand->array), region);
+        if (!production && should_check)
+            map_put(&level->served, KEY(demand->array),
+                    arena_copy(lw->arena, &(Served){region, demand->is_needed}, sizeof(Served)));
         if (production && visit) visit(production, region, data);
         if (production && !production->region) {
             production->region = region;
@@ -207,6 +208,10 @@ static void sweep_checking(Lowering *lw, Level *level, Box own, bool should_chec
 void sweep(Lowering *lw, Level *level, Box own, void (*visit)(Production *, Box, void *),
            void *data) {
     sweep_checking(lw, level, own, false, visit, data);
+}
+
+const Served *served_at(const Level *level, const Array *array) {
+    return map_get(&(level->host ? level->host : level)->served, KEY(array));
 }
 
 static void infer_at(Lowering *lw, Level *level);

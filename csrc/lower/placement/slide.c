@@ -77,16 +77,15 @@ static bool repeats_alike(const Production *production, const Level *loop) {
     }
 }
 
-// A tail or a bound_extent may take a window past what the producers around it were computed for.
-// What it holds there is wrong, and so must not be left for a later iteration.
+// Wrong values must not be left for a later iteration.
 static bool is_all_right(const Production *production, const Slide *slide) {
     for (const Level *level = production->level; level != slide->loop;) {
         level = level->outer;
-        Box served = map_get(&(level->host ? level->host : level)->served, KEY(production->array));
+        const Served *served = served_at(level, production->array);
         for (int d = 0; served && d < production->array->rank; d++) {
-            Expr limit = mirrored_if(slide->is_mirrored, served[d]).max;
+            Expr limit = mirrored_if(slide->is_mirrored, served->box[d]).max;
             if (d == slide->dimension ? !prove_at_most(slide->window.max, limit)
-                                      : moves_with(served[d], slide->loop->variable))
+                                      : moves_with(served->box[d], slide->loop->variable))
                 return false;
         }
     }

@@ -221,10 +221,24 @@ static Expr is_wanted(Lowering *lw, const Production *production) {
     return wanted;
 }
 
+// Wrong values must not be remembered.
+static Expr is_all_served(Lowering *lw, const Production *production) {
+    Expr is_served = bool_constant(lw->graph, true);
+    for (const Level *level = production->level->outer; level; level = level->outer) {
+        const Served *served = served_at(level, production->array);
+        if (served) is_served = both(is_served, served->is_needed);
+        for (int d = 0; served && d < production->array->rank; d++)
+            is_served = both(is_served, interval_contains(served->box[d], production->region[d]));
+    }
+    return is_served;
+}
+
 const Stmt *unless_recalled(Lowering *lw, NestList nests, const Stmt *body) {
     const Production *production = nests.items[0]->production;
     if (production->storage->is_recalled && completes_production(nests.items[0]))
-        body = sequence(lw->graph, body, call_cache(lw, production->storage, false));
+        body = sequence(lw->graph, body,
+                        branch(is_all_served(lw, production),
+                               call_cache(lw, production->storage, false), NULL));
     return branch(is_wanted(lw, production), body, NULL);
 }
 
