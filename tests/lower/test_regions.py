@@ -117,6 +117,13 @@ def test_gathers_of_gathers_compile_in_linear_time():
     assert_array_equal(run(hl.lambda_func(x, ours).vectorize(x, 4), 8), theirs)
 
 
+def test_a_clamped_hash_and_a_param_make_a_bounded_float_coordinate():
+    data, shift = hl.Buffer(np.int32([1, -5, 70])), hl.Param(hl.Int(32), "shift", 2)
+    place = hl.clamp(data[x] ^ 3, 0, 4) + shift
+    table = hl.Buffer(np.int32([5, 6, 7, 8]))
+    assert_array_equal(run(hl.lambda_func(x, table[hl.i32(place * 0.5)]), 3), [7, 6, 8])
+
+
 def test_a_random_float_is_a_bounded_coordinate():
     table = hl.Buffer(np.int32([5, 6, 7]))
     assert set(run(hl.lambda_func(x, table[hl.i32(hl.random_float() * 3)]), 100)) == {5, 6, 7}

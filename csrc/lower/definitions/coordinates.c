@@ -157,16 +157,18 @@ static Expr convert(Rewriter *rewriter, Expr e) {
 }
 
 typedef struct Survey {
-    bool has_index, is_hash;
+    bool has_variable, is_hash;
 } Survey;
 
 static bool survey_node(Expr e, void *data) {
     enum { LARGE = 1 << 18 };
     Survey *survey = data;
-    survey->has_index |= is_index(e->type);
-    if (!is_integer(e->type) || is_index(e->type) || e->op == OP_ELEMENT) return false;
-    bool is_large = is_const(e) && (value_of(e) > LARGE || value_of(e) < -LARGE);
-    survey->is_hash |= is_large || e->op == OP_XOR || e->op == OP_OR;
+    if (!is_integer(e->type) || e->op == OP_ELEMENT) return false;
+    bool is_small = range_within(e->facts.range, (Range){-LARGE, LARGE});
+    if (is_small && (e->flags & READS_MEMORY)) return false; // However it came to be so.
+    survey->has_variable |= is_index(e->type) || e->op == OP_SYMBOL;
+    if (is_index(e->type)) return false;
+    survey->is_hash |= (is_const(e) && !is_small) || e->op == OP_XOR || e->op == OP_OR;
     return true;
 }
 
@@ -178,7 +180,7 @@ static bool is_plain_arithmetic(Expr e) {
         return false;
     Survey survey = {0};
     visit_nodes(e, &(Map){.arena = scratch_arena()}, survey_node, &survey);
-    return !survey.is_hash && (survey.has_index || !(e->flags & READS_MEMORY));
+    return !survey.is_hash && (survey.has_variable || !(e->flags & READS_MEMORY));
 }
 
 static Expr convert_beneath(Rewriter *rewriter, Expr e) {
