@@ -41,7 +41,8 @@ def statement(executable: Executable, target: Target, is_conceptual: bool) -> st
         layouts = [slot.axes for slot in executable.slots]
         executable = _native.decode_executable(executable.encoding, target, 0, "remove_hints")
         executable.set_layouts(layouts)
-    executable.prepare(shapes_of(executable.slots, ()), False)
+    if not any(slot.is_sampler for slot in executable.slots):  # Else `source` says why it cannot.
+        executable.prepare(shapes_of(executable.slots, ()), False)
     return executable.source("stmt", None)
 
 

@@ -277,3 +277,11 @@ def test_a_bad_request_is_refused_and_writes_nothing(tmp_path, monkeypatch, word
     with pytest.raises(hl.HalideError, match=words):
         attempt(*blur())
     assert os.listdir() == []
+
+
+def test_no_statement_is_written_for_a_sampler_that_is_not_known(tmp_path):
+    x, image = hl.Var(), hl.ImageParam(hl.Float(32), 1)
+    sampler = hl.SamplerParam("sampler", hl.Sampler("repeat", "cubic"))
+    f = hl.lambda_func(x, hl.sample(image, sampler, [x * 0.3]))
+    with pytest.raises(hl.HalideError, match="one Sampler at a time"):
+        f.compile_to_lowered_stmt(tmp_path / "f.stmt", [image, sampler])

@@ -124,6 +124,17 @@ def test_a_clamped_hash_and_a_param_make_a_bounded_float_coordinate():
     assert_array_equal(run(hl.lambda_func(x, table[hl.i32(place * 0.5)]), 3), [7, 6, 8])
 
 
+def test_a_fused_loop_that_a_tail_leaves_empty_reads_nothing():
+    data, (outer, inner, fused, step) = hl.Buffer(np.int32([7])), hl.vars("outer inner fused step")
+    first = hl.lambda_func(x, data[x])
+    second = hl.lambda_func(x, y, first[x])
+    last = hl.lambda_func(x, y, second[x, y])
+    last.split(x, x, outer, 2).split(outer, outer, inner, 1).vectorize(inner, 2)
+    second.compute_at(last, inner).fuse(x, y, fused).split(fused, fused, step, 1)
+    first.compute_at(second, fused)
+    assert_array_equal(run(last, 1, 1), [[7]])
+
+
 def test_a_random_float_is_a_bounded_coordinate():
     table = hl.Buffer(np.int32([5, 6, 7]))
     assert set(run(hl.lambda_func(x, table[hl.i32(hl.random_float() * 3)]), 100)) == {5, 6, 7}

@@ -175,9 +175,7 @@ static bool survey_node(Expr e, void *data) {
 // Arithmetic on Vars, as in `f32(x + 1)`, is not meant to wrap unless it looks like a hash.
 static bool is_plain_arithmetic(Expr e) {
     bool is_magnitude = e->op == OP_ABS && same_type(e->type, UINT(32));
-    if ((!same_type(e->type, INT(32)) && !is_magnitude) || e->op == OP_CAST ||
-        (e->flags & HAS_EFFECT))
-        return false;
+    if ((!same_type(e->type, INT(32)) && !is_magnitude) || e->op == OP_CAST) return false;
     Survey survey = {0};
     visit_nodes(e, &(Map){.arena = scratch_arena()}, survey_node, &survey);
     return !survey.is_hash && (survey.has_variable || !(e->flags & READS_MEMORY));

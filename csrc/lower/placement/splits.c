@@ -178,9 +178,10 @@ static void join_values(Splitter *self, const Split *split) {
     outer->value = add(outer->range.min, divide(whole->value, row));
     outer->may_stray = whole->may_stray;
     // Intervals would pair the longest loop with the shortest row, or with the latest start.
-    if (!is_const(row))
-        inner->value = promised(self, inner->value, inner->range.min, inner->range.max);
-    if (!outer->may_stray && (!is_const(row) || outer->range.min->depth > 0))
+    bool is_ragged = !is_const(interval_extent(inner->range));
+    Expr least = is_const(row) ? NULL : inner->range.min; // Else a row has one point or none.
+    if (is_ragged) inner->value = promised(self, inner->value, least, inner->range.max);
+    if (!outer->may_stray && (is_ragged || outer->range.min->depth > 0))
         outer->value = promised(self, outer->value, outer->range.min, outer->range.max);
 }
 
