@@ -204,3 +204,13 @@ def test_the_folds_of_one_stages_producer_do_not_spoil_anothers():
     f.compute_at(near, y).store_root()
     results = hl.jit([near, far], [])(shape=(9, 5))
     assert_array_equal(results, [2 * grid(5, 9) + 10, 2 * grid(5, 9) + 50])
+
+
+def test_a_window_that_slides_by_one_row_has_no_loop_in_the_interior():
+    edge = hl.BoundaryConditions.repeat_edge(hl.Buffer(np.ones((9, 40), np.int32)))
+    rows = hl.Func("rows")
+    rows[x, y] = edge[x - 1, y] + edge[x + 1, y]
+    total = hl.lambda_func(x, y, rows[x, y - 1] + rows[x, y + 1]).vectorize(x, 8)
+    rows.compute_at(total, x).store_root().vectorize(x, 8)
+    assert_array_equal(run(total, 40, 9), np.full((9, 40), 4))
+    assert statement(total, shape=(9, 40)).count("for rows.y") == 1

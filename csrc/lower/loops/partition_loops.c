@@ -44,9 +44,17 @@ static bool can_be_split(LoopKind kind) {
     return kind == LOOP_SERIAL || kind == LOOP_PARALLEL || is_block_loop(kind);
 }
 
+// A window that slides by one: but for the first time, the loop has one iteration.
+static bool is_single_step(const Stmt *loop) {
+    Expr min = loop->loop.min;
+    if (min->op != OP_SELECT || !(min->flags & HAS_HINT)) return false;
+    Rewriter assumer = likely_assumer();
+    return rewrite(&assumer, min) == rewrite(&assumer, loop->loop.max);
+}
+
 static bool is_long(const Stmt *loop) {
     Expr last = sub(loop->loop.max, loop->loop.min);
-    return can_be_split(loop->loop.kind) && !loop->loop.is_reduction &&
+    return can_be_split(loop->loop.kind) && !loop->loop.is_reduction && !is_single_step(loop) &&
            last->facts.range.max >= SHORT_LOOP;
 }
 
@@ -80,6 +88,7 @@ static bool is_left_to_outer_loop(const Assumer *self, Expr condition) {
 
 static bool is_worth_a_split(const Assumer *self, Expr condition, Hint hint) {
     if (self->loop->loop.partition == PARTITION_ALWAYS) return true;
+    if (is_single_step(self->loop)) return false;
     bool is_costly = hint == BRANCH_HINT || !self->has_serial_loop ||
                      (self->lanes.count == 0 && !self->has_long_loop);
     FOR_EACH (lane, self->lanes)
