@@ -82,7 +82,10 @@ static Interval quotient(Interval a, Interval b) {
 static Interval remainder_of(Graph *graph, Interval a, Interval b) {
     Expr zero = index_constant(graph, 0), max = NULL;
     if (has_both_bounds(b)) max = maximum(plus(maximum(b.max, times(b.min, -1)), -1), zero);
-    return between(zero, is_nonnegative(a) ? tighter(OP_MIN, max, a.max) : max);
+    // A divisor that moves with a loop may cancel with what is added to this, unless a min hides
+    // it.
+    bool may_tighten = is_nonnegative(a) && (!max || max->depth == 0);
+    return between(zero, may_tighten ? tighter(OP_MIN, max, a.max) : max);
 }
 
 // In the bounds that `unless_wrapped` makes, the type's limit is for a case that seldom arises.

@@ -135,6 +135,17 @@ def test_a_fused_loop_that_a_tail_leaves_empty_reads_nothing():
     assert_array_equal(run(last, 1, 1), [[7]])
 
 
+def test_a_fused_tile_of_varying_width_needs_no_more_input():
+    data, fused = hl.Buffer(np.arange(9, dtype=np.int32).reshape(3, 3)), hl.Var()
+    counted = hl.lambda_func(x, y, 1)
+    counted[x, y] += data[x, y]
+    tile = hl.lambda_func(x, y, counted[x, y])
+    diagonal = hl.lambda_func(x, tile[x, x]).unroll(x, 2)
+    tile.compute_at(diagonal, x).fuse(x, y, fused)
+    counted.update().unroll(x, 2)
+    assert_array_equal(run(diagonal, 3), [1, 5, 9])
+
+
 def test_a_random_float_is_a_bounded_coordinate():
     table = hl.Buffer(np.int32([5, 6, 7]))
     assert set(run(hl.lambda_func(x, table[hl.i32(hl.random_float() * 3)]), 100)) == {5, 6, 7}
