@@ -47,6 +47,18 @@ static bool is_dense(const Access *access) {
     return access->offset->type.lanes == 1;
 }
 
+static bool has_constant_part(Expr mask) {
+    if (mask->op != OP_AND) return mask->op == OP_TABLE;
+    return mask->args[0]->op == OP_TABLE || mask->args[1]->op == OP_TABLE;
+}
+
+// LLVM splits a wide load into registers, and may then read one whose constant mask is all off.
+static bool may_overread(const Emitter *em, const Access *access, Expr mask) {
+    int bytes = access->type.lanes * type_bytes(access->type);
+    return mask && is_dense(access) && has_constant_part(mask) &&
+           bytes > target_vector_bytes(em->target);
+}
+
 static bool has_instruction(const Emitter *em, const Access *access) {
     int lanes = access->type.lanes;
     bool is_wide = access->type.bits >= 32;
@@ -211,7 +223,10 @@ static Value load_by_windows(Emitter *em, Expr e, const Access *access, const Wi
 Value emit_load(Emitter *em, Expr e) {
     Access access = {.memory = e->args[0], .offset = e->args[1], .type = e->type};
     locate(em, &access);
-    access.mask = emit_mask(em, e->count > 2 ? e->args[2] : NULL, e->type.lanes);
+    Expr mask = e->count > 2 ? e->args[2] : NULL;
+    access.mask = emit_mask(em, mask, e->type.lanes);
+    if (may_overread(em, &access, mask))
+        return from_memory(em, access_by_call(em, &access), e->type);
     Windows windows = plan_windows(em, e);
     Value value = windows.count ? load_by_windows(em, e, &access, &windows) : perform(em, &access);
     return from_memory(em, value, e->type);

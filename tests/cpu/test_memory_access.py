@@ -31,6 +31,17 @@ def test_masked_tails_stop_at_the_end(dtype, lanes, target):
 
 
 @targets
+def test_a_wide_load_with_a_constant_mask_stops_at_the_end(target):
+    image, (y, inner) = hl.ImageParam(hl.Float(64), 2), hl.vars("y inner")
+    column = hl.u8(hl.i32(image[x + 1, y + 4]) << hl.i32(image[x + 1, y]) % 32) % 6
+    f = hl.lambda_func(x, y, hl.u32(image[hl.i32(column), y + 3]) + hl.u32(image[x + 2, y + 4]))
+    f.split(x, x, inner, 2).vectorize(inner, 8)
+    source = before_a_guard_page(numbers(18 * 16, np.float64)).reshape(18, 16)
+    expected = hl.jit(f, [image], target="host-reference")(source, shape=(14, 14))
+    assert_same_bits(hl.jit(f, [image], target=target)(source, shape=(14, 14)), expected)
+
+
+@targets
 @dtypes
 @pytest.mark.parametrize("lanes", [4, 32, 80])
 def test_gathers(dtype, lanes, target):
