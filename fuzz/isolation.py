@@ -31,7 +31,9 @@ WIDENING = re.compile(
 MOVING = re.compile(r"align_extent|bound_extent|RoundUp|ShiftInwards")
 # How much is taken to be read over an empty RDom depends on where each Func is computed.
 EMPTY = re.compile(r"RDom\(\[\(-?\d+, 0\)")
-VAST = re.compile(r"Out of memory while asking for \d{10}|The case wants an array")
+VAST = re.compile(
+    r"Out of memory while asking for \d{10}|The case wants an array|An image .* too large"
+)
 # Arithmetic on data must wrap, but that on Vars and Params alone is rightly refused.
 OVERFLOW = re.compile(r"A coordinate in .* would overflow 32 bits: [^\[]* could be anywhere")
 DEVICE_LIMITS = re.compile(

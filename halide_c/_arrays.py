@@ -150,5 +150,5 @@ def allocate(
         memory = new_bytes(before + after + dtype.itemsize + alignment)
         offset = before + -(address_of(memory) + before) % alignment
         return np.ndarray(extents, dtype, memory, offset, strides)
-    except (ValueError, OverflowError):
+    except (ValueError, OverflowError, MemoryError):
         raise MemoryError(f"An image of {dtype} with extents {extents} is too large.") from None

@@ -156,6 +156,7 @@ static Alignment index_alignment(const Node *node) {
     case OP_MAX: return either_alignment(a, b);
     case OP_SELECT: return either_alignment(b, alignment_of(node->args[2]));
     case OP_LIKELY:
+    case OP_LIKELY_IF_INNERMOST:
     case OP_PROMISE: return a;
     default: break;
     }

@@ -145,3 +145,18 @@ def test_what_a_tail_computes_from_nothing_is_not_remembered(target):
     kept.compute_at(rounded, x).memoize()
     first.compute_at(last, x)
     np.testing.assert_array_equal(last.realize([4], hl.Target(target)), [10, 11, 12, 13])
+
+
+@pytest.mark.parametrize("through", [False, True])
+def test_no_window_relies_on_what_a_hit_has_skipped(target, through):
+    table = hl.lambda_func(x, x * x + 1)
+    pairs = hl.lambda_func(x, table[x] + table[x + 1])
+    kept = hl.lambda_func(x, pairs[x])
+    last = hl.lambda_func(x, kept[x])
+    kept.compute_at(last, x).memoize()
+    if through:
+        pairs.compute_at(last, x)
+    table.store_root().compute_at(pairs if through else kept, x)
+    for size in (1, 2, 4):
+        result = last.realize([size], hl.Target(target))
+        np.testing.assert_array_equal(result, [3, 7, 15, 27][:size])

@@ -107,3 +107,13 @@ def test_a_memory_that_the_loop_writes_is_read_as_it_changes():
     g[x, y] = f[x, y]
     results = [np.asarray(g.realize([16, 65], target=t)) for t in ["host", "host-reference"]]
     assert_same(*results)
+
+
+def test_a_clamp_of_a_multiple_of_a_clamp_of_wild_data():
+    x, lane = hl.vars("x lane")
+    table, wild = np.arange(10, 20, dtype=np.int32), np.int32([2**31 - 9, 1, -(2**31), 2] * 4)
+    first = 9 - 2 * hl.clamp(hl.Buffer(wild)[x], 0, 7)
+    pairs = hl.lambda_func(x, sum(hl.Buffer(table)[hl.clamp(first + i, 0, 9)] for i in (0, 1)))
+    pairs.split(x, x, lane, 4).vectorize(lane)
+    for target in ("host", "host-simulator"):
+        assert np.asarray(pairs.realize([16], target)).tolist() == [20, 35, 38, 31] * 4

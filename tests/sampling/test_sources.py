@@ -147,3 +147,13 @@ def test_no_warning_is_given_about_a_point_that_only_a_tail_computes():
     looked_up.compute_root().split(x, xo, xi, 8, hl.TailStrategy.RoundUp)
     result = hl.lambda_func(x, looked_up[x]).realize([3], "host-simulator")
     assert np.asarray(result).tolist() == [5, 7, 5]
+
+
+@pytest.mark.parametrize("addressing", ["repeat", "mirrored_repeat"])
+def test_a_repeating_sample_that_is_computed_at_each_point_stays_within_its_bounds(addressing):
+    table = hl.Buffer(np.arange(10, 26, dtype=f32))
+    sampler = hl.Sampler(addressing, "nearest")
+    sampled = hl.lambda_func(x, hl.sample(table, sampler, [hl.f32(x - 1)]))
+    last = hl.lambda_func(x, sampled[x])
+    sampled.compute_at(last, x)
+    assert np.asarray(last.realize([3])).tolist() == [25 if addressing == "repeat" else 10, 10, 11]

@@ -12,6 +12,7 @@
 #include "arith/prove.h"
 #include "arith/solve.h"
 #include "lower/passes.h"
+#include "lower/requests/requests.h"
 
 // More than this, and the early iterations cost more than they save.
 enum { LONGEST_WARM_UP = 1024 };
@@ -64,6 +65,13 @@ static bool skips_only_the_end(const Level *level, Expr variable) {
     return !depends_on(level->nest->production->is_needed, variable);
 }
 
+// A hit in the cache skips a memoized Func, and whatever is there only for its sake.
+static bool may_skip_productions(const Level *level) {
+    FOR_EACH (production, level->productions)
+        if (requests((*production)->array, IS_MEMOIZED)) return true;
+    return false;
+}
+
 // Whether each iteration of `loop` reaches the production in the same way as the one before.
 static bool repeats_alike(const Production *production, const Level *loop) {
     Expr variable = loop->variable;
@@ -74,6 +82,7 @@ static bool repeats_alike(const Production *production, const Level *loop) {
             if (!skips_only_the_end(*guest, variable)) return false;
         if (level == loop) return true;
         if (iterates(level) && moves_with(level->range, variable)) return false;
+        if (level->outer->nest != level->nest && may_skip_productions(level->outer)) return false;
     }
 }
 
