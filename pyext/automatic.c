@@ -1,6 +1,7 @@
 // The automatic scheduler: for an Executable that a Kernel calls, and for a Pipeline's own Funcs.
 #include "executable.h"
 
+#include "devices.h"
 #include "native.h"
 
 static Tuning to_tuning(PyObject *knobs, int threads) {
@@ -34,6 +35,7 @@ Executable *chosen_executable(const ExecutableObject *self, HlcArgument *argumen
     }
     PythonCall call;
     begin_call(&call, arguments);
+    call.call.simulation = simulation_for(&self->target);
     Executable *executable = executable_for(self, &call);
     check(end_call(&call, executable != NULL));
     return executable;
@@ -72,6 +74,7 @@ GUARDED(schedule_in_place, module, args) {
     Target target = to_target(choice);
     PythonCall call;
     begin_call(&call, to_shapes(self, shapes));
+    call.call.simulation = simulation_for(&target);
     const char *text = schedule_pipeline(defined_pipeline(pipeline), self->snapshot, &target,
                                          &(Tuning){.threads = threads}, &call.call);
     return text_object(text);

@@ -96,16 +96,14 @@ static bool run_described(ExecutableObject *self, PyObject *const *values, Pytho
     bool has_devices = target_has(&self->target, FEATURE_SIMULATOR);
     for (int i = 0; i < self->snapshot->parameters.count; i++)
         has_devices |= has_mirror(values[i], &images[i]);
-    Executable *chosen = executable_for(self, call);
-    if (!chosen) return false;
-    if (!has_devices) return run_either(self, chosen, call, images);
-    DeviceCall *devices = begin_device_call(self, values, &call->call);
-    if (!devices) {
+    DeviceCall *devices = has_devices ? begin_device_call(self, values, &call->call) : NULL;
+    if (has_devices && !devices) {
         call->call.error.kind = ERROR_HOST;
         return false;
     }
-    bool succeeded = run_either(self, chosen, call, images);
-    end_device_call(devices);
+    Executable *chosen = executable_for(self, call);
+    bool succeeded = chosen && run_either(self, chosen, call, images);
+    if (devices) end_device_call(devices);
     return succeeded;
 }
 

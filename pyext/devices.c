@@ -255,6 +255,13 @@ static void read_settings(Simulation *simulation, Watcher *watcher) {
                                watcher};
 }
 
+const Simulation *simulation_for(const Target *target) {
+    if (!target_has(target, FEATURE_SIMULATOR)) return NULL;
+    Simulation *simulation = NEW(scratch_arena(), Simulation);
+    read_settings(simulation, NEW(scratch_arena(), Watcher));
+    return simulation;
+}
+
 // Runs.
 
 struct DeviceCall {

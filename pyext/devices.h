@@ -13,3 +13,5 @@ typedef struct DeviceCall DeviceCall;
 DeviceCall *begin_device_call(const ExecutableObject *executable, PyObject *const *values,
                               Call *call);
 void end_device_call(DeviceCall *self);
+// What `hl.simulating` has set, for as long as the attempt lasts. NULL for any other target.
+const struct Simulation *simulation_for(const Target *target);

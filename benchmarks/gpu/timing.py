@@ -1,5 +1,6 @@
 """One pipeline's process: checks each entrant's output, and then times them in turn."""
 
+import contextlib
 import math
 import statistics
 
@@ -78,10 +79,13 @@ def best_peer(times):
     )
 
 
-def work(name, options, ready, turn, results):
-    try:
-        entrants = prepare(name, options)
-    finally:
-        ready.wait()
-    with turn:
-        results.put((name, measure(entrants)))
+def work(name, options, together, turn, results):
+    """No process starts or exits while another is timing, since either disturbs the device."""
+    with contextlib.ExitStack() as stack:
+        stack.callback(together.wait)
+        try:
+            entrants = prepare(name, options)
+        finally:
+            together.wait()
+        with turn:
+            results.put((name, measure(entrants)))

@@ -66,7 +66,8 @@ static void unroll_channels(Planner *planner, Sweep *sweep) {
             copies > MOST_COPIES || sweep->size * extent > LARGEST_BODY)
             continue;
         double cost = cost_unrolling(planner, sweep, v, (int)extent);
-        bool interleaves = sweep->source->buffer && stride_along(sweep, v) == 1;
+        bool interleaves = sweep->source->buffer ? stride_along(sweep, v) == 1
+                                                 : planner->is_gpu && v == sweep->source->innermost;
         if (!interleaves && cost > 0.9 * sweep->cost) continue;
         sweep->block[v] = (int)extent;
         sweep->cost = cost;
@@ -142,9 +143,9 @@ static void choose_width(const Planner *planner, Sweep *sweep, const Meter *mete
 static void interleave_rows(Sweep *sweep) {
     int v = column_variable(sweep);
     if (sweep->lanes != NONE || !sweep->bound || v == NONE || sweep->size > SMALL_BODY) return;
-    FOR_EACH (coordinate, sweep->definition->coordinates)
-        if ((*coordinate)->flags & READS_MEMORY) return;
-    if (extent_of(sweep->whole[v]) < 64 || volume_along(sweep, sweep->bound) < 32) return;
+    if (scatters(sweep) || extent_of(sweep->whole[v]) < 64 ||
+        volume_along(sweep, sweep->bound) < 32)
+        return;
     sweep->block[v] = 4;
     sweep->rolled_cost += 3;
 }

@@ -15,6 +15,9 @@ static const double SIMPLE = 0.35, LOAD = 0.5, STORE = 1, SHUFFLE = 0.7, MULTIPL
 // ...and for each lane.
 static const double GATHER = 1.3, LANE_DIVIDE = 6, LIBRARY_CALL = 20;
 
+// On a GPU, where neighbouring work-items share a line of the cache, may do, or cannot.
+static const double GPU_LOAD = 1.5, GPU_GATHER = 3, GPU_STRIDED = 12;
+
 // For each row.
 static const double ROW_ENDS = 80;
 
@@ -137,21 +140,31 @@ static bool picks_a_channel(const Source *source, Expr element, int along) {
     return false;
 }
 
+// In elements, from one lane's to the next's. NAN if they are unevenly spaced.
+static double step_along_lanes(Meter *meter, Expr element, int innermost) {
+    if (slope_of(&meter->lanes, element) == 0) return 0;
+    const Source *source = source_read_by(meter->planner, element);
+    int d = dimension_along_lanes(meter, element);
+    if (d == NONE) return NAN;
+    if (!source->buffer && innermost != NONE && d != innermost) return INFINITY;
+    double step = slope_of(&meter->lanes, element->args[1 + d]);
+    return source->buffer ? step * (double)source->buffer->dimensions[d].stride : step;
+}
+
 double access_cost(Meter *meter, Expr element, int innermost) {
     const Planner *planner = meter->planner;
     const Source *source = source_read_by(planner, element);
     double share = share_of(meter, type_bytes(element->type));
-    if (planner->is_gpu) return 3 * LOAD;
-    if (slope_of(&meter->lanes, element) == 0) return LOAD * share;
-    int d = dimension_along_lanes(meter, element);
+    double step = step_along_lanes(meter, element, innermost);
+    if (planner->is_gpu)
+        return isnan(step) ? GPU_GATHER : fabs(step) > WARP ? GPU_STRIDED : GPU_LOAD;
     double gather = element->type.bits < 32 ? 1.5 * GATHER : GATHER;
-    if (d == NONE || (!source->buffer && innermost != NONE && d != innermost)) return gather;
-    double step = slope_of(&meter->lanes, element->args[1 + d]);
-    if (source->buffer) step *= (double)source->buffer->dimensions[d].stride;
     if (step == 1 || step == 0) return LOAD * share;
-    if (fabs(step) >= SQUARE) return gather;
+    if (isnan(step) || fabs(step) >= SQUARE) return gather;
     double cost = fmax(fabs(step), 1) * (LOAD + SHUFFLE) * share;
-    return picks_a_channel(source, element, d) ? cost : cost / 2 + LOAD * share;
+    return picks_a_channel(source, element, dimension_along_lanes(meter, element))
+               ? cost
+               : cost / 2 + LOAD * share;
 }
 
 // Bodies.

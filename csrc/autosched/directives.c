@@ -162,8 +162,14 @@ static int next_loop_over(PlannedLoops loops, int position) {
     return position;
 }
 
-// Each loop is split off the inside of what is left of its variable. Vectors that are unrolled side
-// by side go as one piece, which keeps its size even in a tail.
+// Vectors that are unrolled side by side keep their number even in a tail, and so do the work-items
+// of a tile that moves back.
+static bool are_one_piece(const PlannedLoop *inner, const PlannedLoop *outer) {
+    if (outer->kind == LOOP_GPU_THREAD) return outer != inner && outer->count && !outer->is_guarded;
+    return inner->kind == LOOP_VECTORIZED && outer->kind == LOOP_UNROLLED;
+}
+
+// Each loop is split off the inside of what is left of its variable.
 static void split_loops(Stage *stage, PlannedLoops loops, LoopName *names) {
     static const char *const suffixes[] = {
         [LOOP_SERIAL] = "i",   [LOOP_PARALLEL] = "p",   [LOOP_VECTORIZED] = "v",
@@ -178,11 +184,12 @@ static void split_loops(Stage *stage, PlannedLoops loops, LoopName *names) {
         names[i].name = unused_name(stage, whole.name, suffixes[loop->kind]);
         int next = next_loop_over(loops, i);
         const PlannedLoop *copies = &loops.items[next];
-        if (loop->kind != LOOP_VECTORIZED || copies->kind != LOOP_UNROLLED) {
+        if (!are_one_piece(loop, copies)) {
             split_off(stage, whole, names[i], loop->count, loop->is_guarded);
             continue;
         }
-        names[next] = (LoopName){unused_name(stage, whole.name, "u"), whole.is_reduction};
+        names[next] =
+            (LoopName){unused_name(stage, whole.name, suffixes[copies->kind]), whole.is_reduction};
         split_off(stage, whole, names[next], loop->count * copies->count, loop->is_guarded);
         split_off(stage, names[next], names[i], loop->count, false);
     }
@@ -190,9 +197,6 @@ static void split_loops(Stage *stage, PlannedLoops loops, LoopName *names) {
 
 static void set_kind(Stage *stage, const PlannedLoop *loop, LoopName name) {
     LoopNames one = {&name, 1, 0}, none = {0};
-    int axis = loop->variable - stage->args.count;
-    if (loop->kind == LOOP_GPU_THREAD && axis >= 0 && !variable_is_independent(stage, axis))
-        stage_atomic(stage, false);
     switch (loop->kind) {
     case LOOP_SERIAL: break;
     case LOOP_GPU_THREAD: stage_gpu(stage, none, one); break;
@@ -200,6 +204,31 @@ static void set_kind(Stage *stage, const PlannedLoop *loop, LoopName name) {
     case LOOP_GPU_GRID: stage_gpu_grid(stage, name, 0); break;
     default: stage_set_loop_kind(stage, name, loop->kind, NULL, TAIL_AUTO);
     }
+}
+
+// The loop keeps its name for the turns. The work-items' loops go outside all but the blocks.
+static void share_among_team(Stage *stage, PlannedLoops loops, const LoopName *names, int at) {
+    Team team = loops.items[at].team;
+    int axis = loops.items[at].variable - stage->args.count;
+    if (axis >= 0 && !variable_is_independent(stage, axis)) stage_atomic(stage, false);
+    LoopName items[] = {{unused_name(stage, "across", ""), axis >= 0},
+                        {unused_name(stage, "down", ""), axis >= 0}};
+    LoopName copies = {unused_name(stage, names[at].name, "u"), axis >= 0};
+    LoopNames threads = {items, team.height > 1 ? 2 : 1, 0}, order = {0};
+    split_off(stage, names[at], LAST(threads), team.width * team.height * team.unrolled, true);
+    if (team.unrolled > 1) {
+        stage_split(stage, LAST(threads), copies, LAST(threads),
+                    literal_int(team.width * team.height), TAIL_AUTO);
+        stage_set_loop_kind(stage, copies, LOOP_UNROLLED, NULL, TAIL_AUTO);
+        PUSH(scratch_arena(), order, copies);
+    }
+    if (team.height > 1) split_off(stage, items[1], items[0], team.width, false);
+    for (int i = at; i < loops.count && !is_block_loop(loops.items[i].kind); i++)
+        if (!loops.items[i].is_fused) PUSH(scratch_arena(), order, names[i]);
+    FOR_EACH (thread, threads)
+        PUSH(scratch_arena(), order, *thread);
+    stage_reorder(stage, order);
+    stage_gpu(stage, (LoopNames){0}, threads);
 }
 
 // Returns the name of each loop. Loops that are fused all have the new one's.
@@ -210,20 +239,26 @@ static LoopName *apply_loops(Stage *stage, PlannedLoops loops, bool is_kernel) {
     names[loops.count].name = stage->variables.items[LAST(stage->loops).variable].name;
     for (int i = 1; i < loops.count; i++) {
         if (!loops.items[i].is_fused) continue;
-        LoopName fused = {unused_name(stage, "task", ""), false};
+        LoopName fused = {unused_name(stage, loops.items[i].team.width ? "turn" : "task", ""),
+                          false};
         stage_fuse(stage, names[i - 1], names[i], fused);
         for (int k = i; k == i || loops.items[k + 1].is_fused; k--)
             names[k] = fused;
     }
     for (int i = 0; i < loops.count; i++) {
-        if (!loops.items[i].is_fused) set_kind(stage, &loops.items[i], names[i]);
         is_kernel &= !is_gpu_loop(loops.items[i].kind);
+        if (loops.items[i].is_fused) continue;
+        if (loops.items[i].team.width)
+            share_among_team(stage, loops, names, i);
+        else
+            set_kind(stage, &loops.items[i], names[i]);
     }
     if (is_kernel) stage_gpu_single_thread(stage);
     return names;
 }
 
 static void apply_storage(Func *func, const PlannedFunc *planned) {
+    if (planned->is_local) func_store_in(func, MEMORY_GPU_SHARED);
     if (planned->innermost < 0) return;
     const Stage *first = func->stages.items[0];
     LoopName innermost = name_of_variable(first, planned->innermost);

@@ -38,9 +38,12 @@ static double number_or(Expr bound, double otherwise) {
     return fmax(fmin(bits_to_double(bound->type, bound->payload), INT32_MAX), INT32_MIN);
 }
 
-Span span_of(Planner *planner, Scope *scope, Expr e) {
-    Interval interval = interval_of(scope, rewrite(planner->binder, e));
+static Span span_from(Interval interval) {
     return (Span){number_or(interval.min, INT32_MIN), number_or(interval.max, INT32_MAX)};
+}
+
+Span span_of(Planner *planner, Scope *scope, Expr e) {
+    return span_from(interval_of(scope, rewrite(planner->binder, e)));
 }
 
 Scope scope_over(const Planner *planner, const Definition *definition, const Span *variables) {
@@ -60,6 +63,48 @@ void widen_box(Arena *arena, Span **box, const Span *other, int rank) {
     if (!*box) *box = arena_copy(arena, other, sizeof *other * (size_t)rank);
     for (int d = 0; d < rank; d++)
         (*box)[d] = joined((*box)[d], other[d]);
+}
+
+void widen_utmost(Planner *planner, Source *source, const Sweep *reader, int d, Expr coordinate) {
+    if (!source->utmost) return;
+    int rank = reader->source->rank;
+    Span variables[MAX_VARIABLES];
+    for (int v = 0; v < reader->count; v++)
+        variables[v] =
+            v < rank ? reader->source->utmost[v] : span_from(reader->definition->domain[v - rank]);
+    Scope scope = scope_over(planner, reader->definition, variables);
+    source->utmost[d] = joined(source->utmost[d], span_from(interval_of(&scope, coordinate)));
+}
+
+static bool is_constant_term(Planner *planner, Term *term) {
+    return term && is_const(translate_index(planner->lw, term));
+}
+
+// To what its readers may need, adds what the caller, its bounds and its updates may.
+static void finish_utmost(Planner *planner, Source *source) {
+    for (int d = 0; d < source->rank; d++) {
+        const DimensionSchedule *bound = &source->array->func->dimensions[d];
+        if (is_constant_term(planner, bound->min) && is_constant_term(planner, bound->extent))
+            source->utmost[d] = source->region[d];
+        else if (source->buffer || bound->min || bound->extent ||
+                 source->utmost[d].min > source->utmost[d].max)
+            source->utmost[d] = (Span){INT32_MIN, INT32_MAX};
+    }
+    for (int stage = source->sweeps.count - 1; stage > 0; stage--) {
+        const Sweep *sweep = source->sweeps.items[stage];
+        for (int d = 0; d < source->rank; d++) {
+            widen_utmost(planner, source, sweep, d, sweep->definition->coordinates.items[d]);
+            FOR_EACH (access, sweep->definition->reads) {
+                if (access->array != source->array) continue;
+                FOR_EACH (coordinate, access->coordinates[d])
+                    widen_utmost(planner, source, sweep, d, *coordinate);
+            }
+        }
+    }
+}
+
+bool has_fixed_extent(const Source *source, int d) {
+    return source->utmost && extent_of(source->utmost[d]) <= extent_of(source->region[d]);
 }
 
 static double value_at_call(Planner *planner, Expr e) {
@@ -121,6 +166,7 @@ void add_sweeps(Planner *planner, Source *source) {
         source->sweeps.items[stage] = sweep_new(planner, source, stage);
         add_own_accesses(planner, source, source->sweeps.items[stage]);
     }
+    if (source->utmost) finish_utmost(planner, source);
 }
 
 Span *variables_for(Arena *arena, const Sweep *sweep, const Span *box) {
@@ -137,6 +183,12 @@ bool accumulates(const Sweep *sweep) {
                                                        sweep->definition->variables.items[v]))
                 return false;
     return sweep->bound != 0;
+}
+
+bool scatters(const Sweep *sweep) {
+    FOR_EACH (coordinate, sweep->definition->coordinates)
+        if ((*coordinate)->flags & READS_MEMORY) return true;
+    return false;
 }
 
 bool is_pure_in(const Source *source, int d) {
@@ -218,18 +270,22 @@ static void add_reach(Planner *planner, Edge *edge, Reach reach) {
 static void add_edge(Planner *planner, Survey *survey, const Access *access) {
     Source *source = source_of(planner, access->array);
     Edge *edge = NEW(planner->arena, Edge);
-    *edge = (Edge){survey->sweep, source, .is_fixed = true};
+    *edge = (Edge){.reader = survey->sweep, .source = source};
     const Definition *definition = survey->sweep->definition;
-    for (int axis = 0; axis < survey->sweep->count - definition->array->rank; axis++)
-        edge->is_fixed &= is_const(interval_extent(definition->domain[axis]));
+    unsigned varying_rvars = 0;
+    for (int v = definition->array->rank; v < survey->sweep->count; v++)
+        if (!is_const(interval_extent(definition->domain[v - definition->array->rank])))
+            varying_rvars |= 1U << v;
     Span box[MAX_DIMENSIONS];
     for (int d = 0; d < source->rank; d++) {
         box[d] = (Span){INFINITY, -INFINITY};
         FOR_EACH (coordinate, access->coordinates[d]) {
             add_reach(planner, edge, reach_of(planner, survey, *coordinate, d));
-            edge->is_fixed &=
-                !survey->is_wild && rewrite(planner->binder, *coordinate) == *coordinate;
+            if (survey->is_wild || rewrite(planner->binder, *coordinate) != *coordinate ||
+                (varying_rvars && variables_in(definition, *coordinate) & varying_rvars))
+                edge->varying |= 1U << d;
             box[d] = joined(box[d], span_of(planner, &survey->everywhere, *coordinate));
+            widen_utmost(planner, source, survey->sweep, d, *coordinate);
         }
     }
     widen_box(planner->arena, &source->region, box, source->rank);

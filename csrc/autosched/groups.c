@@ -112,6 +112,7 @@ void dissolve(Group *group) {
     FOR_EACH (member, group->members) {
         (*member)->site = NULL;
         (*member)->slides = false;
+        (*member)->alignment = 0;
         FOR_EACH (sweep, (*member)->sweeps)
             (*sweep)->innermost = NULL;
     }
@@ -141,10 +142,11 @@ static PlannedLevel level_of(const Site *site, int further_out) {
 }
 
 // Coordinates that are divided along the lanes make dense loads only if their phase is known.
-static int alignment_of(const Source *source) {
-    int period = 1;
+static int alignment_of(const Planner *planner, const Source *source) {
+    int period = source->alignment;
     FOR_EACH (sweep, source->sweeps)
-        if ((*sweep)->lanes == source->lanes) period = (int)greater(period, (*sweep)->period);
+        if (!planner->is_gpu && (*sweep)->lanes == source->lanes)
+            period = (int)greater(period, (*sweep)->period);
     bool may_grow =
         !source->buffer && !source->is_pinned && !has_bit(source->exposed, source->lanes);
     return period > 1 && may_grow && source->lanes == source->innermost ? period : 0;
@@ -163,7 +165,9 @@ void record_placement(Planner *planner) {
         if (source->slides && source->is_in_step)
             func->computed_at = level_of(source->site->owner->innermost, 0);
         if (!source->buffer) func->innermost = source->innermost;
-        func->alignment = planner->is_gpu ? 0 : alignment_of(source);
+        func->alignment = alignment_of(planner, source);
+        func->is_local = source->site && source->tallying == BY_ITEM &&
+                         source->site->owner->source->role == ROLE_TALLY;
         func->is_kernel = planner->is_gpu && !source->site;
         func->stage_count = source->is_extern ? 0 : source->sweeps.count;
         func->stages = NEW_ARRAY(planner->arena, PlannedLoops, source->sweeps.count);

@@ -36,8 +36,10 @@ static void find_region(Planner *planner, Source *source) {
             scope = scope_over(planner, use->reader->definition, use->reader->whole);
         reader = use->reader;
         Span box[MAX_DIMENSIONS];
-        for (int d = 0; d < source->rank; d++)
+        for (int d = 0; d < source->rank; d++) {
             box[d] = span_of(planner, &scope, use->element->args[1 + d]);
+            widen_utmost(planner, source, reader, d, use->element->args[1 + d]);
+        }
         widen_box(planner->arena, &source->region, box, source->rank);
         widen_box(planner->arena, &by_slot[slot_read_by(use->element)], box, source->rank);
     }
@@ -185,15 +187,15 @@ static Storing best_storing(Planner *planner, Source *source) {
     if (source->is_pinned && source->rank > 0 && !source->buffer) usual = 0;
     double own = try_lanes(planner, source, usual), loading = loading_cost(source, usual);
     Storing best = {own + loading, usual, false};
-    if (planner->is_gpu || source->is_pinned || source->role != ROLE_NONE ||
-        (source->buffer && source->sweeps.count == 1))
+    if ((planner->is_gpu && !accumulates(LAST(source->sweeps))) || source->is_pinned ||
+        source->role != ROLE_NONE || (source->buffer && source->sweeps.count == 1))
         return best;
     double turning = TURNING * volume_of(source->region, source->rank), margin = 0.1 * own;
     for (int d = 0; d < source->rank; d++) {
         if (d == usual || extent_of(source->region[d]) <= CHANNELS) continue;
         own = try_lanes(planner, source, d);
         // Against the grain, some producer will have to be turned.
-        if (d != source->grain && source->grain != NONE) own += 3 * turning;
+        if (d != source->grain && source->grain != NONE && !planner->is_gpu) own += 3 * turning;
         Storing other = {own + loading_cost(source, d), d, false};
         if (planner->may_rewrite && !source->buffer && may_turn(planner, source, d, wanted) &&
             own + turning + loading < other.cost)
@@ -205,10 +207,34 @@ static Storing best_storing(Planner *planner, Source *source) {
 
 // Inlining.
 
+// A Func that shrinks its producer is the smaller of the two to keep in a GPU's memory, and if it
+// is inlined then the larger will have to be.
+static double spared_by_storing(const Planner *planner, const Source *source) {
+    const Definition *definition = source->array->definitions.items[0];
+    bool is_shared = false;
+    FOR_EACH (use, source->uses)
+        is_shared |= use->reader != source->uses.items[0].reader;
+    double most = 1;
+    FOR_EACH (access, definition->reads) {
+        if (!is_shared || access->array->definitions.count != 1 ||
+            access->array->rank < source->rank)
+            continue;
+        double ratio = 1;
+        for (int v = 0; v < source->rank; v++) {
+            Tracker tracker = tracker_new(planner->arena, definition->variables.items[v], true);
+            for (int d = 0; d < access->array->rank; d++)
+                ratio *= fmax(fabs(slope_of(&tracker, access->coordinates[d].items[0])), 1);
+        }
+        most = fmax(most, fmin(ratio, 4));
+    }
+    return 2 * (most - 1) * trip_cost(planner, source);
+}
+
 static double storing_cost(const Planner *planner, const Source *source, double computing) {
     double points = volume_of(source->region, source->rank), bytes = points * source->bytes;
     double extra = points * STORING + 2 * bytes * traffic_rate(planner, fmin(bytes, 64 << 10));
-    if (planner->is_gpu) extra = points * (6 + source->bytes / 2.0);
+    if (planner->is_gpu)
+        extra = points * (6 + source->bytes / 2.0) - spared_by_storing(planner, source);
     return (computing + extra + STARTING) / knob(planner, KNOB_STORING);
 }
 
@@ -264,6 +290,19 @@ static bool needs_buffer(const Source *source) {
            (source->sweeps.count > 1 && source->uses.items[0].reader->source->sweeps.count > 1);
 }
 
+// A GPU gathers a pair or a quad of channels with one load, if they lie side by side.
+static int gathered_channels(const Source *source) {
+    FOR_EACH (use, source->uses)
+        if (dimension_along_lanes(use->reader->meter, use->element) != NONE) return NONE;
+    for (int d = 0; d < source->rank; d++) {
+        bool is_picked = extent_of(source->region[d]) == 2 || extent_of(source->region[d]) == 4;
+        FOR_EACH (use, source->uses)
+            is_picked &= is_const(use->element->args[1 + d]);
+        if (is_picked) return d;
+    }
+    return NONE;
+}
+
 static void store(Planner *planner, Source *source, Storing storing) {
     int wanted = wanted_dimension(source);
     source->is_stored = true;
@@ -273,6 +312,11 @@ static void store(Planner *planner, Source *source, Storing storing) {
     if (source->role == ROLE_TURNING && source->is_pointwise && wanted != NONE)
         source->innermost = wanted;
     if (storing.turns) wrap_source(planner, source, ROLE_TURNING, needs_buffer(source));
+    if (planner->is_gpu && !source->buffer && !source->is_pinned) {
+        choose_tallying(planner, source);
+        int channels = gathered_channels(source);
+        if (channels != NONE) source->innermost = channels;
+    }
     try_lanes(planner, source, storing.lanes);
     FOR_EACH (sweep, source->sweeps)
         open_sweep(planner, *sweep);
@@ -298,11 +342,13 @@ static Trial *inline_if_cheaper(Planner *planner, Source *source, double computi
     if (!trial || (source->uses.items[0].reader->source->role == ROLE_TURNING &&
                    trial->size > LARGEST_TURNED * source->uses.count))
         return NULL;
+    source->advantage = cost - storing;
     // A work-item with a body this large would have fewer points to share the taps among.
     if (planner->is_gpu && trial->size > LARGEST_BODY / 4 && !is_read_pointwise(source) &&
-        trial->size > 8 * source->uses.count)
+        trial->size > 8 * source->uses.count) {
+        source->advantage += cost;
         return NULL;
-    source->advantage = cost - storing;
+    }
     return cost <= storing ? trial : NULL;
 }
 

@@ -16,6 +16,8 @@ enum { NONE = -1 };       // For a dimension or a variable.
 enum { CHANNELS = 4 };    // A dimension this short is unrolled, and never tiled.
 enum { MOST_COPIES = 9 }; // Of a body, that unrolling short dimensions may make.
 enum { SQUARE = 8 };      // The side of what is transposed at once.
+// Work-items that run in step, and that keep a large device busy.
+enum { WARP = 32, BUSY_ITEMS = 1 << 16 };
 
 typedef struct Span {
     double min, max;
@@ -37,7 +39,7 @@ typedef struct Edge {
     Sweep *reader;
     Source *source;
     VECTOR(Reach) reaches;
-    bool is_fixed; // No argument changes how much a tile of the reader needs.
+    unsigned varying; // Dimensions in which an argument may change what a tile of the reader needs.
 } Edge;
 
 typedef VECTOR(Edge *) EdgeList;
@@ -45,6 +47,9 @@ typedef VECTOR(Sweep *) SweepList;
 
 // Where the loops over RVars that must keep their order go.
 typedef enum Reducing { INSIDE_BLOCK, AROUND_ROW, AROUND_TILE } Reducing;
+
+// Who counts a scatter's bins in local memory, on a GPU.
+typedef enum Tallying { IN_PLACE, BY_ITEM, BY_GROUP } Tallying;
 
 // A stage that has loops.
 struct Sweep {
@@ -76,6 +81,7 @@ struct Sweep {
 
     // placement.c and kernels.c
     double kernel_cost;
+    const struct Trial *items[5][5]; // A work-item's body, by the logarithms of its lanes and rows.
     PlannedLoops loops;
     Site *innermost;
 };
@@ -97,6 +103,7 @@ struct Source {
     bool is_pinned;          // Something else sees its memory, so it stays at the root, as it is.
     const HlcBuffer *buffer; // For an image or an output.
     Span *region;            // All that is needed of it.
+    Span *utmost;            // Likewise, whatever the arguments are. Only for Funcs, on a GPU.
     SweepList sweeps;
     EdgeList readers;
 
@@ -116,8 +123,10 @@ struct Source {
     bool is_left;      // A reduction that keeps its default schedule.
     bool is_pointwise; // One pure stage reads it, at one point for each of its own.
     int lanes, innermost;
+    Tallying tallying;
 
-    // placement.c
+    // placement.c and kernels.c
+    int alignment;   // That its vectors want, in local memory.
     double upstream; // The cost for each point of what is likely to be fused into it.
     Site *site;      // NULL at the root.
     bool slides;
@@ -179,8 +188,14 @@ void add_sweeps(Planner *planner, Source *source);
 Span *variables_for(Arena *arena, const Sweep *sweep, const Span *box);
 // Whether it has RVars, and every step of them updates the same element.
 bool accumulates(const Sweep *sweep);
+// Whether data chooses the element that each step updates.
+bool scatters(const Sweep *sweep);
 // Whether every stage has a pure variable in this dimension.
 bool is_pure_in(const Source *source, int d);
+// By all that the reader's coordinate could be.
+void widen_utmost(Planner *planner, Source *source, const Sweep *reader, int d, Expr coordinate);
+// Whether no arguments need more of a dimension than these do.
+bool has_fixed_extent(const Source *source, int d);
 // What the edge reads of its source while its reader's variables range so.
 Span *footprint_of(Arena *arena, const Edge *edge, const Span *variables);
 bool moves_with(const Edge *edge, int variable);
@@ -208,6 +223,11 @@ typedef struct Product {
 
 Product product_in(const Planner *planner, const Sweep *sweep);
 void wrap_source(Planner *planner, const Source *source, Role role, bool is_twice);
+// Whether a group's work-items may share a scatter's first RVar, if they update atomically.
+bool may_scatter_together(const Sweep *sweep);
+// Of what one point of a scatter's pure dimensions updates, with its channels.
+double bytes_of_bins(const Source *source);
+void choose_tallying(const Planner *planner, Source *source);
 void consider_rewrites(Planner *planner, Source *source);
 
 // bodies.c

@@ -32,14 +32,16 @@ void add_loop(Builder *self, int v, int count, LoopKind kind) {
     if (v == NONE || count == 1 || has_bit(self->finished, v)) return;
     const Sweep *sweep = self->sweep;
     // Only a first definition may compute a point twice, and only whole blocks gain by it.
-    bool is_block = kind == LOOP_VECTORIZED || kind == LOOP_UNROLLED;
+    bool is_block =
+        kind == LOOP_VECTORIZED || kind == LOOP_UNROLLED ||
+        (kind == LOOP_GPU_THREAD && count * self->covered[v] <= extent_of(self->variables[v]));
     bool needs_phase = sweep->source->buffer && v == sweep->lanes && sweep->period > 1;
     bool is_guarded = !is_block || needs_phase || sweep->definition->stage->index > 0 ||
                       self->planner->has_effects;
     self->trips[self->loops.count] = count ? fmin(count, trips_left(self, v)) : trips_left(self, v);
     self->covered[v] *= self->trips[self->loops.count];
     self->finished |= count ? 0 : 1U << v;
-    PUSH(self->arena, self->loops, (PlannedLoop){v, count, kind, is_guarded, false});
+    PUSH(self->arena, self->loops, (PlannedLoop){v, count, kind, .is_guarded = is_guarded});
 }
 
 int column_variable(const Sweep *sweep) {
@@ -99,7 +101,7 @@ void add_reduction(Builder *self, bool may_unroll) {
         bool is_whole = may_unroll && is_const(interval_extent(domain)) && extent <= 16 &&
                         size * extent <= UNROLLED_SIZE;
         if (may_unroll && !is_whole && extent >= 32 && (size <= 16 || sweep->is_product))
-            add_loop(self, v, 4, LOOP_UNROLLED);
+            add_loop(self, v, self->planner->is_gpu && !sweep->is_product ? 16 : 4, LOOP_UNROLLED);
         add_loop(self, v, 0, is_whole ? LOOP_UNROLLED : LOOP_SERIAL);
         may_unroll = is_whole;
         size *= extent;

@@ -33,13 +33,20 @@ typedef enum Role {
     ROLE_TURNING, // It transposes, a square at a time, in registers.
     ROLE_PANEL,   // It is a dense copy of what a tile of a matrix product reads again and again.
     ROLE_BUFFER,  // It receives from registers what is transposed, or the sums of a product.
+    ROLE_TALLY,   // It receives from local memory what a scatter has counted there.
 } Role;
+
+// What a GPU's work-group may use.
+typedef struct GroupLimits {
+    int items, local_bytes;
+} GroupLimits;
 
 typedef struct Request {
     const Snapshot *snapshot; // With no schedule.
     const Target *target;
     const HlcArgument *arguments; // Typical ones. Buffers need no memory.
     int threads;
+    GroupLimits group;
     int knobs[KNOB_COUNT];
     Freedom **freedoms;       // By Func, then by stage.
     Role *roles;              // By Func.
@@ -63,12 +70,19 @@ typedef struct Rewrite {
     int strip_axis, strip; // ...and one for each `strip` values of this one, unless that is 0.
 } Rewrite;
 
+// A group's work-items, which take turns at a loop.
+typedef struct Team {
+    int width, height;
+    int unrolled; // Turns.
+} Team;
+
 typedef struct PlannedLoop {
     int variable; // A dimension; or the Func's rank, plus an axis of the RDom.
     int count;    // Of iterations. 0 in the loop that covers the rest of its variable.
     LoopKind kind;
     bool is_guarded; // A last, partial run of it is cut short rather than moved back.
     bool is_fused;   // With the loop inside it.
+    Team team;       // For a thread loop that covers the rest of its variables.
 } PlannedLoop;
 
 typedef VECTOR(PlannedLoop) PlannedLoops; // Innermost first.
@@ -84,6 +98,7 @@ typedef struct PlannedFunc {
     int alignment;        // For `align_bounds` of that dimension, or 0.
     PlannedLoops *stages; // NULL to keep the default loops.
     int stage_count;
+    bool is_local;  // Though it is one work-item's, it is in local memory.
     bool is_kernel; // Each stage is, even one that has no GPU loop.
 } PlannedFunc;
 

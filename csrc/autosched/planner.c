@@ -31,6 +31,17 @@ static Span *region_of(Planner *planner, const HlcBuffer *buffer) {
     return region;
 }
 
+static Span *empty_box(Planner *planner, int rank) {
+    Span *box = NEW_ARRAY(planner->arena, Span, rank);
+    for (int d = 0; d < rank; d++)
+        box[d] = (Span){INFINITY, -INFINITY};
+    return box;
+}
+
+static bool is_for_gpu(const Target *target) {
+    return target_has(target, FEATURE_OPENCL) || target_has(target, FEATURE_SIMULATOR);
+}
+
 // Runs the compiler's front end, with the Funcs inlined that the copy of the snapshot says are.
 static void translate(Planner *planner) {
     Arena *arena = planner->arena;
@@ -53,6 +64,8 @@ static void translate(Planner *planner) {
         bool is_func = i < planner->func_count;
         source->array = is_func ? &lw->funcs[i] : &lw->images[i - planner->func_count];
         source->region = is_func && source->buffer ? region_of(planner, source->buffer) : NULL;
+        if (is_func && is_for_gpu(options->target))
+            source->utmost = empty_box(planner, source->rank);
     }
 }
 
@@ -102,10 +115,8 @@ static void make_plan(Planner *planner) {
     translate(planner);
     find_hazards(planner);
     // Only the host can print or call out. A GPU merges partial results in two steps.
-    const Target *target = planner->request->target;
-    planner->is_gpu =
-        (target_has(target, FEATURE_OPENCL) || target_has(target, FEATURE_SIMULATOR)) &&
-        !planner->has_effects && !planner->snapshot->calls_out;
+    planner->is_gpu = is_for_gpu(planner->request->target) && !planner->has_effects &&
+                      !planner->snapshot->calls_out;
     planner->may_rewrite = planner->request->round < (planner->is_gpu ? 2 : 1);
     choose_inlining(planner);
     if (planner->plan.rewrites.count > 0) return;

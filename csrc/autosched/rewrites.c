@@ -3,6 +3,7 @@
 //   A reduction with too few results to share among threads    rfactor, by strips
 //   A reduction along the dense dimension of its input         rfactor, by lanes
 //   A matrix-like product                                      copies of its panels and sums
+//   A scatter into few bins, on a GPU                          a copy of them, from local memory
 //
 // inlining.c asks for the wrappers that transpose.
 #include <stdlib.h>
@@ -123,7 +124,7 @@ static int lanes_to_factor(Planner *planner, Sweep *sweep) {
 static void choose_strips(Planner *planner, Sweep *sweep, Rewrite *rewrite) {
     double results = volume_along(sweep, sweep->loose), steps = volume_along(sweep, sweep->bound);
     double wanted =
-        planner->is_gpu ? (accumulates(sweep) ? 1 << 15 : 256) : 8.0 * planner->request->threads;
+        planner->is_gpu ? (accumulates(sweep) ? 1 << 15 : 2048) : 8.0 * planner->request->threads;
     double tasks = sweep->lanes == NONE || planner->is_gpu ? results : results / 64;
     if (planner->is_gpu) tasks *= fmax(rewrite->lanes, 1);
     if (planner->request->round > 0 || tasks >= wanted / 2 || results * steps < WORTH_SHARING)
@@ -142,8 +143,46 @@ static void choose_strips(Planner *planner, Sweep *sweep, Rewrite *rewrite) {
     rewrite->strip = power_of_two_below(extent / strips);
 }
 
+bool may_scatter_together(const Sweep *sweep) {
+    const Func *func = sweep->source->array->func;
+    int first = sweep->source->rank;
+    bool may_be_atomic =
+        sweep->freedom.may_reorder && func->types.count == 1 && func->types.items[0].bits == 32;
+    return may_be_atomic && !accumulates(sweep) && has_bit(sweep->bound, first) &&
+           extent_of(sweep->whole[first]) >= 256;
+}
+
+double bytes_of_bins(const Source *source) {
+    double bytes = source->bytes;
+    for (int d = 0; d < source->rank; d++)
+        if (!is_pure_in(source, d) || extent_of(source->region[d]) <= CHANNELS)
+            bytes *= extent_of(source->region[d]);
+    return bytes;
+}
+
+void choose_tallying(const Planner *planner, Source *source) {
+    enum { FEWEST_GROUPS = 64 };
+    const Sweep *last = LAST(source->sweeps);
+    if (source->is_left || !scatters(last)) return;
+    for (int d = 0; d < source->rank; d++)
+        if ((!is_pure_in(source, d) || source->array->func->dimensions[d].extent) &&
+            !has_fixed_extent(source, d))
+            return;
+    double bytes = bytes_of_bins(source), room = planner->request->group.local_bytes;
+    double places = bytes_in(source, source->region) / bytes;
+    if (places >= BUSY_ITEMS / 8.0 && bytes * WARP <= room)
+        source->tallying = BY_ITEM;
+    else if (places >= FEWEST_GROUPS && bytes <= room && may_scatter_together(last))
+        source->tallying = BY_GROUP;
+}
+
 void consider_rewrites(Planner *planner, Source *source) {
     if (source->is_left || planner->has_effects || planner->snapshot->calls_out) return;
+    if (source->tallying != IN_PLACE) {
+        if (source->uses.items[0].reader->source->role != ROLE_TALLY)
+            wrap_source(planner, source, ROLE_TALLY, false);
+        return;
+    }
     FOR_EACH (item, source->sweeps) {
         Sweep *sweep = *item;
         Product product = product_in(planner, sweep);

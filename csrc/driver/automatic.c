@@ -1,5 +1,5 @@
 // A Kernel's automatic schedules. Each is right for every call, so another is made only for a call
-// of a very different size or layout, and only a few times.
+// of a very different size or layout, or on a smaller device, and only a few times.
 #include "driver/automatic.h"
 
 #include <stdlib.h>
@@ -14,11 +14,13 @@ enum {
     CHANNELS = 4,       // Extents and strides up to this shape the innermost loop.
     SIZE_RATIO = 4,     // Other extents may differ by so much.
     TINY_BUFFER = 1024, // Elements. With no more than this, any schedule is quick enough.
+    UNUSABLE = 1 << 20, // Differences: the schedule is for a larger device.
 };
 
 typedef struct Choice {
     Executable *executable;
     const HlcArgument *first; // The call that it was made for.
+    GroupLimits group;
     const char *text;
 } Choice;
 
@@ -67,8 +69,10 @@ static bool are_alike(HlcDimension a, HlcDimension b, bool is_estimated) {
     return is_estimated || (least <= CHANNELS ? least == most : most <= SIZE_RATIO * least);
 }
 
-static int count_differences(const Automatic *self, const Choice *choice,
-                             const HlcArgument *given) {
+static int count_differences(const Automatic *self, const Choice *choice, const HlcArgument *given,
+                             GroupLimits group) {
+    if (choice->group.items > group.items || choice->group.local_bytes > group.local_bytes)
+        return UNUSABLE;
     const ParameterList *parameters = &self->model->snapshot->parameters;
     int differences = 0;
     for (int i = 0; i < parameters->count; i++)
@@ -89,15 +93,19 @@ static bool is_tiny(const Snapshot *snapshot, const HlcArgument *arguments) {
 }
 
 // NULL if the call deserves a schedule of its own.
-static const Choice *find_choice(const Automatic *self, const HlcArgument *arguments) {
-    if (!self->latest || count_differences(self, self->latest, arguments) == 0) return self->latest;
-    const Choice *nearest = self->choices;
-    for (const Choice *choice = self->choices; choice < self->choices + self->count; choice++)
-        if (count_differences(self, choice, arguments) <
-            count_differences(self, nearest, arguments))
-            nearest = choice;
-    bool will_do = count_differences(self, nearest, arguments) == 0 ||
-                   self->count == MOST_SCHEDULES || is_tiny(self->model->snapshot, arguments);
+static const Choice *find_choice(const Automatic *self, const Call *call) {
+    if (!self->latest) return NULL;
+    GroupLimits group = group_limits(&self->model->target, call);
+    const Choice *nearest = self->latest;
+    int fewest = count_differences(self, nearest, call->arguments, group);
+    for (int i = 0; i < self->count && fewest > 0; i++) {
+        int differences = count_differences(self, &self->choices[i], call->arguments, group);
+        if (differences >= fewest) continue;
+        fewest = differences;
+        nearest = &self->choices[i];
+    }
+    bool will_do = fewest == 0 || self->count == MOST_SCHEDULES ||
+                   (fewest < UNUSABLE && is_tiny(self->model->snapshot, call->arguments));
     return will_do ? nearest : NULL;
 }
 
@@ -123,7 +131,7 @@ static void add_choice(void *data) {
         schedule_funcs(copy.pipeline, copy.inputs, &model->target, &self->tuning, &planning);
 
     // Another thread may have made one meanwhile.
-    const Choice *rival = find_choice(self, given);
+    const Choice *rival = find_choice(self, call);
     if (rival) {
         self->latest = rival;
         return;
@@ -135,6 +143,7 @@ static void add_choice(void *data) {
         if (snapshot->parameters.items[i]->is_buffer)
             first[i].buffer = arena_copy(&snapshot->arena, given[i].buffer, sizeof(HlcBuffer));
     choice->first = first;
+    choice->group = group_limits(&model->target, call);
     choice->text = arena_string(&snapshot->arena, scheduled.text);
     choice->executable = executable_new(snapshot, &model->target, &model->probe);
     *scheduled.snapshot = NULL;
@@ -142,7 +151,7 @@ static void add_choice(void *data) {
 }
 
 Executable *automatic_executable(Automatic *self, Call *call) {
-    const Choice *choice = call->arguments ? find_choice(self, call->arguments) : self->latest;
+    const Choice *choice = call->arguments ? find_choice(self, call) : self->latest;
     if (choice) return (self->latest = choice)->executable;
     if (!attempt(add_choice, &(Choosing){self, call}, &call->error)) return NULL;
     // What is released as an attempt ends may run the host's code, and so other calls.

@@ -6,8 +6,10 @@
 #include "arith/range.h"
 #include "autosched/directives.h"
 #include "base/text.h"
+#include "device/device.h"
 #include "driver/attend.h"
 #include "driver/schedule_text.h"
+#include "interp/simulation.h"
 #include "runtime/run.h"
 
 static void estimate(int32_t *value, Term *term, const HlcArgument *arguments) {
@@ -44,6 +46,22 @@ HlcArgument *with_estimates(Arena *arena, const Snapshot *snapshot, const HlcArg
 // A schedule for one thread would be stale as soon as the pool grew.
 int threads_to_plan_for(const Tuning *tuning) {
     return (int)greater(tuning->threads ? tuning->threads : hlc_get_num_threads(), 2);
+}
+
+// More of either would leave too few groups on each unit to hide the waits for memory.
+GroupLimits group_limits(const Target *target, const Call *call) {
+    enum { MOST_ITEMS = 256, MOST_BYTES = 28 << 10 };
+    const HlcLimits *limits = &simulator_limits;
+    HlcComplaint ignored; // Running will report that there is no device.
+    const HlcDevice *device =
+        target_has(target, FEATURE_OPENCL) ? hlc_current_device(&ignored) : NULL;
+    if (device) limits = &hlc_device_info(device)->limits;
+    if (target_has(target, FEATURE_SIMULATOR) && call->simulation)
+        limits = &call->simulation->limits;
+    int64_t items =
+        lesser(limits->threads, lesser(limits->threads_along[0], limits->threads_along[1]));
+    return (GroupLimits){(int)lesser(items, MOST_ITEMS),
+                         (int)lesser(limits->local_bytes * 7 / 8, MOST_BYTES)};
 }
 
 typedef struct Job {
@@ -112,8 +130,10 @@ Scheduled schedule_funcs(Pipeline *pipeline, ParameterList inputs, const Target 
                          const Tuning *tuning, Call *call) {
     Arena *arena = scratch_arena();
     Job job = {pipeline, inputs, call, arena, .roles = {.arena = arena}, .text = {.arena = arena}};
-    job.request = (Request){
-        .target = target, .arguments = call->arguments, .threads = threads_to_plan_for(tuning)};
+    job.request = (Request){.target = target,
+                            .arguments = call->arguments,
+                            .threads = threads_to_plan_for(tuning),
+                            .group = group_limits(target, call)};
     for (int i = 0; i < KNOB_COUNT; i++)
         job.request.knobs[i] =
             (int)greater(lesser(tuning->knobs[i], FURTHEST_TURN), -FURTHEST_TURN);

@@ -14,6 +14,8 @@ typedef struct Tuning {
 // A copy of a call's arguments, with the snapshot's estimates in place of whatever they are for.
 HlcArgument *with_estimates(Arena *arena, const Snapshot *snapshot, const HlcArgument *given);
 int threads_to_plan_for(const Tuning *tuning);
+// What a work-group may use of the device that the call would run on.
+GroupLimits group_limits(const Target *target, const Call *call);
 
 // Both last as long as the attempt. Whoever wants the snapshot for longer empties its slot.
 typedef struct Scheduled {

@@ -5,69 +5,24 @@ import re
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from samples import (
+    LARGE,
+    box_blur,
+    box_sums,
+    histogram,
+    line_of,
+    noise,
+    product,
+    schedule_for,
+    transposed,
+    whole_sum,
+    x,
+    y,
+)
 
 import halide_c as hl
 from benchmarks import pipelines
 from benchmarks.unscheduled import without_schedule
-
-x, y, c = hl.vars("x y c")
-LARGE = (1200, 1600)
-
-
-def noise(shape, dtype=np.float32):
-    return (np.random.default_rng(0).random(shape) * 200).astype(dtype)
-
-
-def schedule_for(kernel, *shapes, dtype=np.float32, **keywords):
-    return kernel.source("schedule", *(np.empty(shape, dtype) for shape in shapes), **keywords)
-
-
-def line_of(schedule, name):
-    return "\n".join(re.findall(rf"^{name}(?:_\d+)?\..*", schedule, re.MULTILINE))
-
-
-def box_blur(rank=2, **options):
-    image = hl.ImageParam(hl.Float(32), rank, "image", **options)
-    rest = [c][: rank - 2]
-    edge = hl.BoundaryConditions.repeat_edge(image)
-    rows, blur = hl.funcs("rows blur")
-    rows[x, y, *rest] = sum(edge[x + i, y, *rest] for i in range(-3, 4))
-    blur[x, y, *rest] = sum(rows[x, y + i, *rest] for i in range(-3, 4))
-    return image, blur
-
-
-def box_sums(array):
-    padded = np.pad(array, [(3, 3), (3, 3), (0, 0)][: array.ndim], "edge")
-    rows = sum(padded[:, i : i + array.shape[1]] for i in range(7))
-    return sum(rows[i : i + array.shape[0]] for i in range(7))
-
-
-def product():
-    a, b = (hl.ImageParam(hl.Float(32), 2, name) for name in "ab")
-    total, k = hl.Func("total"), hl.RDom([(0, a.width())])
-    total[x, y] += a[k.x, y] * b[x, k.x]
-    return [a, b], total
-
-
-def whole_sum(element):
-    image = hl.ImageParam(element, 2, "image")
-    total, r = hl.Func("total"), hl.RDom([(0, image.width()), (0, image.height())])
-    total[()] += image[r.x, r.y]
-    return [image], total
-
-
-def histogram():
-    image = hl.ImageParam(hl.UInt(8), 2, "image")
-    counts, r = hl.Func("counts"), hl.RDom([(0, image.width()), (0, image.height())])
-    counts[x] = 0
-    counts[hl.i32(image[r.x, r.y])] += 1
-    return [image], counts.bound(x, 0, 256)
-
-
-def transposed():
-    image, turned = hl.ImageParam(hl.Float(32), 2, "image"), hl.Func("turned")
-    turned[x, y] = image[y, x] + 1
-    return [image], turned
 
 
 def test_a_separable_stencil_slides_down_parallel_strips():
@@ -235,28 +190,13 @@ def test_an_argmax_written_as_a_hundred_pointwise_stages():
     assert_array_equal(hl.jit(where, [image])(pixels, shape=(100, 200)), windows.argmax(-1))
 
 
-def test_a_gpu_shares_a_costly_producer_in_local_memory():
-    image = hl.ImageParam(hl.Float(32), 2, "image")
-    costly, blur = hl.funcs("costly blur")
-    costly[x, y] = hl.exp(hl.sin(image[x, y]))
-    blur[x, y] = sum(costly[x + i, y + j] for i in range(5) for j in range(5))
-    kernel = hl.jit(blur, [image], target="host-simulator")
-    schedule = schedule_for(kernel, (4004, 4004), shape=(4000, 4000))
-    assert re.search(r"compute_at\(blur.*gpu_threads", line_of(schedule, "costly"))
-    assert "gpu_blocks" in line_of(schedule, "blur")
-    pixels = noise((39, 41))
-    expected = hl.jit(blur, [image], target="host-reference")(pixels, shape=(35, 37))
-    assert_array_equal(kernel._pinned()(pixels, shape=(35, 37)), expected)
-
-
-def test_a_func_that_is_sampled_in_hardware_is_whole_before_the_kernel():
-    image = hl.ImageParam(hl.Float(32), 2, "image")
-    doubled, moved = hl.funcs("doubled moved")
-    doubled[x, y] = 2 * image[x, y]
-    sampler = hl.Sampler(filtering="nearest", hardware=True)
-    moved[x, y] = hl.sample(doubled, sampler, (x + 0.5, y + 0.5), bounds=[(0, 12), (0, 9)])
-    pixels = noise((9, 12))
-    assert_array_equal(hl.jit(moved, [image], target="host-opencl")(pixels), 2 * pixels)
+def test_a_read_that_only_inlining_keeps_is_planned_for():
+    """A coordinate cannot wrap, so stored, `choice` never reads `total`. Data can."""
+    data, total = hl.ImageParam(hl.Int(32), 1), hl.lambda_func(x, x)
+    total[x] += 5
+    choice = hl.lambda_func(x, hl.select(x + 1 >= x, 2, total[0]))
+    kernel = hl.jit(hl.lambda_func(x, choice[hl.i32(hl.f32(data[x]))]), [data])
+    assert_array_equal(kernel(np.arange(5000, dtype=np.int32)), 2)
 
 
 QUICK = {"blur", "camera", "iir_blur", "lanczos", "matmul", "nl_means", "softmax", "stereo"}
@@ -273,12 +213,3 @@ def test_the_benchmarks_with_their_schedules_removed(name):
     kernel = hl.jit(result, parameters)
     benchmark.check(kernel(*inputs, out=output), benchmark.expected(*inputs), name)
     assert "vectorize" in kernel.source("schedule")
-
-
-def test_a_read_that_only_inlining_keeps_is_planned_for():
-    """A coordinate cannot wrap, so stored, `choice` never reads `total`. Data can."""
-    data, total = hl.ImageParam(hl.Int(32), 1), hl.lambda_func(x, x)
-    total[x] += 5
-    choice = hl.lambda_func(x, hl.select(x + 1 >= x, 2, total[0]))
-    kernel = hl.jit(hl.lambda_func(x, choice[hl.i32(hl.f32(data[x]))]), [data])
-    assert_array_equal(kernel(np.arange(5000, dtype=np.int32)), 2)

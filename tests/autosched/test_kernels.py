@@ -1,0 +1,100 @@
+"""Automatic schedules for a GPU: what goes in local memory, and the device's limits."""
+
+import re
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from samples import c, histogram, line_of, noise, schedule_for, x, y
+
+import halide_c as hl
+
+SIMULATOR = "host-simulator"
+
+
+def costly_blur():
+    image = hl.ImageParam(hl.Float(32), 2, "image")
+    costly, blur = hl.funcs("costly blur")
+    costly[x, y] = hl.exp(hl.sin(image[x, y]))
+    blur[x, y] = sum(costly[x + i, y + j] for i in range(5) for j in range(5))
+    return [image], blur
+
+
+@pytest.mark.parametrize("shape", [(35, 37), (33, 132)])
+def test_a_costly_producer_is_shared_in_local_memory(shape):
+    inputs, blur = costly_blur()
+    kernel = hl.jit(blur, inputs, target=SIMULATOR)
+    schedule = schedule_for(kernel, (4004, 4004), shape=(4000, 4000))
+    assert re.search(r"compute_at\(blur.*vectorize.*gpu_threads", line_of(schedule, "costly"))
+    assert "gpu_blocks" in line_of(schedule, "blur")
+    pixels = noise((shape[0] + 4, shape[1] + 4))
+    expected = hl.jit(blur, inputs, target="host-reference")(pixels, shape=shape)
+    assert_array_equal(kernel._pinned()(pixels, shape=shape), expected)
+
+
+@pytest.mark.parametrize(("threads", "local_memory"), [(64, 4096), (24, 600), (1, 0)])
+def test_a_smaller_device_gets_a_schedule_within_its_limits(threads, local_memory):
+    inputs, blur = costly_blur()
+    blur.set_estimates([(0, 4000), (0, 4000)])
+    kernel, pixels = hl.jit(blur, inputs, target=SIMULATOR), noise((37, 136))
+    expected = kernel(pixels, shape=(33, 132))
+    with hl.simulating(threads=threads, local_memory=local_memory):
+        assert_array_equal(kernel(pixels, shape=(33, 132)), expected)
+
+
+@pytest.mark.parametrize("threads", [256, 48])
+def test_each_group_counts_a_strip_of_a_histogram_in_local_memory(threads):
+    inputs, counts = histogram()
+    kernel, pixels = hl.jit(counts, inputs, target=SIMULATOR), noise((7, 301), np.uint8)
+    with hl.simulating(threads=threads):
+        schedule = schedule_for(kernel, (4000, 4000), dtype=np.uint8)
+        assert_array_equal(kernel._pinned()(pixels), np.bincount(pixels.ravel(), minlength=256))
+    assert re.search(r"intm\w*\.compute_at.*\n.*atomic", schedule)
+
+
+def test_bins_that_the_caller_sizes_stay_in_global_memory():
+    image = hl.ImageParam(hl.UInt(8), 2, "image")
+    counts, r = hl.Func("counts"), hl.RDom([(0, image.width()), (0, image.height())])
+    counts[x] = 0
+    counts[hl.i32(image[r.x, r.y])] += 1
+    kernel, pixels = hl.jit(counts, [image], target=SIMULATOR), noise((2, 301), np.uint8)
+    schedule_for(kernel, (4000, 4000), dtype=np.uint8, shape=(256,))
+    expected = np.bincount(pixels.ravel(), minlength=20_000)
+    assert_array_equal(kernel._pinned()(pixels, shape=(20_000,)), expected)
+
+
+def test_each_work_item_counts_its_own_cell_in_local_memory():
+    image = hl.ImageParam(hl.UInt(8), 2, "image")
+    cells, middle = hl.funcs("cells middle")
+    r = hl.RDom([(0, 4), (0, 4)])
+    cells[x, y, c] = 0
+    cells[x, y, hl.i32(image[4 * x + r.x, 4 * y + r.y] / 32)] += 1
+    middle[x, y] = cells[x, y, 3] + cells[x + 1, y, 4]
+    kernel = hl.jit(middle, [image], target=SIMULATOR)
+    schedule = schedule_for(kernel, (4000, 4004), dtype=np.uint8, shape=(1000, 1000))
+    assert "GPUShared" in line_of(schedule, "cells")
+    pixels = noise((20, 164), np.uint8)
+    bins = (pixels // 32).reshape(5, 4, 41, 4)
+    expected = (bins == 3).sum((1, 3))[:, :-1] + (bins == 4).sum((1, 3))[:, 1:]
+    assert_array_equal(kernel._pinned()(pixels, shape=(5, 40)), expected)
+
+
+def test_neighbouring_work_items_sum_neighbouring_elements_of_a_row():
+    image = hl.ImageParam(hl.Int(32), 2, "image")
+    total, r = hl.Func("total"), hl.RDom([(0, image.width())])
+    total[y] += image[r.x, y]
+    kernel = hl.jit(total, [image], target=SIMULATOR)
+    schedule = schedule_for(kernel, (4000, 4000), dtype=np.int32, shape=(4000,))
+    assert "reorder_storage(lane, y)" in schedule
+    pixels = noise((9, 70), np.int32)
+    assert_array_equal(kernel._pinned()(pixels, shape=(9,)), pixels.sum(1))
+
+
+def test_a_func_that_is_sampled_in_hardware_is_whole_before_the_kernel():
+    image = hl.ImageParam(hl.Float(32), 2, "image")
+    doubled, moved = hl.funcs("doubled moved")
+    doubled[x, y] = 2 * image[x, y]
+    sampler = hl.Sampler(filtering="nearest", hardware=True)
+    moved[x, y] = hl.sample(doubled, sampler, (x + 0.5, y + 0.5), bounds=[(0, 12), (0, 9)])
+    pixels = noise((9, 12))
+    assert_array_equal(hl.jit(moved, [image], target="host-opencl")(pixels), 2 * pixels)
