@@ -82,7 +82,10 @@ def parse_arguments() -> argparse.Namespace:
     add("--features", type=parse_features, default="all", help="as in pipelines,split,no-float")
     add("--oracle", choices=LEFT_OUT, default="reference", help="docs/reliability.md explains them")
     add("--gpu", action="store_true", help="draw GPU schedules")
-    add("--targets", help="by default host-simulator, and host or with --gpu host-opencl")
+    add(
+        "--targets",
+        help="by default host-simulator, and host or with --gpu host-opencl; avx512 and neon are emulated",
+    )
     add("--mixed", action="store_true", help="draw the oracle, GPU or not, and the targets too")
     add("--failures", type=int, default=1, help="stop after this many distinct ones")
     add("--shrink-seconds", type=float, default=60, help="for each failure")

@@ -16,6 +16,8 @@ Region = Sequence[tuple[int, int]]  # Each dimension's min and extent.
 Define = Callable[[Any, "Setup"], None]
 BRIEFLY = "briefly "  # Starts the name of a step that is to be interrupted if it takes long.
 MOST_ELEMENTS = 1 << 22
+# These must come last among the targets, because emulating constrains the strides.
+EMULATED = {"avx512": "x86-64-linux-avx512_zen4", "neon": "arm-64-linux-arm_dot_prod"}
 
 
 class MismatchError(Exception):
@@ -166,7 +168,7 @@ class Setup:
                 self._bind(image, layout, region)
         results = self._results()
         outputs = [array.buffer(self.hl) for array in results]
-        self.pipeline.infer_input_bounds(outputs, self.hl.Target(target))
+        self.pipeline.infer_input_bounds(outputs, self.hl.Target(EMULATED.get(target, target)))
         buffers = [image.get() for image, _, _ in self.inputs]
         return [
             [(b.dim(d).min(), b.dim(d).extent()) for d in range(b.dimensions())]
@@ -196,8 +198,24 @@ class Setup:
         if "opencl" in target:  # Half the cases copy, as a discrete device would.
             self.hl._native.force_copies(self.hl.current_device()._address, len(self.funcs) % 2)
         results = self._results()
-        self.pipeline.realize([array.buffer(self.hl) for array in results], self.hl.Target(target))
+        outputs = [array.buffer(self.hl) for array in results]
+        if target in EMULATED:
+            self._emulate(outputs, EMULATED[target])
+        else:
+            self.pipeline.realize(outputs, self.hl.Target(target))
         return results
+
+    def _emulate(self, outputs: list[Any], target: str) -> None:
+        def value_of(each: Any) -> Any:
+            if isinstance(each, self.hl.ImageParam):
+                return each.get()
+            return np.dtype(str(each.type())).type(self.hl._native.bound_value(each))
+
+        used = self.pipeline._new_executable(None, self.hl.Target("host")).originals
+        if any(isinstance(each, self.hl.SamplerParam) for each in used):
+            raise NotImplementedError("A SamplerParam cannot be compiled ahead of time.")
+        inputs = [(each, value_of(each)) for each in used if not isinstance(each, self.hl.Buffer)]
+        importlib.import_module("tools.emulators").run(self.pipeline, inputs, outputs, target)
 
 
 def compare(results: list[Array], expected: list[Array]) -> None:

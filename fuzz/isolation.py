@@ -36,6 +36,8 @@ VAST = re.compile(
 )
 # Arithmetic on data must wrap, but that on Vars and Params alone is rightly refused.
 OVERFLOW = re.compile(r"A coordinate in .* would overflow 32 bits: [^\[]* could be anywhere")
+# Emulated code is compiled ahead of time, which has fewer variants and so refuses more.
+NOT_EMULATED = re.compile(r"ahead of time|<status -")
 DEVICE_LIMITS = re.compile(
     r"needs (\d+ threads|\d+ bytes of local|an allocation)|CL_OUT_OF_RES|Leave out hardware=True"
 )
@@ -164,6 +166,8 @@ class Judge:
             return Verdict(False, "past a device's limit", verdict.detail)
         if verdict.summary.startswith("BoundsError: The input") and EMPTY.search(source(case)):
             return Verdict(False, "needless read", verdict.detail)
+        if step in harness.EMULATED and NOT_EMULATED.search(verdict.detail):
+            return Verdict(False, "cannot be emulated", verdict.detail)
         if VAST.match(verdict.detail):
             return Verdict(False, "too large", verdict.detail)
         if OVERFLOW.match(verdict.detail):

@@ -51,7 +51,9 @@ static Site *around_both(Site *a, Site *b) {
 }
 
 Site *common_site(const Group *group, const Source *source) {
-    if (source->buffer || source->is_left || source->is_pinned) return NULL;
+    if (source->buffer || source->is_left || source->is_pinned ||
+        source->possible_readers > source->readers.count)
+        return NULL;
     if (group->members.count >= MOST_MEMBERS && !lives_in_registers(source)) return NULL;
     Site *site = source->readers.items[0]->reader->innermost;
     FOR_EACH (edge, source->readers)

@@ -1,6 +1,6 @@
 // What the scheduler's passes share. planner.c lists them.
 //
-// The pipeline is translated by the compiler's own front end, twice: with every Func stored, to
+// The pipeline is translated by the compiler's own front end, first with every Func stored, to
 // choose what to inline, and then as it will be compiled, to choose loops and placement. Sizes are
 // numbers, from the request's arguments. Costs are in cycles of one core.
 #pragma once
@@ -106,6 +106,7 @@ struct Source {
     Span *utmost;            // Likewise, whatever the arguments are. Only for Funcs, on a GPU.
     SweepList sweeps;
     EdgeList readers;
+    int possible_readers; // In any variant.
 
     // hazards.c
     unsigned exposed;   // Dimensions whose extent decides how much input is needed.

@@ -43,10 +43,10 @@ static bool is_for_gpu(const Target *target) {
 }
 
 // Runs the compiler's front end, with the Funcs inlined that the copy of the snapshot says are.
-static void translate(Planner *planner) {
+static void translate(Planner *planner, const Target *target, unsigned cautions) {
     Arena *arena = planner->arena;
     LowerOptions *options = NEW(arena, LowerOptions);
-    *options = (LowerOptions){.target = planner->request->target, .bounds_only = true};
+    *options = (LowerOptions){.target = target, .cautions = cautions, .bounds_only = true};
     Program *program = NEW(arena, Program);
     program->graph = graph_new(arena);
     Lowering *lw = planner->lw = NEW(arena, Lowering);
@@ -64,8 +64,7 @@ static void translate(Planner *planner) {
         bool is_func = i < planner->func_count;
         source->array = is_func ? &lw->funcs[i] : &lw->images[i - planner->func_count];
         source->region = is_func && source->buffer ? region_of(planner, source->buffer) : NULL;
-        if (is_func && is_for_gpu(options->target))
-            source->utmost = empty_box(planner, source->rank);
+        source->utmost = is_func && is_for_gpu(target) ? empty_box(planner, source->rank) : NULL;
     }
 }
 
@@ -108,11 +107,24 @@ static void pin_textures(Planner *planner) {
     }
 }
 
+// A variant may read what the usual one does not: less is simplified where arithmetic may wrap, and
+// where the simulator watches a sample.
+static void count_possible_readers(Planner *planner) {
+    Target *watched = arena_copy(planner->arena, planner->request->target, sizeof *watched);
+    target_set(watched, FEATURE_SIMULATOR, true);
+    translate(planner, watched, WIDE_INDICES | WRAP_DATA);
+    for (int i = 0; i < planner->func_count; i++)
+        FOR_EACH (definition, planner->sources[i].array->definitions)
+            FOR_EACH (access, (*definition)->reads)
+                source_of(planner, access->array)->possible_readers +=
+                    access->array != (*definition)->array;
+}
+
 static void make_plan(Planner *planner) {
     planner->plan = (SchedulePlan){0};
     describe_sources(planner);
     pin_textures(planner);
-    translate(planner);
+    translate(planner, planner->request->target, 0);
     find_hazards(planner);
     // Only the host can print or call out. A GPU merges partial results in two steps.
     planner->is_gpu = is_for_gpu(planner->request->target) && !planner->has_effects &&
@@ -124,7 +136,8 @@ static void make_plan(Planner *planner) {
     for (int i = 0; i < planner->func_count; i++)
         if (!planner->sources[i].is_stored)
             planner->snapshot->funcs.items[i]->computed_at.kind = LEVEL_INLINE;
-    translate(planner);
+    count_possible_readers(planner);
+    translate(planner, planner->request->target, 0);
     find_footprints(planner);
     shape_bodies(planner);
     (planner->is_gpu ? place_kernels : place_funcs)(planner);

@@ -29,6 +29,13 @@ static Value as_integers(Emitter *em, Value value, int bits, int lanes) {
                             "");
 }
 
+// With AVX-512, LLVM would merge a column's rounds into shuffles that no other column shares.
+static Value kept_whole(Emitter *em, Value value, int bits) {
+    int total = bits * lanes_of(value);
+    if (total % BLOCK_BITS != 0 || !target_implies(em->target, FEATURE_AVX512)) return value;
+    return fenced(em, value, with_lanes(FLOAT(32), total / 32));
+}
+
 // In each block: the even units of `a`'s and then of `b`'s, or the odd ones.
 static Value alternate_units(Emitter *em, Value a, Value b, int per_block, int phase) {
     int lanes = lanes_of(a), half = per_block / 2;
@@ -50,12 +57,14 @@ static Value column_of_units(Emitter *em, const Value *rows, int count, int unit
             parts[i] = units * bits < BLOCK_BITS ? as_integers(em, row, units * bits, 1)
                                                  : as_integers(em, row, bits, units);
         }
-        vectors[v] = as_integers(em, join(em, count / units, parts), bits, count);
+        vectors[v] =
+            kept_whole(em, as_integers(em, join(em, count / units, parts), bits, count), bits);
     }
     for (; units > 1; units /= 2, wanted /= 2)
         for (int64_t v = 0; v < units / 2; v++)
-            vectors[v] =
-                alternate_units(em, vectors[2 * v], vectors[2 * v + 1], per_block, wanted % 2);
+            vectors[v] = kept_whole(
+                em, alternate_units(em, vectors[2 * v], vectors[2 * v + 1], per_block, wanted % 2),
+                bits);
     return vectors[0];
 }
 

@@ -128,6 +128,8 @@ Value widen_to_bits(Emitter *em, Value value, Type type);
 Value splat(Emitter *em, Value scalar, int lanes);
 // From two equally long vectors end to end; `b` may be NULL.
 Value pick_lanes(Emitter *em, Value a, Value b, int count, const int64_t *picks);
+// The same value, which LLVM will not take apart. `floats` is a type of the same size.
+Value fenced(Emitter *em, Value value, Type floats);
 // These take a scalar as a vector of one lane, and give one likewise.
 Value lane_of(Emitter *em, Value vector, int lane);
 Value take_lanes(Emitter *em, Value vector, int first, int step, int count);

@@ -85,8 +85,8 @@ static Value as_lanes_of(Emitter *em, Value value, Type type) {
     return resize(em, value, register_type(em, lanes), true);
 }
 
-// The same value, which LLVM will not take apart. Its fence accepts only floats.
-static Value fenced(Emitter *em, Value value, Type floats) {
+// LLVM's fence accepts only floats.
+Value fenced(Emitter *em, Value value, Type floats) {
     Value bits = LLVMBuildBitCast(em->builder, value, register_type(em, floats), "");
     bits = call_intrinsic(em, "llvm.arithmetic.fence", VALUES(bits));
     return LLVMBuildBitCast(em->builder, bits, LLVMTypeOf(value), "");

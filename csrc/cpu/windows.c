@@ -1,9 +1,10 @@
 // Gathering short elements that lie close together, as they do where a boundary condition bends a
 // dense load. A few windows cover the lanes' span, the last moved back to end with it, and a byte
 // shuffle picks from each. Whether the span allows that is tested at run time.
+#include "arith/range.h"
 #include "cpu/emitter.h"
 
-enum { WINDOW_BYTES = 16, LONGEST_SPAN = 128, DEEPEST = 24 };
+enum { WINDOW_BYTES = 16, LONGEST_SPAN = 256, DEEPEST = 24 };
 
 // About how far apart the furthest lanes are, going by the ramp that they are made from. The first
 // ramp ends the search, so a node that has been tried at this depth has none.
@@ -49,8 +50,11 @@ Windows plan_windows(Emitter *em, Expr load) {
         em->has_wide_indices || !target_implies(em->target, FEATURE_SSE41))
         return (Windows){0};
     int64_t longest = (usual_spread(offset, 0, &(Map){.arena = scratch_arena()}) + 1) * bytes;
-    if (longest <= 4 || longest > LONGEST_SPAN) return (Windows){0};
+    if (longest <= 4 || longest > 4 * greater(target_vector_bytes(em->target), 32))
+        return (Windows){0};
     Windows windows = {.bytes = longest > 24 ? WINDOW_BYTES : longest > 12 ? 8 : 4};
+    if (longest > 96 && total % 64 == 0 && target_implies(em->target, FEATURE_AVX512_CANNONLAKE))
+        windows.bytes = 64;
     windows.count = ((int)longest + windows.bytes - 1) / windows.bytes;
 
     // Differences from the first lane are exact, even if the varying part alone has wrapped.
@@ -82,11 +86,31 @@ static Value repeated(Emitter *em, Expr memory, Value address, int bytes, int to
                             LLVMVectorType(em->i8, (unsigned)total), "");
 }
 
+// A place outside the window picks 0.
+static Value pick_from_window(Emitter *em, Value window, int bytes, Value places) {
+    LLVMTypeRef type = LLVMTypeOf(places);
+    int total = lanes_of(places);
+    if (bytes == 64) {
+        Value permuter = intrinsic(em, "llvm.x86.avx512.permvar.qi.512", 0, NULL);
+        Value is_inside =
+            LLVMBuildICmp(em->builder, LLVMIntULT, places, integer_constant(type, bytes), "");
+        return LLVMBuildSelect(em->builder, is_inside,
+                               call_in_pieces(em, permuter, total / 64, window, places),
+                               LLVMConstNull(type), "");
+    }
+    static const char *const names[] = {"llvm.x86.ssse3.pshuf.b.128", "llvm.x86.avx2.pshuf.b",
+                                        "llvm.x86.avx512.pshuf.b.512"};
+    int width = total % 64 == 0 && target_implies(em->target, FEATURE_AVX512_SKYLAKE) ? 64
+                : total % 32 == 0 && target_implies(em->target, FEATURE_AVX2)         ? 32
+                                                                                      : 16;
+    places =
+        call_intrinsic(em, "llvm.uadd.sat", VALUES(places, integer_constant(type, 0x80 - bytes)));
+    return call_in_pieces(em, intrinsic(em, names[width / 32], 0, NULL), total / width, window,
+                          places);
+}
+
 Value read_windows(Emitter *em, Expr load, const Windows *windows) {
     int total = lanes_of(windows->places);
-    bool is_wide = total % 32 == 0 && target_implies(em->target, FEATURE_AVX2);
-    Value shuffler =
-        intrinsic(em, is_wide ? "llvm.x86.avx2.pshuf.b" : "llvm.x86.ssse3.pshuf.b.128", 0, NULL);
     Value span = element_address(em, load->args[0], resize(em, windows->first, em->i64, true));
     Value result = LLVMConstNull(LLVMTypeOf(windows->places));
     for (int i = 0; i < windows->count; i++) {
@@ -94,13 +118,10 @@ Value read_windows(Emitter *em, Expr load, const Windows *windows) {
             em, "llvm.umin", VALUES(i64_constant(em, (int64_t)i * windows->bytes), windows->last));
         Value window =
             repeated(em, load->args[0], offset_by(em, span, em->i8, start), windows->bytes, total);
-        // A place outside the window gets its top bit set, which picks 0.
         Value places = LLVMBuildSub(em->builder, windows->places,
                                     splat(em, resize(em, start, em->i8, false), total), "");
-        Value bias = integer_constant(LLVMTypeOf(places), 0x80 - windows->bytes);
-        places = call_intrinsic(em, "llvm.uadd.sat", VALUES(places, bias));
-        Value picked = call_in_pieces(em, shuffler, total / (is_wide ? 32 : 16), window, places);
-        result = LLVMBuildOr(em->builder, result, picked, "");
+        result = LLVMBuildOr(em->builder, result,
+                             pick_from_window(em, window, windows->bytes, places), "");
     }
     return LLVMBuildBitCast(em->builder, result, memory_type(em, load->type), "");
 }

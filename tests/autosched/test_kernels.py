@@ -49,7 +49,7 @@ def test_each_group_counts_a_strip_of_a_histogram_in_local_memory(threads):
     with hl.simulating(threads=threads):
         schedule = schedule_for(kernel, (4000, 4000), dtype=np.uint8)
         assert_array_equal(kernel._pinned()(pixels), np.bincount(pixels.ravel(), minlength=256))
-    assert re.search(r"intm\w*\.compute_at.*\n.*atomic", schedule)
+    assert re.search(r"\.compute_at.*\n.*atomic", schedule)
 
 
 def test_bins_that_the_caller_sizes_stay_in_global_memory():

@@ -213,3 +213,15 @@ def test_the_benchmarks_with_their_schedules_removed(name):
     kernel = hl.jit(result, parameters)
     benchmark.check(kernel(*inputs, out=output), benchmark.expected(*inputs), name)
     assert "vectorize" in kernel.source("schedule")
+
+
+def test_a_read_that_only_a_wrapping_variant_keeps_finds_its_func():
+    image = hl.ImageParam(hl.Int(32), 2, "image")
+    costly, result = hl.funcs("costly result")
+    costly[x, y] = hl.exp(hl.sin(hl.f32(image[x, y])))
+    result[x, y] = hl.select(4 * x + 1 == x + 2, costly[x, y], 0.0)
+    result[x, y] += sum(costly[x + i, y + j] for i in range(3) for j in range(3))
+    kernel, pixels = hl.jit(result, [image]), noise((12, 22), np.int32)
+    schedule_for(kernel, (1202, 1602), dtype=np.int32, shape=LARGE)
+    wide = kernel._pinned()._probed(cautions=2)
+    assert_array_equal(wide(pixels, shape=(10, 20)), kernel(pixels, shape=(10, 20)))

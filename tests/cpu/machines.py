@@ -1,18 +1,21 @@
-"""What the back end's tests share: the targets that can run here, and awkward data."""
+"""What the back end's tests share: the targets, native or emulated, and awkward data."""
 
 import ctypes
 import mmap
 
 import numpy as np
+import pytest
 
 import halide_c as hl
+from tools import emulators
 
 _HOST = hl.get_host_target()
-TARGETS = ["host"]
+NATIVE = ["host"]
 if _HOST.arch is hl.TargetArch.X86:
-    TARGETS.append("x86-64-linux")
+    NATIVE.append("x86-64-linux")
     if _HOST.has_feature(hl.TargetFeature.AVX512):
-        TARGETS.append("x86-64-linux-avx2")
+        NATIVE.append("x86-64-linux-avx2")
+TARGETS = [*NATIVE, *(pytest.param(t, marks=pytest.mark.slow) for t in emulators.TARGETS)]
 
 INTEGERS = [np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)]
 FLOATS = [np.dtype(f"float{bits}") for bits in (16, 32, 64)]
@@ -52,6 +55,36 @@ def operands(dtype, count=2048):
     return first.copy(), second.copy()
 
 
+class Emulated:
+    """Is called like a Kernel, and runs on an emulator. The host only makes the outputs."""
+
+    def __init__(self, func, inputs, target):
+        self.func, self.inputs, self.target = func, inputs, target
+        self.on_host = hl.jit(func, inputs, autoschedule=False)
+        self.source = hl.jit(func, inputs, target=target, autoschedule=False).source
+
+    def __call__(self, *values, **keywords):
+        results = self.on_host(*values, **keywords)
+        outputs = results if isinstance(results, tuple) else [results]
+        for output in outputs:
+            output[...] = output == 0  # So that the host's answer cannot pass for the emulator's.
+        arguments = [
+            np.dtype(str(slot.type)).type(value)
+            if slot.axes is None
+            else hl.Buffer(value, layout=slot.axes)
+            for slot, value in zip(self.on_host._slots, [*values, *outputs], strict=True)
+        ]
+        given = list(zip(self.inputs, arguments, strict=False))
+        emulators.run(hl.Pipeline(self.func), given, arguments[len(given) :], self.target)
+        return results
+
+
+def jit(func, inputs, target):
+    if target in emulators.TARGETS:
+        return Emulated(func, inputs, target)
+    return hl.jit(func, inputs, target=target, autoschedule=False)
+
+
 def elementwise(formulas, arrays, lanes, target="host", params=()):
     """A Kernel of the values that `formulas` gives for one element of each array."""
     images = [hl.ImageParam(type_of(array.dtype), 1) for array in arrays]
@@ -59,7 +92,7 @@ def elementwise(formulas, arrays, lanes, target="host", params=()):
     f[x] = tuple(formulas(*(image[x] for image in images)))
     if lanes > 1:
         f.vectorize(x, lanes)
-    return hl.jit(f, [*images, *params], target=target, autoschedule=False)
+    return jit(f, [*images, *params], target)
 
 
 def assert_same_bits(actual, expected, what=""):

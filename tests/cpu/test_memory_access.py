@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from machines import TARGETS, assert_same_bits, before_a_guard_page, type_of, x
+from machines import TARGETS, assert_same_bits, before_a_guard_page, jit, type_of, x
 
 import halide_c as hl
 
@@ -22,7 +22,7 @@ def test_masked_tails_stop_at_the_end(dtype, lanes, target):
     f = hl.Func("f")
     f[x] = image[x]
     f.vectorize(x, lanes, hl.TailStrategy.Predicate)
-    kernel = hl.jit(f, [image], target=target)
+    kernel = jit(f, [image], target)
     for size in (2, lanes + 1, 3 * lanes - 1):
         source = before_a_guard_page(numbers(size, dtype))
         out = before_a_guard_page(np.zeros(size, dtype))
@@ -38,7 +38,7 @@ def test_a_wide_load_with_a_constant_mask_stops_at_the_end(target):
     f.split(x, x, inner, 2).vectorize(inner, 8)
     source = before_a_guard_page(numbers(18 * 16, np.float64)).reshape(18, 16)
     expected = hl.jit(f, [image], target="host-reference")(source, shape=(14, 14))
-    assert_same_bits(hl.jit(f, [image], target=target)(source, shape=(14, 14)), expected)
+    assert_same_bits(jit(f, [image], target)(source, shape=(14, 14)), expected)
 
 
 @targets
@@ -50,7 +50,7 @@ def test_gathers(dtype, lanes, target):
     f[x] = (table[hl.i32(index[x])], table[x * x % 256])
     f.vectorize(x, lanes, hl.TailStrategy.GuardWithIf)
     values, picks = before_a_guard_page(numbers(256, dtype)), numbers(203, np.uint8) + 156
-    by_data, by_position = hl.jit(f, [table, index], target=target)(values, picks, shape=(203,))
+    by_data, by_position = jit(f, [table, index], target)(values, picks, shape=(203,))
     assert_same_bits(by_data, values[picks])
     assert_same_bits(by_position, values[np.arange(203) ** 2 % 256])
 
@@ -76,7 +76,7 @@ def test_strides_that_are_known_only_at_run_time(dtype, target):
     f[x] = image[x]
     f.vectorize(x, 16, hl.TailStrategy.GuardWithIf)
     source, out = numbers(7 * 37, dtype), np.zeros(9 * 37, dtype)
-    hl.jit(f, [image], target=target)(source[::-7], out=out[::9])
+    jit(f, [image], target)(source[::-7], out=out[::9])
     expected = np.zeros_like(out)
     expected[::9] = source[::-7]
     assert_same_bits(out, expected)
@@ -92,7 +92,7 @@ def test_interleaved_channels(channels, dtype, target):
     f[x, y, c] = image[x, y, channels - 1 - c] + image[x, y, 0]
     f.bound(c, 0, channels).reorder(c, x, y).unroll(c).vectorize(x, 32 // np.dtype(dtype).itemsize)
     pixels = before_a_guard_page(numbers((2, 70, channels), dtype))
-    result = hl.jit(f, [image], target=target)(pixels)
+    result = jit(f, [image], target)(pixels)
     assert_same_bits(result, pixels[..., ::-1] + pixels[..., :1])
 
 
@@ -105,7 +105,7 @@ def test_a_masked_atomic_histogram_reads_no_further_than_its_input(target):
     counts[hl.clamp(image[r.x], 0, 3)] += 1
     counts.update().atomic().vectorize(r.x, 4)
     values = before_a_guard_page(np.array([0, 1, 1, 2, 2, 2, 3], np.int32))
-    assert hl.jit(counts, [image], target=target)(values, shape=(4,)).tolist() == [1, 2, 3, 1]
+    assert jit(counts, [image], target)(values, shape=(4,)).tolist() == [1, 2, 3, 1]
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int32, np.float32, np.float64])
@@ -148,4 +148,4 @@ def test_dot_products(first, second, target):
     bits[:, :64] = 0x8000
     left, right = bits[0].astype(first), bits[1].astype(second)
     expected = (left.astype(np.int32) * right).reshape(10, 64).sum(axis=1, dtype=np.int32)
-    assert_same_bits(hl.jit(f, [a, b], target=target)(left, right, shape=(10,)), expected)
+    assert_same_bits(jit(f, [a, b], target)(left, right, shape=(10,)), expected)

@@ -8,20 +8,40 @@ import pytest
 from machines import (
     FLOATS,
     INTEGERS,
+    NATIVE,
     TARGETS,
     assert_same_bits,
     check,
     elementwise,
+    jit,
     operands,
     type_of,
 )
 
 import halide_c as hl
+from tools import emulators
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 # Scalar code hardly differs between targets.
-forms = pytest.mark.parametrize(("lanes", "target"), [(1, "host"), *((16, t) for t in TARGETS)])
+forms = pytest.mark.parametrize(
+    ("lanes", "target"),
+    [
+        (1, "host"),
+        *((16, target) for target in NATIVE),
+        pytest.param(64, emulators.AVX512, marks=pytest.mark.slow),
+        pytest.param(16, emulators.NEON, marks=pytest.mark.slow),
+    ],
+)
+
+
+def skip_if_the_emulator_converts_wrongly(target):
+    if target == emulators.AVX512 and not emulators.has_exact_conversions():
+        pytest.skip("this needs Bochs 3")
+
+
+def wide(target):
+    return 64 if target == emulators.AVX512 else 16
 
 
 def exactly(function, dtype, *arrays):
@@ -50,6 +70,8 @@ COMPARISONS = [operator.lt, operator.le, operator.eq, operator.ne, operator.gt, 
 @pytest.mark.parametrize("dtype", INTEGERS, ids=str)
 def test_integer_operations(dtype, lanes, target):
     a, b = operands(dtype)
+    if target == emulators.AVX512 and dtype == np.int64:
+        b[b == 64] = 65  # Bochs gets that one shift wrong.
     bits = 8 * dtype.itemsize
     unsigned = np.dtype(f"uint{bits}")
     plain = [operator.add, operator.sub, operator.mul, operator.and_, operator.or_, operator.xor]
@@ -98,6 +120,8 @@ def test_integer_operations(dtype, lanes, target):
 @forms
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
 def test_float_operations(dtype, lanes, target):
+    if dtype == np.float16:
+        skip_if_the_emulator_converts_wrongly(target)
     a, b = operands(dtype)
     plain = [operator.add, operator.sub, operator.mul, operator.truediv]
     cases = [(op.__name__, op, op(a, b)) for op in plain + COMPARISONS]
@@ -123,6 +147,7 @@ def test_fma_rounds_once_with_or_without_the_instruction(lanes, target):
 @forms
 @pytest.mark.parametrize("source", [np.dtype(bool), *INTEGERS, *FLOATS], ids=str)
 def test_casts(source, lanes, target):
+    skip_if_the_emulator_converts_wrongly(target)
     a = np.arange(64) % 3 == 0 if source.kind == "b" else operands(source)[0]
     cases = []
     for dtype in INTEGERS + FLOATS:
@@ -144,6 +169,7 @@ def test_a_cast_from_float_that_is_then_clamped(limits, lanes, target):
 
 @forms
 def test_float16_conversions_are_right_beside_every_tie(lanes, target):
+    skip_if_the_emulator_converts_wrongly(target)
     halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
     check([("widen", hl.f32, halves.astype(np.float32))], [halves], lanes, target)
     finite = np.append(halves[:0x7C00].astype(np.float64), 65536)
@@ -177,10 +203,10 @@ def test_transcendental_functions_have_the_reference_bits(target):
     def formulas(a, b):
         return [*(getattr(hl, name)(a) for name in names), hl.pow(a, b), hl.atan2(a, b)]
 
-    for dtype in FLOATS:
+    for dtype in FLOATS[:2] if target == emulators.NEON else FLOATS:  # Float64's are libm's.
         arrays = operands(dtype, 1200)
         expected = elementwise(formulas, arrays, 1, "host-reference")(*arrays)
-        actual = elementwise(formulas, arrays, 4, target)(*arrays)
+        actual = elementwise(formulas, arrays, wide(target) // 4, target)(*arrays)
         for name, ours, theirs in zip([*names, "pow", "atan2"], actual, expected, strict=True):
             assert_same_bits(ours, theirs, f"{name} of {dtype}")
 
@@ -208,7 +234,7 @@ def test_division_by_constants(dtype, target):
         ):
             expected = exactly(lambda a, d=d, exact=exact: exact(a, d), dtype, a)
             cases.append((f"{name} {d}", lambda a, d=d, ours=ours: ours(a, d), expected))
-    check(cases, [a], 16, target)
+    check(cases, [a], wide(target), target)
 
 
 @pytest.mark.parametrize("dtype", INTEGERS, ids=str)
@@ -231,7 +257,7 @@ def test_division_through_zero_and_at_the_overflow(lanes, target):
     f[x] = 60 // (x - 2)
     if lanes > 1:
         f.vectorize(x, lanes)
-    assert np.asarray(f.realize([5], hl.Target(target))).tolist() == [-30, -60, 0, 60, 30]
+    assert jit(f, [], target)(shape=(5,)).tolist() == [-30, -60, 0, 60, 30]
     least = np.full(5, -(2**31), np.int32)
     check([("//", operator.floordiv, least)], [least, np.full(5, -1, np.int32)], lanes, target)
 
@@ -265,4 +291,4 @@ def test_wide_arithmetic_on_narrow_values(target):
                     expected,
                 )
             )
-    check(cases, [a, b], 16, target)
+    check(cases, [a, b], wide(target), target)

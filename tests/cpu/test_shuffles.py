@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from machines import TARGETS, after_a_guard_page, before_a_guard_page, type_of
+from machines import TARGETS, after_a_guard_page, before_a_guard_page, jit, type_of
 
 import halide_c as hl
 
@@ -16,12 +16,15 @@ def noise(dtype, *shape):
     return np.random.default_rng(0).integers(0, 120, shape).astype(dtype)
 
 
-def check(func, images, arrays, expected, targets=TARGETS):
-    for target in targets:
-        kernel = hl.jit(func, images, target=target)
+@pytest.fixture(params=TARGETS)
+def check(request):
+    def check_on_target(func, images, arrays, expected):
+        kernel = jit(func, images, request.param)
         for guarded in (before_a_guard_page, after_a_guard_page):
             actual = kernel(*map(guarded, arrays), shape=expected.shape)
-            np.testing.assert_array_equal(actual, expected, f"{target}, {guarded.__name__}")
+            np.testing.assert_array_equal(actual, expected, guarded.__name__)
+
+    return check_on_target
 
 
 def source(kind, func, images, arrays, shape, target=AVX2):
@@ -36,9 +39,17 @@ def transposition(dtype, lanes, rows):
 
 @pytest.mark.parametrize(
     ("dtype", "lanes", "rows"),
-    [("u1", 16, 16), ("u1", 8, 3), ("i2", 8, 8), ("u2", 12, 2), ("f4", 8, 8), ("f8", 4, 5)],
+    [
+        ("u1", 16, 16),
+        ("u1", 8, 3),
+        ("i2", 8, 8),
+        ("u2", 12, 2),
+        ("f4", 8, 8),
+        ("f4", 16, 16),
+        ("f8", 4, 5),
+    ],
 )
-def test_a_tile_is_transposed(dtype, lanes, rows):
+def test_a_tile_is_transposed(check, dtype, lanes, rows):
     array = noise(dtype, 37, 21)
     check(*transposition(dtype, lanes, rows), [array], array.T)
 
@@ -48,8 +59,14 @@ def test_a_tile_of_floats_is_transposed_in_three_rounds():
     assert len(re.findall(r"\tv(shuf|unpck|perm|insert|blend|movlh)", text)) <= 24
 
 
+def test_a_tile_of_whole_avx512_registers_is_transposed_in_rounds_too():
+    tile = transposition("f4", 16, 16)
+    text = source("asm", *tile, [noise("f4", 64, 64)], (64, 64), "x86-64-linux-avx512_skylake")
+    assert 0 < len(re.findall(r"\tv(shuf|unpck|perm|insert|blend|movlh)", text)) <= 80
+
+
 @pytest.mark.parametrize(("dtype", "taps"), [("u1", 6), ("u1", 3), ("i2", 4), ("f4", 2), ("f4", 7)])
-def test_neighbours_in_a_table_are_gathered_together(dtype, taps):
+def test_neighbours_in_a_table_are_gathered_together(check, dtype, taps):
     table, places = hl.ImageParam(type_of(dtype), 1), hl.ImageParam(hl.UInt(8), 1)
     f = hl.Func()
     f[x] = sum((k + 1) * hl.i32(table[hl.i32(places[x]) + k]) for k in range(taps))
@@ -68,7 +85,7 @@ def pixels_to_pixels(formula, channels=3):
 
 
 @pytest.mark.parametrize("channels", [2, 3, 4])
-def test_channels_that_are_treated_alike_are_never_parted(channels):
+def test_channels_that_are_treated_alike_are_never_parted(check, channels):
     pipeline = pixels_to_pixels(lambda a: hl.max(a[x, y, c], a[x + 1, y, c]) + hl.u8(c), channels)
     array = noise("u1", 3, 71, channels)
     expected = np.maximum(array[:, :-1], array[:, 1:]) + np.arange(channels, dtype=np.uint8)
@@ -76,14 +93,14 @@ def test_channels_that_are_treated_alike_are_never_parted(channels):
     assert "shuffle" not in source("stmt", *pipeline, [array], expected.shape)
 
 
-def test_channels_may_be_divided_by_different_constants():
+def test_channels_may_be_divided_by_different_constants(check):
     pipeline = pixels_to_pixels(lambda a: a[x, y, c] // hl.u8(c + 2) + a[x, y, 0])
     array = noise("u1", 3, 70, 3)
     check(*pipeline, [array], array // np.uint8([2, 3, 4]) + array[..., :1])
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8"])
-def test_halving_and_doubling(dtype):
+def test_halving_and_doubling(check, dtype):
     image, (half, double) = hl.ImageParam(type_of(dtype), 1), hl.funcs("half double")
     half[x] = image[2 * x] + image[2 * x + 1] * 2 - image[2 * x + 3]
     double[x] = hl.select(x % 2 == 0, image[x // 2], image[(x + 1) // 2] - image[x // 2])
@@ -129,8 +146,16 @@ def test_borders_of_short_elements(condition, dtype, lanes, step):
             np.testing.assert_array_equal(kernel(array, shape=(width + 200,)), wide[:-3] - wide[3:])
 
 
+@pytest.mark.parametrize(("dtype", "lanes", "step"), [("u1", 64, 1), ("u1", 64, 3), ("i2", 32, 4)])
+def test_borders_of_long_vectors(check, dtype, lanes, step):
+    image, f = hl.ImageParam(type_of(dtype), 1), hl.Func()
+    f[x] = image[step * hl.clamp(hl.likely(x - 5), 0, 149)]
+    array = noise(dtype, 149 * step + 1)
+    check(f.vectorize(x, lanes), [image], [array], np.pad(array[::step], (5, 70), "edge"))
+
+
 @pytest.mark.parametrize(("lanes", "count"), [(8, 2), (16, 3), (32, 5)])
-def test_sums_of_short_products(lanes, count):
+def test_sums_of_short_products(check, lanes, count):
     image, f = hl.ImageParam(hl.Int(16), 1), hl.Func()
     f[x] = sum((hl.i32(image[x + k]) * image[x + 2 * k] for k in range(count)), x)
     f.vectorize(x, lanes)

@@ -7,6 +7,8 @@
 #include "base/error.h"
 #include "lower/access/patterns.h"
 
+enum { MOST_JOINED = 32 };
+
 // For each element of the span, the lane that it belongs to, or `lanes` for none. NULL if two lanes
 // share an element.
 static int64_t *lanes_by_element(const Pattern *pattern) {
@@ -49,7 +51,8 @@ static bool is_self_contained(const Stmt *stmt, int slot, Pattern *pattern) {
     Hazard hazard = {&stmt->store.writes.items[slot], false};
     FOR_EACH (other, stmt->store.writes)
         if (other != hazard.write && other->memory == hazard.write->memory) return false;
-    if (!find_pattern(hazard.write->memory, hazard.write->offset, pattern) ||
+    if (!find_any_pattern(hazard.write->memory, hazard.write->offset, pattern) ||
+        pattern->span.max - pattern->span.min >= (int64_t)MOST_JOINED * pattern->lanes ||
         width_of(pattern->span) == pattern->lanes)
         return false;
     visit_stmt_nodes(stmt, &(Map){.arena = scratch_arena()}, find_hazard, &hazard);
@@ -95,7 +98,7 @@ static int interleave_slot(const Stmt *const *stmts, int available, int slot, Wr
 // Those stores as one, if each element of a tuple takes the same ones; else NULL.
 static const Stmt *interleave(Graph *graph, const Stmt *const *stmts, int available, int *taken) {
     int alike = 0, count = 0;
-    while (alike < available && alike < 4 * SPARSEST && stmts[alike]->kind == STMT_STORE &&
+    while (alike < available && alike < MOST_JOINED && stmts[alike]->kind == STMT_STORE &&
            stmts[alike]->store.writes.count == stmts[0]->store.writes.count)
         alike++;
     if (alike == 0) return NULL;

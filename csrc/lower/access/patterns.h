@@ -20,7 +20,9 @@ typedef struct Pattern {
     int64_t stride; // Between neighbouring lanes, if that is constant; else 0.
 } Pattern;
 
-// False if the access has no pattern, or one that is too sparse.
+// False if the access has no pattern.
+bool find_any_pattern(Expr memory, Expr offset, Pattern *pattern);
+// Likewise, or if it has one that is too sparse.
 bool find_pattern(Expr memory, Expr offset, Pattern *pattern);
 // Likewise, if `e` is a load without a mask.
 bool is_regular_load(Expr e, Pattern *pattern);

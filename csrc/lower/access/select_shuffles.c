@@ -10,7 +10,7 @@
 
 static RunStep *const steps[] = {interleave_stores, arrange_lanes, make_loads_dense, merge_gathers};
 
-bool find_pattern(Expr memory, Expr offset, Pattern *pattern) {
+bool find_any_pattern(Expr memory, Expr offset, Pattern *pattern) {
     int lanes = offset->type.lanes;
     if (lanes == 1) return false;
     Expr base = index_constant(offset->graph, 0), table = NULL;
@@ -33,7 +33,12 @@ bool find_pattern(Expr memory, Expr offset, Pattern *pattern) {
         if (i == 1) pattern->stride = step - pattern->steps[0];
         if (i > 1 && step - pattern->steps[i - 1] != pattern->stride) pattern->stride = 0;
     }
-    return pattern->span.max - pattern->span.min < (int64_t)SPARSEST * lanes;
+    return true;
+}
+
+bool find_pattern(Expr memory, Expr offset, Pattern *pattern) {
+    return find_any_pattern(memory, offset, pattern) &&
+           pattern->span.max - pattern->span.min < (int64_t)SPARSEST * pattern->lanes;
 }
 
 bool is_regular_load(Expr e, Pattern *pattern) {
