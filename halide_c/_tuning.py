@@ -1,12 +1,14 @@
 """Tuning: a search, by the clock, among the schedules that the model thinks nearly as good.
 
 Each candidate is the automatic schedule with the model's knobs turned. The search turns one knob
-at a time, keeps a turn that wins and goes on that way, and ends when none wins or time is up.
+at a time, keeps a turn that wins and goes on that way. When none wins it tries longer turns, and two
+knobs at once. It ends when none of those wins either, or time is up.
 """
 
 from __future__ import annotations
 
 import contextlib
+import itertools
 import math
 import sys
 import time
@@ -137,11 +139,25 @@ class _Search:
             has_won |= bool(wins)
         return has_won
 
+    def leap(self, show: Callable[[_Search], None]) -> bool:
+        """Tries what single turns cannot reach, until something wins."""
+        steps = itertools.product(range(_KNOB_COUNT), (1, -1))
+        for (first, a), (second, b) in itertools.combinations_with_replacement(steps, 2):
+            knobs = list(self.knobs)
+            knobs[first] += a
+            knobs[second] += b
+            if max(map(abs, knobs)) <= _FURTHEST_TURN and self.has_time():
+                wins = self.try_knobs(tuple(knobs))
+                show(self)
+                if wins:
+                    return True
+        return False
+
     def run(self, show: Callable[[_Search], None]) -> None:
         self.try_knobs(self.knobs)
         while self.has_time():
             turns = [self.turn(i, 1, show) or self.turn(i, -1, show) for i in range(_KNOB_COUNT)]
-            if not any(turns):
+            if not any(turns) and not self.leap(show):
                 return
 
 

@@ -121,16 +121,24 @@ static Reducing choose_reducing(const Sweep *sweep) {
     return walks_away && extent_of(sweep->whole[sweep->lanes]) > 128 ? AROUND_ROW : INSIDE_BLOCK;
 }
 
+static bool is_scan(const Sweep *sweep) {
+    return sweep->bound && !accumulates(sweep) && !scatters(sweep);
+}
+
 static void choose_width(const Planner *planner, Sweep *sweep, const Meter *meter) {
     int bytes = planner->vector_bytes, widest = (int)greater(meter->widest, meter->narrowest);
     int width = (int)lesser(bytes / meter->narrowest, 4 * bytes / widest);
     int registers = width * widest / bytes * copies_in(sweep) * sweep->source->array->handles.count;
     sweep->register_width = (int)lesser(width, bytes / greater(meter->narrowest, widest / 2));
-    // Sums wait for each other unless there are several; short bodies have the loop to pay for.
+    // Sums and scans wait for each other unless there are several; short bodies have the loop to
+    // pay for.
     if (accumulates(sweep) && sweep->reducing == INSIDE_BLOCK)
         width *= power_of_two_below(6.0 / registers);
+    else if (is_scan(LAST(sweep->source->sweeps)) && registers == 1 && sweep->size <= SMALL_BODY)
+        width *= 4;
     else if ((registers == 1 && sweep->size <= SMALL_BODY) ||
-             (sweep->period > 1 && width * widest == bytes))
+             (sweep->period > 1 && width * widest <= 2 * bytes &&
+              width * meter->narrowest <= bytes))
         width *= 2;
     // Wider vectors would only spill.
     if (sweep->size > LARGEST_BODY / 4 || (meter->gathers >= 4 && sweep->period == 1))
@@ -144,7 +152,7 @@ static void interleave_rows(Sweep *sweep) {
     int v = column_variable(sweep);
     if (sweep->lanes != NONE || !sweep->bound || v == NONE || sweep->size > SMALL_BODY) return;
     if (scatters(sweep) || extent_of(sweep->whole[v]) < 64 ||
-        volume_along(sweep, sweep->bound) < 32)
+        volume_along(sweep, sweep->bound) < 64)
         return;
     sweep->block[v] = 4;
     sweep->rolled_cost += 3;

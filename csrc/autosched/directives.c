@@ -136,6 +136,8 @@ void apply_rewrite(const Rewrite *rewrite, FuncList funcs, ParameterList paramet
     Func *func = rewrite->func < 0 ? NULL : funcs.items[rewrite->func];
     if (func && rewrite->kind == REWRITE_FACTOR)
         func = factor(rewrite, func->stages.items[rewrite->stage]);
+    if (func && rewrite->kind == REWRITE_CLONE)
+        func_clone_in(func, (FuncList){&funcs.items[rewrite->consumer], 1, 0});
     if (rewrite->role == ROLE_NONE) return;
     Object *source = func ? &func->object : &parameters.items[rewrite->image]->object;
     Func *wrapper = source_in(source, (FuncList){0});

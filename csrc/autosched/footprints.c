@@ -211,12 +211,8 @@ Span *footprint_of(Arena *arena, const Edge *edge, const Span *variables) {
         }
         box[reach->dimension] = joined(box[reach->dimension], span);
     }
-    for (int d = 0; d < source->rank; d++) {
-        const Func *func = source->array->func;
-        bool is_whole = func && (func->dimensions[d].min || !is_pure_in(source, d));
-        if (is_whole || extent_of(box[d]) > extent_of(source->region[d]))
-            box[d] = source->region[d];
-    }
+    for (int d = 0; d < source->rank; d++)
+        if (extent_of(box[d]) > extent_of(source->region[d])) box[d] = source->region[d];
     return box;
 }
 

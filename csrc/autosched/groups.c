@@ -2,6 +2,7 @@
 #include "autosched/groups.h"
 
 #include "arith/build.h"
+#include "autosched/costs.h"
 
 // Beyond this, little is left to gain, and code and the search both grow.
 enum { MOST_MEMBERS = 48 };
@@ -71,7 +72,7 @@ static const Span *variables_at(Group *group, const Sweep *reader, const Site *s
     return variables_for(group->arena, reader, reader->source->boxes[site->depth]);
 }
 
-Span *demand_at(Group *group, const Source *source, const Site *site) {
+Span *read_at(Group *group, const Source *source, const Site *site) {
     Span *box = NULL;
     FOR_EACH (edge, source->readers) {
         const Span *variables = variables_at(group, (*edge)->reader, site);
@@ -79,6 +80,14 @@ Span *demand_at(Group *group, const Source *source, const Site *site) {
             widen_box(group->arena, &box, footprint_of(group->arena, *edge, variables),
                       source->rank);
     }
+    return box;
+}
+
+Span *demand_at(Group *group, const Source *source, const Site *site) {
+    Span *box = read_at(group, source, site);
+    for (int d = 0; box && d < source->rank; d++)
+        if (source->array->func->dimensions[d].min || !is_pure_in(source, d))
+            box[d] = source->region[d];
     return box;
 }
 
@@ -128,11 +137,12 @@ void estimate_upstream(Planner *planner) {
         FOR_EACH (sweep, source->sweeps)
             FOR_EACH (edge, (*sweep)->edges) {
                 const Source *producer = (*edge)->source;
-                double work = producer->upstream;
+                double work = producer->buffer ? trip_cost(planner, producer) : 0;
                 FOR_EACH (each, producer->sweeps)
                     work += (*each)->cost * volume_of((*each)->whole, (*each)->count);
+                source->behind = fmax(source->behind, work);
                 if (!producer->buffer && producer->readers.count == 1 && !(*sweep)->bound)
-                    source->upstream += 0.7 * work;
+                    source->upstream += 0.7 * (work + producer->upstream);
             }
     }
 }
@@ -149,9 +159,7 @@ static int alignment_of(const Planner *planner, const Source *source) {
     FOR_EACH (sweep, source->sweeps)
         if (!planner->is_gpu && (*sweep)->lanes == source->lanes)
             period = (int)greater(period, (*sweep)->period);
-    bool may_grow =
-        !source->buffer && !source->is_pinned && !has_bit(source->exposed, source->lanes);
-    return period > 1 && may_grow && source->lanes == source->innermost ? period : 0;
+    return period > 1 && may_be_aligned(source) ? period : 0;
 }
 
 void record_placement(Planner *planner) {

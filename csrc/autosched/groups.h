@@ -21,6 +21,8 @@ bool is_waiting(const Group *group, const Source *source);
 // The innermost site around all that reads it, or NULL.
 Site *common_site(const Group *group, const Source *source);
 // What is read of it in one iteration of the site, or NULL if nothing is.
+Span *read_at(Group *group, const Source *source, const Site *site);
+// What would have to be computed for that: a bound or an update may ask for more.
 Span *demand_at(Group *group, const Source *source, const Site *site);
 // Where coordinates depend on data, a box may hold far more than is read of it.
 double share_touched(Group *group, const Source *source, const Site *site, const Span *box);
@@ -30,7 +32,7 @@ void give_nest(Group *group, Sweep *sweep, LoopNest nest);
 void leave_outside(Group *group, Source *source);
 void dissolve(Group *group);
 
-// Sets each Func's `upstream`.
+// Sets each Func's `upstream` and `behind`.
 void estimate_upstream(Planner *planner);
 // Writes what has been chosen into the plan.
 void record_placement(Planner *planner);

@@ -159,6 +159,11 @@ void find_hazards(Planner *planner) {
     }
 }
 
+bool may_be_aligned(const Source *source) {
+    return !source->buffer && !source->is_pinned && !has_bit(source->exposed, source->lanes) &&
+           source->lanes == source->innermost;
+}
+
 // The uses reach the box's corners if each tangled dimension has variables of its own, and they
 // differ along only one.
 bool may_be_boxed(const Source *source) {

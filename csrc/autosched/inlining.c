@@ -14,14 +14,30 @@
 
 enum { LARGEST_BODY = 4000 };
 
-// For each point: finding and looping over a buffer; a trip through registers to transpose it.
-static const double STORING = 0.04, TURNING = 0.6;
+// For each point: finding and looping over a buffer; a trip through registers to transpose it;
+// taking it out of a vector.
+static const double STORING = 0.04, TURNING = 0.6, EXTRACTING = 0.5;
 // In all: starting a loop nest.
 static const double STARTING = 60;
+
+// A table of short elements is read lane by lane, at indices that must each be taken out of a
+// vector, unless they are in memory.
+static void note_lookup(Planner *planner, const Use *use) {
+    if (planner->is_gpu || use->element->type.bits >= 32 || use->reader->lanes == NONE) return;
+    for (int d = 1; d < use->element->count; d++) {
+        Expr index = use->element->args[d];
+        while ((index->op == OP_CAST && is_integer(index->args[0]->type)) ||
+               (index->op == OP_MIN && is_const(index->args[1])))
+            index = index->args[0];
+        if (index->op == OP_ELEMENT && slope_of(&use->reader->meter->lanes, index) != 0)
+            source_read_by(planner, index)->lookups += use->reader->meter->blocks;
+    }
+}
 
 static void keep(Planner *planner, Trial *trial) {
     trial->is_kept = true;
     FOR_EACH (use, trial->uses) {
+        note_lookup(planner, use);
         Source *source = source_read_by(planner, use->element);
         if (source != use->reader->source) PUSH(planner->arena, source->uses, *use);
     }
@@ -232,7 +248,8 @@ static double spared_by_storing(const Planner *planner, const Source *source) {
 
 static double storing_cost(const Planner *planner, const Source *source, double computing) {
     double points = volume_of(source->region, source->rank), bytes = points * source->bytes;
-    double extra = points * STORING + 2 * bytes * traffic_rate(planner, fmin(bytes, 64 << 10));
+    double extra = points * STORING + 2 * bytes * traffic_rate(planner, fmin(bytes, 64 << 10)) -
+                   source->lookups * EXTRACTING;
     if (planner->is_gpu)
         extra = points * (6 + source->bytes / 2.0) - spared_by_storing(planner, source);
     return (computing + extra + STARTING) / knob(planner, KNOB_STORING);
@@ -352,6 +369,31 @@ static Trial *inline_if_cheaper(Planner *planner, Source *source, double computi
     return cost <= storing ? trial : NULL;
 }
 
+static bool calls_directly(const Sweep *reader, const Source *source) {
+    FOR_EACH (access, reader->definition->reads)
+        if (access->array == source->array) return true;
+    return false;
+}
+
+// It is too dear to share among its readers, but one of them may be better off with its own.
+static void consider_cloning(Planner *planner, Source *source) {
+    double storing = storing_cost(planner, source, best_storing(planner, source).cost), inlining;
+    for (int first = 0, end = 0; first < source->uses.count; first = end) {
+        const Sweep *reader = source->uses.items[first].reader;
+        while (end < source->uses.count && source->uses.items[end].reader == reader)
+            end++;
+        if (end - first == source->uses.count || !calls_directly(reader, source)) continue;
+        Source alone = *source;
+        alone.uses.items += first;
+        alone.uses.count = end - first;
+        try_inlining(planner, &alone, INFINITY, &inlining);
+        if (inlining < 1.25 * storing) continue;
+        PUSH(planner->arena, planner->plan.rewrites,
+             (Rewrite){REWRITE_CLONE, source->index, NONE, .consumer = reader->source->index});
+        return;
+    }
+}
+
 static void decide(Planner *planner, Source *source) {
     find_region(planner, source);
     add_sweeps(planner, source);
@@ -359,6 +401,8 @@ static void decide(Planner *planner, Source *source) {
     Trial *inlined = NULL;
     source->advantage = INFINITY;
     if (may_inline && is_inlined_anyway(source)) {
+        if (source->is_regretted && planner->may_rewrite && !planner->is_gpu)
+            consider_cloning(planner, source);
         inlined = try_inlining(planner, source, INFINITY, &source->advantage);
     } else {
         Storing storing =

@@ -117,6 +117,7 @@ struct Source {
     // inlining.c
     int grain; // The dimension along which its inputs are dense, or NONE.
     VECTOR(Use) uses;
+    double lookups;        // How often its values are the indices of a table.
     bool is_read_unevenly; // Along an exposed dimension, its tuple elements are needed unequally.
     bool is_stored;
     double advantage;  // Of storing it, if its buffer stays in a cache...
@@ -128,7 +129,8 @@ struct Source {
 
     // placement.c and kernels.c
     int alignment;   // That its vectors want, in local memory.
-    double upstream; // The cost for each point of what is likely to be fused into it.
+    double upstream; // The cost of what is likely to be fused into it.
+    double behind;   // The cost of its dearest producer or input.
     Site *site;      // NULL at the root.
     bool slides;
     bool is_in_step; // It slides, and is really computed one loop further in.
@@ -206,6 +208,8 @@ void find_footprints(Planner *planner);
 // A bit for each that `e` depends on.
 unsigned variables_in(const Definition *definition, Expr e);
 void find_hazards(Planner *planner);
+// Whether it may be computed further along its lanes than is needed.
+bool may_be_aligned(const Source *source);
 // Whether computing a box around its uses needs no more input than computing each alone.
 bool may_be_boxed(const Source *source);
 

@@ -35,7 +35,7 @@ void add_loop(Builder *self, int v, int count, LoopKind kind) {
     bool is_block =
         kind == LOOP_VECTORIZED || kind == LOOP_UNROLLED ||
         (kind == LOOP_GPU_THREAD && count * self->covered[v] <= extent_of(self->variables[v]));
-    bool needs_phase = sweep->source->buffer && v == sweep->lanes && sweep->period > 1;
+    bool needs_phase = !may_be_aligned(sweep->source) && v == sweep->lanes && sweep->period > 1;
     bool is_guarded = !is_block || needs_phase || sweep->definition->stage->index > 0 ||
                       self->planner->has_effects;
     self->trips[self->loops.count] = count ? fmin(count, trips_left(self, v)) : trips_left(self, v);

@@ -164,7 +164,8 @@ static Offer best_offer(Account *self, const Source *source) {
         if (source->role == ROLE_PANEL && site->is_tile) return offer;
         double time = time_of(self, source, &offer);
         if (time >= least) continue;
-        least = time;
+        // Going further out takes its producers along, which a small gain is not worth.
+        least = time - 0.01 * source->behind * self->share;
         best = offer;
     }
     return best;
@@ -231,11 +232,11 @@ static void charge_for_outsiders(Account *self) {
     FOR_EACH (source, group->outsiders) {
         const Site *site = tile;
         const Span *box;
-        while (!(box = demand_at(group, *source, site)))
+        while (!(box = read_at(group, *source, site)))
             site = site->outer;
         self->work += site->iterations * share_touched(group, *source, site, box) *
                       fetching_cost(group->planner, *source, box);
-        box = row ? demand_at(group, *source, row) : NULL;
+        box = row ? read_at(group, *source, row) : NULL;
         if (!box) continue;
         double bytes = bytes_in(*source, box) * share_touched(group, *source, row, box);
         self->live += bytes;

@@ -1,7 +1,8 @@
 // The automatic scheduler: what it is asked, and what it answers. Both are plain data.
 //
 // Planning reads a snapshot and needs no lock. It may first ask for Funcs to be added, with
-// `rfactor` or `in_`; the pipeline is then planned again. autosched/directives.h carries plans out.
+// `rfactor`, `in_` or `clone_in`; the pipeline is then planned again. autosched/directives.h
+// carries plans out.
 #pragma once
 
 #include "ir/target.h"
@@ -55,7 +56,7 @@ typedef struct Request {
     void *poll_data;
 } Request;
 
-typedef enum RewriteKind { REWRITE_WRAP, REWRITE_FACTOR } RewriteKind;
+typedef enum RewriteKind { REWRITE_WRAP, REWRITE_FACTOR, REWRITE_CLONE } RewriteKind;
 
 typedef struct Rewrite {
     RewriteKind kind;
@@ -63,6 +64,8 @@ typedef struct Rewrite {
 
     Role role;     // Of the wrapper, which an intermediate has only if this is not ROLE_NONE...
     bool is_twice; // ...which may have a wrapper of its own, as its buffer.
+
+    int consumer; // The Func that is given a clone.
 
     // With neither lanes nor strips, the intermediate takes over the whole reduction.
     int stage;

@@ -5,7 +5,7 @@
 //   A matrix-like product                                      copies of its panels and sums
 //   A scatter into few bins, on a GPU                          a copy of them, from local memory
 //
-// inlining.c asks for the wrappers that transpose.
+// inlining.c asks for the wrappers that transpose, and for clones.
 #include <stdlib.h>
 
 #include "autosched/costs.h"

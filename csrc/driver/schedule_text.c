@@ -396,7 +396,12 @@ const char *rewrites_text(Arena *arena, const Snapshot *snapshot, const Rewrite 
         }
         const char *source =
             func ? func_named(&writer, func) : writer.parameter_identifiers[rewrite->image];
-        text_print(&writer.directives, "%s.in_()%s\n", source, rewrite->is_twice ? ".in_()" : "");
+        if (rewrite->kind == REWRITE_CLONE)
+            text_print(&writer.directives, "%s.clone_in(%s)\n", source,
+                       func_named(&writer, snapshot->funcs.items[rewrite->consumer]));
+        else
+            text_print(&writer.directives, "%s.in_()%s\n", source,
+                       rewrite->is_twice ? ".in_()" : "");
     }
     return whole_text(&writer);
 }

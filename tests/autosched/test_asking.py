@@ -101,6 +101,11 @@ def test_tuning_finds_the_fastest_and_remembers_it(kernel, monkeypatch, capsys):
     assert set(timed) == {(), tuned._settings.knobs}
 
 
+def test_tuning_finds_two_turns_that_win_only_together(kernel, monkeypatch):
+    pretend(monkeypatch, lambda knobs: 1e-3 if knobs[3:5] == (-1, 1) else 2e-3)
+    assert kernel.tune(PIXELS, seconds=1000)._settings.knobs[3:5] == (-1, 1)
+
+
 def test_tuning_keeps_a_written_schedule_that_is_fastest(kernel, monkeypatch):
     image, smooth = smoothing()
     written = hl.jit(smooth.vectorize(x, 4), [image])

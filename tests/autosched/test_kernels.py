@@ -58,9 +58,10 @@ def test_bins_that_the_caller_sizes_stay_in_global_memory():
     counts[x] = 0
     counts[hl.i32(image[r.x, r.y])] += 1
     kernel, pixels = hl.jit(counts, [image], target=SIMULATOR), noise((2, 301), np.uint8)
-    schedule_for(kernel, (4000, 4000), dtype=np.uint8, shape=(256,))
-    expected = np.bincount(pixels.ravel(), minlength=20_000)
-    assert_array_equal(kernel._pinned()(pixels, shape=(20_000,)), expected)
+    with hl.simulating(local_memory=2048):
+        schedule_for(kernel, (4000, 4000), dtype=np.uint8, shape=(256,))
+        result = kernel._pinned()(pixels, shape=(600,))
+    assert_array_equal(result, np.bincount(pixels.ravel(), minlength=600))
 
 
 def test_each_work_item_counts_its_own_cell_in_local_memory():

@@ -25,6 +25,15 @@ from benchmarks import pipelines
 from benchmarks.unscheduled import without_schedule
 
 
+def assert_pasting_gives_the_same_loops(schedule, kernel, output, inputs, target="host"):
+    def loop_nest(each):
+        return re.sub(r"\$\d+", "", each._executable.source("loop nest", None))
+
+    names = {each.name().replace("$", "_"): each for each in inputs}
+    exec(schedule, {"hl": hl, "pipeline": hl.Pipeline(output), **names})
+    assert loop_nest(hl.jit(output, inputs, target=target, autoschedule=False)) == loop_nest(kernel)
+
+
 def test_a_separable_stencil_slides_down_parallel_strips():
     image, blur = box_blur()
     schedule = schedule_for(hl.jit(blur, [image]), LARGE)
@@ -111,14 +120,7 @@ def test_the_schedule_can_be_pasted(define, dtype, word):
     shape = {} if output.dimensions() else {"shape": ()}
     schedule = kernel.source("schedule", *arrays, **shape)
     assert word in schedule
-    names = {each.name().replace("$", "_"): each for each in inputs}
-    exec(schedule, {"hl": hl, "pipeline": hl.Pipeline(output), **names})
-    pasted = hl.jit(output, inputs, autoschedule=False)
-
-    def loop_nest(each):
-        return re.sub(r"\$\d+", "", each._executable.source("loop nest", None))
-
-    assert loop_nest(pasted) == loop_nest(kernel)
+    assert_pasting_gives_the_same_loops(schedule, kernel, output, inputs)
 
 
 def test_a_float_sum_keeps_its_order_unless_math_is_fast():
@@ -225,3 +227,24 @@ def test_a_read_that_only_a_wrapping_variant_keeps_finds_its_func():
     schedule_for(kernel, (1202, 1602), dtype=np.int32, shape=LARGE)
     wide = kernel._pinned()._probed(cautions=2)
     assert_array_equal(wide(pixels, shape=(10, 20)), kernel(pixels, shape=(10, 20)))
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "word"),
+    [("local_laplacian", "host", "clone_in"), ("bilateral_grid", "host-simulator", "GPUShared")],
+)
+def test_a_benchmarks_schedule_can_be_pasted(name, target, word):
+    benchmark = pipelines.load(name)
+    inputs, output = without_schedule(benchmark.define)(hl, hl.Target("host"))
+    values, out = benchmark.make_arrays(*benchmark.size)
+    kernel = hl.jit(output, inputs, target=target)
+    schedule = kernel.source("schedule", *values, out=out)
+    assert word in schedule
+    assert_pasting_gives_the_same_loops(schedule, kernel, output, inputs, target)
+
+
+def test_a_reader_of_a_scan_keeps_its_rows_whole():
+    benchmark = pipelines.load("summed_area")
+    inputs, blur = without_schedule(benchmark.define)(hl, hl.Target("host"))
+    schedule = schedule_for(hl.jit(blur, inputs), (1631, 2591), dtype=np.uint8, shape=(1600, 2560))
+    assert "parallel(y)" in line_of(schedule, "blur")

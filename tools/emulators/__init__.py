@@ -105,8 +105,9 @@ def _through_a_low_register(gather: re.Match[str]) -> str:
 
 
 def _mended(assembly: str) -> str:
-    """Bochs clears a 16-bit mask that is shifted by 15, and cannot decode a gather or a scatter
-    whose indices are in the upper 16 registers."""
+    """Bochs clears a 16-bit mask that is shifted by 15, doubles a short offset in `vpinsrb`, and
+    cannot decode a gather or a scatter whose indices are in the upper 16 registers."""
+    assembly = assembly.replace("vpinsrb", "{disp32} vpinsrb")
     assembly = re.sub(
         r"(kshift[lr]w)\t\$15, (%k\d), (%k\d)", r"\1 $14, \2, \3; \1 $1, \3, \3", assembly
     )
