@@ -84,7 +84,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--gpu", action="store_true", help="draw GPU schedules")
     add(
         "--targets",
-        help="by default host-simulator, and host or with --gpu host-opencl; avx512 and neon are emulated",
+        help="by default host-simulator, and host or with --gpu host-opencl. "
+        "avx512 and neon are emulated",
     )
     add("--mixed", action="store_true", help="draw the oracle, GPU or not, and the targets too")
     add("--failures", type=int, default=1, help="stop after this many distinct ones")

@@ -80,10 +80,28 @@ def shift(draft: Draft, index: Node) -> Node:
     return node("index", "({} + {})", index, offset) if offset else index
 
 
+_BOUNDED_BY_TYPE = [
+    ("bool", "hl.i32({})"),
+    ("u8", "hl.i32({})"),
+    ("i8", "hl.i32({})"),
+    ("u8", "hl.i32({} >> 5)"),
+    ("i16", "(hl.i32({}) >> 13)"),
+    ("u8", "(hl.i32({}) / 40)"),
+    ("u16", "hl.i32(hl.min({}, 6))"),
+    ("i32", "({} & 7)"),
+    ("i32", "({} % 5)"),
+    ("u64", "hl.i32({} % 3)"),
+]
+
+
 def gathered(draft: Draft, scope: Scope) -> Node:
     """A coordinate computed from data."""
-    data = value(draft, scope, random_type(draft), 1)
+    is_plain = draft.chance(0.3)
+    data = read(draft, scope, 0) if is_plain else value(draft, scope, random_type(draft), 1)
     size = draft.random.randint(2, 9)
+    if draft.chance(0.3):
+        kind, text = draft.random.choice(_BOUNDED_BY_TYPE)
+        return node("index", text, cast(kind, data))
     if draft.chance(0.5):
         return node("index", "hl.i32({} % {})", cast("u8", data), size)
     return node(

@@ -31,6 +31,7 @@ WIDENING = re.compile(
 MOVING = re.compile(r"align_extent|bound_extent|RoundUp|ShiftInwards")
 # How much is taken to be read over an empty RDom depends on where each Func is computed.
 EMPTY = re.compile(r"RDom\(\[\(-?\d+, 0\)")
+TOO_LARGE = re.compile(r"expands to more than the limit")
 VAST = re.compile(
     r"Out of memory while asking for \d{10}|The case wants an array|An image .* too large"
 )
@@ -168,6 +169,8 @@ class Judge:
             return Verdict(False, "needless read", verdict.detail)
         if step in harness.EMULATED and NOT_EMULATED.search(verdict.detail):
             return Verdict(False, "cannot be emulated", verdict.detail)
+        if TOO_LARGE.search(verdict.detail) and (self.oracle != "automatic" or step == "defining"):
+            return Verdict(False, "too large", verdict.detail)
         if VAST.match(verdict.detail):
             return Verdict(False, "too large", verdict.detail)
         if OVERFLOW.match(verdict.detail):

@@ -1,8 +1,8 @@
 """Tuning: a search, by the clock, among the schedules that the model thinks nearly as good.
 
 Each candidate is the automatic schedule with the model's knobs turned. The search turns one knob
-at a time, keeps a turn that wins and goes on that way. When none wins it tries longer turns, and two
-knobs at once. It ends when none of those wins either, or time is up.
+at a time, keeps a turn that wins and goes on that way. When none wins it tries longer turns, and
+two knobs at once. It ends when none of those wins either, or time is up.
 """
 
 from __future__ import annotations

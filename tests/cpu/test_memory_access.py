@@ -149,3 +149,18 @@ def test_dot_products(first, second, target):
     left, right = bits[0].astype(first), bits[1].astype(second)
     expected = (left.astype(np.int32) * right).reshape(10, 64).sum(axis=1, dtype=np.int32)
     assert_same_bits(jit(f, [a, b], target)(left, right, shape=(10,)), expected)
+
+
+@pytest.mark.parametrize("narrow", ["bool", "uint8", "int8", "uint16", "int16"])
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_an_index_that_is_narrowed_from_int32_stays_narrow(narrow, dtype):
+    table, index = hl.ImageParam(type_of(dtype), 1), hl.ImageParam(hl.Int(32), 1)
+    f = hl.Func("f")
+    f[x] = table[hl.i32(hl.cast(type_of(narrow), index[x])) + 32768]
+    values, wide = (
+        numbers(3 << 15, dtype),
+        np.int32([5, 70_000, -3, 2**31 - 1, 257, 2, -(2**30), 1]),
+    )
+    picks = wide & 1 if narrow == "bool" else wide.astype(narrow).astype(int)
+    result = hl.jit(f.vectorize(x, 8), [table, index])(values, wide, shape=(8,))
+    assert_same_bits(result, values[picks + 32768])

@@ -157,7 +157,9 @@ def _described(value: Any, *, is_output: bool) -> bytes:
         fields = [first, is_output, int(element.code()), element.bits(), len(axes)]
         shape, contents = [(a.min(), a.extent(), a.stride(), 0) for a in axes], memory.tobytes()
     padded = shape + [(0, 0, 0, 0)] * (_MOST_DIMENSIONS - len(shape))
-    return np.array([len(contents), *fields, *np.ravel(padded)], np.int32).tobytes() + contents
+    return bytes(
+        np.array([len(contents), *fields, *np.ravel(padded)], np.int32).tobytes() + contents
+    )
 
 
 def _constrain_strides(parameter: Any, value: Any) -> None:

@@ -68,7 +68,7 @@ static Expr computed_lane(Expr e, int lane) {
 
 // Lanes that lie in memory as int32s are quicker to read one by one than to extract.
 static Expr stored_lane(Expr e, int lane) {
-    Expr stored = e->op == OP_CAST ? e->args[0] : e;
+    Expr stored = e->op == OP_CAST && is_index(e->type) ? e->args[0] : e;
     if (stored->op != OP_LOAD || stored->count > 2 || stored->args[1]->type.lanes > 1 ||
         !same_type(element_of(stored->type), INT(32)))
         return slice(e, lane, 1, 1);
