@@ -157,6 +157,17 @@ static Interval arithmetic(Scope *scope, Expr e) {
     }
 }
 
+// It may well not wrap, unless an operand can be anything.
+static Interval wrapping_arithmetic(Scope *scope, Expr e) {
+    for (int i = 0; i < 2; i++) {
+        Interval a = interval_of(scope, e->args[i]);
+        if (!same_type(e->type, INT(32)) || !has_both_bounds(a) || is_last_resort(a.min) ||
+            is_last_resort(a.max))
+            return (Interval){0};
+    }
+    return unless_wrapped(e->type, arithmetic(scope, e));
+}
+
 // A shift multiplies or divides by a power of two.
 static Interval shifted(Scope *scope, Expr e) {
     Interval a = interval_of(scope, e->args[0]), count = interval_of(scope, e->args[1]);
@@ -190,7 +201,7 @@ static Interval symbolic_integer(Scope *scope, Expr e) {
         return interval_hull(scope, between(e->symbol->min, e->symbol->max));
     case OP_ADD:
     case OP_SUB:
-    case OP_MUL:
+    case OP_MUL: return is_exact(e) ? arithmetic(scope, e) : wrapping_arithmetic(scope, e);
     case OP_SCALE:
     case OP_DIV: return is_exact(e) ? arithmetic(scope, e) : (Interval){0};
     case OP_SHL:

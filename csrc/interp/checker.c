@@ -52,16 +52,21 @@ int64_t index_value(Checker *checker, Expr e) {
     return (int64_t)value.bits;
 }
 
-// For a use that depends on more of the operand than its low 32 bits.
-static void check_narrow(const Checker *checker, Expr user, Expr operand, int lane) {
-    if (!is_index(operand->type)) return;
+static bool overflows(const Checker *checker, Expr user, Expr operand, int lane) {
+    if (!is_index(operand->type) || checker->program->cautions & WIDE_INDICES) return false;
     if (operand->type.lanes == 1 &&
         (is_const(operand) || !runs_on_device(checker->simulator, user)))
-        return;
+        return false;
     int64_t value = (int64_t)lane_of(checker, operand, lane).bits;
-    if (value == (int32_t)value || checker->program->cautions & WIDE_INDICES) return;
+    return value != (int32_t)value;
+}
+
+// For a use that depends on more of the operand than its low 32 bits.
+static void check_narrow(const Checker *checker, Expr user, Expr operand, int lane) {
+    if (!overflows(checker, user, operand, lane)) return;
     fault(checker, user,
-          arena_print(scratch_arena(), "the index %" PRId64 " overflows a 32-bit lane", value));
+          arena_print(scratch_arena(), "the index %" PRId64 " overflows a 32-bit lane",
+                      (int64_t)lane_of(checker, operand, lane).bits));
 }
 
 // Whether the low 32 bits of the operands settle all that is kept of the result.
@@ -118,8 +123,10 @@ static Lane pure_lane(const Checker *checker, Expr e, int lane) {
     ENSURE(op_is(e->op, OP_IS_PURE) && e->count <= COUNT_OF(args));
     for (int i = 0; i < e->count; i++) {
         args[i] = lane_of(checker, e->args[i], lane);
+        // It wraps, as on a processor, which is harmless in a lane that nobody needs.
+        if (!tolerates_wrapping(e) && overflows(checker, e, e->args[i], lane))
+            args[i] = (Lane){wrap_bits(INT(32), args[i].bits), .is_poison = true};
         bits[i] = args[i].bits;
-        if (!tolerates_wrapping(e)) check_narrow(checker, e, e->args[i], lane);
     }
     if (!in_domain(e, bits)) {
         if (e->op == OP_RAW_CAST) return poison(e->type, bits[0]);

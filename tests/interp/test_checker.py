@@ -34,7 +34,7 @@ def faulty_programs(tmp_path_factory):
         ("false_facts", "^ok$", "the value 4 was believed to be 1 to 3"),
         ("raw_division_by_zero", "^ok$", "1 and 0 are outside the domain"),
         ("wide_lanes_that_may_wrap", "^ok$", "^ok$"),
-        ("wide_lanes_compared", "^ok$", "overflows a 32-bit lane"),
+        ("wide_lanes_compared", "^ok$", r"out\[0\] was never written, or was computed from"),
     ],
 )
 def test_faults_in_handwritten_programs(faulty_programs, name, verifier_says, checker_says):

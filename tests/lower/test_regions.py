@@ -260,3 +260,12 @@ def test_a_fused_loop_over_a_moving_range_needs_no_more_input():
     copy.compute_at(column.compute_at(out, t).fuse(x, y, u), u)
     image.set(np.array([[4], [5], [6]], np.int32))
     assert_array_equal(run(out, 1, 3), [[4], [5], [6]])
+
+
+def test_one_coordinate_that_wraps_leaves_another_bounded():
+    x = hl.Var("x")
+    table, step = hl.ImageParam(hl.Int(32), 1), hl.Param(hl.Int(32), "step")
+    small = hl.i32(hl.u8(table[x]))
+    wrapped = hl.clamp(hl.i32(hl.u16(table[x])) * step * 9000, 0, 4)
+    kernel = hl.jit(hl.lambda_func(x, table[small + step - 1] + table[wrapped]), [table, step])
+    assert kernel(np.arange(300, dtype=np.int32), 4, shape=(3,)).tolist() == [3, 8, 9]

@@ -151,10 +151,8 @@ static void share_offsets(Finder *self, Interior *interior) {
 static Expr condition_of(const Finder *self) {
     Expr inside = NULL;
     FOR_EACH (limit, self->limits) {
-        // It wraps only in a lane that fails the test of a clamp further in.
-        Expr vector = cast(with_lanes(INT(32), limit->vector->type.lanes), limit->vector);
-        Expr bound = cast(INT(32), limit->bound);
-        Expr holds = limit->op == OP_MIN ? at_most(vector, bound) : at_most(bound, vector);
+        Expr holds = limit->op == OP_MIN ? at_most(limit->vector, limit->bound)
+                                         : at_most(limit->bound, limit->vector);
         if (inside && inside->type.lanes != holds->type.lanes) return NULL;
         inside = inside ? both(inside, holds) : holds;
     }
