@@ -306,7 +306,9 @@ void place_kernels(Planner *planner) {
         planner->request->poll(planner->request->poll_data);
         for (int stage = source->sweeps.count - 1; stage >= 0; stage--) {
             Sweep *head = source->sweeps.items[stage];
-            grow_kernel(planner, head, choose_shape(planner, head), true);
+            Shape shape = choose_shape(planner, head);
+            grow_kernel(planner, head, shape, true);
+            source->alignment = shape.lanes;
         }
     }
     record_placement(planner);

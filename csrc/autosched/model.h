@@ -128,7 +128,7 @@ struct Source {
     Tallying tallying;
 
     // placement.c and kernels.c
-    int alignment;   // That its vectors want, in local memory.
+    int alignment;   // That its vectors want, on a GPU.
     double upstream; // The cost of what is likely to be fused into it.
     double behind;   // The cost of its dearest producer or input.
     Site *site;      // NULL at the root.

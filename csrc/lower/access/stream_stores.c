@@ -7,17 +7,29 @@
 #include "arith/typical.h"
 #include "lower/passes.h"
 
-enum { LARGE_BYTES = 20 << 20, LONG_ROW_BYTES = 2048, MOST_OPERATIONS = 64 };
+enum { LARGE_BYTES = 40 << 20, LONG_ROW_BYTES = 2048, MOST_OPERATIONS = 64 };
 
 typedef struct Streamer {
     Graph *graph;
     Map typical, counts; // The second gives the size of each allocation at the root.
     Map read;            // The memories that the outermost loop around here reads.
+    Expr bytes_read;     // In those of them that may be large.
     bool is_in_loop;
 } Streamer;
 
-static bool note_read(Expr e, void *read) {
-    if (e->op == OP_LOAD) map_put(read, KEY(e->args[0]), e);
+// NULL unless the memory may be large.
+static Expr bytes_in(const Streamer *self, Expr memory) {
+    Expr count = memory->depth == 0 ? memory->symbol->count : map_get(&self->counts, KEY(memory));
+    return count ? times(count, type_bytes(memory->symbol->element)) : NULL;
+}
+
+static bool note_read(Expr e, void *data) {
+    Streamer *self = data;
+    if (e->op == OP_LOAD && !map_get(&self->read, KEY(e->args[0]))) {
+        map_put(&self->read, KEY(e->args[0]), e);
+        Expr bytes = bytes_in(self, e->args[0]);
+        if (bytes) self->bytes_read = add(self->bytes_read, bytes);
+    }
     return e->flags & READS_MEMORY;
 }
 
@@ -26,10 +38,9 @@ static bool count_operation(Expr e, void *count) {
     return e->type.lanes > 1;
 }
 
-// NULL unless the memory may be large, and nothing is waiting to read it.
-static Expr count_if_distant(const Streamer *self, Expr memory) {
-    if (map_get(&self->read, KEY(memory))) return NULL;
-    return memory->depth == 0 ? memory->symbol->count : map_get(&self->counts, KEY(memory));
+// Whether the memory may be large, and nothing is waiting to read it.
+static bool is_distant(const Streamer *self, Expr memory) {
+    return !map_get(&self->read, KEY(memory)) && bytes_in(self, memory);
 }
 
 static bool fills_long_rows(Streamer *self, const Stmt *loop, const Write *write) {
@@ -51,8 +62,8 @@ static const Stmt *stream_last_store(Streamer *self, const Stmt *loop) {
         while (stmt->kind == STMT_PRODUCE && i < body.count - 1)
             stmt = stmt->body;
         if (stmt->kind != STMT_STORE || stmt->store.writes.count != 1) return loop;
-        bool is_distant = count_if_distant(self, stmt->store.writes.items[0].memory);
-        if (is_distant != (i == body.count - 1)) return loop;
+        if (is_distant(self, stmt->store.writes.items[0].memory) != (i == body.count - 1))
+            return loop;
     }
     Stmt store = *LAST(body), copy = *loop;
     const Write *write = store.store.writes.items;
@@ -60,12 +71,13 @@ static const Stmt *stream_last_store(Streamer *self, const Stmt *loop) {
     visit_stmt_nodes(loop->body, &(Map){.arena = scratch_arena()}, count_operation, &operations);
     if (operations > MOST_OPERATIONS || !fills_long_rows(self, loop, write)) return loop;
 
-    Expr count = count_if_distant(self, write->memory);
-    Expr large = int_like(count, LARGE_BYTES / type_bytes(write->value->type));
+    // What is written shares the cache with what is read.
+    Expr written = bytes_in(self, write->memory);
+    Expr bytes = add(written, minimum(self->bytes_read, written));
     store.store.is_streaming = true;
     LAST(body) = stmt_new(self->graph, store);
     copy.body = block_of(self->graph, body);
-    return branch(less(count, large), loop, stmt_new(self->graph, copy));
+    return branch(less(bytes, int_like(bytes, LARGE_BYTES)), loop, stmt_new(self->graph, copy));
 }
 
 static const Stmt *stream(const Stmt *stmt, void *data) {
@@ -78,7 +90,8 @@ static const Stmt *stream(const Stmt *stmt, void *data) {
     bool was_in_loop = self->is_in_loop;
     if (!was_in_loop) {
         self->read = (Map){.arena = scratch_arena()};
-        visit_stmt_nodes(stmt, &(Map){.arena = scratch_arena()}, note_read, &self->read);
+        self->bytes_read = index_constant(self->graph, 0);
+        visit_stmt_nodes(stmt, &(Map){.arena = scratch_arena()}, note_read, self);
     }
     self->is_in_loop = true;
     stmt = map_children(self->graph, stmt, stream, self);
@@ -89,5 +102,5 @@ static const Stmt *stream(const Stmt *stmt, void *data) {
 const Stmt *stream_stores(Program *program, const Target *target, const Stmt *body) {
     if (target->arch != ARCH_X86) return body;
     Map empty = {.arena = scratch_arena()};
-    return stream(body, &(Streamer){program->graph, empty, empty, empty, false});
+    return stream(body, &(Streamer){program->graph, empty, empty, empty, NULL, false});
 }
