@@ -18,7 +18,7 @@ TIDY = PATH="$(abspath $(BIN)):$$PATH" $(PYTHON) setup.py -q tidy
 C_FILES = $(shell find csrc pyext tests fuzz -name '*.[ch]')
 
 .PHONY: demo test test-full test-llvm test-install test-sanitizers test-faults test-load coverage
-.PHONY: fuzz fuzz-long fuzz-decoders plant-faults
+.PHONY: test-sanitizers-short fuzz fuzz-long fuzz-decoders plant-faults
 .PHONY: bench lint format build wheel dev clean packages cross-packages
 .NOTPARALLEL:
 
@@ -30,11 +30,14 @@ test: cross-packages lint build
 	$(PYTHON) -m pytest -q -n auto --dist worksteal
 
 test-full: test
+	@tools/install_packages.sh $(BASE_PYTHON) bochs bochs-term
 	$(TIDY) --analyze
 	$(PYTHON) -m pytest -q -n auto --dist worksteal -m slow
 	$(PYTHON) -m fuzz --seed $(SEED) --minutes 2 --mixed
 	$(PYTHON) -m fuzz --seed $(SEED) --minutes 1 --oracle halide
 	$(PYTHON) -m fuzz --seed $(SEED) --minutes 1 --oracle mistakes
+	$(PYTHON) -m fuzz --seed $(SEED) --cases 50 --targets host-simulator,neon
+	$(PYTHON) -m fuzz --seed $(SEED) --cases 50 --targets host-simulator,avx512 --features all,no-float
 	$(MAKE) test-llvm
 	$(MAKE) test-install FRAMEWORKS=1
 
@@ -45,6 +48,9 @@ test-llvm: $(VENV)/has-test
 test-sanitizers: cross-packages $(VENV)/has-test
 	tools/check_instrumented.sh $(PYTHON) address $(TESTS)
 	tools/check_instrumented.sh $(PYTHON) thread
+
+test-sanitizers-short: $(VENV)/has-test
+	tools/check_instrumented.sh $(PYTHON) address tests/lower tests/autosched tests/driver
 
 coverage: cross-packages $(VENV)/has-test
 	tools/check_instrumented.sh $(PYTHON) coverage

@@ -157,15 +157,17 @@ static Interval arithmetic(Scope *scope, Expr e) {
     }
 }
 
-// It may well not wrap, unless an operand can be anything.
-static Interval wrapping_arithmetic(Scope *scope, Expr e) {
-    for (int i = 0; i < 2; i++) {
-        Interval a = interval_of(scope, e->args[i]);
-        if (!same_type(e->type, INT(32)) || !has_both_bounds(a) || is_last_resort(a.min) ||
-            is_last_resort(a.max))
-            return (Interval){0};
+// A sum may well not wrap. One operand must be small, so that narrow lanes can test for that, and
+// the other must not be just anything.
+static Interval wrapping_sum(Scope *scope, Expr e) {
+    const Range small = {-(1 << 27), 1 << 27};
+    for (int i = 0; i < 2 && same_type(e->type, INT(32)); i++) {
+        if (!range_within(e->args[i]->facts.range, small)) continue;
+        Interval other = interval_of(scope, e->args[1 - i]);
+        if (has_both_bounds(other) && !is_last_resort(other.min) && !is_last_resort(other.max))
+            return unless_wrapped(e->type, arithmetic(scope, e));
     }
-    return unless_wrapped(e->type, arithmetic(scope, e));
+    return (Interval){0};
 }
 
 // A shift multiplies or divides by a power of two.
@@ -200,8 +202,8 @@ static Interval symbolic_integer(Scope *scope, Expr e) {
         if (!e->symbol->min) break;
         return interval_hull(scope, between(e->symbol->min, e->symbol->max));
     case OP_ADD:
-    case OP_SUB:
-    case OP_MUL: return is_exact(e) ? arithmetic(scope, e) : wrapping_arithmetic(scope, e);
+    case OP_SUB: return is_exact(e) ? arithmetic(scope, e) : wrapping_sum(scope, e);
+    case OP_MUL:
     case OP_SCALE:
     case OP_DIV: return is_exact(e) ? arithmetic(scope, e) : (Interval){0};
     case OP_SHL:

@@ -197,6 +197,11 @@ bool is_pure_in(const Source *source, int d) {
     return true;
 }
 
+bool is_computed_whole(const Source *source, int d) {
+    const DimensionSchedule *bound = &source->array->func->dimensions[d];
+    return bound->min || bound->extent || !is_pure_in(source, d);
+}
+
 Span *footprint_of(Arena *arena, const Edge *edge, const Span *variables) {
     const Source *source = edge->source;
     Span *box = NEW_ARRAY(arena, Span, source->rank);

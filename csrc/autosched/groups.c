@@ -86,8 +86,7 @@ Span *read_at(Group *group, const Source *source, const Site *site) {
 Span *demand_at(Group *group, const Source *source, const Site *site) {
     Span *box = read_at(group, source, site);
     for (int d = 0; box && d < source->rank; d++)
-        if (source->array->func->dimensions[d].min || !is_pure_in(source, d))
-            box[d] = source->region[d];
+        if (is_computed_whole(source, d)) box[d] = source->region[d];
     return box;
 }
 

@@ -26,10 +26,9 @@ static bool has_fixed_tile(const Source *source) {
     unsigned varying = 0;
     FOR_EACH (edge, source->readers)
         varying |= (*edge)->varying;
-    for (int d = 0; d < source->rank; d++) {
-        bool is_whole = source->array->func->dimensions[d].extent || !is_pure_in(source, d);
-        if ((is_whole || has_bit(varying, d)) && !has_fixed_extent(source, d)) return false;
-    }
+    for (int d = 0; d < source->rank; d++)
+        if ((is_computed_whole(source, d) || has_bit(varying, d)) && !has_fixed_extent(source, d))
+            return false;
     return true;
 }
 
@@ -72,7 +71,7 @@ static double tile_cost(Group *group, Sweep *sweep, Shape shape, const Span *box
     return ceil(items / WARP) * WARP * steps * measure_item(group->planner, sweep, shape)->cost;
 }
 
-// A member's work-items have the head's lanes, and as many rows as gain by sharing their loads.
+// A member's work-items have four lanes, and as many rows as gain by sharing their loads.
 static Shape member_shape(Launch *self, Sweep *sweep, const Span *box) {
     const Span *variables = variables_for(self->group.arena, sweep, box);
     Shape best = {1, 1, self->shape.width, self->shape.height};
@@ -134,10 +133,9 @@ static Site *tile_around(const Launch *self, Site *site) {
 static double local_bytes(const Source *source, const Span *box) {
     double bytes = source->bytes;
     for (int d = 0; d < source->rank; d++) {
-        double extent = extent_of(box[d]);
-        bytes *= extent + (extent >= extent_of(source->region[d]) && has_fixed_extent(source, d) ? 0
-                           : d == source->lanes ? 6
-                                                : extent > CHANNELS);
+        double extent = extent_of(box[d]), slack = d == source->lanes ? 6 : extent > CHANNELS;
+        bool is_all = extent >= extent_of(source->region[d]) && has_fixed_extent(source, d);
+        bytes *= is_all ? extent : extent + slack;
     }
     return bytes;
 }
@@ -161,7 +159,8 @@ static void admit_locally(Launch *self, Source *source, Site *site, Span *box) {
 // The scatter that a kernel counts in local memory, or NULL.
 static Source *tallied_by(const Sweep *head) {
     Source *scatter = head->source->role == ROLE_TALLY ? head->edges.items[0]->source : NULL;
-    return scatter && scatter->tallying != IN_PLACE ? scatter : NULL;
+    bool is_its_own = scatter && scatter->readers.count == 1 && scatter->possible_readers <= 1;
+    return is_its_own && scatter->tallying != IN_PLACE ? scatter : NULL;
 }
 
 static void admit_scatter(Launch *self, Source *scatter) {
@@ -170,7 +169,7 @@ static void admit_scatter(Launch *self, Source *scatter) {
     if (scatter->tallying == BY_GROUP) {
         site = tile_around(self, site);
         admit_locally(self, scatter, site, demand_at(&self->group, scatter, site));
-        scatter->alignment = 1;
+        scatter->alignment = 1; // Its bins have been given no slack.
         return;
     }
     while (!is_gpu_loop(kind_of(site)))
@@ -187,8 +186,9 @@ static double place_member(Launch *self, Source *source) {
     }
     Site *site = common_site(group, source);
     if (!site || source->role == ROLE_TALLY || !has_fixed_tile(source)) return 0;
-    if (source->is_pointwise && accumulates(LAST(source->sweeps)) && is_in_threads(site) &&
-        LAST(source->sweeps)->lanes == source->uses.items[0].reader->lanes) {
+    const Sweep *last = LAST(source->sweeps);
+    if (source->is_pointwise && accumulates(last) && is_in_threads(site) &&
+        last->lanes == source->uses.items[0].reader->lanes) {
         admit_privately(self, source, site);
         return 2 * trip_cost(group->planner, source) + LAUNCH_COST;
     }
@@ -306,9 +306,7 @@ void place_kernels(Planner *planner) {
         planner->request->poll(planner->request->poll_data);
         for (int stage = source->sweeps.count - 1; stage >= 0; stage--) {
             Sweep *head = source->sweeps.items[stage];
-            Shape shape = choose_shape(planner, head);
-            grow_kernel(planner, head, shape, true);
-            source->alignment = shape.lanes;
+            grow_kernel(planner, head, choose_shape(planner, head), true);
         }
     }
     record_placement(planner);

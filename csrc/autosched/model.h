@@ -128,7 +128,7 @@ struct Source {
     Tallying tallying;
 
     // placement.c and kernels.c
-    int alignment;   // That its vectors want, on a GPU.
+    int alignment;   // That its vectors want, in local memory.
     double upstream; // The cost of what is likely to be fused into it.
     double behind;   // The cost of its dearest producer or input.
     Site *site;      // NULL at the root.
@@ -195,6 +195,8 @@ bool accumulates(const Sweep *sweep);
 bool scatters(const Sweep *sweep);
 // Whether every stage has a pure variable in this dimension.
 bool is_pure_in(const Source *source, int d);
+// Whether a bound or an update asks for all of a dimension, wherever the Func is computed.
+bool is_computed_whole(const Source *source, int d);
 // By all that the reader's coordinate could be.
 void widen_utmost(Planner *planner, Source *source, const Sweep *reader, int d, Expr coordinate);
 // Whether no arguments need more of a dimension than these do.

@@ -164,10 +164,10 @@ void choose_tallying(const Planner *planner, Source *source) {
     enum { FEWEST_GROUPS = 64 };
     const Sweep *last = LAST(source->sweeps);
     if (source->is_left || !scatters(last)) return;
-    for (int d = 0; d < source->rank; d++)
-        if ((!is_pure_in(source, d) || source->array->func->dimensions[d].extent) &&
-            !has_fixed_extent(source, d))
-            return;
+    for (int d = 0; d < source->rank; d++) {
+        bool is_place = is_pure_in(source, d) && extent_of(source->region[d]) > CHANNELS;
+        if (is_computed_whole(source, d) && (is_place || !has_fixed_extent(source, d))) return;
+    }
     double bytes = bytes_of_bins(source), room = planner->request->group.local_bytes;
     double places = bytes_in(source, source->region) / bytes;
     if (places >= BUSY_ITEMS / 8.0 && bytes * WARP <= room)

@@ -64,16 +64,21 @@ def test_bins_that_the_caller_sizes_stay_in_global_memory():
     assert_array_equal(result, np.bincount(pixels.ravel(), minlength=600))
 
 
-def test_each_work_item_counts_its_own_cell_in_local_memory():
+@pytest.mark.parametrize("obstacle", [None, "bound", "wrapper"])
+def test_each_work_item_counts_its_own_cell_in_local_memory(obstacle):
     image = hl.ImageParam(hl.UInt(8), 2, "image")
     cells, middle = hl.funcs("cells middle")
     r = hl.RDom([(0, 4), (0, 4)])
     cells[x, y, c] = 0
     cells[x, y, hl.i32(image[4 * x + r.x, 4 * y + r.y] / 32)] += 1
     middle[x, y] = cells[x, y, 3] + cells[x + 1, y, 4]
-    kernel = hl.jit(middle, [image], target=SIMULATOR)
-    schedule = schedule_for(kernel, (4000, 4004), dtype=np.uint8, shape=(1000, 1000))
-    assert "GPUShared" in line_of(schedule, "cells")
+    if obstacle == "bound":
+        cells.bound(x, 0, 41)
+    if obstacle == "wrapper":
+        cells.in_(middle)
+    kernel = hl.jit(middle, [image], target=SIMULATOR, autoschedule=True)
+    schedule = schedule_for(kernel, (4000, 164), dtype=np.uint8, shape=(1000, 40))
+    assert ("GPUShared" in schedule) == (obstacle != "bound")
     pixels = noise((20, 164), np.uint8)
     bins = (pixels // 32).reshape(5, 4, 41, 4)
     expected = (bins == 3).sum((1, 3))[:, :-1] + (bins == 4).sum((1, 3))[:, 1:]
