@@ -36,6 +36,12 @@ static bool is_confined(Planner *planner, const Source *source, int d, Expr coor
     return span.min >= given.min && span.max < (double)given.min + given.extent;
 }
 
+static bool has_constant_bounds(Expr coordinate) {
+    Scope everywhere = scope_new(PLACEHOLDER_DEPTH);
+    Interval bounds = interval_of(&everywhere, coordinate);
+    return bounds.min && bounds.max && is_const(bounds.min) && is_const(bounds.max);
+}
+
 // Interval analysis loses more on a larger box if the variable occurs twice.
 static bool is_steady(Tracker *tracker, Expr coordinate) {
     Linear sum = linear_of(coordinate);
@@ -50,9 +56,12 @@ static void add_access(Planner *planner, Source *self, const Definition *definit
     const Source *source = source_of(planner, access->array);
     unsigned pure = (1U << self->rank) - 1;
     for (int d = 0; d < source->rank; d++) {
-        if (source->array->func && !has_bit(source->exposed, d)) continue;
         FOR_EACH (coordinate, access->coordinates[d]) {
             unsigned mask = variables_in(definition, *coordinate) & pure;
+            if (source->array->func ? has_bit(source->tabular, d)
+                                    : has_constant_bounds(*coordinate))
+                self->tabular |= mask;
+            if (source->array->func && !has_bit(source->exposed, d)) continue;
             if (!mask || is_confined(planner, source, d, *coordinate)) continue;
             bool is_erratic = has_bit(source->erratic, d);
             for (int v = 0; v < self->rank; v++)
@@ -160,7 +169,8 @@ void find_hazards(Planner *planner) {
 }
 
 bool may_be_aligned(const Source *source) {
-    return !source->buffer && !source->is_pinned && !has_bit(source->exposed, source->lanes) &&
+    return !source->buffer && !source->is_pinned &&
+           !has_bit(source->exposed | source->tabular, source->lanes) &&
            source->lanes == source->innermost;
 }
 

@@ -110,6 +110,7 @@ struct Source {
 
     // hazards.c
     unsigned exposed;   // Dimensions whose extent decides how much input is needed.
+    unsigned tabular;   // Those that would, if an input were smaller than its constant clamp.
     unsigned tangled;   // Those that move one input coordinate between them.
     unsigned erratic;   // Those where points between two others may need more than they do.
     bool is_positional; // Its values are coordinates, whose bounds are lost if it is stored.
