@@ -158,7 +158,7 @@ class Judge:
     oracle: str  # The harness has a function `against_<oracle>`.
     targets: tuple[str, ...]
     worker: Worker
-    patience: float = 60  # Seconds for any one step. The largest cases take 20 to compile.
+    patience: float = 150  # Seconds for any one step. The largest cases take a minute to compile.
 
     def __call__(self, case: Case) -> Verdict:
         """Runs a case."""

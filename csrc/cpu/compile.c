@@ -11,6 +11,7 @@
 enum {
     MAX_UNITS = 8,
     UNIT_WEIGHT = 150, // With less to do, a thread and a module cost more than they save.
+    HUGE_WEIGHT = 20000,
     THREAD_STACK_BYTES = 512 << 20,
 };
 
@@ -88,6 +89,8 @@ static void run_job(void *data) {
     enter_llvm();
     for (int i = 0; i < count; i++) {
         shares[i].unit = open_unit(job->target, job->output);
+        FOR_EACH (routine, shares[i].routines)
+            shares[i].unit->is_huge |= (*routine)->weight > HUGE_WEIGHT;
         emit_routines(shares[i].unit->module, job->target, job->program, &outline,
                       shares[i].routines);
     }

@@ -118,7 +118,8 @@ static bool verify(Unit *unit) {
 
 static bool optimize(Unit *unit) {
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-    LLVMErrorRef error = LLVMRunPasses(unit->module, llvm_passes(), unit->machine, options);
+    LLVMErrorRef error =
+        LLVMRunPasses(unit->module, llvm_passes(!unit->is_huge), unit->machine, options);
     LLVMDisposePassBuilderOptions(options);
     if (!error) return true;
     char *message = LLVMGetErrorMessage(error);

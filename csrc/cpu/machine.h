@@ -19,6 +19,8 @@ typedef struct Unit {
     CpuOutput output;
     LLVMMemoryBufferRef result;
     char *problem; // LLVM's message, if there is no result.
+    // Hoisting its loops' invariants would make one block that is too long to compile.
+    bool is_huge;
 } Unit;
 
 // An empty module, which lasts as long as the current attempt.

@@ -15,8 +15,9 @@ const char *cpu_llvm_version(void) {
 #define INSTCOMBINE "instcombine"
 #endif
 
-const char *llvm_passes(void) {
-    return "function(sroa,early-cse," INSTCOMBINE ",simplifycfg,loop-mssa(licm))";
+const char *llvm_passes(bool hoists) {
+    return hoists ? "function(sroa,early-cse," INSTCOMBINE ",simplifycfg,loop-mssa(licm))"
+                  : "function(sroa,early-cse," INSTCOMBINE ",simplifycfg)";
 }
 
 const char *llvm_tuning(const Target *target) {

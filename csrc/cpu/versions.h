@@ -5,8 +5,8 @@
 
 #include "ir/target.h"
 
-// The optimization passes, as `LLVMRunPasses` spells them.
-const char *llvm_passes(void);
+// The optimization passes, as `LLVMRunPasses` spells them. `hoists` is about loop invariants.
+const char *llvm_passes(bool hoists);
 
 // The closest processor that this LLVM can tune for.
 const char *llvm_tuning(const Target *target);

@@ -164,16 +164,20 @@ static const char *wrapping_infix(Writer *writer, Expr e) {
     return FORMAT("(%s %s %s)", left, symbol_of(e->op), right);
 }
 
+const char *opaque(Writer *writer, Expr e) {
+    if (!writer->description) return operand(writer, e);
+    return FORMAT("(%s ^ (%s)get_global_offset(0))", operand(writer, e),
+                  value_type(writer, e->type));
+}
+
 // NVIDIA's compiler gets a comparison of `max(min(a, b), 0)` with `a` or `b` wrong, in trying to
-// make one instruction of the two. So the first goes through a zero that no compiler can see.
+// make one instruction of the two.
 static const char *compared(Writer *writer, Expr e) {
     Expr source = e;
     while (source->op == OP_CAST)
         source = source->args[0];
     bool is_extremum = (source->op == OP_MIN || source->op == OP_MAX) && is_integer(source->type);
-    if (!is_extremum || !is_integer(e->type) || !writer->description) return operand(writer, e);
-    return FORMAT("(%s ^ (%s)get_global_offset(0))", operand(writer, e),
-                  value_type(writer, e->type));
+    return is_extremum && is_integer(e->type) ? opaque(writer, e) : operand(writer, e);
 }
 
 static const char *infix(Writer *writer, Expr e) {

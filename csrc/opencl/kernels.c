@@ -1,4 +1,5 @@
 // Kernels and their statements.
+#include "arith/build.h"
 #include <inttypes.h>
 
 #include "base/stack.h"
@@ -15,10 +16,27 @@ static void write_braces(Writer *writer, const char *heading, const Stmt *body) 
     close_braces(writer, outer, "");
 }
 
+static bool find_extremum(Expr e, void *found) {
+    *(bool *)found |= e->op == OP_MIN || e->op == OP_MAX;
+    return !*(bool *)found;
+}
+
+// NVIDIA's compiler may miscount the iterations between a minimum and a maximum.
+static const char *loop_bound(Writer *writer, const Stmt *loop, Expr bound) {
+    bool is_risky = false;
+    if (bound->depth >= writer->kernel->depth && !is_const(sub(loop->loop.max, loop->loop.min)))
+        visit_nodes(bound, &(Map){.arena = scratch_arena()}, find_extremum, &is_risky);
+    if (!is_risky) return named(writer, bound);
+    const char *name = new_name(writer, "t"), *value = bare(opaque(writer, bound));
+    put_line(writer, FORMAT("const %s %s = %s;", value_type(writer, INDEX), name, value));
+    return name;
+}
+
 static void write_loop(Writer *writer, const Stmt *stmt) {
     const Kernel *kernel = writer->kernel;
     const char *name = new_name(writer, stmt->loop.variable->symbol->name);
-    const char *first = operand(writer, stmt->loop.min), *last = named(writer, stmt->loop.max);
+    const char *first = loop_bound(writer, stmt, stmt->loop.min);
+    const char *last = loop_bound(writer, stmt, stmt->loop.max);
     const char *step = FORMAT("%s++", name);
     if (stmt->loop.kind == LOOP_GPU_GRID) {
         const char *group = operand(writer, kernel->group_ids[stmt->loop.dimension]);

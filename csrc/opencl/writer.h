@@ -58,6 +58,8 @@ void bind_variable(Writer *writer, Expr e, const char *name);
 const char *operand(Writer *writer, Expr e);
 // The same, but a variable or a constant, which may be repeated or used after a store.
 const char *named(Writer *writer, Expr e);
+// An integer, through a zero that no compiler can see, so that it is not fused with what uses it.
+const char *opaque(Writer *writer, Expr e);
 
 // images.c
 
