@@ -5,6 +5,7 @@
 
 #include "arith/build.h"
 #include "arith/facts.h"
+#include "arith/linear.h"
 #include "arith/prove.h"
 #include "base/stack.h"
 
@@ -170,6 +171,30 @@ static Interval wrapping_sum(Scope *scope, Expr e) {
     return (Interval){0};
 }
 
+// `a - a / c * c` is bounded as a remainder too, which is narrower if `a` crosses a multiple of c.
+static Interval as_remainder(Scope *scope, Expr e) {
+    Linear sum = linear_of(e);
+    for (int i = 0; i < sum.count; i++) {
+        Expr atom = sum.items[i].atom;
+        if (atom->op != OP_DIV || !is_const(atom->args[1]) || value_of(atom->args[1]) <= 0 ||
+            sum.items[i].factor >= 0 || sum.items[i].factor % value_of(atom->args[1]) != 0)
+            continue;
+        int64_t divisor = value_of(atom->args[1]), count = -sum.items[i].factor / divisor;
+        Expr rest = sub(e, times(sub(atom->args[0], times(atom, divisor)), count));
+        if (rest->depth < scope->depth && !rest->flags)
+            return between(rest, plus(rest, count * (divisor - 1)));
+    }
+    return (Interval){0};
+}
+
+static Interval sum_interval(Scope *scope, Expr e) {
+    if (!is_exact(e)) return wrapping_sum(scope, e);
+    Interval plain = arithmetic(scope, e);
+    return is_index(e->type) && !is_point(plain)
+               ? overlap_of_intervals(plain, as_remainder(scope, e))
+               : plain;
+}
+
 // A shift multiplies or divides by a power of two.
 static Interval shifted(Scope *scope, Expr e) {
     Interval a = interval_of(scope, e->args[0]), count = interval_of(scope, e->args[1]);
@@ -202,7 +227,7 @@ static Interval symbolic_integer(Scope *scope, Expr e) {
         if (!e->symbol->min) break;
         return interval_hull(scope, between(e->symbol->min, e->symbol->max));
     case OP_ADD:
-    case OP_SUB: return is_exact(e) ? arithmetic(scope, e) : wrapping_sum(scope, e);
+    case OP_SUB: return sum_interval(scope, e);
     case OP_MUL:
     case OP_SCALE:
     case OP_DIV: return is_exact(e) ? arithmetic(scope, e) : (Interval){0};

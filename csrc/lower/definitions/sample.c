@@ -85,7 +85,8 @@ static Expr index_of(const Expansion *self, Expr whole, Expr min, Expr size) {
                                    float_like(whole, FARTHEST_REPEAT)),
                      origin);
     Expr period = times(size, sampler.addressing == ADDRESS_REPEAT ? 1 : 2);
-    return modulo(index, period);
+    // Unlike a remainder, this has narrow bounds while the index stays within one period.
+    return sub(index, mul(divide(index, period), period));
 }
 
 // Brings back an index that is less than a period outside.
