@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "arith/facts.h"
+#include "arith/linear.h"
 #include "base/stack.h"
 #include "opencl/writer.h"
 
@@ -198,8 +199,23 @@ static const char *call(Writer *writer, const char *function, Expr e) {
     return FORMAT("%s)", text_string(&text));
 }
 
+// NVIDIA's compiler also goes wrong in fusing a minimum or maximum with a subtraction, or with
+// another of them. What the host works out is hidden from it already.
+static const char *unfused(Writer *writer, Expr e) {
+    bool would_fuse = e->op == OP_MIN || e->op == OP_MAX;
+    Linear sum = linear_of(e);
+    for (int i = 0; i < sum.count; i++)
+        would_fuse |= sum.items[i].factor < 0;
+    bool is_on_device = e->depth >= writer->kernel->depth;
+    return bare(would_fuse && is_on_device ? opaque(writer, e) : operand(writer, e));
+}
+
 // The built-ins for floats treat NaN and zeros in their own way.
 static const char *extremum(Writer *writer, Expr e) {
+    if (is_index(e->type) && writer->description) {
+        const char *a = unfused(writer, e->args[0]), *b = unfused(writer, e->args[1]);
+        return FORMAT("%s(%s, %s)", op_table[e->op].spelling, a, b);
+    }
     if (!is_float(e->type) && !is_bool(e->type)) return call(writer, op_table[e->op].spelling, e);
     const char *a = named(writer, e->args[0]), *b = named(writer, e->args[1]);
     return FORMAT("(%s %s %s ? %s : %s)", a, e->op == OP_MIN ? "<" : ">", b, a, b);
