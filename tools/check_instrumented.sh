@@ -7,8 +7,9 @@ enter_copy "$1" "$2"
 kind=$2
 shift 2
 
+# Instrumentation leads GCC to warn of paths that cannot be taken, so warnings are not errors here.
 build() {
-    CFLAGS="$*" LDFLAGS="$*" "$python" setup.py -q build_ext --inplace --quick
+    CI='' CFLAGS="$*" LDFLAGS="$*" "$python" setup.py -q build_ext --inplace --quick
 }
 
 # With the sanitizer's library loaded ahead of Python, in every process that the tests start.
