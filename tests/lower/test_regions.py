@@ -269,3 +269,12 @@ def test_one_coordinate_that_wraps_leaves_another_bounded():
     wrapped = hl.clamp(hl.i32(hl.u16(table[x])) * step * 9000, 0, 4)
     kernel = hl.jit(hl.lambda_func(x, table[small + step - 1] + table[wrapped]), [table, step])
     assert kernel(np.arange(300, dtype=np.int32), 4, shape=(3,)).tolist() == [3, 8, 9]
+
+
+def test_data_in_some_arms_of_a_clamped_select_needs_no_more_input():
+    image, table = hl.ImageParam(hl.Float(32), 1), hl.Func("table")
+    table[x, y] = hl.select(y - 1 <= y, hl.f32(x), image[x])
+    table[0, y] = 5.0
+    index = hl.mux((x + 1) % 4, [hl.i32(table[0, 1]), hl.i32(table[x + 5, 1]), 2, 3])
+    image.set(np.zeros(1, np.float32))
+    assert_array_equal(run(hl.lambda_func(x, table[hl.clamp(index, 1, 8), 1]), 4), [5, 2, 3, 5])

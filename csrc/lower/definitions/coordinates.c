@@ -20,20 +20,24 @@ typedef struct Coordinates {
     Map noted;
     Rewriter small;
     Deep deep;
-    Map sometimes_wild; // Selects with an arm that is not tame.
 } Coordinates;
 
+static bool may_be_extreme(Expr bound) {
+    enum { USUAL = INT32_MAX - (1 << 16) - 1 };
+    return !bound || !range_within(bound->facts.range, (Range){-USUAL, USUAL});
+}
+
 bool is_extreme(Expr bound) {
-    enum { EXTREME = INT32_MAX - (1 << 16) };
-    return !bound ||
-           (is_const(bound) && (value_of(bound) >= EXTREME || value_of(bound) <= -EXTREME));
+    return !bound || (is_const(bound) && may_be_extreme(bound));
 }
 
 bool is_unbounded(Interval interval) {
     return is_extreme(interval.min) || is_extreme(interval.max);
 }
 
+// Conditions stay open, so that both arms of a select count.
 static Expr at_small_values(Rewriter *rewriter, Expr e) {
+    if (is_bool(e->type)) return e;
     bool is_number = e->op == OP_SYMBOL && e->type.code != TYPE_HANDLE;
     return is_number ? int_like(e, 1) : rewrite_operands(rewriter, e);
 }
@@ -44,10 +48,9 @@ static bool is_tame(Coordinates *self, Expr index) {
     if (!(index->flags & READS_MEMORY)) return true;
     if (is_cautious(self->lw, WRAP_DATA))
         return index->facts.range.min > INT32_MIN && index->facts.range.max < INT32_MAX;
-    if (map_get(&self->sometimes_wild, KEY(index))) return false;
     Interval bounds = interval_of(&self->data, index);
-    return !is_unbounded(bounds) && !is_unbounded(between(rewrite(&self->small, bounds.min),
-                                                          rewrite(&self->small, bounds.max)));
+    return !is_unbounded(bounds) && !may_be_extreme(rewrite(&self->small, bounds.min)) &&
+           !may_be_extreme(rewrite(&self->small, bounds.max));
 }
 
 // Arithmetic that no entry check will vouch for must be left to wrap.
@@ -137,10 +140,7 @@ static Expr convert_operation(Coordinates *self, Expr e) {
     case OP_AND: return convert_bitwise(self, e);
     case OP_SELECT: {
         Expr a = convert_whole(self, args[1]), b = convert_whole(self, args[2]);
-        Expr index = choose(args[0], a, b);
-        if (index->op == OP_SELECT && (!is_tame(self, a) || !is_tame(self, b)))
-            map_put(&self->sometimes_wild, KEY(index), index);
-        return index;
+        return choose(args[0], a, b);
     }
     case OP_LIKELY:
     case OP_LIKELY_IF_INNERMOST: return unary(e->op, convert_whole(self, args[0]));
@@ -195,7 +195,7 @@ void begin_coordinates(Lowering *lw) {
     *self = (Coordinates){{convert, empty}, lw, scope_new(INT_MAX), .must_fit = &lw->must_fit};
     self->small = (Rewriter){at_small_values, empty};
     self->deep = (Deep){{convert_beneath, empty}, self};
-    self->noted = self->sometimes_wild = empty;
+    self->noted = empty;
 }
 
 void note_indices_in(Lowering *lw, ExprList *must_fit) {
