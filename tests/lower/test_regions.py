@@ -278,3 +278,23 @@ def test_data_in_some_arms_of_a_clamped_select_needs_no_more_input():
     index = hl.mux((x + 1) % 4, [hl.i32(table[0, 1]), hl.i32(table[x + 5, 1]), 2, 3])
     image.set(np.zeros(1, np.float32))
     assert_array_equal(run(hl.lambda_func(x, table[hl.clamp(index, 1, 8), 1]), 4), [5, 2, 3, 5])
+
+
+def test_a_bound_past_int32_holds_in_vector_lanes():
+    squares, halved = hl.lambda_func(x, x * x), hl.Func("halved")
+    squares[0] = 7
+    shift = hl.Param(hl.Int(32), "shift", 2)
+    halved[x] = squares[hl.clamp(hl.i32(hl.i64(x - 3) >> 1), -9, 20)] + squares[shift]
+    halved[0] = 1
+    out = hl.lambda_func(x, halved[2 * x + shift]).vectorize(x, 8)
+    assert_array_equal(run(out, 8), [5, 11, 5, 8, 13, 20, 29, 40])
+
+
+def test_a_predicate_still_bounds_the_input_after_an_uneven_rfactor():
+    image, r, total = hl.ImageParam(hl.Int(32), 1), hl.RDom([(0, 3)]), hl.Func("total")
+    outer, inner = hl.RVar("outer"), hl.RVar("inner")
+    r.where(r.x == x)
+    total[x] += image[r.x]
+    total.update().split(r.x, outer, inner, 2).rfactor(inner, y)
+    image.set(np.array([6], np.int32))
+    assert_array_equal(run(total, 1), [6])

@@ -79,8 +79,8 @@ static void promise_nonpositive(Definition *definition, Expr excess) {
 void promise_predicate(Definition *definition) {
     for (int i = 0; i < definition->conditions.count; i++) {
         Expr condition = definition->conditions.items[i];
-        if ((condition->op != OP_LE && condition->op != OP_EQ) || condition->flags ||
-            !is_index(condition->args[0]->type))
+        if ((condition->op != OP_LE && condition->op != OP_EQ) ||
+            (condition->flags & (READS_MEMORY | HAS_EFFECT)) || !is_index(condition->args[0]->type))
             continue;
         Expr excess = sub(condition->args[0], condition->args[1]);
         promise_nonpositive(definition, excess);

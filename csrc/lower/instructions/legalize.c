@@ -15,6 +15,7 @@
 typedef struct Legalizer {
     Rewriter rewriter;
     const Target *target;
+    bool has_narrow_indices;
 } Legalizer;
 
 static bool is_half(Type type) {
@@ -171,10 +172,25 @@ static bool needs_legalizing(Expr e) {
     return e->op == OP_SHL || e->op == OP_SHR || op_is(e->op, OP_IS_MATH) || is_half(operand);
 }
 
+// A bound such as INT32_MIN - 3 would wrap in 32-bit lanes. NULL unless `e` is ordered against one.
+static Expr with_narrow_limit(Expr e) {
+    if (e->op != OP_MIN && e->op != OP_MAX && !op_is(e->op, OP_IS_COMPARISON)) return NULL;
+    for (int i = 0; i < 2; i++) {
+        Expr args[] = {e->args[0], e->args[1]};
+        if (!is_index(args[i]->type) || e->type.lanes == 1 || !is_const(args[i])) continue;
+        int64_t limit = value_of(args[i]);
+        args[i] = int_like(args[i], greater(lesser(limit, INT32_MAX), INT32_MIN));
+        if (limit != (int32_t)limit) return plain_node(e->op, e->type, args[0], args[1]);
+    }
+    return NULL;
+}
+
 static Expr legalize_node(Rewriter *rewriter, Expr e) {
     Legalizer *legalizer = (Legalizer *)rewriter;
     Expr clamped = e->op == OP_MIN || e->op == OP_MAX ? clamped_cast(legalizer, e) : NULL;
     if (clamped) return clamped;
+    Expr narrowed = legalizer->has_narrow_indices ? with_narrow_limit(e) : NULL;
+    if (narrowed) return rewrite_operands(rewriter, narrowed);
     if (e->op == OP_REDUCE && is_half(e->type)) return rewrite(rewriter, spelled_out_reduction(e));
     if (!needs_legalizing(e)) return rewrite_operands(rewriter, e);
 
@@ -189,6 +205,7 @@ static Expr legalize_node(Rewriter *rewriter, Expr e) {
 }
 
 const Stmt *legalize(Program *program, const Target *target, const Stmt *body) {
-    Legalizer legalizer = {{legalize_node, {.arena = scratch_arena()}}, target};
+    Legalizer legalizer = {
+        {legalize_node, {.arena = scratch_arena()}}, target, !(program->cautions & WIDE_INDICES)};
     return rewrite_stmt(&legalizer.rewriter, program->graph, body);
 }
