@@ -44,7 +44,8 @@ typedef struct Offload {
     VECTOR(Kernel *) kernels;
     ExprList arrays;
     struct HlcModule *module; // Numbered as those two are: see runtime/module.h.
-    Map shapes; // From a Func's memory to an ExprList of its extents, the densest last.
+    Map shapes;  // From a Func's memory to an ExprList of its extents, the densest last.
+    Map strides; // Likewise, of its strides, wherever it is stored.
     int input_count;
     Map kept_outputs;     // The memories of those that may keep old values.
     const char *left_out; // NULL, or a step of making kernels to skip, which tests the simulator.

@@ -23,6 +23,7 @@ bool is_launch(const Stmt *stmt);
 
 // The steps that make a kernel, in order. Each replaces its body.
 void scalarize_kernel(Kernel *kernel, Graph *graph);  // scalarize.c
+void merge_stores(Kernel *kernel, Graph *graph);      // merge.c
 void size_grid(Kernel *kernel, Graph *graph);         // threads.c
 void assign_pools(Kernel *kernel, Graph *graph);      // pools.c
 void place_barriers(Kernel *kernel, Graph *graph);    // barriers.c

@@ -70,6 +70,7 @@ static const struct {
     void (*run)(Kernel *, Graph *);
 } steps[] = {
     STEP(scalarize_kernel),
+    STEP(merge_stores),
     STEP(size_grid),
     STEP(assign_pools),
     STEP(place_barriers),

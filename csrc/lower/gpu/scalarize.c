@@ -2,14 +2,10 @@
 //
 //   f[x : 2] = g[x : 2] + g[x + 1 : 2]   becomes   f[x], f[x + 1] = g[x] + g[x + 1], g[x + 1] + ...
 //
-// Each element is then loaded once, whichever lanes want it. Neighbouring stores become one
-// statement, so that coalesce.c sees all that a work-item reads and writes together.
+// Each element is then loaded once, whichever lanes want it.
 #include "arith/build.h"
 #include "base/stack.h"
 #include "lower/gpu/gpu.h"
-
-// All of a store's values are held at once, in registers.
-enum { MOST_MERGED_WRITES = 48 };
 
 typedef struct Scalarizer {
     Graph *graph;
@@ -87,46 +83,6 @@ static const Stmt *scalarize_store(Scalarizer *self, const Stmt *stmt) {
     return store.store.writes.count ? stmt_new(self->graph, store) : NULL;
 }
 
-typedef struct Dependence {
-    Map written;
-    bool is_found;
-} Dependence;
-
-static bool find_dependence(Expr e, void *data) {
-    Dependence *self = data;
-    self->is_found |=
-        (e->flags & HAS_EFFECT) || (e->op == OP_LOAD && map_get(&self->written, KEY(e->args[0])));
-    return !self->is_found && (e->flags & READS_MEMORY);
-}
-
-static bool can_merge(const Stmt *first, const Stmt *second) {
-    if (first->kind != STMT_STORE || second->kind != STMT_STORE || first->store.is_atomic ||
-        second->store.is_atomic ||
-        first->store.writes.count + second->store.writes.count > MOST_MERGED_WRITES)
-        return false;
-    Map seen = {.arena = scratch_arena()};
-    Dependence dependence = {.written = seen};
-    find_written(first, &dependence.written);
-    visit_stmt_nodes(second, &seen, find_dependence, &dependence);
-    return !dependence.is_found;
-}
-
-static const Stmt *merge_stores(Graph *graph, const Stmt *block) {
-    StmtList list = {0};
-    FOR_EACH (child, block->block) {
-        if (!list.count || !can_merge(LAST(list), *child)) {
-            PUSH(graph->arena, list, *child);
-            continue;
-        }
-        Stmt merged = *LAST(list);
-        merged.store.writes.capacity = merged.store.writes.count;
-        FOR_EACH (write, (*child)->store.writes)
-            PUSH(graph->arena, merged.store.writes, *write);
-        LAST(list) = stmt_new(graph, merged);
-    }
-    return block_of(graph, list);
-}
-
 static Expr first_lane(Expr operand, void *self) {
     return lane_of(self, operand, 0);
 }
@@ -143,7 +99,6 @@ static const Stmt *scalarize(const Stmt *stmt, void *data) {
         return block_of(self->graph, list);
     }
     stmt = map_children(self->graph, stmt, scalarize, self);
-    if (stmt && stmt->kind == STMT_BLOCK) return merge_stores(self->graph, stmt);
     return stmt ? map_operands(self->graph, stmt, first_lane, self) : NULL;
 }
 

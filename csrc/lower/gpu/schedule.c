@@ -78,7 +78,7 @@ static Offload *new_offload(Lowering *lw) {
     static const char prefix[] = "no ";
     const char *probe = lw->options->last_pass;
     Offload *offload = NEW(lw->arena, Offload);
-    offload->shapes.arena = offload->kept_outputs.arena = lw->arena;
+    offload->shapes.arena = offload->strides.arena = offload->kept_outputs.arena = lw->arena;
     offload->input_count = lw->snapshot->input_count;
     if (probe && strncmp(probe, prefix, sizeof prefix - 1) == 0)
         offload->left_out = probe + sizeof prefix - 1;
@@ -113,6 +113,15 @@ static void record_shape(Lowering *lw, const Storage *storage) {
              storage->planes.items[0].axes[storage->array->func->storage_order[i]].extent);
     FOR_EACH (plane, storage->planes)
         map_put(&lw->program->offload->shapes, KEY(plane->memory), extents);
+}
+
+static void record_strides(Lowering *lw, const Storage *storage) {
+    FOR_EACH (plane, storage->planes) {
+        ExprList *strides = NEW(lw->arena, ExprList);
+        for (int d = 0; d < storage->array->rank; d++)
+            PUSH(lw->arena, *strides, plane->axes[d].stride);
+        map_put(&lw->program->offload->strides, KEY(plane->memory), strides);
+    }
 }
 
 void check_gpu_loops(Lowering *lw) {
@@ -151,6 +160,7 @@ void check_gpu_storage(Lowering *lw) {
         if (lw->program->offload && func && may_keep_old_values(func))
             FOR_EACH (plane, (*storage)->planes)
                 map_put(&lw->program->offload->kept_outputs, KEY(plane->memory), func);
+        if (lw->program->offload && func) record_strides(lw, *storage);
         if (find_level((*storage)->allocated_at, is_gpu_loop))
             record_shape(lw, *storage);
         else if (func && func->memory_type == MEMORY_GPU_SHARED)
