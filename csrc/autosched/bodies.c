@@ -86,8 +86,7 @@ static void choose_jam(Planner *planner, Sweep *sweep) {
         sweep->jam = 2;
 }
 
-// Whether something stored is computed for each step of the RVars, over a neighbourhood.
-static bool has_producer_for_each_step(const Sweep *sweep) {
+bool has_producer_for_each_step(const Sweep *sweep) {
     FOR_EACH (item, sweep->edges) {
         const Edge *edge = *item;
         if (edge->source->buffer || edge->source->readers.count > 1) continue;
@@ -121,10 +120,6 @@ static Reducing choose_reducing(const Sweep *sweep) {
     return walks_away && extent_of(sweep->whole[sweep->lanes]) > 128 ? AROUND_ROW : INSIDE_BLOCK;
 }
 
-static bool is_scan(const Sweep *sweep) {
-    return sweep->bound && !accumulates(sweep) && !scatters(sweep);
-}
-
 static void choose_width(const Planner *planner, Sweep *sweep, const Meter *meter) {
     int bytes = planner->vector_bytes, widest = (int)greater(meter->widest, meter->narrowest);
     int width = (int)lesser(bytes / meter->narrowest, 4 * bytes / widest);
@@ -134,7 +129,7 @@ static void choose_width(const Planner *planner, Sweep *sweep, const Meter *mete
     // pay for.
     if (accumulates(sweep) && sweep->reducing == INSIDE_BLOCK)
         width *= power_of_two_below(6.0 / registers);
-    else if (is_scan(LAST(sweep->source->sweeps)) && registers == 1 && sweep->size <= SMALL_BODY)
+    else if (scans(LAST(sweep->source->sweeps)) && registers == 1 && sweep->size <= SMALL_BODY)
         width *= 4;
     else if ((registers == 1 && sweep->size <= SMALL_BODY) ||
              (sweep->period > 1 && width * widest <= 2 * bytes &&
@@ -222,6 +217,19 @@ static void suit_producers(Sweep *sweep) {
     }
 }
 
+// What kernel_shapes.c needs to know. In a volume, a work-item's layers may share their taps.
+static void describe_item(Planner *planner, Sweep *sweep, const Meter *meter) {
+    Meter *down = meter_new(planner, sweep, sweep->rows);
+    measure_body(down, NULL);
+    sweep->row_period = sweep->source->buffer ? down->period : 1;
+    sweep->is_narrow = greater(meter->widest, meter->narrowest) <= 2;
+    sweep->gathers = meter->gathers > 0;
+    for (int v = 0; v < sweep->count && !sweep->bound && sweep->layers == NONE; v++)
+        if (v != sweep->lanes && v != sweep->rows && extent_of(sweep->whole[v]) >= 4 * SQUARE &&
+            cost_unrolling(planner, sweep, v, 2) < 0.9 * sweep->cost)
+            sweep->layers = v;
+}
+
 static void shape_body(Planner *planner, Sweep *sweep) {
     const Source *source = sweep->source;
     for (int v = 0; v < sweep->count; v++)
@@ -232,13 +240,17 @@ static void shape_body(Planner *planner, Sweep *sweep) {
     sweep->scalar_cost = point_cost(planner, sweep, NONE);
     sweep->size = body->size;
     sweep->period = meter->period;
+    sweep->layers = NONE;
     sweep->row_cost = sweep->bound ? 0 : meter->lifted;
     int rows = product_in(planner, sweep).rows;
     sweep->is_product = source->is_pointwise && rows != NONE;
     sweep->rows = sweep->is_product ? rows : row_variable(sweep);
     sweep->reducing = planner->is_gpu ? INSIDE_BLOCK : choose_reducing(sweep);
     if (!sweep->is_product) unroll_channels(planner, sweep);
-    if (planner->is_gpu) return;
+    if (planner->is_gpu) {
+        describe_item(planner, sweep, meter);
+        return;
+    }
     choose_jam(planner, sweep);
     interleave_rows(sweep);
     choose_width(planner, sweep, meter);

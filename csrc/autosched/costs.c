@@ -260,11 +260,19 @@ static void measure_copy(Meter *meter, Trial *trial, Rewriter *copier) {
     }
 }
 
+Expr first_of_copies(const Sweep *sweep, int v, int count) {
+    Expr variable = sweep->definition->variables.items[v];
+    if (count == 1) return variable;
+    if (count == extent_of(sweep->whole[v]))
+        return int_like(variable, (int64_t)sweep->whole[v].min);
+    // An output usually starts at 0, so the rows of a block each have their parity.
+    if (!sweep->source->buffer) return variable;
+    return times(divide(variable, int_like(variable, count)), count);
+}
+
 Trial *measure_body(Meter *meter, const int *copies) {
     const Sweep *sweep = meter->sweep;
     Trial *trial = NEW(meter->planner->arena, Trial);
-    // An output usually starts at 0, so the rows of a block each have their parity.
-    bool is_aligned = sweep->source->buffer && !meter->planner->is_gpu;
     int total = 1;
     for (int v = 0; copies && v < sweep->count; v++)
         total *= copies[v];
@@ -272,11 +280,8 @@ Trial *measure_body(Meter *meter, const int *copies) {
         Substitution copier = substitution_new();
         for (int v = 0, rest = copy; copies && v < sweep->count; rest /= copies[v++]) {
             if (copies[v] == 1) continue;
-            Expr variable = sweep->definition->variables.items[v];
-            Expr first = copies[v] == extent_of(sweep->whole[v])
-                             ? int_like(variable, (int64_t)sweep->whole[v].min)
-                             : times(variable, is_aligned ? copies[v] : 1);
-            substitution_add(&copier, variable, plus(first, rest % copies[v]));
+            substitution_add(&copier, sweep->definition->variables.items[v],
+                             plus(first_of_copies(sweep, v, copies[v]), rest % copies[v]));
         }
         measure_copy(meter, trial, &copier.rewriter);
     }

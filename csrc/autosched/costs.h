@@ -40,6 +40,8 @@ typedef struct Meter {
 // `lanes` is a variable, or NONE for scalar code.
 Meter *meter_new(Planner *planner, Sweep *sweep, int lanes);
 void measure(Meter *meter, Trial *trial, Expr e);
+// The value of `v` in the first of so many copies of the body.
+Expr first_of_copies(const Sweep *sweep, int v, int count);
 // The body, with `copies[v]` consecutive values of each variable unrolled. The cost is of them all.
 Trial *measure_body(Meter *meter, const int *copies);
 // The cost of one point of a sweep that is not unrolled.

@@ -208,7 +208,7 @@ static void set_kind(Stage *stage, const PlannedLoop *loop, LoopName name) {
     }
 }
 
-// The loop keeps its name for the turns. The work-items' loops go outside all but the blocks.
+// The loop keeps its name for the turns. The work-items' loops go outside all that is theirs.
 static void share_among_team(Stage *stage, PlannedLoops loops, const LoopName *names, int at) {
     Team team = loops.items[at].team;
     int axis = loops.items[at].variable - stage->args.count;
@@ -225,8 +225,10 @@ static void share_among_team(Stage *stage, PlannedLoops loops, const LoopName *n
         PUSH(scratch_arena(), order, copies);
     }
     if (team.height > 1) split_off(stage, items[1], items[0], team.width, false);
-    for (int i = at; i < loops.count && !is_block_loop(loops.items[i].kind); i++)
+    for (int i = at; i < loops.count; i++) {
+        if (is_block_loop(loops.items[i].kind) || loops.items[i].is_together) break;
         if (!loops.items[i].is_fused) PUSH(scratch_arena(), order, names[i]);
+    }
     FOR_EACH (thread, threads)
         PUSH(scratch_arena(), order, *thread);
     stage_reorder(stage, order);

@@ -191,6 +191,10 @@ bool scatters(const Sweep *sweep) {
     return false;
 }
 
+bool scans(const Sweep *sweep) {
+    return sweep->bound && !accumulates(sweep) && !scatters(sweep);
+}
+
 bool is_pure_in(const Source *source, int d) {
     FOR_EACH (sweep, source->sweeps)
         if (!(*sweep)->definition->variables.items[d]) return false;

@@ -72,7 +72,7 @@ static bool are_copies(const Sweep *reader, Expr first, Expr other) {
     Expr base = without_constant(first, &start);
     if (base != without_constant(other, &offset)) return false;
     for (int v = 0; v < reader->count; v++)
-        if (base == reader->definition->variables.items[v])
+        if (base == first_of_copies(reader, v, reader->block[v]))
             return llabs(offset - start) < reader->block[v];
     return false;
 }
@@ -194,6 +194,15 @@ static int find_grain(Planner *planner, const Source *source) {
     return grain < source->rank ? grain : NONE;
 }
 
+// A GPU gives each line of a scan to a work-item, so neighbouring lines must lie side by side.
+static int across_scans(Planner *planner, const Source *source, int usual) {
+    const Sweep *last = LAST(source->sweeps);
+    if (!scans(last) || variable_along(planner, last, usual) != NONE) return usual;
+    for (int d = 0; d < source->rank; d++)
+        if (is_pure_in(source, d) && extent_of(source->region[d]) >= WARP) return d;
+    return usual;
+}
+
 static Storing best_storing(Planner *planner, Source *source) {
     int wanted = source->buffer ? densest_dimension(source) : wanted_dimension(source);
     int usual = wanted != NONE          ? wanted
@@ -201,6 +210,8 @@ static Storing best_storing(Planner *planner, Source *source) {
                 : source->rank          ? 0
                                         : NONE;
     if (source->is_pinned && source->rank > 0 && !source->buffer) usual = 0;
+    if (planner->is_gpu && !source->is_pinned && !source->buffer)
+        usual = across_scans(planner, source, usual);
     double own = try_lanes(planner, source, usual), loading = loading_cost(source, usual);
     Storing best = {own + loading, usual, false};
     if ((planner->is_gpu && !accumulates(LAST(source->sweeps))) || source->is_pinned ||

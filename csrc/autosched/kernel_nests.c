@@ -94,16 +94,23 @@ LoopNest kernel_nest(Planner *planner, Sweep *sweep, Shape shape) {
     int columns = column_variable(sweep);
     add_channels(&self);
     if (shared_rvar(sweep) != NONE) {
-        add_shared_scatter(&self, (Shape){1, 1, planner->request->group.items, 1});
+        add_shared_scatter(&self,
+                           (Shape){1, 1, .width = planner->request->group.items, .height = 1});
         add_blocks(&self, NONE, NONE);
         return finish_nest(&self, NULL, 1, 1);
     }
     add_loop(&self, sweep->lanes, shape.lanes, LOOP_VECTORIZED);
     add_loop(&self, sweep->rows, shape.rows, LOOP_UNROLLED);
+    if (shape.is_layered) add_loop(&self, sweep->layers, 2, LOOP_UNROLLED);
     add_reduction(&self, true);
     add_spare_rvars(&self, columns, sweep->rows);
-    add_repeats(&self, columns, shape);
-    add_grid(&self, columns, sweep->rows, shape);
+    if (shape.work == TEAM_ROW) {
+        add_team(&self, &columns, 1, shape);
+        add_blocks(&self, NONE, sweep->rows);
+    } else {
+        add_repeats(&self, columns, shape);
+        add_grid(&self, columns, sweep->rows, shape);
+    }
     return finish_nest(&self, NULL, 1, 1);
 }
 
@@ -130,6 +137,14 @@ LoopNest tally_nest(Planner *planner, Sweep *sweep, const Source *scatter, Shape
     return finish_nest(&self, NULL, 1, 1);
 }
 
+static void add_steps(Builder *self) {
+    add_others(self, true);
+    int first = self->loops.count;
+    add_reduction(self, false);
+    for (int i = first; i < self->loops.count; i++)
+        self->loops.items[i].is_together = true;
+}
+
 LoopNest local_nest(Group *group, Sweep *sweep, Shape shape, Site *site, const Span *box) {
     Builder self =
         builder_new(group->planner, group->arena, sweep, variables_for(group->arena, sweep, box));
@@ -140,10 +155,11 @@ LoopNest local_nest(Group *group, Sweep *sweep, Shape shape, Site *site, const S
     }
     add_loop(&self, sweep->lanes, shape.lanes, LOOP_VECTORIZED);
     add_loop(&self, sweep->rows, shape.rows, LOOP_UNROLLED);
-    add_reduction(&self, true);
+    if (shape.work != TEAM_STEPS) add_reduction(&self, true);
     self.block_end = self.loops.count;
     int order[MAX_VARIABLES];
     add_team(&self, order, order_variables(sweep, order), shape);
+    if (shape.work == TEAM_STEPS) add_steps(&self);
     return finish_nest(&self, site, site->iterations, 1);
 }
 
@@ -152,7 +168,7 @@ LoopNest private_nest(Group *group, Sweep *sweep, Shape shape, Site *site, const
     sweep->width = sweep->register_width = shape.lanes;
     for (int d = 0; d < sweep->source->rank; d++) {
         double extent = extent_of(variables[d]);
-        sweep->block[d] = d != sweep->lanes && extent <= SQUARE ? (int)extent : 1;
+        sweep->block[d] = d != sweep->lanes && extent <= fmax(SQUARE, shape.rows) ? (int)extent : 1;
     }
     return nest_within(group->planner, group->arena, sweep, site, variables, site->iterations);
 }

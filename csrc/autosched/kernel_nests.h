@@ -2,11 +2,7 @@
 #pragma once
 
 #include "autosched/groups.h"
-
-typedef struct Shape {
-    int lanes, rows;   // Of each work-item.
-    int width, height; // Of a group, in work-items.
-} Shape;
+#include "autosched/kernel_shapes.h"
 
 // Of a stage at the root.
 LoopNest kernel_nest(Planner *planner, Sweep *sweep, Shape shape);

@@ -1,15 +1,11 @@
-// Choosing, for a GPU, each kernel's work-groups and what is computed inside them.
+// Choosing, for a GPU, what is computed inside each kernel, and the shape that lets it save most.
 //
-// A stage at the root is a kernel. Each work-item computes a vector of a few rows, so that accesses
-// are wide and a stencil's rows share their loads. A Func whose readers are all in the kernel goes
-// in local memory if its tile has a fixed size that fits, and its halo costs less than a trip
-// through global memory. Sums that are read pointwise stay in their work-item's registers.
+// A stage at the root is a kernel. A Func whose readers are all in the kernel goes in local memory
+// if its tile has a fixed size that fits, and its halo costs less than a trip through global
+// memory. Sums that are read pointwise stay in their work-item's registers.
 // A scatter into a few bins is counted in local memory, inside the kernel that copies them out.
 #include "autosched/costs.h"
 #include "autosched/kernel_nests.h"
-
-// Work-items in a group that shares nothing, and nodes of code in one of them.
-enum { PLAIN_GROUP = 128, SMALL_ITEM = 128, LARGEST_ITEM = 1600 };
 
 // In the time of the whole device, as if it were one core.
 static const double LAUNCH_COST = 3e7, LOCAL_COST = 4, BARRIER_COST = 20;
@@ -30,20 +26,6 @@ static bool has_fixed_tile(const Source *source) {
         if ((is_computed_whole(source, d) || has_bit(varying, d)) && !has_fixed_extent(source, d))
             return false;
     return true;
-}
-
-static int copies_in_item(const Sweep *sweep, Shape shape, int v) {
-    if (v == sweep->lanes || v == sweep->rows) return v == sweep->lanes ? shape.lanes : shape.rows;
-    return extent_of(sweep->whole[v]) <= CHANNELS ? sweep->block[v] : 1;
-}
-
-static const Trial *measure_item(Planner *planner, Sweep *sweep, Shape shape) {
-    const Trial **known = &sweep->items[__builtin_ctz(shape.lanes)][__builtin_ctz(shape.rows)];
-    if (*known) return *known;
-    int copies[MAX_VARIABLES];
-    for (int v = 0; v < sweep->count; v++)
-        copies[v] = copies_in_item(sweep, shape, v);
-    return *known = measure_body(meter_new(planner, sweep, sweep->lanes), copies);
 }
 
 // For each point, in a kernel of its own.
@@ -74,7 +56,7 @@ static double tile_cost(Group *group, Sweep *sweep, Shape shape, const Span *box
 // A member's work-items have four lanes, and as many rows as gain by sharing their loads.
 static Shape member_shape(Launch *self, Sweep *sweep, const Span *box) {
     const Span *variables = variables_for(self->group.arena, sweep, box);
-    Shape best = {1, 1, self->shape.width, self->shape.height};
+    Shape best = {1, 1, .width = self->shape.width, .height = self->shape.height};
     if (scatters(sweep)) return best;
     if (sweep->lanes != NONE && 4 * sweep->size <= LARGEST_ITEM)
         best.lanes = power_of_two_below(fmin(4, extent_of(variables[sweep->lanes]) / 8));
@@ -123,10 +105,12 @@ static bool is_in_threads(const Site *site) {
     return false;
 }
 
+// The innermost site that the whole group is in at once.
 static Site *tile_around(const Launch *self, Site *site) {
-    while (site && !(site->is_tile && site->owner == self->group.head))
+    while (site && site->outer && !(site->is_tile && site->owner == self->group.head) &&
+           !site->owner->loops.items[site->loop].is_together)
         site = site->outer;
-    return site;
+    return site && site->outer ? site : NULL;
 }
 
 // With room to align it, and for the phase at which a tile of a resampling begins.
@@ -147,10 +131,11 @@ static void admit_privately(Launch *self, Source *source, Site *site) {
         give_nest(&self->group, *sweep, private_nest(&self->group, *sweep, self->shape, site, box));
 }
 
-static void admit_locally(Launch *self, Source *source, Site *site, Span *box) {
+static void admit_locally(Launch *self, Source *source, Site *site, Span *box, Teamwork work) {
     admit(&self->group, source, site, box);
     FOR_EACH (sweep, source->sweeps) {
         Shape shape = member_shape(self, *sweep, box);
+        shape.work = work;
         give_nest(&self->group, *sweep, local_nest(&self->group, *sweep, shape, site, box));
         if (*sweep == source->sweeps.items[0]) source->alignment = shape.lanes;
     }
@@ -168,13 +153,39 @@ static void admit_scatter(Launch *self, Source *scatter) {
     self->room = 0;
     if (scatter->tallying == BY_GROUP) {
         site = tile_around(self, site);
-        admit_locally(self, scatter, site, demand_at(&self->group, scatter, site));
+        admit_locally(self, scatter, site, demand_at(&self->group, scatter, site), TEAM_TILE);
         scatter->alignment = 1; // Its bins have been given no slack.
         return;
     }
     while (!is_gpu_loop(kind_of(site)))
         site = site->outer;
     admit_privately(self, scatter, site);
+}
+
+static bool is_pointwise_sum(const Source *source) {
+    return source->is_pointwise && accumulates(LAST(source->sweeps));
+}
+
+// Its sums are loaded and stored at each step, between barriers.
+static double admit_in_steps(Launch *self, Source *source, Site *site) {
+    Span *box = demand_at(&self->group, source, site);
+    const Sweep *last = LAST(source->sweeps);
+    double bytes = bytes_in(source, box), threads = self->shape.width * self->shape.height;
+    if (local_bytes(source, box) > self->room) return -INFINITY;
+    self->room -= local_bytes(source, box);
+    admit_locally(self, source, site, box, TEAM_STEPS);
+    return -site->iterations * volume_along(last, last->bound) *
+           (bytes / 8 * LOCAL_COST + threads * BARRIER_COST);
+}
+
+// A group's second pass over its row finds it in a cache.
+static double rereading_saving(const Launch *self, const Source *source) {
+    double saving = 0;
+    FOR_EACH (edge, LAST(source->sweeps)->edges)
+        FOR_EACH (again, self->group.head->edges)
+            if ((*edge)->source == (*again)->source)
+                saving += trip_cost(self->group.planner, (*edge)->source);
+    return saving;
 }
 
 // Returns what it saves.
@@ -186,20 +197,29 @@ static double place_member(Launch *self, Source *source) {
     }
     Site *site = common_site(group, source);
     if (!site || source->role == ROLE_TALLY || !has_fixed_tile(source)) return 0;
-    const Sweep *last = LAST(source->sweeps);
-    if (source->is_pointwise && accumulates(last) && is_in_threads(site) &&
-        last->lanes == source->uses.items[0].reader->lanes) {
+    Site *tile = shared_rvar(group->head) == NONE ? tile_around(self, site) : NULL;
+    if (is_pointwise_sum(source) && is_in_threads(site) &&
+        LAST(source->sweeps)->lanes == source->uses.items[0].reader->lanes) {
+        double saving = 2 * trip_cost(group->planner, source) + LAUNCH_COST;
+        if (tile && self->shape.work == TEAM_STEPS &&
+            has_producer_for_each_step(LAST(source->sweeps)))
+            return saving + admit_in_steps(self, source, tile);
         admit_privately(self, source, site);
-        return 2 * trip_cost(group->planner, source) + LAUNCH_COST;
+        return saving;
     }
-    site = tile_around(self, site);
-    if (!site || shared_rvar(group->head) != NONE) return 0;
-    Span *box = demand_at(group, source, site);
+    if (!tile) return 0;
+    Span *box = demand_at(group, source, tile);
     double bytes = local_bytes(source, box);
-    double saving = bytes <= self->room ? local_saving(self, source, site, box) : 0;
-    if (saving <= 0) return 0;
+    if (bytes > self->room) return 0;
+    double saving = local_saving(self, source, tile, box);
+    // The steps of a row's reduction pay only all together.
+    if (self->shape.work == TEAM_ROW && accumulates(LAST(source->sweeps)) &&
+        tile->iterations * volume_of(box, source->rank) <= volume_of(source->region, source->rank))
+        saving += rereading_saving(self, source);
+    else if (saving <= 0)
+        return 0;
     self->room -= bytes;
-    admit_locally(self, source, site, box);
+    admit_locally(self, source, tile, box, TEAM_TILE);
     return saving;
 }
 
@@ -222,77 +242,15 @@ static double grow_kernel(Planner *planner, Sweep *head, Shape shape, bool is_fi
     return saving;
 }
 
-// Of its own code, with what the copies share counted once, and of the sums that it will compute.
-static double item_size(Planner *planner, Sweep *sweep, Shape shape) {
-    double size = measure_item(planner, sweep, shape)->size;
-    FOR_EACH (edge, sweep->edges)
-        if ((*edge)->source->is_pointwise && (*edge)->source->sweeps.count > 1)
-            size += LAST((*edge)->source->sweeps)->size * shape.lanes * shape.rows;
-    return size;
-}
-
-// Few work-items are spread over small groups, so that every unit has some.
-static void arrange_group(const Planner *planner, Shape *shape, double width, double height,
-                          double size) {
-    size = fmin(size * fmin(knob(planner, KNOB_STRIP), 1), planner->request->group.items);
-    int across = power_of_two_below(height == 1 ? size : fmin(size, WARP));
-    shape->width = power_of_two_below(fmin(2 * width / shape->lanes - 1, across));
-    shape->height = power_of_two_below(fmin(size / shape->width, height / shape->rows));
-}
-
-static Shape shape_of(Planner *planner, Sweep *sweep, int lanes, int rows, int size) {
-    int columns = column_variable(sweep);
-    double width = columns == NONE ? 1 : extent_of(sweep->whole[columns]);
-    double height = sweep->rows == NONE ? 1 : extent_of(sweep->whole[sweep->rows]);
-    Shape shape = {
-        .lanes = power_of_two_below(fmin(lanes * knob(planner, KNOB_WIDTH), 16)),
-        .rows = power_of_two_below(fmin(fmin(rows * knob(planner, KNOB_ROWS), 16), height / 4))};
-    if (sweep->lanes == NONE || scatters(sweep)) shape.lanes = 1;
-    if (scatters(sweep)) shape.rows = 1;
-    double points = volume_along(sweep, sweep->loose);
-    while (shape.lanes > 1 && shape.lanes * WARP > 2 * width)
-        shape.lanes /= 2;
-    while (shape.lanes * shape.rows > 1 && (shape.lanes * shape.rows > points / BUSY_ITEMS ||
-                                            item_size(planner, sweep, shape) > LARGEST_ITEM))
-        *(shape.rows > 1 && 2 * shape.rows >= shape.lanes ? &shape.rows : &shape.lanes) /= 2;
-    arrange_group(planner, &shape, width, height, fmin(fmax(points / 256, WARP), size));
-    return shape;
-}
-
-static Shape tally_shape(const Planner *planner, const Source *scatter) {
-    GroupLimits limits = planner->request->group;
-    if (scatter->tallying == BY_GROUP) return (Shape){1, 1, power_of_two_below(limits.items), 1};
-    double extents[MAX_DIMENSIONS + 2] = {1, 1};
-    for (int d = 0, count = 0; d < scatter->rank; d++)
-        if (is_pure_in(scatter, d) && extent_of(scatter->region[d]) > CHANNELS)
-            extents[count++] = extent_of(scatter->region[d]);
-    Shape shape = {.lanes = 1, .rows = 1};
-    arrange_group(planner, &shape, extents[0], extents[1],
-                  fmin(PLAIN_GROUP, limits.local_bytes / bytes_of_bins(scatter)));
-    return shape;
-}
-
-// Smaller tiles leave room for more in local memory, but their items share less. Larger groups
-// have less halo, but wait longer at each barrier.
 static Shape choose_shape(Planner *planner, Sweep *head) {
-    static const struct {
-        int lanes, rows, size;
-        double cost; // For each point.
-    } choices[] = {{4, 4, PLAIN_GROUP, 0}, {4, 4, 256, 0.5}, {4, 2, PLAIN_GROUP, 0.5},
-                   {4, 2, 256, 1},         {2, 2, 256, 2.5}, {1, 4, 256, 3.5},
-                   {1, 2, 256, 4.5}};
     if (tallied_by(head)) return tally_shape(planner, tallied_by(head));
-    Shape best = {0};
-    double most = -INFINITY;
-    for (int i = 0; i < COUNT_OF(choices); i++) {
-        Shape shape = shape_of(planner, head, choices[i].lanes, choices[i].rows, choices[i].size);
-        double saving = grow_kernel(planner, head, shape, false) -
-                        choices[i].cost * volume_along(head, head->loose);
-        if (saving <= most) continue;
-        most = saving;
-        best = shape;
+    Candidate candidates[MOST_CANDIDATES], *best = candidates;
+    int count = propose_shapes(planner, head, candidates);
+    for (Candidate *each = candidates; each < candidates + count; each++) {
+        each->cost -= grow_kernel(planner, head, each->shape, false);
+        if (each->cost < best->cost) best = each;
     }
-    return best;
+    return best->shape;
 }
 
 void place_kernels(Planner *planner) {

@@ -79,6 +79,12 @@ struct Sweep {
     double cost, rolled_cost, scalar_cost;
     double row_cost; // Of what is lifted out of the innermost loop.
 
+    // bodies.c, on a GPU
+    int layers;     // A third variable that a work-item may span, or NONE.
+    int row_period; // With which an output's coordinates are divided along the rows.
+    bool is_narrow; // No value has more than 16 bits.
+    bool gathers;
+
     // placement.c and kernels.c
     double kernel_cost;
     const struct Trial *items[5][5]; // A work-item's body, by the logarithms of its lanes and rows.
@@ -194,6 +200,8 @@ Span *variables_for(Arena *arena, const Sweep *sweep, const Span *box);
 bool accumulates(const Sweep *sweep);
 // Whether data chooses the element that each step updates.
 bool scatters(const Sweep *sweep);
+// Whether it has RVars that step from element to element, in an order that matters.
+bool scans(const Sweep *sweep);
 // Whether every stage has a pure variable in this dimension.
 bool is_pure_in(const Source *source, int d);
 // Whether a bound or an update asks for all of a dimension, wherever the Func is computed.
@@ -231,6 +239,8 @@ typedef struct Product {
 
 Product product_in(const Planner *planner, const Sweep *sweep);
 void wrap_source(Planner *planner, const Source *source, Role role, bool is_twice);
+// How many work-items share a row that is reduced and then read again.
+int row_team(const Planner *planner, double length);
 // Whether a group's work-items may share a scatter's first RVar, if they update atomically.
 bool may_scatter_together(const Sweep *sweep);
 // Of what one point of a scatter's pure dimensions updates, with its channels.
@@ -242,6 +252,8 @@ void consider_rewrites(Planner *planner, Source *source);
 void shape_bodies(Planner *planner);
 // The variables that may be reordered, in the order of their strides. Returns how many there are.
 int order_variables(const Sweep *sweep, int *order);
+// Whether something stored is computed for each step of the RVars, over a neighbourhood.
+bool has_producer_for_each_step(const Sweep *sweep);
 // Whether it is computed a block at a time, in its consumer's innermost loop.
 bool lives_in_registers(const Source *source);
 

@@ -35,7 +35,8 @@ void add_loop(Builder *self, int v, int count, LoopKind kind) {
     bool is_block =
         kind == LOOP_VECTORIZED || kind == LOOP_UNROLLED ||
         (kind == LOOP_GPU_THREAD && count * self->covered[v] <= extent_of(self->variables[v]));
-    bool needs_phase = !may_be_aligned(sweep->source) && v == sweep->lanes && sweep->period > 1;
+    int period = v == sweep->lanes ? sweep->period : v == sweep->rows ? sweep->row_period : 1;
+    bool needs_phase = period > 1 && !may_be_aligned(sweep->source);
     bool is_guarded = !is_block || needs_phase || sweep->definition->stage->index > 0 ||
                       self->planner->has_effects;
     self->trips[self->loops.count] = count ? fmin(count, trips_left(self, v)) : trips_left(self, v);
@@ -89,6 +90,15 @@ static void add_block(Builder *self) {
             add_loop(self, v, copies_for(sweep, self->variables, v), LOOP_UNROLLED);
 }
 
+// A work-item waits once for the loads of all the steps that are unrolled.
+static int steps_to_unroll(const Builder *self, double size, double extent) {
+    const Sweep *sweep = self->sweep;
+    if (!self->planner->is_gpu || sweep->is_product)
+        return extent >= 32 && (size <= 16 || sweep->is_product) ? 4 : 1;
+    if (sweep->lanes != NONE) size *= self->covered[sweep->lanes];
+    return power_of_two_below(fmin(fmin(UNROLLED_SIZE / size, extent), scans(sweep) ? 32 : 16));
+}
+
 void add_reduction(Builder *self, bool may_unroll) {
     const Sweep *sweep = self->sweep;
     double size = sweep->size;
@@ -100,8 +110,8 @@ void add_reduction(Builder *self, bool may_unroll) {
         double extent = extent_of(sweep->whole[v]);
         bool is_whole = may_unroll && is_const(interval_extent(domain)) && extent <= 16 &&
                         size * extent <= UNROLLED_SIZE;
-        if (may_unroll && !is_whole && extent >= 32 && (size <= 16 || sweep->is_product))
-            add_loop(self, v, self->planner->is_gpu && !sweep->is_product ? 16 : 4, LOOP_UNROLLED);
+        if (may_unroll && !is_whole)
+            add_loop(self, v, steps_to_unroll(self, size, extent), LOOP_UNROLLED);
         add_loop(self, v, 0, is_whole ? LOOP_UNROLLED : LOOP_SERIAL);
         may_unroll = is_whole;
         size *= extent;

@@ -83,9 +83,10 @@ typedef struct PlannedLoop {
     int variable; // A dimension; or the Func's rank, plus an axis of the RDom.
     int count;    // Of iterations. 0 in the loop that covers the rest of its variable.
     LoopKind kind;
-    bool is_guarded; // A last, partial run of it is cut short rather than moved back.
-    bool is_fused;   // With the loop inside it.
-    Team team;       // For a thread loop that covers the rest of its variables.
+    bool is_guarded;  // A last, partial run of it is cut short rather than moved back.
+    bool is_fused;    // With the loop inside it.
+    bool is_together; // A group takes each step of it as one, outside the thread loops.
+    Team team;        // For a thread loop that covers the rest of its variables.
 } PlannedLoop;
 
 typedef VECTOR(PlannedLoop) PlannedLoops; // Innermost first.

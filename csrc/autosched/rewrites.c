@@ -100,16 +100,39 @@ static void prepare_product(Planner *planner, const Sweep *sweep, const Array *o
     wrap_source(planner, panel, ROLE_PANEL, false);
 }
 
+int row_team(const Planner *planner, double length) {
+    return power_of_two_below(fmin(fmax(length / 16, WARP), planner->request->group.items));
+}
+
+// Whether its results are applied to as many points as they came from, as a row's mean is.
+static bool is_spread_again(const Sweep *sweep) {
+    FOR_EACH (use, sweep->source->uses)
+        if (2 * volume_of(use->reader->whole, use->reader->count) >=
+            volume_of(sweep->whole, sweep->count))
+            return true;
+    return false;
+}
+
+static int items_to_factor(const Planner *planner, const Sweep *sweep, bool is_denser) {
+    enum { SHORT = 128, LONG = 512, FEWEST_ROWS = 256 };
+    double extent = extent_of(sweep->whole[sweep->source->rank]);
+    double results = volume_along(sweep, sweep->loose);
+    bool is_long = volume_along(sweep, sweep->bound) >= LONG;
+    if (extent < SHORT || (results >= BUSY_ITEMS && !is_denser)) return 0;
+    if (results >= FEWEST_ROWS && is_denser && is_spread_again(sweep)) {
+        if (planner->request->round > 0) return power_of_two_below(2 * sqrt(extent));
+        if (is_long) return 4 * row_team(planner, extent);
+    }
+    return !is_long ? 0 : results >= 1 << 12 ? WARP : 4 * WARP;
+}
+
 static int lanes_to_factor(Planner *planner, Sweep *sweep) {
     int first = sweep->source->rank;
     if (!sweep->freedom.may_reorder || !accumulates(sweep) || !has_bit(sweep->bound, first))
         return 0;
     double extent = extent_of(sweep->whole[first]);
-    if (planner->is_gpu) {
-        bool is_long = extent >= 128 && volume_along(sweep, sweep->bound) >= 512;
-        double results = volume_along(sweep, sweep->loose);
-        return !is_long || results >= 1 << 17 ? 0 : results >= 1 << 12 ? 32 : 128;
-    }
+    bool pays = point_cost(planner, sweep, first) < 0.7 * point_cost(planner, sweep, sweep->lanes);
+    if (planner->is_gpu) return items_to_factor(planner, sweep, pays);
     // Several vectors, so that each need not wait for the last sum.
     int vector = planner->vector_bytes / type_bytes(sweep->definition->values.items[0]->type);
     int channels = 1;
@@ -117,7 +140,6 @@ static int lanes_to_factor(Planner *planner, Sweep *sweep) {
         if (extent_of(sweep->whole[d]) <= CHANNELS) channels *= (int)extent_of(sweep->whole[d]);
     int lanes = (int)lesser((int64_t)power_of_two_below(4.0 / channels) * vector,
                             power_of_two_below(extent / 4));
-    bool pays = point_cost(planner, sweep, first) < 0.7 * point_cost(planner, sweep, sweep->lanes);
     return lanes >= 4 && pays ? lanes : 0;
 }
 

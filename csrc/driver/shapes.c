@@ -74,15 +74,15 @@ static void learn_factors(const HlcBuffer *buffer, KnownShape *shape) {
             shape->dimensions[d].stride_factor = factor_of(buffer->dimensions[d].stride);
 }
 
-static bool has_gpu_vectors(const Snapshot *snapshot) {
-    bool has_gpu_loop = false, has_vector = false;
+static bool may_widen_accesses(const Snapshot *snapshot) {
+    bool has_gpu_loop = false, has_copies = false;
     FOR_EACH (func, snapshot->funcs)
         FOR_EACH (stage, (*func)->stages)
             FOR_EACH (loop, (*stage)->loops) {
                 has_gpu_loop |= is_gpu_loop(loop->kind);
-                has_vector |= loop->kind == LOOP_VECTORIZED;
+                has_copies |= loop->kind == LOOP_VECTORIZED || loop->kind == LOOP_UNROLLED;
             }
-    return has_gpu_loop && has_vector;
+    return has_gpu_loop && has_copies;
 }
 
 static bool has_dimensions(const Parameter *parameter) {
@@ -101,7 +101,7 @@ void learn_shapes(const Snapshot *snapshot, const HlcArgument *arguments, Knowle
                   KnownShape *shapes) {
     memset(shapes, 0, sizeof *shapes * (size_t)snapshot->parameters.count);
     if (knowledge == KNOW_IF_DENSE && !all_are_dense(snapshot, arguments)) return;
-    bool wants_factors = knowledge == KNOW_WHAT_PAYS && has_gpu_vectors(snapshot);
+    bool wants_factors = knowledge == KNOW_WHAT_PAYS && may_widen_accesses(snapshot);
     for (int i = 0; i < snapshot->parameters.count; i++) {
         if (!has_dimensions(snapshot->parameters.items[i])) continue;
         if (knowledge == KNOW_WHAT_PAYS)
