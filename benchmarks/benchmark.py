@@ -17,8 +17,11 @@ class Benchmark:
     expected: Callable
     size: tuple[int, int]
     small_size: tuple[int, int] = (203, 141)
+    gpu_size: tuple[int, int] = (7680, 4320)  # Several times any device's caches.
     # The greatest absolute error that rounding in another order explains.
     tolerance: float = 0
+    # Whether its schedules add floats in orders of their own, so that their bits differ.
+    is_reordered: bool = False
     # The same job in other libraries: name -> function(*inputs, output).
     peers: dict[str, Callable] = field(default_factory=dict)
     # Floating-point operations at full size, for a pipeline that arithmetic limits.

@@ -6,14 +6,16 @@ pipeline has a process of its own, so that they compile side by side; then they 
 
 import argparse
 import json
+import math
 import multiprocessing
 import statistics
 from pathlib import Path
 
+from benchmarks import pipelines
 from benchmarks.gpu import bandwidth
 from benchmarks.gpu.timing import best_peer, work
 
-APPLICATIONS = [
+APPLICATIONS = [  # Those that are written for the other libraries too.
     "blur",
     "unsharp",
     "harris",
@@ -28,7 +30,7 @@ LIBRARIES = ["fast", "automatic", "torch", "cupy", "copy", "halide"]
 def parse_arguments():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
     add = parser.add_argument
-    add("names", nargs="*", default=[*bandwidth.BENCHMARKS, *APPLICATIONS])
+    add("names", nargs="*", default=[*bandwidth.BENCHMARKS, *pipelines.NAMES])
     add(
         "--with", dest="libraries", default="fast,torch,cupy,copy", help=f"of {','.join(LIBRARIES)}"
     )
@@ -50,7 +52,7 @@ def report(results):
         )
         ratios += [times[peer] / ours] if peer and name in APPLICATIONS else []
     automatic = {
-        name: times.get("fast", times["exact"]) / times["automatic"]
+        name: min(times["exact"], times.get("fast", math.inf)) / times["automatic"]
         for name, times in results.items()
         if "automatic" in times
     }

@@ -5,6 +5,7 @@ import numpy as np
 from benchmarks.benchmark import Benchmark, correlate, pad_edges
 
 BINOMIAL = [0.0625, 0.25, 0.375, 0.25, 0.0625]
+SIZE = (8192, 8192)
 
 
 def schedule(hl, target, output, threads, rows):
@@ -54,6 +55,9 @@ def blurred(image):
 
 
 BENCHMARKS = {
-    "pointwise": Benchmark(define_pointwise, make_arrays, graded, (8192, 8192), tolerance=1e-6),
-    "blur_5x5": Benchmark(define_blur, make_arrays, blurred, (8192, 8192), tolerance=1e-6),
+    name: Benchmark(define, make_arrays, expected, SIZE, gpu_size=SIZE, tolerance=1e-6)
+    for name, define, expected in [
+        ("pointwise", define_pointwise, graded),
+        ("blur_5x5", define_blur, blurred),
+    ]
 }

@@ -137,15 +137,16 @@ def makers(name, benchmark, inputs, output, libraries, trials):
         found["automatic"] = functools.partial(
             automatic_entrant, benchmark, inputs, output, "host-opencl-fast_math"
         )
+    tried_target = "host-opencl-fast_math" if "fast" in libraries else "host-opencl"
     for sizes in itertools.chain.from_iterable(map(variations, trials)):
         label = " ".join(f"{key}={value}" for key, value in sizes.items())
-        found[f"try {label}"] = functools.partial(ours, "host-opencl", sizes)
+        found[f"try {label}"] = functools.partial(ours, tried_target, sizes)
     if "halide" in libraries:
         found["halide"] = functools.partial(halide_entrant, benchmark, inputs, output)
     for library, make in (("torch", torch_entrant), ("cupy", cupy_entrant)):
         if library in libraries:
             module = importlib.import_module(f"benchmarks.gpu.in_{library}")
-            for way, function in module.FORMULATIONS[name].items():
+            for way, function in module.FORMULATIONS.get(name, {}).items():
                 found[f"{library} {way}".strip()] = functools.partial(
                     make, function, inputs, output
                 )

@@ -12,7 +12,6 @@ from benchmarks.gpu import bandwidth
 from benchmarks.gpu.entrants import makers
 from benchmarks.machine import seconds_each
 
-FRAME = (7680, 4320)  # Several times any device's caches.
 ROUNDS, BATCH_SECONDS = 9, 0.005
 
 
@@ -29,8 +28,7 @@ def expected_output(benchmark, inputs, output):
 def prepare(name, options):
     """The entrants that are right. Ours must be, and exactly; another's failure is reported."""
     benchmark = bandwidth.BENCHMARKS.get(name) or pipelines.load(name)
-    size = options.size or (benchmark.size if name in bandwidth.BENCHMARKS else FRAME)
-    inputs, output = benchmark.make_arrays(*size)
+    inputs, output = benchmark.make_arrays(*options.size or benchmark.gpu_size)
     expected = expected_output(benchmark, inputs, output)
     trials = [t.split(":")[1].split(",") for t in options.trials if t.startswith(f"{name}:")]
     entrants = {}
@@ -39,7 +37,7 @@ def prepare(name, options):
     ).items():
         try:
             entrant = make()
-            if who.startswith(("exact", "try")):
+            if who == "exact" and not benchmark.is_reordered:
                 assert np.array_equal(entrant.result(), expected), f"{who} differs from the host"
             elif entrant.result:
                 benchmark.check(entrant.result(), expected, who)

@@ -6,6 +6,7 @@ It suppresses hot pixels, demosaics along edges, applies a colour matrix and loo
 import numpy as np
 
 from benchmarks.benchmark import Benchmark, correlate, photograph, require_interleaved
+from benchmarks.gpu import schedules
 
 MARGIN = 6  # Raw pixels on each side that are read but have no output.
 
@@ -51,7 +52,7 @@ def demosaic(stage, absd, select, green_r, red, blue, green_b):
     return [quad(red, at_red, 0, 1), green, quad(blue, at_blue, 1, 0)]
 
 
-def define(hl, target):
+def define(hl, target, **sizes):
     raw = hl.ImageParam(hl.Int(16), 2, "raw")
     matrix = hl.ImageParam(hl.Int(16), 2, "matrix")
     curve = hl.ImageParam(hl.UInt(8), 1, "curve")
@@ -88,6 +89,8 @@ def define(hl, target):
 
     require_interleaved(picture.output_buffer())
     picture.output_buffer().dim(0).set_min(0).dim(1).set_min(0)
+    if target.has_gpu_feature():
+        return [raw, matrix, curve], schedules.camera(hl, planes, picture, **sizes)
     lanes = target.natural_vector_size(hl.Int(16))
     picture.bound(c, 0, 3).reorder(c, x, y).unroll(c)
     picture.split(y, y, yi, 32, hl.TailStrategy.GuardWithIf).split(yi, yi, yii, 2).parallel(y)

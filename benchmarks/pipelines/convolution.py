@@ -3,13 +3,14 @@
 import numpy as np
 
 from benchmarks.benchmark import Benchmark
+from benchmarks.gpu import schedules
 
 CHANNELS = 128
 BATCH = 2
 WIDTH, HEIGHT = 96, 80
 
 
-def define(hl, target):
+def define(hl, target, **sizes):
     image = hl.ImageParam(hl.Float(32), 4, "image")
     weights = hl.ImageParam(hl.Float(32), 4, "weights")
     bias = hl.ImageParam(hl.Float(32), 1, "bias")
@@ -22,10 +23,13 @@ def define(hl, target):
 
     for array in (image, weights, layer.output_buffer()):
         array.dim(0).set_bounds(0, CHANNELS).dim(1).set_stride(CHANNELS)
+    layer.bound(c, 0, CHANNELS)
+    if target.has_gpu_feature():
+        return [image, weights, bias], schedules.convolution(hl, r, image, total, layer, **sizes)
     # A tile of sums fills most of the registers: 16 with AVX2, and 32 with AVX-512 or NEON.
     lanes = target.natural_vector_size(hl.Float(32))
     vectors = 2 if lanes == 8 else 4
-    layer.bound(c, 0, CHANNELS).tile(c, x, ci, xi, vectors * lanes, 6).reorder(ci, xi, x, c, y, n)
+    layer.tile(c, x, ci, xi, vectors * lanes, 6).reorder(ci, xi, x, c, y, n)
     layer.vectorize(ci, lanes).unroll(ci).unroll(xi).fuse(y, n, task).parallel(task)
     total.compute_at(layer, x).vectorize(c, lanes).unroll(c).unroll(x)
     total.update().reorder(c, x, r.x, r.y, r.z).vectorize(c, lanes).unroll(c).unroll(x)
@@ -64,6 +68,7 @@ BENCHMARK = Benchmark(
     expected,
     size=(WIDTH, HEIGHT),
     small_size=(13, 5),
+    gpu_size=(384, 256),
     tolerance=1e-4,
     peers={"OpenBLAS": openblas},
     operations=2 * 9 * CHANNELS**2 * BATCH * WIDTH * HEIGHT,

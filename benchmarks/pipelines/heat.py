@@ -5,12 +5,13 @@ import itertools
 import numpy as np
 
 from benchmarks.benchmark import Benchmark
+from benchmarks.gpu import schedules
 
 STEPS = 4
 RATE = 0.125
 
 
-def define(hl, target):
+def define(hl, target, **sizes):
     volume = hl.ImageParam(hl.Float(32), 3, "volume")
     x, y, z, yi = hl.vars("x y z yi")
     steps = [volume, *(hl.Func(f"step{i}") for i in range(STEPS))]
@@ -19,6 +20,8 @@ def define(hl, target):
         around += [old[x + 1, y + 1, z + i] for i in (0, 2)]
         new[x, y, z] = (1 - 6 * RATE) * old[x + 1, y + 1, z + 1] + RATE * sum(around[1:], around[0])
 
+    if target.has_gpu_feature():
+        return [volume], schedules.heat(hl, steps, **sizes)
     # Slabs of a few dozen rows slide through the depth together.
     lanes = target.natural_vector_size(hl.Float(32))
     last = steps[-1]
@@ -42,5 +45,11 @@ def expected(volume):
 
 
 BENCHMARK = Benchmark(
-    define, make_arrays, expected, size=(256, 256), small_size=(43, 37), tolerance=1e-5
+    define,
+    make_arrays,
+    expected,
+    size=(256, 256),
+    small_size=(43, 37),
+    gpu_size=(512, 512),
+    tolerance=1e-5,
 )

@@ -5,9 +5,10 @@ import functools
 import numpy as np
 
 from benchmarks.benchmark import Benchmark, photograph
+from benchmarks.gpu import schedules
 
 
-def blur_columns_and_transpose(hl, target, source, length, alpha):
+def blur_columns_and_transpose(hl, target, source, length, alpha, sizes):
     x, y, c, xi, yi, strip = hl.vars("x y c xi yi strip")
     scan, transposed = hl.Func("scan"), hl.Func("transposed")
     r = hl.RDom([(1, length - 1)])
@@ -17,6 +18,8 @@ def blur_columns_and_transpose(hl, target, source, length, alpha):
     scan[x, back, c] = (1 - alpha) * scan[x, back + 1, c] + alpha * scan[x, back, c]
     transposed[x, y, c] = scan[y, x, c]
 
+    if target.has_gpu_feature():
+        return schedules.iir_pass(hl, r, scan, transposed, **sizes)
     lanes = target.natural_vector_size(hl.Float(32))
     transposed.split(y, strip, y, 64).tile(x, y, xi, yi, lanes, lanes)
     transposed.vectorize(xi).unroll(yi).parallel(strip)
@@ -28,12 +31,13 @@ def blur_columns_and_transpose(hl, target, source, length, alpha):
     return transposed
 
 
-def define(hl, target):
+def define(hl, target, **sizes):
     image = hl.ImageParam(hl.Float(32), 3, "image")
     alpha = hl.Param(hl.Float(32), "alpha")
-    sideways = blur_columns_and_transpose(hl, target, image, image.height(), alpha)
-    blurred = blur_columns_and_transpose(hl, target, sideways, image.width(), alpha)
-    sideways.compute_at(blurred, hl.Var("c"))
+    sideways = blur_columns_and_transpose(hl, target, image, image.height(), alpha, sizes)
+    blurred = blur_columns_and_transpose(hl, target, sideways, image.width(), alpha, sizes)
+    if not target.has_gpu_feature():
+        sideways.compute_at(blurred, hl.Var("c"))
     return [image, alpha], blurred
 
 

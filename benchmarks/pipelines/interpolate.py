@@ -3,11 +3,12 @@
 import numpy as np
 
 from benchmarks.benchmark import Benchmark, correlate, pad_edges, photograph
+from benchmarks.gpu import schedules
 
 LEVELS = 8
 
 
-def define(hl, target):
+def define(hl, target, **sizes):
     image = hl.ImageParam(hl.Float(32), 3, "image")
     x, y, c, yi = hl.vars("x y c yi")
     down, rows, wide, filled = (
@@ -32,6 +33,8 @@ def define(hl, target):
 
     image.dim(2).set_bounds(0, 4)
     whole.output_buffer().dim(0).set_min(0)
+    if target.has_gpu_feature():
+        return [image], schedules.interpolate(hl, down, filled, whole, **sizes)
     lanes = target.natural_vector_size(hl.Float(32))
     for j in range(1, LEVELS):
         down[j].compute_root().reorder(x, c, y).split(y, y, yi, 8).parallel(y).vectorize(x, lanes)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from benchmarks.benchmark import Benchmark, photograph
+from benchmarks.gpu import schedules
 
 LOBES = 4
 TAPS = 2 * LOBES
@@ -10,7 +11,7 @@ STEP = 1.25  # Input pixels for each output pixel.
 
 
 def filter_bank(hl, step):
-    """For each output coordinate, the first input coordinate and the weight of each tap."""
+    """For each output coordinate, the first input coordinate and each tap's weights."""
     x, k = hl.vars("x k")
     first, raw, weights = hl.Func("first"), hl.Func("raw"), hl.Func("weights")
     centre = (x + 0.5) * step - 0.5
@@ -20,19 +21,16 @@ def filter_bank(hl, step):
     raw[x, k] = hl.select(hl.abs(angle) < 1e-4, 1.0, windowed)
     r = hl.RDom([(0, TAPS)])
     weights[x, k] = raw[x, k] / hl.sum(raw[x, r.x])
-
-    first.compute_root()
-    weights.compute_root().reorder(k, x)
-    raw.compute_at(weights, x)
-    return first, weights
+    return first, raw, weights
 
 
-def define(hl, target):
+def define(hl, target, **sizes):
     image = hl.ImageParam(hl.Float(32), 3, "image")
     step = hl.Param(hl.Float(32), "step")
     x, y, c, xi, yi = hl.vars("x y c xi yi")
     short, narrow, resized = hl.funcs("short narrow resized")
-    (left, across), (top, down) = filter_bank(hl, step), filter_bank(hl, step)
+    banks = filter_bank(hl, step), filter_bank(hl, step)
+    (left, _, across), (top, _, down) = banks
 
     def over_taps(tap):
         return sum((tap(k) for k in range(1, TAPS)), tap(0))
@@ -44,6 +42,12 @@ def define(hl, target):
     )
     resized[x, y, c] = narrow[x, y, c]
 
+    if target.has_gpu_feature():
+        return [image, step], schedules.lanczos(hl, banks, short, resized, **sizes)
+    for first, raw, weights in banks:
+        first.compute_root()
+        weights.compute_root().reorder(hl.Var("k"), x)
+        raw.compute_at(weights, x)
     # Transposing strips of rows lets the pass along x load whole vectors instead of gathering.
     lanes = target.natural_vector_size(hl.Float(32))
     strip = hl.Var("strip")

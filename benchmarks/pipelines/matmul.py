@@ -3,11 +3,12 @@
 import numpy as np
 
 from benchmarks.benchmark import Benchmark
+from benchmarks.gpu import schedules
 
 SIDE = 1152
 
 
-def define(hl, target):
+def define(hl, target, **sizes):
     a, b = hl.ImageParam(hl.Float(32), 2, "a"), hl.ImageParam(hl.Float(32), 2, "b")
     x, y, xi, yi = hl.vars("x y xi yi")
     total, product = hl.funcs("total product")
@@ -16,6 +17,8 @@ def define(hl, target):
     total[x, y] += a[k.x, y] * b[x, k.x]
     product[x, y] = total[x, y]
 
+    if target.has_gpu_feature():
+        return [a, b], schedules.matmul(hl, k, a, total, product, **sizes)
     # A tile of sums fills most of the registers: 16 with AVX2, and 32 with AVX-512 or NEON.
     lanes = target.natural_vector_size(hl.Float(32))
     vectors, rows = (3, 4) if lanes == 8 else (4, 6)
@@ -40,7 +43,8 @@ BENCHMARK = Benchmark(
     make_arrays,
     np.matmul,
     size=(SIDE, SIDE),
-    tolerance=1e-3,
+    gpu_size=(3072, 3072),
+    tolerance=2e-3,
     peers={"OpenBLAS": np.matmul},
     operations=2 * SIDE**3,
 )

@@ -3,9 +3,10 @@
 import numpy as np
 
 from benchmarks.benchmark import Benchmark, interleaved_photograph, pad_edges, require_interleaved
+from benchmarks.gpu import schedules
 
 
-def define(hl, target):
+def define(hl, target, **sizes):
     image = hl.ImageParam(hl.UInt(8), 3, "image")
     x, y, c, yi = hl.vars("x y c yi")
     column, median = hl.funcs("column median")
@@ -21,6 +22,8 @@ def define(hl, target):
 
     require_interleaved(image)
     require_interleaved(median.output_buffer())
+    if target.has_gpu_feature():
+        return [image], schedules.median(hl, median, **sizes)
     lanes = target.natural_vector_size(hl.UInt(8))
     median.bound(c, 0, 3).reorder(c, x, y).unroll(c).vectorize(x, lanes)
     median.split(y, y, yi, 32).parallel(y)

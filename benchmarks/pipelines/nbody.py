@@ -3,11 +3,12 @@
 import numpy as np
 
 from benchmarks.benchmark import Benchmark
+from benchmarks.gpu import schedules
 
 SOFTENING = 0.01
 
 
-def define(hl, target):
+def define(hl, target, **sizes):
     bodies = hl.ImageParam(hl.Float(32), 2, "bodies")  # Rows of x, y, z and mass.
     i, axis, ii = hl.vars("i axis ii")
     total, pull = hl.funcs("total pull")
@@ -19,8 +20,11 @@ def define(hl, target):
     total[i] = tuple(total[i][k] + strength * gaps[k] for k in range(3))
     pull[i, axis] = hl.mux(axis, [total[i][k] for k in range(3)])
 
+    pull.bound(axis, 0, 3)
+    if target.has_gpu_feature():
+        return [bodies], schedules.nbody(hl, other, total, pull, **sizes)
     lanes = target.natural_vector_size(hl.Float(32))
-    pull.bound(axis, 0, 3).split(i, i, ii, 2 * lanes).reorder(ii, axis, i)
+    pull.split(i, i, ii, 2 * lanes).reorder(ii, axis, i)
     pull.vectorize(ii).unroll(axis).parallel(i)
     total.compute_at(pull, i).vectorize(i).update().reorder(i, other.x).vectorize(i)
     return [bodies], pull
@@ -41,4 +45,6 @@ def expected(bodies):
     return np.concatenate(list(map(pull_on, np.array_split(bodies[:3], 16, 1))), 1)
 
 
-BENCHMARK = Benchmark(define, make_arrays, expected, size=(640, 600), tolerance=1e-4)
+BENCHMARK = Benchmark(
+    define, make_arrays, expected, size=(640, 600), gpu_size=(2048, 2048), tolerance=1e-4
+)

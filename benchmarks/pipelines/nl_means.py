@@ -3,12 +3,13 @@
 import numpy as np
 
 from benchmarks.benchmark import Benchmark, correlate, pad_edges, photograph
+from benchmarks.gpu import schedules
 
 PATCH = 3  # Radii, in pixels.
 SEARCH = 3
 
 
-def define(hl, target):
+def define(hl, target, **sizes):
     image = hl.ImageParam(hl.Float(32), 3, "image")
     sigma = hl.Param(hl.Float(32), "sigma")
     x, y, c, dx, dy, xi, yi = hl.vars("x y c dx dy xi yi")
@@ -31,11 +32,14 @@ def define(hl, target):
     clean[x, y, c] = total[x, y, c] / total[x, y, 3]
 
     image.dim(2).set_bounds(0, 3)
+    total.bound(c, 0, 4)
+    if target.has_gpu_feature():
+        return [image, sigma], schedules.nl_means(hl, r, difference, column, total, clean, **sizes)
     lanes = target.natural_vector_size(hl.Float(32))
     clean.bound(c, 0, 3).tile(x, y, xi, yi, 64, 32).reorder(xi, yi, c, x, y)
     clean.parallel(y).vectorize(xi, lanes)
     edge.compute_at(clean, x).vectorize(edge.args()[0], lanes)
-    total.compute_at(clean, x).bound(c, 0, 4).vectorize(x, lanes)
+    total.compute_at(clean, x).vectorize(x, lanes)
     total.update().reorder(c, x, y, r.x, r.y).unroll(c).vectorize(x, lanes)
     difference.compute_at(total, r.x).vectorize(x, lanes)
     column.compute_at(total, r.x).vectorize(x, lanes)

@@ -3,9 +3,10 @@
 import numpy as np
 
 from benchmarks.benchmark import Benchmark
+from benchmarks.gpu import schedules
 
 
-def define(hl, target):
+def define(hl, target, **sizes):
     scores = hl.ImageParam(hl.Float(32), 2, "scores")
     x, y, lane, yi = hl.vars("x y lane yi")
     peak, raised, total, softmax = hl.funcs("peak raised total softmax")
@@ -17,6 +18,8 @@ def define(hl, target):
     total[y] += raised[r.x, y]
     softmax[x, y] = raised[x, y] * (1 / total[y])
 
+    if target.has_gpu_feature():
+        return [scores], schedules.softmax(hl, r, (peak, total), softmax, **sizes)
     lanes = target.natural_vector_size(hl.Float(32))
     softmax.split(y, y, yi, 8).parallel(y).vectorize(x, 2 * lanes)
     raised.compute_at(softmax, yi).vectorize(x, 2 * lanes)
@@ -38,4 +41,6 @@ def expected(scores):
     return raised / raised.sum(1, keepdims=True)
 
 
-BENCHMARK = Benchmark(define, make_arrays, expected, size=(2000, 2000), tolerance=1e-5)
+BENCHMARK = Benchmark(
+    define, make_arrays, expected, size=(2000, 2000), tolerance=1e-5, is_reordered=True
+)

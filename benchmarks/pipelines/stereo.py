@@ -3,12 +3,13 @@
 import numpy as np
 
 from benchmarks.benchmark import Benchmark, correlate, interleaved_photograph
+from benchmarks.gpu import schedules
 
 SHIFTS = 32
 PATCH = 7
 
 
-def define(hl, target):
+def define(hl, target, **sizes):
     left, right = (hl.ImageParam(hl.UInt(8), 2, name) for name in ("left", "right"))
     x, y, d, xi, yi = hl.vars("x y d xi yi")
     difference, column, cost, best, depth = hl.funcs("difference column cost best depth")
@@ -26,6 +27,8 @@ def define(hl, target):
     best[x, y] = (hl.min(cost[x, y, r.x], least), hl.select(is_better, hl.u16(r.x), shift))
     depth[x, y] = hl.u8(best[x, y][1])
 
+    if target.has_gpu_feature():
+        return [left, right], schedules.stereo(hl, r, best, depth, **sizes)
     lanes = target.natural_vector_size(hl.UInt(16))
     depth.tile(x, y, xi, yi, 128, 32).parallel(y).vectorize(xi, 2 * lanes)
     best.compute_at(depth, x).vectorize(x, lanes)

@@ -3,11 +3,12 @@
 import numpy as np
 
 from benchmarks.benchmark import Benchmark, interleaved_photograph
+from benchmarks.gpu import schedules
 
 SIDE = 31
 
 
-def define(hl, target):
+def define(hl, target, **sizes):
     image = hl.ImageParam(hl.UInt(8), 2, "image")
     x, y, xi, yi = hl.vars("x y xi yi")
     across, table, blur = hl.funcs("across table blur")
@@ -19,6 +20,8 @@ def define(hl, target):
     box = table[x + SIDE, y + SIDE] - table[x, y + SIDE] - table[x + SIDE, y] + table[x, y]
     blur[x, y] = hl.u8(box / SIDE**2)
 
+    if target.has_gpu_feature():
+        return [image], schedules.summed_area(hl, column, row, across, table, blur, **sizes)
     lanes = target.natural_vector_size(hl.UInt(32))
     guarded = hl.TailStrategy.GuardWithIf
     blur.parallel(y, 16).vectorize(x, 4 * lanes)
