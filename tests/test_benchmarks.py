@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import halide_c as hl
 from benchmarks import pipelines, report
 from benchmarks.contenders import CONTENDERS
 
@@ -14,6 +15,17 @@ def test_pipeline_matches_numpy(name, contender):
     inputs, output = benchmark.make_arrays(*benchmark.small_size)
     output[...] = 77
     CONTENDERS[contender].compile(benchmark.define)(*inputs, output)
+    benchmark.check(output, benchmark.expected(*inputs), name)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", pipelines.NAMES)
+def test_gpu_schedule_matches_numpy(name):
+    benchmark, target = pipelines.load(name), hl.Target("host-opencl")
+    inputs, output = benchmark.make_arrays(256, 160)
+    output[...] = 77
+    parameters, result = benchmark.define(hl, target)
+    result.compile_to_callable(parameters, target)(*inputs, output)
     benchmark.check(output, benchmark.expected(*inputs), name)
 
 

@@ -135,8 +135,13 @@ static void run_group(Simulator *self) {
 // Launches.
 
 static void keep_histories(Watch *watch, const Memory *memory) {
-    watch->histories = calloc((size_t)(memory->last - memory->first + 2), sizeof(History));
-    if (!watch->histories) fail(ERROR_MEMORY, "The simulator ran out of memory.");
+    size_t count = (size_t)(memory->last - memory->first + 2);
+    watch->histories = calloc(count, sizeof(History));
+    if (!watch->histories)
+        fail(ERROR_MEMORY,
+             "Out of memory while asking for %zu bytes, in which the simulator would record the "
+             "accesses to %zu elements.",
+             count * sizeof(History), count - 1);
 }
 
 static void begin_launch(Simulator *self, const HlcKernel *description) {

@@ -5,11 +5,16 @@ import re
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from samples import c, histogram, line_of, noise, schedule_for, x, y
+from samples import c, histogram, line_of, noise, product, schedule_for, x, y
 
 import halide_c as hl
 
 SIMULATOR = "host-simulator"
+
+
+@pytest.fixture(params=[SIMULATOR, pytest.param("host-opencl", marks=pytest.mark.slow)])
+def target(request):
+    return request.param
 
 
 def costly_blur():
@@ -94,6 +99,71 @@ def test_neighbouring_work_items_sum_neighbouring_elements_of_a_row():
     assert "reorder_storage(lane, y)" in schedule
     pixels = noise((9, 70), np.int32)
     assert_array_equal(kernel._pinned()(pixels, shape=(9,)), pixels.sum(1))
+
+
+def test_a_group_reduces_a_row_and_then_goes_over_it_again(target):
+    image = hl.ImageParam(hl.Int(32), 2, "image")
+    total, centred = hl.funcs("total centred")
+    r = hl.RDom([(0, image.width())])
+    total[y] += image[r.x, y]
+    centred[x, y] = image[x, y] - total[y]
+    kernel = hl.jit(centred, [image], target=target)
+    schedule = schedule_for(kernel, (4000, 4000), dtype=np.int32)
+    assert schedule.count("gpu_blocks") == 1
+    for shape in [(3, 1), (2, 1301)]:
+        pixels = noise(shape, np.int32)
+        assert_array_equal(kernel._pinned()(pixels), pixels - pixels.sum(1, keepdims=True))
+
+
+def test_a_group_shares_what_each_step_of_a_sum_needs(target):
+    image = hl.ImageParam(hl.Float(32), 2, "image")
+    costly, total, half = hl.funcs("costly total half")
+    r = hl.RDom([(0, 20)])
+    costly[x, y, c] = hl.exp(hl.sin(image[x, y] + c))
+    total[x, y] += sum(costly[x + i, y + j, r.x] for i in range(5) for j in range(5))
+    half[x, y] = total[x, y] / 2
+    kernel = hl.jit(half, [image], target=target)
+    schedule = schedule_for(kernel, (4004, 4004), shape=(4000, 4000))
+    assert re.search(r"compute_at\(hl.LoopLevel\(total.*gpu_threads", line_of(schedule, "costly"))
+    pixels = noise((23, 41))
+    expected = hl.jit(half, [image], target="host-reference")(pixels, shape=(19, 37))
+    assert_array_equal(kernel._pinned()(pixels, shape=(19, 37)), expected)
+
+
+def test_the_lines_of_a_scan_lie_side_by_side():
+    image = hl.ImageParam(hl.Int(32), 2, "image")
+    running, doubled = hl.funcs("running doubled")
+    r = hl.RDom([(1, image.width() - 1)])
+    running[x, y] = image[x, y]
+    running[r.x, y] += running[r.x - 1, y]
+    doubled[x, y] = 2 * running[x, y]
+    kernel = hl.jit(doubled, [image], target=SIMULATOR)
+    schedule = schedule_for(kernel, (4000, 4000), dtype=np.int32)
+    assert "reorder_storage(y, x)" in line_of(schedule, "running")
+    pixels = noise((9, 70), np.int32)
+    assert_array_equal(kernel._pinned()(pixels), 2 * pixels.cumsum(1))
+
+
+@pytest.mark.parametrize(("stride", "rows"), [(None, 8), (4000, 16)])
+def test_a_products_block_is_taller_if_its_rows_need_no_pointers(stride, rows):
+    (a, b), total = product()
+    if stride:
+        a.dim(1).set_stride(stride)
+    kernel = hl.jit(total, [a, b], target=SIMULATOR)
+    assert f"yu, {rows})" in schedule_for(kernel, (4000, 4000), (4000, 4000))
+    left, right = np.floor(noise((19, 4000)))[:, :7], np.floor(noise((7, 21)))
+    assert_array_equal(kernel._pinned()(left, right, shape=(19, 21)), left @ right)
+
+
+def test_a_work_item_has_two_layers_of_a_volume():
+    volume, total = hl.ImageParam(hl.Int(32), 3, "volume"), hl.Func("total")
+    total[x, y, c] = sum(volume[x, y, c + i] for i in range(5))
+    kernel = hl.jit(total, [volume], target=SIMULATOR)
+    schedule = schedule_for(kernel, (304, 300, 300), dtype=np.int32, shape=(300, 300, 300))
+    assert "split(c, c, cu, 2)" in schedule
+    voxels = noise((7, 5, 6), np.int32)
+    expected = sum(voxels[i : i + 3] for i in range(5))
+    assert_array_equal(kernel._pinned()(voxels, shape=(3, 5, 6)), expected)
 
 
 def test_a_func_that_is_sampled_in_hardware_is_whole_before_the_kernel():

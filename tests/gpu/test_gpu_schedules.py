@@ -1,6 +1,7 @@
 """GPU schedules give NumPy's answers. The simulator also shows that they are free of races."""
 
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -155,6 +156,34 @@ def test_aligned_vectors_move_whole_and_others_do_not():
         np.testing.assert_array_equal(kernel(array), array[..., ::-1])
         source = kernel.source("opencl")
         assert source.count("global uchar4 *") == 6 * is_wide
+
+
+def test_the_unrolled_steps_of_a_scan_load_before_any_stores(target):
+    image = hl.ImageParam(hl.Int(32), 2, "image")
+    running, r = hl.Func("running"), hl.RDom([(1, 8)])
+    running[x, y] = image[x, y]
+    running[x, r.x] = 3 * running[x, r.x - 1] + running[x, r.x]
+    tiled(running).update().unroll(r.x).gpu_tile(x, xi, 8).reorder(r.x, xi, x)
+    kernel = hl.jit(running, [image], target=target)
+    array = random.integers(0, 100, (9, 16), np.int32)
+    expected = list(itertools.accumulate(array, lambda before, row: 3 * before + row))
+    np.testing.assert_array_equal(kernel(array), expected)
+    scan = kernel.source("opencl").split("kernel void")[-1]
+    accesses = re.findall(r"running\w+\[.*\]( =)?", scan)
+    assert accesses == [""] * 9 + [" ="] * 8
+
+
+@pytest.mark.parametrize("place", [1, 2])
+def test_a_load_waits_for_a_store_that_may_be_to_its_element(target, place):
+    f, at = hl.Func("f"), hl.Param(hl.Int(32), "at")
+    r = hl.RDom([(0, 3)])
+    f[x, y] = x + 10 * y
+    f[x, r.x] = f[x, hl.clamp(at, 0, 2)] * 2 + f[x, r.x]
+    tiled(f).update().unroll(r.x).gpu_tile(x, xi, 8).reorder(r.x, xi, x)
+    expected = np.add.outer(10 * np.arange(3), np.arange(8))
+    for row in range(3):
+        expected[row] += 2 * expected[place]
+    np.testing.assert_array_equal(hl.jit(f, [at], target=target)(place, shape=(3, 8)), expected)
 
 
 def test_atomics_of_every_width(either_target):
