@@ -43,10 +43,10 @@ static bool is_for_gpu(const Target *target) {
 }
 
 // Runs the compiler's front end, with the Funcs inlined that the copy of the snapshot says are.
-static void translate(Planner *planner, const Target *target, unsigned cautions) {
+static void translate(Planner *planner, LowerOptions wanted) {
     Arena *arena = planner->arena;
-    LowerOptions *options = NEW(arena, LowerOptions);
-    *options = (LowerOptions){.target = target, .cautions = cautions, .bounds_only = true};
+    LowerOptions *options = arena_copy(arena, &wanted, sizeof wanted);
+    options->bounds_only = true;
     Program *program = NEW(arena, Program);
     program->graph = graph_new(arena);
     Lowering *lw = planner->lw = NEW(arena, Lowering);
@@ -64,7 +64,8 @@ static void translate(Planner *planner, const Target *target, unsigned cautions)
         bool is_func = i < planner->func_count;
         source->array = is_func ? &lw->funcs[i] : &lw->images[i - planner->func_count];
         source->region = is_func && source->buffer ? region_of(planner, source->buffer) : NULL;
-        source->utmost = is_func && is_for_gpu(target) ? empty_box(planner, source->rank) : NULL;
+        source->utmost =
+            is_func && is_for_gpu(wanted.target) ? empty_box(planner, source->rank) : NULL;
     }
 }
 
@@ -108,11 +109,18 @@ static void pin_textures(Planner *planner) {
 }
 
 // A variant may read what the usual one does not: less is simplified where arithmetic may wrap, and
-// where the simulator watches a sample.
+// where the simulator watches a sample that has no addressing.
 static void count_possible_readers(Planner *planner) {
     Target *watched = arena_copy(planner->arena, planner->request->target, sizeof *watched);
     target_set(watched, FEATURE_SIMULATOR, true);
-    translate(planner, watched, WIDE_INDICES | WRAP_DATA);
+    int count = planner->snapshot->parameters.count;
+    uint8_t *samplers = NEW_ARRAY(planner->arena, uint8_t, count);
+    for (int i = 0; i < count; i++)
+        samplers[i] = sampler_word((Sampler){ADDRESS_NONE, .filtering = FILTER_LINEAR}, 0) &
+                      SAMPLER_MODE_MASK;
+    translate(planner, (LowerOptions){.target = watched,
+                                      .cautions = WIDE_INDICES | WRAP_DATA,
+                                      .samplers = samplers});
     for (int i = 0; i < planner->func_count; i++)
         FOR_EACH (definition, planner->sources[i].array->definitions)
             FOR_EACH (access, (*definition)->reads)
@@ -121,10 +129,11 @@ static void count_possible_readers(Planner *planner) {
 }
 
 static void make_plan(Planner *planner) {
+    LowerOptions usual = {.target = planner->request->target};
     planner->plan = (SchedulePlan){0};
     describe_sources(planner);
     pin_textures(planner);
-    translate(planner, planner->request->target, 0);
+    translate(planner, usual);
     find_hazards(planner);
     // Only the host can print or call out. A GPU merges partial results in two steps.
     planner->is_gpu = is_for_gpu(planner->request->target) && !planner->has_effects &&
@@ -137,7 +146,7 @@ static void make_plan(Planner *planner) {
         if (!planner->sources[i].is_stored)
             planner->snapshot->funcs.items[i]->computed_at.kind = LEVEL_INLINE;
     count_possible_readers(planner);
-    translate(planner, planner->request->target, 0);
+    translate(planner, usual);
     find_footprints(planner);
     shape_bodies(planner);
     (planner->is_gpu ? place_kernels : place_funcs)(planner);

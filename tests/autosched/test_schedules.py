@@ -248,3 +248,19 @@ def test_a_reader_of_a_scan_keeps_its_rows_whole():
     inputs, blur = without_schedule(benchmark.define)(hl, hl.Target("host"))
     schedule = schedule_for(hl.jit(blur, inputs), (1631, 2591), dtype=np.uint8, shape=(1600, 2560))
     assert "parallel(y)" in line_of(schedule, "blur")
+
+
+@pytest.mark.parametrize("is_param", [False, True])
+def test_a_sample_that_only_the_simulator_reads_is_still_a_reader(is_param):
+    image, sampler = hl.ImageParam(hl.Int(32), 2, "image"), hl.Sampler("none", "nearest")
+    table, total = hl.funcs("table total")
+    r = hl.RDom([(0, 4)])
+    table[x, y] = hl.i32(hl.exp(hl.sin(image[x, y] / 1e6)))
+    sampler = hl.SamplerParam("sampler", sampler) if is_param else sampler
+    sampled = hl.sample(table, sampler, (hl.f32(x), 0.5), bounds=[(0, 8), (0, 8)])
+    total[x, y] = hl.i32(hl.cast(hl.Bool(), 1) | (sampled > 0))
+    total[x, y] += table[x + r.x, y]
+    kernel = hl.jit(total, [image, sampler][: 1 + is_param], target="host-simulator")
+    schedule_for(kernel, (4000, 4003), dtype=np.int32, shape=(4000, 4000))
+    result = kernel._pinned()(noise((8, 11), np.int32), shape=(8, 8))
+    assert result.tolist() == [[5] * 8] * 8
