@@ -119,3 +119,13 @@ def test_a_block_that_is_split_for_its_length_gives_the_same_result():
     powers = np.array([pow(3, i, 1 << 32) for i in range(1000, -1, -1)], np.uint32)
     expected = growth.DATA[:64] * powers[0] + (powers[1:] * growth.DATA[:1000]).sum(dtype=np.uint32)
     assert_array_equal(growth.first_result(growth.unrolled_copies, 1000), expected)
+
+
+def test_what_every_copy_shares_counts_once_towards_the_limit():
+    seed = hl.Param(hl.UInt(32), "seed")
+    value, expected = seed, 7
+    for i in range(1500):
+        value, expected = (value ^ i) * 3, (expected ^ i) * 3 % 2**32
+    f = hl.lambda_func(x, value + hl.u32(x)).vectorize(x, 64).unroll(x, 32)
+    result = hl.jit(f, [seed], target="host-simulator")(7, shape=2048)
+    assert result.tolist() == [(expected + i) % 2**32 for i in range(2048)]

@@ -36,7 +36,9 @@ static void check_extent(const Stmt *loop, int64_t extent, Context *context) {
     context->innermost = loop;
 }
 
+// What depends on the arguments alone is shared by all the copies.
 static bool count_node(Expr e, void *count) {
+    if (e->depth == 0 && !(e->flags & (READS_MEMORY | HAS_EFFECT))) return false;
     *(int64_t *)count += e->count > 0;
     return true;
 }
