@@ -195,7 +195,12 @@ class Judge:
         libraries = list(Path("/usr/lib").glob("oclgrind/liboclgrind-rt-icd.so"))
         if not libraries:
             return False
-        worker = Worker(OCL_ICD_VENDORS=str(libraries[0]))
+        worker = Worker(  # With PoCL's limits, which are above its own.
+            OCL_ICD_VENDORS=str(libraries[0]),
+            OCLGRIND_LOCAL_MEM_SIZE=str(4 << 20),
+            OCLGRIND_GLOBAL_MEM_SIZE=str(2 << 30),
+            OCLGRIND_MAX_WGSIZE="4096",
+        )
         _, verdict = worker.run((self.oracle, self.targets, source(case)), self.patience)
         worker.stop()
         return verdict.summary == "passed"
