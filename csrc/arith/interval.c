@@ -305,6 +305,14 @@ static Expr may_not_be_finite(Interval a) {
                   invert(both(less(unary(OP_NEG, infinity), a.min), less(a.max, infinity))));
 }
 
+// Nor does shifting or scaling by an ordinary constant, even of an infinity.
+static bool is_harmless(Expr e, Expr operand) {
+    if (e->op == OP_FMA || !is_const(operand) ||
+        !isfinite(bits_to_double(e->type, operand->payload)))
+        return false;
+    return e->op == OP_ADD || e->op == OP_SUB || operand->facts.least != 0;
+}
+
 static Interval float_arithmetic(Scope *scope, Expr e) {
     Interval a = interval_of(scope, e->args[0]), b = interval_of(scope, e->args[1]), result;
     Expr wild = either(may_not_be_finite(a), may_not_be_finite(b)), zero = float_like(e, 0);
@@ -327,7 +335,7 @@ static Interval float_arithmetic(Scope *scope, Expr e) {
         result = corners(e->op, a, b);
     }
     if (e->op == OP_DIV) wild = either(wild, both(at_most(b.min, zero), at_most(zero, b.max)));
-    result.wild = wild;
+    result.wild = is_harmless(e, e->args[1]) ? a.wild : wild;
     return result;
 }
 

@@ -298,3 +298,21 @@ def test_a_predicate_still_bounds_the_input_after_an_uneven_rfactor():
     total.update().split(r.x, outer, inner, 2).rfactor(inner, y)
     image.set(np.array([6], np.int32))
     assert_array_equal(run(total, 1), [6])
+
+
+@pytest.mark.parametrize(
+    ("coordinate", "model"),
+    [
+        (lambda: hl.log(hl.abs(x + 1) + 1.0) * 3, lambda x: np.log(x + 2) * 3),
+        (lambda: hl.exp(hl.min(x, 9) * 0.25), lambda x: np.exp(np.minimum(x, 9) * 0.25)),
+    ],
+)
+def test_a_float_coordinate_stays_bounded_through_many_levels(coordinate, model):
+    table, depth = hl.Buffer(np.arange(12, dtype=np.int32)), 5
+    f, r = hl.lambda_func(x, table[hl.i32(coordinate())]), hl.RDom([(0, 2)])
+    expected = model(np.arange(10)).astype(np.int32)
+    for _ in range(depth):
+        inner, f = f, hl.Func()
+        f[x] += inner[x] + inner[r.x]
+        expected = 2 * expected + expected[:2].sum()
+    assert np.asarray(f.realize([10])).tolist() == expected.tolist()
