@@ -201,6 +201,8 @@ static Lane reduce_lane(const Checker *checker, Expr e, int lane) {
         total = (Lane){evaluate_op(step.op, e->type, e->type, (Bits[]){total.bits, next.bits}),
                        is_poisoned(&step, (Lane[3]){total, next})};
     }
+    // Whether all lanes may take a short cut is asked of a tail's too, and either answer is right.
+    total.is_poison &= !(is_bool(e->type) && e->payload == OP_AND);
     return total;
 }
 

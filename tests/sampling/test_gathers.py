@@ -117,3 +117,17 @@ def test_a_clamp_of_a_multiple_of_a_clamp_of_wild_data():
     pairs.split(x, x, lane, 4).vectorize(lane)
     for target in ("host", "host-simulator"):
         assert np.asarray(pairs.realize([16], target)).tolist() == [20, 35, 38, 31] * 4
+
+
+@pytest.mark.parametrize("target", ["host", "host-simulator"])
+@pytest.mark.parametrize("width", [1, 3, 41])
+def test_lanes_of_a_tail_may_have_coordinates_that_were_never_computed(target, width):
+    texels = np.arange(16, dtype=np.float32) ** 2
+    place, sampled, result = hl.funcs("place sampled result")
+    place[x] = hl.f32(x % 8 + 4) + 0.5
+    sampled[x] = hl.sample(hl.Buffer(texels), hl.Sampler(filtering="cubic"), [place[x]])
+    result[x] = sampled[x]
+    place.compute_root()
+    sampled.compute_root().vectorize(x, 4, hl.TailStrategy.RoundUp)
+    actual = hl.jit(result, target=target)(shape=width)
+    assert actual.tolist() == texels[np.arange(width) % 8 + 4].tolist()
