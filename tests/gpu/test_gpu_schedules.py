@@ -186,6 +186,19 @@ def test_a_load_waits_for_a_store_that_may_be_to_its_element(target, place):
     np.testing.assert_array_equal(hl.jit(f, [at], target=target)(place, shape=(3, 8)), expected)
 
 
+@pytest.mark.parametrize("is_unrolled", [False, True])
+def test_the_host_reads_an_element_afresh_after_each_launch(is_unrolled):
+    row, f = hl.funcs("row f")
+    row[x, y] = x + 10 * y
+    f[x, y] = row[x, y]
+    f.bound(x, 0, 4).bound(y, 0, 3).unroll(x)
+    row.store_root().compute_at(f, y).fold_storage(y, 1).gpu_blocks(x)
+    if is_unrolled:
+        f.unroll(y)
+    result = hl.jit(f, target="host-opencl")(shape=(3, 4))
+    np.testing.assert_array_equal(result, np.add.outer([0, 10, 20], np.arange(4)))
+
+
 def test_atomics_of_every_width(either_target):
     data, r = hl.ImageParam(hl.UInt(8), 1, "data"), hl.RDom([(0, 300)])
     array = random.integers(0, 7, 300, np.uint8)

@@ -29,11 +29,14 @@ static const Stmt *after_fetching(const Placer *self, const Map *used, const Map
                                   const Stmt *stmt) {
     StmtList list = {0};
     for (int i = 0; i < self->offload->arrays.count; i++) {
-        uint64_t key = KEY(self->offload->arrays.items[i]);
+        Expr *memory = &self->offload->arrays.items[i];
+        uint64_t key = KEY(*memory);
         if (!map_get(used, key)) continue;
         Expr arguments[] = {index_constant(self->graph, i),
                             bool_constant(self->graph, map_get(written, key))};
-        append_stmt(self->graph, &list, call(self, "hlc_device_fetch", 2, arguments));
+        append_stmt(self->graph, &list,
+                    service_call(self->graph, "hlc_device_fetch", (ExprList){arguments, 2, 2},
+                                 (ExprList){memory, 1, 1}));
     }
     append_stmt(self->graph, &list, stmt);
     return block_of(self->graph, list);
