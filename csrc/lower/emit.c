@@ -274,10 +274,17 @@ static const Stmt *emit_loops(Lowering *lw, MemberList members, int position) {
 
 // Specializations.
 
+// A launch binds every image that its kernel mentions, whichever branch will run.
+static bool keep_image(Expr e, void *substitution) {
+    if (e->op == OP_IMAGE) substitution_add(substitution, e, e);
+    return true;
+}
+
 static const Stmt *knowing(Expr condition, const Stmt *stmt) {
     ExprList facts = {0};
     split_conjunction(condition, &facts);
     Substitution substitution = substitution_new();
+    visit_stmt_nodes(stmt, &(Map){.arena = scratch_arena()}, keep_image, &substitution);
     FOR_EACH (fact, facts) {
         if (is_const(*fact)) continue;
         substitution_add(&substitution, *fact, int_like(*fact, 1));

@@ -101,3 +101,15 @@ def test_what_cannot_be_a_texture_is_refused(target):
     if "simulator" in target:
         with hl.simulating(image_writes_3d=False), pytest.raises(hl.DeviceError, match="3d_image"):
             run(x, lambda f, g: f.compute_root().gpu_tile(x, xi, 4))
+
+
+def test_a_specialization_that_does_not_run_leaves_a_textures_size_alone():
+    shift = hl.Param(hl.Int(32), "shift")
+    table, moved, result = hl.funcs("table moved result")
+    table[x, y] = x + 100 * y
+    moved[x, y] = table[x, y] + table[x, y + shift]
+    result[x, y] = moved[x, y]
+    table.compute_root().store_in(hl.MemoryType.GPUTexture).gpu_blocks(x, y)
+    moved.compute_at(result.gpu_blocks(y), y).specialize(shift == 5000)
+    actual = hl.jit(result, [shift], target="host-opencl")(1, shape=(3, 8))
+    np.testing.assert_array_equal(actual, np.add.outer([100, 300, 500], 2 * np.arange(8)))
