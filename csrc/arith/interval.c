@@ -123,9 +123,14 @@ static Interval unless_wrapped(Type type, Interval exact) {
     if (!has_both_bounds(exact) || type.bits != 32) return (Interval){0};
     Range limits = facts_of_type(type).range;
     if (surely_fits(exact, type)) return exact;
-    // The test keeps clear of the limits, since it may be made in 32-bit lanes.
+    // The test keeps clear of the limits, since it may be made in 32-bit lanes. Those hold a uint32
+    // only as itself.
     Expr most = int_like(exact.min, INT32_MAX - (1 << 28));
-    Expr fits = interval_contains(between(times(most, limits.min < 0 ? -1 : 0), most), exact);
+    Expr highest = exact.max->op == OP_CAST && same_type(exact.max->args[0]->type, UINT(32))
+                       ? exact.max->args[0]
+                       : exact.max;
+    Expr fits = both(at_most(times(most, limits.min < 0 ? -1 : 0), exact.min),
+                     at_most(highest, cast(highest->type, most)));
     return between(choose(fits, exact.min, int_like(most, limits.min)),
                    choose(fits, exact.max, int_like(most, limits.max)));
 }

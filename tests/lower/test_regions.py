@@ -316,3 +316,12 @@ def test_a_float_coordinate_stays_bounded_through_many_levels(coordinate, model)
         f[x] += inner[x] + inner[r.x]
         expected = 2 * expected + expected[:2].sum()
     assert np.asarray(f.realize([10])).tolist() == expected.tolist()
+
+
+def test_a_float_that_saturates_a_uint32_is_bounded_in_vector_lanes():
+    squares = hl.lambda_func(x, x * x + 1)
+    squares[0] = 7
+    hundreds = hl.Buffer(np.full(8, 100, np.uint8))
+    wrapped = hl.i32(hl.u32(hundreds[x] * (x * 1e7)))  # 0, 1e9, 2e9, and then negative.
+    out = hl.lambda_func(x, squares[hl.clamp(wrapped, -3, 2)]).vectorize(x, 8)
+    assert_array_equal(run(out, 8), [7, 5, 5, 10, 10, 2, 2, 2])
