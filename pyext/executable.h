@@ -60,7 +60,8 @@ bool end_call(const PythonCall *call, bool succeeded);
 
 // As it exits, Python ends any thread that asks for the GIL. In the middle of a run, other threads
 // still use that one's stack. So whatever asks then has this as its cleanup handler.
-_Noreturn void sleep_for_good(void *unused);
+// It is not _Noreturn, since AddressSanitizer would then trip over the frames that were unwound.
+void sleep_for_good(void *unused);
 
 // automatic.c
 
