@@ -86,7 +86,7 @@ def test_the_schedule_is_ignored():
 def test_a_read_outside_an_input_is_refused_before_anything_is_written():
     out, result = hl.Func("shifted"), np.full(40, -1, np.int32)
     out[x] = hl.Buffer(DATA[0], "row")[x + 1]
-    with pytest.raises(hl.BoundsError, match=r"row .* at 40 .* shifted .* 0 to 39"):
+    with pytest.raises(hl.BoundsError, match=r"row .* at 40 .* shifted\S* .* 0 to 39"):
         out.realize(hl.Buffer(result), REFERENCE)
     assert (result == -1).all()
 
