@@ -106,9 +106,15 @@ static double division_cost(Expr e, double share) {
     return share * (divisor->payload & (divisor->payload - 1) ? CONSTANT_DIVIDE : SIMPLE);
 }
 
+// A power takes a logarithm, an exponential and, unless it is fast, the bits that they would lose.
+static int polynomials_in(Op op) {
+    return op == OP_POW ? 3 : op == OP_FAST_POW ? 2 : 1;
+}
+
 static double operation_cost(Expr e, double share) {
     if (op_is(e->op, OP_IS_HINT) || e->op == OP_REINTERPRET) return 0;
-    if (op_is(e->op, OP_IS_MATH)) return e->type.bits == 64 ? LIBRARY_CALL : POLYNOMIAL * share;
+    if (op_is(e->op, OP_IS_MATH))
+        return polynomials_in(e->op) * (e->type.bits == 64 ? LIBRARY_CALL : POLYNOMIAL * share);
     switch (e->op) {
     case OP_DIV:
     case OP_MOD: return division_cost(e, share);

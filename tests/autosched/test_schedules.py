@@ -51,13 +51,15 @@ def test_lanes_follow_the_layout():
     assert re.search(r"reorder\(cu, xv.*unroll\(cu\)", line_of(schedule, "blur"))
 
 
-def test_a_costly_table_is_computed_once_and_a_cheap_func_is_inlined():
+@pytest.mark.parametrize("features", ["sse41", "avx2", "avx512_skylake"])
+def test_a_costly_table_is_computed_once_and_a_cheap_func_is_inlined(features):
     image = hl.ImageParam(hl.UInt(8), 2, "image")
     curve, inverted, graded = hl.funcs("curve inverted graded")
     curve[x] = hl.pow(x / 255.0, 2.2)
     inverted[x, y] = 255 - image[x, y]
     graded[x, y] = curve[hl.i32(inverted[x, y])]
-    schedule = schedule_for(hl.jit(graded, [image]), LARGE, dtype=np.uint8)
+    kernel = hl.jit(graded, [image], target=f"x86-64-linux-{features}")
+    schedule = schedule_for(kernel, LARGE, dtype=np.uint8)
     assert "compute_root" in line_of(schedule, "curve")
     assert not line_of(schedule, "inverted")
 
