@@ -169,10 +169,10 @@ def _constrain_strides(parameter: Any, value: Any) -> None:
         parameter.dim(d).set_stride(stride if abs(stride) <= _SMALL_STRIDE else hl.Expr())
 
 
-def call(code: Path, inputs: Sequence[Any], outputs: Sequence[hl.Buffer], target: str) -> int:
+def _call(code: Path, inputs: Sequence[Any], outputs: Sequence[hl.Buffer], target: str) -> None:
     """Fills the outputs by calling `f`, which is in an object for qemu, or assembly for Bochs.
 
-    Inputs are Buffers and NumPy scalars. Returns how many instructions ran, or 0 on qemu.
+    Inputs are Buffers and NumPy scalars.
     """
     given = b"".join(_described(value, is_output=False) for value in inputs)
     given += b"".join(_described(value, is_output=True) for value in outputs)
@@ -185,7 +185,7 @@ def call(code: Path, inputs: Sequence[Any], outputs: Sequence[hl.Buffer], target
         _run(_compiler(is_arm), "-static", *objects, "-lm", cwd=folder)
         said = (_on_qemu if is_arm else _on_bochs)(folder, given)
     memories = [_memory_of(np.asarray(output)) for output in outputs]
-    pattern = rb"<status 0>(.{%d})<status 0>\1<end>(\d+)" % sum(map(len, memories))
+    pattern = rb"<status 0>(.{%d})<status 0>\1<end>" % sum(map(len, memories))
     answers = re.search(pattern, said, re.DOTALL)
     if not answers:
         statuses = re.findall(rb"[ -~]*<status -?\d+>", said)
@@ -193,7 +193,6 @@ def call(code: Path, inputs: Sequence[Any], outputs: Sequence[hl.Buffer], target
     results = np.frombuffer(answers[1], np.uint8)
     for memory in memories:
         memory[:], results = results[: memory.size], results[memory.size :]
-    return int(answers[2])
 
 
 def run(
@@ -201,8 +200,8 @@ def run(
     inputs: Sequence[tuple[Any, Any]],
     outputs: Sequence[hl.Buffer],
     target: str,
-) -> int:
-    """Likewise for a pipeline, whose parameters are paired with their values.
+) -> None:
+    """Fills the outputs of a pipeline, whose parameters are paired with their values.
 
     It is left constrained to these strides.
     """
@@ -213,4 +212,4 @@ def run(
         code = Path(file.name)
         kind = hl.OutputFileType.object if _is_arm(target) else hl.OutputFileType.assembly
         pipeline.compile_to({kind: code}, [each for each, _ in inputs], "f", f"{target}-no_runtime")
-        return call(code, [value for _, value in inputs], outputs, target)
+        _call(code, [value for _, value in inputs], outputs, target)

@@ -1,6 +1,6 @@
 // Calls `f`, which was compiled ahead of time, on the arguments that standard input describes. It
 // does so twice: with each array just before a page that faults, and just after one. Each time it
-// writes the status, and the memory of each output. Last comes the second call's instruction count.
+// writes the status, and the memory of each output.
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,15 +27,6 @@ static uint8_t *guarded_copy(const void *bytes, size_t size, int is_at_end) {
     return memcpy(pages + PAGE + (is_at_end ? room - size : 0), bytes, size);
 }
 
-// Bochs's clock ticks once for each.
-static unsigned long long instruction_count(void) {
-#ifdef __x86_64__
-    return __builtin_ia32_rdtsc();
-#else
-    return 0;
-#endif
-}
-
 static void show_error(void *context, const char *text) {
     (void)context;
     printf("%s", text);
@@ -53,7 +44,6 @@ int main(void) {
         contents[count] = malloc(size + 1);
         if (fread(contents[count], 1, size, stdin) != size) abort();
     }
-    unsigned long long instructions = 0;
     for (int is_at_end = 0; is_at_end < 2; is_at_end++) {
         for (int i = 0; i < count; i++) {
             Argument *each = &given[i];
@@ -64,13 +54,10 @@ int main(void) {
                                            .dim = each->shape};
             arguments[i] = each->dimensions < 0 ? (void *)copies[i] : &buffers[i];
         }
-        instructions = instruction_count();
-        int status = f_argv(arguments);
-        instructions = instruction_count() - instructions;
-        printf("<status %d>", status);
+        printf("<status %d>", f_argv(arguments));
         for (int i = 0; i < count; i++)
             if (given[i].is_output) fwrite(copies[i], 1, (size_t)given[i].size, stdout);
     }
-    printf("<end>%llu.", instructions);
+    printf("<end>");
     return 0;
 }
