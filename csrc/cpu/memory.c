@@ -116,6 +116,15 @@ static Value access_plainly(Emitter *em, const Access *access) {
     return access->mask && !access->value ? LLVMBuildFreeze(em->builder, result, "") : result;
 }
 
+// LLVM 22 turns a store whose constant mask has one lane on into a scalar store, and forgets any
+// narrowing that AVX-512 had let it fuse. So the mask is made to depend on what LLVM cannot know.
+static Value disguise_mask(Emitter *em, Value mask) {
+    enum { NO_ADDRESS = 64 };
+    Value run = LLVMBuildPtrToInt(em->builder, em->run, em->i64, "");
+    Value is_on = LLVMBuildICmp(em->builder, LLVMIntNE, run, i64_constant(em, NO_ADDRESS), "");
+    return LLVMBuildAnd(em->builder, mask, splat(em, is_on, lanes_of(mask)), "");
+}
+
 static Value access_by_intrinsic(Emitter *em, const Access *access) {
     static const char *const names[2][2] = {{"llvm.masked.gather", "llvm.masked.scatter"},
                                             {"llvm.masked.load", "llvm.masked.store"}};
@@ -124,6 +133,9 @@ static Value access_by_intrinsic(Emitter *em, const Access *access) {
                                                         LLVMPointerType(type, 0), "")
                                      : element_address(em, access->memory, access->offsets);
     LLVMTypeRef mask_type = register_type(em, with_lanes(BOOL, access->type.lanes));
+    Value mask = access->mask ? access->mask : LLVMConstAllOnes(mask_type);
+    if (access->value && is_dense(access) && target_implies(em->target, FEATURE_AVX512))
+        mask = disguise_mask(em, mask);
 
     Value args[4];
     int count = 0;
@@ -131,7 +143,7 @@ static Value access_by_intrinsic(Emitter *em, const Access *access) {
     args[count++] = address;
     unsigned address_index = (unsigned)count;
     if (llvm_masks_take_alignment()) args[count++] = i32_constant(em, type_bytes(access->type));
-    args[count++] = access->mask ? access->mask : LLVMConstAllOnes(mask_type);
+    args[count++] = mask;
     if (!access->value) args[count++] = LLVMConstNull(type);
 
     const char *name = names[is_dense(access)][access->value != NULL];

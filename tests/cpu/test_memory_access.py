@@ -42,6 +42,18 @@ def test_a_wide_load_with_a_constant_mask_stops_at_the_end(target):
 
 
 @targets
+@pytest.mark.parametrize(("wide", "narrow"), [("u2", "u1"), ("u4", "u1"), ("u8", "u4")])
+@pytest.mark.parametrize(("used", "lanes"), [(1, 4), (1, 16), (17, 32), (33, 64)])
+def test_a_narrowed_store_of_one_lane_spares_the_next(wide, narrow, used, lanes, target):
+    image, inner = hl.ImageParam(type_of(wide), 1), hl.Var("inner")
+    f = hl.lambda_func(x, hl.cast(type_of(narrow), image[x]))
+    f.split(x, x, inner, used).vectorize(inner, lanes, hl.TailStrategy.GuardWithIf)
+    source, result = numbers(3 * used, wide), np.full(3 * used + 8, 77, narrow)
+    jit(f, [image], target)(source, out=result[:-8])
+    assert_same_bits(result, np.append(source.astype(narrow), np.full(8, 77, narrow)))
+
+
+@targets
 @dtypes
 @pytest.mark.parametrize("lanes", [4, 32, 80])
 def test_gathers(dtype, lanes, target):
