@@ -88,8 +88,7 @@ static void write_allocation(Writer *writer, const Stmt *stmt) {
     const char *name = new_name(writer, memory->symbol->name);
     const char *type = stored_type(writer, memory->symbol->element);
     if (stmt->allocation.on_stack) {
-        put_line(writer, FORMAT("_Alignas(64) %s %s[%" PRId64 "];", type, name,
-                                value_of(count) ? value_of(count) : 1));
+        put_line(writer, FORMAT("_Alignas(64) %s", array_declaration(writer, stmt, name)));
     } else {
         put_line(writer, FORMAT("%s *restrict %s = hlc_allocate(run, %s, sizeof(%s));", type, name,
                                 bare(operand(writer, count)), type));

@@ -41,6 +41,7 @@ typedef struct Emitter {
     LLVMBuilderRef builder;
     LLVMTypeRef i8, i32, i64, pointer;
     Map alias_tags; // By memory.
+    Map on_stack;   // A set of memories.
 
     // The value cache. Time advances with each statement and each write.
     Emitted *emitted; // By node id.
@@ -51,8 +52,9 @@ typedef struct Emitter {
     // The function being written.
     Value function, run;
     Map unread_slots; // From 1, for the parameters that are read from the closure at each use.
-    Value status;     // The phi in the block that returns failures, once there is one.
-    Value held_lock;  // The address that is locked here, or NULL.
+    Map steering;
+    Value status;    // The phi in the block that returns failures, once there is one.
+    Value held_lock; // The address that is locked here, or NULL.
     bool has_streamed;
     int block_length; // Of the current one: roughly, in instructions.
     StagingArea staging[STAGING_COUNT];

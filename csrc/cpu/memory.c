@@ -232,15 +232,20 @@ static Value load_by_windows(Emitter *em, Expr e, const Access *access, const Wi
     return result;
 }
 
+static Value load_at_best(Emitter *em, Expr e, const Access *access) {
+    Windows windows = plan_windows(em, e);
+    return windows.count ? load_by_windows(em, e, access, &windows) : perform(em, access);
+}
+
 Value emit_load(Emitter *em, Expr e) {
     Access access = {.memory = e->args[0], .offset = e->args[1], .type = e->type};
     locate(em, &access);
     Expr mask = e->count > 2 ? e->args[2] : NULL;
     access.mask = emit_mask(em, mask, e->type.lanes);
-    if (may_overread(em, &access, mask))
-        return from_memory(em, access_by_call(em, &access), e->type);
-    Windows windows = plan_windows(em, e);
-    Value value = windows.count ? load_by_windows(em, e, &access, &windows) : perform(em, &access);
+    Value value = may_overread(em, &access, mask) ? access_by_call(em, &access)
+                                                  : load_at_best(em, e, &access);
+    if (map_get(&em->on_stack, KEY(access.memory)) && map_get(&em->steering, KEY(e)))
+        value = LLVMBuildFreeze(em->builder, value, "");
     return from_memory(em, value, e->type);
 }
 

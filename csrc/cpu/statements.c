@@ -5,6 +5,7 @@
 #include "cpu/emitter.h"
 #include "cpu/versions.h"
 #include "ir/kernel.h"
+#include "ir/steering.h"
 #include "runtime/runtime.h"
 
 static void emit_stmt(Emitter *em, const Stmt *stmt);
@@ -113,6 +114,7 @@ static void emit_allocate(Emitter *em, const Stmt *stmt) {
         LLVMTypeRef array = LLVMArrayType(memory_type(em, element), (unsigned)value_of(count));
         address = stack_space(em, array, 64);
         mark_lifetime(em, "llvm.lifetime.start", address);
+        map_put(&em->on_stack, KEY(memory), memory);
     } else {
         Value args[] = {em->run, emit(em, count), i64_constant(em, type_bytes(element))};
         address = call_import(em, "hlc_allocate", em->pointer, COUNT_OF(args), args);
@@ -256,6 +258,7 @@ static void begin_function(Emitter *em, const Routine *routine) {
         LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, attribute(em, "noinline", 0));
     }
     em->run = LLVMGetParam(function, 0);
+    em->steering = find_steering(routine->stmt);
     em->status = NULL;
     em->has_streamed = false;
     memset(em->staging, 0, sizeof em->staging);
@@ -300,6 +303,7 @@ void emit_routines(LLVMModuleRef module, const Target *target, const Program *pr
         .i64 = LLVMInt64TypeInContext(context),
         .pointer = LLVMPointerType(LLVMInt8TypeInContext(context), 0),
         .alias_tags = {.arena = scratch_arena()},
+        .on_stack = {.arena = scratch_arena()},
         .emitted = NEW_ARRAY(scratch_arena(), Emitted, program->graph->node_count),
     };
     defer(dispose_builder, em.builder);

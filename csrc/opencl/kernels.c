@@ -1,7 +1,7 @@
 // Kernels and their statements.
-#include "arith/build.h"
 #include <inttypes.h>
 
+#include "arith/build.h"
 #include "base/stack.h"
 #include "opencl/opencl.h"
 #include "opencl/writer.h"
@@ -55,9 +55,7 @@ static void write_loop(Writer *writer, const Stmt *stmt) {
 static void write_allocation(Writer *writer, const Stmt *stmt) {
     Expr memory = stmt->allocation.memory;
     const char *name = new_name(writer, memory->symbol->name);
-    int64_t count = value_of(stmt->allocation.count);
-    put_line(writer, FORMAT("%s %s[%" PRId64 "];", stored_type(writer, memory->symbol->element),
-                            name, count ? count : 1));
+    put_line(writer, array_declaration(writer, stmt, name));
     bind_variable(writer, memory, name);
     map_put(&writer->is_private, KEY(memory), memory);
     map_put(&writer->written, KEY(memory), memory);

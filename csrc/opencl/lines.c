@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "ir/steering.h"
 #include "opencl/writer.h"
 
 enum { LONGEST_NAME = 32, LONGEST_COMMENT = 200, DEEPEST_INDENT = 24 };
@@ -20,6 +21,7 @@ Writer new_writer(const Program *program, const Kernel *kernel, Text *text) {
     PUSH(scratch_arena(), writer.is_open, true);
     if (!kernel->body) return writer;
     find_written(kernel->body, &writer.written);
+    writer.steering = find_steering(kernel->body);
     count_uses(kernel->body, &writer);
     return writer;
 }

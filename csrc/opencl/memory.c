@@ -15,6 +15,13 @@ const char *address_space(const Writer *writer, Expr memory) {
     return tenant && !writer->kernel->pools.items[tenant->pool].is_global ? "local" : "global";
 }
 
+const char *array_declaration(const Writer *writer, const Stmt *allocation, const char *name) {
+    Expr memory = allocation->allocation.memory;
+    int64_t count = value_of(allocation->allocation.count);
+    return FORMAT("%s %s[%" PRId64 "]%s;", stored_type(writer, memory->symbol->element), name,
+                  count ? count : 1, map_get(&writer->steering, KEY(memory)) ? " = {0}" : "");
+}
+
 static const char *offset_text(Writer *writer, Expr offset) {
     int64_t shift =
         offset->op == OP_ADD && is_const(offset->args[1]) ? value_of(offset->args[1]) : 0;

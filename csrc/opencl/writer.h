@@ -18,7 +18,7 @@ typedef struct Writer {
     int indent, name_count;
 
     Map use_counts, variables, is_changeable; // By node.
-    Map written, is_private;                  // Sets of memories.
+    Map written, is_private, steering;        // Sets of memories.
     VECTOR(bool) is_open;                     // For each pair of braces so far.
     int scope;                                // The innermost of those that are open.
     int statement;                            // Advances whenever memory may change.
@@ -74,6 +74,8 @@ const char *image_preamble(const HlcModule *module);
 
 // "global", "local" or "private".
 const char *address_space(const Writer *writer, Expr memory);
+// Of an allocation of constant size, with its semicolon.
+const char *array_declaration(const Writer *writer, const Stmt *allocation, const char *name);
 // What a load reads or a store writes, as an lvalue.
 const char *element(Writer *writer, Expr memory, Expr offset, Type type);
 void write_store(Writer *writer, const Stmt *stmt);
