@@ -34,6 +34,11 @@ def wide_and_unrolled(image, count):
     return growth.vector_lanes(image, 1024).unroll(x, count)
 
 
+def unrolled_loops(image, count):
+    r = hl.RDom([(0, 50)])
+    return hl.lambda_func(x, hl.sum(image[x + r.x])).unroll(x, count)
+
+
 def dimensions(image, count):
     return hl.lambda_func(*(hl.Var() for _ in range(count)), image[0])
 
@@ -69,6 +74,7 @@ def refuse_under_a_cap(make, count, words):
         (growth.root_stages, 16_385, "limit of 16384 loop nests"),
         (reductions_of_reductions, 60, "limit of 16384 loop nests"),
         (growth.unrolled_copies, 16_385, "limit of 16384"),
+        (unrolled_loops, 1025, "loops, which is more than the limit of 1024"),
         (growth.vector_lanes, 1025, "limit of 1024"),
         (wide_and_unrolled, 1000, "limit of 524288"),
         (dimensions, 17, "16"),

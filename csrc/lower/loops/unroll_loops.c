@@ -4,6 +4,7 @@
 // counting would be much of its work, and its iterations can then share loads and stores.
 
 #include "arith/build.h"
+#include "base/error.h"
 #include "lower/passes.h"
 
 enum { FEW_ITERATIONS = 9, FEW_OPERATIONS = 160, LONG_OPERATION = 24 };
@@ -49,6 +50,24 @@ static bool is_worth_unrolling(const Stmt *loop, Expr last) {
            is_light(loop, value_of(last) + 1);
 }
 
+static void count_loops(const Stmt *stmt, void *count) {
+    *(int *)count += stmt->kind == STMT_FOR && stmt->loop.kind != LOOP_VECTORIZED;
+    visit_children(stmt, count_loops, count);
+}
+
+// LLVM's time grows faster than the square of the number of loops in a function.
+static void limit_loops(const Stmt *loop, StmtList copies) {
+    enum { MAX_COPIED_LOOPS = 1024 };
+    int count = 0;
+    FOR_EACH (copy, copies)
+        count_loops(*copy, &count);
+    if (count > MAX_COPIED_LOOPS)
+        fail(ERROR_SCHEDULE,
+             "Cannot unroll the loop over %s: its copies hold %d loops, which is more than the "
+             "limit of %d. Use a smaller factor.",
+             loop->loop.variable->symbol->name, count, MAX_COPIED_LOOPS);
+}
+
 static const Stmt *unroll(const Stmt *stmt, void *data) {
     Graph *graph = data;
     bool is_loop = stmt->kind == STMT_FOR;
@@ -60,6 +79,7 @@ static const Stmt *unroll(const Stmt *stmt, void *data) {
     for (int64_t i = 0; i <= value_of(last); i++)
         append_stmt(graph, &copies,
                     substitute_stmt(stmt->body, stmt->loop.variable, plus(stmt->loop.min, i)));
+    if (value_of(last) > 0) limit_loops(stmt, copies);
     return block_of(graph, copies);
 }
 
