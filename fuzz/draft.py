@@ -60,6 +60,7 @@ SCHEDULE_FEATURES = frozenset(
         "partition",
         "async",
         "memoize",
+        "registers",
     ]
 )
 ALL_FEATURES = PIPELINE_FEATURES | SCHEDULE_FEATURES

@@ -80,6 +80,7 @@ class Scheduler:
         self.bodies: dict[tuple[str, int], list[Path]] = {}  # Where each stage is evaluated.
         self.latest: tuple[Source, Path, LoopScheduler] | None = None  # For compute_with.
         self.shared: dict[Site, Site] = {}  # The leader's loop, for each that a follower shares.
+        self.favours_registers = draft.chance(0.1, "registers")
 
     def _uses(self, func: Source) -> list[Path]:
         return [
@@ -232,8 +233,26 @@ class Scheduler:
                 scheduler.specialized().write(name)
                 self.latest = None
 
+    def _keep_in_registers(self, func: Source) -> bool:
+        """Computes a few points, all unrolled, so that compilers see which are never written."""
+        draft, path = self.draft, self._enclosing(func)
+        if not path or not func.variables:
+            return False
+        self._level(func, ("compute_at", "compute_root"), path)
+        for index, stage in enumerate(func.stages):
+            for loop in stage.loops:
+                unroll = f"{_handle(func, index)}.unroll({loop.name}"
+                if not loop.is_reduction and draft.chance(0.4):
+                    factor = draft.random.choice([2, 3, 4])
+                    draft.schedule(f"{unroll}, {{}}, hl.TailStrategy.RoundUp)", factor)
+                draft.schedule(f"{unroll})")
+            self.bodies[func.name, index] = [path]
+        return True
+
     def schedule(self, func: Source) -> None:
         """Schedules a Func whose consumers are all scheduled."""
+        if self.favours_registers and func.region is None and self._keep_in_registers(func):
+            return
         for variable, bounds in zip(func.variables, func.region or [], strict=False):
             if self.draft.chance(0.6 if variable == "c" else 0.12, "bound"):
                 self.draft.schedule(f"{func.name}.bound({variable}, {{}}, {{}})", *bounds)
