@@ -106,11 +106,13 @@ static Interval selection(Scope *scope, Expr e) {
     return between(choose(test.min, a.min, b.min), choose(test.min, a.max, b.max));
 }
 
-// Empty if the value lies wholly beyond the promise, for then it is never used.
+// Empty if the value lies wholly beyond the promise, for then it is never used. But a promise of
+// one value stays a point, of which a remainder is exact.
 static Interval promised(Scope *scope, Expr e) {
     Interval a = interval_of(scope, e->args[0]);
     Expr least = interval_of(scope, e->args[1]).min, greatest = interval_of(scope, e->args[2]).max;
-    return overlap_of_intervals(a, between(least, greatest));
+    Interval limits = between(least, greatest);
+    return is_point(limits) ? limits : overlap_of_intervals(a, limits);
 }
 
 static bool surely_fits(Interval a, Type type) {
@@ -192,12 +194,33 @@ static Interval as_remainder(Scope *scope, Expr e) {
     return (Interval){0};
 }
 
+// `a + min(b, c - a)` is at most c, however far `a` moves.
+static Interval through_extremum(Scope *scope, Expr e) {
+    Linear sum = linear_of(e);
+    for (int i = 0; i < sum.count; i++) {
+        Expr atom = sum.items[i].atom;
+        if ((atom->op != OP_MIN && atom->op != OP_MAX) || atom->depth < scope->depth) continue;
+        int64_t factor = sum.items[i].factor;
+        for (int k = 0; k < 2; k++) {
+            int terms = linear_of(atom->args[k]).count;
+            if (terms < sum.count) continue;
+            Expr rest = sub(e, times(atom, factor));
+            Expr whole = add(rest, times(atom->args[k], factor));
+            if (rest->depth < scope->depth || linear_of(whole).count >= terms) continue;
+            Interval ends = interval_of(scope, whole);
+            return (atom->op == OP_MIN) == (factor > 0) ? between(NULL, ends.max)
+                                                        : between(ends.min, NULL);
+        }
+    }
+    return (Interval){0};
+}
+
 static Interval sum_interval(Scope *scope, Expr e) {
     if (!is_exact(e)) return wrapping_sum(scope, e);
     Interval plain = arithmetic(scope, e);
-    return is_index(e->type) && !is_point(plain)
-               ? overlap_of_intervals(plain, as_remainder(scope, e))
-               : plain;
+    if (!is_index(e->type) || is_point(plain)) return plain;
+    plain = overlap_of_intervals(plain, as_remainder(scope, e));
+    return overlap_of_intervals(plain, through_extremum(scope, e));
 }
 
 // A shift multiplies or divides by a power of two.

@@ -17,6 +17,7 @@ static Expansion expansion_of(Multiple item) {
     case OP_MIN: return item.factor > 0 ? SOME_BOUND : EVERY_CASE;
     case OP_MAX: return item.factor > 0 ? EVERY_CASE : SOME_BOUND;
     case OP_PROMISE: return SOME_BOUND;
+    case OP_MUL: return item.factor > 0 ? SOME_BOUND : OPAQUE;
     case OP_SYMBOL: return item.atom->symbol->min ? SOME_BOUND : OPAQUE;
     default: return is_quotient(item.atom) ? SOME_BOUND : OPAQUE;
     }
@@ -70,11 +71,27 @@ static int64_t bound_quotient(Linear rest, Multiple item, int64_t goal, int *bud
     return is_bound(bound) ? floor_div(bound, divisor) : NO_UPPER_BOUND;
 }
 
+// Such as the extent of two fused loops, each of which a tile limits.
+static int64_t bound_area(Linear rest, Multiple item, int64_t goal, int *budget) {
+    int64_t area = item.factor;
+    for (int i = 0; i < 2; i++) {
+        Linear side = linear_of(item.atom->args[i]);
+        int64_t most = greater(upper_bound(&side, NO_LOWER_BOUND, budget), 0);
+        if (most > INT32_MAX || area > INT32_MAX) return NO_UPPER_BOUND;
+        linear_scale(&side, -1);
+        if (upper_bound(&side, 0, budget) > 0) return NO_UPPER_BOUND;
+        area *= most;
+    }
+    linear_add_constant(&rest, area);
+    return upper_bound(&rest, goal, budget);
+}
+
 static int64_t bound_by_expanding(const Linear *sum, int position, int64_t goal, int *budget) {
     Linear rest = *sum;
     Multiple item = linear_take(&rest, position);
     Expr atom = item.atom;
     if (atom->op == OP_DIV) return bound_quotient(rest, item, goal, budget);
+    if (atom->op == OP_MUL) return bound_area(rest, item, goal, budget);
     if (atom->op == OP_SYMBOL) {
         Expr limit = item.factor > 0 ? atom->symbol->max : atom->symbol->min;
         return bound_with(rest, limit, item.factor, goal, budget);

@@ -325,3 +325,32 @@ def test_a_float_that_saturates_a_uint32_is_bounded_in_vector_lanes():
     wrapped = hl.i32(hl.u32(hundreds[x] * (x * 1e7)))  # 0, 1e9, 2e9, and then negative.
     out = hl.lambda_func(x, squares[hl.clamp(wrapped, -3, 2)]).vectorize(x, 8)
     assert_array_equal(run(out, 8), [7, 5, 5, 10, 10, 2, 2, 2])
+
+
+def test_one_point_that_is_split_twice_needs_one_point_of_a_repeated_image():
+    u, v = hl.vars("u v")
+    doubled = hl.lambda_func(x, hl.Buffer(np.int32([5]))[x - 2] * 2)
+    f = hl.lambda_func(x, doubled[(x + 2) % 7])
+    f.compute_root().split(x, x, u, 8).split(u, u, v, 2)
+    doubled.compute_at(f, v)
+    assert_array_equal(run(hl.lambda_func(x, f[0] + x), 2), [10, 11])
+
+
+def test_loops_that_are_split_and_fused_within_a_tile_need_no_more_input():
+    u, a, b, c, d, fused = hl.vars("u a b c d fused")
+    image = hl.Buffer(np.int32([1, 2, 3]))
+    copied = hl.lambda_func(x, image[x])
+    g = hl.lambda_func(x, copied[x] * 2)
+    f = hl.lambda_func(x, g[x] + 1).compute_root().split(x, x, u, 2)
+    g.compute_at(f, x).split(x, x, d, 1).split(x, a, b, 3).split(b, b, c, 1).fuse(b, a, fused)
+    copied.compute_at(g, c)
+    assert_array_equal(run(hl.lambda_func(x, f[x] + f[2]), 3), [10, 12, 14])
+
+
+@pytest.mark.parametrize("directive", ["unroll", "vectorize"])
+def test_fused_loops_within_a_tile_stay_bounded_for_an_output_smaller_than_it(directive):
+    xi, yi, fused = hl.vars("xi yi fused")
+    g = hl.lambda_func(x, y, x + 10 * y)
+    f = hl.lambda_func(x, y, g[x, y] + g[x + 1, y]).tile(x, y, xi, yi, 4, 4)
+    getattr(g.compute_at(f, x).fuse(x, y, fused), directive)(fused)
+    assert_array_equal(run(f, 3, 2), [[1, 3, 5], [21, 23, 25]])

@@ -159,7 +159,8 @@ static Expr whole_value(Splitter *self, const Split *split) {
     }
     default:
         add_guard(self, at_most(value, range.max));
-        return promised(self, value, is_loose ? range.min : NULL, range.max);
+        bool is_single = range.min == range.max && !self->extents[split->whole].may_stray;
+        return promised(self, value, is_loose || is_single ? range.min : NULL, range.max);
     }
     self->extents[split->whole].may_stray = true;
     return value;
