@@ -164,7 +164,7 @@ static void refuse_overflow_if(Builder *self, Expr condition) {
 static void add_check(Builder *self, const Check *check) {
     if (check->cautions == LONG_LOOPS) return;
     Expr fails = invert(value(self, check->condition)), is_lost = overflows(self, check->condition);
-    if (check->cautions & ~(self->program->cautions | WRAP_DATA)) {
+    if (check->cautions & ~(self->program->cautions | WRAP_DATA | CLIP_REGIONS)) {
         pass_on_if(self, either(fails, is_lost));
         return;
     }

@@ -28,9 +28,13 @@ static void assume(Lowering *lw, Expr condition, unsigned caution) {
     add_check(lw, check);
 }
 
-// It may be only a default tail that goes too far.
+// It may be only a default tail that goes too far, or else a region that a tangle of loops has
+// made loose.
 static void add_check_of_reach(Lowering *lw, Check check) {
-    if (!is_cautious(lw, GUARD_TAILS)) check.cautions |= GUARD_TAILS;
+    if (!is_cautious(lw, GUARD_TAILS))
+        check.cautions |= GUARD_TAILS;
+    else if (!is_cautious(lw, CLIP_REGIONS))
+        check.cautions |= CLIP_REGIONS;
     add_check(lw, check);
 }
 

@@ -354,3 +354,15 @@ def test_fused_loops_within_a_tile_stay_bounded_for_an_output_smaller_than_it(di
     f = hl.lambda_func(x, y, g[x, y] + g[x + 1, y]).tile(x, y, xi, yi, 4, 4)
     getattr(g.compute_at(f, x).fuse(x, y, fused), directive)(fused)
     assert_array_equal(run(f, 3, 2), [[1, 3, 5], [21, 23, 25]])
+
+
+def test_a_tangle_of_fused_loops_needs_no_more_input():
+    a, b, c, d, e, xi, fused = hl.vars("a b c d e xi fused")
+    image = hl.Buffer(np.int32([[1, 2, 3]]))
+    copied = hl.lambda_func(x, y, image[x, y])
+    g = hl.lambda_func(x, y, copied[x, y] * 2)
+    f = hl.lambda_func(x, y, g[x, y] + 1).split(y, y, a, 1).tile(x, a, xi, b, 2, 1)
+    f.reorder(xi, a, y, x, b).fuse(xi, a, fused).tile(fused, y, c, d, 2, 1)
+    g.compute_at(f, fused).split(x, x, xi, 3).fuse(x, y, fused).tile(xi, fused, d, e, 1, 1)
+    copied.compute_at(g, e)
+    assert_array_equal(run(f, 3, 1), [[3, 5, 7]])

@@ -170,6 +170,12 @@ static Box scheduled_region(Sweep *self, const Demand *demand, bool should_check
     return box;
 }
 
+static void clip_demand(Lowering *lw, Demand *demand) {
+    const Served *ever = served_at(lw->root, demand->array);
+    for (int d = 0; ever && d < demand->array->rank; d++)
+        demand->box[d] = overlap_of_intervals(demand->box[d], ever->box[d]);
+}
+
 static void sweep_checking(Lowering *lw, Level *level, Box own, bool should_check,
                            void (*visit)(Production *, Box, void *), void *data) {
     Sweep self = {lw, level, .by_array = {.arena = scratch_arena()}};
@@ -188,6 +194,7 @@ static void sweep_checking(Lowering *lw, Level *level, Box own, bool should_chec
         Demand *demand = *item;
         Production *production = demand->production;
         if (demand->array->external) demand_output(lw, demand);
+        if (level->nest && is_cautious(lw, CLIP_REGIONS)) clip_demand(lw, demand);
         Box region = scheduled_region(&self, demand, should_check);
         if (!production && should_check)
             map_put(&level->served, KEY(demand->array),
