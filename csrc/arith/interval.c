@@ -274,8 +274,22 @@ static Interval symbolic_integer(Scope *scope, Expr e) {
     return (Interval){0};
 }
 
+// A bound that changes in a loop may be computed in 32-bit lanes, which would not hold a uint32's
+// limit or a large Param. Such a bound on data of this type is given up.
+static Expr if_narrow(Expr bound, Type type) {
+    for (int i = 0; bound && bound->depth > 0 && i < bound->count; i++) {
+        Expr part = bound->args[i];
+        if (is_index(part->type) && part->depth == 0 && !range_fits(part->facts.range, INT(32)) &&
+            (is_const(part) || same_type(type, UINT(32))))
+            return NULL;
+    }
+    return bound;
+}
+
 static Interval integer_interval(Scope *scope, Expr e) {
     Interval found = symbolic_integer(scope, e);
+    if (!is_index(e->type) && e->op != OP_CAST)
+        found = between(if_narrow(found.min, e->type), if_narrow(found.max, e->type));
     Range range = e->facts.range;
     // The facts may know better about data. On coordinates they would only clutter the bounds,
     // and a uint32's limit would not fit in narrow lanes.

@@ -366,3 +366,22 @@ def test_a_tangle_of_fused_loops_needs_no_more_input():
     g.compute_at(f, fused).split(x, x, xi, 3).fuse(x, y, fused).tile(xi, fused, d, e, 1, 1)
     copied.compute_at(g, e)
     assert_array_equal(run(f, 3, 1), [[3, 5, 7]])
+
+
+@pytest.mark.parametrize("kind", ["load", "param", "constant", "quotient"])
+@pytest.mark.parametrize(
+    "clip", [lambda v: hl.clamp(hl.i32(v), 0, 3), lambda v: hl.min(v, hl.cast(v.type(), 3))]
+)
+def test_a_bound_past_int32_is_not_computed_in_vector_lanes(kind, clip):
+    twos = hl.Buffer(np.full(8, 2, np.uint32))
+    large = hl.Param(hl.UInt(32), "large", 4_000_000_000)
+    value = {
+        "load": hl.select(x < 4, hl.u32(0), twos[x]),
+        "param": hl.select(x < 4, hl.u32(0), hl.min(twos[x], large)),
+        "constant": hl.select(x < 4, hl.i64(0), hl.clamp(hl.i64(twos[x]), 0, hl.i64(1 << 32))),
+        "quotient": hl.select(x < 4, hl.u32(0), twos[x] / hl.u32(hl.clamp(x - 6, 1, 2))),
+    }[kind]
+    squares = hl.lambda_func(x, x * x + 1)
+    squares[0] = 7
+    out = hl.lambda_func(x, squares[hl.i32(clip(value))]).vectorize(x, 8)
+    assert_array_equal(run(out, 8), [7, 7, 7, 7, 5, 5, 5, 5])
