@@ -1,6 +1,7 @@
 // Outlining. The body of each parallel loop must be a function. Each stage at the root is made one
 // too, because LLVM's time grows faster than a function's size, because separate functions compile
-// on separate threads, and because stages that are alike can then share one.
+// on separate threads, and because stages that are alike can then share one. For
+// the first reason, so are the stages inside a function that would be vast.
 #include "cpu/routines.h"
 
 #include "base/text.h"
@@ -43,10 +44,7 @@ static void find_serial_store(const Stmt *stmt, void *found) {
         visit_children(stmt, find_serial_store, found);
 }
 
-static void outline_stages(Outline *outline, Graph *graph, const Stmt *body) {
-    StmtList stages = {0};
-    find_stages(body, &stages);
-    if (stages.count < 2) return;
+static void outline_stages(Outline *outline, Graph *graph, StmtList stages) {
     FamilyList families = find_twins(graph, stages);
     FOR_EACH (family, families) {
         bool stores = false;
@@ -62,6 +60,8 @@ typedef struct Survey {
     Outline *outline;
     Routine *routine;
     Map seen;
+    StmtList stages; // The outermost of those that stay in the routine.
+    bool is_in_stage;
 } Survey;
 
 static bool weigh_node(Expr e, void *data) {
@@ -89,17 +89,35 @@ static void survey_stmt(const Stmt *stmt, void *data) {
     if (stmt->kind == STMT_FOR) routine->weight += LOOP_WEIGHT;
     if (stmt->kind == STMT_FOR || stmt->kind == STMT_STORE) routine->only_calls = false;
     visit_operands(stmt, weigh_operand, survey);
+    bool is_stage = stmt->kind == STMT_PRODUCE && stmt->body && !survey->is_in_stage;
+    if (is_stage) PUSH(scratch_arena(), survey->stages, stmt);
+    survey->is_in_stage ^= is_stage;
     visit_children(stmt, survey_stmt, survey);
+    survey->is_in_stage ^= is_stage;
+}
+
+// Returns the outermost stages that stay in it.
+static StmtList survey_routine(Outline *outline, Routine *routine) {
+    Survey survey = {outline, routine, .seen = {.arena = scratch_arena()}};
+    routine->weight = 0;
+    if (routine->stmt) survey_stmt(routine->stmt, &survey);
+    return survey.stages;
 }
 
 Outline outline_program(const Program *program) {
+    enum { VAST_WEIGHT = 50000 };
     Outline outline = {.calls = {.arena = scratch_arena()}};
     add_routine(&outline, "root", program->body, find_captures(scratch_arena(), program->body));
     if (!program->body) return outline;
-    outline_stages(&outline, program->graph, program->body);
+    StmtList stages = {0};
+    find_stages(program->body, &stages);
+    if (stages.count > 1) outline_stages(&outline, program->graph, stages);
     for (int i = 0; i < outline.routines.count; i++) {
-        Survey survey = {&outline, outline.routines.items[i], {.arena = scratch_arena()}};
-        if (survey.routine->stmt) survey_stmt(survey.routine->stmt, &survey);
+        Routine *routine = outline.routines.items[i];
+        stages = survey_routine(&outline, routine);
+        if (routine->weight <= VAST_WEIGHT) continue;
+        outline_stages(&outline, program->graph, stages);
+        survey_routine(&outline, routine);
     }
     return outline;
 }

@@ -135,3 +135,16 @@ def test_what_every_copy_shares_counts_once_towards_the_limit():
     f = hl.lambda_func(x, value + hl.u32(x)).vectorize(x, 64).unroll(x, 32)
     result = hl.jit(f, [seed], target="host-simulator")(7, shape=2048)
     assert result.tolist() == [(expected + i) % 2**32 for i in range(2048)]
+
+
+def test_the_stages_of_a_vast_function_become_functions_of_their_own():
+    image = hl.ImageParam(hl.UInt(32), 1, "image")
+    value, expected = image[x], growth.DATA[:64]
+    for i in range(500):
+        value, expected = (value ^ i) * 3, (expected ^ i) * 3
+    inner = hl.lambda_func(x, value)
+    f = hl.lambda_func(x, inner[x] + 1).split(x, x, growth.y, 64).unroll(growth.y)
+    inner.compute_at(f, growth.y)
+    kernel = hl.jit(f, [image], target="host")
+    assert_array_equal(kernel(growth.DATA, shape=64), expected + 1)
+    assert kernel.source("llvm", growth.DATA, shape=64).count(" mul ") < 5000
