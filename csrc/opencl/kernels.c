@@ -8,6 +8,16 @@
 
 // Statements.
 
+#define BARRIER "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)"
+
+// PoCL loops over work-items between one barrier and the next. Version 3.1 can get that wrong when
+// the stretch spans the end of an iteration, or when a barrier is not followed by another.
+static const char POCL_PREAMBLE[] = "#ifdef POCL_DEVICE_ADDRESS_BITS\n"
+                                    "#define BARRIER_ON_POCL " BARRIER "\n"
+                                    "#else\n"
+                                    "#define BARRIER_ON_POCL\n"
+                                    "#endif\n";
+
 static void write_stmt(const Stmt *stmt, void *data);
 
 static void write_braces(Writer *writer, const char *heading, const Stmt *body) {
@@ -49,6 +59,7 @@ static void write_loop(Writer *writer, const Stmt *stmt) {
                                    name, bare(first), name, last, step));
     bind_variable(writer, stmt->loop.variable, name);
     write_stmt(stmt->body, writer);
+    if (contains_stmt(stmt->body, is_barrier)) put_line(writer, "BARRIER_ON_POCL;");
     close_braces(writer, outer, "");
 }
 
@@ -103,9 +114,7 @@ static void write_stmt(const Stmt *stmt, void *data) {
     case STMT_FREE: break;
     case STMT_EVALUATE: operand(writer, stmt->evaluated); break;
     case STMT_PREFETCH: write_prefetch(writer, stmt); break;
-    case STMT_BARRIER:
-        put_line(writer, "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);");
-        break;
+    case STMT_BARRIER: put_line(writer, BARRIER "; BARRIER_ON_POCL;"); break;
     default: UNREACHABLE();
     }
 }
@@ -228,10 +237,11 @@ static void write_kernel(Text *text, const Program *program, int number) {
 const char *opencl_source(Arena *arena, const Program *program) {
     const HlcModule *module = program->offload ? program->offload->module : NULL;
     if (!module) return "// Nothing is scheduled on the GPU.\n";
-    bool uses_float64 = false, uses_atomics64 = false;
+    bool uses_float64 = false, uses_atomics64 = false, uses_barriers = false;
     for (int i = 0; i < module->kernel_count; i++) {
         uses_float64 |= module->kernels[i].uses_float64;
         uses_atomics64 |= module->kernels[i].uses_atomics64;
+        uses_barriers |= contains_stmt(program->offload->kernels.items[i]->body, is_barrier);
     }
     Text text = {.arena = arena};
     text_print(&text,
@@ -239,7 +249,7 @@ const char *opencl_source(Arena *arena, const Program *program) {
     if (uses_float64) text_print(&text, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
     if (uses_atomics64)
         text_print(&text, "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n");
-    text_print(&text, "%s", image_preamble(module));
+    text_print(&text, "%s%s", uses_barriers ? POCL_PREAMBLE : "", image_preamble(module));
     for (int i = 0; i < module->kernel_count; i++)
         write_kernel(&text, program, i);
     return text_string(&text);
