@@ -68,21 +68,30 @@ class Suite:
             subject = self.compilers.get("halide_c", options.contenders[0])
             yield report.peer_table(threads, rows, subject)
 
+    def first_results(self, name, with_warm, with_memory):
+        """Seconds from one turn of each compiler, and what each needs of memory."""
+        seconds, memory = {}, {}
+        for module, who in self.compilers.items():
+            result = in_new_process(measurements.time_first_result, name, who, with_memory)
+            seconds[module] = result["seconds"]
+            seconds[f"new {module}"] = result["start"] + result["seconds"]
+            if with_memory:
+                memory |= {module: result["scratch"], "arrays": result["arrays"]}
+        if with_warm and "halide_c" in self.compilers:
+            job = (measurements.time_first_result, name, self.compilers["halide_c"], False)
+            with tempfile.TemporaryDirectory() as cache:
+                in_new_process(*job, cache=cache)
+                result = in_new_process(*job, cache=cache)
+            seconds["warm"] = result["start"] + result["seconds"]
+        return seconds, memory
+
     def compile_tables(self, with_warm, with_memory):
         memory = {name: {} for name in self.compiles}
-        for name, seconds in self.compiles.items():
-            for module, who in self.compilers.items():
-                result = in_new_process(measurements.time_first_result, name, who, with_memory)
-                seconds[module] = result["seconds"]
-                seconds[f"new {module}"] = result["start"] + result["seconds"]
-                if with_memory:
-                    memory[name] |= {module: result["scratch"], "arrays": result["arrays"]}
-            if with_warm and "halide_c" in self.compilers:
-                job = (measurements.time_first_result, name, self.compilers["halide_c"], False)
-                with tempfile.TemporaryDirectory() as cache:
-                    in_new_process(*job, cache=cache)
-                    result = in_new_process(*job, cache=cache)
-                seconds["warm"] = result["start"] + result["seconds"]
+        for turn in range(self.options.turns):
+            for name, best in self.compiles.items():
+                seconds, needs = self.first_results(name, with_warm, with_memory and turn == 0)
+                best |= {key: min(time, best.get(key, time)) for key, time in seconds.items()}
+                memory[name] |= needs
         yield report.compile_table(self.compiles)
         yield report.new_process_table(self.compiles)
         if with_memory:
@@ -119,10 +128,13 @@ def parse_options():
     parser.add_argument(
         "-s", "--seconds", type=float, default=0.4, help="of timing for each contender"
     )
+    parser.add_argument("--turns", type=int, default=5, help="at compiling, for each compiler")
     parser.add_argument(
         "--docs", action="store_true", help="put the results in docs/performance.md"
     )
     options = parser.parse_args()
+    if options.turns < 1:
+        parser.error("--turns must be at least 1")
     selections = ["pipelines", "contenders", "measure"]
     if options.docs and any(vars(options)[name] != parser.get_default(name) for name in selections):
         parser.error("--docs needs every pipeline, contender and measurement")

@@ -11,6 +11,7 @@ from benchmarks.__main__ import in_new_process
 
 x, y = hl.vars("x y")
 DATA = np.arange(4000, dtype=np.uint32)
+TURNS = 5
 
 
 def deep_expression(image, count):
@@ -114,7 +115,9 @@ def main():
     argparse.ArgumentParser("python -m benchmarks.growth", description=__doc__).parse_args()
     rows = {}
     for make, count in SIZES.items():
-        usual, large = (in_new_process(measure, make, size) for size in (count, 10 * count))
+        sizes = [count, 10 * count] * TURNS
+        turns = [in_new_process(measure, make, size) for size in sizes]
+        usual, large = min(turns[0::2]), min(turns[1::2])
         name = f"{make.__name__.replace('_', ' ').capitalize()}: {count}"
         rows[name] = dict(
             zip(("time", "memory", "more time", "more memory"), usual + large, strict=True)
