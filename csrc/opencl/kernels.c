@@ -135,6 +135,17 @@ static void add_declaration(Heading *heading, const char *declaration) {
     PUSH(scratch_arena(), heading->declarations, declaration);
 }
 
+static void declare_scalar(Writer *writer, Heading *heading, Type type, const char *name) {
+    const char *stored = stored_type(writer, type);
+    if (type_bytes(type) >= HLC_LEAST_SCALAR_BYTES) {
+        add_parameter(heading, FORMAT("const %s %s", stored, name));
+        return;
+    }
+    const char *word = new_name(writer, "word");
+    add_parameter(heading, FORMAT("const int %s", word));
+    add_declaration(heading, FORMAT("const %s %s = (%s)%s;", stored, name, stored, word));
+}
+
 static void declare_capture(Writer *writer, Heading *heading, Expr e) {
     Expr named_after = e->op == OP_IMAGE ? e->args[0] : e;
     const char *name =
@@ -145,7 +156,7 @@ static void declare_capture(Writer *writer, Heading *heading, Expr e) {
         return;
     }
     if (!is_memory_symbol(e)) {
-        add_parameter(heading, FORMAT("const %s %s", stored_type(writer, e->type), name));
+        declare_scalar(writer, heading, e->type, name);
         return;
     }
     const char *pointer =
