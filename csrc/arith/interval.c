@@ -290,6 +290,7 @@ static Interval integer_interval(Scope *scope, Expr e) {
     Interval found = symbolic_integer(scope, e);
     if (!is_index(e->type) && e->op != OP_CAST)
         found = between(if_narrow(found.min, e->type), if_narrow(found.max, e->type));
+    if (is_point(found)) return found;
     Range range = e->facts.range;
     // The facts may know better about data. On coordinates they would only clutter the bounds,
     // and a uint32's limit would not fit in narrow lanes.

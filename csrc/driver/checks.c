@@ -145,9 +145,10 @@ static void mark_free_strides(const Variant *variant, const Snapshot *snapshot,
 bool executable_query_bounds(Executable *executable, Call *call, HlcBuffer *const *open,
                              bool rounds_up) {
     const Snapshot *snapshot = executable->snapshot;
+    unsigned cautions = rounds_up ? 0 : GUARD_TAILS | CLIP_REGIONS;
     for (int round = 0; round < MAX_QUERY_ROUNDS; round++) {
-        const Variant *variant = add_cautions_until_accepted(
-            executable, call, RANGES_ALONE, bounds_variant, rounds_up ? 0 : GUARD_TAILS);
+        const Variant *variant =
+            add_cautions_until_accepted(executable, call, RANGES_ALONE, bounds_variant, cautions);
         if (!variant) return false;
         bool has_changed = false;
         for (int i = 0; i < snapshot->parameters.count; i++) {

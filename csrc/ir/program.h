@@ -45,7 +45,7 @@ enum Cautions {
     LONG_LOOPS = 1 << 2, // Innermost loops may be too long to go without polling.
     // Arithmetic on data may overflow, and wrap, before a coordinate is clamped.
     WRAP_DATA = 1 << 3,
-    CLIP_REGIONS = 1 << 4, // No Func is computed beyond what it would be at the root.
+    CLIP_REGIONS = 1 << 4, // Nothing is computed or read beyond what it would be at the root.
 };
 
 // A condition on a call's arguments. Its expressions are scalar, of depth 0, and read no memory.

@@ -368,6 +368,32 @@ def test_a_tangle_of_fused_loops_needs_no_more_input():
     assert_array_equal(run(f, 3, 1), [[3, 5, 7]])
 
 
+@pytest.mark.parametrize("addressing", ["repeat", "mirrored_repeat"])
+@pytest.mark.parametrize("filtering", ["linear", "cubic"])
+def test_a_repeating_sample_computed_at_each_point_stays_within_its_bounds(addressing, filtering):
+    image, sampler = hl.ImageParam(hl.Float(32), 1), hl.Sampler(addressing, filtering, False)
+    g = hl.lambda_func(x, hl.sample(image, sampler, [(x - 1) * 0.5 + 3.5], bounds=[(0, 16)]))
+    f = hl.lambda_func(x, g[x] + 1)
+    image.set(hl.Buffer(np.arange(16, dtype=np.float32)))
+    wanted = run(f, 80)
+    g.compute_at(f, x)
+    assert_array_equal(run(f, 80), wanted)
+    image.reset()
+    f.infer_input_bounds([80])
+    assert (image.get().dim(0).min(), image.get().dim(0).extent()) == (0, 16)
+
+
+def test_a_clamp_that_one_point_does_not_need_still_bounds_the_input():
+    image = hl.Buffer(np.arange(16, dtype=np.float32))
+    image.set_min([-2])
+    sampler = hl.Sampler("mirrored_repeat", "nearest", False)
+    g = hl.lambda_func(x, hl.sample(image, sampler, [(x - 1) * 0.5 + 3.5], bounds=[(-2, 16)]))
+    f = hl.lambda_func(x, g[x] + 1)
+    wanted = run(f, 80)
+    g.compute_at(f, x)
+    assert_array_equal(run(f, 80), wanted)
+
+
 @pytest.mark.parametrize("kind", ["load", "param", "constant", "quotient"])
 @pytest.mark.parametrize(
     "clip", [lambda v: hl.clamp(hl.i32(v), 0, 3), lambda v: hl.min(v, hl.cast(v.type(), 3))]

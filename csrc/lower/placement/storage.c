@@ -63,12 +63,27 @@ static int step_within(const Level *level, const Nest *nest) {
     return nest->production->level == level ? nest->step : level->steps.count;
 }
 
+// Widening loop by loop forgets a clamp that was needless within one iteration. Bounding the access
+// over all the iterations at once does not.
+static Box add_clipped(Lowering *lw, Box into, const Nest *nest, const Access *access) {
+    Scope scope = scope_of(nest->definition, nest->ever);
+    Box box = add_footprint(lw, NULL, &scope, nest->definition, access);
+    Box widened = add_touched(lw, NULL, nest, access, lw->root);
+    for (int d = 0; d < access->array->rank; d++) {
+        box[d] = overlap_of_intervals(box[d], widened[d]);
+        if (into) box[d] = interval_union(into[d], box[d]);
+    }
+    return box;
+}
+
 static void touch(Lowering *lw, const Nest *nest, const Access *access) {
     Storage *storage = storage_at(nest->innermost, access->array);
     int step = step_within(storage->allocated_at, nest);
     if (!storage->touched || step < storage->first_step) storage->first_step = step;
     if (!storage->touched || step > storage->last_step) storage->last_step = step;
-    storage->touched = add_touched(lw, storage->touched, nest, access, storage->level);
+    storage->touched = access->array->external && is_cautious(lw, CLIP_REGIONS)
+                           ? add_clipped(lw, storage->touched, nest, access)
+                           : add_touched(lw, storage->touched, nest, access, storage->level);
 }
 
 // What is stored further out than it is reused need only be allocated there.
@@ -219,13 +234,13 @@ void lay_out_storage(Lowering *lw) {
         shorten_life(*storage);
     FOR_EACH (item, lw->nests) {
         Nest *nest = *item;
+        nest->ever = NEW_ARRAY(lw->arena, Interval, nest->definition->variables.count);
+        for (int i = 0; i < nest->definition->variables.count; i++)
+            nest->ever[i] = widen_to(nest->whole[i], nest->production->level, lw->root);
         Access writes = writes_of(lw, nest->definition);
         touch(lw, nest, &writes);
         FOR_EACH (access, nest->definition->reads)
             touch(lw, nest, access);
-        nest->ever = NEW_ARRAY(lw->arena, Interval, nest->definition->variables.count);
-        for (int i = 0; i < nest->definition->variables.count; i++)
-            nest->ever[i] = widen_to(nest->whole[i], nest->production->level, lw->root);
     }
     FOR_EACH (storage, lw->storages)
         if (!(*storage)->array->external) lay_out(lw, *storage);
