@@ -30,7 +30,7 @@ test: cross-packages lint build
 	$(PYTHON) -m pytest -q -n auto --dist worksteal
 
 test-full: test
-	@tools/install_packages.sh $(BASE_PYTHON) bochs bochs-term
+	@tools/install_packages.sh $(BASE_PYTHON) bochs bochs-term clang
 	$(TIDY) --analyze
 	$(PYTHON) -m pytest -q -n auto --dist worksteal -m slow
 	$(PYTHON) -m fuzz --seed $(SEED) --minutes 2 --mixed
@@ -38,6 +38,8 @@ test-full: test
 	$(PYTHON) -m fuzz --seed $(SEED) --minutes 1 --oracle mistakes
 	$(PYTHON) -m fuzz --seed $(SEED) --cases 50 --targets host-simulator,neon
 	$(PYTHON) -m fuzz --seed $(SEED) --cases 50 --targets host-simulator,avx512 --features all,no-float
+	$(PYTHON) -m fuzz --seed $(SEED) --cases 50 --targets host-simulator,c
+	$(PYTHON) -m fuzz --seed $(SEED) --cases 40 --gpu --sanitize
 	$(MAKE) test-llvm
 	$(MAKE) test-install FRAMEWORKS=1
 

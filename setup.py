@@ -33,7 +33,7 @@ VERSION_SOURCE = Path("csrc/driver/version.c")
 EXPORTS = Path("pyext/exports.map")
 
 # What code that is compiled ahead of time links with, and the files that go with it.
-RUNTIME_FOLDERS = ["runtime", "standalone", "device"]
+RUNTIME_FOLDERS = ["os", "runtime", "standalone", "device"]
 RUNTIMES = {
     "runtime-opencl": [
         Path("csrc/cpu/lanes.c"),

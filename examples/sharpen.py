@@ -40,10 +40,12 @@ def read_photograph(path):
     if path is None:
         return skimage.data.astronaut()
     try:
-        image = ImageOps.exif_transpose(Image.open(path))
+        image = Image.open(path)
+        is_deep = image.mode.startswith(("I", "F")) or ";16" in str(image.tile)
+        image = ImageOps.exif_transpose(image)
     except (OSError, Image.DecompressionBombError) as error:
         sys.exit(f"Could not read {path} as an image: {error}")
-    if image.mode.startswith(("I", "F")):
+    if is_deep:
         sys.exit(f"{path} has more than 8 bits to a channel, and this example takes 8.")
     if image.mode not in ("L", "LA", "RGB", "RGBA"):
         image = image.convert("RGBA" if image.has_transparency_data else "RGB")

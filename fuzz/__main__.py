@@ -1,11 +1,14 @@
 """Draws cases and judges them until one fails or the time is up."""
 
 import argparse
+import ctypes
 import importlib
 import itertools
 import os
 import random
+import subprocess
 import sys
+import tempfile
 import time
 from collections import Counter
 from pathlib import Path
@@ -85,8 +88,9 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--targets",
         help="by default host-simulator, and host or with --gpu host-opencl. "
-        "avx512 and neon are emulated",
+        "avx512 and neon are emulated, and c is portable C under clang's sanitizers",
     )
+    add("--sanitize", action="store_true", help="trap undefined behaviour in OpenCL kernels")
     add("--mixed", action="store_true", help="draw the oracle, GPU or not, and the targets too")
     add("--failures", type=int, default=1, help="stop after this many distinct ones")
     add("--shrink-seconds", type=float, default=60, help="for each failure")
@@ -129,12 +133,25 @@ def save_failure(judge: Judge, case: Case, verdict: Verdict, path: Path, seconds
     print(f"{path}: {verdict.summary}\n{verdicts[case].detail}\n{source(case)}", flush=True)
 
 
+def sanitize_kernels() -> None:
+    """Loads a stand-in for OpenCL's loader, which the workers then find in place of it."""
+    real = subprocess.check_output(["cc", "-print-file-name=libOpenCL.so.1"], text=True)
+    os.environ["REAL_LOADER"] = real.strip()
+    source = Path(__file__).with_name("sanitizing_loader.c")
+    flags = ["-shared", "-fPIC", "-Wl,-soname,libOpenCL.so.1", f"-I{source.parents[1] / 'csrc'}"]
+    with tempfile.NamedTemporaryFile() as library:
+        subprocess.run(["cc", source, *flags, "-o", library.name], check=True)
+        ctypes.CDLL(library.name)
+
+
 def main() -> int:
     """Returns the exit status."""
     options = parse_arguments()
     os.environ["HALIDE_C_CACHE"] = "off"
     for module in ["halide_c", *["halide"] * (options.oracle in WITH_HALIDE)]:
         importlib.import_module(module)  # Once, and not in every child.
+    if options.sanitize:
+        sanitize_kernels()
     worker = Worker()
     deadline = time.monotonic() + 60 * options.minutes
     tally: Counter[str] = Counter()

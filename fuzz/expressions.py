@@ -24,6 +24,7 @@ INTEGER = [
     *_calls("popcount count_leading_zeros count_trailing_zeros", 1),
 ]
 FLOAT = [*_infix("/ %"), "(-{})", *_calls("abs sqrt floor ceil round trunc", 1), *_calls("fma", 3)]
+FLOAT += [*_infix("//"), *_calls("hypot", 2)]
 MATH = [
     *_calls("exp log sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf", 1),
     *_calls("pow atan2", 2),
@@ -196,7 +197,7 @@ def condition(draft: Draft, scope: Scope, depth: int) -> Node:
     return node("bool", comparison, *(value(draft, scope, kind, depth) for _ in range(2)))
 
 
-def domain(draft: Draft) -> tuple[str, list[str]]:
+def domain(draft: Draft, *, is_long: bool = False) -> tuple[str, list[str]]:
     """Declares an RDom. Returns its name and its RVars."""
     name = draft.name("r")
     ranges: list[Node] = []
@@ -204,6 +205,8 @@ def domain(draft: Draft) -> tuple[str, list[str]]:
         extent: Node | int = draft.random.choice(
             [1, 2, 3, 3, 4, 5] + ([] if ranges else [0, 8, 11])
         )
+        if is_long:
+            extent = draft.random.choice([1, 3, 17, 35] if ranges else [15, 33, 257, 530])
         if draft.params and draft.chance(0.2):
             extent = draft.params[0]
         ranges.append(node("other", "({}, {})", draft.random.randint(-2, 2), extent))
@@ -259,12 +262,14 @@ def _leaf(draft: Draft, scope: Scope) -> Node:
 
 
 def _inline_reduction(draft: Draft, scope: Scope, kind: str) -> Node:
-    _, rvars = domain(draft)
+    is_long = kind[0] == "f" and draft.chance(0.3)  # So that a sum is added in tiles.
+    _, rvars = domain(draft, is_long=is_long)
     inner = Scope(scope.variables, rvars)
     term = node(kind, "({} + {})", value(draft, inner, kind, 0), cast(kind, Node("i32", rvars[0])))
     scope.reads |= inner.reads
     draft.read_indirectly |= inner.reads
     name = draft.random.choice(["sum", "sum", "product", "minimum", "maximum", "argmax"])
+    name = "sum" if is_long else name
     if name == "argmax":
         return cast(kind, node("i32", "hl.argmax({})[0]", term))
     return node(kind, f"hl.{name}({{}})", term)

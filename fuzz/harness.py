@@ -17,7 +17,7 @@ Define = Callable[[Any, "Setup"], None]
 BRIEFLY = "briefly "  # Starts the name of a step that is to be interrupted if it takes long.
 MOST_ELEMENTS = 1 << 22
 # These must come last among the targets, because emulating constrains the strides.
-EMULATED = {"avx512": "x86-64-linux-avx512_zen4", "neon": "arm-64-linux-arm_dot_prod"}
+EMULATED = {"avx512": "x86-64-linux-avx512_zen4", "neon": "arm-64-linux-arm_dot_prod", "c": "host"}
 
 
 class MismatchError(Exception):

@@ -61,8 +61,7 @@ class Verdict:
     detail: str = ""
 
 
-def _serve(pipe: Connection, environment: dict[str, str]) -> None:
-    os.environ.update(environment)
+def _serve(pipe: Connection) -> None:
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Both compilers print warnings.
     warnings.simplefilter("ignore")
@@ -103,14 +102,13 @@ def _processor_seconds(process: BaseProcess) -> float:
 class Worker:
     """A process that runs one case after another, and is replaced once one has killed it."""
 
-    def __init__(self, **environment: str) -> None:
-        self.environment = environment
+    def __init__(self) -> None:
         self.child: BaseProcess | None = None
 
     def _start(self) -> BaseProcess:
         context = multiprocessing.get_context("fork")
         self.pipe, other_end = context.Pipe()
-        child = context.Process(target=_serve, args=(other_end, self.environment), daemon=True)
+        child = context.Process(target=_serve, args=(other_end,), daemon=True)
         child.start()
         other_end.close()
         return child
@@ -186,24 +184,7 @@ class Judge:
             return Verdict(False, "explicit tail or bound", verdict.detail)
         if verdict.summary == "hang" and step == "host-opencl":  # PoCL may build for minutes.
             return Verdict(False, "too slow")
-        if step == "host-opencl" and self._passes_on_oclgrind(case):
-            return Verdict(False, "wrong only with this driver", verdict.detail)
         return replace(verdict, summary=f"{step}: {verdict.summary}")
-
-    def _passes_on_oclgrind(self, case: Case) -> bool:
-        """Oclgrind interprets OpenCL C, and so gives a second opinion on a driver's compiler."""
-        libraries = list(Path("/usr/lib").glob("oclgrind/liboclgrind-rt-icd.so"))
-        if not libraries:
-            return False
-        worker = Worker(  # With PoCL's limits, which are above its own.
-            OCL_ICD_VENDORS=str(libraries[0]),
-            OCLGRIND_LOCAL_MEM_SIZE=str(4 << 20),
-            OCLGRIND_GLOBAL_MEM_SIZE=str(2 << 30),
-            OCLGRIND_MAX_WGSIZE="4096",
-        )
-        _, verdict = worker.run((self.oracle, self.targets, source(case)), self.patience)
-        worker.stop()
-        return verdict.summary == "passed"
 
     def script(self, case: Case, verdict: Verdict) -> str:
         """A program that fails as the case did, and needs nothing from this folder."""

@@ -51,10 +51,19 @@ def type_of(dtype: np.dtype[Any]) -> Type | None:
     return _TYPES.get(dtype if dtype.isnative else dtype.newbyteorder())
 
 
+def _without_mask(array: Array) -> Array:
+    if np.ma.is_masked(array):
+        raise BoundsError(
+            "The array has masked elements, and a pipeline would read what lies under the mask. "
+            "Say what stands for them, as in array.filled(0)."
+        )
+    return np.asarray(array)
+
+
 def shared_array(value: Any) -> Array | None:
     """An ndarray over the memory of anything with the buffer protocol or DLPack, else None."""
     if isinstance(value, np.ndarray):
-        return value
+        return value if type(value) is np.ndarray else _without_mask(value)
     with suppress(TypeError, BufferError):
         return np.asarray(memoryview(value))
     if not hasattr(value, "__dlpack__"):
@@ -82,7 +91,7 @@ def is_array_like(value: Any) -> bool:
 def as_array(value: Any) -> Array:
     """`shared_array`, or failing that whatever NumPy makes of it."""
     array = shared_array(value)
-    return np.asarray(value) if array is None else array
+    return _without_mask(np.asanyarray(value)) if array is None else array
 
 
 def reversal(rank: int) -> Axes:
@@ -98,6 +107,14 @@ def inverse(axes: Sequence[int]) -> Axes:
 def address_of(array: Array) -> int:
     """Where its first element is."""
     return int(array.__array_interface__["data"][0])
+
+
+def lowest_address(array: Array) -> int:
+    """Where its lowest element is."""
+    steps = zip(array.shape, array.strides, strict=True)
+    return address_of(array) + (
+        sum((n - 1) * min(step, 0) for n, step in steps) if array.size else 0
+    )
 
 
 def span_in_bytes(array: Array) -> int:

@@ -262,16 +262,21 @@ class Buffer(Residence):
         """The NumPy type of its elements."""
         return self._outline.dtype
 
+    def _shared_array(self, error: type[Exception] = BufferError) -> Array:
+        if self._is_resident:
+            raise error(f"Buffer {self.name()} is on a device, so the host can have only a copy.")
+        return self._array()
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return (
-            np.array(self._array(), dtype, copy=copy) if copy else np.asarray(self._array(), dtype)
-        )
+        array = self._shared_array(ValueError) if copy is False else self._array()
+        return np.asarray(array, dtype) if copy is None else np.array(array, dtype, copy=copy)
 
     def __dlpack__(self, **options: Any) -> Any:
-        return self._array().__dlpack__(**options)
+        array = self._shared_array() if options.get("copy") is False else self._array()
+        return array.__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return self._array().__dlpack_device__()
+        return self._outline.__dlpack_device__()
 
     def _repr_html_(self) -> str | None:
         from ._display import buffer_html

@@ -134,8 +134,6 @@ class Callable(_native.Caller):
             slots_by_name(slots, positions),
             positions,
             (*defaults, *[None] * len(outputs)),
-            (),
-            (),
         )
         executable.prepare([None] * len(slots), False)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 import numpy as np
 
 from . import _native
-from ._arrays import Axes, Layout, Region, checked_sizes, dtype_of
+from ._arrays import Axes, Layout, Region, checked_sizes
 from ._buffer import Buffer, to_device
 from ._callable import Argument, executable_taking, slots_by_name
 from ._func import Func
@@ -17,7 +17,7 @@ from ._param import ImageParam, Param
 from ._param_map import as_param_map
 from ._pipeline import Pipeline
 from ._running import Slot, as_image, new_buffer, run_into_new, shape_of, shapes_of
-from ._staging import checked_images, repeatable
+from ._staging import check_inputs, checked_images, repeatable
 from ._target import Target, TargetLike, jit_target
 from ._target_enums import TargetFeature
 
@@ -60,19 +60,22 @@ class Kernel(_native.Caller):
 
     A scalar that is left out has the value that was bound when the Kernel was made. The result is
     an ndarray, or a tuple of them. `out` gives the arrays to fill, and `shape` the NumPy shape of
-    new ones. With neither, a result has the extents of the first image of its rank, except where
-    `Func.bound` fixes them.
+    new ones. With neither, each dimension of a result has the extent of the image dimension that
+    its Var indexes, unless `Func.bound` fixes it.
 
     A Kernel is immutable, can be pickled, and may be called from many threads at once.
     """
 
-    __slots__ = ("__weakref__", "_executable", "_models", "_settings", "_slots")
+    __slots__ = ("__weakref__", "_executable", "_models", "_settings", "_slots", "_sources")
     __signature__ = _CallSignature()
 
     def __init__(self, executable: Executable, settings: _Settings, /) -> None:
         self._executable, self._settings = executable, settings
         slots, count = executable.slots, len(settings.defaults)
-        self._models = models = [self._find_model(slots, output) for output in slots[count:]]
+        order = dict.fromkeys([*settings.positions, *sorted(range(count), key=self._is_embedded)])
+        # For each result: the input with its layout, and the input dimension with each extent.
+        models, self._sources = zip(*executable.plan_results([*order]), strict=True)
+        self._models: Sequence[int | None] = models
         layouts = [*settings.layouts]
         for position, model in enumerate(models, count):
             if layouts[position] is None and model is not None:
@@ -91,30 +94,10 @@ class Kernel(_native.Caller):
             slots_by_name(slots, named) | keywords,
             settings.positions,
             (*settings.defaults, *[None] * len(models)),
-            tuple(-1 if model is None else model for model in models),
-            self._dtypes_of_lookalikes(),
         )
 
     def _is_embedded(self, position: int) -> bool:
         return isinstance(self._settings.defaults[position], Buffer)
-
-    def _find_model(self, slots: Sequence[Slot], output: Slot) -> int | None:
-        """The first image of the output's rank. Arguments come before embedded Buffers."""
-        others = sorted(range(len(self._settings.defaults)), key=self._is_embedded)
-        for position in (*self._settings.positions, *others):
-            if slots[position].axes is not None and slots[position].rank == output.rank:
-                return position
-        return None
-
-    def _dtypes_of_lookalikes(self) -> tuple[Any, ...]:
-        """For each output, its dtype if an ndarray shaped like its model's could hold it."""
-        outputs = self._slots[len(self._settings.defaults) :]
-        return tuple(
-            dtype_of(slot.type)
-            if model is not None and slot.axes == self._slots[model].axes and not slot.alignment
-            else None
-            for slot, model in zip(outputs, self._models, strict=True)
-        )
 
     def _chosen(self, given: Sequence[Any], param_map: Mapping[Any, Any] | None) -> list[Any]:
         """Each input's argument, mapped value or default, or else None."""
@@ -164,19 +147,10 @@ class Kernel(_native.Caller):
 
     def _result_regions(self, inputs: Sequence[Any], shape: Any) -> list[tuple[Region, Axes]]:
         shapes, all_axes = shapes_of(self._slots, inputs), self._result_axes(inputs)
-        asked = self._shapes(shape)
-        for i, (model, axes) in enumerate(zip(self._models, all_axes, strict=True)):
-            if (wanted := asked[i]) is not None:
-                shapes[len(inputs) + i] = [(0, wanted[axis], 0) for axis in axes]
-            elif model is not None:
-                found = shapes[model] or [(0, 1, 0)] * len(axes)
-                shapes[len(inputs) + i] = [(0, extent, 0) for _, extent, _ in found]
-        results = []
-        for i, bounds in enumerate(self._executable.declared_bounds(shapes)):
-            slot, usual = self._slots[len(inputs) + i], shapes[len(inputs) + i]
-            region = _bounded_region(slot, usual, bounds, keeps_extents=asked[i] is not None)
-            results.append((region, all_axes[i]))
-        return results
+        for i, (asked, axes) in enumerate(zip(self._shapes(shape), all_axes, strict=True)):
+            if asked is not None:
+                shapes[len(inputs) + i] = [(0, asked[axis], 0) for axis in axes]
+        return list(zip(self._executable.result_regions(shapes), all_axes, strict=True))
 
     def _given_results(self, inputs: Sequence[Any], out: Any, shape: Any) -> list[Any]:
         results = list(out) if isinstance(out, tuple | list) else [out]
@@ -200,6 +174,7 @@ class Kernel(_native.Caller):
         if out is not None:
             run(inputs + self._given_results(inputs, out, shape))
             return tuple(out) if isinstance(out, list) else out
+        check_inputs(self._executable, inputs)
         pairs = zip(self._slots[len(inputs) :], self._result_regions(inputs, shape), strict=True)
         results = [new_buffer(slot, region, axes) for slot, (region, axes) in pairs]
         if any(isinstance(each, Buffer) and each._is_resident for each in inputs):
@@ -326,23 +301,6 @@ class Kernel(_native.Caller):
         return f"<halide_c.Kernel ({inputs}) -> {outputs}>"
 
 
-def _bounded_region(
-    slot: Slot, usual: Region | None, bounds: Sequence[tuple[Any, Any]], keeps_extents: bool
-) -> Region:
-    """A result's region: the usual one, but for what `Func.bound` says."""
-    region = []
-    for d, (low, extent) in enumerate(bounds):
-        if extent is None or keeps_extents:
-            if usual is None:
-                raise TypeError(
-                    f"{slot} has no input of {slot.rank} dimensions to take its shape from. Pass "
-                    "shape= or out=, or fix its extents with `bound`."
-                )
-            extent = usual[d][1]
-        region.append((low or 0, checked_sizes([extent])[0], None))
-    return region
-
-
 def _decode(
     encoding: bytes, settings: _Settings, cautions: int = 0, last_pass: str | None = None
 ) -> Kernel:
@@ -391,7 +349,7 @@ def jit(
         result = sharpen(pixels, amount=1.5)
 
     `inputs` gives the order of positional arguments; without it, values go by name. `layout` is
-    that of the results, which otherwise take it from the first image of their rank. `fast_math`
+    that of the results, which otherwise take it from the image that shapes them. `fast_math`
     lets float arithmetic be fused, reordered and approximated.
 
     A pipeline with no scheduling directive is scheduled automatically, to suit its first call.

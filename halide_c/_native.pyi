@@ -204,6 +204,7 @@ clone: _Function[..., Func]
 update: _Function[..., Stage]
 specialize: _Function[..., Stage]
 rfactor: _Function[..., Func]
+split_sum: _Function[..., list[Func]]
 stage_name: _Function[..., str]
 stage_index: _Function[..., int]
 stage_loops: _Function[..., str]
@@ -247,6 +248,7 @@ extern_name: _Function[..., str]
 # pyext/terms.c
 
 define_over: _Function[..., None]
+take_extents_from: _Function[..., None]
 prefer_root: _Function[..., None]
 term_address: _Function[..., int]
 term_parts: _Function[..., tuple[str, tuple[Expr, ...], Any, int]]
@@ -316,6 +318,10 @@ class Executable:
     def declared_bounds(
         self, shapes: Iterable[Any], /
     ) -> list[list[tuple[int | None, int | None]]]: ...
+    def plan_results(
+        self, inputs: list[int], /
+    ) -> list[tuple[int | None, list[tuple[int, int] | None]]]: ...
+    def result_regions(self, shapes: list[Any], /) -> list[Region]: ...
     def source(self, kind: str, shapes: Iterable[Any] | None, /) -> str: ...
     def set_layouts(self, layouts: Iterable[Layout], /) -> None: ...
 
@@ -354,7 +360,7 @@ def schedule_in_place(
 # pyext/pipeline.c, pyext/caller.c and pyext/host.c
 
 @disjoint_base
-class PipelineBase:
+class PipelineBase(Reference):
     def outputs(self) -> list[Func]: ...
     def defined(self) -> bool: ...
     def add_requirement(self, condition: ExprLike, /, *message: ExprLike | str) -> None: ...
@@ -377,13 +383,12 @@ class Caller:
         names: dict[str, int],
         positions: tuple[int, ...],
         defaults: tuple[Any, ...],
-        models: tuple[int, ...],
-        dtypes: tuple[Any, ...],
         /,
     ) -> None: ...
 
 def bound_value(parameter: object, /) -> Any: ...
 def set_num_threads(count: int, /) -> int: ...
+def is_memory_map(array: Array, /) -> bool: ...
 def new_bytes(count: int, /) -> Array: ...
 def compilation_count() -> int: ...
 

@@ -54,7 +54,7 @@ def _usual_size(kernel: Kernel, inputs: list[Any], side: int | None) -> list[int
 
 def _preview_shape(kernel: Kernel, inputs: list[Any], size: Any, side: int | None) -> Any:
     """None leaves it to the Kernel, which knows of `bound`."""
-    if size is None and side is None and kernel._models[-1] is not None:
+    if size is None and side is None and all(kernel._sources[-1]):
         return None
     output, axes = kernel._slots[-1], kernel._result_axes(inputs)[-1]
     if size is None:

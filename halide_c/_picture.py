@@ -16,7 +16,7 @@ _LONGEST_SIDE = 1024  # A larger image is shown at every nth point.
 _SHORTEST_SIDE = 256
 _PAUSE_SECONDS = 2
 _PNG_COLOUR_TYPES = {1: 0, 3: 2, 4: 6}  # By the number of channels.
-_NOT_FINITE = (255, 0, 255, 255)  # Magenta, which photographs seldom hold.
+_NOT_FINITE = (255, 0, 255)  # Magenta, which photographs seldom hold.
 
 
 class Picture(NamedTuple):
@@ -94,8 +94,20 @@ def _levels(plane: Array, notes: list[str]) -> Array:
     if not is_finite.all():
         notes.append("magenta is NaN or infinite")
         pixels = pixels.repeat(3, axis=2) if pixels.shape[2] == 1 else pixels
-        pixels[~is_finite.all(axis=2)] = _NOT_FINITE[: pixels.shape[2]]
+        pixels[~is_finite.all(axis=2)] = _NOT_FINITE
     return pixels
+
+
+def _colours_and_alpha(plane: Array, notes: list[str]) -> Array:
+    """Alpha has a scale of its own, on which 0 is clear and 1, or else the greatest, is opaque."""
+    if plane.shape[2] != 4 or plane.dtype == np.uint8:
+        return _levels(plane, notes)
+    alpha = plane[..., 3].astype(np.float64)
+    is_finite = np.isfinite(alpha)
+    opaque = max(alpha[is_finite].max(initial=0), 1)
+    alpha = np.where(np.isfinite(plane).all(axis=2), np.clip(alpha / opaque, 0, 1), 1)
+    colours = _levels(np.where(is_finite[..., np.newaxis], plane[..., :3], plane[..., 3:]), notes)
+    return np.dstack([colours, np.rint(alpha * 255).astype(np.uint8)])
 
 
 def picture_of(view: Array) -> Picture:
@@ -104,4 +116,4 @@ def picture_of(view: Array) -> Picture:
         return Picture(np.zeros((1, 1, 4), np.uint8), ["empty"])
     notes: list[str] = []
     with np.errstate(invalid="ignore"):  # A signalling NaN is only another pixel.
-        return Picture(_levels(widened(_plane(view, notes)), notes), notes)
+        return Picture(_colours_and_alpha(widened(_plane(view, notes)), notes), notes)

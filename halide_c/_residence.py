@@ -10,7 +10,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Self
 
 from . import _native
-from ._arrays import Array, Axes, address_of, span_in_bytes
+from ._arrays import Array, Axes, lowest_address, span_in_bytes
 from ._enums import DeviceAPI
 from ._native import DeviceError, HalideError
 
@@ -36,9 +36,7 @@ class Residence(_native.BufferBase):
     def _add_mirror(self, is_resident: bool) -> Self:
         """Neither side is the newer."""
         view = self._outline
-        steps = zip(view.shape, view.strides, strict=True)
-        below = sum((n - 1) * -step for n, step in steps if step < 0) if view.size else 0
-        device, lowest = _native.current_device(), address_of(view) - below
+        device, lowest = _native.current_device(), lowest_address(view)
         self._mirror = _native.new_mirror(
             device, view, lowest, span_in_bytes(view), not is_resident
         )

@@ -14,7 +14,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import COORDINATES, Array, Axes, Region, allocate, dtype_of, inverse, shared_array
+from ._arrays import (
+    COORDINATES,
+    Array,
+    Axes,
+    Region,
+    allocate,
+    as_array,
+    dtype_of,
+    inverse,
+    shared_array,
+)
 from ._buffer import Buffer
 from ._native import BoundsError, Executable, HalideError
 from ._type import Type
@@ -60,15 +70,15 @@ def as_image(slot: Slot, value: Any) -> Any:
 
     An output must share, or the results would be lost with the copy.
     """
-    if slot.axes is None or value is None or isinstance(value, Buffer | np.ndarray):
+    if slot.axes is None or value is None or isinstance(value, Buffer):
         return value
     try:
         array = shared_array(value)
+        if array is None and not slot.is_output:
+            with suppress(ValueError):  # A ragged list.
+                array = as_array(value)
     except BoundsError as error:
         raise BoundsError(f"{slot} cannot take what it was given. {error}") from error.__cause__
-    if array is None and not slot.is_output:
-        with suppress(ValueError):  # A ragged list.
-            array = np.asarray(value)
     return value if array is None or array.dtype.kind in "OU" else array
 
 

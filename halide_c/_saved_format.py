@@ -19,7 +19,7 @@ from ._native import HalideError, Sampler
 from ._type import Type
 
 MAGIC = b"halide_c"
-VERSION = 1
+VERSION = 2
 MOST_BYTES = 1 << 32
 _HEADER = struct.Struct("<8sIQQQ")  # With the sizes of the encoding, the bindings and the data.
 _DIGEST_BYTES = 32

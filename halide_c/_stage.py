@@ -301,5 +301,13 @@ class Stage(Loops):
                 return _native.rfactor(self, *unzip(preserved))
         raise wrong_call(*forms)
 
+    def split_sum(self, extents: Sequence[int]) -> list[Func]:
+        """Gives each level of a float `sum` a Func, and returns them from the first level up.
+
+        Their tiles and lanes are Vars, which can be parallel or vectorized. The result does not
+        change, for any extents. It is quickest for an RDom with about these.
+        """
+        return _native.split_sum(self, tuple(extents))
+
     def __repr__(self) -> str:
         return f"<halide_c.Stage {self.name()!r}>"

@@ -14,6 +14,7 @@ import numpy as np
 from ._arrays import COORDINATES, Array, address_of, allocate, dtype_of, inverse, type_of
 from ._bounds_query import answer_queries, is_query
 from ._buffer import Buffer, as_buffer
+from ._mappings import share_a_file
 from ._native import BoundsError, Executable, HalideError, ParamError
 from ._running import Slot, array_of, as_image, shapes_of
 
@@ -66,13 +67,13 @@ def check_image(slot: Slot, array: Array) -> None:
 
 
 def _overlap(a: Array, b: Array) -> bool:
-    return np.may_share_memory(a, b, _OVERLAP_WORK)
+    return np.may_share_memory(a, b, _OVERLAP_WORK) or share_a_file(a, b)
 
 
 def _overlaps_itself(array: Array) -> bool:
     """Any two elements that collide can be moved so that one is first where they differ."""
     for _ in range(array.ndim if array.size else 0):
-        if _overlap(array[:1], array[1:]):
+        if np.may_share_memory(array[:1], array[1:], _OVERLAP_WORK):
             return True
         array = array[0, ...]
     return False
@@ -135,23 +136,34 @@ def repeatable(slots: Sequence[Slot], values: Sequence[Any]) -> list[Any]:
     return result
 
 
+def _checked_after_parameters(executable: Executable, values: list[Any]) -> dict[int, Buffer]:
+    """A failed requirement or range is reported before an image that will not do."""
+    try:
+        return checked_images(executable.slots[: len(values)], values)
+    except BoundsError:
+        try:
+            executable.check_parameters(shapes_of(executable.slots, values))
+        except ParamError as error:
+            raise error from None
+        except HalideError:
+            pass
+        raise
+
+
+def check_inputs(executable: Executable, inputs: list[Any]) -> None:
+    """Raises if one is no image of the right rank, which no result should be shaped after."""
+    pairs = zip(executable.slots, map(_outline_of, inputs), strict=False)
+    if any(s.axes is not None and (v is None or v.ndim != s.rank) for s, v in pairs):
+        _checked_after_parameters(executable, inputs)
+
+
 def run_staged(executable: Executable, values: list[Any]) -> None:
     """Runs it as if each image were a separate, ordinary array."""
     if any(map(is_query, values)):
         answer_queries(executable, values)
         return
     slots = executable.slots
-    try:
-        images = checked_images(slots, values)
-    except BoundsError:
-        # Requirements and ranges are checked before images are.
-        try:
-            executable.check_parameters(shapes_of(slots, values))
-        except ParamError as error:
-            raise error from None
-        except HalideError:
-            pass
-        raise
+    images = _checked_after_parameters(executable, values)
     outputs = {position: image for position, image in images.items() if slots[position].is_output}
     for position, image in images.items():
         is_overwritten = position not in outputs and any(

@@ -12,6 +12,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+import uuid
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -22,7 +23,7 @@ from ._arrays import Array, Axes, as_array, dtype_of, inverse
 from ._buffer import Buffer
 from ._kernel import Kernel
 from ._native import BoundsError, Executable
-from ._running import Slot, new_buffer, warn
+from ._running import Slot, as_image, new_buffer, warn
 from ._staging import check_image
 from ._support import import_extra, plain_name
 from ._target import jit_target
@@ -139,15 +140,28 @@ def _dense(mins: Sequence[int], shape: Sequence[int], axes: Axes) -> tuple[Any, 
     return tuple((low, int(shape[axis]), math.prod(shape[axis + 1 :])) for low, axis in pairs)
 
 
+def _mapped(file: Array) -> Any:
+    """Dask's `from_array` would copy it whole, and read it all again to give it a name."""
+    chunks = _da.core.normalize_chunks("auto", file.shape, dtype=file.dtype)
+    name, view = f"mapped-{uuid.uuid4().hex}", np.asarray(file)
+    blocks = itertools.product([name], *(range(len(sizes)) for sizes in chunks))
+    parts = (view[(*index, ...)] for index in _da.core.slices_from_chunks(chunks))
+    return _da.Array(dict(zip(blocks, parts, strict=True)), name, chunks, file.dtype)
+
+
 def _as_dask(slot: Slot, value: Any) -> tuple[Any, Axes, Axes]:
     """An input as a Dask array, with its mins and its layout."""
     mins, axes = (0,) * slot.rank, slot.axes or ()
     if isinstance(value, Buffer):
         value, mins, axes = value._array(), value._mins, value._axes
+    elif hasattr(value, "variable"):  # An xarray DataArray, which may be on disk.
+        value = (value.chunk("auto") if value.chunks is None else value).data
+    elif isinstance(value, np.memmap):
+        value = _mapped(value)
     elif hasattr(value, "chunks") and not isinstance(value, _da.Array):
-        value = _da.asarray(value)  # Zarr, HDF5 and xarray, which are not to be read whole.
+        value = _da.asarray(value)  # Zarr and HDF5, which are not to be read whole.
     if not isinstance(value, _da.Array):
-        value = _da.from_array(as_array(value), chunks=-1)
+        value = _da.from_array(as_array(as_image(slot, value)), chunks=-1)
     if any(map(math.isnan, value.shape)):
         raise BoundsError(f"{slot} has chunks of unknown sizes. Call compute_chunk_sizes() on it.")
     check_image(slot, np.broadcast_to(np.zeros((), value.dtype), value.shape))
@@ -220,8 +234,8 @@ class _Plan:
             for position, region in zip(images, regions, strict=True)
         ]
 
-    def chunks(self, model: int | None, asked: Any) -> _Chunks:
-        """Those asked for, or the model's; but one along an axis that is always computed whole."""
+    def chunks(self, sources: Sequence[tuple[int, int] | None], asked: Any) -> _Chunks:
+        """Those asked for, or the sources'; but one along an axis that is always computed whole."""
         whole, axes = self.job.wholes[-1], self.job.axes[-1]
         shape = tuple(whole[d][1] for d in inverse(axes))
         dtype = dtype_of(self.slots[-1].type)
@@ -232,8 +246,8 @@ class _Plan:
         for d, axis in enumerate(axes):
             if corner[d][1] >= shape[axis]:
                 chunks[axis] = (shape[axis],)
-            elif model is not None:
-                own = self.arrays[model].chunks[self.job.axes[model][d]]
+            elif source := sources[d]:
+                own = self.arrays[source[0]].chunks[self.job.axes[source[0]][source[1]]]
                 chunks[axis] = _rescaled(own, shape[axis])
         return tuple(chunks)
 
@@ -310,7 +324,7 @@ def apply(kernel: Kernel, /, *arrays: Any, chunks: Any = None, **values: Any) ->
     the result fetches just the parts that it reads, and has the bits of one call on the whole.
 
     `shape` is as for the call. `chunks` are the result's, in any form that Dask takes; by default
-    they follow the first image of its rank. A RuntimeWarning names any input that is needed whole.
+    they follow the image that shapes it. A RuntimeWarning names any input that is needed whole.
     """
     if not isinstance(kernel, Kernel):
         raise TypeError(f"apply takes a Kernel, not {kernel!r}. Make one with hl.jit.")
@@ -318,7 +332,7 @@ def apply(kernel: Kernel, /, *arrays: Any, chunks: Any = None, **values: Any) ->
     if out is not None:
         raise TypeError("A Dask array is lazy, so apply takes no out=. Use dask.array.store.")
     plan = _Plan(kernel, kernel._inputs(given, param_map), shape)
-    chunks = plan.chunks(kernel._models[-1], chunks)
+    chunks = plan.chunks(kernel._sources[-1], chunks)
     name = f"{plain_name(plan.slots[-1].name)}-{_base.tokenize(plan.name, chunks)}"
     plan.add_tasks(name, chunks)
     graph = _graphs.HighLevelGraph.from_collections(name, plan.layer, list(plan.arrays.values()))

@@ -9,17 +9,16 @@
 #include "language.h"
 
 static Source to_aot_source(PyObject *item) {
-    Source source;
+    const char *name;
     PyObject *executable, *dimensions;
-    check(PyArg_ParseTuple(item, "sOO!", &source.name, &executable, &PyTuple_Type, &dimensions));
-    source.snapshot = to_executable(executable)->snapshot;
-    int count = source.snapshot->parameters.count;
+    check(PyArg_ParseTuple(item, "sOO!", &name, &executable, &PyTuple_Type, &dimensions));
+    const Snapshot *snapshot = to_executable(executable)->snapshot;
+    int count = snapshot->parameters.count;
     int *innermost = NEW_ARRAY(scratch_arena(), int, count);
     ENSURE(PyTuple_Size(dimensions) == count);
     for (int i = 0; i < count; i++)
         check(PyArg_Parse(PyTuple_GetItem(dimensions, i), "i", &innermost[i]));
-    source.innermost = innermost;
-    return source;
+    return source_for(name, snapshot, innermost);
 }
 
 // The tuple keeps the sources alive while the GIL is released.

@@ -1,15 +1,17 @@
 // Reading an ndarray's type and strides in place, and making new arrays that are well aligned.
 #include "arrays.h"
 
+#include "native.h"
 #include "runtime/run.h"
 
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <numpy/arrayobject.h>
 
 static PyArray_Descr *bfloat_record; // As in halide_c/_bfloat.py.
+static PyObject *mmap_type;
 
 int import_numpy(void) {
-    if (PyArray_ImportNumPyAPI() < 0) return -1;
+    if (PyArray_ImportNumPyAPI() < 0 || !(mmap_type = package_attribute("mmap", "mmap"))) return -1;
     PyObject *fields = Py_BuildValue("[(ss)]", "bfloat16", "u2");
     bool is_made = fields && PyArray_DescrConverter(fields, &bfloat_record);
     Py_XDECREF(fields);
@@ -24,25 +26,36 @@ int array_rank(PyObject *array) {
     return PyArray_NDIM((PyArrayObject *)array);
 }
 
+static const struct {
+    uint8_t code, bits;
+} types[NPY_HALF + 1] = {
+    [NPY_BOOL] = {TYPE_UINT, 1},
+    [NPY_BYTE] = {TYPE_INT, 8},
+    [NPY_UBYTE] = {TYPE_UINT, 8},
+    [NPY_SHORT] = {TYPE_INT, 16},
+    [NPY_USHORT] = {TYPE_UINT, 16},
+    [NPY_INT] = {TYPE_INT, 32},
+    [NPY_UINT] = {TYPE_UINT, 32},
+    [NPY_LONG] = {TYPE_INT, NPY_BITSOF_LONG},
+    [NPY_ULONG] = {TYPE_UINT, NPY_BITSOF_LONG},
+    [NPY_LONGLONG] = {TYPE_INT, 64},
+    [NPY_ULONGLONG] = {TYPE_UINT, 64},
+    [NPY_HALF] = {TYPE_FLOAT, 16},
+    [NPY_FLOAT] = {TYPE_FLOAT, 32},
+    [NPY_DOUBLE] = {TYPE_FLOAT, 64},
+};
+
+// A new reference. Raises.
+static PyArray_Descr *dtype_of(Type type) {
+    if (type.code == TYPE_BFLOAT) return (PyArray_Descr *)Py_NewRef((PyObject *)bfloat_record);
+    for (int number = 0; number <= NPY_HALF; number++)
+        if (types[number].code == type.code && types[number].bits == type.bits)
+            return PyArray_DescrFromType(number);
+    PyErr_SetString(PyExc_ValueError, "An array cannot hold handles.");
+    return NULL;
+}
+
 bool array_type(PyObject *array, Type *type) {
-    static const struct {
-        uint8_t code, bits;
-    } types[NPY_HALF + 1] = {
-        [NPY_BOOL] = {TYPE_UINT, 1},
-        [NPY_BYTE] = {TYPE_INT, 8},
-        [NPY_UBYTE] = {TYPE_UINT, 8},
-        [NPY_SHORT] = {TYPE_INT, 16},
-        [NPY_USHORT] = {TYPE_UINT, 16},
-        [NPY_INT] = {TYPE_INT, 32},
-        [NPY_UINT] = {TYPE_UINT, 32},
-        [NPY_LONG] = {TYPE_INT, NPY_BITSOF_LONG},
-        [NPY_ULONG] = {TYPE_UINT, NPY_BITSOF_LONG},
-        [NPY_LONGLONG] = {TYPE_INT, 64},
-        [NPY_ULONGLONG] = {TYPE_UINT, 64},
-        [NPY_HALF] = {TYPE_FLOAT, 16},
-        [NPY_FLOAT] = {TYPE_FLOAT, 32},
-        [NPY_DOUBLE] = {TYPE_FLOAT, 64},
-    };
     int number = PyArray_TYPE((PyArrayObject *)array);
     if (number == NPY_VOID &&
         PyArray_EquivTypes(PyArray_DESCR((PyArrayObject *)array), bfloat_record)) {
@@ -51,6 +64,22 @@ bool array_type(PyObject *array, Type *type) {
     }
     if (number < 0 || number > NPY_HALF || !types[number].bits) return false;
     *type = (Type){types[number].code, types[number].bits, 1};
+    return true;
+}
+
+bool integer_scalar_type(PyObject *value, Type *type) {
+    if (PyArray_Check(value))
+        return array_rank(value) == 0 && array_type(value, type) && is_integer(*type) &&
+               !is_bool(*type);
+    if (!PyArray_IsScalar(value, Integer) || PyArray_IsScalar(value, Timedelta)) return false;
+    PyArray_Descr *dtype = PyArray_DescrFromScalar(value);
+    if (!dtype) {
+        PyErr_Clear();
+        return false;
+    }
+    int bits = 8 * (int)PyDataType_ELSIZE(dtype);
+    *type = PyArray_IsScalar(value, SignedInteger) ? INT(bits) : UINT(bits);
+    Py_DECREF(dtype);
     return true;
 }
 
@@ -69,12 +98,13 @@ PyObject *describe_image(PyObject *image, const Layout *layout, Type type, int r
         image = owner->is_query ? NULL : owner->view;
     }
     PyArrayObject *array = (PyArrayObject *)image;
-    if (!array || !PyArray_Check(image) || !is_usable(array, type, rank, is_written)) return NULL;
+    if (array && !PyArray_CheckExact(image)) return NULL; // It may have a mask.
+    if (!array || !is_usable(array, type, rank, is_written)) return NULL;
 
     int shift = __builtin_ctz((unsigned)type_bytes(type));
     uintptr_t offsets = (uintptr_t)PyArray_DATA(array);
     for (int d = 0; d < rank; d++) {
-        int axis = owner ? d : layout->rank ? layout->axes[d] : rank - 1 - d;
+        int axis = owner ? d : axis_of(layout, rank, d);
         npy_intp extent = PyArray_DIM(array, axis), stride = PyArray_STRIDE(array, axis);
         int32_t min = owner ? owner->mins[d] : 0;
         if (extent > INT32_MAX || min + extent - 1 > INT32_MAX) return NULL;
@@ -86,6 +116,23 @@ PyObject *describe_image(PyObject *image, const Layout *layout, Type type, int r
     buffer->type_bits = type.bits;
     buffer->rank = rank;
     return offsets & ((1U << shift) - 1) ? NULL : image;
+}
+
+bool is_memory_map(PyObject *array) {
+    for (PyObject *owner = array; owner;) {
+        if (PyArray_Check(owner)) {
+            owner = PyArray_BASE((PyArrayObject *)owner);
+        } else if (PyMemoryView_Check(owner)) {
+            owner = PyObject_GetAttrString(owner, "obj");
+            Py_XDECREF(owner); // The view keeps it alive.
+            PyErr_Clear();
+        } else if (is_buffer(owner)) {
+            owner = ((BufferObject *)owner)->view;
+        } else {
+            return PyObject_TypeCheck(owner, (PyTypeObject *)mmap_type);
+        }
+    }
+    return false;
 }
 
 static void return_pages(PyObject *capsule) {
@@ -139,11 +186,23 @@ static PyObject *new_array(PyArray_Descr *dtype, int rank, const npy_intp *shape
     return array;
 }
 
-PyObject *new_array_like(PyObject *model, PyObject *dtype) {
-    if (!PyArray_DescrCheck(dtype)) return PyErr_Format(PyExc_TypeError, "%R is no dtype.", dtype);
-    PyArrayObject *like = (PyArrayObject *)model;
-    return new_array((PyArray_Descr *)Py_NewRef(dtype), PyArray_NDIM(like), PyArray_DIMS(like),
-                     PyArray_SIZE(like));
+PyObject *new_image(const Layout *layout, Type type, int rank, HlcBuffer *region) {
+    npy_intp shape[MAX_DIMENSIONS], count = 1;
+    for (int d = 0; d < rank; d++) {
+        npy_intp extent = shape[axis_of(layout, rank, d)] = region->dimensions[d].extent;
+        if (__builtin_mul_overflow(count, extent, &count)) count = NPY_MAX_INTP;
+    }
+    PyArray_Descr *dtype = dtype_of(type);
+    PyArrayObject *array = (PyArrayObject *)(dtype ? new_array(dtype, rank, shape, count) : NULL);
+    if (!array) return NULL;
+    for (int d = 0; d < rank; d++)
+        region->dimensions[d].stride =
+            PyArray_STRIDE(array, axis_of(layout, rank, d)) >> __builtin_ctz(type_bytes(type));
+    region->host = PyArray_DATA(array);
+    region->type_code = type.code;
+    region->type_bits = type.bits;
+    region->rank = rank;
+    return (PyObject *)array;
 }
 
 PyObject *new_bytes(PyObject *module, PyObject *count) {

@@ -29,7 +29,13 @@ int array_rank(PyObject *array);
 PyObject *describe_image(PyObject *image, const Layout *layout, Type type, int rank,
                          bool is_written, HlcBuffer *buffer);
 
-// A new dense ndarray with the shape of `model`, and this dtype. Raises.
-PyObject *new_array_like(PyObject *model, PyObject *dtype);
-// Likewise, of that many bytes.
+// Whether its memory is an `mmap`'s.
+bool is_memory_map(PyObject *array);
+
+// A new dense ndarray with the extents of `region`, which then describes it. Raises.
+PyObject *new_image(const Layout *layout, Type type, int rank, HlcBuffer *region);
+// A new dense ndarray of that many bytes. Raises.
 PyObject *new_bytes(PyObject *module, PyObject *count);
+
+// The type of a NumPy integer, or of an array of one with no axes. False for anything else.
+bool integer_scalar_type(PyObject *value, Type *type);

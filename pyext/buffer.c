@@ -165,7 +165,7 @@ GUARDED(buffer_load, self, index) {
 // The exporter is the ndarray, which so outlives any later change to the Buffer.
 static int buffer_export(PyObject *self, Py_buffer *exported, int flags) {
     exported->obj = NULL;
-    PyObject *array = PyObject_CallMethod(self, "_array", NULL);
+    PyObject *array = PyObject_CallMethod(self, "_shared_array", NULL);
     if (!array) return -1;
     int status = PyObject_GetBuffer(array, exported, flags);
     Py_DECREF(array);
@@ -219,7 +219,13 @@ static PyType_Slot buffer_slots[] = {
 static PyType_Spec buffer_spec = {"halide_c._native.BufferBase", sizeof(BufferObject), 0,
                                   Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, buffer_slots};
 
+static PyObject *is_mapped(PyObject *module, PyObject *array) {
+    (void)module;
+    return PyBool_FromLong(is_memory_map(array));
+}
+
 static PyMethodDef functions[] = {
+    {"is_memory_map", is_mapped, METH_O, "Whether an array's memory is an mmap's."},
     {"new_bytes", new_bytes, METH_O, "new_bytes(count, /)\n--\n\nAn uninitialised array of uint8."},
     {"layout_axes", layout_axes, METH_VARARGS, "The array axis of each of `rank` dimensions."},
     {0},

@@ -15,6 +15,10 @@ typedef struct Layout {
     int8_t axes[MAX_DIMENSIONS];
 } Layout;
 
+static inline int axis_of(const Layout *layout, int rank, int dimension) {
+    return layout->rank ? layout->axes[dimension] : rank - 1 - dimension;
+}
+
 // From a `layout=` argument: None, "hwc" or a tuple of axes. `rank` is -1 if any will do.
 bool parse_layout(PyObject *value, int rank, Layout *layout);
 

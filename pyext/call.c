@@ -10,14 +10,15 @@
 #include "arrays.h"
 #include "devices.h"
 #include "native.h"
+#include "os/float_mode.h"
 
 enum { SMALL_COUNT = 12 }; // So many parameters' arguments stay on the stack.
 
 typedef enum Outcome { RAISED, RAN, NEEDS_STAGING } Outcome;
 
-static bool describe_images(const ExecutableObject *self, PyObject *const *values,
+static bool describe_images(const ExecutableObject *self, PyObject *const *values, int count,
                             HlcArgument *arguments, Image *images) {
-    for (int i = 0; i < self->snapshot->parameters.count; i++) {
+    for (int i = 0; i < count; i++) {
         const Parameter *parameter = self->snapshot->parameters.items[i];
         if (!parameter->is_buffer) continue;
         HlcBuffer *buffer = &images[i].buffer;
@@ -31,11 +32,17 @@ static bool describe_images(const ExecutableObject *self, PyObject *const *value
     return true;
 }
 
+// Two mappings of one file share their elements, at different addresses.
+static bool may_share_a_file(const Image *a, const Image *b) {
+    return is_memory_map(a->array) && is_memory_map(b->array);
+}
+
 static bool outputs_may_overlap(const Snapshot *snapshot, const Image *images) {
     for (int i = snapshot->input_count; i < snapshot->parameters.count; i++) {
         if (may_overlap_itself(&images[i].buffer)) return true;
         for (int other = 0; other < i; other++)
-            if (images[other].array && may_overlap(&images[i].buffer, &images[other].buffer))
+            if (images[other].array && (may_overlap(&images[i].buffer, &images[other].buffer) ||
+                                        may_share_a_file(&images[i], &images[other])))
                 return true;
     }
     return false;
@@ -107,8 +114,52 @@ static bool run_described(ExecutableObject *self, PyObject *const *values, Pytho
     return succeeded;
 }
 
+// What a call's outputs are.
+typedef struct Outputs {
+    bool are_disjoint; // From the inputs and from each other, for certain.
+    PyObject **made;   // NULL if they are among the values. Otherwise, where they are to go...
+    PyObject *const *shapes; // ...and for each, NULL or its shape.
+} Outputs;
+
+static bool read_shape(PyObject *shape, const Layout *layout, int rank, HlcBuffer *region) {
+    if (!PyTuple_CheckExact(shape) || PyTuple_Size(shape) != rank) return false;
+    for (int d = 0; d < rank; d++) {
+        PyObject *item = PyTuple_GetItem(shape, axis_of(layout, rank, d));
+        int is_huge = 0;
+        long extent = PyLong_CheckExact(item) ? PyLong_AsLongAndOverflow(item, &is_huge) : -1;
+        if (extent < 0 || extent > INT32_MAX) return false;
+        region->dimensions[d].extent = (int32_t)extent;
+    }
+    return true;
+}
+
+// A result is a Buffer if an input is on a device, and has the layout of a Buffer that is its
+// model.
+static Outcome make_results(const ExecutableObject *self, PyObject *const *values, Outputs outputs,
+                            PythonCall *call, Image *images) {
+    int first = self->snapshot->input_count;
+    for (int i = 0; i < first; i++)
+        if (has_mirror(values[i], &images[i])) return NEEDS_STAGING;
+    for (int i = first; i < self->snapshot->parameters.count; i++) {
+        const Result *result = &self->results[i - first];
+        const Parameter *buffer = result->buffer;
+        PyObject *shape = outputs.shapes[i - first];
+        HlcBuffer *region = &images[i].buffer;
+        if (buffer->host_alignment ||
+            (result->model && !is_array(values[result->model->object.index])) ||
+            (shape && !read_shape(shape, &self->layouts[i], buffer->rank, region)))
+            return NEEDS_STAGING;
+        if (!end_call(call, find_result_region(result, &call->call, shape, region))) return RAISED;
+        call->call.arguments[i].buffer = region;
+        images[i].array = outputs.made[i - first] =
+            new_image(&self->layouts[i], buffer->type, buffer->rank, region);
+        if (!images[i].array) return RAISED;
+    }
+    return RAN;
+}
+
 // Scalars come first, because converting one may run code that changes an array.
-static Outcome run_with(ExecutableObject *self, PyObject *const *values, bool are_disjoint,
+static Outcome run_with(ExecutableObject *self, PyObject *const *values, Outputs outputs,
                         HlcArgument *arguments, Image *images) {
     int count = self->snapshot->parameters.count;
     for (int i = 0; i < count; i++) {
@@ -117,35 +168,54 @@ static Outcome run_with(ExecutableObject *self, PyObject *const *values, bool ar
         if (!parameter->is_buffer && !parse_scalar(values[i], parameter, &arguments[i].scalar))
             return RAISED;
     }
-    if (!describe_images(self, values, arguments, images)) return NEEDS_STAGING;
-    if (!are_disjoint && outputs_may_overlap(self->snapshot, images)) return NEEDS_STAGING;
-    for (int i = 0; i < count; i++)
+    int given = outputs.made ? self->snapshot->input_count : count;
+    if (!describe_images(self, values, given, arguments, images)) return NEEDS_STAGING;
+    if (!outputs.are_disjoint && outputs_may_overlap(self->snapshot, images)) return NEEDS_STAGING;
+    for (int i = 0; i < given; i++)
         Py_XINCREF(images[i].array);
     PythonCall call;
     begin_call(&call, arguments);
-    if (is_profiled(self)) call.call.contexts[HLC_PROFILE_CONTEXT] = profile_of(self);
-    bool succeeded = run_described(self, values, &call, images);
-    if (!succeeded) suggest_layout(self, values, &call.call);
-    for (int i = 0; i < count; i++)
+    Outcome outcome = outputs.made ? make_results(self, values, outputs, &call, images) : RAN;
+    if (outcome == RAN) {
+        if (is_profiled(self)) call.call.contexts[HLC_PROFILE_CONTEXT] = profile_of(self);
+        bool succeeded = run_described(self, values, &call, images);
+        if (!succeeded) suggest_layout(self, values, &call.call);
+        outcome = end_call(&call, succeeded) ? RAN : RAISED;
+    }
+    for (int i = 0; i < given; i++)
         Py_XDECREF(images[i].array);
-    return end_call(&call, succeeded) ? RAN : RAISED;
+    return outcome;
 }
 
-static Outcome try_to_run(ExecutableObject *self, PyObject *const *values, bool are_disjoint) {
+static Outcome try_to_run(ExecutableObject *self, PyObject *const *values, Outputs outputs) {
     size_t count = (size_t)self->snapshot->parameters.count + (size_t)self->snapshot->answer_count;
-    if (count <= SMALL_COUNT) {
-        HlcArgument arguments[SMALL_COUNT];
-        Image images[SMALL_COUNT];
-        return run_with(self, values, are_disjoint, arguments, images);
-    }
-    Image *images = PyMem_Malloc(count * (sizeof(Image) + sizeof(HlcArgument)));
+    HlcArgument few_arguments[SMALL_COUNT];
+    Image few_images[SMALL_COUNT];
+    Image *images = count <= SMALL_COUNT
+                        ? few_images
+                        : PyMem_Malloc(count * (sizeof(Image) + sizeof(HlcArgument)));
     if (!images) {
         PyErr_NoMemory();
         return RAISED;
     }
-    Outcome outcome = run_with(self, values, are_disjoint, (HlcArgument *)(images + count), images);
-    PyMem_Free(images);
+    HlcArgument *arguments = images == few_images ? few_arguments : (void *)(images + count);
+    // Params are rounded, and checked, outside any attempt or run.
+    HlcFloatMode callers_mode = hlc_set_float_mode(HLC_DEFAULT_FLOAT_MODE);
+    Outcome outcome = run_with(self, values, outputs, arguments, images);
+    hlc_set_float_mode(callers_mode);
+    if (images != few_images) PyMem_Free(images);
     return outcome;
+}
+
+bool run_into_new_arrays(ExecutableObject *self, PyObject **values, PyObject *const *shapes) {
+    int first = self->snapshot->input_count, count = self->snapshot->parameters.count;
+    for (int i = first; i < count; i++)
+        values[i] = NULL;
+    if (is_profiled(self)) return false;
+    if (try_to_run(self, values, (Outputs){true, values + first, shapes}) == RAN) return true;
+    for (int i = first; i < count; i++)
+        Py_CLEAR(values[i]);
+    return false;
 }
 
 // A run that a function of the package takes charge of.
@@ -168,7 +238,7 @@ bool run_executable(ExecutableObject *self, PyObject *const *values) {
     if (is_profiled(self) && !profile_of(self))
         return guarded(run_in_python,
                        &(Delegation){self, values, "halide_c._profile", "report_run"});
-    Outcome outcome = try_to_run(self, values, false);
+    Outcome outcome = try_to_run(self, values, (Outputs){0});
     if (outcome == NEEDS_STAGING)
         return guarded(run_in_python,
                        &(Delegation){self, values, "halide_c._staging", "run_staged"});
@@ -176,7 +246,7 @@ bool run_executable(ExecutableObject *self, PyObject *const *values) {
 }
 
 void run_staged(ExecutableObject *self, PyObject *const *values) {
-    Outcome outcome = try_to_run(self, values, true);
+    Outcome outcome = try_to_run(self, values, (Outputs){.are_disjoint = true});
     check(outcome != RAISED);
     ENSURE(outcome == RAN);
 }

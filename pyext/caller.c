@@ -27,16 +27,16 @@ typedef struct CallerObject {
     int position_count;
     PyObject **defaults; // For each parameter, or NULL.
 
-    // A Kernel's outputs are not among its arguments. For each, the input whose layout and perhaps
-    // shape it takes, or -1; and its dtype if it does take the shape, or NULL.
-    bool is_kernel;
-    int *models;
-    PyObject **dtypes;
     Arena arena;
 } CallerObject;
 
 static int parameter_count(const CallerObject *self) {
     return self->executable->snapshot->parameters.count;
+}
+
+// A Kernel's outputs are not among its arguments.
+static bool is_kernel(const CallerObject *self) {
+    return self->executable->results;
 }
 
 static bool bind_keyword(const CallerObject *self, PyObject *name, PyObject *value,
@@ -74,7 +74,7 @@ static bool bind(const CallerObject *self, PyObject *args, PyObject *keywords, P
 }
 
 static PyObject *value_list(const CallerObject *self, PyObject *const *values) {
-    int count = parameter_count(self) + (self->is_kernel ? KEYWORD_SLOTS : 0);
+    int count = parameter_count(self) + (is_kernel(self) ? KEYWORD_SLOTS : 0);
     PyObject *list = PyList_New(count);
     for (int i = 0; list && i < count; i++)
         PyList_SetItem(list, i, Py_NewRef(values[i] ? values[i] : Py_None));
@@ -102,57 +102,54 @@ static bool unpack_outputs(const CallerObject *self, PyObject *out, PyObject **c
     for (int i = 0; i < count; i++) {
         completed[first + i] = count > 1 ? PyTuple_GetItem(out, i) : out;
         if (!is_array(completed[first + i])) return false;
-        if (self->models[i] >= 0 && !is_array(completed[self->models[i]])) return false;
+        const Parameter *model = self->executable->results[i].model;
+        if (model && !is_array(completed[model->object.index])) return false;
     }
     return true;
 }
 
-static bool is_absent_or(const Term *bound, int64_t value) {
-    return !bound || (bound->op == OP_CONST && (int64_t)bound->bits == value);
+// `shape` is for every result, or is a tuple of one for each.
+static void unpack_shapes(PyObject *shape, int count, PyObject **shapes) {
+    bool is_one_each = shape && PyTuple_CheckExact(shape) && PyTuple_Size(shape) == count &&
+                       PyTuple_CheckExact(PyTuple_GetItem(shape, 0));
+    for (int i = 0; i < count; i++)
+        shapes[i] = is_one_each ? PyTuple_GetItem(shape, i) : shape;
 }
 
-// The ndarray whose very shape the one result plainly has, or NULL.
-static PyObject *plain_model(const CallerObject *self, PyObject *const *completed) {
-    const Snapshot *snapshot = self->executable->snapshot;
-    int slot = self->models[0];
-    if (parameter_count(self) - snapshot->input_count > 1 || slot < 0 || !self->dtypes[0])
-        return NULL;
-    const Parameter *image = snapshot->parameters.items[slot];
-    const Func *output = snapshot->outputs.items[0];
-    HlcBuffer buffer;
-    PyObject *model = describe_image(completed[slot], &self->executable->layouts[slot], image->type,
-                                     output->rank, false, &buffer);
-    if (model != completed[slot]) return NULL;
-    for (int d = 0; d < output->rank; d++)
-        if (!is_absent_or(output->dimensions[d].min, 0) ||
-            !is_absent_or(output->dimensions[d].extent, buffer.dimensions[d].extent))
-            return NULL;
-    return model;
+// Takes over the references.
+static PyObject *pack_results(PyObject **results, int count) {
+    if (count == 1) return results[0];
+    PyObject *tuple = PyTuple_New(count);
+    for (int i = 0; i < count; i++)
+        if (tuple)
+            PyTuple_SetItem(tuple, i, results[i]);
+        else
+            Py_DECREF(results[i]);
+    return tuple;
 }
 
 static PyObject *call_kernel(CallerObject *self, PyObject *const *values, PyObject **completed) {
-    int input_count = self->executable->snapshot->input_count;
+    int first = self->executable->snapshot->input_count, count = parameter_count(self) - first;
     PyObject *const *keywords = values + parameter_count(self), *out = keywords[SLOT_OUT];
-    if (keywords[SLOT_SHAPE] || keywords[SLOT_PARAM_MAP] ||
-        !complete(self, values, input_count, completed))
+    if ((out && keywords[SLOT_SHAPE]) || keywords[SLOT_PARAM_MAP] ||
+        !complete(self, values, first, completed))
         return finish_in_python(self, values);
     if (out) {
         if (!unpack_outputs(self, out, completed)) return finish_in_python(self, values);
         return run_executable(self->executable, completed) ? Py_NewRef(out) : NULL;
     }
-    PyObject *model = plain_model(self, completed);
-    if (!model) return finish_in_python(self, values);
-    PyObject *result = completed[input_count] = new_array_like(model, self->dtypes[0]);
-    if (!result || run_executable(self->executable, completed)) return result;
-    Py_DECREF(result);
+    PyObject **shapes = completed + parameter_count(self);
+    unpack_shapes(keywords[SLOT_SHAPE], count, shapes);
+    if (run_into_new_arrays(self->executable, completed, shapes))
+        return pack_results(completed + first, count);
     // The schedule may want a larger result, or other strides.
-    if (!PyErr_ExceptionMatches(exception_class(ERROR_BOUNDS))) return NULL;
+    if (PyErr_Occurred() && !PyErr_ExceptionMatches(exception_class(ERROR_BOUNDS))) return NULL;
     PyErr_Clear();
     return finish_in_python(self, values);
 }
 
 static PyObject *call_bound(CallerObject *self, PyObject *const *values, PyObject **completed) {
-    if (self->is_kernel) return call_kernel(self, values, completed);
+    if (is_kernel(self)) return call_kernel(self, values, completed);
     if (!complete(self, values, parameter_count(self), completed))
         return finish_in_python(self, values);
     return run_executable(self->executable, completed) ? Py_NewRef(Py_None) : NULL;
@@ -163,15 +160,15 @@ static PyObject *list_bound(CallerObject *self, PyObject *const *values, PyObjec
     return value_list(self, values);
 }
 
-// `action` is given the values, and room for as many again.
+// `action` is given the values, and room for twice as many again.
 static PyObject *bind_and(PyObject *(*action)(CallerObject *, PyObject *const *, PyObject **),
                           CallerObject *self, PyObject *args, PyObject *keywords) {
     if (!self->executable)
         return PyErr_Format(exception_class(ERROR_HALIDE),
                             "Only a pipeline can make one of these.");
     size_t count = (size_t)parameter_count(self) + KEYWORD_SLOTS;
-    PyObject *small[2 * SMALL_COUNT];
-    PyObject **values = count <= SMALL_COUNT ? small : PyMem_Malloc(2 * count * sizeof(PyObject *));
+    PyObject *small[3 * SMALL_COUNT];
+    PyObject **values = count <= SMALL_COUNT ? small : PyMem_Malloc(3 * count * sizeof(PyObject *));
     if (!values) return PyErr_NoMemory();
     memset(values, 0, count * sizeof(PyObject *));
     PyObject *result =
@@ -190,11 +187,11 @@ static PyObject *caller_bind(PyObject *self, PyObject *args, PyObject *keywords)
     return bind_and(list_bound, (CallerObject *)self, args, keywords);
 }
 
-static int *to_indices(Arena *arena, PyObject *tuple, int least, int end) {
+static int *to_indices(Arena *arena, PyObject *tuple, int end) {
     int *indices = NEW_ARRAY(arena, int, PyTuple_Size(tuple));
     for (Py_ssize_t i = 0; i < PyTuple_Size(tuple); i++) {
         check(PyArg_Parse(PyTuple_GetItem(tuple, i), "i", &indices[i]));
-        ENSURE(indices[i] >= least && indices[i] < end);
+        ENSURE(indices[i] >= 0 && indices[i] < end);
     }
     return indices;
 }
@@ -210,25 +207,28 @@ static PyObject **to_optionals(Arena *arena, PyObject *tuple, int count) {
 GUARDED(caller_configure, object, args) {
     CallerObject *self = (CallerObject *)object;
     ENSURE(!self->executable);
-    PyObject *executable, *positions, *defaults, *models, *dtypes;
-    check(PyArg_ParseTuple(args, "OUOO!O!O!O!O!", &executable, &self->title, &self->misuse,
+    PyObject *executable, *positions, *defaults;
+    check(PyArg_ParseTuple(args, "OUOO!O!O!", &executable, &self->title, &self->misuse,
                            &PyDict_Type, &self->names, &PyTuple_Type, &positions, &PyTuple_Type,
-                           &defaults, &PyTuple_Type, &models, &PyTuple_Type, &dtypes));
-    const Snapshot *snapshot = to_executable(executable)->snapshot;
-    int count = snapshot->parameters.count, model_count = (int)PyTuple_Size(models);
-    self->is_kernel = model_count == count - snapshot->input_count;
+                           &defaults));
+    int count = to_executable(executable)->snapshot->parameters.count;
     self->position_count = (int)PyTuple_Size(positions);
-    self->positions = to_indices(&self->arena, positions, 0, count);
+    self->positions = to_indices(&self->arena, positions, count);
     self->defaults = to_optionals(&self->arena, defaults, count);
-    self->models = to_indices(&self->arena, models, -1, snapshot->input_count);
-    self->dtypes = to_optionals(&self->arena, dtypes, model_count);
     self->settings = Py_NewRef(args);
     self->executable = (ExecutableObject *)executable;
     Py_RETURN_NONE;
 }
 
+static int caller_traverse(PyObject *self, visitproc visit, void *arg) {
+    Py_VISIT(Py_TYPE(self));
+    Py_VISIT(((CallerObject *)self)->settings);
+    return 0;
+}
+
 static void caller_dealloc(PyObject *object) {
     CallerObject *self = (CallerObject *)object;
+    PyObject_GC_UnTrack(object);
     Py_XDECREF(self->settings);
     arena_free(&self->arena);
     free_instance(object);
@@ -243,13 +243,14 @@ static PyMethodDef methods[] = {
 static PyType_Slot slots[] = {
     {Py_tp_doc, "Matches a call's arguments to an Executable's parameters."},
     {Py_tp_dealloc, caller_dealloc},
+    {Py_tp_traverse, caller_traverse},
     {Py_tp_call, caller_call},
     {Py_tp_methods, methods},
     {0},
 };
 
 static PyType_Spec spec = {"halide_c._native.Caller", sizeof(CallerObject), 0,
-                           Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
+                           Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, slots};
 
 int add_caller_type(PyObject *module) {
     return add_type(module, &spec, NULL) ? 0 : -1;

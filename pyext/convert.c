@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "arrays.h"
 #include "lang/domain.h"
 #include "lang/parameter.h"
 #include "sampler.h"
@@ -131,7 +132,10 @@ static Term *integer_literal(PyObject *value) {
 static Term *literal_if_any(PyObject *value) {
     if (!PyLong_Check(value) && !PyFloat_Check(value)) {
         PyObject *convert = checked(imported(FUNCTION_PLAIN_NUMBER));
+        Type own_type;
+        bool has_type = integer_scalar_type(value, &own_type);
         value = temporary(PyObject_CallFunctionObjArgs(convert, value, NULL));
+        if (has_type) return literal_typed(integer_literal(value), own_type);
     }
     if (PyBool_Check(value)) return literal_bool(value == Py_True);
     if (PyLong_Check(value)) return integer_literal(value);

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "native.h"
+#include "language.h"
 
 static PyTypeObject *executable_type;
 
@@ -193,6 +193,53 @@ GUARDED(declared_bounds, object, shapes) {
     return Py_NewRef(outputs);
 }
 
+static PyObject *source_object(ExtentSource source) {
+    if (!source.image) return Py_None;
+    return temporary(Py_BuildValue("ii", source.image->object.index, source.dimension));
+}
+
+GUARDED(plan_results_method, object, positions) {
+    ExecutableObject *self = (ExecutableObject *)object;
+    const ParameterList *parameters = &self->snapshot->parameters;
+    ParameterList images = {0};
+    IntList order = to_ints(positions);
+    FOR_EACH (position, order) {
+        ENSURE(*position >= 0 && *position < self->snapshot->input_count);
+        if (parameters->items[*position]->is_buffer)
+            PUSH(scratch_arena(), images, parameters->items[*position]);
+    }
+    self->results = plan_results((Snapshot *)self->snapshot, images);
+    PyObject *plans = temporary_list();
+    for (int i = 0; i < parameters->count - self->snapshot->input_count; i++) {
+        const Result *result = &self->results[i];
+        PyObject *sources = temporary_list(), *model = Py_None;
+        for (int d = 0; d < result->func->rank; d++)
+            append(sources, source_object(result->dimensions[d].source));
+        if (result->model) model = temporary(PyLong_FromLong(result->model->object.index));
+        append(plans, temporary(PyTuple_Pack(2, model, sources)));
+    }
+    return Py_NewRef(plans);
+}
+
+// A result whose shape is None has the extents that the inputs give it.
+GUARDED(result_regions, object, sequence) {
+    ExecutableObject *self = (ExecutableObject *)object;
+    ENSURE(self->results);
+    PyObject **shapes = to_values(self, sequence), *regions = temporary_list();
+    PythonCall call;
+    begin_call(&call, to_shapes(self, sequence));
+    for (int i = self->snapshot->input_count; i < self->snapshot->parameters.count; i++) {
+        HlcBuffer region = *call.call.arguments[i].buffer;
+        const Result *result = &self->results[i - self->snapshot->input_count];
+        check(
+            end_call(&call, find_result_region(result, &call.call, shapes[i] != Py_None, &region)));
+        for (int d = 0; d < region.rank; d++)
+            region.dimensions[d].stride = ANY_STRIDE;
+        append(regions, region_object(&region));
+    }
+    return Py_NewRef(regions);
+}
+
 GUARDED(source, object, args) {
     static const char *const kinds[] = {
         [SOURCE_SCHEDULE] = "schedule", [SOURCE_LOOP_NEST] = "loop nest",
@@ -236,6 +283,9 @@ static PyMethodDef methods[] = {
     {"prepare", prepare, METH_VARARGS, "Lowers, and perhaps compiles, ahead of a call."},
     {"query_bounds", query_bounds, METH_VARARGS, "The regions needed of some of the buffers."},
     {"declared_bounds", declared_bounds, METH_O, "What `bound` says of each output."},
+    {"plan_results", plan_results_method, METH_O,
+     "Where each result has its layout and extents from."},
+    {"result_regions", result_regions, METH_O, "The region of each result of a call."},
     {"source", source, METH_VARARGS, "Text for these shapes, or for the latest call."},
     {"set_layouts", set_layouts, METH_O, "Sets how each parameter reads an ndarray."},
     {0},
@@ -285,8 +335,16 @@ static PyObject *get_encoding(PyObject *self, void *closure) {
                                      (Py_ssize_t)snapshot->encoding_size);
 }
 
+static int executable_traverse(PyObject *self, visitproc visit, void *arg) {
+    Py_VISIT(Py_TYPE(self));
+    Py_VISIT(((ExecutableObject *)self)->functions);
+    Py_VISIT(((ExecutableObject *)self)->originals);
+    return 0;
+}
+
 static void executable_dealloc(PyObject *object) {
     ExecutableObject *self = (ExecutableObject *)object;
+    PyObject_GC_UnTrack(object);
     automatic_free(self->automatic);
     executable_free(self->executable);
     Py_XDECREF(self->originals);
@@ -305,13 +363,15 @@ static PyGetSetDef properties[] = {
 static PyType_Slot slots[] = {
     {Py_tp_doc, "A snapshot of a pipeline, a target, and the code compiled for them so far."},
     {Py_tp_dealloc, executable_dealloc},
+    {Py_tp_traverse, executable_traverse},
     {Py_tp_methods, methods},
     {Py_tp_getset, properties},
     {0},
 };
 
-static PyType_Spec spec = {"halide_c._native.Executable", sizeof(ExecutableObject), 0,
-                           Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
+static PyType_Spec spec = {
+    "halide_c._native.Executable", sizeof(ExecutableObject), 0,
+    Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION | Py_TPFLAGS_HAVE_GC, slots};
 
 static PyMethodDef functions[] = {
     {"decode_executable", decode_executable, METH_VARARGS,

@@ -3,6 +3,7 @@
 
 #include "buffer.h"
 #include "driver/automatic.h"
+#include "driver/results.h"
 #include "lang/pipeline.h"
 
 // The driver's Executable, with how each of its parameters reads an ndarray.
@@ -13,6 +14,7 @@ typedef struct ExecutableObject {
     const Snapshot *snapshot;
     Target target;
     Layout *layouts;
+    const Result *results;  // NULL unless it is a Kernel's.
     PyObject *originals;    // A tuple of the user's object for each input. Empty if it was decoded.
     PyObject *descriptions; // Of the parameters, or NULL until they are asked for.
     PyObject *functions;    // If it calls out, the Python function of each Func, or None.
@@ -38,7 +40,10 @@ typedef struct Image {
 
 // Runs it on one value for each parameter, which the caller keeps alive.
 bool run_executable(ExecutableObject *self, PyObject *const *values);
-// Likewise, for images that halide_c._staging has made usable and disjoint. It fails.
+// Runs it on these inputs, into new ndarrays that it leaves after them. `shapes` has, for each
+// result, NULL or a tuple of ints. Returns false, with no exception, if the call is not that plain.
+bool run_into_new_arrays(ExecutableObject *self, PyObject **values, PyObject *const *shapes);
+// `run_executable`, for images that halide_c._staging has made usable and disjoint. It fails.
 void run_staged(ExecutableObject *self, PyObject *const *values);
 
 // inspect.c

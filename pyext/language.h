@@ -17,9 +17,13 @@ typedef struct Reference {
     PyObject ob_base;
     Object *object; // NULL until it is initialized, and then never changed.
     Stage *stage;   // In a Stage, whose object is the Func.
+    PyObject *lent; // NULL, or a set of extern functions that it reaches: see collection.c.
 } Reference;
 
 extern PyTypeObject *reference_type, *operand_type;
+// For the types that extend it in C.
+int reference_traverse(PyObject *self, visitproc visit, void *arg);
+void reference_dealloc(PyObject *self);
 
 // What C needs from the package's Python modules.
 typedef enum Import {
@@ -99,3 +103,6 @@ void set_image_layout(Parameter *image, PyObject *value);
 
 // Tells the language where the user's program is (place.c).
 void locate_user(char *place, size_t capacity);
+
+// What keeps a Python extern function alive (collection.c). It fails.
+Parameter *holder_of_function(PyObject *function);

@@ -20,32 +20,8 @@ PyObject *package_attribute(const char *module, const char *name) {
     return attribute;
 }
 
-// Python's collector cannot see the cycles among the language's objects, so each of its full
-// collections is followed by one of theirs.
-static PyObject *after_collection(PyObject *self, PyObject *args) {
-    (void)self;
-    enum { OLDEST_GENERATION = 2 };
-    PyObject *phase, *details;
-    if (!PyArg_ParseTuple(args, "UO!", &phase, &PyDict_Type, &details)) return NULL;
-    if (PyUnicode_CompareWithASCIIString(phase, "stop") == 0) {
-        PyObject *generation = PyDict_GetItemString(details, "generation");
-        if (generation && PyLong_AsLong(generation) == OLDEST_GENERATION) collect_cycles();
-    }
-    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
-}
-
-static int add_collection_callback(PyObject *module) {
-    static PyMethodDef definition = {"after_collection", after_collection, METH_VARARGS, NULL};
-    PyObject *callbacks = package_attribute("gc", "callbacks");
-    PyObject *callback = callbacks ? PyCFunction_New(&definition, module) : NULL;
-    int status = callback ? PyList_Append(callbacks, callback) : -1;
-    Py_XDECREF(callback);
-    Py_XDECREF(callbacks);
-    return status;
-}
-
 #define LIST_PART(add) add,
-static int (*const parts[])(PyObject *module) = {FOR_EACH_PART(LIST_PART) add_collection_callback};
+static int (*const parts[])(PyObject *module) = {FOR_EACH_PART(LIST_PART)};
 
 // NOLINTNEXTLINE(misc-use-internal-linkage): Python finds it by name.
 PyMODINIT_FUNC PyInit__native(void) {

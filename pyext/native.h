@@ -67,7 +67,8 @@ void drop_object(void *object);
     X(add_caller_type)                                                                             \
     X(add_inspection_functions)                                                                    \
     X(add_automatic_functions)                                                                     \
-    X(add_ahead_functions)
+    X(add_ahead_functions)                                                                         \
+    X(add_collection_callback)
 
 #define DECLARE_PART(add) int add(PyObject *module);
 FOR_EACH_PART(DECLARE_PART)

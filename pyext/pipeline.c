@@ -7,14 +7,13 @@
 #include "language.h"
 
 typedef struct PipelineObject {
-    PyObject ob_base;
-    Pipeline *pipeline;        // NULL while it is undefined.
+    Reference reference;       // To the Pipeline, or NULL while it is undefined.
     ExecutableObject *current; // NULL, or as of this many edits:
     uint64_t edits;
 } PipelineObject;
 
 Pipeline *defined_pipeline(PyObject *self) {
-    Pipeline *pipeline = ((PipelineObject *)self)->pipeline;
+    Pipeline *pipeline = referent(self, OBJECT_PIPELINE);
     if (!pipeline) fail(ERROR_HALIDE, "The Pipeline is undefined. Make one from a Func or a list.");
     return pipeline;
 }
@@ -26,8 +25,8 @@ static void replace_current(PipelineObject *self, PyObject *executable) {
 }
 
 static void replace_pipeline(PipelineObject *self, Pipeline *pipeline) {
-    Pipeline *old = self->pipeline;
-    self->pipeline = object_retain(pipeline);
+    Object *old = self->reference.object;
+    self->reference.object = object_retain(pipeline);
     replace_current(self, NULL);
     object_release(old);
 }
@@ -82,7 +81,7 @@ GUARDED(funcs, self, unused) {
 }
 
 GUARDED(defined, self, unused) {
-    return PyBool_FromLong(((PipelineObject *)self)->pipeline != NULL);
+    return PyBool_FromLong(referent(self, OBJECT_PIPELINE) != NULL);
 }
 
 GUARDED(add_requirement, self, args) {
@@ -138,11 +137,15 @@ GUARDED(new_executable, self, args) {
     return executable_object(defined_pipeline(self), &inputs, &target);
 }
 
-static void pipeline_dealloc(PyObject *object) {
-    PipelineObject *self = (PipelineObject *)object;
-    replace_current(self, NULL);
-    object_release(self->pipeline);
-    free_instance(object);
+static int pipeline_traverse(PyObject *self, visitproc visit, void *arg) {
+    Py_VISIT(((PipelineObject *)self)->current);
+    return reference_traverse(self, visit, arg);
+}
+
+static void pipeline_dealloc(PyObject *self) {
+    PyObject_GC_UnTrack(self);
+    replace_current((PipelineObject *)self, NULL);
+    reference_dealloc(self);
 }
 
 static PyMethodDef methods[] = {
@@ -164,12 +167,13 @@ static PyMethodDef methods[] = {
 static PyType_Slot slots[] = {
     {Py_tp_doc, "A Pipeline's outputs, requirements and compiled code."},
     {Py_tp_dealloc, pipeline_dealloc},
+    {Py_tp_traverse, pipeline_traverse},
     {Py_tp_methods, methods},
     {0},
 };
 
 static PyType_Spec spec = {"halide_c._native.PipelineBase", sizeof(PipelineObject), 0,
-                           Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
+                           Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, slots};
 
 GUARDED(bound_value, module, object) {
     const Parameter *parameter = as_parameter(object);
@@ -187,5 +191,5 @@ static PyMethodDef functions[] = {
 };
 
 int add_pipeline_type(PyObject *module) {
-    return add_type(module, &spec, NULL) ? PyModule_AddFunctions(module, functions) : -1;
+    return add_type(module, &spec, reference_type) ? PyModule_AddFunctions(module, functions) : -1;
 }

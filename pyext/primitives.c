@@ -13,6 +13,7 @@
 #include "lang/names.h"
 #include "lang/operators.h"
 #include "lang/parameter.h"
+#include "lang/sums.h"
 
 #define ROOT ((LoopLevel){.kind = LEVEL_ROOT})
 #define INLINE ((LoopLevel){.kind = LEVEL_INLINE})
@@ -36,7 +37,7 @@ static Term *type_limit(Type type, bool is_greatest) {
     return term_constant(type, is_greatest ? type_max(type) : type_min(type));
 }
 
-static DomainAxis axis_of(const Term *rvar) {
+static DomainAxis domain_axis_of(const Term *rvar) {
     if (rvar->op != OP_RVAR) fail(ERROR_TYPE, "Expected an RVar.");
     return rvar->domain->axes.items[rvar->slot];
 }
@@ -76,6 +77,13 @@ static PyObject *types_of(const Func *func) {
     PyObject *list = temporary_list();
     FOR_EACH (type, func->types)
         append(list, temporary(type_object(*type)));
+    return Py_NewRef(list);
+}
+
+static PyObject *funcs_object(FuncList funcs) {
+    PyObject *list = temporary_list();
+    FOR_EACH (func, funcs)
+        append(list, temporary(func_object(*func)));
     return Py_NewRef(list);
 }
 
@@ -228,8 +236,8 @@ static PyObject *bound_image(const Parameter *image) {
     X(rdom_rank, PyLong_FromLong(RDOM(0)->axes.count))                                             \
     X(rdom_variable, new_reference(CLASS_RVAR, domain_variable(RDOM(0), NUMBER(1))))               \
     X(is_same_rdom, PyBool_FromLong(RDOM(0) == RDOM(1)))                                           \
-    X(rvar_min, expr_object(axis_of(TERM(0)).min))                                                 \
-    X(rvar_extent, expr_object(axis_of(TERM(0)).extent))                                           \
+    X(rvar_min, expr_object(domain_axis_of(TERM(0)).min))                                                 \
+    X(rvar_extent, expr_object(domain_axis_of(TERM(0)).extent))                                           \
                                                                                                    \
     X(simple_call, simple_call(FUNC(0), ARG(1)))                                                   \
     X(call_elements, terms_object(CLASS_FUNC_TUPLE_ELEMENT_REF, source_call(SOURCE(0), LIST(1))))  \
@@ -245,6 +253,7 @@ static PyObject *bound_image(const Parameter *image) {
                                                                                                    \
     X(update, stage_object(func_update(FUNC(0), NUMBER(1))))                                       \
     X(specialize, stage_object(stage_specialize(STAGE(0), TERM(1))))                               \
+    X(split_sum, funcs_object(stage_split_sum(STAGE(0), NUMBERS(1))))                              \
     X(rfactor, func_object(stage_rfactor(STAGE(0), LOOPS(1), LOOPS(2))))                           \
     X(stage_name, text_object(stage_name(STAGE(0))))                                               \
     X(stage_index, PyLong_FromLong(STAGE(0)->index))                                               \

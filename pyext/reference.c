@@ -99,20 +99,30 @@ void refer_to(PyObject *self, void *object, Stage *stage) {
     if (as_func(self) || as_parameter(self)) temporary(owner_of(object, self));
 }
 
-static void reference_dealloc(PyObject *self) {
-    Object *object = ((Reference *)self)->object;
+int reference_traverse(PyObject *self, visitproc visit, void *arg) {
+    Py_VISIT(Py_TYPE(self));
+    Py_VISIT(((Reference *)self)->lent);
+    return 0;
+}
+
+void reference_dealloc(PyObject *self) {
+    PyObject_GC_UnTrack(self);
+    Reference last = *(Reference *)self;
     free_instance(self);
-    object_release(object);
+    object_release(last.object);
+    Py_XDECREF(last.lent);
 }
 
 int add_reference_type(PyObject *module) {
     static PyType_Slot slots[] = {
         {Py_tp_doc, "Keeps an object of the language alive."},
         {Py_tp_dealloc, reference_dealloc},
+        {Py_tp_traverse, reference_traverse},
         {0, NULL},
     };
     static PyType_Spec spec = {"halide_c._native.Reference", sizeof(Reference), 0,
-                               Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
+                               Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC,
+                               slots};
     reference_type = add_type(module, &spec, NULL);
     return reference_type ? 0 : -1;
 }

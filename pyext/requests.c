@@ -8,17 +8,11 @@
 #include "lang/requests.h"
 #include "runtime/memo.h"
 
-static Parameter *holder_of(PyObject *function) {
-    if (function == Py_None) return NULL;
-    Parameter *holder = parameter_new_embedded(UINT(8), 0, "function");
-    parameter_bind(holder, Py_NewRef(function), drop_object, 0);
-    return holder;
-}
-
 static void define_extern(Func *func, const char *name, TermList arguments, PyObject *type_objects,
                           TermList vars, PyObject *function) {
     TypeList types = to_types(type_objects);
-    func_define_extern(func, name, arguments, types.items, types.count, vars, holder_of(function));
+    func_define_extern(func, name, arguments, types.items, types.count, vars,
+                       function == Py_None ? NULL : holder_of_function(function));
 }
 
 static uint64_t to_word(PyObject *value) {

@@ -1,6 +1,7 @@
 // Looking inside terms and rebuilding them, for halide_c._gradients.
 #include "primitives.h"
 
+#include "lang/extents.h"
 #include "lang/func.h"
 #include "lang/sample.h"
 
@@ -58,6 +59,8 @@ static void define_over(Func *func, TermList args, TermList values, PyObject *rd
 // clang-format off
 #define FOR_EACH_ACTION(X)                                                                         \
     X(define_over, define_over(FUNC(0), LIST(1), LIST(2), ARG(3)))                                 \
+    X(take_extents_from,                                                                           \
+      func_take_extents_from(FUNC(0), SOURCE(1), to_terms(ARG(2), to_optional_term)))              \
     /* As a default, which does not count as a schedule. */                                        \
     X(prefer_root, FUNC(0)->computed_at.kind = LEVEL_ROOT)
 

@@ -7,6 +7,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 LAYERS = [
+    "os",
     "base",
     "runtime",
     "device",
@@ -23,11 +24,11 @@ LAYERS = [
     "aot",
 ]
 ALLOWED = {folder: set(LAYERS[: i + 1]) for i, folder in enumerate(LAYERS)}
-ALLOWED["runtime"] = {"runtime"}  # Its source can ship by itself.
-ALLOWED["device"] = {"runtime", "device"}
-ALLOWED["standalone"] = {"runtime", "device", "standalone"}
+ALLOWED["runtime"] = {"os", "runtime"}  # Its source can ship by itself.
+ALLOWED["device"] = {"os", "runtime", "device"}
+ALLOWED["standalone"] = {"os", "runtime", "device", "standalone"}
 ALLOWED["interp"] -= {"arith"}  # The oracle shares no analysis with what it checks.
-ALLOWED["pyext"] = {"base", "ir", "runtime", "lang", "driver", "aot"}
+ALLOWED["pyext"] = {"os", "base", "ir", "runtime", "lang", "driver", "aot"}
 LIBRARY_USERS = {
     "Python.h": "pyext",
     "numpy": "pyext",

@@ -10,9 +10,10 @@
 #include "runtime/module.h"
 
 typedef struct Source {
-    const char *name; // A C identifier, with which the names of its tasks begin.
-    const Snapshot *snapshot;
-    const int *innermost; // For each parameter, the dimension that is likely to be dense.
+    const char *name;             // A C identifier, with which the names of its tasks begin.
+    const Snapshot *snapshot;     // With the sums split that are certainly long...
+    const Snapshot *for_any_sums; // ...and with all that may be.
+    const int *innermost;         // For each parameter, the dimension that is likely to be dense.
 } Source;
 
 typedef struct Draft {
@@ -40,6 +41,9 @@ typedef struct Library {
     LibraryKind kind;
     VECTOR(Source) sources;
 } Library;
+
+// Call it inside an `attempt`, with which it ends.
+Source source_for(const char *name, const Snapshot *snapshot, const int *innermost);
 
 // As in driver/driver.h, these let go of the lock and report through the call.
 

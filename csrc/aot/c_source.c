@@ -90,8 +90,9 @@ static void write_allocation(Writer *writer, const Stmt *stmt) {
     if (stmt->allocation.on_stack) {
         put_line(writer, FORMAT("_Alignas(64) %s", array_declaration(writer, stmt, name)));
     } else {
-        put_line(writer, FORMAT("%s *restrict %s = hlc_allocate(run, %s, sizeof(%s));", type, name,
-                                bare(operand(writer, count)), type));
+        put_line(writer,
+                 FORMAT("%s *%s%s = hlc_allocate(run, %s, sizeof(%s));", type,
+                        restriction(writer, memory), name, bare(operand(writer, count)), type));
         put_line(writer, FORMAT("if (!%s) return %d;", name, HLC_OUT_OF_MEMORY));
     }
     bind_variable(writer, memory, name);
@@ -149,8 +150,8 @@ static void write_stmt(const Stmt *stmt, void *data) {
         break;
     case STMT_EVALUATE: operand(writer, stmt->evaluated); break;
     case STMT_PREFETCH:
-        put_line(writer, FORMAT("__builtin_prefetch(%s);",
-                                address_of(writer, stmt->prefetch.memory, stmt->prefetch.offset)));
+        put_line(writer,
+                 FORMAT("__builtin_prefetch((void *)%s);", prefetched_address(writer, stmt)));
         break;
     case STMT_CALL: write_service_call(writer, stmt); break;
     default: UNREACHABLE();
@@ -162,8 +163,8 @@ static void read_slot(Writer *writer, Expr e, int slot) {
     bind_variable(writer, e, name);
     const char *type = value_type(writer, e->type), *word = FORMAT("closure[%d]", slot);
     if (is_memory_symbol(e))
-        put_line(writer, FORMAT("%s *restrict %s = (void *)%s;",
-                                stored_type(writer, e->symbol->element), name, word));
+        put_line(writer, FORMAT("%s *%s%s = (void *)%s;", stored_type(writer, e->symbol->element),
+                                restriction(writer, e), name, word));
     else
         put_line(writer, FORMAT("const %s %s = %s;", type, name,
                                 is_float(e->type) ? FORMAT("as_%s(%s)", type, word) : word));

@@ -4,10 +4,13 @@
 //   1. for the likely strides, with no caution;
 //   2. for the same strides, with guarded tails, unless that is the same code;
 //   3. for any strides, with guarded tails and wide indices.
+//
+// Where the length of a sum is not known, a fourth is like the second, but for sums of any length.
 #include <string.h>
 
 #include "aot/aot.h"
 #include "aot/c_source.h"
+#include "base/stack.h"
 #include "cpu/library.h"
 #include "driver/attend.h"
 #include "driver/shapes.h"
@@ -23,6 +26,15 @@ typedef struct Job {
     const char *glue;
     Text *result;
 } Job;
+
+Source source_for(const char *name, const Snapshot *snapshot, const int *innermost) {
+    SumRegime *regimes = NEW_ARRAY(scratch_arena(), SumRegime, snapshot->funcs.count);
+    learn_sums(snapshot, NULL, regimes);
+    Snapshot **likely = new_snapshot_slot(), **any = new_snapshot_slot();
+    *likely = snapshot_with_split_sums(snapshot, regimes);
+    *any = snapshot_with_split_sums(snapshot, NULL);
+    return (Source){name, *likely, *any, innermost};
+}
 
 static KnownShape *likely_shapes(Arena *arena, const Source *source, bool has_round_sizes) {
     const ParameterList *parameters = &source->snapshot->parameters;
@@ -68,8 +80,9 @@ static Draft draw(Job *job, const Source *source, int number, const KnownShape *
                             .bounds_only = !shapes,
                             .poll = attendant_poll,
                             .poll_data = &job->attendant};
-    const Program *program = lower(arena, source->snapshot, &options);
-    Draft draft = {make_prologue(arena, source->snapshot, &options, program),
+    const Snapshot *snapshot = cautions & ANY_SUMS ? source->for_any_sums : source->snapshot;
+    const Program *program = lower(arena, snapshot, &options);
+    Draft draft = {make_prologue(arena, snapshot, &options, program),
                    .prologue_name = arena_print(arena, "%s_check%d", source->name, number)};
     if (!shapes) return draft;
     draft.body = program;
@@ -85,15 +98,24 @@ static bool has_same_body(const Draft *a, const Draft *b) {
            strcmp(a->kernels, b->kernels) == 0;
 }
 
+static bool assumes_sums(const Program *program) {
+    FOR_EACH (check, program->checks)
+        if (check->cautions & ANY_SUMS) return true;
+    return false;
+}
+
 static Blueprint draw_blueprint(Job *job, const Source *source) {
     Arena *arena = job->library->arena;
     const KnownShape *any = NEW_ARRAY(arena, KnownShape, source->snapshot->parameters.count);
+    const KnownShape *likely = likely_shapes(arena, source, false);
     Draft fastest = draw(job, source, 1, likely_shapes(arena, source, true), 0);
-    Draft guarded = draw(job, source, 2, likely_shapes(arena, source, false), GUARD_TAILS);
+    Draft guarded = draw(job, source, 2, likely, GUARD_TAILS);
     Blueprint blueprint = {0};
     if (!has_same_body(&fastest, &guarded)) PUSH(arena, blueprint, fastest);
     PUSH(arena, blueprint, guarded);
-    PUSH(arena, blueprint, draw(job, source, 3, any, GUARD_TAILS | WIDE_INDICES));
+    if (assumes_sums(guarded.body))
+        PUSH(arena, blueprint, draw(job, source, 4, likely, GUARD_TAILS | ANY_SUMS));
+    PUSH(arena, blueprint, draw(job, source, 3, any, GUARD_TAILS | WIDE_INDICES | ANY_SUMS));
     PUSH(arena, blueprint, draw(job, source, 0, NULL, 0));
     return blueprint;
 }
@@ -104,9 +126,17 @@ static void draw_all(void *data) {
         job->blueprints[i] = draw_blueprint(job, &job->library->sources.items[i]);
 }
 
+static size_t stack_for_library(const Library *library) {
+    size_t most = stack_bytes_for(0);
+    FOR_EACH (source, library->sources)
+        if (stack_for_snapshot(source->for_any_sums) > most)
+            most = stack_for_snapshot(source->for_any_sums);
+    return most;
+}
+
 bool draw_blueprints(const Library *library, Call *call, Blueprint *blueprints) {
     Job job = {library, ATTENDANT(call), .blueprints = blueprints};
-    return work_attended(&job.attendant, draw_all, &job);
+    return work_attended(&job.attendant, stack_for_library(library), draw_all, &job);
 }
 
 static void compile_all(void *data) {
@@ -135,7 +165,7 @@ static void compile_all(void *data) {
 
 bool compile_library(const Library *library, Call *call, const char *glue, Text *result) {
     Job job = {library, ATTENDANT(call), .glue = glue, .result = result};
-    return work_attended(&job.attendant, compile_all, &job);
+    return work_attended(&job.attendant, stack_for_library(library), compile_all, &job);
 }
 
 static char hole_letter(Type type) {

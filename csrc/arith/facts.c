@@ -2,6 +2,7 @@
 // and so be anything. An index also has an alignment, and a float has bounds and may be NaN.
 #include "arith/facts.h"
 
+#include "ir/math.h"
 #include <math.h>
 
 static Range range_of(const Node *node, int operand) {
@@ -187,6 +188,10 @@ static Facts float_union(const Facts *a, const Facts *b) {
 }
 
 static double arithmetic(Op op, Type type, double a, double b, double c) {
+    if (op == OP_FLOOR_DIV)
+        return bits_to_double(type,
+                              evaluate_math(op, element_of(type),
+                                            (Bits[]){float_bits(type, a), float_bits(type, b)}));
     if (op == OP_FMA) return type.bits == 32 ? fmaf((float)a, (float)b, (float)c) : fma(a, b, c);
     return rounded(type, op == OP_ADD   ? a + b
                          : op == OP_SUB ? a - b
@@ -198,7 +203,8 @@ static double arithmetic(Op op, Type type, double a, double b, double c) {
 static Facts corner_facts(const Node *node) {
     const Facts *a = &node->args[0]->facts, *b = &node->args[1]->facts;
     const Facts *c = &node->args[node->count - 1]->facts;
-    bool divides_by_zero = node->op == OP_DIV && b->least <= 0 && b->greatest >= 0;
+    bool divides_by_zero =
+        (node->op == OP_DIV || node->op == OP_FLOOR_DIV) && b->least <= 0 && b->greatest >= 0;
     if (!is_finite(a) || !is_finite(b) || !is_finite(c) || divides_by_zero || node->type.bits < 32)
         return facts_of_type(node->type);
     Facts facts = float_bounds(INFINITY, -INFINITY, a->maybe_nan || b->maybe_nan || c->maybe_nan);
@@ -210,6 +216,17 @@ static Facts corner_facts(const Node *node) {
         facts.greatest = fmax(facts.greatest, value);
     }
     return facts;
+}
+
+static Facts remainder_facts(const Facts *a, const Facts *b) {
+    bool may_be_zero = b->least <= 0 && b->greatest >= 0;
+    return float_bounds(fmin(b->least, 0), fmax(b->greatest, 0),
+                        a->maybe_nan || b->maybe_nan || !is_finite(a) || may_be_zero);
+}
+
+static Facts length_facts(Type type, const Facts *a, const Facts *b) {
+    double most = fmax(-a->least, a->greatest) + fmax(-b->least, b->greatest);
+    return float_bounds(0, rounded(type, 1.01 * most), a->maybe_nan || b->maybe_nan);
 }
 
 // A NaN on the left gives the right operand, whatever that is.
@@ -239,7 +256,10 @@ static Facts float_facts(const Node *node) {
     case OP_SUB:
     case OP_MUL:
     case OP_DIV:
+    case OP_FLOOR_DIV:
     case OP_FMA: return corner_facts(node);
+    case OP_FLOAT_MOD: return remainder_facts(a, &node->args[1]->facts);
+    case OP_HYPOT: return length_facts(node->type, a, &node->args[1]->facts);
     case OP_MIN:
     case OP_MAX: return extremum_facts(node->op, a, &node->args[1]->facts);
     case OP_SELECT:

@@ -350,7 +350,7 @@ static Expr may_not_be_finite(Interval a) {
 
 // Nor does shifting or scaling by an ordinary constant, even of an infinity.
 static bool is_harmless(Expr e, Expr operand) {
-    if (e->op == OP_FMA || !is_const(operand) ||
+    if (e->op == OP_FMA || e->op == OP_FLOOR_DIV || !is_const(operand) ||
         !isfinite(bits_to_double(e->type, operand->payload)))
         return false;
     return e->op == OP_ADD || e->op == OP_SUB || operand->facts.least != 0;
@@ -377,7 +377,8 @@ static Interval float_arithmetic(Scope *scope, Expr e) {
     } else {
         result = corners(e->op, a, b);
     }
-    if (e->op == OP_DIV) wild = either(wild, both(at_most(b.min, zero), at_most(zero, b.max)));
+    if (e->op == OP_DIV || e->op == OP_FLOOR_DIV)
+        wild = either(wild, both(at_most(b.min, zero), at_most(zero, b.max)));
     result.wild = is_harmless(e, e->args[1]) ? a.wild : wild;
     return result;
 }
@@ -405,6 +406,22 @@ static Interval rising(Expr e, Interval a, Interval known) {
     return (Interval){maximum(low, known.min), high, wild};
 }
 
+// Only a negative dividend's remainder can round up to the divisor itself.
+static Interval float_remainder(Interval a, Interval b) {
+    Expr zero = float_like(a.min, 0), top = maximum(b.max, zero);
+    Expr below = mul(top, float_like(top, 1 - ldexp(1, top->type.bits == 32 ? -24 : -53)));
+    Expr may_be_zero = both(at_most(b.min, zero), at_most(zero, b.max));
+    return (Interval){minimum(b.min, zero), choose(less(a.min, zero), top, below),
+                      either(either(may_not_be_finite(a), b.wild), may_be_zero)};
+}
+
+static Interval length_of(Scope *scope, Expr e) {
+    Interval x = interval_of(scope, unary(OP_ABS, e->args[0]));
+    Interval y = interval_of(scope, unary(OP_ABS, e->args[1]));
+    return (Interval){binary(OP_HYPOT, x.min, y.min), binary(OP_HYPOT, x.max, y.max),
+                      either(x.wild, y.wild)};
+}
+
 static Interval float_interval(Scope *scope, Expr e) {
     Interval known = {float_like(e, e->facts.least), float_like(e, e->facts.greatest),
                       bool_constant(e->graph, e->facts.maybe_nan)};
@@ -415,7 +432,10 @@ static Interval float_interval(Scope *scope, Expr e) {
     case OP_SUB:
     case OP_MUL:
     case OP_DIV:
+    case OP_FLOOR_DIV:
     case OP_FMA: return float_arithmetic(scope, e);
+    case OP_FLOAT_MOD: return float_remainder(a, interval_of(scope, e->args[1]));
+    case OP_HYPOT: return length_of(scope, e);
     case OP_MIN:
     case OP_MAX: {
         Interval b = interval_of(scope, e->args[1]);

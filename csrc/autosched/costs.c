@@ -13,7 +13,7 @@
 static const double SIMPLE = 0.35, LOAD = 0.5, STORE = 1, SHUFFLE = 0.7, MULTIPLY = 0.5, DIVIDE = 4,
                     CONSTANT_DIVIDE = 1.5, POLYNOMIAL = 12;
 // ...and for each lane.
-static const double GATHER = 1.3, LANE_DIVIDE = 6, LIBRARY_CALL = 20;
+static const double GATHER = 1.3, MASKED_GATHER = 6, LANE_DIVIDE = 6, LIBRARY_CALL = 20;
 
 // On a GPU, where neighbouring work-items share a line of the cache, may do, or cannot.
 static const double GPU_LOAD = 1.5, GPU_GATHER = 3, GPU_STRIDED = 12;
@@ -165,6 +165,8 @@ double access_cost(Meter *meter, Expr element, int innermost) {
     if (planner->is_gpu)
         return isnan(step) ? GPU_GATHER : fabs(step) > WARP ? GPU_STRIDED : GPU_LOAD;
     double gather = element->type.bits < 32 ? 1.5 * GATHER : GATHER;
+    FOR_EACH (condition, meter->sweep->definition->conditions)
+        if (slope_of(&meter->lanes, *condition) != 0) gather = MASKED_GATHER;
     if (step == 1 || step == 0) return LOAD * share;
     if (isnan(step) || fabs(step) >= SQUARE) return gather;
     double cost = fmax(fabs(step), 1) * (LOAD + SHUFFLE) * share;

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "lang/analysis.h"
 #include "lang/gpu_loops.h"
+#include "lang/sums.h"
 
 static void clear_stage(Stage *stage) {
     int count = 1; // The definition's own variables end with the outermost. Splits add the rest.
@@ -17,7 +18,8 @@ static void clear_stage(Stage *stage) {
                   .args = stage->args,
                   .values = stage->values,
                   .domain = stage->domain,
-                  .predicate = stage->predicate};
+                  .predicate = stage->predicate,
+                  .is_tiled_sum = stage->is_tiled_sum};
     for (int i = 0; i < count; i++) {
         Variable variable = stage->variables.items[i];
         if (variable.kind == VARIABLE_PURE) variable.name = stage->args.items[variable.slot]->text;
@@ -136,6 +138,8 @@ void apply_rewrite(const Rewrite *rewrite, FuncList funcs, ParameterList paramet
     Func *func = rewrite->func < 0 ? NULL : funcs.items[rewrite->func];
     if (func && rewrite->kind == REWRITE_FACTOR)
         func = factor(rewrite, func->stages.items[rewrite->stage]);
+    if (func && rewrite->kind == REWRITE_SPLIT_SUM)
+        stage_split_sum(LAST(func->stages), rewrite->extents);
     if (func && rewrite->kind == REWRITE_CLONE)
         func_clone_in(func, (FuncList){&funcs.items[rewrite->consumer], 1, 0});
     if (rewrite->role == ROLE_NONE) return;

@@ -247,6 +247,8 @@ bool may_scatter_together(const Sweep *sweep);
 double bytes_of_bins(const Source *source);
 void choose_tallying(const Planner *planner, Source *source);
 void consider_rewrites(Planner *planner, Source *source);
+// If any sum is to be split, drops the other rewrites, which were chosen for the sum as it was.
+void keep_only_split_sums(SchedulePlan *plan);
 
 // bodies.c
 void shape_bodies(Planner *planner);

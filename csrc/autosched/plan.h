@@ -1,8 +1,8 @@
 // The automatic scheduler: what it is asked, and what it answers. Both are plain data.
 //
 // Planning reads a snapshot and needs no lock. It may first ask for Funcs to be added, with
-// `rfactor`, `in_` or `clone_in`; the pipeline is then planned again. autosched/directives.h
-// carries plans out.
+// `split_sum`, `rfactor`, `in_` or `clone_in`; the pipeline is then planned again.
+// autosched/directives.h carries plans out.
 #pragma once
 
 #include "ir/target.h"
@@ -56,7 +56,12 @@ typedef struct Request {
     void *poll_data;
 } Request;
 
-typedef enum RewriteKind { REWRITE_WRAP, REWRITE_FACTOR, REWRITE_CLONE } RewriteKind;
+typedef enum RewriteKind {
+    REWRITE_WRAP,
+    REWRITE_FACTOR,
+    REWRITE_CLONE,
+    REWRITE_SPLIT_SUM
+} RewriteKind;
 
 typedef struct Rewrite {
     RewriteKind kind;
@@ -71,6 +76,8 @@ typedef struct Rewrite {
     int stage;
     int lanes;             // Partial results along the first RVar, or 0...
     int strip_axis, strip; // ...and one for each `strip` values of this one, unless that is 0.
+
+    IntList extents; // Of a sum that is split.
 } Rewrite;
 
 // A group's work-items, which take turns at a loop.

@@ -140,6 +140,7 @@ static void make_plan(Planner *planner) {
                       !planner->snapshot->calls_out;
     planner->may_rewrite = planner->request->round < (planner->is_gpu ? 2 : 1);
     choose_inlining(planner);
+    keep_only_split_sums(&planner->plan);
     if (planner->plan.rewrites.count > 0) return;
 
     for (int i = 0; i < planner->func_count; i++)

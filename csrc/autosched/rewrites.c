@@ -1,5 +1,6 @@
 // Asking for Funcs to be added, where no arrangement of the given ones is fast.
 //
+//   A long sum of floats                                       split_sum, before any other
 //   A reduction with too few results to share among threads    rfactor, by strips
 //   A reduction along the dense dimension of its input         rfactor, by lanes
 //   A matrix-like product                                      copies of its panels and sums
@@ -9,6 +10,7 @@
 #include <stdlib.h>
 
 #include "autosched/costs.h"
+#include "lang/sums.h"
 #include "lower/passes.h"
 
 // Cycles of work that are worth a second thread, and steps that are worth a product's set-up.
@@ -198,7 +200,32 @@ void choose_tallying(const Planner *planner, Source *source) {
         source->tallying = BY_GROUP;
 }
 
+// Left whole, a long sum is one loop nest with one thread and one lane for each result.
+static bool is_worth_splitting(const Planner *planner, const Sweep *sweep) {
+    double terms = volume_along(sweep, sweep->bound), results = volume_along(sweep, sweep->loose);
+    if (!sweep->definition->stage->is_tiled_sum || terms <= SHORT_SUM) return false;
+    if (terms > LONG_SUM) return true;
+    return planner->is_gpu && results < BUSY_ITEMS && !sweep->freedom.may_regroup &&
+           product_in(planner, sweep).rows == NONE;
+}
+
+static void split_sum(Planner *planner, const Sweep *sweep) {
+    Rewrite rewrite = {REWRITE_SPLIT_SUM, sweep->source->index, .image = NONE};
+    for (int v = sweep->source->rank; v < sweep->count; v++)
+        PUSH(planner->arena, rewrite.extents, (int)extent_of(sweep->whole[v]));
+    PUSH(planner->arena, planner->plan.rewrites, rewrite);
+}
+
+void keep_only_split_sums(SchedulePlan *plan) {
+    int kept = 0;
+    FOR_EACH (rewrite, plan->rewrites)
+        if (rewrite->kind == REWRITE_SPLIT_SUM) plan->rewrites.items[kept++] = *rewrite;
+    if (kept) plan->rewrites.count = kept;
+}
+
 void consider_rewrites(Planner *planner, Source *source) {
+    if (!source->is_left && is_worth_splitting(planner, LAST(source->sweeps)))
+        split_sum(planner, LAST(source->sweeps));
     if (source->is_left || planner->has_effects || planner->snapshot->calls_out) return;
     if (source->tallying != IN_PLACE) {
         if (source->uses.items[0].reader->source->role != ROLE_TALLY)

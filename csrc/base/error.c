@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "os/float_mode.h"
+
 typedef struct Cleanup {
     void (*run)(void *resource);
     void *resource;
@@ -33,7 +35,9 @@ bool attempt(void (*body)(void *), void *data, Error *error) {
     Attempt self = {.error = error, .outer = current};
     error->kind = ERROR_NONE;
     current = &self;
+    HlcFloatMode callers_mode = hlc_set_float_mode(HLC_DEFAULT_FLOAT_MODE);
     bool succeeded = run_body(&self, body, data);
+    hlc_set_float_mode(callers_mode);
     current = self.outer;
     if (self.unrecorded.run) self.unrecorded.run(self.unrecorded.resource);
     for (Cleanup *cleanup = self.cleanups; cleanup; cleanup = cleanup->earlier)

@@ -30,7 +30,8 @@ typedef struct Error {
     char message[ERROR_MESSAGE_SIZE]; // UTF-8; a long one is cut, perhaps inside a character.
 } Error;
 
-// Runs `body(data)`. Returns false, with `error` filled in, if it failed. Attempts nest.
+// Runs `body(data)`. Returns false, with `error` filled in, if it failed. Attempts nest. Each
+// has the default floating-point mode, and restores the caller's.
 bool attempt(void (*body)(void *data), void *data, Error *error);
 
 _Noreturn void fail(ErrorKind kind, const char *format, ...) __attribute__((format(printf, 2, 3)));

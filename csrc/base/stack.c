@@ -7,23 +7,30 @@
 #include <stdio.h>
 #include <time.h>
 
-// Only the pages that are touched cost memory. The reserve is for LLVM and for leaf calls.
-enum { STACK_BYTES = 512 << 20, RESERVE_BYTES = 64 << 20 };
+#include "os/limits.h"
 
+enum { LEAST_STACK = 16 << 20, MOST_STACK = 512 << 20, STACK_PER_TERM = 64 << 10 };
+// A new thread's first malloc maps 128 MiB, and keeps half.
+enum { HEAP_BYTES = 160 << 20 };
+
+static _Atomic size_t reserved_bytes;
 static _Thread_local uintptr_t lowest_frame;
 
 typedef struct Job {
     void (*body)(void *);
     void *data;
     Error *error;
+    size_t bytes;
     bool succeeded;
     sem_t finished;
 } Job;
 
 static void *run_job(void *data) {
     Job *job = data;
-    lowest_frame = (uintptr_t)__builtin_frame_address(0) - (STACK_BYTES - RESERVE_BYTES);
+    // The last eighth is for LLVM and for leaf calls.
+    lowest_frame = (uintptr_t)__builtin_frame_address(0) - job->bytes / 8 * 7;
     job->succeeded = attempt(job->body, job->data, job->error);
+    reserved_bytes -= HEAP_BYTES;
     sem_post(&job->finished);
     return NULL;
 }
@@ -37,29 +44,69 @@ static bool finishes_soon(Job *job) {
     return sem_timedwait(&job->finished, &deadline) == 0;
 }
 
-bool attempt_on_large_stack(void (*body)(void *), void *data, Error *error) {
-    return attempt_on_large_stack_attending(body, data, error, NULL, NULL);
+size_t stack_bytes_for(size_t terms) {
+    size_t bytes = LEAST_STACK + terms * STACK_PER_TERM;
+    return bytes < MOST_STACK ? bytes : MOST_STACK;
 }
 
-bool attempt_on_large_stack_attending(void (*body)(void *), void *data, Error *error,
-                                      void (*attend)(void *), void *attend_data) {
-    if (lowest_frame) return attempt(body, data, error);
-    Job job = {.body = body, .data = data, .error = error};
-    sem_init(&job.finished, 0, 0);
+static bool reserve(size_t bytes) {
+    if ((reserved_bytes += bytes) <= hlc_address_space_left()) return true;
+    reserved_bytes -= bytes;
+    return false;
+}
+
+static void end_reservation(void *bytes) {
+    reserved_bytes -= (size_t)bytes;
+}
+
+bool reserve_address_space(size_t bytes, bool may_fail) {
+    bool has_room = reserve(bytes);
+    if (has_room) defer(end_reservation, (void *)bytes);
+    if (!has_room && may_fail)
+        fail(ERROR_MEMORY, "The process is too near its limit on memory to compile this pipeline.");
+    return has_room;
+}
+
+// HEAP_BYTES stay reserved until the job ends.
+static bool start_job(Job *job, pthread_t *thread) {
+    if (!reserve(job->bytes + HEAP_BYTES)) return false;
     pthread_attr_t attributes;
-    pthread_t thread;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    if (pthread_create(&thread, &attributes, run_job, &job) == 0) {
+    pthread_attr_setstacksize(&attributes, job->bytes);
+    bool has_started = pthread_create(thread, &attributes, run_job, job) == 0;
+    pthread_attr_destroy(&attributes);
+    reserved_bytes -= job->bytes + (has_started ? 0 : HEAP_BYTES);
+    return has_started;
+}
+
+// Near the limit, jobs take turns. A forked child may have reservations that will never end.
+static void wait_for_room(Job *job, void (*attend)(void *), void *attend_data) {
+    enum { MOST_WAITS = 1000 };
+    for (int waits = 0; waits < MOST_WAITS && reserved_bytes; waits++) {
+        if (reserved_bytes + 2 * (job->bytes + HEAP_BYTES) <= hlc_address_space_left()) return;
+        if (!finishes_soon(job) && attend) attend(attend_data);
+    }
+}
+
+bool attempt_on_large_stack(size_t bytes, void (*body)(void *), void *data, Error *error,
+                            void (*attend)(void *), void *attend_data) {
+    if (lowest_frame) return attempt(body, data, error);
+    Job job = {.body = body, .data = data, .error = error, .bytes = bytes};
+    sem_init(&job.finished, 0, 0);
+    pthread_t thread;
+    wait_for_room(&job, attend, attend_data);
+    while (job.bytes >= LEAST_STACK && !start_job(&job, &thread))
+        job.bytes /= 2;
+    if (job.bytes >= LEAST_STACK) {
         while (attend && !finishes_soon(&job))
             attend(attend_data);
         pthread_join(thread, NULL);
     } else {
         error->kind = ERROR_MEMORY;
         (void)snprintf(error->message, ERROR_MESSAGE_SIZE,
-                       "Could not start a thread to compile on.");
+                       "Could not start a thread to compile on: the process is too near its limit "
+                       "on memory or threads.");
     }
-    pthread_attr_destroy(&attributes);
     sem_destroy(&job.finished);
     return job.succeeded;
 }

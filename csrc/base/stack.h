@@ -4,11 +4,19 @@
 
 #include "base/error.h"
 
-// `attempt`, on a large stack. The calling thread waits.
-bool attempt_on_large_stack(void (*body)(void *data), void *data, Error *error);
-// Likewise, and while it waits it calls `attend`, which must not fail, about every 20 ms.
-bool attempt_on_large_stack_attending(void (*body)(void *data), void *data, Error *error,
-                                      void (*attend)(void *data), void *attend_data);
+// Enough for work on so many terms or nodes. Only the pages that are touched cost memory, but all
+// count against a limit on address space.
+size_t stack_bytes_for(size_t terms);
+
+// `attempt`, on a large stack. The calling thread waits, and meanwhile calls `attend`, unless that
+// is NULL, about every 20 ms. Near a limit on address space the stack may be smaller than was
+// asked, and it is an ERROR_MEMORY if the work would have too little room to allocate in.
+bool attempt_on_large_stack(size_t bytes, void (*body)(void *data), void *data, Error *error,
+                            void (*attend)(void *data), void *attend_data);
+
+// Sets address space aside until the attempt ends, for LLVM, which aborts if it runs out. It fails,
+// or for `may_fail` false returns false, if the process has too little that is not set aside.
+bool reserve_address_space(size_t bytes, bool may_fail);
 
 // Fails if the large stack is nearly used up. Every unbounded recursion calls this.
 void check_stack(void);

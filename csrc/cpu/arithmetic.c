@@ -47,6 +47,7 @@ static const struct Recipe {
     [OP_ACOS] = {.import = "hlc_acos"},
     [OP_ATAN] = {.import = "hlc_atan"},
     [OP_ATAN2] = {.import = "hlc_atan2"},
+    [OP_RAW_FMOD] = {.import = "hlc_fmod"},
     [OP_SINH] = {.import = "hlc_sinh"},
     [OP_COSH] = {.import = "hlc_cosh"},
     [OP_TANH] = {.import = "hlc_tanh"},
@@ -121,6 +122,8 @@ Value apply(Emitter *em, Op op, Type type, Value *args) {
         return LLVMBuildICmp(em->builder, recipe->predicate[kind], args[0], args[1], "");
     if (recipe->intrinsic[kind])
         return call_intrinsic(em, recipe->intrinsic[kind], op_table[op].operands, args);
+    if (op == OP_RAW_FMOD && type.bits == 32)
+        return call_for_each_lane(em, "hlc_fmodf", op_table[op].operands, args);
     if (recipe->import && type.bits == 64)
         return call_for_each_lane(em, recipe->import, op_table[op].operands, args);
     return apply_irregular(em, op, type, args);

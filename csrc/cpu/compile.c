@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "base/stack.h"
 #include "cpu/emitter.h"
 #include "cpu/image.h"
 #include "cpu/machine.h"
@@ -12,7 +13,7 @@ enum {
     MAX_UNITS = 8,
     UNIT_WEIGHT = 150, // With less to do, a thread and a module cost more than they save.
     HUGE_WEIGHT = 20000,
-    THREAD_STACK_BYTES = 512 << 20,
+    THREAD_HEAP_BYTES = 128 << 20,
 };
 
 typedef struct Share {
@@ -20,6 +21,7 @@ typedef struct Share {
     int weight;
     Unit *unit;
     pthread_t thread;
+    size_t stack_bytes; // 0 if there is no room for a thread.
     bool has_thread;
 } Share;
 
@@ -66,9 +68,9 @@ static void *translate_on_thread(void *unit) {
 static void translate_shares(Share *shares, int count) {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
     for (Share *share = shares + 1; share < shares + count; share++)
         share->has_thread =
+            share->stack_bytes && pthread_attr_setstacksize(&attributes, share->stack_bytes) == 0 &&
             pthread_create(&share->thread, &attributes, translate_on_thread, share->unit) == 0;
     pthread_attr_destroy(&attributes);
     for (Share *share = shares; share < shares + count; share++) {
@@ -86,8 +88,11 @@ static void run_job(void *data) {
     int threads = job->output == CPU_OBJECT ? hlc_get_num_threads() : 1;
     int count = deal_routines(&outline, shares, threads < MAX_UNITS ? threads : MAX_UNITS);
 
-    enter_llvm();
+    enter_llvm(job->program->graph->node_count);
     for (int i = 0; i < count; i++) {
+        size_t stack = stack_bytes_for((size_t)shares[i].weight / 16);
+        if (i > 0 && reserve_address_space(stack + THREAD_HEAP_BYTES, false))
+            shares[i].stack_bytes = stack;
         shares[i].unit = open_unit(job->target, job->output);
         FOR_EACH (routine, shares[i].routines)
             shares[i].unit->is_huge |= (*routine)->weight > HUGE_WEIGHT;

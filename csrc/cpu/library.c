@@ -45,7 +45,10 @@ static void dispose_message(void *message) {
 Text cpu_compile_library(Arena *arena, ProgramList tasks, const char *glue, const Target *target,
                          CpuOutput output) {
     ENSURE(target_is_supported(target));
-    enter_llvm();
+    size_t nodes = 0;
+    FOR_EACH (task, tasks)
+        nodes += task->program->graph->node_count;
+    enter_llvm(nodes);
     Unit *unit = open_unit(target, output);
     start_from_glue(unit, glue);
     char *features = LLVMGetTargetMachineFeatureString(unit->machine);

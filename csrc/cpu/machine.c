@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "base/stack.h"
 #include "cpu/versions.h"
 
 // Compiles hold it for reading, and `fork` for writing.
@@ -46,7 +47,9 @@ static void set_up_llvm(void) {
     LLVMInitializeAArch64AsmPrinter();
 }
 
-void enter_llvm(void) {
+void enter_llvm(size_t nodes) {
+    enum { BYTES_PER_NODE = 1 << 10 };
+    reserve_address_space(nodes * BYTES_PER_NODE, true);
     static pthread_once_t watching = PTHREAD_ONCE_INIT, set_up = PTHREAD_ONCE_INIT;
     pthread_once(&watching, watch_forks);
     pthread_rwlock_rdlock(&fork_gate);

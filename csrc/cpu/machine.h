@@ -8,8 +8,9 @@
 
 // Keeps `fork` waiting until the current attempt ends, since a child would inherit LLVM's locks in
 // whatever state they were. Call it before any use of LLVM, and never twice at once on one thread:
-// the second call would wait behind a `fork` that waits for the first.
-void enter_llvm(void);
+// the second call would wait behind a `fork` that waits for the first. It fails if there is too
+// little address space for LLVM to compile so many nodes.
+void enter_llvm(size_t nodes);
 
 // A module on its way to machine code. Units share nothing, so each may have its own thread.
 typedef struct Unit {

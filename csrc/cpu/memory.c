@@ -116,8 +116,7 @@ static Value access_plainly(Emitter *em, const Access *access) {
     return access->mask && !access->value ? LLVMBuildFreeze(em->builder, result, "") : result;
 }
 
-// LLVM 22 turns a store whose constant mask has one lane on into a scalar store, and forgets any
-// narrowing that AVX-512 had let it fuse. So the mask is made to depend on what LLVM cannot know.
+// Makes the mask depend on what LLVM cannot know.
 static Value disguise_mask(Emitter *em, Value mask) {
     enum { NO_ADDRESS = 64 };
     Value run = LLVMBuildPtrToInt(em->builder, em->run, em->i64, "");
@@ -134,7 +133,8 @@ static Value access_by_intrinsic(Emitter *em, const Access *access) {
                                      : element_address(em, access->memory, access->offsets);
     LLVMTypeRef mask_type = register_type(em, with_lanes(BOOL, access->type.lanes));
     Value mask = access->mask ? access->mask : LLVMConstAllOnes(mask_type);
-    if (access->value && is_dense(access) && target_implies(em->target, FEATURE_AVX512))
+    if (access->value && is_dense(access) && target_implies(em->target, FEATURE_AVX512) &&
+        llvm_widens_lone_lanes())
         mask = disguise_mask(em, mask);
 
     Value args[4];

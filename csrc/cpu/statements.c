@@ -3,9 +3,9 @@
 
 #include "base/stack.h"
 #include "cpu/emitter.h"
+#include "cpu/steering.h"
 #include "cpu/versions.h"
 #include "ir/kernel.h"
-#include "ir/steering.h"
 #include "runtime/runtime.h"
 
 static void emit_stmt(Emitter *em, const Stmt *stmt);

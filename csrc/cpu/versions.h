@@ -13,6 +13,9 @@ const char *llvm_tuning(const Target *target);
 
 // Whether the masked memory intrinsics take an alignment among their operands.
 bool llvm_masks_take_alignment(void);
+// Whether it turns a masked store with one lane on into a scalar store, and forgets any narrowing
+// that AVX-512 had let it fuse: see tests/cpu/narrowing_store.ll.
+bool llvm_widens_lone_lanes(void);
 // Whether the lifetime intrinsics take a size before the address.
 bool llvm_lifetimes_take_size(void);
 

@@ -70,6 +70,7 @@ struct HlcDevice {
     HlcDeviceInfo info;
     cl_device_id id;
     bool rounds_division;
+    bool is_nvidia, is_pocl;        // See the preambles in opencl/kernels.c.
     cl_command_queue adopted_queue; // The caller's, or NULL.
     HlcDevice *next_adopted;
 
@@ -83,6 +84,7 @@ struct HlcDevice {
     int pool_count, next_stage;
     HlcStage stages[HLC_STAGE_COUNT];
     HlcDeviceUsage usage;
+    HlcMirror *borrowers;
     HlcProgram *mover; // For images.c, once it has been needed.
 };
 
@@ -112,6 +114,7 @@ struct HlcMirror {
     size_t lead;               // Where in the block they begin.
     const HlcBuffer *elements; // If not NULL, the bytes between these are others' on the host.
     bool may_borrow, borrows;  // The block may be, or is, the host's own memory.
+    HlcMirror *next_borrower;
     bool is_exposed, is_read_only;
     _Atomic HlcSide newer;
     HlcImage *images, *newest_image; // The second is NULL unless it is newer than the block.

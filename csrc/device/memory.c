@@ -97,11 +97,15 @@ void hlc_force_copies(HlcDevice *device, bool forces) {
 
 // Mirrors.
 
-// An atomic update of a narrow element touches its whole word.
+// An atomic update of a narrow element touches its whole word. OpenCL leaves it undefined what
+// buffers over overlapping parts of the host's memory do.
 static bool can_borrow(const HlcMirror *mirror) {
-    return mirror->may_borrow && mirror->host && mirror->bytes && !mirror->lead &&
-           !mirror->elements && mirror->bytes % 4 == 0 && hlc_shares_memory(mirror->device) &&
-           (uintptr_t)mirror->host % HLC_DEVICE_ALIGNMENT == 0;
+    if (!mirror->may_borrow || !mirror->host) return false;
+    for (const HlcMirror *other = mirror->device->borrowers; other; other = other->next_borrower)
+        if (other->host < mirror->host + mirror->bytes && mirror->host < other->host + other->bytes)
+            return false;
+    return mirror->bytes && !mirror->lead && !mirror->elements && mirror->bytes % 4 == 0 &&
+           hlc_shares_memory(mirror->device) && (uintptr_t)mirror->host % HLC_DEVICE_ALIGNMENT == 0;
 }
 
 static bool give_block(HlcMirror *mirror, HlcComplaint *complaint) {
@@ -116,9 +120,12 @@ static bool give_block(HlcMirror *mirror, HlcComplaint *complaint) {
     cl_mem_flags access = mirror->is_read_only ? CL_MEM_READ_ONLY : CL_MEM_READ_WRITE;
     mirror->block.memory = hlc_cl.CreateBuffer(device->context, access | CL_MEM_USE_HOST_PTR,
                                                mirror->bytes, mirror->host, &code);
-    mirror->borrows = code == CL_SUCCESS;
-    if (mirror->borrows) mirror->newer = HLC_NEITHER;
-    return hlc_succeeds(code, "CreateBuffer", complaint);
+    if (!hlc_succeeds(code, "CreateBuffer", complaint)) return false;
+    mirror->borrows = true;
+    mirror->newer = HLC_NEITHER;
+    mirror->next_borrower = device->borrowers;
+    device->borrowers = mirror;
+    return true;
 }
 
 bool hlc_update_mirror(HlcMirror *mirror, HlcSide side, bool writes, HlcComplaint *complaint) {
@@ -139,6 +146,10 @@ bool hlc_close_mirror(HlcMirror *mirror, HlcComplaint *complaint) {
     bool succeeded = true;
     hlc_drop_images(mirror);
     if (mirror->borrows) {
+        HlcMirror **link = &mirror->device->borrowers;
+        while (*link != mirror)
+            link = &(*link)->next_borrower;
+        *link = mirror->next_borrower;
         succeeded = CL(complaint, Finish, mirror->device->queue);
         succeeded &= CL(complaint, ReleaseMemObject, mirror->block.memory);
     } else {

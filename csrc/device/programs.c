@@ -21,9 +21,10 @@ static bool create_program(HlcProgram *self, const void *code, size_t size, bool
 
 static bool build_program(const HlcProgram *self, HlcComplaint *complaint) {
     const HlcDevice *device = self->device;
-    const char *options = device->rounds_division
-                              ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt"
-                              : "-cl-std=CL1.2 -w";
+    char options[128];
+    (void)snprintf(options, sizeof options, "-cl-std=CL1.2 -w%s%s%s",
+                   device->rounds_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
+                   device->is_nvidia ? " -DON_NVIDIA" : "", device->is_pocl ? " -DON_POCL" : "");
     HlcComplaint failure;
     if (CL(&failure, BuildProgram, self->program, 1, &device->id, options, NULL, NULL)) return true;
     size_t size = 0;

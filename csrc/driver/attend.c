@@ -96,11 +96,20 @@ static void attend_while_waiting(void *attendant) {
     attend(attendant);
 }
 
-bool work_attended(Attendant *attendant, void (*body)(void *), void *data) {
+// Each stage and each of its loops is a level of recursion too.
+size_t stack_for_snapshot(const Snapshot *snapshot) {
+    size_t terms = (size_t)snapshot->term_count;
+    FOR_EACH (func, snapshot->funcs)
+        FOR_EACH (stage, (*func)->stages)
+            terms += (size_t)(*stage)->variables.count;
+    return stack_bytes_for(terms);
+}
+
+bool work_attended(Attendant *attendant, size_t stack_bytes, void (*body)(void *), void *data) {
     Call *call = attendant->call;
     call->host->unlock(call->context);
-    bool succeeded =
-        attempt_on_large_stack_attending(body, data, &call->error, attend_while_waiting, attendant);
+    bool succeeded = attempt_on_large_stack(stack_bytes, body, data, &call->error,
+                                            attend_while_waiting, attendant);
     call->host->lock(call->context);
     return attendant_finish(attendant, succeeded);
 }

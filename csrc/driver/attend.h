@@ -35,5 +35,7 @@ bool attend(Attendant *attendant);
 // whether its work did.
 bool attendant_finish(Attendant *attendant, bool succeeded);
 
-// Runs `body` on the large stack, unlocked, and finishes. It reports through the attendant's call.
-bool work_attended(Attendant *attendant, void (*body)(void *data), void *data);
+// For work on the snapshot, or on what it has been lowered to.
+size_t stack_for_snapshot(const Snapshot *snapshot);
+// Runs `body` on a large stack, unlocked, and finishes. It reports through the attendant's call.
+bool work_attended(Attendant *attendant, size_t stack_bytes, void (*body)(void *data), void *data);

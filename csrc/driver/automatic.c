@@ -123,10 +123,7 @@ static void add_choice(void *data) {
     HlcArgument *given = call->arguments;
     Call planning = *call;
     planning.arguments = with_estimates(scratch_arena(), model->snapshot, given);
-    int count = model->snapshot->input_count;
-    Revival copy = {.inputs = {NEW_ARRAY(scratch_arena(), Parameter *, count), count, count},
-                    .is_never_run = true};
-    revive_pipeline(&copy, model->snapshot->encoding, model->snapshot->encoding_size);
+    Revival copy = revive_snapshot(model->snapshot);
     Scheduled scheduled =
         schedule_funcs(copy.pipeline, copy.inputs, &model->target, &self->tuning, &planning);
 

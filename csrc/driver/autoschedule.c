@@ -88,7 +88,7 @@ static void work(Job *job, void (*body)(void *)) {
     Attendant attendant = ATTENDANT(job->call);
     job->request.poll = attendant_poll;
     job->request.poll_data = &attendant;
-    if (work_attended(&attendant, body, job)) return;
+    if (work_attended(&attendant, stack_for_snapshot(job->request.snapshot), body, job)) return;
     Error error = job->call->error;
     fail_again(&error);
 }
@@ -138,7 +138,7 @@ Scheduled schedule_funcs(Pipeline *pipeline, ParameterList inputs, const Target 
         job.request.knobs[i] =
             (int)greater(lesser(tuning->knobs[i], FURTHEST_TURN), -FURTHEST_TURN);
     while (plan_and_apply(&job))
-        job.request.round++;
+        job.request.round += job.plan.rewrites.items[0].kind != REWRITE_SPLIT_SUM;
     Snapshot **snapshot = take(&job);
     work(&job, write_schedule);
     return (Scheduled){snapshot, text_string(&job.text)};

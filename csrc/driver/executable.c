@@ -64,10 +64,14 @@ Executable *executable_new(Snapshot *snapshot, const Target *target, const Probe
         executable->signature_length += (*parameter)->is_buffer ? 2 * (*parameter)->rank : 1;
     executable->signature = NEW_ARRAY(arena, uint64_t, executable->signature_length);
     executable->shapes = NEW_ARRAY(arena, KnownShape, snapshot->parameters.count);
+    FOR_EACH (func, snapshot->funcs)
+        if (!executable->regimes && may_be_long_sum(LAST((*func)->stages)))
+            executable->regimes = NEW_ARRAY(arena, SumRegime, snapshot->funcs.count);
     return executable;
 }
 
-static void free_variant(Variant *variant) {
+static void free_variant(const Executable *executable, Variant *variant) {
+    if (variant->snapshot != executable->snapshot) snapshot_free(variant->snapshot);
     release_code(variant->code);
     free_device_programs(variant);
     arena_free(&variant->arena);
@@ -78,18 +82,18 @@ void executable_free(Executable *executable) {
     if (!executable) return;
     for (Variant *variant = executable->variants, *next; variant; variant = next) {
         next = variant->next;
-        free_variant(variant);
+        free_variant(executable, variant);
     }
     for (int i = 0; i < PLAN_COUNT; i++)
         free(executable->plans[i].signature);
     snapshot_free(executable->snapshot); // The executable lives in its arena.
 }
 
-Program *lower_attended(Arena *arena, const Executable *executable, LowerOptions options,
+Program *lower_attended(Arena *arena, const Snapshot *snapshot, LowerOptions options,
                         Attendant *attendant) {
     options.poll = attendant_poll;
     options.poll_data = attendant;
-    return lower(arena, executable->snapshot, &options);
+    return lower(arena, snapshot, &options);
 }
 
 static void record_needs(Variant *variant, const Snapshot *snapshot) {
@@ -117,16 +121,24 @@ static void record_closure(Variant *variant) {
 }
 
 typedef struct Lowering {
-    const Executable *executable;
+    Executable *executable;
     Variant *variant;
     Attendant attendant;
 } Lowering;
+
+static void choose_snapshot(void *data) {
+    const Executable *executable = ((Lowering *)data)->executable;
+    Variant *variant = ((Lowering *)data)->variant;
+    bool splits = variant->regimes || (executable->regimes && variant->options.cautions & ANY_SUMS);
+    variant->snapshot = splits ? snapshot_with_split_sums(executable->snapshot, variant->regimes)
+                               : executable->snapshot;
+}
 
 static void lower_variant(void *data) {
     Lowering *job = data;
     Variant *variant = job->variant;
     Arena *arena = &variant->arena;
-    variant->program = lower_attended(arena, job->executable, variant->options, &job->attendant);
+    variant->program = lower_attended(arena, variant->snapshot, variant->options, &job->attendant);
     variant->tape = (Tape){.arena = arena, .positions = {.arena = arena}};
     FOR_EACH (check, variant->program->checks) {
         PUSH(arena, variant->conditions, tape_add(&variant->tape, check->condition));
@@ -171,10 +183,24 @@ static bool has_samplers(const Executable *executable, const Variant *variant, c
     return true;
 }
 
-static Variant *find_variant(const Executable *executable, const Call *call,
-                             const KnownShape *shapes, unsigned cautions) {
+// What tells variants apart, besides the call's samplers.
+typedef struct VariantKey {
+    const KnownShape *shapes;
+    const SumRegime *regimes;
+    unsigned cautions;
+} VariantKey;
+
+static bool has_regimes(const Executable *executable, const Variant *variant,
+                        const SumRegime *regimes) {
+    if (!regimes || !variant->regimes) return regimes == variant->regimes;
+    return memcmp(regimes, variant->regimes, (size_t)executable->snapshot->funcs.count) == 0;
+}
+
+static Variant *find_variant(const Executable *executable, const Call *call, VariantKey key) {
     for (Variant *variant = executable->variants; variant; variant = variant->next)
-        if (variant->options.cautions == cautions && has_shapes(executable, variant, shapes) &&
+        if (variant->options.cautions == key.cautions &&
+            has_shapes(executable, variant, key.shapes) &&
+            has_regimes(executable, variant, key.regimes) &&
             has_samplers(executable, variant, call))
             return variant;
     return NULL;
@@ -193,18 +219,20 @@ static bool give_new_warnings(const Variant *variant, Call *call) {
     return true;
 }
 
-// The variant is followed in memory by its own copies of the shapes and the samplers.
-static Variant *new_variant(const Executable *executable, const Call *call,
-                            const KnownShape *shapes, unsigned cautions) {
+// The variant is followed in memory by its own copies of the shapes, samplers and regimes.
+static Variant *new_variant(const Executable *executable, const Call *call, VariantKey key) {
+    const KnownShape *shapes = key.shapes;
     int count = executable->snapshot->parameters.count;
-    Variant *variant = calloc(1, sizeof *variant + shapes_size(executable) + (size_t)count);
+    size_t sums = key.regimes ? (size_t)executable->snapshot->funcs.count : 0;
+    Variant *variant = calloc(1, sizeof *variant + shapes_size(executable) + (size_t)count + sums);
     if (!variant) return NULL;
     uint8_t *samplers = (uint8_t *)(variant + 1) + shapes_size(executable);
     for (int i = 0; i < count; i++)
         samplers[i] = modes_given(executable, call, i);
+    if (sums) variant->regimes = memcpy(samplers + count, key.regimes, sums);
     variant->options = (LowerOptions){
         .target = &executable->target,
-        .cautions = cautions,
+        .cautions = key.cautions,
         .shapes = shapes ? memcpy(variant + 1, shapes, shapes_size(executable)) : NULL,
         .samplers = samplers,
         .bounds_only = !shapes,
@@ -213,46 +241,69 @@ static Variant *new_variant(const Executable *executable, const Call *call,
     return variant;
 }
 
-static Variant *obtain_variant(Executable *executable, Call *call, const KnownShape *shapes,
-                               unsigned cautions) {
-    Variant *variant = find_variant(executable, call, shapes, cautions);
+static Variant *obtain_variant(Executable *executable, Call *call, VariantKey key) {
+    Variant *variant = find_variant(executable, call, key);
     if (variant) return variant;
-    variant = new_variant(executable, call, shapes, cautions);
+    variant = new_variant(executable, call, key);
     if (!variant) {
         refuse(call, ERROR_MEMORY, "Ran out of memory while compiling.");
         return NULL;
     }
-    shapes = variant->options.shapes;
+    key = (VariantKey){variant->options.shapes, variant->regimes, key.cautions};
     Lowering job = {executable, variant, ATTENDANT(call)};
-    bool succeeded = work_attended(&job.attendant, lower_variant, &job);
+    bool succeeded =
+        attempt(choose_snapshot, &job, &call->error) &&
+        work_attended(&job.attendant, stack_for_snapshot(variant->snapshot), lower_variant, &job);
     // Another thread may have made the same variant meanwhile.
-    Variant *rival = succeeded ? find_variant(executable, call, shapes, cautions) : NULL;
+    Variant *rival = succeeded ? find_variant(executable, call, key) : NULL;
     if (!succeeded || rival) {
-        free_variant(variant);
+        free_variant(executable, variant);
         return rival;
     }
-    executable->shape_count += shapes && !knows_shapes(executable, shapes);
+    executable->shape_count += key.shapes && !knows_shapes(executable, key.shapes);
     variant->next = executable->variants;
     executable->variants = variant;
     return call->is_quiet || give_new_warnings(variant, call) ? variant : NULL;
 }
 
 Variant *bounds_variant(Executable *executable, Call *call, unsigned cautions) {
-    return obtain_variant(executable, call, NULL, cautions);
+    return obtain_variant(executable, call, (VariantKey){.cautions = cautions});
+}
+
+typedef struct Measurement {
+    Executable *executable;
+    const HlcArgument *arguments;
+    bool has_long_sum;
+} Measurement;
+
+static void measure_sums(void *data) {
+    Measurement *job = data;
+    job->has_long_sum =
+        learn_sums(job->executable->snapshot, job->arguments, job->executable->regimes);
+}
+
+static Variant *variant_knowing(Executable *executable, Call *call, Knowledge knowledge,
+                                unsigned cautions) {
+    Measurement sums = {executable, call->arguments, false};
+    cautions |= executable->probe.cautions;
+    if (executable->regimes && !(cautions & ANY_SUMS) &&
+        !attempt(measure_sums, &sums, &call->error))
+        return NULL;
+    KnownShape *shapes = executable->shapes;
+    learn_shapes(executable->snapshot, call->arguments, knowledge, shapes);
+    if (executable->shape_count >= MAX_SHAPES && !knows_shapes(executable, shapes))
+        learn_shapes(executable->snapshot, call->arguments, KNOW_IF_DENSE, shapes);
+    return obtain_variant(
+        executable, call,
+        (VariantKey){shapes, sums.has_long_sum ? executable->regimes : NULL, cautions});
 }
 
 Variant *shaped_variant(Executable *executable, Call *call, unsigned cautions) {
-    KnownShape *shapes = executable->shapes;
-    learn_shapes(executable->snapshot, call->arguments, KNOW_WHAT_PAYS, shapes);
-    if (executable->shape_count >= MAX_SHAPES && !knows_shapes(executable, shapes))
-        learn_shapes(executable->snapshot, call->arguments, KNOW_IF_DENSE, shapes);
-    return obtain_variant(executable, call, shapes, cautions | executable->probe.cautions);
+    return variant_knowing(executable, call, KNOW_WHAT_PAYS, cautions);
 }
 
 Variant *unshaped_variant(Executable *executable, Call *call, unsigned cautions) {
-    KnownShape *shapes = executable->shapes;
-    learn_shapes(executable->snapshot, call->arguments, KNOW_IF_DENSE, shapes);
-    return obtain_variant(executable, call, shapes, cautions | executable->probe.cautions);
+    return variant_knowing(executable, call, KNOW_IF_DENSE, cautions);
 }
 
 typedef struct Compilation {
@@ -266,15 +317,15 @@ static void compile_variant(void *data) {
     obtain_code(&job->request, job->slot);
 }
 
-bool give_code(const Executable *executable, Variant *variant, Call *call) {
-    if (module_of(variant) && !device_program(executable, variant, call)) return false;
+bool give_code(Variant *variant, Call *call) {
+    if (module_of(variant) && !device_program(variant, call)) return false;
     if (variant->code || variant->direct_calls.count) return true;
     CacheSetting cache;
     read_cache_setting(&cache);
-    Compilation job = {{executable->snapshot, &variant->options, variant->program, &cache},
+    Compilation job = {{variant->snapshot, &variant->options, variant->program, &cache},
                        &variant->code};
     Attendant attendant = ATTENDANT(call);
-    return work_attended(&attendant, compile_variant, &job);
+    return work_attended(&attendant, stack_for_snapshot(variant->snapshot), compile_variant, &job);
 }
 
 bool executable_prepare(Executable *executable, Call *call, bool makes_code) {
@@ -282,5 +333,5 @@ bool executable_prepare(Executable *executable, Call *call, bool makes_code) {
     Variant *variant = shaped_variant(executable, call, 0);
     if (!variant) return false;
     if (!executable->latest) executable->latest = variant;
-    return !makes_code || executable->engine != ENGINE_CPU || give_code(executable, variant, call);
+    return !makes_code || executable->engine != ENGINE_CPU || give_code(variant, call);
 }

@@ -1,13 +1,14 @@
 // The inside of an Executable, for the driver's own files.
 //
-// A variant is the snapshot lowered for some known shapes, samplers and cautions. A call starts
-// with no cautions; an entry check that fails either refuses it or names the cautions to try next.
-// Only a variant that has accepted a call goes to LLVM.
+// A variant is the snapshot lowered for some known shapes, samplers, lengths of sums and cautions.
+// A call starts with no cautions; an entry check that fails either refuses it or names the cautions
+// to try next. Only a variant that has accepted a call goes to LLVM.
 #pragma once
 
 #include "driver/attend.h"
 #include "driver/code.h"
 #include "driver/tape.h"
+#include "lang/sums.h"
 
 // Where a memory's address goes in the root closure.
 typedef struct AddressSlot {
@@ -24,6 +25,8 @@ typedef struct DeviceProgram DeviceProgram;
 
 typedef struct Variant {
     Arena arena;
+    const SumRegime *regimes; // For each Func, or NULL if no sum is known to be long.
+    Snapshot *snapshot;       // The Executable's own, or one with long sums split.
     LowerOptions options;
     const Program *program;
 
@@ -66,6 +69,7 @@ struct Executable {
     // Room for the call that holds the lock.
     uint64_t *signature;
     KnownShape *shapes;
+    SumRegime *regimes; // NULL if no sum may be long.
 };
 
 // Each of these returns NULL or false if the call has failed, and may let go of the lock.
@@ -78,10 +82,10 @@ Variant *shaped_variant(Executable *executable, Call *call, unsigned cautions);
 Variant *unshaped_variant(Executable *executable, Call *call, unsigned cautions);
 // The variant whose checks the call passes. Its tape holds the call's values.
 Variant *accepting_variant(Executable *executable, Call *call);
-bool give_code(const Executable *executable, Variant *variant, Call *call);
+bool give_code(Variant *variant, Call *call);
 
-// `options` with the attendant's poll, applied to the executable's snapshot.
-Program *lower_attended(Arena *arena, const Executable *executable, LowerOptions options,
+// Lowers with the attendant's poll.
+Program *lower_attended(Arena *arena, const Snapshot *snapshot, LowerOptions options,
                         Attendant *attendant);
 
 // Fills in the answers that follow the call's own arguments.

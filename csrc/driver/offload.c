@@ -143,7 +143,7 @@ static HlcProgram *keep_program(Variant *variant, HlcDevice *device, HlcProgram 
     return built;
 }
 
-HlcProgram *device_program(const Executable *executable, Variant *variant, Call *call) {
+HlcProgram *device_program(Variant *variant, Call *call) {
     HlcComplaint complaint;
     HlcDevice *device = hlc_current_device(&complaint);
     if (!device) {
@@ -156,9 +156,9 @@ HlcProgram *device_program(const Executable *executable, Variant *variant, Call 
 
     CacheSetting cache;
     read_cache_setting(&cache);
-    Build job = {{executable->snapshot, &variant->options, variant->program, &cache}, device, NULL};
+    Build job = {{variant->snapshot, &variant->options, variant->program, &cache}, device, NULL};
     Attendant attendant = ATTENDANT(call);
-    if (work_attended(&attendant, build, &job))
+    if (work_attended(&attendant, stack_for_snapshot(variant->snapshot), build, &job))
         return keep_program(variant, device, job.program, call);
     if (job.program) hlc_program_free(job.program);
     return NULL;

@@ -19,7 +19,7 @@ bool record_direct_calls(Variant *variant);
 
 // Its kernels, built for the current device. NULL if the call has failed. It may let go of the
 // lock.
-HlcProgram *device_program(const Executable *executable, Variant *variant, Call *call);
+HlcProgram *device_program(Variant *variant, Call *call);
 void free_device_programs(Variant *variant);
 
 // The whole of the variant's task, while unlocked.

@@ -141,7 +141,7 @@ static bool run_code(const Executable *executable, Variant *variant, const uint6
                      bool is_brief, Call *call) {
     const HlcModule *module = module_of(variant);
     if (call->mirrors && !fetch_mirrors(executable, module, call)) return false;
-    HlcProgram *kernels = module ? device_program(executable, variant, call) : NULL;
+    HlcProgram *kernels = module ? device_program(variant, call) : NULL;
     if (module && !kernels) return false;
     Run run = {variant, kernels, closure, ATTENDANT(call), .attend = is_brief ? NULL : attend_run};
     bool succeeded = false;
@@ -152,7 +152,8 @@ static bool run_code(const Executable *executable, Variant *variant, const uint6
         succeeded = attendant_finish(&run.attendant, true);
     } else {
         run.attend = heed_attendant;
-        succeeded = work_attended(&run.attendant, execute, &run);
+        succeeded = work_attended(
+            &run.attendant, stack_bytes_for(0) + stack_needed(variant->program), execute, &run);
     }
     if (succeeded && run.status == HLC_OUT_OF_MEMORY) refuse_memory(executable, call);
     return succeeded && run.status == HLC_OK;
@@ -220,7 +221,8 @@ static void interpret(void *data) {
 static bool run_interpreter(const Executable *executable, const Program *program, Call *call) {
     if (call->mirrors && !fetch_mirrors(executable, NULL, call)) return false;
     Interpretation job = {executable->snapshot, program, ATTENDANT(call), {.parameter = -1}};
-    bool succeeded = work_attended(&job.attendant, interpret, &job);
+    bool succeeded =
+        work_attended(&job.attendant, stack_for_snapshot(job.snapshot), interpret, &job);
     if (job.fault.parameter < 0) return succeeded;
     call->out_of_range = executable->snapshot->parameters.items[job.fault.parameter];
     call->value = job.fault.value;
@@ -240,7 +242,7 @@ bool executable_run(Executable *executable, Call *call) {
     if (executable->engine == ENGINE_SIMULATOR)
         return run_interpreter(executable, variant->program, call);
     if (!variant->code) {
-        if (!give_code(executable, variant, call)) return false;
+        if (!give_code(variant, call)) return false;
         tape_run(&variant->tape, call->arguments); // Other calls may have used it meanwhile.
     }
     plan = make_plan(executable, variant, call->arguments);

@@ -394,6 +394,13 @@ const char *rewrites_text(Arena *arena, const Snapshot *snapshot, const Rewrite 
             write_factoring(&writer, func->stages.items[rewrite->stage], rewrite);
             continue;
         }
+        if (func && rewrite->kind == REWRITE_SPLIT_SUM) {
+            text_print(&writer.directives, "%s.update(0).split_sum([", func_named(&writer, func));
+            FOR_EACH (extent, rewrite->extents)
+                text_print(&writer.directives,
+                           extent == &LAST(rewrite->extents) ? "%d])\n" : "%d, ", *extent);
+            continue;
+        }
         const char *source =
             func ? func_named(&writer, func) : writer.parameter_identifiers[rewrite->image];
         if (rewrite->kind == REWRITE_CLONE)

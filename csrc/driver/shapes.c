@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "driver/driver.h"
+#include "lang/term.h"
 #include "runtime/module.h"
 
 // The most channels that are worth loading with shuffles rather than gathers.
@@ -112,6 +113,26 @@ void learn_shapes(const Snapshot *snapshot, const HlcArgument *arguments, Knowle
     }
     for (int i = 0; knowledge == KNOW_WHAT_PAYS && i < snapshot->outputs.count; i++)
         learn_channels(snapshot->outputs.items[i], arguments, shapes);
+}
+
+bool learn_sums(const Snapshot *snapshot, const HlcArgument *arguments, SumRegime *regimes) {
+    bool has_long_sum = false;
+    for (int i = 0; i < snapshot->funcs.count; i++) {
+        const Stage *stage = LAST(snapshot->funcs.items[i]->stages);
+        if (!may_be_long_sum(stage)) continue;
+        IntList extents = {0};
+        FOR_EACH (axis, stage->domain->axes) {
+            Bits extent = 0;
+            if (arguments)
+                extent = evaluate_fixed_term(axis->extent, arguments);
+            else if (!term_fold(axis->extent, &extent))
+                extent = 0;
+            PUSH(scratch_arena(), extents, (int)extent);
+        }
+        regimes[i] = sum_regime(extents);
+        has_long_sum |= regimes[i] != 0;
+    }
+    return has_long_sum;
 }
 
 static int32_t constant_or(const Term *term, int32_t otherwise) {

@@ -2,6 +2,7 @@
 // each combination is another compile, so it is told only what pays.
 #pragma once
 
+#include "lang/sums.h"
 #include "lower/lower.h"
 
 typedef enum Knowledge {
@@ -12,3 +13,7 @@ typedef enum Knowledge {
 // Fills in one shape for each parameter. Equal knowledge gives equal bytes.
 void learn_shapes(const Snapshot *snapshot, const HlcArgument *arguments, Knowledge knowledge,
                   KnownShape *shapes);
+
+// Finds the regime of each Func's sum, and returns whether any is long. Without arguments, a sum
+// whose extents are not constant is taken to be short. Call it inside an `attempt`.
+bool learn_sums(const Snapshot *snapshot, const HlcArgument *arguments, SumRegime *regimes);

@@ -7,7 +7,7 @@
 #include "opencl/opencl.h"
 
 typedef struct Listing {
-    const Executable *executable;
+    const Snapshot *snapshot;
     LowerOptions options;
     SourceKind kind;
     Arena *arena;
@@ -17,8 +17,7 @@ typedef struct Listing {
 
 static const char *list_program(Listing *job) {
     Arena *scratch = scratch_arena();
-    const Program *program =
-        lower_attended(scratch, job->executable, job->options, &job->attendant);
+    const Program *program = lower_attended(scratch, job->snapshot, job->options, &job->attendant);
     if (job->kind == SOURCE_LOOP_NEST) return program->loop_nest;
     if (job->kind == SOURCE_OPENCL) return opencl_source(scratch_arena(), program);
     if (job->kind == SOURCE_STMT) return program_text(scratch, program);
@@ -29,20 +28,22 @@ static const char *list_program(Listing *job) {
 
 static void list(void *data) {
     Listing *job = data;
-    const char *text = job->kind == SOURCE_SCHEDULE
-                           ? schedule_text(scratch_arena(), job->executable->snapshot)
-                           : list_program(job);
+    const char *text = job->kind == SOURCE_SCHEDULE ? schedule_text(scratch_arena(), job->snapshot)
+                                                    : list_program(job);
     job->text = arena_string(job->arena, text);
 }
 
 const char *executable_source(Executable *executable, Call *call, SourceKind kind, Arena *arena) {
     LowerOptions options = {.target = &executable->target, .bounds_only = kind == SOURCE_LOOP_NEST};
+    const Snapshot *snapshot = executable->snapshot;
     if (kind != SOURCE_SCHEDULE && kind != SOURCE_LOOP_NEST) {
         const Variant *variant =
             call->arguments ? accepting_variant(executable, call) : executable->latest;
         if (call->arguments && !variant) return NULL;
         if (variant) options = variant->options;
+        if (variant) snapshot = variant->snapshot;
     }
-    Listing job = {executable, options, kind, arena, ATTENDANT(call), NULL};
-    return work_attended(&job.attendant, list, &job) ? job.text : NULL;
+    Listing job = {snapshot, options, kind, arena, ATTENDANT(call), NULL};
+    return work_attended(&job.attendant, stack_for_snapshot(snapshot), list, &job) ? job.text
+                                                                                   : NULL;
 }

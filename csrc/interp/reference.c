@@ -13,6 +13,7 @@
 #include "base/stack.h"
 #include "interp/box.h"
 #include "interp/reference_extern.h"
+#include "interp/reference_sum.h"
 #include "interp/sampling.h"
 #include "interp/sparse.h"
 #include "ir/evaluate.h"
@@ -292,6 +293,23 @@ static const Bits *perform_extern(Reference *run, const Func *func, const int32_
     return sparse_get(written, point);
 }
 
+typedef struct Summand {
+    Reference *run;
+    Site site;
+} Summand;
+
+static bool read_summand(const int32_t *point, Bits *term, void *data) {
+    Reference *run = ((Summand *)data)->run;
+    Site site = ((Summand *)data)->site;
+    const Stage *stage = site.func->stages.items[site.stage];
+    site.number = ++run->site_count;
+    site.rvars = point;
+    count_step(run->host, &run->steps);
+    if (stage->predicate && !passes(run, &site, stage->predicate)) return false;
+    *term = evaluate(run, &site, stage->values.items[0]->args[1]);
+    return true;
+}
+
 static void run_slice(Reference *run, const Func *func, int stage, const int32_t *slice) {
     const Domain *domain = func->stages.items[stage]->domain;
     int rank = domain ? domain->axes.count : 0;
@@ -307,6 +325,12 @@ static void run_slice(Reference *run, const Func *func, int stage, const int32_t
                  "overflows int32. Use a smaller domain.",
                  axis->name, func->name, func->stages.items[stage]->place, box[d].min,
                  box[d].extent);
+    }
+    if (func->stages.items[stage]->is_tiled_sum) {
+        Summand summand = {run, {.func = func, .stage = stage, .vars = slice}};
+        Bits total = evaluate_sum(func->types.items[0], box, rank, read_summand, &summand);
+        sparse_put(&run->stages[func->object.index][stage].written, slice, &total);
+        return;
     }
     int32_t rvars[MAX_DIMENSIONS];
     FOR_EACH_POINT (rvars, box, rank)

@@ -24,6 +24,8 @@ static Bits saturate(Type type, double value) {
     return is_signed(type) ? (Bits)(int64_t)value : (Bits)value;
 }
 
+enum { INEXACT_BITS = 0x7FF }; // Those of a 64-bit integer that float64 may have no room for.
+
 static Bits convert(Type to, Type from, Bits bits) {
     if (is_float(from)) {
         double value = bits_to_double(from, bits);
@@ -33,6 +35,8 @@ static Bits convert(Type to, Type from, Bits bits) {
     if (!is_float(to)) return wrap_bits(to, bits);
     // A 64-bit integer that went by way of float64 would be rounded twice.
     if (to.bits == 32) return float_bits(to, is_signed(from) ? (float)(int64_t)bits : (float)bits);
+    if (to.bits == 16 && fabs(bits_to_double(from, bits)) >= 0x1p53 && bits & INEXACT_BITS)
+        bits = (bits & ~(Bits)INEXACT_BITS) | (INEXACT_BITS + 1);
     return float_bits(to, bits_to_double(from, bits));
 }
 
@@ -152,6 +156,7 @@ static double float_op(Op op, Type type, const Bits *args) {
     case OP_DIV: return a / b;
     case OP_POW:
     case OP_FAST_POW: return pow(a, b);
+    case OP_RAW_FMOD: return fmod(a, b);
     case OP_ATAN2: return atan2(a, b);
     case OP_FMA: {
         double c = bits_to_double(type, args[2]);
@@ -165,7 +170,7 @@ static Bits narrow_math(Op op, Type type, const Bits *args) {
     Bits singles[2] = {0};
     for (int i = 0; i < op_table[op].operands; i++)
         singles[i] = convert(FLOAT(32), type, args[i]);
-    return convert(type, FLOAT(32), evaluate_math(op, singles));
+    return convert(type, FLOAT(32), evaluate_math(op, FLOAT(32), singles));
 }
 
 Bits evaluate_op(Op op, Type result, Type operand, const Bits *args) {
@@ -191,6 +196,8 @@ Bits evaluate_op(Op op, Type result, Type operand, const Bits *args) {
     Bits sign = (Bits)1 << (operand.bits - 1);
     if (op == OP_NEG) return a ^ sign;
     if (op == OP_ABS) return a & ~sign;
-    if (op_is(op, OP_IS_MATH) && operand.bits < 64) return narrow_math(op, operand, args);
+    if (has_own_math(op, operand))
+        return operand.bits == 64 ? evaluate_math(op, FLOAT(64), args)
+                                  : narrow_math(op, operand, args);
     return float_bits(result, float_op(op, operand, args));
 }

@@ -62,7 +62,8 @@ typedef struct Symbol {
     int parameter, dimension;
     ArgumentField field;
 
-    Type element;  // Memory. Distinct memories never overlap, unless neither is written.
+    Type element;             // Memory. Distinct memories never overlap, unless neither is written.
+    bool has_unwritten_reads; // Memory: a tail, say, may read elements before anything writes them.
     Expr count;    // Of the elements in the caller's memory. Fit only for decisions about speed.
     Expr min, max; // A variable's bounds wherever it is in scope, or NULL.
 } Symbol;

@@ -45,6 +45,7 @@ static Value inverse_sqrt(Value x) {
 static const struct {
     Value (*unary[2])(Value);
     Value (*binary[2])(Value, Value);
+    bool serves_float64;
 } definitions[OP_COUNT] = {
     [OP_EXP] = {.unary = {math_exp, quick_exp}},
     [OP_LOG] = {.unary = {math_log}},
@@ -63,6 +64,9 @@ static const struct {
     [OP_ACOSH] = {.unary = {math_acosh}},
     [OP_ATANH] = {.unary = {math_atanh}},
     [OP_ERF] = {.unary = {math_erf}},
+    [OP_FLOAT_MOD] = {.binary = {math_mod}, .serves_float64 = true},
+    [OP_FLOOR_DIV] = {.binary = {math_floor_divide}, .serves_float64 = true},
+    [OP_HYPOT] = {.binary = {math_hypot}, .serves_float64 = true},
     [OP_FAST_EXP] = {.unary = {quick_exp}},
     [OP_FAST_LOG] = {.unary = {rough_log}},
     [OP_FAST_POW] = {.binary = {rough_pow}},
@@ -78,16 +82,20 @@ static Value call(Op op, const Value *args, bool fast_math) {
     return definitions[op].binary[fast_math && definitions[op].binary[1]](args[0], args[1]);
 }
 
+bool has_own_math(Op op, Type type) {
+    return op_is(op, OP_IS_MATH) && (type.bits < 64 || definitions[op].serves_float64);
+}
+
 Expr expand_math(Op op, const Expr *args, bool fast_math, NodeMaker make) {
     Value values[2] = {0};
     for (int i = 0; i < op_table[op].operands; i++)
-        values[i] = (Value){args[i], {.make = make}, FLOAT(32)};
+        values[i] = (Value){args[i], {.make = make}, element_of(args[i]->type)};
     return call(op, values, fast_math).node;
 }
 
-Bits evaluate_math(Op op, const Bits *args) {
+Bits evaluate_math(Op op, Type type, const Bits *args) {
     Value values[2] = {0};
     for (int i = 0; i < op_table[op].operands; i++)
-        values[i] = (Value){.bits = args[i], .type = FLOAT(32)};
+        values[i] = (Value){.bits = args[i], .type = type};
     return call(op, values, false).bits;
 }

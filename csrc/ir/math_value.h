@@ -86,3 +86,6 @@ Value math_sin(Value x), rough_sin(Value x);
 Value math_cos(Value x), rough_cos(Value x);
 Value math_tan(Value x);
 Value math_asin(Value x), math_acos(Value x), math_atan(Value x), math_atan2(Value y, Value x);
+
+// In math_exact.c.
+Value math_mod(Value a, Value b), math_floor_divide(Value a, Value b), math_hypot(Value x, Value y);

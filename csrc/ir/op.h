@@ -78,6 +78,9 @@ enum { VARIADIC = -1 };
     X(ACOSH, "acosh", 1, MATH_)                                                                    \
     X(ATANH, "atanh", 1, MATH_)                                                                    \
     X(ERF, "erf", 1, MATH_)                                                                        \
+    X(FLOAT_MOD, "%", 2, MATH_ | OP_IS_INFIX) /* These three are NumPy's. */                        \
+    X(FLOOR_DIV, "//", 2, MATH_ | OP_IS_INFIX)                                                     \
+    X(HYPOT, "hypot", 2, MATH_)                                                                    \
     X(FAST_EXP, "fast_exp", 1, MATH_)                                                              \
     X(FAST_LOG, "fast_log", 1, MATH_)                                                              \
     X(FAST_POW, "fast_pow", 2, MATH_)                                                              \
@@ -89,6 +92,8 @@ enum { VARIADIC = -1 };
     X(LIKELY_IF_INNERMOST, "likely_if_innermost", 1, HINT_)                                        \
     X(STRICT, "strict_float", 1, HINT_) /* Exempts the operations inside from fast_math. */        \
     X(PROMISE, "unsafe_promise_clamped", 3, HINT_) /* (value, least, greatest) */                  \
+    /* A condition on parameters alone, which only a cautious Program lets be false. */            \
+    X(EXPECT, "expect", 1, HINT_)                                                                  \
     X(TARGET, "target_query", 3, HINT_) /* See lang/target_query.h. */                             \
                                                                                                    \
     /* In the user's terms only: see lang/term.h. */                                               \
@@ -133,6 +138,7 @@ enum { VARIADIC = -1 };
     X(RAW_MOD, "raw_mod", 2, PURE_)                                                                \
     X(RAW_SHL, "raw_shl", 2, PURE_) /* The count is less than the width. */                        \
     X(RAW_SHR, "raw_shr", 2, PURE_)                                                                \
+    X(RAW_FMOD, "fmod", 2, PURE_) /* C's, which is exact, and slow. */                             \
     X(RAW_CAST, "raw_cast", 1, PURE_) /* Float to integer: unspecified unless the value fits. */
 
 typedef enum Op {

@@ -130,7 +130,9 @@ static void put_lanes(Printer *printer, Expr e) {
 
 // An infix operand needs no brackets if it binds more tightly than its parent. 0 always needs them.
 static int precedence(Op op) {
-    if (op == OP_MUL || op == OP_SCALE || op == OP_DIV || op == OP_MOD) return 3;
+    if (op == OP_MUL || op == OP_SCALE || op == OP_DIV || op == OP_MOD || op == OP_FLOAT_MOD ||
+        op == OP_FLOOR_DIV)
+        return 3;
     if (op == OP_ADD || op == OP_SUB) return 2;
     return op_is(op, OP_IS_COMPARISON);
 }

@@ -46,6 +46,7 @@ enum Cautions {
     // Arithmetic on data may overflow, and wrap, before a coordinate is clamped.
     WRAP_DATA = 1 << 3,
     CLIP_REGIONS = 1 << 4, // Nothing is computed or read beyond what it would be at the root.
+    ANY_SUMS = 1 << 5,     // Nothing is assumed about the extents of sums: see lang/sums.h.
 };
 
 // A condition on a call's arguments. Its expressions are scalar, of depth 0, and read no memory.

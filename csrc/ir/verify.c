@@ -53,6 +53,7 @@ static bool accepts(Op op, Type type) {
     case OP_CEIL:
     case OP_ROUND:
     case OP_TRUNC:
+    case OP_RAW_FMOD:
     case OP_RAW_CAST: return is_float(type);
     case OP_MOD:
     case OP_AND:

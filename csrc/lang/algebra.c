@@ -48,6 +48,11 @@ static Term *beside_old(const Matcher *matcher, const Term *term, Op op, int ele
     return side >= 0 && is_old(matcher, term->args[side], element) ? term->args[!side] : NULL;
 }
 
+static bool tests_for_nan(const Term *test, const Term *a) {
+    if (test->op == OP_STRICT) test = test->args[0];
+    return test->op == OP_NE && terms_equal(test->args[0], a) && terms_equal(test->args[1], a);
+}
+
 // A chain of one operation, such as (f + a) - b. Arithmetic that wraps may be done in a wider type.
 static bool match_plain(const Matcher *matcher, Term *value, int element, Fold *fold) {
     Type type = value->type;
@@ -72,6 +77,31 @@ static bool match_plain(const Matcher *matcher, Term *value, int element, Fold *
     if (family == OP_CONST) family = OP_ADD;
     *fold = (Fold){FOLD_PLAIN, family, .operand = beside_old(matcher, value, family, element)};
     return !is_widened || (family != OP_MIN && family != OP_MAX);
+}
+
+// select(is_nan(old), old, min(old, new)), as `minimum` makes.
+static bool match_keeping_nan(const Matcher *matcher, Term *value, int element, Fold *fold) {
+    if (value->op != OP_SELECT || !is_old(matcher, value->args[1], element) ||
+        !tests_for_nan(value->args[0], value->args[1]) ||
+        !match_plain(matcher, value->args[2], element, fold))
+        return false;
+    fold->keeps_nan = true;
+    return fold->op == OP_MIN || fold->op == OP_MAX;
+}
+
+// The comparison in `comparison | (is_nan(new) & ~is_nan(old))`, as `argmin` makes; or NULL.
+static const Term *beside_nan_test(const Term *condition) {
+    if (condition->op != OP_OR || condition->args[0]->op != OP_LT ||
+        condition->args[1]->op != OP_AND || condition->args[1]->args[1]->op != OP_NOT)
+        return NULL;
+    const Term *comparison = condition->args[0], *is_new = condition->args[1]->args[0],
+               *is_old = condition->args[1]->args[1]->args[0];
+    for (int old = 0; old < 2; old++)
+        if (comparison->args[old]->op == OP_CALL_FUNC &&
+            tests_for_nan(is_old, comparison->args[old]) &&
+            tests_for_nan(is_new, comparison->args[!old]))
+            return comparison;
+    return NULL;
 }
 
 static bool is_constant(const Term *term, Bits bits) {
@@ -114,12 +144,18 @@ static bool match_choice(const Matcher *matcher, Term *value, int element, Fold 
     Term *taken = value->args[keeps_if_true ? 2 : 1];
     if (reads_old(matcher, taken) || !is_old(matcher, value->args[keeps_if_true ? 1 : 2], element))
         return false;
+    const Term *comparison = keeps_if_true ? NULL : beside_nan_test(condition);
+    if (comparison) condition = comparison;
     int side = condition->op == OP_LT || condition->op == OP_LE ? old_side(matcher, condition) : -1;
     if (side < 0 || !is_old(matcher, condition->args[side], condition->args[side]->slot))
         return false;
     *contender = condition->args[!side];
-    *fold = (Fold){FOLD_COMPANION, (side == 1) != keeps_if_true ? OP_MIN : OP_MAX, taken,
-                   condition->args[side]->slot, (condition->op == OP_LE) != keeps_if_true};
+    *fold = (Fold){FOLD_COMPANION,
+                   (side == 1) != keeps_if_true ? OP_MIN : OP_MAX,
+                   taken,
+                   condition->args[side]->slot,
+                   (condition->op == OP_LE) != keeps_if_true,
+                   .keeps_nan = comparison != NULL};
     if (fold->key == element) fold->kind = FOLD_PLAIN;
     return fold->key != element || terms_equal(taken, *contender);
 }
@@ -137,8 +173,8 @@ static bool match_complex_product(const Matcher *matcher, int real, Fold *folds)
             Term *a_again = beside_old(matcher, sum->args[!side], OP_MUL, imaginary);
             if (!a_again || !b_again || !terms_equal(a, a_again) || !terms_equal(b, b_again))
                 continue;
-            folds[real] = (Fold){FOLD_REAL_PART, OP_MUL, a, imaginary, false};
-            folds[imaginary] = (Fold){FOLD_IMAGINARY_PART, OP_MUL, b, real, false};
+            folds[real] = (Fold){FOLD_REAL_PART, OP_MUL, a, .key = imaginary};
+            folds[imaginary] = (Fold){FOLD_IMAGINARY_PART, OP_MUL, b, .key = real};
             return true;
         }
     }
@@ -157,6 +193,7 @@ static bool match_element(const Matcher *matcher, int element, Fold *fold, Term 
         return true;
     }
     return match_plain(matcher, value, element, fold) ||
+           match_keeping_nan(matcher, value, element, fold) ||
            match_choice(matcher, value, element, fold, contender);
 }
 

@@ -23,6 +23,7 @@ typedef struct Fold {
     Term *operand; // The new value, if it stands in one piece.
     int key;
     bool takes_ties; // A companion is replaced when the keys are equal, too.
+    bool keeps_nan;  // In a min or a max, the first NaN beats every other value.
 } Fold;
 
 typedef struct Algebra {

@@ -9,6 +9,7 @@
 #include "lang/func.h"
 #include "lang/revival.h"
 #include "lang/schedule.h"
+#include "lang/sums.h"
 
 typedef struct Reader {
     const uint8_t *next, *end;
@@ -152,6 +153,7 @@ static void get_domain_head(Decoder *decoder) {
 
 static Func *add_func(Decoder *decoder, int index) {
     Func *func = new_object(decoder, OBJECT_FUNC, sizeof(Func), index);
+    func->number = index;
     PUSH(decoder->arena, decoder->funcs, func);
     return func;
 }
@@ -284,7 +286,9 @@ static Stage *get_schedule(Decoder *decoder, const Stage *definition, int depth)
     Stage *stage = arena_copy(arena, definition, sizeof *definition);
     expect(depth <= MAX_SPECIALIZATION_DEPTH);
     stage->depth = depth;
-    stage->is_scheduled = get_flag(decoder);
+    int flags = get_below(decoder, 4);
+    stage->is_scheduled = flags & 1;
+    stage->is_tiled_sum = flags & 2;
     stage->is_atomic = get_flag(decoder);
     stage->allows_races = get_flag(decoder);
     get_loops(decoder, stage);
@@ -366,6 +370,8 @@ static void get_func(Decoder *decoder, Func *func) {
     for (int count = get_count(decoder); count > 0; count--)
         PUSH(decoder->arena, func->stages, get_stage(decoder, func));
     expect(ordered == (1U << func->rank) - 1 && func->stages.count > 0);
+    FOR_EACH (stage, func->stages)
+        expect(!(*stage)->is_tiled_sum || has_form_of_sum(*stage));
     expose_buffers(decoder->snapshot, func);
 }
 
@@ -432,6 +438,15 @@ static void get_domains_and_parameters(Decoder *decoder) {
     }
 }
 
+static void get_given_extents(Decoder *decoder) {
+    while (decoder->structure.next < decoder->structure.end) {
+        Func *func = GET(decoder, snapshot->funcs);
+        GivenExtent given = {.dimension = get_below(decoder, func->rank)};
+        given.extent = present(get_fixed(decoder, INT(32)));
+        PUSH(decoder->arena, func->given_extents, given);
+    }
+}
+
 static void find_sections(Decoder *decoder) {
     Snapshot *snapshot = decoder->snapshot;
     const uint8_t *start = snapshot->encoding;
@@ -455,8 +470,8 @@ static void get_everything(Decoder *decoder) {
     get_outputs(decoder);
     get_requirements(decoder);
     get_domains_and_parameters(decoder);
-    expect(decoder->structure.next == decoder->structure.end &&
-           decoder->labels.next == decoder->labels.end);
+    get_given_extents(decoder);
+    expect(decoder->labels.next == decoder->labels.end);
 }
 
 void decode_reviving(Snapshot *snapshot, Revival *revival) {

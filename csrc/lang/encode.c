@@ -172,7 +172,7 @@ static void put_loops(Encoder *encoder, const Stage *stage) {
 
 static void put_schedule(Encoder *encoder, const Stage *stage) {
     Text *out = &encoder->body;
-    put(out, stage->is_scheduled);
+    put_int(out, stage->is_scheduled + 2 * stage->is_tiled_sum);
     put(out, stage->is_atomic);
     put(out, stage->allows_races);
     put_loops(encoder, stage);
@@ -286,6 +286,24 @@ static void put_domains_and_parameters(Encoder *encoder) {
             for (int field = 0; field < COUNT_OF(constraint_terms); field++)
                 put_term(encoder, *term_at(&parameter->constraints[i], constraint_terms[field]));
     }
+}
+
+static bool needs_new_parameter(const Encoder *encoder, Term *root) {
+    TermList terms = terms_under(TERMS(root), 0);
+    FOR_EACH (term, terms)
+        if (term_target(*term) && known_number(encoder, term_target(*term)) < 0) return true;
+    return false;
+}
+
+// An image is no input of a pipeline merely because a gradient is shaped like it.
+static void put_given_extents(Encoder *encoder) {
+    for (int i = 0; i < encoder->defined_count; i++)
+        FOR_EACH (given, encoder->graph.funcs.items[i]->given_extents) {
+            if (needs_new_parameter(encoder, given->extent)) continue;
+            put_int(&encoder->body, i);
+            put_int(&encoder->body, given->dimension);
+            put_term(encoder, given->extent);
+        }
 }
 
 static void put_heads(const Encoder *encoder, Text *out) {
@@ -412,6 +430,7 @@ Snapshot *snapshot_take(Pipeline *pipeline, const ParameterList *inputs, Paramet
     put_outputs(&encoder, pipeline, &outputs);
     put_requirements(&encoder, pipeline);
     put_domains_and_parameters(&encoder);
+    put_given_extents(&encoder);
     *originals = ordered_parameters(&encoder, pipeline, inputs, &outputs);
     Text file = whole_file(&encoder, pipeline);
     return snapshot_decode((const uint8_t *)file.bytes, file.length);

@@ -8,7 +8,8 @@
 //   file        "HLCP", version, the size of the structure, structure, labels
 //   structure   the number of names, [parameter head], [axes of a domain], [Func head],
 //               the number of Funcs that only schedules mention, [term], each Func's body,
-//               [output], [requirement], each domain's body, each parameter's body
+//               [output], [requirement], each domain's body, each parameter's body,
+//               and any number of (Func, dimension, given extent)
 //   labels      each name, then each parameter's name and place, each domain's name, each Func's
 //               name and place and its stages' places, and each requirement's place
 //
@@ -24,7 +25,7 @@
 //               place in the storage order, folds_backward and its terms; then requests, [stage]
 //   requests    flags, ring size, eviction key, debug file, [trace tag]
 //   stage       domain, args, values, predicate, schedule
-//   schedule    is_scheduled, is_atomic, allows_races, [name of a variable],
+//   schedule    is_scheduled + 2 * is_tiled_sum, is_atomic, allows_races, [name of a variable],
 //               [is_fuse, whole, outer, inner, factor, tail],
 //               [variable, kind, partition, and for a grid its groups],
 //               [Func, image, at, from, offset, strategy], level, [name, alignment],
@@ -129,6 +130,10 @@ static const Op encoded_ops[] = {
     OP_EXTERN,
     OP_REGION,
     OP_TARGET,
+    OP_EXPECT,
+    OP_FLOAT_MOD,
+    OP_FLOOR_DIV,
+    OP_HYPOT,
 };
 
 // The terms of these two structures, in the order that they are written.

@@ -21,11 +21,28 @@ static Term *whole_power(Term *base, int64_t exponent) {
     return exponent < 0 ? term_binary(OP_DIV, one, result) : result;
 }
 
+// The whole power of a large float would overflow where its inverse is only small. So the base is
+// scaled by a power of two, which changes no other result.
+static Term *inverse_power(Term *base, int64_t exponent) {
+    enum { HEADROOM = 64, MOST_FACTORS = 32 };
+    Term *wide = base->type.bits < 32 ? term_cast(FLOAT(32), base) : term_settled(base);
+    Term *one = term_real(wide->type, 1);
+    if (exponent < -MOST_FACTORS)
+        return term_cast(base->type, term_binary(OP_POW, wide, term_integer(wide->type, exponent)));
+    int count = (int)-exponent, shift = HEADROOM / count;
+    Term *scale = term_choice(term_binary(OP_LT, one, term_abs(wide)),
+                              term_real(wide->type, ldexp(1, -shift)), one);
+    Term *below = whole_power(term_binary(OP_MUL, wide, scale), count);
+    return term_cast(base->type, term_binary(OP_DIV, whole_power(scale, count), below));
+}
+
 static Term *power(Op op, Term *base, Term *exponent) {
     const char *user = op_table[op].spelling;
     expect_number(user, base);
-    if (exponent->op == OP_CONST && is_signed(exponent->type))
-        return whole_power(base, (int64_t)exponent->bits);
+    if (exponent->op == OP_CONST && is_signed(exponent->type)) {
+        int64_t whole = (int64_t)exponent->bits;
+        return (whole < -1 && is_float(base->type) ? inverse_power : whole_power)(base, whole);
+    }
     base = op == OP_POW ? as_float(term_beside(base, exponent), user) : term_cast(FLOAT(32), base);
     exponent = term_cast(base->type, exponent);
     if (exponent->op == OP_CONST) {
@@ -73,11 +90,10 @@ static Term *build_atan2(const Function *self, TermList args) {
 }
 
 static Term *build_hypot(const Function *self, TermList args) {
-    Term *x = term_settled(term_beside(args.items[0], args.items[1]));
-    Term *y = term_settled(term_beside(args.items[1], args.items[0]));
-    Term *sum = term_operate(OPERATOR_ADD, term_operate(OPERATOR_MULTIPLY, x, x),
-                             term_operate(OPERATOR_MULTIPLY, y, y));
-    return term_unary(OP_SQRT, as_float(sum, self->name));
+    Term *x = args.items[0], *y = args.items[1];
+    if (!is_float(x->type) && !is_float(y->type)) x = as_float(x, self->name);
+    term_promote(&x, &y, self->name);
+    return term_binary(OP_HYPOT, as_float(x, self->name), as_float(y, self->name));
 }
 
 static Term *build_fract(const Function *self, TermList args) {
@@ -113,7 +129,7 @@ const Function float_functions[] = {
     {"trunc", "x", "x rounded toward zero, as a float.", build_unary, OP_TRUNC},
     {"fract", "x", "x - trunc(x).", build_fract, 0},
     {"fma", "a, b, c", "a * b + c with one rounding.", build_fma, 0},
-    {"hypot", "x, y", "sqrt(x * x + y * y), squared in the operands' types.", build_hypot, 0},
+    {"hypot", "x, y", "sqrt(x * x + y * y), with no overflow on the way.", build_hypot, 0},
     {"exp", "x", "e to the power x.", build_unary, OP_EXP},
     {"log", "x", "The natural logarithm.", build_unary, OP_LOG},
     {"pow", "x, y", "x to the power y. A constant integer y multiplies in x's type.", build_power,

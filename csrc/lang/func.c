@@ -367,8 +367,10 @@ static Stage *accumulate(Func *func, TermList args, Op op, TermList values) {
                                          [OP_DIV] = OPERATOR_DIVIDE};
     if (values.count != func->types.count) check_values(func, values);
     TermList results = source_call(&func->object, args);
-    for (int i = 0; i < results.count; i++)
+    for (int i = 0; i < results.count; i++) {
+        values.items[i]->own_type.bits = 0; // The Func keeps its type.
         results.items[i] = term_operate(operators[op], results.items[i], values.items[i]);
+    }
     return func_define(func, args, results);
 }
 

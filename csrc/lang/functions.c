@@ -18,6 +18,9 @@ Term *term_condition(Term *condition, const char *user) {
 static void match_alternatives(Term **a, Term **b, const char *user) {
     expect_operand((*a)->op != OP_STRING, user, "values", *a);
     expect_operand((*b)->op != OP_STRING, user, "values", *b);
+    Bits unused;
+    if ((*b)->is_literal && !term_fits(*b, (*a)->type, &unused)) *a = term_widened_by(*a, *b);
+    if ((*a)->is_literal && !term_fits(*a, (*b)->type, &unused)) *b = term_widened_by(*b, *a);
     bool is_wider_literal = (*a)->is_literal && (*a)->type.bits == 64 && is_signed_constant(*b);
     if (is_signed_constant(*a) && !is_wider_literal) *a = term_cast((*b)->type, *a);
     if (is_signed_constant(*b)) *b = term_cast((*a)->type, *b);
@@ -186,6 +189,10 @@ static Term *flip_sign_bit(Term *a) {
 
 static Term *build_lerp(const Function *self, TermList args) {
     Term *a = args.items[0], *b = args.items[1], *weight = args.items[2];
+    if (a->is_literal && b->is_literal) {
+        a = term_beside(a, weight);
+        b = term_beside(b, weight);
+    }
     match_alternatives(&a, &b, self->name);
     Type type = a->type, plain = UINT(type.bits);
     expect_operand(is_float(weight->type) || is_unsigned(weight->type), self->name,

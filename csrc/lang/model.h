@@ -46,6 +46,7 @@ struct Term {
         Func *func;           // CALL_FUNC
     };
     double exact;    // A float literal's value before it was rounded.
+    Type own_type;   // Of an integer literal that the host gave one. Otherwise it has 0 bits.
     bool is_literal; // See lang/term.h. Never in a Snapshot.
     uint8_t mentions;
     int slot; // The dimension of an RVAR or a BUFFER_*; the tuple element of a CALL_FUNC.
@@ -213,6 +214,7 @@ struct Stage {
     TermList args, values; // In a first definition the args are distinct VARs.
     Domain *domain;        // Or NULL.
     Term *predicate;       // The domain's, or NULL.
+    bool is_tiled_sum;     // It adds in the order of lang/sums.h, and not in the domain's.
 
     // A VAR or an RVAR in the definition is the variable of that kind and slot. A VAR's slot is the
     // position at which it stands bare in `args`.
@@ -269,13 +271,23 @@ typedef struct Requests {
     TermList trace_tags;
 } Requests;
 
+// The extent that a gradient takes from what it is the gradient of: see lang/extents.h.
+typedef struct GivenExtent {
+    int dimension;
+    Term *extent; // It mentions only parameters.
+} GivenExtent;
+
 struct Func {
     Object object;
     const char *name, *place;
     int rank;               // -1 until it is defined or declared.
     VECTOR(Type) types;     // One for each tuple element.
     VECTOR(Stage *) stages; // The first definition, then the updates. Empty while undefined.
-    Wrapping wrapping;      // Its first definition says the same, for all but driver/windows.c.
+    // In a Snapshot, how the host knows it: by its index, or by that of the sum it was split from.
+    int number;
+    Wrapping wrapping; // Its first definition says the same, for all but driver/windows.c.
+
+    VECTOR(GivenExtent) given_extents; // For each dimension, the best comes first.
 
     LoopLevel computed_at;
     LoopLevel stored_at, hoisted_to; // LEVEL_INLINE if not given.

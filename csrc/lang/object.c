@@ -32,9 +32,10 @@ static struct {
 } world;
 
 // Runs the statement with `child` as each object that `object` has a reference to.
-#define FOR_EACH_CHILD(child, object) for (int at_ = 0; ((child) = child_at(object, at_)); at_++)
+#define FOR_EACH_CHILD(child, object)                                                              \
+    for (int at_ = 0; ((child) = object_child(object, at_)); at_++)
 
-static Object *child_at(const Object *object, int index) {
+Object *object_child(const Object *object, int index) {
     const Holdings *holdings = object->holdings;
     if (holdings) return index < holdings->held.count ? holdings->held.items[index] : NULL;
     const Term *term = (const Term *)object;

@@ -43,6 +43,9 @@ void object_release(void *object);
 // by itself as objects are made, so the host need call it only for a full collection of its own.
 void collect_cycles(void);
 
+// One of the objects that it has a reference to, or NULL just past the last. It needs no attempt.
+Object *object_child(const Object *object, int index);
+
 // How many objects exist, outside snapshots. It needs no attempt.
 int64_t live_object_count(void);
 

@@ -123,6 +123,10 @@ Term *term_abs(Term *a) {
     return term_node(OP_ABS, is_signed(a->type) ? UINT(a->type.bits) : a->type, TERMS(a));
 }
 
+Term *term_is_nan(Term *a) {
+    return term_unary(OP_STRICT, term_binary(OP_NE, a, a));
+}
+
 Term *term_negate(Term *a) {
     expect_number("-", a);
     if (is_float(a->type)) return term_unary(OP_NEG, a);
@@ -186,6 +190,15 @@ static Term *adopt_type(Term *a, const Term *other, const char *user) {
          user, term_brief(a), term_brief(other), type_name(other->type));
 }
 
+Term *term_widened_by(Term *a, const Term *other) {
+    Type own = other->own_type;
+    if (a->is_literal || !is_integer(a->type) || own.bits <= a->type.bits || a->type.bits >= 32)
+        return a;
+    int bits = own.bits * (is_unsigned(own) && is_signed(a->type) ? 2 : 1);
+    bits = bits < 32 ? bits : 32;
+    return term_cast(is_signed(own) || is_signed(a->type) ? INT(bits) : UINT(bits), a);
+}
+
 static void check_bitwise(const Term *a, const Term *b, const char *user) {
     expect_operand(is_integer(a->type), user, "integers or bools", a);
     expect_operand(is_integer(b->type), user, "integers or bools", b);
@@ -223,15 +236,15 @@ Term *term_operate(Operator which, Term *a, Term *b) {
     };
     const char *user = operators[which].spelling;
     Op op = operators[which].op;
+    a = term_widened_by(a, b);
+    b = term_widened_by(b, a);
     if (op == OP_SHL || op == OP_SHR) return term_shift(op == OP_SHR ? SHIFT_RIGHT : 0, a, b, user);
     if (op == OP_POW) return term_power(is_float(b->type) ? adopt_type(a, b, user) : a, b);
     a = adopt_type(a, b, user);
     b = adopt_type(b, a, user);
     if (op == OP_AND || op == OP_OR || op == OP_XOR) check_bitwise(a, b, user);
     term_promote(&a, &b, user);
-    if (is_float(a->type) && (which == OPERATOR_FLOOR_DIVIDE || which == OPERATOR_MODULO)) {
-        Term *quotient = term_unary(OP_FLOOR, term_binary(OP_DIV, a, b));
-        return op == OP_DIV ? quotient : term_binary(OP_SUB, a, term_binary(OP_MUL, b, quotient));
-    }
+    if (is_float(a->type) && which == OPERATOR_FLOOR_DIVIDE) op = OP_FLOOR_DIV;
+    if (is_float(a->type) && which == OPERATOR_MODULO) op = OP_FLOAT_MOD;
     return operators[which].is_swapped ? term_binary(op, b, a) : term_binary(op, a, b);
 }

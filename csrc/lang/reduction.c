@@ -2,6 +2,7 @@
 #include "lang/domain.h"
 #include "lang/func.h"
 #include "lang/names.h"
+#include "lang/sums.h"
 #include "lang/typing.h"
 
 static const struct {
@@ -38,26 +39,43 @@ static Term *starting_value(Op op, Type type) {
     return term_constant(type, op == OP_MIN ? type_max(type) : type_min(type));
 }
 
-// The update mentions `domain` even if `value` does not.
+// The update mentions `domain` even if `value` does not. A min or a max takes a new NaN by itself.
 static void define_fold(Func *func, TermList vars, Domain *domain, Op op, Term *value) {
     func_define(func, vars, TERMS(starting_value(op, value->type)));
     Term *so_far = source_call(&func->object, vars).items[0];
-    func_define_over(func, vars, TERMS(term_binary(op, so_far, value)), domain);
+    Term *next = term_binary(op, so_far, value);
+    if (is_float(value->type) && (op == OP_MIN || op == OP_MAX))
+        next = term_choice(term_is_nan(so_far), so_far, next);
+    Stage *update = func_define_over(func, vars, TERMS(next), domain);
+    update->is_tiled_sum = has_form_of_sum(update);
 }
 
+// The first NaN beats everything.
+static Term *beats(Op op, Term *value, Term *best) {
+    Term *wins = op == OP_MIN ? term_binary(OP_LT, value, best) : term_binary(OP_LT, best, value);
+    if (!is_float(value->type)) return wins;
+    return term_binary(OP_OR, wins,
+                       term_binary(OP_AND, term_is_nan(value), term_invert(term_is_nan(best))));
+}
+
+// If no value beats the starting one, the answer is the first point. Where a predicate may exclude
+// that, a further element says whether any point has been met.
 static void define_search(Func *func, TermList vars, Domain *domain, Op op, Term *value) {
     Arena *arena = scratch_arena();
     TermList first = {0}, next = {0};
-    for (int i = 0; i < domain->axes.count; i++)
-        PUSH(arena, first, term_integer(INT(32), 0));
+    int rank = domain->axes.count;
+    FOR_EACH (axis, domain->axes)
+        PUSH(arena, first, axis->min);
     PUSH(arena, first, starting_value(op, value->type));
+    if (domain->predicate) PUSH(arena, first, term_constant(BOOL, false));
     func_define(func, vars, first);
     TermList best = source_call(&func->object, vars);
-    Term *is_better = op == OP_MIN ? term_binary(OP_LT, value, LAST(best))
-                                   : term_binary(OP_LT, LAST(best), value);
-    for (int i = 0; i < domain->axes.count; i++)
+    Term *is_better = beats(op, value, best.items[rank]);
+    if (domain->predicate) is_better = term_binary(OP_OR, is_better, term_invert(LAST(best)));
+    for (int i = 0; i < rank; i++)
         PUSH(arena, next, term_choice(is_better, domain_variable(domain, i), best.items[i]));
-    PUSH(arena, next, term_choice(is_better, value, LAST(best)));
+    PUSH(arena, next, term_choice(is_better, value, best.items[rank]));
+    if (domain->predicate) PUSH(arena, next, term_constant(BOOL, true));
     func_define_over(func, vars, next, domain);
 }
 
@@ -72,6 +90,7 @@ TermList reduce_inline(Reduction reduction, Domain *domain, Term *value, Func *f
     if (func && func_is_defined(func))
         fail(ERROR_HALIDE, "%s cannot use %s (%s), which is already defined.", user, func->name,
              func->place);
+    if (reduction == REDUCTION_SUM && is_bool(value->type)) value = term_cast(INT(32), value);
     FreeVariables free = {.domain = domain, .user = user};
     Rewriter rewriter = {.filter = MENTIONS_VAR | MENTIONS_RVAR, .change = capture, .data = &free};
     value = term_rewrite(&rewriter, term_settled(value));
@@ -81,5 +100,7 @@ TermList reduce_inline(Reduction reduction, Domain *domain, Term *value, Func *f
     bool is_search = reduction == REDUCTION_ARGMIN || reduction == REDUCTION_ARGMAX;
     (is_search ? define_search : define_fold)(func, free.inside, domain, reductions[reduction].op,
                                               value);
-    return source_call(&func->object, free.outside);
+    TermList results = source_call(&func->object, free.outside);
+    results.count = is_search ? domain->axes.count + 1 : 1;
+    return results;
 }

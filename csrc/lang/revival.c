@@ -64,3 +64,21 @@ void revive_pipeline(Revival *revival, const uint8_t *bytes, size_t size) {
     FOR_EACH (requirement, snapshot.requirements)
         PUSH(object_arena(pipeline), pipeline->requirements, *requirement);
 }
+
+static void free_snapshot(void *snapshot) {
+    snapshot_free(snapshot);
+}
+
+// It is encoded afresh, since the driver puts what it knows of a target or a window in its terms.
+Revival revive_snapshot(const Snapshot *snapshot) {
+    int count = snapshot->input_count;
+    Pipeline whole = {.outputs = snapshot->outputs,
+                      .requirements = {snapshot->requirements.items, snapshot->requirements.count}};
+    ParameterList inputs = {snapshot->parameters.items, count, 0};
+    Snapshot *current = snapshot_take(&whole, &inputs, &(ParameterList){0});
+    defer(free_snapshot, current);
+    Revival copy = {.inputs = {NEW_ARRAY(scratch_arena(), Parameter *, count), count, count},
+                    .is_never_run = true};
+    revive_pipeline(&copy, current->encoding, current->encoding_size);
+    return copy;
+}

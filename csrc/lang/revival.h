@@ -19,6 +19,8 @@ typedef struct Revival {
 
 // Fills in the pipeline and the inputs. The bytes need not be trusted.
 void revive_pipeline(Revival *revival, const uint8_t *bytes, size_t size);
+// A copy of the snapshot as it now is, to be changed and taken again, and never run itself.
+Revival revive_snapshot(const Snapshot *snapshot);
 
 // The rest is for the decoder.
 

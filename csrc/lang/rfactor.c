@@ -14,6 +14,7 @@
 #include "lang/domain.h"
 #include "lang/func.h"
 #include "lang/schedule.h"
+#include "lang/sums.h"
 #include "lang/typing.h"
 
 // What is known of one of the stage's variables, if it is a reduction's.
@@ -297,6 +298,10 @@ static Term *is_better(const Factoring *self, const Fold *fold, TermList old, Te
     Op order = fold->takes_ties ? OP_LE : OP_LT;
     Term *wins = fold->op == OP_MIN ? term_binary(order, part.items[key], old.items[key])
                                     : term_binary(order, old.items[key], part.items[key]);
+    if (fold->keeps_nan)
+        wins = term_binary(
+            OP_OR, wins,
+            both(term_is_nan(part.items[key]), term_invert(term_is_nan(old.items[key]))));
     if (needs_witness(self, fold)) return both(wins, part.items[self->witnesses[key]]);
     if (fold->takes_ties)
         return both(wins, term_binary_with(OP_NE, part.items[recorder], INT32_MIN));
@@ -312,6 +317,9 @@ static Term *is_better(const Factoring *self, const Fold *fold, TermList old, Te
     Term *start = self->stage->func->stages.items[0]->values.items[key];
     Term *is_tied = both(term_binary(OP_EQ, part.items[key], old.items[key]),
                          term_binary(OP_NE, old.items[key], start));
+    if (fold->keeps_nan)
+        is_tied = term_binary(OP_OR, is_tied,
+                              both(term_is_nan(part.items[key]), term_is_nan(old.items[key])));
     return term_binary(OP_OR, wins, both(is_tied, is_earlier));
 }
 
@@ -328,8 +336,10 @@ static Term *merged(const Factoring *self, int element, TermList old, TermList p
     case FOLD_IMAGINARY_PART:
         return term_binary(OP_ADD, term_binary(OP_MUL, other_a, b),
                            term_binary(OP_MUL, a, other_b));
-    default: return term_binary(fold->op, a, b);
+    default: break;
     }
+    Term *both_parts = term_binary(fold->op, a, b);
+    return fold->keeps_nan ? term_choice(term_is_nan(a), a, both_parts) : both_parts;
 }
 
 static Stage merging_stage(const Factoring *self) {
@@ -427,6 +437,8 @@ Func *stage_rfactor(Stage *stage, LoopNames rvars, LoopNames vars) {
     inherit_schedule(&self, &merge);
     merge.computed_with = stage->computed_with;
     merge.alignments = stage->alignments;
+    partial->is_tiled_sum = stage->is_tiled_sum && has_form_of_sum(partial);
+    merge.is_tiled_sum = stage->is_tiled_sum && has_form_of_sum(&merge);
     *stage = merge;
     self.intermediate->is_frozen = self.intermediate->is_scheduled = true;
     stage_note_directive(stage);

@@ -116,6 +116,7 @@ static Stage *copy_without_specializations(const Stage *stage, Func *func) {
                     .values = func_keep(func, stage->values),
                     .domain = object_hold(func, stage->domain),
                     .predicate = object_hold(func, stage->predicate),
+                    .is_tiled_sum = stage->is_tiled_sum,
                     .is_atomic = stage->is_atomic,
                     .allows_races = stage->allows_races,
                     .is_said_associative = stage->is_said_associative,

@@ -132,6 +132,11 @@ Term *literal_float(double value) {
     return term;
 }
 
+Term *literal_typed(Term *literal, Type own_type) {
+    literal->own_type = own_type;
+    return literal;
+}
+
 Term *term_settled(Term *term) {
     return term && term->is_literal ? term_constant(term->type, term->bits) : term;
 }

@@ -17,6 +17,9 @@ Term *literal_int(int64_t value);
 Term *literal_uint(uint64_t value);
 Term *literal_bool(bool value);
 Term *literal_float(double value);
+// For an integer that has a type in the host, as NumPy's do. It widens a narrower integer beside
+// an operator, up to 32 bits, and is otherwise like any other literal.
+Term *literal_typed(Term *literal, Type own_type);
 // The same value with its type fixed, as `Expr(3)` gives.
 Term *term_settled(Term *term);
 

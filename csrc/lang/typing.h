@@ -12,11 +12,15 @@ Term *term_unary(Op op, Term *a);
 Term *term_choice(Term *condition, Term *if_true, Term *if_false);
 // Of a float; or of an integer, giving the unsigned type.
 Term *term_abs(Term *a);
+// Strict, because fast_math assumes that there is nothing to find.
+Term *term_is_nan(Term *a);
 
 // Converts both to the type that arithmetic on them has.
 void term_promote(Term **a, Term **b, const char *user);
 // A float literal beside a float64 is a float64. Any other term is returned as it is.
 Term *term_beside(Term *a, const Term *other);
+// An integer beside a literal whose own type is wider. Any other term is returned as it is.
+Term *term_widened_by(Term *a, const Term *other);
 // Fails unless `is_accepted`, saying that `user` needs `wanted` and not `a`.
 void expect_operand(bool is_accepted, const char *user, const char *wanted, const Term *a);
 // The same, for what is neither a handle nor a string.

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "ir/print.h"
 #include "lang/names.h"
+#include "lang/sums.h"
 #include "lower/definitions/translate.h"
 #include "lower/messages.h"
 #include "lower/passes.h"
@@ -208,6 +209,22 @@ static void check_nest(Lowering *lw, const Nest *nest) {
     check_loop_length(lw, nest);
 }
 
+// Sums.
+
+// A sum that has not been split is right only if it is short.
+static void check_sums(Lowering *lw) {
+    Expr as_expected = bool_constant(lw->graph, true);
+    FOR_EACH (nest, lw->nests) {
+        const Definition *definition = (*nest)->definition;
+        if (!may_be_long_sum(definition->stage)) continue;
+        Expr terms = volume_of(lw, definition->domain, definition->stage->domain->axes.count);
+        as_expected = both(as_expected, at_most(terms, float_like(terms, SHORT_SUM)));
+    }
+    FOR_EACH (condition, lw->expected)
+        as_expected = both(as_expected, *condition);
+    assume(lw, as_expected, ANY_SUMS);
+}
+
 // Regions.
 
 static const char *readers_of(Lowering *lw, const Array *array) {
@@ -311,6 +328,7 @@ static void check_arguments(Lowering *lw) {
 
 void add_entry_checks(Lowering *lw) {
     check_arguments(lw);
+    check_sums(lw);
     Scope nothing_ranges = scope_new(1);
     check_fit(lw, &nothing_ranges, lw->must_fit, "the pipeline");
     FOR_EACH (nest, lw->nests)

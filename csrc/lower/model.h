@@ -200,6 +200,7 @@ typedef struct Lowering {
     struct Translation *translation;
     struct Coordinates *coordinates;
     ExprList must_fit; // As a Definition's, for what mentions only parameters.
+    ExprList expected; // The conditions of the EXPECT terms, which have been taken to be true.
 
     bool is_traced;
     int answer_count;            // To the queries of extern stages so far.

@@ -72,7 +72,7 @@ const Stmt *profile_nests(Lowering *lw, NestList nests, const Stmt *body) {
         if (*nest == production->stages.items[0])
             points =
                 choose(production->is_needed, points_in(lw, production->region, array->rank), zero);
-        const Stmt *entered = entry(lw, func_index(array), points, distinct_points(lw, array),
+        const Stmt *entered = entry(lw, array->func->number, points, distinct_points(lw, array),
                                     bytes_of(lw, production->storage));
         body = then_leave(lw, entered, body);
     }
@@ -83,6 +83,6 @@ const Stmt *profile_nests(Lowering *lw, NestList nests, const Stmt *body) {
 const Stmt *profile_loop(Lowering *lw, const Level *level, const Stmt *loop) {
     if (!loop || level->loop->kind != LOOP_PARALLEL || !is_profiled(lw, level)) return loop;
     Stmt marked = *loop;
-    marked.body = within(lw, func_index(level->nest->definition->array), loop->body);
+    marked.body = within(lw, level->nest->definition->array->func->number, loop->body);
     return within(lw, HLC_NO_FUNC, stmt_new(lw->graph, marked));
 }

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "arith/facts.h"
-#include "arith/linear.h"
+#include "arith/range.h"
 #include "base/stack.h"
 #include "opencl/writer.h"
 
@@ -165,27 +165,11 @@ static const char *wrapping_infix(Writer *writer, Expr e) {
     return FORMAT("(%s %s %s)", left, symbol_of(e->op), right);
 }
 
-const char *opaque(Writer *writer, Expr e) {
-    if (!writer->description) return operand(writer, e);
-    return FORMAT("(%s ^ (%s)get_global_offset(0))", operand(writer, e),
-                  value_type(writer, e->type));
-}
-
-// NVIDIA's compiler gets a comparison of `max(min(a, b), 0)` with `a` or `b` wrong, in trying to
-// make one instruction of the two.
-static const char *compared(Writer *writer, Expr e) {
-    Expr source = e;
-    while (source->op == OP_CAST)
-        source = source->args[0];
-    bool is_extremum = (source->op == OP_MIN || source->op == OP_MAX) && is_integer(source->type);
-    return is_extremum && is_integer(e->type) ? opaque(writer, e) : operand(writer, e);
-}
-
 static const char *infix(Writer *writer, Expr e) {
     if (is_kept_unsigned(writer, e)) return wrapping_infix(writer, e);
-    const char *(*text_of)(Writer *, Expr) = op_is(e->op, OP_IS_COMPARISON) ? compared : operand;
-    const char *a = text_of(writer, e->args[0]), *b = text_of(writer, e->args[1]);
-    if (e->op == OP_MUL && same_type(e->type, UINT(16))) a = FORMAT("(uint)%s", a);
+    const char *a = operand(writer, e->args[0]), *b = operand(writer, e->args[1]);
+    bool is_promoted_to_int = is_integer(e->type) && e->type.bits < 32;
+    if (is_promoted_to_int && (e->op == OP_MUL || e->op == OP_RAW_SHL)) a = FORMAT("(uint)%s", a);
     const char *text = FORMAT("(%s %s %s)", a, symbol_of(e->op), b);
     bool is_logical = is_bool(e->type) && (e->op == OP_AND || e->op == OP_OR || e->op == OP_XOR);
     return is_logical || op_is(e->op, OP_IS_COMPARISON) ? text : narrowed(writer, e->type, text);
@@ -199,33 +183,24 @@ static const char *call(Writer *writer, const char *function, Expr e) {
     return FORMAT("%s)", text_string(&text));
 }
 
-// NVIDIA's compiler also goes wrong in fusing a minimum or maximum with a subtraction, or with
-// another of them. What the host works out is hidden from it already.
-static const char *unfused(Writer *writer, Expr e) {
-    bool would_fuse = e->op == OP_MIN || e->op == OP_MAX;
-    Linear sum = linear_of(e);
-    for (int i = 0; i < sum.count; i++)
-        would_fuse |= sum.items[i].factor < 0;
-    bool is_on_device = e->depth >= writer->kernel->depth;
-    return bare(would_fuse && is_on_device ? opaque(writer, e) : operand(writer, e));
+// See the preambles in kernels.c.
+static const char *choice(Writer *writer, Type type, const char *condition, const char *if_true,
+                          const char *if_false) {
+    if (writer->description && is_integer(type))
+        condition = FORMAT("CHOOSING(%s)", bare(condition));
+    return narrowed(writer, type, FORMAT("(%s ? %s : %s)", condition, if_true, if_false));
 }
 
 // The built-ins for floats treat NaN and zeros in their own way.
 static const char *extremum(Writer *writer, Expr e) {
-    if (is_index(e->type) && writer->description) {
-        const char *a = unfused(writer, e->args[0]), *b = unfused(writer, e->args[1]);
-        return FORMAT("%s(%s, %s)", op_table[e->op].spelling, a, b);
-    }
-    if (!is_float(e->type) && !is_bool(e->type)) return call(writer, op_table[e->op].spelling, e);
     const char *a = named(writer, e->args[0]), *b = named(writer, e->args[1]);
-    return FORMAT("(%s %s %s ? %s : %s)", a, e->op == OP_MIN ? "<" : ">", b, a, b);
+    return choice(writer, e->type, FORMAT("%s %s %s", a, e->op == OP_MIN ? "<" : ">", b), a, b);
 }
 
 static const char *selection(Writer *writer, Expr e) {
     const char *condition = operand(writer, e->args[0]), *usual = operand(writer, e->args[2]);
     if (e->op == OP_SELECT)
-        return narrowed(writer, e->type,
-                        FORMAT("(%s ? %s : %s)", condition, operand(writer, e->args[1]), usual));
+        return choice(writer, e->type, condition, operand(writer, e->args[1]), usual);
     const char *name = new_name(writer, "t");
     put_line(writer, FORMAT("%s %s = %s;", value_type(writer, e->type), name, bare(usual)));
     int outer = open_braces(writer, FORMAT("if (%s)", bare(condition)));
@@ -258,6 +233,17 @@ static const char *trailing_zeros(Writer *writer, Expr e) {
                   type, a);
 }
 
+// C leaves the conversion of a float that is too large undefined, even if nothing uses the result.
+static const char *truncation(Writer *writer, Expr e) {
+    Expr source = e->args[0];
+    const char *type = value_type(writer, e->type), *a = named(writer, source);
+    double limit = ldexp(1, e->type.bits - is_signed(e->type));
+    if (source->facts.greatest < limit) return FORMAT("(%s)%s", type, a);
+    const char *fits =
+        FORMAT("%s < %s", a, float_literal(source->type, float_bits(source->type, limit)));
+    return FORMAT("(%s)(%s ? %s : 0)", type, fits, a);
+}
+
 static const char *conversion(Writer *writer, Expr e) {
     const char *type = value_type(writer, e->type), *a = operand(writer, e->args[0]);
     if (is_bool(e->type)) return narrowed(writer, e->type, a);
@@ -268,8 +254,8 @@ static const char *operation(Writer *writer, Expr e) {
     const char *spelling = op_table[e->op].spelling;
     switch (e->op) {
     case OP_CAST:
-    case OP_RAW_CAST:
     case OP_REINTERPRET: return conversion(writer, e);
+    case OP_RAW_CAST: return truncation(writer, e);
     case OP_RAW_DIV:
     case OP_RAW_MOD:
     case OP_RAW_SHL:

@@ -10,13 +10,28 @@
 
 #define BARRIER "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)"
 
+// What steers round the faults of particular drivers, which device/programs.c names. Each has a
+// kernel in tests/gpu/driver_faults that shows it.
+static const char PREAMBLE[] =
+    "// Each operation rounds once, as written.\n"
+    "#pragma OPENCL FP_CONTRACT OFF\n"
+    "#ifdef ON_NVIDIA\n"
+    "// It fuses integer minima and maxima wrongly with their neighbours, so it is shown none.\n"
+    "#define CHOOSING(test) ((test) & (get_global_offset(0) == 0))\n"
+    "// It misplaces a narrow argument that follows an image.\n"
+    "#define ARGUMENT(type) int\n"
+    "#else\n"
+    "#define CHOOSING(test) (test)\n"
+    "#define ARGUMENT(type) type\n"
+    "#endif\n";
+
 // PoCL loops over work-items between one barrier and the next. Version 3.1 can get that wrong when
 // the stretch spans the end of an iteration, or when a barrier is not followed by another.
-static const char POCL_PREAMBLE[] = "#ifdef POCL_DEVICE_ADDRESS_BITS\n"
-                                    "#define BARRIER_ON_POCL " BARRIER "\n"
-                                    "#else\n"
-                                    "#define BARRIER_ON_POCL\n"
-                                    "#endif\n";
+static const char BARRIER_PREAMBLE[] = "#ifdef ON_POCL\n"
+                                       "#define BARRIER_ON_POCL " BARRIER "\n"
+                                       "#else\n"
+                                       "#define BARRIER_ON_POCL\n"
+                                       "#endif\n";
 
 static void write_stmt(const Stmt *stmt, void *data);
 
@@ -26,27 +41,11 @@ static void write_braces(Writer *writer, const char *heading, const Stmt *body) 
     close_braces(writer, outer, "");
 }
 
-static bool find_extremum(Expr e, void *found) {
-    *(bool *)found |= e->op == OP_MIN || e->op == OP_MAX;
-    return !*(bool *)found;
-}
-
-// NVIDIA's compiler may miscount the iterations between a minimum and a maximum.
-static const char *loop_bound(Writer *writer, const Stmt *loop, Expr bound) {
-    bool is_risky = false;
-    if (bound->depth >= writer->kernel->depth && !is_const(sub(loop->loop.max, loop->loop.min)))
-        visit_nodes(bound, &(Map){.arena = scratch_arena()}, find_extremum, &is_risky);
-    if (!is_risky) return named(writer, bound);
-    const char *name = new_name(writer, "t"), *value = bare(opaque(writer, bound));
-    put_line(writer, FORMAT("const %s %s = %s;", value_type(writer, INDEX), name, value));
-    return name;
-}
-
 static void write_loop(Writer *writer, const Stmt *stmt) {
     const Kernel *kernel = writer->kernel;
     const char *name = new_name(writer, stmt->loop.variable->symbol->name);
-    const char *first = loop_bound(writer, stmt, stmt->loop.min);
-    const char *last = loop_bound(writer, stmt, stmt->loop.max);
+    const char *first = named(writer, stmt->loop.min);
+    const char *last = named(writer, stmt->loop.max);
     const char *step = FORMAT("%s++", name);
     if (stmt->loop.kind == LOOP_GPU_GRID) {
         const char *group = operand(writer, kernel->group_ids[stmt->loop.dimension]);
@@ -75,8 +74,8 @@ static void write_allocation(Writer *writer, const Stmt *stmt) {
 static void write_prefetch(Writer *writer, const Stmt *stmt) {
     Expr memory = stmt->prefetch.memory;
     if (*address_space(writer, memory) != 'g') return; // The rest are at hand already.
-    put_line(writer, FORMAT("prefetch((const global uchar *)&%s, 1);",
-                            element(writer, memory, stmt->prefetch.offset, UINT(8))));
+    put_line(writer,
+             FORMAT("prefetch((const global uchar *)%s, 1);", prefetched_address(writer, stmt)));
 }
 
 // A work-item that fails must still meet the others at each barrier, and do nothing else.
@@ -137,12 +136,12 @@ static void add_declaration(Heading *heading, const char *declaration) {
 
 static void declare_scalar(Writer *writer, Heading *heading, Type type, const char *name) {
     const char *stored = stored_type(writer, type);
-    if (type_bytes(type) >= HLC_LEAST_SCALAR_BYTES) {
+    if (type_bytes(type) >= (int)sizeof(int32_t)) {
         add_parameter(heading, FORMAT("const %s %s", stored, name));
         return;
     }
     const char *word = new_name(writer, "word");
-    add_parameter(heading, FORMAT("const int %s", word));
+    add_parameter(heading, FORMAT("const ARGUMENT(%s) %s", stored, word));
     add_declaration(heading, FORMAT("const %s %s = (%s)%s;", stored, name, stored, word));
 }
 
@@ -159,14 +158,32 @@ static void declare_capture(Writer *writer, Heading *heading, Expr e) {
         declare_scalar(writer, heading, e->type, name);
         return;
     }
-    const char *pointer =
-        FORMAT("%sglobal %s *restrict", map_get(&writer->written, KEY(e)) ? "" : "const ",
-               stored_type(writer, e->symbol->element));
-    add_parameter(heading, FORMAT("%s %s", pointer, name));
+    add_parameter(heading,
+                  FORMAT("%sglobal %s *%s%s", map_get(&writer->written, KEY(e)) ? "" : "const ",
+                         stored_type(writer, e->symbol->element), restriction(writer, e), name));
     if (e->depth > 0) return;
     const char *origin = new_name(writer, "origin");
     add_parameter(heading, FORMAT("const long %s", origin));
     add_declaration(heading, FORMAT("%s += %s;", name, origin));
+}
+
+static bool has_unwritten_reads(const Kernel *kernel, int pool) {
+    FOR_EACH (tenant, kernel->tenants)
+        if (tenant->pool == pool && tenant->memory->symbol->has_unwritten_reads) return true;
+    return false;
+}
+
+// As for a private array: see `array_declaration`. A compiler knows nothing of what a parameter
+// holds.
+static void zero_pool(Heading *heading, const char *name, int64_t count) {
+    add_declaration(heading, "for (size_t i = get_local_id(0) + get_local_size(0) * "
+                             "(get_local_id(1) + get_local_size(1) * get_local_id(2));");
+    add_declaration(heading,
+                    FORMAT("     i < %" PRId64
+                           "; i += get_local_size(0) * get_local_size(1) * get_local_size(2))",
+                           count));
+    add_declaration(heading, FORMAT("    %s[i] = 0;", name));
+    add_declaration(heading, BARRIER ";");
 }
 
 // Local memory is aligned for the widest access, and holds whole words for the sake of atomics.
@@ -180,6 +197,8 @@ static void declare_pool(Writer *writer, Heading *heading, int number) {
         add_declaration(heading,
                         FORMAT("local %s %s[%" PRId64 "] __attribute__((aligned(%d)));", type, name,
                                (value_of(pool->count) + 3) / 4 * 4, HLC_DEVICE_ALIGNMENT));
+    if (!pool->is_parameter && has_unwritten_reads(writer->kernel, number))
+        zero_pool(heading, name, value_of(pool->count));
     FOR_EACH (tenant, writer->kernel->tenants) {
         if (tenant->pool != number) continue;
         const char *own = new_name(writer, tenant->memory->symbol->name);
@@ -255,12 +274,11 @@ const char *opencl_source(Arena *arena, const Program *program) {
         uses_barriers |= contains_stmt(program->offload->kernels.items[i]->body, is_barrier);
     }
     Text text = {.arena = arena};
-    text_print(&text,
-               "// Each operation rounds once, as written.\n#pragma OPENCL FP_CONTRACT OFF\n");
+    text_print(&text, "%s", PREAMBLE);
     if (uses_float64) text_print(&text, "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
     if (uses_atomics64)
         text_print(&text, "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n");
-    text_print(&text, "%s%s", uses_barriers ? POCL_PREAMBLE : "", image_preamble(module));
+    text_print(&text, "%s%s", uses_barriers ? BARRIER_PREAMBLE : "", image_preamble(module));
     for (int i = 0; i < module->kernel_count; i++)
         write_kernel(&text, program, i);
     return text_string(&text);

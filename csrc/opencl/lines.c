@@ -3,10 +3,14 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "ir/steering.h"
 #include "opencl/writer.h"
 
 enum { LONGEST_NAME = 32, LONGEST_COMMENT = 200, DEEPEST_INDENT = 24 };
+
+static bool synchronizes(const Stmt *stmt) {
+    return is_barrier(stmt) || stmt->kind == STMT_CALL ||
+           (stmt->kind == STMT_STORE && stmt->store.is_atomic);
+}
 
 Writer new_writer(const Program *program, const Kernel *kernel, Text *text) {
     Map empty = {.arena = scratch_arena()};
@@ -21,7 +25,7 @@ Writer new_writer(const Program *program, const Kernel *kernel, Text *text) {
     PUSH(scratch_arena(), writer.is_open, true);
     if (!kernel->body) return writer;
     find_written(kernel->body, &writer.written);
-    writer.steering = find_steering(kernel->body);
+    writer.may_see_others_writes = contains_stmt(kernel->body, synchronizes);
     count_uses(kernel->body, &writer);
     return writer;
 }

@@ -18,8 +18,14 @@ const char *address_space(const Writer *writer, Expr memory) {
 const char *array_declaration(const Writer *writer, const Stmt *allocation, const char *name) {
     Expr memory = allocation->allocation.memory;
     int64_t count = value_of(allocation->allocation.count);
-    return FORMAT("%s %s[%" PRId64 "]%s;", stored_type(writer, memory->symbol->element), name,
-                  count ? count : 1, map_get(&writer->steering, KEY(memory)) ? " = {0}" : "");
+    return FORMAT("%s %s[%" PRId64 "] = {0};", stored_type(writer, memory->symbol->element), name,
+                  count ? count : 1);
+}
+
+const char *restriction(const Writer *writer, Expr memory) {
+    // What a kernel only reads, nothing else is writing. A task on the host has no such promise.
+    bool is_constant = writer->description && !map_get(&writer->written, KEY(memory));
+    return writer->may_see_others_writes && !is_constant ? "" : "restrict ";
 }
 
 static const char *offset_text(Writer *writer, Expr offset) {
@@ -36,6 +42,12 @@ const char *element(Writer *writer, Expr memory, Expr offset, Type type) {
     if (type.lanes == 1) return text;
     return FORMAT("*(%s%s %s *)&%s", map_get(&writer->written, KEY(memory)) ? "" : "const ",
                   address_space(writer, memory), stored_type(writer, type), text);
+}
+
+const char *prefetched_address(Writer *writer, const Stmt *prefetch) {
+    Expr memory = prefetch->prefetch.memory;
+    return FORMAT("((uintptr_t)%s + (uintptr_t)%s * %d)", operand(writer, memory),
+                  operand(writer, prefetch->prefetch.offset), type_bytes(memory->symbol->element));
 }
 
 // Atomic updates.

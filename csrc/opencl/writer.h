@@ -18,10 +18,11 @@ typedef struct Writer {
     int indent, name_count;
 
     Map use_counts, variables, is_changeable; // By node.
-    Map written, is_private, steering;        // Sets of memories.
+    Map written, is_private;                  // Sets of memories.
     VECTOR(bool) is_open;                     // For each pair of braces so far.
     int scope;                                // The innermost of those that are open.
     int statement;                            // Advances whenever memory may change.
+    bool may_see_others_writes;               // Other threads', while it runs.
     const char *on_failure; // The statement that abandons the work-item's present work.
     // Writes what reports the message, if its condition holds.
     void (*write_report)(struct Writer *writer, Expr report);
@@ -58,8 +59,6 @@ void bind_variable(Writer *writer, Expr e, const char *name);
 const char *operand(Writer *writer, Expr e);
 // The same, but a variable or a constant, which may be repeated or used after a store.
 const char *named(Writer *writer, Expr e);
-// An integer, through a zero that no compiler can see, so that it is not fused with what uses it.
-const char *opaque(Writer *writer, Expr e);
 
 // images.c
 
@@ -74,9 +73,14 @@ const char *image_preamble(const HlcModule *module);
 
 // "global", "local" or "private".
 const char *address_space(const Writer *writer, Expr memory);
-// Of an allocation of constant size, with its semicolon.
+// "restrict", unless that would let a load move across a barrier, a lock or an atomic update.
+const char *restriction(const Writer *writer, Expr memory);
+// Of an allocation of constant size, with its semicolon. It is zeroed, because a tail may read what
+// nobody wrote, and a C compiler may take any code that does so to be unreachable.
 const char *array_declaration(const Writer *writer, const Stmt *allocation, const char *name);
 // What a load reads or a store writes, as an lvalue.
 const char *element(Writer *writer, Expr memory, Expr offset, Type type);
+// As an integer, since it may be outside its array.
+const char *prefetched_address(Writer *writer, const Stmt *prefetch);
 void write_store(Writer *writer, const Stmt *stmt);
 void write_device_report(Writer *writer, Expr report);

@@ -21,9 +21,6 @@ enum { HLC_BLOCK_SLOTS = 1, HLC_THREAD_SLOTS = 4, HLC_PARAMETER_SLOTS = 7 };
 // Element 0 of every array is aligned to this on the device, which allows accesses as wide.
 enum { HLC_DEVICE_ALIGNMENT = 16 };
 
-// NVIDIA's driver misplaces a narrower scalar that follows an image, so those are widened to this.
-enum { HLC_LEAST_SCALAR_BYTES = 4 };
-
 typedef enum HlcRole {
     HLC_ROLE_SCALAR,  // Its slot holds the value...
     HLC_ROLE_READ,    // ...or the number of an array that is only read...

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "os/limits.h"
 #include "runtime/internal.h"
 
 enum {
@@ -138,6 +139,7 @@ static bool help(const Job *waiting) {
 }
 
 static void *run_worker(void *unused) {
+    hlc_set_float_mode(HLC_DEFAULT_FLOAT_MODE);
     lock_pool();
     while (pool.workers < hlc_get_num_threads())
         if (!help(NULL) && !spin_for_news(&pool.idle))
@@ -197,10 +199,7 @@ int32_t hlc_parallel_for(HlcRun *run, HlcTask task, const uint64_t *closure, int
 static int default_thread_count(void) {
     const char *setting = getenv("HL_NUM_THREADS");
     long count = setting ? strtol(setting, NULL, 10) : 0;
-    cpu_set_t allowed;
-    // It fails only on a machine with more CPUs than the set can hold.
-    if (count <= 0)
-        count = sched_getaffinity(0, sizeof allowed, &allowed) ? CPU_SETSIZE : CPU_COUNT(&allowed);
+    if (count <= 0) count = hlc_count_cpus();
     return count < HLC_MAX_THREADS ? (int)count : HLC_MAX_THREADS;
 }
 

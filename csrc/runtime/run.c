@@ -61,6 +61,7 @@ __attribute__((constructor)) static void prepare_for_fork(void) {
 
 void hlc_begin_run(HlcRun *run, const HlcHost *host) {
     *run = (HlcRun){.host = *host, .caller = &this_thread, .scratch_mark = hlc_mark_scratch()};
+    run->callers_mode = hlc_set_float_mode(HLC_DEFAULT_FLOAT_MODE);
     if (host->attend) start_ticking(run);
 }
 
@@ -68,6 +69,7 @@ HlcStatus hlc_end_run(HlcRun *run, int32_t status) {
     if (run->host.attend) stop_ticking(run);
     if (status != HLC_OK) hlc_fail(run, status);
     hlc_release_scratch_since(run->scratch_mark);
+    hlc_set_float_mode(run->callers_mode);
     return (HlcStatus)run->status;
 }
 
@@ -81,6 +83,7 @@ int32_t hlc_attend(HlcRun *run) {
     // Read after the word is cleared, so that another thread's failure is never hidden.
     int32_t status = run->status;
     if (status == HLC_OK && run->host.attend) status = run->host.attend(run->host.context);
+    hlc_set_float_mode(HLC_DEFAULT_FLOAT_MODE); // The host may have run any code.
     if (status != HLC_OK) hlc_fail(run, status);
     return run->status;
 }

@@ -7,6 +7,7 @@
 
 #include <stddef.h>
 
+#include "os/float_mode.h"
 #include "runtime/runtime.h"
 
 typedef struct HlcHost {
@@ -28,6 +29,7 @@ struct HlcRun {
     HlcHost host;
     const void *caller;    // Identifies the thread that began the run.
     uint64_t scratch_mark; // That thread's later allocations belong to this run.
+    HlcFloatMode callers_mode;
     HlcRun *next_ticked;
 };
 

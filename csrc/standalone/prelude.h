@@ -40,8 +40,6 @@ typedef unsigned long ulong;
 #define HLC_LIKE(x, value) ((__typeof__(x))(value))
 #define HLC_BITS(x) (8 * (int)sizeof(x))
 #define HLC_PATTERN(x) ((ulong)(x) & ULONG_MAX >> (64 - HLC_BITS(x)))
-#define min(a, b) HLC_LIKE(a, (a) < (b) ? (a) : (b))
-#define max(a, b) HLC_LIKE(a, (a) > (b) ? (a) : (b))
 #define mul_hi(a, b) HLC_LIKE(a, (unsigned __int128)(a) * (unsigned __int128)(b) >> HLC_BITS(a))
 #define popcount(x) HLC_LIKE(x, __builtin_popcountl(HLC_PATTERN(x)))
 #define clz(x) HLC_LIKE(x, HLC_BITS(x) - ((x) != 0 ? 64 - __builtin_clzl(HLC_PATTERN(x)) : 0))

@@ -46,6 +46,9 @@ class Derivative:
         quantity = versions[update + 1]
         if quantity not in self._funcs:
             self._funcs[quantity] = self._joined(quantity)
+            if quantity.rank:
+                ends = [high and high.expr + 1 for _, high in self._network.box(quantity)]
+                _native.take_extents_from(self._funcs[quantity], subject, ends)
         return self._funcs[quantity]
 
     def _joined(self, quantity: Quantity) -> Func:

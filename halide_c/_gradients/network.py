@@ -139,7 +139,8 @@ class Network:
 
     # Regions. A quantity's is found when it is first needed, after those of its readers.
 
-    def _box(self, quantity: Quantity) -> list[Interval]:
+    def box(self, quantity: Quantity) -> list[Interval]:
+        """The part of it that the output depends on."""
         for each in self._readers_first(quantity, "box"):
             boxes = list(self._footprints(each))
             each.box = [reduce(self._intervals.union, side) for side in zip(*boxes, strict=True)]
@@ -150,15 +151,15 @@ class Network:
         if quantity is self._output:
             yield [Interval(span.min, span.max) for span in self._region]
         if quantity.next:
-            yield self._box(quantity.next)
+            yield self.box(quantity.next)
         for reader, _, coordinates in quantity.uses:
             assert reader.definition
-            ranges = dict(zip(reader.definition.args, self._box(reader), strict=True))
+            ranges = dict(zip(reader.definition.args, self.box(reader), strict=True))
             ranges = {arg: interval for arg, interval in ranges.items() if arg.op == "VAR"}
             ranges |= {rvar: Interval(s.min, s.max) for rvar, s in reader.definition.rvars.items()}
             yield self._intervals.of(coordinates, ranges)
         for extension in quantity.extensions.values():
-            pairs = zip(self._box(extension), extension.edges, strict=True)
+            pairs = zip(self.box(extension), extension.edges, strict=True)
             yield [self._confined(interval, edges) for interval, edges in pairs]
 
     def _confined(self, interval: Interval, edges: Edges | None) -> Interval:
@@ -171,7 +172,7 @@ class Network:
 
     def _spans(self, quantity: Quantity) -> list[Span]:
         spans = []
-        for d, (low, high) in enumerate(self._box(quantity)):
+        for d, (low, high) in enumerate(self.box(quantity)):
             if not low or not high:
                 raise BoundsError(
                     f"Cannot differentiate through {quantity.subject.name()}, because it is read "

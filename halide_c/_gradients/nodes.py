@@ -11,7 +11,16 @@ from .._type import Int
 
 CALLS = ("CALL_FUNC", "CALL_IMAGE", "PARAM")
 # These have the value of their first operand.
-HINTS = ("LIKELY", "LIKELY_IF_INNERMOST", "STRICT", "PROMISE", "PRINT", "REQUIRE", "MEMOIZE_TAG")
+HINTS = (
+    "LIKELY",
+    "LIKELY_IF_INNERMOST",
+    "STRICT",
+    "PROMISE",
+    "EXPECT",
+    "PRINT",
+    "REQUIRE",
+    "MEMOIZE_TAG",
+)
 COORDINATE = Int(32)
 
 

@@ -23,6 +23,8 @@ _RULES: dict[str, tuple[Callable[..., Any], ...]] = {
     "NEG": (lambda *_: -1,),
     "MUL": (lambda r, a, b: b, lambda r, a, b: a),
     "DIV": (lambda r, a, b: 1 / b, lambda r, a, b: -r / b),
+    "FLOAT_MOD": (lambda *_: None, lambda r, a, b: -(a // b)),
+    "HYPOT": (lambda r, a, b: a / r, lambda r, a, b: b / r),
     "FMA": (lambda r, a, b, c: b, lambda r, a, b, c: a, lambda *_: None),
     "ABS": (lambda r, a: select(a > 0, cast(a.type(), 1), -1),),
     "SQRT": (lambda r, a: 0.5 / r,),

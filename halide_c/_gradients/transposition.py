@@ -12,22 +12,22 @@ The variables that are left become an RDom.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import add, and_
 from typing import TypeAlias
 
-from .. import _math, _native
+from .. import _math, _native, _reductions
 from .._expr import Expr, ExprLike
 from .._func import Func
 from .._operators import cast, select
-from .._type import Type
+from .._type import Float, Type
 from .._variables import RDom, Var
 from .nodes import Graph, Linear, Node, linear, substitute
 
-# A range with no more points is a filter's taps or the channels, and not an image's side.
-_FEW = 16
+_SHORT_SUM = 256  # As in csrc/lang/sums.h.
 
 
 @dataclass
@@ -185,6 +185,7 @@ class Sum:
         self.point = [Var() for _ in range(rank)]
         self._terms: list[Expr] = []
         self._updates: list[_Update] = []
+        self._is_wide = False  # Data may send any number of terms to one point, one after another.
 
     def is_empty(self) -> bool:
         """Whether nothing has been added."""
@@ -211,29 +212,41 @@ class Sum:
             return
         test = None if test is None else substitute([test], solution.solved)[0]
         spans = solution.spans
-        sides = [variable for variable, span in spans.items() if span.size() > _FEW]
-        if gathers and len(sides) > 1:
-            value, spans, test = self._by_columns(value, spans, test, sides[0])
+        if math.prod(span.size() for span in spans.values()) > _SHORT_SUM:
+            moving = frozenset().union(*(self._graph(each).variables for each in left))
+            if test is None or gathers:
+                value, spans, test = self._summed(value, spans, test, moving)
+            self._is_wide |= any(self._graph(each).reads for each in left)
         self._updates.append((left, value, spans, test))
 
-    def _by_columns(
-        self, value: Expr, spans: dict[Node, Span], test: Expr | None, side: Node
-    ) -> tuple[Expr, dict[Node, Span], None]:
-        """Sums a whole image column by column, which vectorizes and loses less to rounding."""
-        column = Var()
-        point = [column, *self.point]
-        columns = new_func(f"{self._name}_columns", point, [self._zero])
-        others = {variable: span for variable, span in spans.items() if variable is not side}
-        _accumulate(columns, (list(map(Expr, point)), value, others, test), {side: column})
-        return Expr(columns[[side.expr, *self.point]]), {side: spans[side]}, None
+    def _summed(
+        self, value: Expr, spans: dict[Node, Span], test: Expr | None, moving: frozenset[Node]
+    ) -> tuple[Expr, dict[Node, Span], Expr | None]:
+        """Leaves to `sum`, which is accurate, the variables that all add to the same point."""
+        summed = {variable: span for variable, span in spans.items() if variable not in moving}
+        if not summed:
+            return value, spans, test
+        rdom = RDom([span.range() for span in summed.values()])
+        outer = {variable: Var() for variable in spans if variable in moving}
+        names: dict[Node, ExprLike] = {**outer, **dict(zip(summed, rdom, strict=True))}
+        if test is not None:
+            rdom.where(substitute([test], names)[0])
+        total = _reductions.sum(rdom, substitute([value], names)[0], f"{self._name}_sum")
+        _native.prefer_root(self._graph(total).subject)
+        back = {self._graph(var): variable.expr for variable, var in outer.items()}
+        return substitute([total], back)[0], {variable: spans[variable] for variable in outer}, None
 
     def func(self, variables: Sequence[Var]) -> Func:
         """The Func, with these Vars."""
         names = dict(zip(map(self._graph, self.point), variables, strict=True))
         total = reduce(add, self._terms) if self._terms else self._zero
-        func = new_func(self._name, variables, substitute([total], names))
+        is_wide = self._is_wide and total.type() != Float(64)
+        start = substitute([cast(Float(64), total) if is_wide else total], names)
+        func = new_func(f"{self._name}_wide" if is_wide else self._name, variables, start)
         for each in self._updates:
             _accumulate(func, each, names)
+        if is_wide:
+            return new_func(self._name, variables, [cast(total.type(), func[list(variables)])])
         return func
 
 

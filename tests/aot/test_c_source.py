@@ -9,8 +9,7 @@ import halide_c as hl
 from halide_c.testing import assert_same
 
 x, y = hl.vars("x y")
-# GCC and Clang define shifts of negative numbers.
-TRAPS = ["-fsanitize=undefined", "-fno-sanitize=shift-base", "-fsanitize-undefined-trap-on-error"]
+TRAPS = ["-fsanitize=undefined,float-cast-overflow", "-fsanitize-undefined-trap-on-error"]
 
 
 def from_c(folder, output, inputs):

@@ -397,7 +397,7 @@ static void run(void *arguments) {
 int main(int count, char **words) {
     Error error;
     if (count != 4) return 2;
-    if (!attempt_on_large_stack(run, (void *)words, &error)) {
+    if (!attempt_on_large_stack(stack_bytes_for(0), run, (void *)words, &error, NULL, NULL)) {
         puts(error.message);
         return 1;
     }

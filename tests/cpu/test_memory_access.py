@@ -1,5 +1,9 @@
 """Masked, gathered, scattered, shuffled and atomic accesses touch what they should and no more."""
 
+import shutil
+import subprocess
+from pathlib import Path
+
 import numpy as np
 import pytest
 from machines import TARGETS, assert_same_bits, before_a_guard_page, jit, type_of, x
@@ -176,3 +180,9 @@ def test_an_index_that_is_narrowed_from_int32_stays_narrow(narrow, dtype):
     picks = wide & 1 if narrow == "bool" else wide.astype(narrow).astype(int)
     result = hl.jit(f.vectorize(x, 8), [table, index])(values, wide, shape=(8,))
     assert_same_bits(result, values[picks + 32768])
+
+
+@pytest.mark.skipif(not shutil.which("llc-22"), reason="LLVM 22 is not installed.")
+def test_llvm_22_still_has_the_fault_that_masks_are_disguised_for():
+    source = Path(__file__).with_name("narrowing_store.ll")
+    assert b"vmovss" in subprocess.check_output(["llc-22", "-mtriple=x86_64", source, "-o", "-"])

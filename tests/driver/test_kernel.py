@@ -96,9 +96,9 @@ def test_bound_overrides_single_extents_of_the_result():
 def test_a_result_with_no_model_needs_a_shape():
     photo = hl.ImageParam(hl.Float(32), 3, "photo", layout="hwc")
     red = hl.Func("red")
-    red[x, y] = photo[x, y, 0]
+    red[x, y] = photo[x, 2 * y, 0]
     kernel = hl.jit(red, [photo])
-    assert_array_equal(kernel(PIXELS, shape=(2, 5)), PIXELS[:2, :, 0])
+    assert_array_equal(kernel(PIXELS, shape=(2, 5)), PIXELS[:4:2, :, 0])
     with pytest.raises(TypeError, match=r"red.*shape="):
         kernel(PIXELS)
     with pytest.raises(hl.BoundsError, match="2 dimensions"):

@@ -80,6 +80,7 @@ def brighten(name="bright"):
         (hl.Buffer(np.array([-1.7e308, 1.7e308])), [[0, 255]], r"white is 1.7e\+308"),
         (hl.Buffer(np.array([[True, False]])).translated([3, 4]), [[255, 0]], r"from \[3, 4\]"),
         (hl.Buffer(np.float16([1, np.nan])), [[[255] * 3, [255, 0, 255]]], "magenta is NaN"),
+        (hl.Buffer(np.float32([[[255, 0, 51, 1]]]), layout="hwc"), [[[255, 0, 51, 255]]], "is 255"),
         (hl.Buffer(np.ones((2, 5, 1, 2), np.uint8)), [[1, 1]], "first slice"),
         (hl.Buffer(np.ones((1, 3000), np.uint8)), [[1] * 1000], "one point in 3"),
     ],

@@ -3,8 +3,10 @@
 import importlib
 import os
 import re
+import struct
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 import halide.imageio
@@ -13,11 +15,13 @@ import pytest
 
 import halide_c as hl
 import halide_c.imageio
+from examples import sharpen
 from halide_c import _on_demand
 from halide_c.testing import assert_same
 
 PHOTO = np.random.default_rng(0).integers(0, 256, (5, 6, 3), np.uint8)
-IMAGES = [PHOTO, PHOTO.transpose(2, 0, 1).copy(), PHOTO[..., 0], PHOTO.astype(np.uint16)]
+IMAGES = [PHOTO, PHOTO.transpose(2, 0, 1).copy(), PHOTO[..., 0]]
+DEEP = np.random.default_rng(0).integers(0, 2**16, (10, 12, 3), np.uint16)
 
 
 def python(*arguments, **environment):
@@ -31,7 +35,7 @@ def test_importing_brings_in_next_to_nothing_that_numpy_has_not():
     )
     added = python("-c", program).split()
     assert {name for name in added if not name.startswith("halide_c")} <= {
-        *("__future__", "gc", "weakref", "_weakrefset")
+        *("__future__", "gc", "mmap", "weakref", "_weakrefset")
     }
     assert not {f"halide_c.{name}" for name in ("_display", *_on_demand.MODULES)} & {*added}
 
@@ -79,7 +83,36 @@ def test_imageio_converts_as_halides_does(name, image):
 
 @pytest.mark.parametrize("image", IMAGES)
 def test_imageio_reads_back_what_it_wrote(tmp_path, image):
-    path = tmp_path / ("image.png" if image.dtype == np.uint8 else "image.tif")
+    path = tmp_path / "image.png"
     halide_c.imageio.imwrite(path, hl.Buffer(image))
     assert_same(halide_c.imageio.imread(path), IMAGES[1] if image is PHOTO else image)
     assert_same(halide_c.imageio.imread(path), halide.imageio.imread(path))
+
+
+def test_imageio_makes_16_bit_colour_planar(tmp_path):
+    halide_c.imageio.imwrite(tmp_path / "deep.tif", DEEP.transpose(2, 0, 1))
+    assert_same(halide_c.imageio.imread(tmp_path / "deep.tif"), DEEP.transpose(2, 0, 1))
+
+
+def deep_png():
+    header = struct.pack(">IIBBBBB", 12, 10, 16, 2, 0, 0, 0)
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in DEEP)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in (b"IHDR" + header, b"IDAT" + zlib.compress(rows), b"IEND")
+    )
+
+
+def test_no_bits_are_dropped_in_silence(tmp_path):
+    path = tmp_path / "deep.png"
+    path.write_bytes(deep_png())
+    with path.open("rb") as file:
+        for source in (path, deep_png(), file):
+            with pytest.raises(ValueError, match="16 bits"):
+                halide_c.imageio.imread(source)
+    top = (DEEP >> 8).astype(np.uint8).transpose(2, 0, 1)
+    assert_same(halide_c.imageio.imread(path, mode="RGB"), top)
+    halide_c.imageio.imwrite(tmp_path / "deep.tif", DEEP)
+    for name in ("deep.png", "deep.tif"):
+        with pytest.raises(SystemExit, match="more than 8 bits"):
+            sharpen.read_photograph(tmp_path / name)

@@ -107,6 +107,17 @@ def test_resident_buffers_stay_on_the_device(double, device):
     assert device.usage().uploaded == before.uploaded
 
 
+def test_a_resident_buffer_cannot_be_shared_with_the_host():
+    resident = hl.to_device(grid())
+    with pytest.raises(ValueError, match="only a copy"):
+        np.asarray(resident, copy=False)
+    with pytest.raises(BufferError, match="only a copy"):
+        np.from_dlpack(resident, copy=False)
+    with pytest.raises(BufferError, match="only a copy"):
+        memoryview(resident)
+    np.testing.assert_array_equal(np.from_dlpack(resident), grid())
+
+
 def test_a_resident_buffer_is_an_ordinary_one_too(double):
     resident = double(hl.to_device(grid()))
     resident[1, 0] = 500
@@ -322,7 +333,10 @@ def test_a_build_without_the_headers_says_how_to_get_them(tmp_path):
         '#include <stdio.h>\n#include "device/device.h"\n'
         "int main(void) { HlcComplaint c; return hlc_current_device(&c) || puts(c.text) < 0; }\n"
     )
-    sources = [main, *ROOT.glob("csrc/device/*.c"), *ROOT.glob("csrc/runtime/*.c")]
+    sources = [
+        main,
+        *(c for each in ("device", "runtime", "os") for c in ROOT.glob(f"csrc/{each}/*.c")),
+    ]
     flags = ["-DHLC_WITHOUT_OPENCL", f"-I{ROOT / 'csrc'}", "-pthread", "-lm"]
     subprocess.run(["cc", *sources, *flags, "-o", tmp_path / "main"], check=True)
     assert "install opencl-c-headers" in subprocess.check_output([tmp_path / "main"], text=True)

@@ -321,3 +321,12 @@ def test_copies_of_an_allocation_that_would_not_all_fit_in_private_memory(target
     table.compute_at(f, u)
     expected = np.add.outer(3000 * np.arange(2), 2999 * 1500 * np.arange(4))
     np.testing.assert_array_equal(f.realize([4, 2], target), expected)
+
+
+def test_a_load_stays_behind_the_barrier_that_it_follows(either_target):
+    f, r = hl.Func("f"), hl.RDom([(0, 7), (0, 3)])
+    f[x, y] = 0
+    f[r.x + r.y % 2, y] += 1
+    f.update().allow_race_conditions().unroll(r.y).gpu_threads(r.x).gpu_blocks(y)
+    result = hl.jit(f, target=either_target)(shape=(1, 8))
+    assert result.tolist() == [[2, 3, 3, 3, 3, 3, 3, 1]]

@@ -168,5 +168,6 @@ static void run_cases(void *prints_text) {
 
 int main(int argc, char **argv) {
     Error error;
-    return !attempt_on_large_stack(run_cases, argc > 1 ? argv[1] : NULL, &error);
+    return !attempt_on_large_stack(stack_bytes_for(0), run_cases, argc > 1 ? argv[1] : NULL, &error,
+                                   NULL, NULL);
 }

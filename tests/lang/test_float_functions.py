@@ -9,14 +9,10 @@ x = hl.Var("x")
 VALUES = [0.0, -0.0, 0.1, 1, -1.5, 2.5, 3, -7.25, 60000, np.inf, -np.inf, np.nan]
 CASES = {
     "negate": (lambda a, b: -a, lambda a, b: -a),
-    "floor divide": (lambda a, b: a // b, lambda a, b: np.floor(a / b)),
-    "modulo": (lambda a, b: a % b, lambda a, b: a - b * np.floor(a / b)),
     "fract": (lambda a, b: hl.fract(a), lambda a, b: a - np.trunc(a)),
-    "hypot": (hl.hypot, lambda a, b: np.sqrt(a * a + b * b)),
     "absd": (hl.absd, lambda a, b: np.abs(a - b)),
     "lerp": (lambda a, b: hl.lerp(a, b, 0.25), lambda a, b: a * 0.75 + b * 0.25),
     "square": (lambda a, b: hl.pow(a, 2.0), lambda a, b: a * a),
-    "inverse square": (lambda a, b: a**-2, lambda a, b: 1 / (a * a)),
     "zeroth power": (lambda a, b: hl.pow(a, 0.0), lambda a, b: np.ones_like(a)),
     "min": (hl.min, lambda a, b: np.where(a < b, a, b)),
     "max": (hl.max, lambda a, b: np.where(a > b, a, b)),

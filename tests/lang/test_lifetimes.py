@@ -170,3 +170,27 @@ def test_sharing_is_never_unfolded():
         expected = expected * expected + expected
     np.testing.assert_array_equal(f.realize([4], target="host-reference"), expected)
     assert len(repr(value)) < 10_000
+
+
+class Doubler:
+    """Its extern function is a method, and so refers back to its Func and its Kernel."""
+
+    def __init__(self):
+        self.func = hl.Func("doubled")
+        self.func.define_extern(self.fill, [], hl.Int(32), [x])
+        self.kernel = hl.jit(hl.lambda_func(x, self.func[x] + 1))
+
+    def fill(self, out):
+        out[...] = 2
+
+
+def test_an_extern_function_that_refers_to_its_func_is_freed():
+    doubler = Doubler()
+    consumer, watch = hl.lambda_func(x, doubler.func[x] * 3), weakref.ref(doubler)
+    assert doubler.kernel(shape=2).tolist() == [3, 3]
+    del doubler
+    gc.collect()
+    assert consumer.realize([1])[0] == 6
+    del consumer
+    gc.collect()
+    assert watch() is None

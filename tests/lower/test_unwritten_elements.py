@@ -34,6 +34,11 @@ def by_divisor(h, g, _table):
     return h
 
 
+def by_choice(h, g, _table):
+    h[x, y] = hl.select(g[x, y] == 7, hl.min(g[x, y], 3), hl.max(g[x, y], 2))
+    return h
+
+
 def steered(steer, *, relayed, place=y):
     """A pipeline that needs three points of `h` and computes four, its inputs, and its result."""
     images = [hl.ImageParam(hl.Int(32), 1, name) for name in ("image", "table")]
@@ -65,7 +70,7 @@ def on_device(place):
 
 
 @pytest.mark.parametrize("relayed", [False, True])
-@pytest.mark.parametrize("steer", [by_predicate, by_address, by_slow_path, by_divisor])
+@pytest.mark.parametrize("steer", [by_predicate, by_address, by_slow_path, by_divisor, by_choice])
 @pytest.mark.parametrize(("target", "place"), [("host", y), on_device(yi), on_device(block)])
 def test_an_unwritten_element_may_steer(target, place, steer, relayed):
     f, images, arrays, expected = steered(steer, relayed=relayed, place=place)
@@ -74,8 +79,35 @@ def test_an_unwritten_element_may_steer(target, place, steer, relayed):
     np.testing.assert_array_equal(out, expected)
 
 
-@pytest.mark.parametrize("steer", [by_predicate, by_divisor])
+@pytest.mark.parametrize("steer", [by_predicate, by_divisor, by_choice])
 def test_portable_c_reads_nothing_undefined(steer, tmp_path):
     f, images, _, _ = steered(steer, relayed=False)
     f.compile_to_c(tmp_path / "f.c", images, "f")
     subprocess.run(["cc", "-O2", "-Werror=uninitialized", "-c", "f.c"], cwd=tmp_path, check=True)
+
+
+def test_a_kernel_may_choose_by_the_lanes_of_a_tail():
+    row, (g, h, f), xi = hl.ImageParam(hl.Int(32), 1), hl.funcs("g h f"), hl.Var("xi")
+    g[x] = row[x] + 1
+    h[x] = hl.select(g[x] == 7, hl.min(g[x], 3), hl.max(g[x], 2))
+    f[x] = h[x] + h[x + 1]
+    f.gpu_tile(x, xi, 8)
+    g.compute_at(f, xi)
+    h.compute_at(f, xi).vectorize(x, 4)
+    kernel = hl.jit(f, [row], target="host-opencl")
+    assert kernel(np.full(32, 3, np.int32), shape=8).tolist() == [8] * 8
+
+
+def test_local_memory_is_zeroed_only_if_a_read_can_come_first():
+    def source(tail):
+        row, (g, h, f), xi = hl.ImageParam(hl.Int(32), 1), hl.funcs("g h f"), hl.Var("xi")
+        g[x] = row[x] + 1
+        h[x] = 1000 // g[x]
+        f[x] = h[x] + h[x + 1]
+        f.gpu_tile(x, xi, 8)
+        g.compute_at(f, x).gpu_threads(x)
+        h.compute_at(f, x).vectorize(x, 4, tail).gpu_threads(x)
+        return hl.jit(f, [row], target="host-opencl").source("opencl")
+
+    assert "[i] = 0;" in source(hl.TailStrategy.RoundUp)
+    assert "[i] = 0;" not in source(hl.TailStrategy.GuardWithIf)

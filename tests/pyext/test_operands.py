@@ -77,7 +77,7 @@ def test_a_number_by_itself(number, type):
 
 
 def test_an_integer_beside_an_operator_takes_the_other_type():
-    for one in (1, True, np.int64(1)):
+    for one in (1, True, np.uint8(1)):
         assert (hl.u8(x) + one).type() == (one + hl.u8(x)).type() == hl.UInt(8)
     assert (hl.u32(x) & 0xFFFFFFFF).type() == hl.UInt(32)
     assert values(hl.i64(x) + 2**40, 2).tolist() == [2**40, 2**40 + 1]

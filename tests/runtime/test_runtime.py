@@ -20,7 +20,7 @@ UNSANITIZED = {
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runtime")
-    sources = [HARNESS, *CSRC.glob("runtime/*.c")]
+    sources = [HARNESS, *CSRC.glob("runtime/*.c"), *CSRC.glob("os/*.c")]
     for sanitizer in ("thread", "undefined"):
         flags = ["-O1", "-g", "-pthread", f"-fsanitize={sanitizer}", "-fno-sanitize-recover=all"]
         subprocess.run(["cc", *flags, f"-I{CSRC}", *sources, "-o", folder / sanitizer], check=True)

@@ -31,7 +31,7 @@ def values_of(dtype, shape):
         (np.int16, 1, "i"),
         (np.uint32, 3, "ui"),
         (np.float16, 2, "ui"),
-        (np.float32, 2, "f"),
+        (np.float32, 2, "ui"),
         (np.bool_, 1, "ui"),
     ],
 )

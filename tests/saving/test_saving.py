@@ -174,3 +174,19 @@ def test_damage_beneath_a_right_checksum_never_crashes():
         except hl.HalideError:
             refused += 1
     assert 0 < refused < 400
+
+
+def test_pickles_of_the_first_version_load():
+    old = pickle.loads((FOLDER / "version1.pickle").read_bytes())
+    for name in ("kernel", "automatic_kernel", "pipeline"):
+        check(old[name])
+    assert [float(each) for each in old["totals"](np.float32([1, 5, 2]))] == [8, 8, 5]
+    assert not old["empty_pipeline"].defined()
+    assert not old["empty_buffer"].defined()
+    assert np.asarray(old["func"].realize([3])).tolist() == [0, 3, 6]
+    buffer = old["buffer"]
+    assert (buffer.name(), buffer.left(), buffer.top(), buffer[6, 0]) == ("table", 4, -1, 5)
+    for name in ("type", "target", "sampler", "tail", "feature", "code", "memory"):
+        assert old[name] == pickle.loads(pickle.dumps(old[name]))
+    assert isinstance(old["error"], hl.HalideError)
+    assert isinstance(old["params"], hl.ParamMap)

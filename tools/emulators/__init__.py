@@ -1,11 +1,15 @@
 """Runs a pipeline with instructions that this machine lacks: AVX-512 on Bochs, NEON on qemu.
 
+The target "host" stands for portable C, which runs natively, with clang's checks for undefined
+behaviour.
+
 Bochs emulates a whole PC, and so needs the firmware and the system calls that are beside this file.
 It has faults of its own: `vpsravq` by exactly 64 does not shift, and two functions below name more.
 """
 
 import functools
 import os
+import platform
 import re
 import struct
 import subprocess
@@ -169,21 +173,32 @@ def _constrain_strides(parameter: Any, value: Any) -> None:
         parameter.dim(d).set_stride(stride if abs(stride) <= _SMALL_STRIDE else hl.Expr())
 
 
-def _call(code: Path, inputs: Sequence[Any], outputs: Sequence[hl.Buffer], target: str) -> None:
-    """Fills the outputs by calling `f`, which is in an object for qemu, or assembly for Bochs.
-
-    Inputs are Buffers and NumPy scalars.
-    """
-    given = b"".join(_described(value, is_output=False) for value in inputs)
-    given += b"".join(_described(value, is_output=True) for value in outputs)
-    is_arm = _is_arm(target)
+def _emulated(code: Path, given: bytes, is_arm: bool) -> bytes:
     if not is_arm:
         code.write_text(_mended(code.read_text()))
     with tempfile.TemporaryDirectory(dir=_workshop(is_arm).name) as name:
         folder = Path(name)
         objects = [code, *sorted(folder.parent.glob("*.o")), *["-eboot"] * (not is_arm)]
         _run(_compiler(is_arm), "-static", *objects, "-lm", cwd=folder)
-        said = (_on_qemu if is_arm else _on_bochs)(folder, given)
+        return (_on_qemu if is_arm else _on_bochs)(folder, given)
+
+
+def _sanitized(code: Path, given: bytes) -> bytes:
+    shared = Path(_workshop(platform.machine() == "aarch64").name)
+    flags = ["-O2", "-w", "-fsanitize=undefined", "-fsanitize-trap=undefined", "-pthread", "-lm"]
+    with tempfile.TemporaryDirectory() as folder:
+        _run("clang", code, shared / "call.o", shared / "runtime.o", *flags, cwd=folder)
+        return _run(Path(folder, "a.out"), input=given)
+
+
+def _call(code: Path, inputs: Sequence[Any], outputs: Sequence[hl.Buffer], target: str) -> None:
+    """Fills the outputs by calling `f`, which is in an object for qemu, assembly for Bochs, or C.
+
+    Inputs are Buffers and NumPy scalars.
+    """
+    given = b"".join(_described(value, is_output=False) for value in inputs)
+    given += b"".join(_described(value, is_output=True) for value in outputs)
+    said = _sanitized(code, given) if target == "host" else _emulated(code, given, _is_arm(target))
     memories = [_memory_of(np.asarray(output)) for output in outputs]
     pattern = rb"<status 0>(.{%d})<status 0>\1<end>" % sum(map(len, memories))
     answers = re.search(pattern, said, re.DOTALL)
@@ -208,8 +223,10 @@ def run(
     planes = [plane for func in pipeline.outputs() for plane in func.output_buffers()]
     for parameter, value in [*inputs, *zip(planes, outputs, strict=True)]:
         _constrain_strides(parameter, value)
-    with tempfile.NamedTemporaryFile(suffix=".o" if _is_arm(target) else ".s") as file:
+    suffix = ".c" if target == "host" else ".o" if _is_arm(target) else ".s"
+    kinds = hl.OutputFileType
+    kind = {".c": kinds.c_source, ".o": kinds.object, ".s": kinds.assembly}[suffix]
+    with tempfile.NamedTemporaryFile(suffix=suffix) as file:
         code = Path(file.name)
-        kind = hl.OutputFileType.object if _is_arm(target) else hl.OutputFileType.assembly
         pipeline.compile_to({kind: code}, [each for each, _ in inputs], "f", f"{target}-no_runtime")
         _call(code, [value for _, value in inputs], outputs, target)

@@ -218,6 +218,7 @@ bool is_from_index(Expr e) {
 static bool is_worth_converting(const Lowering *lw, Expr a, Expr b) {
     if (!same_type(a->type, INT(32)) || ((a->flags | b->flags) & (READS_MEMORY | HAS_EFFECT)))
         return false;
+    if (a->op == OP_PROMISE && b->depth == 0) return true; // It is promised not to wrap.
     bool is_plain = (is_from_index(a) || a->count == 0) && (is_from_index(b) || b->count == 0);
     if (is_plain) return is_from_index(a) || is_from_index(b);
     return (a->depth > 0 || b->depth > 0) && !is_cautious(lw, WIDE_INDICES);

@@ -200,11 +200,21 @@ static Expr translate_operation(Lowering *lw, Frame *frame, const Term *term, bo
     return needs_mark ? unary(OP_STRICT, e) : e;
 }
 
+static Expr translate_expectation(Lowering *lw, const Term *condition) {
+    Expr e = translate_checked(lw, condition);
+    if (is_cautious(lw, ANY_SUMS) || is_const(e)) return e;
+    FOR_EACH (earlier, lw->expected)
+        if (*earlier == e) return bool_constant(lw->graph, true);
+    PUSH(lw->arena, lw->expected, e);
+    return bool_constant(lw->graph, true);
+}
+
 static Expr translate_anew(Lowering *lw, Frame *frame, const Term *term, bool is_strict) {
     switch (term->op) {
     case OP_CONST: return constant(lw->graph, term->type, term->bits);
     case OP_UNDEF: return constant(lw->graph, term->type, 0);
     case OP_MEMOIZE_TAG: return translate(lw, frame, term->args[0], is_strict);
+    case OP_EXPECT: return translate_expectation(lw, term->args[0]);
     case OP_GATHER: return translate_gather(lw, frame, term, is_strict);
     case OP_VAR: return translate_var(frame, term);
     case OP_RVAR: return frame->rvars[term->slot];

@@ -12,7 +12,7 @@ static Expr read_all_channels(Rewriter *rewriter, Expr e) {
     for (int i = 0; i < e->count; i++)
         args[i] = e->args[i];
     if (e->op == OP_WRITE_IMAGE) {
-        if (is_float(e->type) && e->type.bits == 16) args[0] = reinterpret(UINT(16), args[0]);
+        if (is_float(e->type)) args[0] = reinterpret(UINT(e->type.bits), args[0]);
         args[0] = cast(with_bits(args[0]->type, 32), args[0]);
         return make(OP_WRITE_IMAGE, e->type, e->count, args);
     }

@@ -188,7 +188,6 @@ static const Stmt *launch(Outliner *self, Kernel *kernel) {
         Expr e = *capture;
         HlcParameter parameter = {HLC_ROLE_SCALAR, type_bytes(e->type)};
         if (is_index(e->type) && !(self->program->cautions & WIDE_INDICES)) parameter.bytes = 4;
-        if (parameter.bytes < HLC_LEAST_SCALAR_BYTES) parameter.bytes = HLC_LEAST_SCALAR_BYTES;
         if (is_memory_symbol(e))
             parameter = (HlcParameter){map_get(&written, KEY(e)) ? HLC_ROLE_WRITTEN : HLC_ROLE_READ,
                                        type_bytes(e->symbol->element)};

@@ -53,9 +53,8 @@ static bool is_texture(const Storage *storage, const Plane *plane) {
 
 // Texels.
 
-// A 16-bit float that is not filtered travels as its bits.
+// A float that is not filtered travels as its bits, since an image of floats may flush denormals.
 static HlcTexel exact_texel(Type type) {
-    if (same_type(type, FLOAT(32))) return HLC_TEXEL_FLOAT;
     return is_signed(type) ? HLC_TEXEL_SIGNED : HLC_TEXEL_UNSIGNED;
 }
 
@@ -64,7 +63,7 @@ static Type type_of_texel(HlcTexel texel) {
 }
 
 static Expr element_from(Type type, Expr texel) {
-    if (is_float(type) && type.bits == 16) return reinterpret(type, cast(UINT(16), texel));
+    if (is_float(type)) return reinterpret(type, cast(UINT(type.bits), texel));
     return is_bool(type) ? binary(OP_NE, texel, int_like(texel, 0)) : cast(type, texel);
 }
 

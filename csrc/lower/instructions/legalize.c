@@ -113,12 +113,21 @@ static Expr integer_to_float(Type type, Expr a) {
     return plain_node(OP_CAST, with_lanes(type, a->type.lanes), cast(INT(32), a), NULL);
 }
 
+// Rounds a 64-bit integer to odd, within float64's precision, so that only one rounding counts.
+static Expr exact_in_float64(Expr a) {
+    Expr low = int_like(a, 0x7FF), odd = both(either(a, add(both(a, low), low)), invert(low));
+    Expr size = is_signed(a->type) ? unary(OP_ABS, a) : a;
+    return choose(less(size, int_like(size, (int64_t)1 << 53)), a, odd);
+}
+
 static Expr legal_cast(const Legalizer *legalizer, Type type, Expr a) {
     a = widened(legalizer, a);
     if (!is_float(type)) return is_float(a->type) ? float_to_integer(type, a) : cast(type, a);
     if (!is_half(type)) return is_float(a->type) ? cast(type, a) : integer_to_float(type, a);
     // An integer that float32 rounds is beyond the range of float16, though not of bfloat16.
     bool needs_double = type.code == TYPE_BFLOAT && a->type.bits >= 32;
+    if (needs_double && is_integer(a->type) && a->type.bits == 64)
+        a = exact_in_float64(is_index(a->type) ? cast(INT(64), a) : a);
     if (!is_float(a->type)) a = integer_to_float(FLOAT(needs_double ? 64 : 32), a);
     return round_to_half(legalizer->target, type, a);
 }
@@ -135,7 +144,7 @@ static Expr legal_math(Legalizer *legalizer, Expr e, const Expr *args) {
     Type type = args[0]->type;
     if (e->op == OP_FAST_INVERSE) return rough_inverse(args[0]);
     if (e->op == OP_FAST_INVERSE_SQRT) return rough_inverse(unary(OP_SQRT, args[0]));
-    if (type.bits == 64) return remake(e, args);
+    if (!has_own_math(e->op, type)) return remake(e, args);
     for (int i = 0; i < e->count; i++)
         map_put(&legalizer->rewriter.done, KEY(args[i]), args[i]);
     return rewrite(&legalizer->rewriter, expand_math(e->op, args, e->payload == 1, make));

@@ -23,6 +23,7 @@ typedef struct Enclosing {
     Graph *graph;
     Expr variable; // NULL in the last link.
     const struct Enclosing *outer;
+    ExprList lanes; // The variables of all the vectorized loops around the statement.
 } Enclosing;
 
 typedef enum Hint { WEAK_HINT, VALUE_HINT, BRANCH_HINT } Hint;
@@ -107,6 +108,8 @@ static bool assume_one(Assumer *self, Expr condition, Hint hint, bool is_clamp) 
     Expr variable = self->loop->loop.variable;
     Expr certain = interval_of(&self->inner_loops, condition).min;
     if (is_const(certain)) return certain->payload;
+    FOR_EACH (lane, self->enclosing->lanes)
+        if (depends_on(certain, *lane)) return false; // Each lane would have its own interior.
     bool varies = certain->depth >= variable->depth;
     Solution solution;
     if ((is_clamp && !varies) || !solve(certain, variable, &solution)) return false;
@@ -272,8 +275,16 @@ static const Stmt *partition(const Stmt *stmt, void *data) {
     Graph *graph = enclosing->graph;
     if (stmt->kind != STMT_FOR) return map_children(graph, stmt, partition, data);
     bool may_split = stmt->loop.partition != PARTITION_NEVER && can_be_split(stmt->loop.kind);
-    Enclosing inner = {graph, stmt->loop.variable, enclosing};
-    stmt = map_children(graph, stmt, partition, may_split && is_long(stmt) ? &inner : data);
+    Enclosing inner = *enclosing;
+    if (may_split && is_long(stmt))
+        inner = (Enclosing){graph, stmt->loop.variable, enclosing, inner.lanes};
+    if (stmt->loop.kind == LOOP_VECTORIZED) {
+        inner.lanes = (ExprList){0};
+        FOR_EACH (lane, enclosing->lanes)
+            PUSH(scratch_arena(), inner.lanes, *lane);
+        PUSH(scratch_arena(), inner.lanes, stmt->loop.variable);
+    }
+    stmt = map_children(graph, stmt, partition, &inner);
     if (!stmt || !may_split) return stmt;
 
     Assumer self = {{assume_hints, {.arena = scratch_arena()}},

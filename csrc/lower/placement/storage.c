@@ -8,6 +8,7 @@
 
 #include "arith/build.h"
 #include "arith/prove.h"
+#include "lang/contextual.h"
 #include "lower/definitions/translate.h"
 #include "lower/gpu/gpu.h"
 #include "lower/messages.h"
@@ -198,6 +199,18 @@ static Expr padded(Lowering *lw, const Storage *storage, int d, Expr extent) {
         choose(less(extent, times(line, LONG_ROW)), rounded_up(extent, vector), odd_lines));
 }
 
+static bool is_all_written(const Storage *storage) {
+    const Production *production = storage->production;
+    bool is_written = storage->level == production->level && is_value(production->is_needed, 1) &&
+                      !may_keep_old_values(storage->array->func);
+    for (int d = 0; is_written && d < storage->array->rank; d++) {
+        Interval written = production->region[d], touched = storage->touched[d];
+        is_written =
+            prove_at_most(written.min, touched.min) && prove_at_most(touched.max, written.max);
+    }
+    return is_written;
+}
+
 static void lay_out(Lowering *lw, Storage *storage) {
     const Array *array = storage->array;
     Axis *axes = NEW_ARRAY(lw->arena, Axis, array->rank);
@@ -220,6 +233,7 @@ static void lay_out(Lowering *lw, Storage *storage) {
     FOR_EACH (handle, array->handles) {
         Expr memory = new_memory(lw->graph, array->name, storage->allocated_at->depth + 1,
                                  (*handle)->symbol->element);
+        memory->symbol->has_unwritten_reads = lw->program->offload && !is_all_written(storage);
         PUSH(lw->arena, storage->planes, (Plane){memory, .axes = axes});
     }
     if (storage->copies) lay_out_ring(storage);

@@ -70,7 +70,7 @@ static void pack_number(Packer *self, int64_t number) {
 
 static Packer begin_call(Lowering *lw, const Level *level, const Array *array, bool is_dump) {
     Packer self = {lw, .level = level};
-    pack_number(&self, func_index(array));
+    pack_number(&self, array->func->number);
     pack_number(&self, is_dump);
     return self;
 }

@@ -1,4 +1,4 @@
-#include "ir/steering.h"
+#include "cpu/steering.h"
 
 #include "base/stack.h"
 

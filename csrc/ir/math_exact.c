@@ -1,0 +1,70 @@
+// NumPy's mod, floor_divide and hypot, for float32 and float64 alike. They need no polynomials.
+#include "ir/math_value.h"
+
+static Value like(Value a, double number) {
+    return (Value){.bits = float_bits(a.type, number), .type = a.type};
+}
+
+// Below this, every whole number is a float.
+static Value whole_limit(Value a) {
+    return like(a, a.type.bits == 32 ? 0x1p24 : 0x1p53);
+}
+
+static Value is_negative(Value a) {
+    return less(a, like(a, 0));
+}
+
+static Value is_infinite(Value a) {
+    return equal(magnitude(a), like(a, INFINITY));
+}
+
+static Value have_opposite_signs(Value a, Value b) {
+    Value zero = like(a, 0);
+    return either(both(less(a, zero), less(zero, b)), both(less(zero, a), less(b, zero)));
+}
+
+// a - quotient * b, in which an infinite b goes no times.
+static Value rest_of(Value a, Value b, Value quotient) {
+    return choose(equal(quotient, like(a, 0)), a, mul_add(negate(quotient), b, a));
+}
+
+// The quotient of the magnitudes is right, or rounded up to one too many. Either way its product
+// with b differs from a by a float.
+static Value size_of_remainder(Value a, Value b) {
+    Value quotient = op1(OP_TRUNC, a.type, divide(a, b)), rest = rest_of(a, b, quotient);
+    Value is_huge = op2(OP_LE, whole_limit(a), quotient);
+    return RARELY(is_huge, op2(OP_RAW_FMOD, a, b), choose(is_negative(rest), add(rest, b), rest));
+}
+
+Value math_mod(Value a, Value b) {
+    Value size = magnitude(b), rest = size_of_remainder(magnitude(a), size);
+    Value goes_round = both(have_opposite_signs(a, b), less(like(a, 0), rest));
+    rest = choose(goes_round, sub(size, rest), rest);
+    return choose(is_negative(b), negate(rest), rest);
+}
+
+// Taking the remainder away first leaves a quotient that is within rounding of a whole number.
+Value math_floor_divide(Value a, Value b) {
+    Value zero = like(a, 0), one = like(a, 1);
+    Value rest = size_of_remainder(magnitude(a), magnitude(b));
+    Value quotient = divide(sub(a, choose(is_negative(a), negate(rest), rest)), b);
+    Value goes_round = both(have_opposite_signs(a, b), less(zero, rest));
+    quotient = choose(goes_round, sub(quotient, one), quotient);
+    Value whole = op1(OP_FLOOR, a.type, quotient), plain = divide(a, b);
+    whole = choose(less(like(a, 0.5), sub(quotient, whole)), add(whole, one), whole);
+    return choose(equal(b, zero), plain, choose(equal(quotient, zero), mul(plain, zero), whole));
+}
+
+// Operands whose squares would overflow or underflow are scaled by a power of two.
+Value math_hypot(Value x, Value y) {
+    double limit = x.type.bits == 32 ? 0x1p50 : 0x1p450,
+           step = x.type.bits == 32 ? 0x1p90 : 0x1p700;
+    Value largest = op2(OP_MAX, magnitude(x), magnitude(y)), one = like(x, 1);
+    Value is_large = less(like(x, limit), largest), is_small = less(largest, like(x, 1 / limit));
+    Value up = like(x, step), down = like(x, 1 / step);
+    Value scale = choose(is_large, down, choose(is_small, up, one));
+    Value a = mul(x, scale), b = mul(y, scale);
+    Value length = mul(square_root(add(mul(a, a), mul(b, b))),
+                       choose(is_large, up, choose(is_small, down, one)));
+    return choose(either(is_infinite(x), is_infinite(y)), like(x, INFINITY), length);
+}

@@ -1,0 +1,24 @@
+// The extent that each dimension of a Func would naturally have: that of the image dimension which
+// its Var indexes.
+//
+//   f[x, y] = repeat_edge(im)[y + 1, x]     x indexes dimension 1 of im, and y dimension 0
+#pragma once
+
+#include "lang/term.h"
+
+// A dimension of an image or, if `image` is NULL, a term that mentions only parameters.
+typedef struct ExtentSource {
+    Parameter *image;
+    int dimension;
+    Term *extent;
+    bool is_exact; // Every read that the Var makes of it is at just that Var.
+} ExtentSource;
+
+typedef VECTOR(ExtentSource) ExtentSources;
+
+// Maps each of the Funcs, which are listed producers first, to an ExtentSources for each dimension.
+Map find_extent_sources(FuncList funcs);
+
+// Gives `gradient` the natural extents of `subject`, which is a Func or a buffer. A pipeline that
+// lacks the images which those come from uses `otherwise`, whose terms may be NULL.
+void func_take_extents_from(Func *gradient, Object *subject, TermList otherwise);

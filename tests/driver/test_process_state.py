@@ -1,0 +1,115 @@
+"""A call gives the same answer whatever state the process is in, and leaves that state alone."""
+
+import ctypes
+import platform
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PRELUDE = """
+import numpy as np, halide_c as hl
+x, y = hl.vars("x y")
+im = hl.ImageParam(hl.Float(32), 2, "im")
+"""
+
+
+def python(program, *arguments):
+    command = [sys.executable, "-c", PRELUDE + textwrap.dedent(program), *arguments]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def library(folder, text, *sources):
+    (folder / "shim.c").write_text(text)
+    flags = ["-shared", "-fPIC", f"-I{ROOT / 'csrc'}", "-o", folder / "shim.so"]
+    subprocess.run(["cc", folder / "shim.c", *sources, *flags], check=True)
+    return folder / "shim.so"
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="It sets an x86 register.")
+@pytest.mark.parametrize("mode", [0x9FC0, 0x7F80], ids=["flush to zero", "round toward zero"])
+def test_the_floating_point_mode_changes_no_result(tmp_path, mode):
+    shim = library(
+        tmp_path,
+        "#include <xmmintrin.h>\n"
+        "int swap(int mode) { int old = _mm_getcsr(); _mm_setcsr(mode); return old & ~63; }",
+    )
+    program = f"""
+        import ctypes, sys
+        swap = ctypes.CDLL(sys.argv[1]).swap
+        tiny = np.full((512, 512), 1e-38, np.float32)
+        expected = tiny * np.float32(0.5) + np.float32(2e-38) / np.float32(3)
+        numerator = float(np.float32(2e-38))
+        usual = swap({mode})
+        half = hl.lambda_func(x, y, im[x, y] * 0.5 + hl.f32(numerator) / 3).parallel(y)
+        kernel = hl.jit(half, [im])
+        first = kernel(tiny)
+        assert swap(usual) == {mode}
+        print(first.tobytes() == expected.tobytes(), kernel(tiny).tobytes() == expected.tobytes())
+    """
+    assert python(program, shim) == "True True\n"
+
+
+LIMITED = """
+    import resource, threading
+    def limit(spare):
+        size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (size + spare, resource.RLIM_INFINITY))
+    kernel = hl.jit(hl.lambda_func(x, y, hl.sqrt(im[x, y]) + 1), [im])
+    ones = np.ones((64, 64), np.float32)
+"""
+
+
+def test_many_threads_compile_under_a_limit_on_address_space():
+    program = """
+    limit(3 << 30)
+    results, barrier = [], threading.Barrier(16)
+    def call():
+        barrier.wait()
+        results.append(kernel(ones).sum())
+    threads = [threading.Thread(target=call) for _ in range(16)]
+    [thread.start() for thread in threads], [thread.join() for thread in threads]
+    print(results.count(2 * ones.size))
+    """
+    assert python(LIMITED + program) == "16\n"
+
+
+def test_at_the_limit_a_compile_raises_and_then_recovers():
+    program = """
+    outcomes = []
+    for spare in [1, 2, 4, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256, 2048]:
+        limit(spare << 20)
+        try:
+            outcomes.append(kernel(ones).sum() == 2 * ones.size)
+        except MemoryError:
+            outcomes.append(None)
+    print(outcomes[0], outcomes[-1], False in outcomes)
+    """
+    assert python(LIMITED + program) == "None True False\n"
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "quota"),
+    [
+        ("0::/\n", {"cpu.max": "200000 100000"}, 2),
+        ("0::/\n", {"cpu.max": "150000 100000"}, 2),
+        ("0::/\n", {"cpu.max": "max 100000"}, 0),
+        ("0::/a/b\n", {"a/cpu.max": "300000 100000", "a/b/cpu.max": "max 100000"}, 3),
+        (
+            "4:memory:/job\n3:cpu,cpuacct:/job\n",
+            {"cpu,cpuacct/cpu.cfs_quota_us": "400", "cpu,cpuacct/cpu.cfs_period_us": "100"},
+            4,
+        ),
+        ("3:cpu:/\n", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 0),
+    ],
+)
+def test_a_container_quota_limits_the_threads(tmp_path, groups, files, quota):
+    paths = {f"sys/fs/cgroup/{name}": f"{text}\n" for name, text in files.items()}
+    for name, text in (paths | {"proc/self/cgroup": groups}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    limits = ctypes.CDLL(library(tmp_path, "int unused;", ROOT / "csrc/os/limits.c"))
+    assert limits.hlc_cpu_quota(bytes(tmp_path)) == quota
