@@ -93,6 +93,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--sanitize", action="store_true", help="trap undefined behaviour in OpenCL kernels")
     add("--mixed", action="store_true", help="draw the oracle, GPU or not, and the targets too")
     add("--failures", type=int, default=1, help="stop after this many distinct ones")
+    add("--patience", type=float, default=150, help="seconds for any one step of a case")
     add("--shrink-seconds", type=float, default=60, help="for each failure")
     add("--folder", type=Path, default=Path("build/fuzz"), help="where failures' scripts go")
     add("--verbose", action="store_true", help="say why each case is skipped")
@@ -161,7 +162,7 @@ def main() -> int:
         if is_enough or time.monotonic() > deadline:
             break
         trial = choose_trial(options, number)
-        judge = Judge(trial.oracle, trial.targets, worker)
+        judge = Judge(trial.oracle, trial.targets, worker, options.patience)
         case = draw_case(options.seed, number, options.features, trial.oracle, gpu=trial.gpu)
         verdict = judge(case)
         tally[verdict.summary] += 1

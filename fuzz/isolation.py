@@ -182,7 +182,7 @@ class Judge:
             return Verdict(False, "a coordinate overflows", verdict.detail)
         if verdict.summary.startswith("BoundsError: The input") and MOVING.search(source(case)):
             return Verdict(False, "explicit tail or bound", verdict.detail)
-        if verdict.summary == "hang" and step == "host-opencl":  # PoCL may build for minutes.
+        if verdict.summary == "hang" and step == "host-opencl":  # A driver may build for minutes.
             return Verdict(False, "too slow")
         return replace(verdict, summary=f"{step}: {verdict.summary}")
 

@@ -1,5 +1,6 @@
-// Stands in for libOpenCL.so.1, and has clang compile each program, at -O2 and with a crash wherever
-// behaviour would be undefined. PoCL is given the result, as SPIR. All else goes to REAL_LOADER.
+// Stands in for libOpenCL.so.1, and has clang compile each program, at -O2 and with a crash
+// wherever behaviour would be undefined. PoCL is given the result, as SPIR. All else goes to
+// REAL_LOADER.
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,7 +19,8 @@
 
 // A failed check stores to address 0. PoCL cannot place barriers in a kernel that has traps.
 static const char HANDLERS[] =
-    "#define H(name) void __ubsan_handle_##name##_minimal(void) { *(volatile global int *)0 = 0; }\n"
+    "#define H(name) void __ubsan_handle_##name##_minimal(void) { *(volatile global int *)0 = 0; "
+    "}\n"
     "H(add_overflow) H(sub_overflow) H(mul_overflow) H(negate_overflow) H(divrem_overflow)\n"
     "H(shift_out_of_bounds) H(out_of_bounds) H(type_mismatch) H(pointer_overflow)\n"
     "H(load_invalid_value) H(float_cast_overflow)\n";

@@ -59,9 +59,9 @@ def _all(results: tuple[Expr, ...]) -> tuple[Expr, ...]:
     return results
 
 
-sum = _reduction("sum", _only, "The sum over a domain, accumulated in the expression's own type.")
+sum = _reduction("sum", _only, "The sum over a domain, in the expression's type; or a count.")
 product = _reduction("product", _only, "The product over a domain, in the expression's own type.")
-minimum = _reduction("minimum", _only, "The least value over a domain.")
-maximum = _reduction("maximum", _only, "The greatest value over a domain.")
+minimum = _reduction("minimum", _only, "The least value over a domain, or NaN if there is one.")
+maximum = _reduction("maximum", _only, "The greatest value over a domain, or NaN if there is one.")
 argmin = _reduction("argmin", _all, "The coordinates of the first least value, then that value.")
 argmax = _reduction("argmax", _all, "The coordinates of the first greatest value, then that value.")

@@ -87,9 +87,6 @@ static bool describe(Record *record, cl_device_id id, HlcComplaint *complaint) {
         return false;
     info->limits.name = record->name;
     info->platform = record->platform;
-    record->device.is_nvidia = strstr(info->platform, "NVIDIA") && !getenv("XX_OFF");
-    record->device.is_pocl =
-        strstr(info->platform, "Portable Computing Language") && !getenv("XX_OFF");
     info->driver = record->driver;
     info->kind = type & CL_DEVICE_TYPE_GPU ? "gpu" : type & CL_DEVICE_TYPE_CPU ? "cpu" : "other";
     info->memory_bytes = (int64_t)memory_bytes;

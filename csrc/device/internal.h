@@ -70,7 +70,6 @@ struct HlcDevice {
     HlcDeviceInfo info;
     cl_device_id id;
     bool rounds_division;
-    bool is_nvidia, is_pocl;        // See the preambles in opencl/kernels.c.
     cl_command_queue adopted_queue; // The caller's, or NULL.
     HlcDevice *next_adopted;
 

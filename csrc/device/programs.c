@@ -4,6 +4,7 @@
 #ifdef HLC_HAS_OPENCL
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static bool create_program(HlcProgram *self, const void *code, size_t size, bool is_binary,
                            HlcComplaint *complaint) {
@@ -19,12 +20,18 @@ static bool create_program(HlcProgram *self, const void *code, size_t size, bool
                         complaint);
 }
 
+// It turns on the driver's workarounds: see the preambles in opencl/kernels.c.
+static const char *driver_macro(const char *platform) {
+    if (strstr(platform, "NVIDIA")) return "-DON_NVIDIA";
+    return strstr(platform, "Portable Computing Language") ? "-DON_POCL" : "";
+}
+
 static bool build_program(const HlcProgram *self, HlcComplaint *complaint) {
     const HlcDevice *device = self->device;
     char options[128];
-    (void)snprintf(options, sizeof options, "-cl-std=CL1.2 -w%s%s%s",
-                   device->rounds_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
-                   device->is_nvidia ? " -DON_NVIDIA" : "", device->is_pocl ? " -DON_POCL" : "");
+    (void)snprintf(options, sizeof options, "-cl-std=CL1.2 -w %s %s",
+                   device->rounds_division ? "-cl-fp32-correctly-rounded-divide-sqrt" : "",
+                   driver_macro(device->info.platform));
     HlcComplaint failure;
     if (CL(&failure, BuildProgram, self->program, 1, &device->id, options, NULL, NULL)) return true;
     size_t size = 0;

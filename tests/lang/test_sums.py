@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
+from aot.linking import linked
 
 import halide_c as hl
 
@@ -179,3 +180,27 @@ def test_split_sum_is_refused_for_any_other_stage():
     f[x] += hl.f32(hl.RDom([(0, 999)]).x)
     with pytest.raises(hl.ScheduleError, match=r"update of an hl\.sum of floats"):
         f.update().split_sum([999])
+
+
+def test_code_compiled_ahead_of_time_has_the_same_order(tmp_path):
+    image = hl.ImageParam(hl.Float(32), 2, "image")
+    r, total = hl.RDom(image), hl.Func("total")
+    total[()] = hl.sum(image[r.x, r.y])
+    library = linked(tmp_path, total, [image])
+    for shape in [(3, 50), (40, 33), (900, 7), (5, 7000), (3000, 9)]:
+        array, result = RANDOM.random(shape, np.float32), np.zeros((), np.float32)
+        assert library.call("f", array, result) == 0
+        assert result == as_the_manual_says(array)
+
+
+def test_the_sums_in_a_gradient_are_accurate():
+    image, table = hl.ImageParam(hl.Float(32), 2, "image"), hl.ImageParam(hl.Float(32), 1, "table")
+    gain, r, loss = hl.Param(hl.Float(32), "gain", 1), hl.RDom(image), hl.Func("loss")
+    pixel = image[r.x, r.y]
+    loss[()] = hl.sum(
+        gain * pixel + table[1] * pixel + table[hl.clamp(hl.i32(pixel), 0, 1)] * pixel
+    )
+    d = hl.propagate_adjoints(loss)
+    tenths = np.full((2000, 3000), 0.1, np.float32)
+    d_gain, d_table = hl.jit([d[gain], d[table]], [image, table, gain])(tenths, np.ones(2, "f"))
+    np.testing.assert_allclose([d_gain, *d_table], tenths.sum(dtype=np.float64), rtol=1e-6)

@@ -1,7 +1,6 @@
 """Arrays in MemoryType.GPUTexture are read and written as images, and keep every bit."""
 
 import pickle
-import re
 
 import numpy as np
 import pytest
@@ -54,12 +53,11 @@ def test_an_input_a_func_and_an_output(target, dtype, rank, suffix):
     source = kernel.source("opencl")
     assert f"read_image{suffix}(" in source
     assert f"write_image{suffix}(" in source
-    assert "global" not in source
+    assert "global " not in source
 
 
 @on_both
 def test_narrow_params_arrive_between_images(target):
-    """NVIDIA's driver misplaces them unless they are widened."""
     values = [np.uint8(201), np.int8(-7), np.bool_(True), np.int16(-30001), np.float16(-2.5)]
     params = [hl.Param(hl.Buffer(np.array([value])).type()) for value in values]
     images = [hl.ImageParam(hl.Float(32), 1).store_in(TEXTURE) for _ in values]
@@ -70,7 +68,6 @@ def test_narrow_params_arrive_between_images(target):
     results = kernel(*values, *[ramp] * len(values), shape=ramp.shape)
     for result, value in zip(results, values, strict=True):
         assert_same(result, np.float32(value) * 2 * ramp)
-    assert not re.search(r"const u?(char|short) \w+[,)]", kernel.source("opencl"))
 
 
 @on_both

@@ -1,0 +1,58 @@
+"""Each workaround for a driver has a small kernel that is right with it, and wrong without."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from gpu import bare_opencl
+
+import halide_c as hl
+
+KERNELS = sorted(Path(__file__).with_name("driver_faults").glob("*.cl"))
+# The macro that asks for a driver's workarounds, and the version that is known to need them.
+DRIVERS = {"NVIDIA CUDA": ("ON_NVIDIA", "580."), "Portable Computing Language": ("ON_POCL", "3.1")}
+
+
+def preamble():
+    x, xi = hl.vars("x xi")
+    g = hl.lambda_func(x, x)
+    f = hl.lambda_func(x, g[x] + g[x + 1]).gpu_tile(x, xi, 8)
+    g.compute_at(f, x).gpu_threads(x)
+    return hl.jit(f, target="host-opencl").source("opencl").split("\n// Func")[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", KERNELS, ids=lambda path: path.stem)
+def test_a_workaround_is_needed_and_enough(path):
+    fields = dict(re.findall(r"// (\w+): (.*)", path.read_text()))
+    if fields["Driver"] != bare_opencl.opened()[0]:
+        pytest.skip(f"It is about {fields['Driver']}.")
+    macro, faulty_version = DRIVERS[fields["Driver"]]
+    given, right = (np.array(fields[name].split(), np.int32) for name in ("Given", "Right"))
+
+    def is_right(options):
+        program = bare_opencl.build(preamble() + path.read_text(), options)
+        return np.array_equal(bare_opencl.run(program, "k", [given], [1] * 3, [3, 1, 1])[0], right)
+
+    assert is_right(f"-D{macro}")
+    assert not (hl.current_device().driver.startswith(faulty_version) and is_right(""))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("operand", "status"), [(1, 0), (2**31 - 1, -11)])
+def test_the_fuzzers_sanitizer_stops_a_kernel_that_overflows(operand, status):
+    program = f"""
+import numpy as np
+from fuzz.__main__ import sanitize_kernels
+from tests.gpu import bare_opencl
+sanitize_kernels()
+program = bare_opencl.build("kernel void k(global int *data) {{ data[0] += 1; }}")
+bare_opencl.run(program, "k", [np.int32([{operand}])], [1] * 3, [1] * 3)
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", program], cwd=Path(__file__).parents[2], check=False
+    )
+    assert done.returncode == status
