@@ -26,7 +26,7 @@ demo: packages $(VENV)/has-demo build
 	$(PYTHON) -m examples.sharpen $(if $(IMAGE),-- "$$IMAGE")
 
 test: cross-packages lint build
-	$(PYTHON) -m mypy.stubtest --allowlist tools/stubtest_allowlist.txt halide_c._native halide_c._math
+	$(PYTHON) -m mypy.stubtest --allowlist tools/stubtest_allowlist.txt halide_c._native halide_c._lang.math
 	$(PYTHON) -m pytest -q -n auto --dist worksteal
 
 test-full: test
@@ -52,7 +52,7 @@ test-sanitizers: cross-packages $(VENV)/has-test
 	tools/check_instrumented.sh $(PYTHON) thread
 
 test-sanitizers-short: $(VENV)/has-test
-	tools/check_instrumented.sh $(PYTHON) address tests/lower tests/autosched tests/driver
+	tools/check_instrumented.sh $(PYTHON) address tests/lower tests/autosched tests/driver tests/run tests/data
 
 coverage: cross-packages $(VENV)/has-test
 	tools/check_instrumented.sh $(PYTHON) coverage

@@ -10,7 +10,7 @@ from fuzz.__main__ import draw_case
 from fuzz.draft import ALL_FEATURES
 from fuzz.harness import Setup, forgiving
 from fuzz.syntax import source
-from halide_c._saved_format import unpack
+from halide_c._saving.format import unpack
 
 CASES, LONGEST = 600, 1500  # Short ones run quickly, and a change to one is likelier to matter.
 

@@ -11,12 +11,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from . import _native
-from ._expr import ExprLike, Ranges, flatten_ranges
-from ._func import Func
-from ._func_ref import values_of
+from ._lang.expr import ExprLike, Ranges, flatten_ranges
+from ._lang.func import Func
+from ._lang.func_ref import values_of
 
 if TYPE_CHECKING:
-    from ._param import ImageLike
+    from ._lang.param import ImageLike
 
 __all__ = ["constant_exterior", "mirror_image", "mirror_interior", "repeat_edge", "repeat_image"]
 

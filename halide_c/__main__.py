@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from . import __version__, _native
-from ._devices import devices
-from ._target import get_host_target
+from ._base.target import get_host_target
+from ._data.devices import devices
 
 
 def _cache_state() -> str:

@@ -7,17 +7,17 @@ from typing import Any, final
 
 from typing_extensions import disjoint_base
 
-from ._arrays import Array, Layout, Region
-from ._buffer import Buffer
-from ._expr import Expr, ExprLike
-from ._func import Func
-from ._func_ref import FuncRef, FuncTupleElementRef
-from ._param import OutputImageParam
-from ._running import Slot
-from ._sampler import AddressingMode, FilteringMode
-from ._stage import Stage
-from ._type import Type
-from ._variables import RDom, RVar
+from ._base.arrays import Array, Layout, Region
+from ._base.type import Type
+from ._data.buffer import Buffer
+from ._lang.expr import Expr, ExprLike
+from ._lang.func import Func
+from ._lang.func_ref import FuncRef, FuncTupleElementRef
+from ._lang.param import OutputImageParam
+from ._lang.sampler import AddressingMode, FilteringMode
+from ._lang.stage import Stage
+from ._lang.variables import RDom, RVar
+from ._run.running import Slot
 
 # pyext/errors.c
 

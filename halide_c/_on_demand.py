@@ -11,16 +11,16 @@ from typing import Any
 
 # The same as __init__.py imports for type checkers.
 MODULES = (
-    "_devices",
-    "_generator",
-    "_generator_context",
-    "_generator_fields",
+    "_data.devices",
+    "_aot.generator",
+    "_aot.generator_context",
+    "_aot.generator_fields",
     "_gradients.derivative",
-    "_notebook",
-    "_parameter",
-    "_profile",
-    "_saving",
-    "_simulator",
+    "_jupyter.notebook",
+    "_lang.parameter",
+    "_run.profile",
+    "_saving.pipelines",
+    "_data.simulator",
 )
 
 

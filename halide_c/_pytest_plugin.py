@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pytest
 
-from ._target import Target, host_supports_target_device
+from ._base.target import Target, host_supports_target_device
 
 _TARGETS = ("host", "host-opencl", "host-simulator", "host-reference")
 

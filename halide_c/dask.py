@@ -19,14 +19,14 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from . import _native
-from ._arrays import Array, Axes, as_array, dtype_of, inverse
-from ._buffer import Buffer
-from ._kernel import Kernel
+from ._base.arrays import Array, Axes, as_array, dtype_of, inverse
+from ._base.support import import_extra, plain_name
+from ._base.target import jit_target
+from ._data.buffer import Buffer
 from ._native import BoundsError, Executable
-from ._running import Slot, as_image, new_buffer, warn
-from ._staging import check_image
-from ._support import import_extra, plain_name
-from ._target import jit_target
+from ._run.kernel import Kernel
+from ._run.running import Slot, as_image, new_buffer, warn
+from ._run.staging import check_image
 
 __all__ = ["apply"]
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, as_array
-from ._support import import_extra
+from ._base.arrays import Array, as_array
+from ._base.support import import_extra
 
 __all__ = ["copy_to_interleaved", "copy_to_planar", "imread", "imwrite", "is_interleaved"]
 

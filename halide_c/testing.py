@@ -17,11 +17,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _bfloat
-from ._arrays import Array, dtype_of, inverse
-from ._kernel import Kernel
-from ._running import Slot, shapes_of
-from ._support import plain_name
+from ._base import bfloat
+from ._base.arrays import Array, dtype_of, inverse
+from ._base.support import plain_name
+from ._run.kernel import Kernel
+from ._run.running import Slot, shapes_of
 
 __all__ = ["assert_matches", "assert_same"]
 
@@ -31,7 +31,7 @@ _CHANNELS = 3  # The extent of each dimension that a size leaves out.
 
 
 def _is_float(dtype: np.dtype[Any]) -> bool:
-    return dtype.kind == "f" or dtype == _bfloat.DTYPE
+    return dtype.kind == "f" or dtype == bfloat.DTYPE
 
 
 def _ranks(array: Array) -> Array:
@@ -49,7 +49,7 @@ def _errors(actual: Array, expected: Array) -> Array:
     """How many ulps apart each pair is. A NaN is 0 from another, and infinity from a number."""
     a, b = _ranks(actual), _ranks(expected)
     errors = (np.maximum(a, b) - np.minimum(a, b)).astype(np.float64)
-    is_nan, wants_nan = np.isnan(_bfloat.widened(actual)), np.isnan(_bfloat.widened(expected))
+    is_nan, wants_nan = np.isnan(bfloat.widened(actual)), np.isnan(bfloat.widened(expected))
     return np.where(is_nan | wants_nan, np.where(is_nan == wants_nan, 0, np.inf), errors)
 
 
@@ -63,7 +63,7 @@ def assert_same(actual: ArrayLike, expected: ArrayLike, *, ulps: int = 0) -> Non
     __tracebackhide__ = True
     got = np.asarray(actual)
     is_plain = isinstance(expected, list | int | float)
-    wanted = _bfloat.array_from(expected, got.dtype) if is_plain else np.asarray(expected)
+    wanted = bfloat.array_from(expected, got.dtype) if is_plain else np.asarray(expected)
     if (got.dtype.name, got.shape) != (wanted.dtype.name, wanted.shape):
         raise AssertionError(
             f"Got {got.dtype.name} of shape {got.shape}, but expected {wanted.dtype.name} of shape "
@@ -76,7 +76,7 @@ def assert_same(actual: ArrayLike, expected: ArrayLike, *, ulps: int = 0) -> Non
 
     def describe(position: Any) -> str:
         index = tuple(map(int, np.unravel_index(position, got.shape)))
-        ours, theirs = (_bfloat.widened(each)[index] for each in (got, wanted))
+        ours, theirs = (bfloat.widened(each)[index] for each in (got, wanted))
         return f"{list(index)}: got {ours!s}, expected {theirs!s}"
 
     unit = " ulps" if _is_float(got.dtype) else ""
@@ -89,7 +89,7 @@ def assert_same(actual: ArrayLike, expected: ArrayLike, *, ulps: int = 0) -> Non
 
 def _random(rng: np.random.Generator, dtype: np.dtype[Any], shape: Sequence[int]) -> Array:
     if _is_float(dtype):
-        return _bfloat.array_from(rng.random(shape), dtype)
+        return bfloat.array_from(rng.random(shape), dtype)
     low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     return np.asarray(rng.integers(low, high, shape, dtype, endpoint=True))
 
@@ -97,7 +97,7 @@ def _random(rng: np.random.Generator, dtype: np.dtype[Any], shape: Sequence[int]
 def _special_values(dtype: np.dtype[Any]) -> Array:
     if dtype.kind == "b":
         return np.array([False, True])
-    if dtype == _bfloat.DTYPE:  # The top half of each of float32's.
+    if dtype == bfloat.DTYPE:  # The top half of each of float32's.
         return np.array(_special_values(np.dtype("f4")).view("u4") >> 16, "u2").view(dtype)
     if dtype.kind != "f":
         low, high = np.iinfo(dtype).min, np.iinfo(dtype).max

@@ -7,7 +7,7 @@
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <numpy/arrayobject.h>
 
-static PyArray_Descr *bfloat_record; // As in halide_c/_bfloat.py.
+static PyArray_Descr *bfloat_record; // As in halide_c/_base/bfloat.py.
 static PyObject *mmap_type;
 
 int import_numpy(void) {

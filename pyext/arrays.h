@@ -17,7 +17,7 @@ typedef struct BufferObject {
     PyObject *name;
     PyObject *mirror; // NULL, or what the view has on a device: see devices.c.
     int32_t mins[MAX_DIMENSIONS];
-    bool is_query; // Its view only shows its shape: see halide_c/_bounds_query.py.
+    bool is_query; // Its view only shows its shape: see halide_c/_run/bounds_query.py.
 } BufferObject;
 
 // The type of an ndarray's elements, if it is one of ours, whatever its byte order.

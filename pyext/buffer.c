@@ -74,7 +74,7 @@ bool is_image(PyObject *value) {
 
 PyObject *buffer_from_image(PyObject *image, const Layout *layout) {
     if (is_buffer(image)) return Py_NewRef(image);
-    PyObject *wrap = package_attribute("halide_c._buffer", "as_buffer");
+    PyObject *wrap = package_attribute("halide_c._data.buffer", "as_buffer");
     if (!wrap) return NULL;
     // An array of the wrong rank is left for the caller to refuse, in its own words.
     bool applies = is_array(image) && layout->rank == array_rank(image);

@@ -1,7 +1,7 @@
 // From Python values to the driver's arguments: the one path that every run takes.
 //
 // Arrays that can be used as they are never leave C. A call with any other kind goes to
-// halide_c._staging, which explains what is wrong, or makes copies and comes back.
+// halide_c._run.staging, which explains what is wrong, or makes copies and comes back.
 #include "executable.h"
 
 #include <stdio.h>
@@ -237,11 +237,11 @@ static void run_in_python(void *data) {
 bool run_executable(ExecutableObject *self, PyObject *const *values) {
     if (is_profiled(self) && !profile_of(self))
         return guarded(run_in_python,
-                       &(Delegation){self, values, "halide_c._profile", "report_run"});
+                       &(Delegation){self, values, "halide_c._run.profile", "report_run"});
     Outcome outcome = try_to_run(self, values, (Outputs){0});
     if (outcome == NEEDS_STAGING)
         return guarded(run_in_python,
-                       &(Delegation){self, values, "halide_c._staging", "run_staged"});
+                       &(Delegation){self, values, "halide_c._run.staging", "run_staged"});
     return outcome == RAN;
 }
 

@@ -1,5 +1,5 @@
-// The device runtime, for halide_c/_devices.py. A device is its address, since it lasts for ever.
-// A mirror is a capsule, which keeps the array that is its side on the host alive.
+// The device runtime, for halide_c/_data/devices.py. A device is its address, since it lasts for
+// ever. A mirror is a capsule, which keeps the array that is its side on the host alive.
 #include "devices.h"
 
 #include <pthread.h>
@@ -233,7 +233,7 @@ static void at_barrier(const BarrierStop *stop, void *data) {
 }
 
 static void read_settings(Simulation *simulation, Watcher *watcher) {
-    PyObject *ask = temporary(package_attribute("halide_c._simulator", "settings"));
+    PyObject *ask = temporary(package_attribute("halide_c._data.simulator", "settings"));
     long long numbers[9];
     int has_float64, has_atomics64, has_3d_image_writes;
     check(PyArg_ParseTuple(temporary(PyObject_CallNoArgs(ask)), "(L(LLL)LLLppLLp)O", &numbers[0],

@@ -298,7 +298,7 @@ static PyObject *describe_parameter(const ExecutableObject *self, int index) {
     PyObject *axes = parameter->is_buffer
                          ? temporary(layout_object(&self->layouts[index], parameter->rank))
                          : Py_None;
-    PyObject *slot_class = temporary(package_attribute("halide_c._running", "Slot"));
+    PyObject *slot_class = temporary(package_attribute("halide_c._run.running", "Slot"));
     return PyObject_CallFunction(slot_class, "ssOOOiN", parameter->name, parameter->place,
                                  temporary(type_object(parameter->type)), axes,
                                  parameter->is_output ? Py_True : Py_False,

@@ -43,7 +43,7 @@ bool run_executable(ExecutableObject *self, PyObject *const *values);
 // Runs it on these inputs, into new ndarrays that it leaves after them. `shapes` has, for each
 // result, NULL or a tuple of ints. Returns false, with no exception, if the call is not that plain.
 bool run_into_new_arrays(ExecutableObject *self, PyObject **values, PyObject *const *shapes);
-// `run_executable`, for images that halide_c._staging has made usable and disjoint. It fails.
+// `run_executable`, for images that halide_c._run.staging has made usable and disjoint. It fails.
 void run_staged(ExecutableObject *self, PyObject *const *values);
 
 // inspect.c

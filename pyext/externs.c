@@ -1,5 +1,6 @@
 // Python functions as extern stages, and the writing of debug files. Both are called on whichever
-// thread reaches them, which takes the GIL for the purpose. halide_c/_extern.py makes the arrays.
+// thread reaches them, which takes the GIL for the purpose. halide_c/_lang/extern.py makes the
+// arrays.
 #include "executable.h"
 
 #include <pthread.h>
@@ -58,7 +59,7 @@ static void invoke(void *data) {
         append(i < arguments.count ? inputs : outputs, temporary(item));
     }
     if (handover->is_dump) {
-        PyObject *dump = temporary(package_attribute("halide_c._debug_files", "dump"));
+        PyObject *dump = temporary(package_attribute("halide_c._lang.debug_files", "dump"));
         temporary(PyObject_CallFunction(dump, "yO", func->requests.debug_file->text, outputs));
     } else {
         PyObject *function = PyTuple_GetItem(self->functions, func->object.index);
@@ -91,7 +92,7 @@ bool run_calling_out(Executable *executable, PyObject *functions, PythonCall *ca
 }
 
 PyObject *find_host_functions(const Snapshot *snapshot) {
-    PyObject *find = temporary(package_attribute("halide_c._extern", "find_function"));
+    PyObject *find = temporary(package_attribute("halide_c._lang.extern", "find_function"));
     PyObject *functions = temporary_list();
     FOR_EACH (func, snapshot->funcs) {
         bool is_ours = func_is_extern(*func) && (*func)->requests.flags & CALLS_THE_HOST;

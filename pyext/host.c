@@ -32,9 +32,9 @@ static bool handle_signals(void *context) {
     return may_continue;
 }
 
-// Calls a function of halide_c._running with the text.
+// Calls a function of halide_c._run.running with the text.
 static bool hand_over(const char *function_name, const char *text, size_t length) {
-    PyObject *function = package_attribute("halide_c._running", function_name);
+    PyObject *function = package_attribute("halide_c._run.running", function_name);
     if (!function) return false;
     PyObject *string = PyUnicode_DecodeUTF8(text, (Py_ssize_t)length, "replace");
     PyObject *result = PyObject_CallFunction(function, "N", string);

@@ -78,7 +78,8 @@ FOR_EACH_PART(DECLARE_PART)
 PyTypeObject *add_type(PyObject *module, PyType_Spec *spec, PyTypeObject *base);
 // The end of a heap type's tp_dealloc: frees the memory and drops the reference to the type.
 void free_instance(PyObject *self);
-// A new reference to a name from a module such as "halide_c._func", imported if need be. Raises.
+// A new reference to a name from a module such as "halide_c._lang.func", imported if need be.
+// Raises.
 PyObject *package_attribute(const char *module, const char *name);
 
 // Text and lists (convert.c).

@@ -7,9 +7,11 @@
 static bool is_in_package(PyObject *frame) {
     PyObject *globals = PyObject_GetAttrString(frame, "f_globals");
     PyObject *package = globals ? PyDict_GetItemString(globals, "__package__") : NULL;
-    bool is_ours = package && PyUnicode_Check(package) &&
-                   (PyUnicode_CompareWithASCIIString(package, "halide_c") == 0 ||
-                    PyUnicode_CompareWithASCIIString(package, "halide_c._gradients") == 0);
+    const char *name =
+        package && PyUnicode_Check(package) ? PyUnicode_AsUTF8AndSize(package, NULL) : NULL;
+    size_t length = strlen("halide_c");
+    bool is_ours = name && strncmp(name, "halide_c", length) == 0 &&
+                   (name[length] == '\0' || name[length] == '.');
     Py_XDECREF(globals);
     return is_ours;
 }

@@ -157,7 +157,7 @@ static PyObject *sampler_repr(PyObject *self) {
 }
 
 static PyObject *enum_member(const char *class_name, const char *value) {
-    PyObject *class = package_attribute("halide_c._sampler", class_name);
+    PyObject *class = package_attribute("halide_c._lang.sampler", class_name);
     PyObject *member = class ? PyObject_CallFunction(class, "s", value) : NULL;
     Py_XDECREF(class);
     return member;

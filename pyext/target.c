@@ -1,4 +1,4 @@
-// A target crosses to Python as a tuple of numbers, which halide_c/_target.py gives names to.
+// A target crosses to Python as a tuple of numbers, which halide_c/_base/target.py gives names to.
 #include "native.h"
 
 #include <string.h>
@@ -63,7 +63,7 @@ static PyObject *vector_lanes(PyObject *self, PyObject *args) {
 
 static PyObject *numbers_of(PyObject *value) {
     if (PyUnicode_Check(value)) return parse(NULL, value);
-    PyObject *class = package_attribute("halide_c._target", "Target");
+    PyObject *class = package_attribute("halide_c._base.target", "Target");
     int is_target = class ? PyObject_IsInstance(value, class) : -1;
     Py_XDECREF(class);
     if (is_target == 0)

@@ -10,7 +10,7 @@ shift 2
 checkout=$PWD
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
-cp examples/sharpen.py tests/ecosystem/test_foreign_arrays.py "$folder"
+cp examples/sharpen.py tests/run/test_foreign_arrays.py "$folder"
 cd "$folder"
 export HALIDE_C_CACHE="$folder/cache" PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_QUIET=1
 

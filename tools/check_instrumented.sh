@@ -37,7 +37,7 @@ check_address() {
 check_thread() {
     build -fsanitize=thread
     export TSAN_OPTIONS="log_path=$PWD/reports/thread:exitcode=0:ignore_noninstrumented_modules=1"
-    [ $# -gt 0 ] || set -- tests/driver tests/requests tests/faults/test_load.py
+    [ $# -gt 0 ] || set -- tests/driver tests/run tests/data tests/requests tests/faults/test_load.py
     sanitized_pytest libtsan.so -k "not fork" "$@"
 }
 

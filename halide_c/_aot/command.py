@@ -7,13 +7,13 @@ import os
 import re
 from typing import NoReturn
 
-from .._autoscheduler import AutoschedulerParams, load_plugin
-from .._generator import instance_of, registered
-from .._generator_context import GeneratorContext
-from .._module import OutputFileType
+from .._base.target import Target
 from .._native import HalideError
-from .._target import Target
+from .._run.autoscheduler import AutoschedulerParams, load_plugin
 from .function import Function
+from .generator import instance_of, registered
+from .generator_context import GeneratorContext
+from .module import OutputFileType
 from .outputs import write_runtime, write_versions
 
 _EXTENSIONS = {

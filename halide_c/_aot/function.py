@@ -8,21 +8,21 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from .. import _native
-from .._buffer import Buffer
-from .._callable import ArgumentKind, executable_taking
-from .._module import LinkageType
+from .._base.support import plain_name
+from .._base.target import Target
+from .._base.target_enums import TargetFeature
+from .._base.type import Handle, Type
+from .._data.buffer import Buffer
+from .._lang.param import Param
+from .._lang.parameter import Parameter
 from .._native import Executable, HalideError
-from .._param import Param
-from .._parameter import Parameter
-from .._running import Slot
-from .._saving import saved_bytes
-from .._support import plain_name
-from .._target import Target
-from .._target_enums import TargetFeature
-from .._type import Handle, Type
+from .._run.callable import ArgumentKind, executable_taking
+from .._run.running import Slot
+from .._saving.pipelines import saved_bytes
+from .module import LinkageType
 
 if TYPE_CHECKING:
-    from .._pipeline import Pipeline
+    from .._run.pipeline import Pipeline
 
 _NAME = re.compile(r"(?!hlc_)[A-Za-z_]\w*(::[A-Za-z_]\w*)*", re.ASCII)
 

@@ -10,15 +10,15 @@ from enum import IntEnum
 from functools import cached_property
 
 from .. import _native
-from .._module import FilePath, LinkageType, OutputFileType, write_file
+from .._base.target import Target
+from .._base.target_enums import TargetFeature
 from .._native import Executable, HalideError
-from .._running import shapes_of
-from .._target import Target
-from .._target_enums import TargetFeature
+from .._run.running import shapes_of
 from . import c_glue
 from .elf import archive
 from .function import Function, identifier
 from .llvm_glue import llvm_glue
+from .module import FilePath, LinkageType, OutputFileType, write_file
 from .runtime import runtime_source, shipped_text, with_runtime
 from .tables import Draft, Glue, add_dispatcher, add_function
 

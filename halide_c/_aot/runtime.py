@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from .._base.target import Target
+from .._base.target_enums import TargetArch, TargetFeature
 from .._native import HalideError
-from .._target import Target
-from .._target_enums import TargetArch, TargetFeature
 from .elf import merged
 
 _FOLDER = Path(__file__).parent / "shipped"

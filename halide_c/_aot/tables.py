@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _native
-from .._arrays import dtype_of
-from .._bfloat import array_from
-from .._buffer import Buffer
-from .._callable import ArgumentKind
+from .._base.arrays import dtype_of
+from .._base.bfloat import array_from
+from .._base.target_enums import TargetFeature
+from .._base.type import Int, Type
+from .._data.buffer import Buffer
 from .._native import HalideError
-from .._target_enums import TargetFeature
-from .._type import Int, Type
+from .._run.callable import ArgumentKind
 from .function import Argument, Function, identifier
 
 

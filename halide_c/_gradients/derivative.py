@@ -6,17 +6,17 @@ import operator
 from typing import TYPE_CHECKING, Any, overload
 
 from .. import _native
-from .._buffer import Buffer, as_buffer
-from .._expr import ExprLike, Ranges, flatten_ranges
-from .._func import Func
+from .._base.support import wrong_call
+from .._base.type import Float
+from .._data.buffer import Buffer, as_buffer
+from .._lang.expr import ExprLike, Ranges, flatten_ranges
+from .._lang.func import Func
+from .._lang.operators import cast
+from .._lang.param import ImageParam, Param
 from .._native import HalideError
-from .._operators import cast
-from .._param import ImageParam, Param
-from .._support import wrong_call
-from .._type import Float
 
 if TYPE_CHECKING:
-    from .._arrays import Array
+    from .._base.arrays import Array
     from .network import Network, Quantity
 
 __all__ = ["Derivative", "propagate_adjoints"]

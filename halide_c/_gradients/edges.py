@@ -10,11 +10,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from .. import _math
-from .._expr import Expr
-from .._func import Func
-from .._operators import select
-from .._variables import Var
+from .._lang import math
+from .._lang.expr import Expr
+from .._lang.func import Func
+from .._lang.operators import select
+from .._lang.variables import Var
 from .nodes import Graph, Node, linear, substitute
 from .transposition import Contribution, Span
 
@@ -77,9 +77,9 @@ def fold_back(
             elif d == border:
                 # The points below the edges, and then those above.
                 first, last, edge = span.min.expr, span.max.expr, each.min.expr
-                width = _math.max(each.max.expr - edge + 1, 0)
-                low = _math.min(first, _math.max(first - width, edge))
-                high = _math.max(last - width, _math.min(last, edge - 1))
+                width = math.max(each.max.expr - edge + 1, 0)
+                low = math.min(first, math.max(first - width, edge))
+                high = math.max(last - width, math.min(last, edge - 1))
                 span = Span(graph(low), graph(high))
                 place = select(place < edge, place, place + width)
             spans[at] = span
@@ -89,7 +89,7 @@ def fold_back(
 
 
 def _confined(place: Expr, edges: Edges) -> Expr:
-    nearest = _math.clamp(place, edges.min.expr, edges.max.expr)
+    nearest = math.clamp(place, edges.min.expr, edges.max.expr)
     if not edges.beyond or not edges.variable:
         return nearest
     beyond = substitute([edges.beyond.expr], {edges.variable: place})[0]

@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from .. import _math, _native
-from .._expr import Expr
-from .._operators import cast
-from .._type import Type
+from .. import _native
+from .._base.type import Type
+from .._lang import math
+from .._lang.expr import Expr
+from .._lang.operators import cast
 from .nodes import COORDINATE, Graph, Node, beneath, linear
 
 _RISING = ("FLOOR", "CEIL", "ROUND", "TRUNC", "EXP", "TANH", "ATAN")
@@ -40,7 +41,7 @@ class Intervals:
             return a
         if a.type == COORDINATE and not (difference := linear((a, 1), (b, -1))).multiples:
             return a if (difference.constant > 0) == is_max else b
-        return self.graph((_math.max if is_max else _math.min)(a.expr, b.expr))
+        return self.graph((math.max if is_max else math.min)(a.expr, b.expr))
 
     def union(self, a: Interval, b: Interval) -> Interval:
         """The least interval that holds both."""
@@ -160,7 +161,7 @@ class Intervals:
         low, high = args[-1]
         if not low or not high:
             return Interval(zero)
-        most = cast(node.type, _math.max(_math.abs(low.expr), _math.abs(high.expr)))
+        most = cast(node.type, math.max(math.abs(low.expr), math.abs(high.expr)))
         return Interval(
-            zero, self.graph(most if node.op == "ABS" else _math.max(most, cast(node.type, 1)) - 1)
+            zero, self.graph(most if node.op == "ABS" else math.max(most, cast(node.type, 1)) - 1)
         )

@@ -14,13 +14,13 @@ from itertools import pairwise
 from operator import and_
 from typing import Any, NamedTuple
 
-from .. import _math
-from .._expr import Expr, ExprLike
-from .._func import Func
+from .._base.type import Type
+from .._lang import math
+from .._lang.expr import Expr, ExprLike
+from .._lang.func import Func
+from .._lang.operators import cast, select
+from .._lang.variables import Var
 from .._native import BoundsError
-from .._operators import cast, select
-from .._type import Type
-from .._variables import Var
 from .edges import Edges, fold_back, split_edges
 from .intervals import Interval, Intervals
 from .nodes import Graph, Node
@@ -212,7 +212,7 @@ class Network:
         value = cast(self.element, elements(self._seed, [s.clamp(at) for s, at in pairs])[slot])
         if not pairs:
             return value
-        return select(reduce(and_, (span.holds(at) for span, at in pairs)), _math.likely(value), 0)
+        return select(reduce(and_, (span.holds(at) for span, at in pairs)), math.likely(value), 0)
 
     def _contribution(self, use: Use) -> Contribution | None:
         reader, read, coordinates = use

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .. import _native
-from .._expr import Expr, ExprLike
-from .._type import Int
+from .._base.type import Int
+from .._lang.expr import Expr, ExprLike
 
 CALLS = ("CALL_FUNC", "CALL_IMAGE", "PARAM")
 # These have the value of their first operand.

@@ -10,10 +10,10 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .. import _math as m
-from .._expr import Expr
-from .._operators import cast, select
-from .._type import Type
+from .._base.type import Type
+from .._lang import math as m
+from .._lang.expr import Expr
+from .._lang.operators import cast, select
 from .nodes import CALLS, Node, beneath
 
 # For each operand, its derivative in terms of the result and then the operands.

@@ -19,12 +19,14 @@ from functools import reduce
 from operator import add, and_
 from typing import TypeAlias
 
-from .. import _math, _native, _reductions
-from .._expr import Expr, ExprLike
-from .._func import Func
-from .._operators import cast, select
-from .._type import Float, Type
-from .._variables import RDom, Var
+from .. import _native
+from .._base.type import Float, Type
+from .._lang import math as _math
+from .._lang import reductions as _reductions
+from .._lang.expr import Expr, ExprLike
+from .._lang.func import Func
+from .._lang.operators import cast, select
+from .._lang.variables import RDom, Var
 from .nodes import Graph, Linear, Node, linear, substitute
 
 _SHORT_SUM = 256  # As in csrc/lang/sums.h.

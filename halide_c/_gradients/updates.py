@@ -15,11 +15,11 @@ from functools import cached_property, reduce
 from operator import add, and_
 
 from .. import _native
-from .._expr import Expr, ExprLike
-from .._func import Func
-from .._operators import cast, mux, select
-from .._type import Type
-from .._variables import RDom, Var
+from .._base.type import Type
+from .._lang.expr import Expr, ExprLike
+from .._lang.func import Func
+from .._lang.operators import cast, mux, select
+from .._lang.variables import RDom, Var
 from .nodes import CALLS, Graph, Node, beneath, linear, substitute
 from .partials import OPAQUE, Partial, partials
 from .transposition import Span, new_func, update

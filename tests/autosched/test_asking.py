@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import halide_c as hl
-from halide_c import _tuning
+from halide_c._run import tuning as _tuning
 
 x, y = hl.vars("x y")
 PIXELS = np.random.default_rng(0).random((200, 300), np.float32)

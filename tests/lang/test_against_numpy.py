@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import halide_c as hl
-from halide_c import _math
+from halide_c._lang import math as _math
 from halide_c.testing import assert_same
 
 x = hl.Var("x")

@@ -107,7 +107,7 @@ def test_an_operator_gives_the_same_type(name):
 
 
 def test_enumerations_have_all_of_halides_members():
-    for name in halide_c._enums.__all__:
+    for name in halide_c._base.enums.__all__:
         ours, theirs = getattr(halide_c, name), getattr(halide, name)
         assert issubclass(ours, enum.Enum)
         members = {str(member): int(member) for member in ours}

@@ -39,7 +39,12 @@ def assorted_values():
 
 def functions():
     modules = (hl, hl.BoundaryConditions)
-    ours = ("halide_c", "halide_c._operators", "halide_c._reductions", modules[1].__name__)
+    ours = (
+        "halide_c",
+        "halide_c._lang.operators",
+        "halide_c._lang.reductions",
+        modules[1].__name__,
+    )
     found = [value for module in modules for value in vars(module).values()]
     return [hl.lambda_func] + [
         value for value in found if inspect.isroutine(value) and value.__module__ in ours

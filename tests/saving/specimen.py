@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import halide_c as hl
-from halide_c._saved_format import VERSION
+from halide_c._saving.format import VERSION
 
 FOLDER = Path(__file__).parent
 CURVE = np.arange(256, dtype=np.int16) // 2

@@ -11,7 +11,7 @@ from saving.specimen import FOLDER, expected, specimen
 
 import halide_c as hl
 from halide_c import _native
-from halide_c._saved_format import VERSION, pack, unpack
+from halide_c._saving.format import VERSION, pack, unpack
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 11, 3), np.uint8)
 x = hl.Var("x")

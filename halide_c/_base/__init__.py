@@ -1,0 +1,1 @@
+"""Types, enums, targets and array checks: what every other package uses."""

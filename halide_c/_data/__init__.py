@@ -1,0 +1,1 @@
+"""Buffers, the devices that may hold them, and the simulator's settings."""

@@ -1,0 +1,224 @@
+"""How Buffers, Funcs, Pipelines, Kernels and Profiles look in Jupyter.
+
+It is plain HTML with no script, and every name goes through `escape`. Colours are the page's own
+text colour, or translucent, so that they suit light and dark themes alike.
+"""
+
+from __future__ import annotations
+
+import base64
+import re
+from collections.abc import Iterable, Sequence
+from html import escape
+from inspect import Parameter, Signature
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import _native
+from .._base.arrays import as_array, dtype_of
+from .._base.bfloat import widened
+from .._data.buffer import Buffer
+from .._run.graph import name_shortener, nodes_of, where_computed
+from .._run.kernel import Kernel
+from .._run.running import Slot
+from .graph_drawing import ACCENT, Box, draw_graph
+from .picture import picture_of
+
+if TYPE_CHECKING:
+    from .._lang.func import Func
+    from .._run.profile import Profile
+
+_LONGEST_LISTING = 2000  # In lines. A notebook keeps its outputs, folded or not.
+_LINE = 88  # In letters.
+_MOST_BOXES = 200  # In a graph. More make no picture that helps.
+_LONGEST_EXPRESSION = 2000  # In bytes.
+
+
+def caption(text: str) -> str:
+    """A quiet line of text."""
+    return f'<div style="font-size:90%;opacity:.75;margin:.3em 0">{escape(text)}</div>'
+
+
+def image_source(png: bytes) -> str:
+    """What an <img> takes as its `src`."""
+    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
+
+
+def _code(text: str) -> str:
+    lines = text.rstrip().splitlines()
+    if len(lines) > _LONGEST_LISTING:
+        lines[_LONGEST_LISTING:] = [f"... and {len(lines) - _LONGEST_LISTING:,} more lines"]
+    style = "margin:.3em 0;padding:.5em;max-height:30em;overflow:auto;background:#8881"
+    return f'<pre style="{style}">{escape(chr(10).join(lines))}</pre>'
+
+
+def _table(rows: Sequence[Iterable[str]], text_columns: int) -> str:
+    """Cells are HTML, and the first row is the heading. Numbers follow the columns of text."""
+
+    def line(tag: str, row: Iterable[str]) -> str:
+        return "".join(
+            f'<{tag} style="text-align:{"left" if i < text_columns else "right"}">{cell}</{tag}>'
+            for i, cell in enumerate(row)
+        )
+
+    body = "".join(f"<tr>{line('td', row)}</tr>" for row in rows[1:])
+    head = f"<thead><tr>{line('th', rows[0])}</tr></thead>"
+    return f'<table style="margin:.3em 0">{head}<tbody>{body}</tbody></table>'
+
+
+def buffer_html(buffer: Buffer, title: str = "") -> str:
+    """A picture, above its name, type and extents."""
+    view = buffer._readable()
+    extents = " \N{MULTIPLICATION SIGN} ".join(map(str, view.shape)) or "scalar"
+    origin = f" from {list(buffer._mins)}" if any(buffer._mins) else ""
+    words = f"{title}{': ' if title else ''}{buffer.type()}, {extents}{origin}"
+    if view.size <= 1:
+        return caption(f"{words}, holding {widened(view).item()}" if view.size else words)
+    picture = picture_of(view)
+    width = picture.width_on_page()
+    style = "max-width:100%;"
+    style += "image-rendering:pixelated;" if width > picture.pixels.shape[1] else ""
+    style += "height:24px" if view.ndim == 1 else ""
+    return (
+        f'<img src="{image_source(picture.png())}" alt="{escape(words)}" width="{width}" '
+        f'style="{style}">{caption("; ".join([words, *picture.notes]))}'
+    )
+
+
+def result_buffers(kernel: Kernel, inputs: Sequence[Any], results: Any) -> list[Buffer]:
+    """What a call returned, with the layouts that it has."""
+    arrays = results if isinstance(results, tuple) else (results,)
+    layouts = kernel._result_axes(inputs)
+    return [Buffer(as_array(a), layout=axes) for a, axes in zip(arrays, layouts, strict=True)]
+
+
+def _tuple_text(terms: Sequence[Any]) -> str:
+    return ", ".join(_native.expr_text(term, _LONGEST_EXPRESSION) for term in terms)
+
+
+def func_html(func: Func) -> str:
+    """Its definitions, as they might be written."""
+    name, lines = func.name(), []
+    for index, stage in enumerate([func, *map(func.update, range(func.num_update_definitions()))]):
+        args, values = _native.stage_args(stage), _native.stage_values(stage)
+        ranges = ", ".join(
+            f"{_native.loop_name(rvar)} from {_tuple_text([rvar.min()])} "
+            f"for {_tuple_text([rvar.extent()])}"
+            for rvar in (func.rvars(index - 1) if index else ())
+        )
+        comment = f"  # {ranges}" if ranges else ""
+        lines.append(f"{name}[{_tuple_text(args) or '()'}] = {_tuple_text(values)}{comment}")
+    text = "\n".join(lines)
+    short = name_shortener([name, *re.findall(r"[\w$]+", text)])
+    types = ", ".join(map(str, func.types()))
+    words = f"Func {name}: {types}, defined at {_native.func_place(func)}"
+    return _code(short(text)) + caption(short(words))
+
+
+def _type_text(slot: Slot) -> str:
+    if slot.axes is None:
+        return "Sampler" if slot.is_sampler else str(slot.type)
+    layout = ', "hwc"' if slot.axes == _native.layout_axes("hwc", -1) else ""
+    return f"{slot.type}, {slot.rank}-D{layout}"
+
+
+def graph_html(executable: _native.Executable) -> str | None:
+    """Its images and Funcs, with an arrow to each from what it reads."""
+    nodes, slots = nodes_of(executable), executable.slots
+    images = sorted(set().union(*(node.images for node in nodes)))
+    if len(nodes) + len(images) > _MOST_BOXES:
+        return None
+    short = name_shortener([*(node.name for node in nodes), *(slots[i].name for i in images)])
+    boxes = [Box(short(slots[i].name), _type_text(slots[i]), slots[i].place, []) for i in images]
+    for position, node in enumerate(nodes):
+        sources = [*map(images.index, node.images)]
+        sources += [len(images) + other for other in node.funcs if other != position]
+        detail = short(where_computed(node))
+        boxes.append(Box(short(node.name), detail, node.place, sources, not node.is_inline))
+    return draw_graph(boxes)
+
+
+def _range_text(least: float | None, greatest: float | None, slot: Slot) -> str:
+    words = (("from", least), ("to", greatest))
+    return " ".join(f"{word} {_number(slot, limit)}" for word, limit in words if limit is not None)
+
+
+def _number(slot: Slot, value: Any) -> str:
+    """With no more digits than its type needs."""
+    if not isinstance(value, float):
+        return str(value)
+    return str(np.float32(value) if slot.type.is_bfloat() else dtype_of(slot.type).type(value))
+
+
+def signature_of(kernel: Kernel) -> Signature | None:
+    """None if its parameters' names could not be a Python function's."""
+    settings = kernel._settings
+    kind = Parameter.POSITIONAL_OR_KEYWORD if settings.positions else Parameter.KEYWORD_ONLY
+    short = name_shortener(slot.name for slot in kernel._slots)
+    try:
+        parameters = []
+        for position in kernel._argument_order():
+            slot, default = kernel._slots[position], settings.defaults[position]
+            default = Parameter.empty if default is None else default
+            parameters.append(Parameter(short(slot.name), kind, default=default))
+        for name in ("shape", "out", "param_map"):
+            parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None))
+        return Signature(parameters)
+    except ValueError:
+        return None
+
+
+def _directives(schedule: str) -> str:
+    """Without the declarations before them, and with long chains broken between calls."""
+    lines: list[str] = []
+    for chain in schedule.strip().split("\n\n")[-1].splitlines():
+        for position, call in enumerate(re.split(r"(?<=\))(?=\.)", chain)):
+            if position and len(lines[-1] + call) <= _LINE:
+                lines[-1] += call
+            else:
+                lines.append(f"    {call}" if position else call)
+    return "\n".join(lines) or "# No schedule."
+
+
+def _listing(kernel: Kernel, kind: str) -> str:
+    """Some depend on arguments that only a call can give, and then this says so."""
+    try:
+        return kernel._executable.source(kind, None)
+    except _native.HalideError as error:
+        return f"Call the Kernel first. {error}"
+
+
+def kernel_html(kernel: Kernel) -> str:
+    """Its arguments and its schedule, and folded beneath them what it was compiled to."""
+    slots, defaults = kernel._slots, kernel._settings.defaults
+    ranges = _native.describe_ranges(kernel._executable)
+    short = name_shortener(slot.name for slot in slots)
+    rows = [["Argument", "Type", "Default", "Range"]]
+    for position in kernel._argument_order():
+        slot, default = slots[position], defaults[position]
+        value = "" if default is None else _number(slot, default)
+        rows.append([slot.name, _type_text(slot), value, _range_text(*ranges[position], slot)])
+    rows += [
+        [f"\N{RIGHTWARDS ARROW} {s.name}", _type_text(s), "", ""] for s in slots[len(defaults) :]
+    ]
+    kinds = {"Loop nest": "loop nest", "Lowered code": "stmt"}
+    is_gpu = kernel._settings.resolved_target().has_gpu_feature()
+    kinds |= {"OpenCL": "opencl"} if is_gpu else {"Assembly": "asm"}
+    listings = {title: _listing(kernel, kind) for title, kind in kinds.items()}
+    folded = (
+        f'<details><summary style="cursor:pointer">{title}</summary>{_code(text)}</details>'
+        for title, text in listings.items()
+    )
+    table = _table([[escape(short(cell)) for cell in row] for row in rows], len(rows[0]))
+    title = caption(short(repr(kernel)[len("<halide_c.") : -1]))
+    return title + table + _code(_directives(_listing(kernel, "schedule"))) + "".join(folded)
+
+
+def profile_html(profile: Profile) -> str:
+    """Its table, with a bar for each Func's share of the time."""
+    heading, *rows = (list(map(escape, row)) for row in profile._cells())
+    for cells, row in zip(rows, profile.values(), strict=True):
+        bar = f"width:{row.seconds / profile.seconds:.1%};height:1em;background:{ACCENT}"
+        cells.append(f'<div style="width:14em;background:#8882"><div style="{bar}"></div></div>')
+    return _table([[*heading, ""], *rows], 2) + caption(profile._summary())

@@ -1,0 +1,138 @@
+"""`show` and `interact`. They import what they need when called, so that importing is quick."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .. import _native
+from .._base.arrays import MAX_DIMENSIONS, as_array, inverse, is_array_like
+from .._base.support import import_extra, plain_name
+from .._data.buffer import Buffer, as_buffer
+from .._lang.func import Func
+from .._lang.param import ImageParam
+from .._run.kernel import Kernel, jit
+from .._run.param_map import as_param_map
+from .._run.running import as_image, shapes_of
+
+__all__ = ["interact", "show"]
+
+_SIDE = 256  # Of a Func that has no image to take its size from.
+_ANIMATED_SIDE = 16
+
+
+def _as_viewed(image: Any) -> Buffer:
+    """A few entries in an array's last axis, and many in its first, mean (h, w, c)."""
+    if isinstance(image, Buffer):
+        return image
+    array = as_array(image)
+    is_hwc = array.ndim == 3 and array.shape[2] <= 4 < array.shape[0]
+    return Buffer(array, layout="hwc" if is_hwc else None)
+
+
+def _preview_inputs(kernel: Kernel, param_map: Any, values: dict[str, Any]) -> list[Any]:
+    """Unlike a Kernel's call, a preview falls back on the images that are bound."""
+    given, mapped = kernel._bind(**values), as_param_map(param_map)
+    for position, original in enumerate(kernel._executable.originals):
+        if isinstance(original, ImageParam) and given[position] is None and original not in mapped:
+            given[position] = _native.bound_value(original)
+    return kernel._inputs(given, mapped)
+
+
+def _usual_size(kernel: Kernel, inputs: list[Any], side: int | None) -> list[int]:
+    """The first image's extents, for as many dimensions as it has. `side` limits the first two."""
+    images = (
+        as_buffer(as_image(slot, value), slot.axes)
+        for slot, value in zip(kernel._slots, inputs, strict=False)
+        if slot.rank >= 2
+    )
+    image = next(images, None)
+    extents = [_SIDE, _SIDE, 3] if image is None else list(image._outline.shape)
+    extents[:2] = (min(extent, side or extent) for extent in extents[:2])
+    return [*extents, *[1] * MAX_DIMENSIONS][: kernel._slots[-1].rank]
+
+
+def _preview_shape(kernel: Kernel, inputs: list[Any], size: Any, side: int | None) -> Any:
+    """None leaves it to the Kernel, which knows of `bound`."""
+    if size is None and side is None and all(kernel._sources[-1]):
+        return None
+    output, axes = kernel._slots[-1], kernel._result_axes(inputs)[-1]
+    if size is None:
+        size = _usual_size(kernel, inputs, side)
+        bounds = kernel._executable.declared_bounds(shapes_of(kernel._slots, inputs))[-1]
+        size = [fixed or usual for (_, fixed), usual in zip(bounds, size, strict=True)]
+    if len(size) != output.rank:
+        raise ValueError(f"{output} has {output.rank} dimensions, so not the size {size}.")
+    return tuple(size[d] for d in inverse(axes))
+
+
+def _preview_html(func: Func, size: Any, param_map: Any, values: dict[str, Any]) -> str:
+    from .display import buffer_html, result_buffers
+
+    # Its producers may be scheduled in the loops of a consumer that is no part of the preview.
+    kernel = jit(func, target="host", autoschedule=True)
+    inputs = _preview_inputs(kernel, param_map, values)
+    results = kernel._call_on(inputs, shape=_preview_shape(kernel, inputs, size, None))
+    title = plain_name(func.name())
+    return "".join(buffer_html(each, title) for each in result_buffers(kernel, inputs, results))
+
+
+def _order_html(func: Func, size: Any, param_map: Any, values: dict[str, Any]) -> str:
+    from .animation import order_html, stores_of
+
+    try:
+        kernel = jit(func, target="host-trace_stores", autoschedule=False)
+    except _native.ScheduleError:  # It may be a GPU's. If it is plain wrong, this raises too.
+        kernel = jit(func, target="host-simulator-trace_stores", autoschedule=False)
+    inputs = _preview_inputs(kernel, param_map, values)
+    shape = _preview_shape(kernel, inputs, size, _ANIMATED_SIDE)
+    return order_html(stores_of(lambda: kernel._call_on(inputs, shape=shape)))
+
+
+def show(
+    what: Any,
+    size: Sequence[int] | None = None,
+    /,
+    *,
+    order: bool = False,
+    param_map: Mapping[Any, Any] | None = None,
+    **values: Any,
+) -> None:
+    """Displays a picture of any Func, Buffer or array, in Jupyter.
+
+        hl.show(rows, photo=pixels)            # An inner stage, whatever its schedule.
+        hl.show(blur, [16, 16], order=True)    # An animation of the schedule.
+
+    A Func is computed over `[width, height, ...]`: by default, its first image's size. Inputs go by
+    name or in `param_map`, or else have their bound values. With `order`, a corner of it is run as
+    scheduled, and each stage's points light up in the order in which they are stored.
+    """
+    display = import_extra("IPython.display", "jupyter")
+    from .display import buffer_html
+
+    if isinstance(what, Func):
+        html = (_order_html if order else _preview_html)(what, size, param_map, values)
+    elif not is_array_like(what):
+        raise TypeError(f"show takes a Func, a Buffer or an array, not {what!r}.")
+    elif size is not None or order or param_map or values:
+        raise TypeError(f"Only a Func takes a size, order or inputs, not {type(what).__name__}.")
+    else:
+        what = _as_viewed(what)
+        html = buffer_html(what)
+    display.display({"text/html": html, "text/plain": repr(what)}, raw=True)
+
+
+def interact(kernel: Kernel, /, *values: Any, **values_by_name: Any) -> Any:
+    """An ipywidgets widget that shows a Kernel's result, and redraws it as its controls move.
+
+        hl.interact(sharpen, pixels)
+
+    It takes a call's arguments. Each Param gets a control, which starts at the value given or at
+    its default: a slider if it has a range, which never compiles anything. SamplerParams get menus.
+    """
+    import_extra("ipywidgets", "jupyter")
+    from .widgets import Viewer
+
+    if not isinstance(kernel, Kernel):
+        raise TypeError(f"interact takes a Kernel, not {kernel!r}. Make one with hl.jit.")
+    return Viewer(kernel, kernel._bind(*values, **values_by_name)).widget

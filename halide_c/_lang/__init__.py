@@ -1,0 +1,1 @@
+"""The language: Exprs, Funcs, Params, samplers, directives and extern stages."""

@@ -1,0 +1,118 @@
+"""Expressions, and the pairs and tuples that are made of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
+from .. import _native
+from .._base.support import listed
+from .._base.type import Type
+
+if TYPE_CHECKING:
+    import numpy as np
+
+__all__ = ["Expr", "Range", "Tuple"]
+
+ExprLike: TypeAlias = "Operand | float | np.integer[Any] | np.floating[Any] | np.bool_"
+Index: TypeAlias = "ExprLike | Sequence[ExprLike]"
+Ranges: TypeAlias = "Sequence[Range | tuple[ExprLike, ExprLike]]"
+
+_LONGEST_REPR = 2000
+
+
+class Operand(_native.Operand):
+    """Anything that stands for an expression. Its operators are in C."""
+
+    __slots__ = ()
+    __array_ufunc__ = None  # So that a NumPy scalar on the left leaves the operation to us.
+
+    def _resolve(self) -> Operand:
+        """What to use in its place. The extension asks when it has no expression of its own."""
+        raise _native.HalideError(f"This {type(self).__name__} is undefined, so it has no value.")
+
+    def logical_not(self) -> Expr:
+        """The opposite of a bool expression."""
+        return _native.functions["logical_not"](self)
+
+    def __bool__(self) -> bool:
+        raise ValueError(
+            f"{self!r} has no value until the pipeline runs, so Python cannot tell whether it is "
+            "true. Use hl.select for `if`; &, | and ~ for `and`, `or` and `not`; (a < b) & (b < c) "
+            "for a < b < c; and hl.min and hl.max for min and max."
+        )
+
+    def __repr__(self) -> str:
+        name = f"halide_c.{type(self).__name__}"
+        if not _native.is_initialized(self):
+            return f"<undefined {name}>"
+        text = _native.expr_text(self, _LONGEST_REPR)
+        return f"<{name} of type {_native.expr_type(self)}: {text}>"
+
+
+class Expr(Operand):
+    """A typed scalar expression, built with Python's operators and this module's functions.
+
+    `Expr(3)` is an int32 and `Expr(0.5)` a float32. `Expr()` is undefined: it stands for "none"
+    where a bound or a constraint is optional.
+    """
+
+    __slots__ = ()
+
+    def __init__(self, value: ExprLike | str | None = None, /) -> None:
+        is_undefined = value is None or (isinstance(value, Expr) and not value.defined())
+        if isinstance(value, str):
+            _native.new_string_expr(self, value)  # Only a message can use it.
+        elif not is_undefined:
+            _native.new_expr(self, value)
+
+    def defined(self) -> bool:
+        """False for `Expr()`."""
+        return _native.is_initialized(self)
+
+    def type(self) -> Type:
+        """The type of its value."""
+        return _native.expr_type(self)
+
+
+class Tuple(tuple[Expr, ...]):
+    """The values of a Func that has several. A plain tuple serves as well."""
+
+    __slots__ = ()
+
+    def __new__(cls, values: Iterable[ExprLike], /) -> Self:
+        return super().__new__(cls, map(Expr, values))
+
+
+class Range:
+    """The integers from `min` up to, but not including, `min + extent`.
+
+    The pair `(min, extent)` serves as well.
+    """
+
+    __slots__ = ("extent", "min")
+    min: Expr
+    extent: Expr
+
+    def __init__(
+        self,
+        min: ExprLike | tuple[ExprLike, ExprLike] | None = None,
+        extent: ExprLike | None = None,
+    ) -> None:
+        if isinstance(min, tuple):
+            min, extent = flatten_ranges([min])
+        self.min, self.extent = Expr(min), Expr(extent)
+
+    def __repr__(self) -> str:
+        return f"Range({self.min!r}, {self.extent!r})"
+
+
+def flatten_ranges(ranges: Ranges) -> list[ExprLike]:
+    """[min, extent, min, extent, ...], as the extension takes them."""
+    flat: list[ExprLike] = []
+    for item in listed(ranges):
+        pair = (item.min, item.extent) if isinstance(item, Range) else item
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise TypeError(f"Expected a list of (min, extent) pairs, but it holds {item!r}.")
+        flat += pair
+    return flat

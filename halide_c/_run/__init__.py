@@ -1,0 +1,1 @@
+"""Running just in time: Pipelines, Kernels, Callables, tuning and profiles."""

@@ -1,0 +1,378 @@
+"""Kernel: a pipeline as a function from ndarrays to ndarrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
+
+import numpy as np
+
+from .. import _native
+from .._base.arrays import Axes, Layout, Region, checked_sizes
+from .._base.target import Target, TargetLike, jit_target
+from .._base.target_enums import TargetFeature
+from .._data.buffer import Buffer, to_device
+from .._lang.func import Func
+from .._lang.param import ImageParam, Param
+from .._native import BoundsError, Executable, HalideError
+from .callable import Argument, executable_taking, slots_by_name
+from .param_map import as_param_map
+from .pipeline import Pipeline
+from .running import Slot, as_image, new_buffer, run_into_new, shape_of, shapes_of
+from .staging import check_inputs, checked_images, repeatable
+
+if TYPE_CHECKING:
+    from .profile import Profile
+
+__all__ = ["Kernel", "jit"]
+
+SourceKind = Literal["schedule", "stmt", "llvm", "asm", "opencl"]
+_KEYWORDS = ("out", "shape", "param_map")  # In the order of their slots in pyext/caller.c.
+
+
+class _Settings(NamedTuple):
+    """All that a Kernel is, apart from its snapshot. Nothing here depends on the process."""
+
+    target: str | None
+    fast_math: bool
+    positions: tuple[int, ...]  # The slot of each positional argument.
+    defaults: tuple[Any, ...]  # For each input: a number, an embedded Buffer, or None.
+    layouts: tuple[Axes | None, ...]  # For each input; and for each output that `jit` gave one.
+    knobs: tuple[int, ...] | None = None  # The automatic scheduler's, if that is used.
+
+    def resolved_target(self) -> Target:
+        return jit_target(self.target, self.fast_math)
+
+
+class _CallSignature:
+    """A Kernel's own arguments, for `help` and Jupyter's tooltips. The class itself has none."""
+
+    def __get__(self, kernel: Kernel | None, owner: type) -> Any:
+        from .._jupyter.display import signature_of
+
+        return None if kernel is None else signature_of(kernel)
+
+
+class Kernel(_native.Caller):
+    """A compiled pipeline that takes and returns ndarrays: see `jit`.
+
+        kernel(*values, shape=None, out=None, param_map=None, **values_by_name)
+
+    A scalar that is left out has the value that was bound when the Kernel was made. The result is
+    an ndarray, or a tuple of them. `out` gives the arrays to fill, and `shape` the NumPy shape of
+    new ones. With neither, each dimension of a result has the extent of the image dimension that
+    its Var indexes, unless `Func.bound` fixes it.
+
+    A Kernel is immutable, can be pickled, and may be called from many threads at once.
+    """
+
+    __slots__ = ("__weakref__", "_executable", "_models", "_settings", "_slots", "_sources")
+    __signature__ = _CallSignature()
+
+    def __init__(self, executable: Executable, settings: _Settings, /) -> None:
+        self._executable, self._settings = executable, settings
+        slots, count = executable.slots, len(settings.defaults)
+        order = dict.fromkeys([*settings.positions, *sorted(range(count), key=self._is_embedded)])
+        # For each result: the input with its layout, and the input dimension with each extent.
+        models, self._sources = zip(*executable.plan_results([*order]), strict=True)
+        self._models: Sequence[int | None] = models
+        layouts = [*settings.layouts]
+        for position, model in enumerate(models, count):
+            if layouts[position] is None and model is not None:
+                layouts[position] = layouts[model]
+        executable.set_layouts(layouts)
+        if settings.knobs is not None:
+            _native.automate(executable, settings.knobs)
+        self._slots = slots = executable.slots
+
+        named = (i for i in range(count) if i in settings.positions or not self._is_embedded(i))
+        keywords = {name: len(slots) + offset for offset, name in enumerate(_KEYWORDS)}
+        self._configure(
+            executable,
+            f"The Kernel for {slots[count].name}",
+            TypeError,
+            slots_by_name(slots, named) | keywords,
+            settings.positions,
+            (*settings.defaults, *[None] * len(models)),
+        )
+
+    def _is_embedded(self, position: int) -> bool:
+        return isinstance(self._settings.defaults[position], Buffer)
+
+    def _chosen(self, given: Sequence[Any], param_map: Mapping[Any, Any] | None) -> list[Any]:
+        """Each input's argument, mapped value or default, or else None."""
+        mapped, originals = as_param_map(param_map), self._executable.originals
+        # A Kernel that was unpickled has only its parameters' names to go by.
+        by_name = {} if originals else {key.name(): value for key, value in mapped.items()}
+        inputs = []
+        for position, default in enumerate(self._settings.defaults):
+            slot = self._slots[position]
+            override = mapped.get(originals[position]) if originals else by_name.get(slot.name)
+            if override is not None and given[position] is not None:
+                raise TypeError(f"{slot} was given both as an argument and in param_map.")
+            choices = [each for each in (given[position], override, default) if each is not None]
+            inputs.append(choices[0] if choices else None)
+        return inputs
+
+    def _inputs(self, given: Sequence[Any], param_map: Mapping[Any, Any] | None) -> list[Any]:
+        inputs = self._chosen(given, param_map)
+        for slot, value in zip(self._slots, inputs, strict=False):
+            if value is None:
+                raise TypeError(f"{slot} was given no value.")
+        return inputs
+
+    def _result_axes(self, inputs: Sequence[Any]) -> list[Axes]:
+        result = []
+        for position, model in enumerate(self._models, len(inputs)):
+            slot = self._slots[position]
+            image = None if model is None or self._settings.layouts[position] else inputs[model]
+            if isinstance(image, Buffer) and image.defined() and image.dimensions() == slot.rank:
+                result.append(image._axes)
+            else:
+                result.append(slot.axes or ())
+        return result
+
+    def _shapes(self, shape: Any) -> list[Axes | None]:
+        """The NumPy shape that was asked of each result."""
+        outputs = self._slots[len(self._settings.defaults) :]
+        if shape is None:
+            return [None] * len(outputs)
+        items = tuple(shape) if np.iterable(shape) else (shape,)
+        is_one_each = len(items) == len(outputs) and all(map(np.iterable, items))
+        shapes = list(map(checked_sizes, items if is_one_each else [items] * len(outputs)))
+        for slot, each in zip(outputs, shapes, strict=True):
+            if len(each) != slot.rank:
+                raise BoundsError(f"{slot} has {slot.rank} dimensions, so not the shape {each}.")
+        return [*shapes]
+
+    def _result_regions(self, inputs: Sequence[Any], shape: Any) -> list[tuple[Region, Axes]]:
+        shapes, all_axes = shapes_of(self._slots, inputs), self._result_axes(inputs)
+        for i, (asked, axes) in enumerate(zip(self._shapes(shape), all_axes, strict=True)):
+            if asked is not None:
+                shapes[len(inputs) + i] = [(0, asked[axis], 0) for axis in axes]
+        return list(zip(self._executable.result_regions(shapes), all_axes, strict=True))
+
+    def _given_results(self, inputs: Sequence[Any], out: Any, shape: Any) -> list[Any]:
+        results = list(out) if isinstance(out, tuple | list) else [out]
+        if len(results) != len(self._models):
+            raise TypeError(
+                f"{self!r} has {len(self._models)} results, but out has {len(results)}."
+            )
+        asked = self._shapes(shape)
+        results = list(map(as_image, self._slots[len(inputs) :], results))
+        for i, axes in enumerate(self._result_axes(inputs)):
+            if asked[i] is not None and np.shape(results[i]) != asked[i]:
+                raise BoundsError(f"shape is {asked[i]}, but out has {np.shape(results[i])}.")
+            is_array = isinstance(results[i], np.ndarray) and results[i].ndim == len(axes)
+            if is_array and axes != self._slots[len(inputs) + i].axes:
+                results[i] = Buffer(results[i], layout=axes)
+        return results
+
+    def _apply(self, run: Callable[[list[Any]], object], values: list[Any]) -> Any:
+        *given, out, shape, param_map = values
+        inputs = list(map(as_image, self._slots, self._inputs(given, param_map)))
+        if out is not None:
+            run(inputs + self._given_results(inputs, out, shape))
+            return tuple(out) if isinstance(out, list) else out
+        check_inputs(self._executable, inputs)
+        pairs = zip(self._slots[len(inputs) :], self._result_regions(inputs, shape), strict=True)
+        results = [new_buffer(slot, region, axes) for slot, (region, axes) in pairs]
+        if any(isinstance(each, Buffer) and each._is_resident for each in inputs):
+            results = [result._add_mirror(is_resident=True) for result in results]
+            results = run_into_new(self._executable, inputs, results, run)
+            results = [each if each._is_resident else to_device(each) for each in results]
+            return results[0] if len(results) == 1 else tuple(results)
+        results = run_into_new(self._executable, inputs, results, run)
+        return results[0]._array() if len(results) == 1 else tuple(map(Buffer._array, results))
+
+    def _finish(self, values: list[Any]) -> Any:
+        return self._apply(self._executable.run, values)
+
+    def _call_on(self, inputs: Sequence[Any], out: Any = None, shape: Any = None) -> Any:
+        """A call, with a value for each input slot."""
+        return self._finish([*inputs, *[None] * len(self._models), out, shape, None])
+
+    def profile(self, /, *values: Any, **keywords: Any) -> Profile:
+        """Measures each Func's time, memory and recomputation, in a call with these arguments.
+
+        It repeats the call for a fifth of a second, with a copy of the code that says which Func
+        each thread is in. Ordinary calls are not slowed.
+        """
+        from .profile import profile_runs
+
+        target = self._settings.resolved_target()
+        if target.has_feature(TargetFeature.Reference):
+            raise HalideError("The reference target ignores the schedule, so it has no profile.")
+        profiles: list[Profile] = []
+
+        def measure(arguments: list[Any]) -> None:
+            arguments = repeatable(self._slots, arguments)
+            pinned = self._pinned(shapes_of(self._slots, arguments))
+            profiled = pinned._retargeted(str(target.with_feature(TargetFeature.Profile)))
+            profiles.append(profile_runs(profiled._executable, arguments))
+
+        self._apply(measure, self._bind(*values, **keywords))
+        return profiles[-1]
+
+    def tune(
+        self, /, *values: Any, seconds: float = 10, progress: bool | None = None, **keywords: Any
+    ) -> Kernel:
+        """A Kernel with the fastest schedule that it finds for a call with these arguments.
+
+        It times automatic schedules against this Kernel's own for about `seconds`, and takes only
+        one that is clearly faster and gives the same results. Ctrl-C ends the search early. The
+        winner of a search that was not interrupted is kept in the disk cache, for the next `tune`.
+        `progress` says whether to show a bar; by default a terminal or a notebook has one.
+        """
+        from .tuning import tuned
+
+        if not seconds > 0:
+            raise ValueError(f"seconds must be positive, not {seconds!r}.")
+        kernels: list[Kernel] = []
+
+        def search(arguments: list[Any]) -> None:
+            arguments = repeatable(self._slots, arguments)
+            kernels.append(tuned(self, arguments, float(seconds), progress))
+
+        self._apply(search, self._bind(*values, **keywords))
+        return kernels[-1]
+
+    def source(self, kind: SourceKind, /, *values: Any, **keywords: Any) -> str:
+        """Shows its "schedule" as Python, its lowered "stmt", its "llvm", "asm" or "opencl".
+
+        The code depends on the arrays' strides and sizes. This describes what a call with the
+        other arguments would run, or without them what the latest call ran. Nothing is run.
+        """
+        if kind not in get_args(SourceKind):
+            raise ValueError(f"The kinds of source are {get_args(SourceKind)}, not {kind!r}.")
+        if not values and not keywords:
+            return self._executable.source(kind, None)
+        texts = []
+
+        def describe(arguments: list[Any]) -> None:
+            images = checked_images(self._slots, arguments)
+            arguments = [images.get(position, each) for position, each in enumerate(arguments)]
+            texts.append(self._executable.source(kind, map(shape_of, self._slots, arguments)))
+
+        self._apply(describe, self._bind(*values, **keywords))
+        return texts[-1]
+
+    def _probed(self, *, cautions: int = 0, last_pass: str | None = None) -> Kernel:
+        """The same Kernel, lowered with these cautions and only as far as this pass."""
+        return _decode(self._executable.encoding, self._settings, cautions, last_pass)
+
+    def _pinned(self, shapes: Sequence[Any] | None = None) -> Kernel:
+        """A Kernel that keeps the schedule that these shapes would get, or the latest call got."""
+        encoding = _native.scheduled_encoding(self._executable, shapes)
+        return _decode(encoding, self._settings._replace(knobs=None))
+
+    def _with_knobs(self, knobs: tuple[int, ...] | None) -> Kernel:
+        return _decode(self._executable.encoding, self._settings._replace(knobs=knobs))
+
+    def _retargeted(self, target: str) -> Kernel:
+        """The same definitions and schedule, for another target, which says if floats are exact."""
+        settings = self._settings._replace(target=target, fast_math=False)
+        return _decode(self._executable.encoding, settings)
+
+    def _argument_order(self) -> Sequence[int]:
+        """The slots of the inputs that a caller gives."""
+        count = len(self._settings.defaults)
+        return self._settings.positions or [i for i in range(count) if not self._is_embedded(i)]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from .._saving.format import Saved, pack
+
+        settings = self._settings
+        saved = Saved(self._executable.encoding, settings.defaults, settings.layouts)
+        return _unpickle, (pack(saved), tuple(settings._replace(defaults=(), layouts=())))
+
+    def __copy__(self) -> Kernel:
+        return self
+
+    def _repr_html_(self) -> str:
+        from .._jupyter.display import kernel_html
+
+        return kernel_html(self)
+
+    def __repr__(self) -> str:
+        count = len(self._settings.defaults)
+        inputs = ", ".join(self._slots[position].name for position in self._argument_order())
+        outputs = ", ".join(slot.name for slot in self._slots[count:])
+        return f"<halide_c.Kernel ({inputs}) -> {outputs}>"
+
+
+def _decode(
+    encoding: bytes, settings: _Settings, cautions: int = 0, last_pass: str | None = None
+) -> Kernel:
+    target = settings.resolved_target()
+    return Kernel(_native.decode_executable(encoding, target, cautions, last_pass), settings)
+
+
+def _unpickle(content: bytes, fields: tuple[Any, ...]) -> Kernel:
+    from .._saving.format import unpack
+
+    encoding, values, layouts = unpack(content)
+    return _decode(encoding, _Settings(*fields)._replace(defaults=(*values,), layouts=(*layouts,)))
+
+
+def _default_for(original: Any) -> Any:
+    if isinstance(original, Buffer):
+        return original._alias()
+    return _native.bound_value(original) if isinstance(original, Param) else None
+
+
+def _output_layouts(outputs: Sequence[Slot], layout: Layout) -> list[Axes | None]:
+    """A layout applies to the outputs of its rank, of which there must be one."""
+    if layout is None:
+        return [None] * len(outputs)
+    axes = _native.layout_axes(layout, -1)
+    if all(slot.rank != len(axes) for slot in outputs):
+        raise ValueError(
+            f"The layout {layout!r} is for {len(axes)} dimensions, but {outputs[0]} has "
+            f"{outputs[0].rank}."
+        )
+    return [axes if slot.rank == len(axes) else None for slot in outputs]
+
+
+def jit(
+    outputs: Func | Sequence[Func] | Pipeline,
+    inputs: Sequence[Param | ImageParam | Argument] | None = None,
+    *,
+    target: TargetLike = None,
+    layout: Layout = None,
+    fast_math: bool = False,
+    autoschedule: bool | None = None,
+) -> Kernel:
+    """A Kernel that computes `outputs` as they are defined and scheduled now.
+
+        sharpen = hl.jit(sharp, [photo, amount])
+        result = sharpen(pixels, amount=1.5)
+
+    `inputs` gives the order of positional arguments; without it, values go by name. `layout` is
+    that of the results, which otherwise take it from the image that shapes them. `fast_math`
+    lets float arithmetic be fused, reordered and approximated.
+
+    A pipeline with no scheduling directive is scheduled automatically, to suit its first call.
+    `autoschedule` forces that either way. The Funcs themselves are not changed.
+    """
+    if isinstance(target, Target):
+        target = None if target == Target() else target.to_string()
+    resolved = jit_target(target, fast_math)
+    pipeline = outputs if isinstance(outputs, Pipeline) else Pipeline(outputs)
+    if inputs is None:
+        executable, positions = pipeline._new_executable(None, resolved), tuple[int, ...]()
+    else:
+        executable, positions = executable_taking(pipeline, inputs, resolved)
+    slots, defaults = executable.slots, tuple(map(_default_for, executable.originals))
+    layouts = (
+        *(slot.axes for slot in slots[: len(defaults)]),
+        *_output_layouts(slots[len(defaults) :], layout),
+    )
+    if autoschedule is None:
+        autoschedule = not _native.has_schedule(executable)
+    knobs = () if autoschedule else None
+    settings = _Settings(target, bool(fast_math), positions, defaults, layouts, knobs)
+    kernel = Kernel(executable, settings)
+    if not autoschedule:  # So that a bad schedule raises here.
+        executable.prepare(shapes_of(slots, defaults), False)
+    return kernel
