@@ -33,10 +33,10 @@ VERSION_SOURCE = Path("csrc/driver/version.c")
 EXPORTS = Path("pyext/exports.map")
 
 # What code that is compiled ahead of time links with, and the files that go with it.
-RUNTIME_FOLDERS = ["os", "runtime", "standalone", "device"]
+RUNTIME_FOLDERS = ["runtime", "standalone", "device"]
 RUNTIMES = {
     "runtime-opencl": [
-        Path("csrc/cpu/lanes.c"),
+        *(Path("csrc/os", name) for name in ("limits.c", "mapping.c", "threads.c")),
         *(path for path in SOURCES if path.parent.name in RUNTIME_FOLDERS),
     ]
 }

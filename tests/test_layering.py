@@ -1,4 +1,4 @@
-"""Each folder of C includes only those beneath it, and only pyext knows of Python."""
+"""Each folder of C includes only those beneath it, and each library has its own users."""
 
 import re
 from pathlib import Path
@@ -18,7 +18,9 @@ LAYERS = [
     "interp",
     "lower",
     "autosched",
+    "llvm",
     "cpu",
+    "c_text",
     "opencl",
     "driver",
     "aot",
@@ -29,12 +31,16 @@ ALLOWED["device"] = {"os", "runtime", "device"}
 ALLOWED["standalone"] = {"os", "runtime", "device", "standalone"}
 ALLOWED["interp"] -= {"arith"}  # The oracle shares no analysis with what it checks.
 ALLOWED["pyext"] = {"os", "base", "ir", "runtime", "lang", "driver", "aot"}
+ALLOWED["c_text"] -= {"llvm", "cpu"}
+ALLOWED["opencl"] -= {"llvm", "cpu"}
+SYSTEM_HEADERS = ["sys", "dirent.h", "dlfcn.h", "fcntl.h", "semaphore.h", "signal.h"]
 LIBRARY_USERS = {
-    "Python.h": "pyext",
-    "numpy": "pyext",
-    "llvm-c": "cpu",
-    "llvm": "cpu",
-    "CL": "device",
+    "Python.h": {"pyext"},
+    "numpy": {"pyext"},
+    "llvm-c": {"llvm", "cpu", "aot"},
+    "CL": {"device"},
+    "unistd.h": {"os", "pyext"},
+    **{header: {"os"} for header in SYSTEM_HEADERS},
 }
 FOLDERS = [*sorted((ROOT / "csrc").iterdir()), ROOT / "pyext"]
 
@@ -48,7 +54,7 @@ def includes(folder):
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_a_folder_includes_only_what_it_may(folder):
     forbidden = {"..", *LAYERS} - ALLOWED[folder.name]
-    forbidden |= {library for library, user in LIBRARY_USERS.items() if user != folder.name}
+    forbidden |= {library for library, users in LIBRARY_USERS.items() if folder.name not in users}
     found = list(includes(folder))
     assert found
     assert [(file, header) for file, header in found if header in forbidden] == []

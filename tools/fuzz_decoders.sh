@@ -6,7 +6,7 @@ folder=build/decoders
 mkdir -p $folder/pipeline $folder/target
 "$1" -m fuzz.corpus $folder/pipeline $folder/target
 clang -std=gnu11 -O1 -g -Icsrc -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
-    fuzz/decoders.c $(find csrc/base csrc/runtime csrc/ir csrc/arith csrc/lang csrc/lower -name '*.c') \
+    fuzz/decoders.c $(find csrc/os csrc/base csrc/runtime csrc/ir csrc/arith csrc/lang csrc/lower -name '*.c') \
     -lm -o $folder/fuzzer
 for decoder in target pipeline; do
     seconds=$(($2 * 54))

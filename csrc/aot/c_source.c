@@ -5,8 +5,8 @@
 #include <inttypes.h>
 
 #include "base/stack.h"
+#include "c_text/writer.h"
 #include "ir/captures.h"
-#include "opencl/writer.h"
 
 typedef struct TaskWriter {
     Writer writer;

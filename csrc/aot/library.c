@@ -158,7 +158,8 @@ static void compile_all(void *data) {
         text_print(job->result, "%s", job->glue);
         return;
     }
-    static const CpuOutput outputs[] = {CPU_OBJECT, CPU_ASSEMBLY, CPU_LLVM_IR, CPU_BITCODE};
+    static const LlvmOutput outputs[] = {OUTPUT_OBJECT, OUTPUT_ASSEMBLY, OUTPUT_LLVM_IR,
+                                         OUTPUT_BITCODE};
     *job->result = cpu_compile_library(library->arena, tasks, job->glue, library->target,
                                        outputs[library->kind]);
 }

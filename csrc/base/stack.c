@@ -1,17 +1,18 @@
-#define _GNU_SOURCE
+// Work moves to a new thread with a large stack. Address space is counted as it is promised, so
+// that under `ulimit -v` a job is refused before LLVM can abort.
 #include "base/stack.h"
 
-#include <pthread.h>
-#include <semaphore.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <time.h>
 
 #include "os/limits.h"
+#include "os/threads.h"
 
 enum { LEAST_STACK = 16 << 20, MOST_STACK = 512 << 20, STACK_PER_TERM = 64 << 10 };
 // A new thread's first malloc maps 128 MiB, and keeps half.
 enum { HEAP_BYTES = 160 << 20 };
+enum { POLL_NANOSECONDS = 20 * 1000 * 1000 };
 
 static _Atomic size_t reserved_bytes;
 static _Thread_local uintptr_t lowest_frame;
@@ -22,7 +23,6 @@ typedef struct Job {
     Error *error;
     size_t bytes;
     bool succeeded;
-    sem_t finished;
 } Job;
 
 static void *run_job(void *data) {
@@ -31,17 +31,7 @@ static void *run_job(void *data) {
     lowest_frame = (uintptr_t)__builtin_frame_address(0) - job->bytes / 8 * 7;
     job->succeeded = attempt(job->body, job->data, job->error);
     reserved_bytes -= HEAP_BYTES;
-    sem_post(&job->finished);
     return NULL;
-}
-
-static bool finishes_soon(Job *job) {
-    enum { PATIENCE = 20 * 1000 * 1000, SECOND = 1000 * 1000 * 1000 };
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += (deadline.tv_nsec + PATIENCE) / SECOND;
-    deadline.tv_nsec = (deadline.tv_nsec + PATIENCE) % SECOND;
-    return sem_timedwait(&job->finished, &deadline) == 0;
 }
 
 size_t stack_bytes_for(size_t terms) {
@@ -70,11 +60,7 @@ bool reserve_address_space(size_t bytes, bool may_fail) {
 // HEAP_BYTES stay reserved until the job ends.
 static bool start_job(Job *job, pthread_t *thread) {
     if (!reserve(job->bytes + HEAP_BYTES)) return false;
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, job->bytes);
-    bool has_started = pthread_create(thread, &attributes, run_job, job) == 0;
-    pthread_attr_destroy(&attributes);
+    bool has_started = hlc_start_thread(thread, job->bytes, run_job, job);
     reserved_bytes -= job->bytes + (has_started ? 0 : HEAP_BYTES);
     return has_started;
 }
@@ -84,7 +70,8 @@ static void wait_for_room(Job *job, void (*attend)(void *), void *attend_data) {
     enum { MOST_WAITS = 1000 };
     for (int waits = 0; waits < MOST_WAITS && reserved_bytes; waits++) {
         if (reserved_bytes + 2 * (job->bytes + HEAP_BYTES) <= hlc_address_space_left()) return;
-        if (!finishes_soon(job) && attend) attend(attend_data);
+        nanosleep(&(struct timespec){.tv_nsec = POLL_NANOSECONDS}, NULL);
+        if (attend) attend(attend_data);
     }
 }
 
@@ -92,22 +79,19 @@ bool attempt_on_large_stack(size_t bytes, void (*body)(void *), void *data, Erro
                             void (*attend)(void *), void *attend_data) {
     if (lowest_frame) return attempt(body, data, error);
     Job job = {.body = body, .data = data, .error = error, .bytes = bytes};
-    sem_init(&job.finished, 0, 0);
     pthread_t thread;
     wait_for_room(&job, attend, attend_data);
     while (job.bytes >= LEAST_STACK && !start_job(&job, &thread))
         job.bytes /= 2;
     if (job.bytes >= LEAST_STACK) {
-        while (attend && !finishes_soon(&job))
-            attend(attend_data);
-        pthread_join(thread, NULL);
+        while (!hlc_join_within(thread, POLL_NANOSECONDS))
+            if (attend) attend(attend_data);
     } else {
         error->kind = ERROR_MEMORY;
         (void)snprintf(error->message, ERROR_MESSAGE_SIZE,
                        "Could not start a thread to compile on: the process is too near its limit "
                        "on memory or threads.");
     }
-    sem_destroy(&job.finished);
     return job.succeeded;
 }
 
@@ -118,11 +102,5 @@ void check_stack(void) {
 }
 
 bool has_stack_for(size_t bytes) {
-    static _Thread_local void *end;
-    pthread_attr_t attributes;
-    if (!end && pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        pthread_attr_getstack(&attributes, &end, &(size_t){0});
-        pthread_attr_destroy(&attributes);
-    }
-    return (uintptr_t)__builtin_frame_address(0) - (uintptr_t)end >= bytes;
+    return hlc_stack_left() >= bytes;
 }

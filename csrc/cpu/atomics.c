@@ -81,11 +81,11 @@ static void update_by_swapping(Emitter *em, const Write *write, ExprList loads, 
 }
 
 static void update_under_lock(Emitter *em, const Stmt *store, Value address) {
-    em->held_lock = LLVMBuildBitCast(em->builder, address, em->pointer, "");
-    call_import(em, "hlc_lock", NULL, VALUES(em->held_lock));
+    cpu(em)->held_lock = LLVMBuildBitCast(em->builder, address, em->pointer, "");
+    call_import(em, "hlc_lock", NULL, VALUES(cpu(em)->held_lock));
     emit_store(em, store);
-    call_import(em, "hlc_unlock", NULL, VALUES(em->held_lock));
-    em->held_lock = NULL;
+    call_import(em, "hlc_unlock", NULL, VALUES(cpu(em)->held_lock));
+    cpu(em)->held_lock = NULL;
 }
 
 static void update(Emitter *em, const Stmt *store) {

@@ -1,12 +1,12 @@
 // Compiling a Program: its routines are dealt out to modules, which are translated at the same
 // time, each on its own thread, and linked into one image.
-#include <pthread.h>
 #include <stdlib.h>
 
 #include "base/stack.h"
 #include "cpu/emitter.h"
 #include "cpu/image.h"
 #include "cpu/machine.h"
+#include "os/threads.h"
 #include "runtime/run.h"
 
 enum {
@@ -29,7 +29,7 @@ typedef struct Job {
     Arena *arena;
     const Program *program;
     const Target *target;
-    CpuOutput output;
+    LlvmOutput output;
     Text result;
 } Job;
 
@@ -66,13 +66,10 @@ static void *translate_on_thread(void *unit) {
 
 // Nothing here fails, so every thread is joined.
 static void translate_shares(Share *shares, int count) {
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
     for (Share *share = shares + 1; share < shares + count; share++)
         share->has_thread =
-            share->stack_bytes && pthread_attr_setstacksize(&attributes, share->stack_bytes) == 0 &&
-            pthread_create(&share->thread, &attributes, translate_on_thread, share->unit) == 0;
-    pthread_attr_destroy(&attributes);
+            share->stack_bytes &&
+            hlc_start_thread(&share->thread, share->stack_bytes, translate_on_thread, share->unit);
     for (Share *share = shares; share < shares + count; share++) {
         if (share->has_thread)
             pthread_join(share->thread, NULL);
@@ -85,7 +82,7 @@ static void run_job(void *data) {
     Job *job = data;
     Outline outline = outline_program(job->program);
     Share shares[MAX_UNITS] = {0};
-    int threads = job->output == CPU_OBJECT ? hlc_get_num_threads() : 1;
+    int threads = job->output == OUTPUT_OBJECT ? hlc_get_num_threads() : 1;
     int count = deal_routines(&outline, shares, threads < MAX_UNITS ? threads : MAX_UNITS);
 
     enter_llvm(job->program->graph->node_count);
@@ -93,7 +90,7 @@ static void run_job(void *data) {
         size_t stack = stack_bytes_for((size_t)shares[i].weight / 16);
         if (i > 0 && reserve_address_space(stack + THREAD_HEAP_BYTES, false))
             shares[i].stack_bytes = stack;
-        shares[i].unit = open_unit(job->target, job->output);
+        shares[i].unit = open_cpu_unit(job->target, job->output);
         FOR_EACH (routine, shares[i].routines)
             shares[i].unit->is_huge |= (*routine)->weight > HUGE_WEIGHT;
         emit_routines(shares[i].unit->module, job->target, job->program, &outline,
@@ -101,7 +98,7 @@ static void run_job(void *data) {
     }
     translate_shares(shares, count);
 
-    if (job->output != CPU_OBJECT) {
+    if (job->output != OUTPUT_OBJECT) {
         job->result = unit_result(job->arena, shares[0].unit);
         return;
     }
@@ -111,7 +108,7 @@ static void run_job(void *data) {
     job->result = link_image(job->arena, objects, count, outline.routines.items[0]->name);
 }
 
-Text cpu_compile(Arena *arena, const Program *program, const Target *target, CpuOutput output) {
+Text cpu_compile(Arena *arena, const Program *program, const Target *target, LlvmOutput output) {
     if (!target_is_supported(target))
         fail(ERROR_HALIDE,
              "Code cannot be generated for the target %s: only for x86-64-linux and arm-64-linux.",

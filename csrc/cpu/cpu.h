@@ -8,18 +8,12 @@
 #include "ir/program.h"
 #include "ir/target.h"
 #include "runtime/runtime.h"
+#include "llvm/llvm.h"
 
-typedef enum CpuOutput {
-    CPU_OBJECT,   // Bytes for `cpu_load`, which may be kept in a file.
-    CPU_LLVM_IR,  // Text, after optimization.
-    CPU_ASSEMBLY, // Text.
-    CPU_BITCODE,  // After optimization.
-} CpuOutput;
-
-// The result lives in `arena`. The target must be supported, but need not be able to run here.
-// Call it on the large stack. It adds to the Program's graph, which no other thread may be
-// changing.
-Text cpu_compile(Arena *arena, const Program *program, const Target *target, CpuOutput output);
+// The result lives in `arena`; an OUTPUT_OBJECT is bytes for `cpu_load`, which may be kept in a
+// file. The target must be supported, but need not be able to run here. Call it on the large stack.
+// It adds to the Program's graph, which no other thread may be changing.
+Text cpu_compile(Arena *arena, const Program *program, const Target *target, LlvmOutput output);
 
 typedef struct CpuCode CpuCode;
 
@@ -31,6 +25,3 @@ CpuCode *cpu_load(const void *bytes, size_t length);
 HlcTask cpu_entry(const CpuCode *code);
 // Never fails, and accepts NULL.
 void cpu_unload(CpuCode *code);
-
-// The version of LLVM that is linked in, such as "22.1.0", for cache keys.
-const char *cpu_llvm_version(void);

@@ -2,12 +2,6 @@
 // sums, rounding multiplies, dot products and estimates. It finds averages for itself.
 #include "cpu/emitter.h"
 
-bool always_fits(Expr e, Type type) {
-    if (e->type.lanes == 1 || !is_integer(e->type) || is_index(e->type)) return false;
-    return e->facts.range.min >= (int64_t)type_min(type) &&
-           e->facts.range.max <= (int64_t)type_max(type);
-}
-
 static Value emit_as(Emitter *em, Expr e, Type element) {
     return resize(em, emit(em, e), register_type(em, with_lanes(element, e->type.lanes)),
                   is_signed(e->type));

@@ -43,13 +43,13 @@ static void dispose_message(void *message) {
 }
 
 Text cpu_compile_library(Arena *arena, ProgramList tasks, const char *glue, const Target *target,
-                         CpuOutput output) {
+                         LlvmOutput output) {
     ENSURE(target_is_supported(target));
     size_t nodes = 0;
     FOR_EACH (task, tasks)
         nodes += task->program->graph->node_count;
     enter_llvm(nodes);
-    Unit *unit = open_unit(target, output);
+    Unit *unit = open_cpu_unit(target, output);
     start_from_glue(unit, glue);
     char *features = LLVMGetTargetMachineFeatureString(unit->machine);
     defer(dispose_message, features);

@@ -6,4 +6,4 @@
 // `glue` is LLVM IR that declares each task as `i32 (i8*, i8*, i64, i64)`. Only what the glue
 // defines is exported. The rest is as for `cpu_compile`.
 Text cpu_compile_library(Arena *arena, ProgramList tasks, const char *glue, const Target *target,
-                         CpuOutput output);
+                         LlvmOutput output);

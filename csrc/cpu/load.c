@@ -2,11 +2,11 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "cpu/cpu.h"
 #include "cpu/image.h"
-#include "cpu/lanes.h"
+#include "os/mapping.h"
+#include "runtime/lanes.h"
 #include "runtime/services.h"
 
 typedef void (*Function)(void);
@@ -67,18 +67,17 @@ struct CpuCode {
 
 CpuCode *cpu_load(const void *bytes, size_t length) {
     ENSURE(length > (size_t)imports_end());
-    char *image = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    CpuCode *code = image == MAP_FAILED ? NULL : malloc(sizeof *code);
+    char *image = hlc_map(length);
+    CpuCode *code = image ? malloc(sizeof *code) : NULL;
     if (!code) {
-        if (image != MAP_FAILED) munmap(image, length);
+        if (image) hlc_unmap(image, length);
         fail(ERROR_MEMORY, "Out of memory for %zu bytes of compiled code.", length);
     }
     *code = (CpuCode){image, length};
     memcpy(image, bytes, length);
     for (int i = 0; i < COUNT_OF(imports); i++)
         write_jump(image + jump_offset(i), imports[i].function);
-    __builtin___clear_cache(image, image + length);
-    if (mprotect(image, length, PROT_READ | PROT_EXEC) != 0) {
+    if (!hlc_make_executable(image, length)) {
         cpu_unload(code);
         fail(ERROR_HALIDE, "The system refused to make compiled code executable.");
     }
@@ -90,6 +89,6 @@ HlcTask cpu_entry(const CpuCode *code) {
 }
 
 void cpu_unload(CpuCode *code) {
-    if (code) munmap(code->image, code->length);
+    if (code) hlc_unmap(code->image, code->length);
     free(code);
 }

@@ -1,32 +1,8 @@
-// LLVM's side of a compile: its set-up, its description of the target, and its passes.
+// Describing a CPU target to LLVM.
 #pragma once
 
-#include <llvm-c/Core.h>
-#include <llvm-c/TargetMachine.h>
+#include "ir/target.h"
+#include "llvm/unit.h"
 
-#include "cpu/cpu.h"
-
-// Keeps `fork` waiting until the current attempt ends, since a child would inherit LLVM's locks in
-// whatever state they were. Call it before any use of LLVM, and never twice at once on one thread:
-// the second call would wait behind a `fork` that waits for the first. It fails if there is too
-// little address space for LLVM to compile so many nodes.
-void enter_llvm(size_t nodes);
-
-// A module on its way to machine code. Units share nothing, so each may have its own thread.
-typedef struct Unit {
-    LLVMContextRef context;
-    LLVMModuleRef module;
-    LLVMTargetMachineRef machine;
-    CpuOutput output;
-    LLVMMemoryBufferRef result;
-    char *problem; // LLVM's message, if there is no result.
-    // Hoisting its loops' invariants would make one block that is too long to compile.
-    bool is_huge;
-} Unit;
-
-// An empty module, which lasts as long as the current attempt.
-Unit *open_unit(const Target *target, CpuOutput output);
-// Verifies, optimizes and translates the module. It never fails, and needs no attempt.
-void translate_unit(Unit *unit);
-// Fails if the translation did.
-Text unit_result(Arena *arena, const Unit *unit);
+// As `open_unit`. Call `enter_llvm` first.
+Unit *open_cpu_unit(const Target *target, LlvmOutput output);

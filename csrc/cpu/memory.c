@@ -1,9 +1,8 @@
 // Loads and stores. A dense, unmasked access is one instruction. The others use the processor's
 // masks, gathers and scatters where it has good ones; are spelled out lane by lane where they are
-// short or likely to be hot; and otherwise call cpu/lanes.h, which keeps border code small.
-#include "base/text.h"
+// short or likely to be hot; and otherwise call runtime/lanes.h, which keeps border code small.
 #include "cpu/emitter.h"
-#include "cpu/versions.h"
+#include "llvm/versions.h"
 
 typedef struct Access {
     Expr memory, offset;
@@ -14,34 +13,6 @@ typedef struct Access {
 } Access;
 
 typedef enum Method { PLAIN, BY_INTRINSIC, BY_LANE, BY_CALL } Method;
-
-// Each memory is a type of its own, for type-based alias analysis, which takes constant space.
-void tag_access(Emitter *em, Value access, Expr memory) {
-    Value tag = map_get(&em->alias_tags, KEY(memory));
-    if (!tag) {
-        Value zero = i64_constant(em, 0), title = metadata_string(em, "memories");
-        Value root = metadata_node(em, VALUES(title));
-        Value name = metadata_string(em, arena_print(scratch_arena(), "%u", em->alias_tags.count));
-        Value type = metadata_node(em, VALUES(name, root, zero));
-        tag = metadata_node(em, VALUES(type, type, zero));
-        map_put(&em->alias_tags, KEY(memory), tag);
-    }
-    set_metadata(em, access, "tbaa", tag);
-}
-
-Value element_address(Emitter *em, Expr memory, Value offset) {
-    return offset_by(em, emit(em, memory), memory_type(em, memory->symbol->element), offset);
-}
-
-Value from_memory(Emitter *em, Value value, Type type) {
-    if (is_bool(type)) return LLVMBuildIsNotNull(em->builder, value, "");
-    return is_index(type) ? resize(em, value, register_type(em, type), true) : value;
-}
-
-Value to_memory(Emitter *em, Value value, Type type) {
-    if (!is_bool(type) && !is_index(type)) return value;
-    return resize(em, value, memory_type(em, type), is_index(type));
-}
 
 static bool is_dense(const Access *access) {
     return access->offset->type.lanes == 1;
@@ -82,7 +53,7 @@ static Method choose_method(const Emitter *em, const Access *access) {
 // The part of a sum that inner loops do not change is added first, so that it can be hoisted.
 static Value address_of(Emitter *em, Expr memory, Expr offset, int parts) {
     if (parts == 1 || offset->op != OP_ADD || cached_value(em, offset) ||
-        map_get(&em->unread_slots, KEY(offset)))
+        map_get(&cpu(em)->unread_slots, KEY(offset)))
         return element_address(em, memory, emit(em, offset));
     Value rest = address_of(em, memory, offset->args[0], parts - !is_const(offset->args[1]));
     return offset_by(em, rest, memory_type(em, memory->symbol->element), emit(em, offset->args[1]));
@@ -119,7 +90,7 @@ static Value access_plainly(Emitter *em, const Access *access) {
 // Makes the mask depend on what LLVM cannot know.
 static Value disguise_mask(Emitter *em, Value mask) {
     enum { NO_ADDRESS = 64 };
-    Value run = LLVMBuildPtrToInt(em->builder, em->run, em->i64, "");
+    Value run = LLVMBuildPtrToInt(em->builder, cpu(em)->run, em->i64, "");
     Value is_on = LLVMBuildICmp(em->builder, LLVMIntNE, run, i64_constant(em, NO_ADDRESS), "");
     return LLVMBuildAnd(em->builder, mask, splat(em, is_on, lanes_of(mask)), "");
 }
@@ -244,7 +215,7 @@ Value emit_load(Emitter *em, Expr e) {
     access.mask = emit_mask(em, mask, e->type.lanes);
     Value value = may_overread(em, &access, mask) ? access_by_call(em, &access)
                                                   : load_at_best(em, e, &access);
-    if (map_get(&em->on_stack, KEY(access.memory)) && map_get(&em->steering, KEY(e)))
+    if (map_get(&cpu(em)->on_stack, KEY(access.memory)) && map_get(&cpu(em)->steering, KEY(e)))
         value = LLVMBuildFreeze(em->builder, value, "");
     return from_memory(em, value, e->type);
 }
@@ -286,7 +257,7 @@ static void stream_if_aligned(Emitter *em, const Access *access) {
     LLVMSetVolatile(access_address(em, access, address, access->value), true);
     LLVMBuildBr(em->builder, after);
     move_to(em, after);
-    em->has_streamed = true;
+    cpu(em)->has_streamed = true;
 }
 
 void emit_store(Emitter *em, const Stmt *store) {

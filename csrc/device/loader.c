@@ -2,8 +2,9 @@
 #include "device/internal.h"
 
 #ifdef HLC_HAS_OPENCL
-#include <dlfcn.h>
 #include <stdio.h>
+
+#include "os/libraries.h"
 
 HlcOpenCL hlc_cl;
 
@@ -15,19 +16,20 @@ static void note_fork(void) {
 }
 
 static void *find_function(void *library, const char *name) {
-    void *function = dlsym(library, name);
+    void *function = hlc_find_symbol(library, name);
     if (!function) hlc_complain(&failure, "libOpenCL.so.1 has no %s. OpenCL 1.2 is needed.", name);
     return function;
 }
 
 static void open_loader(void) {
-    void *library = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
+    const char *problem;
+    void *library = hlc_open_library("libOpenCL.so.1", &problem);
     if (!library) {
         hlc_complain(&failure,
                      "OpenCL is not installed (%s). On Debian or Ubuntu, install "
                      "ocl-icd-libopencl1 and your GPU's driver, or pocl-opencl-icd to use the CPU. "
                      "The target \"host-simulator\" needs neither.",
-                     dlerror());
+                     problem);
         return;
     }
 #define X(name) hlc_cl.name = find_function(library, "cl" #name);

@@ -2,9 +2,8 @@
 // are entered with the host's lock, and may let go of it.
 #pragma once
 
-#include "autosched/plan.h"
+#include "autosched/rounds.h"
 #include "driver/driver.h"
-#include "lang/pipeline.h"
 
 typedef struct Tuning {
     int threads; // To plan for, or 0 for as many as the pool has.
@@ -16,12 +15,6 @@ HlcArgument *with_estimates(Arena *arena, const Snapshot *snapshot, const HlcArg
 int threads_to_plan_for(const Tuning *tuning);
 // What a work-group may use of the device that the call would run on.
 GroupLimits group_limits(const Target *target, const Call *call);
-
-// Both last as long as the attempt. Whoever wants the snapshot for longer empties its slot.
-typedef struct Scheduled {
-    Snapshot **snapshot;
-    const char *text;
-} Scheduled;
 
 // Replaces the schedule of the pipeline's Funcs. The call's arguments already have their estimates.
 Scheduled schedule_funcs(Pipeline *pipeline, ParameterList inputs, const Target *target,

@@ -3,9 +3,9 @@
 // ignores what it has no parameter for, so one wide signature can call any.
 #include "driver/c_functions.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
+#include "os/libraries.h"
 #include "standalone/abi.h"
 
 #ifdef __x86_64__
@@ -50,7 +50,7 @@ static int invoke(CFunction function, const Frame *frame) {
 }
 
 CFunction find_c_function(const Func *func) {
-    CFunction function = (CFunction)dlsym(RTLD_DEFAULT, extern_name(func));
+    CFunction function = (CFunction)hlc_find_symbol(NULL, extern_name(func));
     if (!function)
         fail(ERROR_HALIDE,
              "The extern stage %s (%s) calls %s, but the process has no such symbol. Load its "

@@ -97,7 +97,7 @@ void make_code_key(const CodeRequest *request, uint8_t *key) {
     Target target = *options->target;
     target_set(&target, FEATURE_JIT, false);
     Text text = {.arena = scratch_arena()};
-    text_print(&text, "%s, LLVM %s, cautions %u, until %s;", build_id, cpu_llvm_version(),
+    text_print(&text, "%s, LLVM %s, cautions %u, until %s;", build_id, llvm_version(),
                options->cautions, options->last_pass ? options->last_pass : "the end");
     text_append(&text, &target, sizeof target);
     text_append(&text, request->snapshot->key, sizeof request->snapshot->key);
@@ -125,7 +125,7 @@ static Code *find_or_compile(const CodeRequest *request, const uint8_t *key) {
     if (object.length == 0) {
         note_compilation();
         object =
-            cpu_compile(scratch_arena(), request->program, request->options->target, CPU_OBJECT);
+            cpu_compile(scratch_arena(), request->program, request->options->target, OUTPUT_OBJECT);
         write_cache_entry(request->cache, key, object);
     }
     code = load(key, object);

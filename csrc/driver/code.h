@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "driver/disk.h"
+#include "llvm/llvm.h"
 #include "lower/lower.h"
 #include "runtime/runtime.h"
 
@@ -33,4 +34,3 @@ void release_code(Code *code);
 
 // Tells this build of halide_c from every other.
 extern const char *const build_id;
-const char *llvm_version(void);

@@ -49,9 +49,6 @@ typedef struct Probe {
 // A snapshot, a target, and the variants of it that have been compiled so far.
 typedef struct Executable Executable;
 
-// A place for a snapshot that has no owner yet. Whatever it holds is freed when the attempt ends.
-Snapshot **new_snapshot_slot(void);
-
 // Takes over the snapshot, unless it fails. Call it inside an `attempt`.
 Executable *executable_new(Snapshot *snapshot, const Target *target, const Probe *probe);
 // No call may be in progress. Accepts NULL.

@@ -44,16 +44,6 @@ static Engine choose_engine(const Target *target) {
     return target_has(target, FEATURE_SIMULATOR) ? ENGINE_SIMULATOR : ENGINE_CPU;
 }
 
-static void free_slot(void *slot) {
-    snapshot_free(*(Snapshot **)slot);
-}
-
-Snapshot **new_snapshot_slot(void) {
-    Snapshot **slot = NEW(scratch_arena(), Snapshot *);
-    defer(free_slot, (void *)slot);
-    return slot;
-}
-
 Executable *executable_new(Snapshot *snapshot, const Target *target, const Probe *probe) {
     Arena *arena = &snapshot->arena;
     Executable *executable = NEW(arena, Executable);

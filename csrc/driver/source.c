@@ -1,8 +1,8 @@
 // Text that shows what was compiled. The snapshot is lowered afresh for it, because printing and
 // generating code may add to a Program's graph, which other threads are using.
+#include "autosched/schedule_text.h"
 #include "cpu/cpu.h"
 #include "driver/executable.h"
-#include "driver/schedule_text.h"
 #include "ir/print.h"
 #include "opencl/opencl.h"
 
@@ -21,7 +21,7 @@ static const char *list_program(Listing *job) {
     if (job->kind == SOURCE_LOOP_NEST) return program->loop_nest;
     if (job->kind == SOURCE_OPENCL) return opencl_source(scratch_arena(), program);
     if (job->kind == SOURCE_STMT) return program_text(scratch, program);
-    CpuOutput output = job->kind == SOURCE_LLVM ? CPU_LLVM_IR : CPU_ASSEMBLY;
+    LlvmOutput output = job->kind == SOURCE_LLVM ? OUTPUT_LLVM_IR : OUTPUT_ASSEMBLY;
     Text text = cpu_compile(scratch, program, job->options.target, output);
     return text_string(&text);
 }

@@ -11,7 +11,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "runtime/processor.h"
+#include "os/processor.h"
 
 #define X(constant, text) text,
 static const char *const feature_names[] = {FOR_EACH_FEATURE(X)};

@@ -50,7 +50,7 @@ const char *target_string(Arena *arena, const Target *target);
 
 // Whether it has the instruction set, named or implied by a later one: AVX2 brings AVX and FMA.
 bool target_implies(const Target *target, Feature instruction_set);
-// All that it implies, as the bits of runtime/processor.h.
+// All that it implies, as the bits of os/processor.h.
 uint64_t target_instruction_sets(const Target *target);
 // The width of a vector register.
 int target_vector_bytes(const Target *target);

@@ -479,6 +479,16 @@ void decode_reviving(Snapshot *snapshot, Revival *revival) {
         .snapshot = snapshot, .arena = object_arena(revival->pipeline), .revival = revival});
 }
 
+static void free_slot(void *slot) {
+    snapshot_free(*(Snapshot **)slot);
+}
+
+Snapshot **new_snapshot_slot(void) {
+    Snapshot **slot = NEW(scratch_arena(), Snapshot *);
+    defer(free_slot, (void *)slot);
+    return slot;
+}
+
 void snapshot_free(Snapshot *snapshot) {
     if (snapshot) arena_free(&snapshot->arena);
     free(snapshot);

@@ -40,3 +40,5 @@ typedef struct Snapshot {
 Snapshot *snapshot_decode(const uint8_t *bytes, size_t size);
 // From any thread, with or without an attempt. It accepts NULL.
 void snapshot_free(Snapshot *snapshot);
+// A place for a snapshot that has no owner yet. Whatever it holds is freed when the attempt ends.
+Snapshot **new_snapshot_slot(void);

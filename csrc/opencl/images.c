@@ -1,6 +1,6 @@
 // Images: their parameters, and the calls that read and write them.
 #include "ir/image.h"
-#include "opencl/writer.h"
+#include "opencl/effects.h"
 
 const char *image_parameters(Expr image, const char *name) {
     const char *access = VIEW_CONSTANT(image, is_written) ? "write_only" : "read_only";
@@ -24,18 +24,22 @@ static const char *coordinates_of(Writer *writer, Expr e) {
 }
 
 // A lane that is masked off still reads, so even whole coordinates are clamped.
-const char *read_image(Writer *writer, Expr e) {
+static const char *read_image(Writer *writer, Expr e) {
     const char *image = operand(writer, e->args[0]);
     bool has_sampler = VIEW_CONSTANT(e->args[0], sampler) != HLC_NO_SAMPLER;
     return FORMAT("read_image%s(%s, %s, %s)", suffix_for(e->type), image,
                   has_sampler ? FORMAT("%s_sampler", image) : "exactly", coordinates_of(writer, e));
 }
 
-const char *write_image(Writer *writer, Expr e) {
+static const char *write_image(Writer *writer, Expr e) {
     Type texel = with_lanes(e->args[0]->type, HLC_MOST_CHANNELS);
     const char *value = operand(writer, e->args[0]);
     return FORMAT("write_image%s(%s, %s, (%s)%s)", suffix_for(texel), operand(writer, e->args[1]),
                   coordinates_of(writer, e), stored_type(writer, texel), value);
+}
+
+const char *access_image(Writer *writer, Expr e) {
+    return e->op == OP_READ_IMAGE ? read_image(writer, e) : write_image(writer, e);
 }
 
 const char *image_preamble(const HlcModule *module) {

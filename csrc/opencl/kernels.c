@@ -3,8 +3,8 @@
 
 #include "arith/build.h"
 #include "base/stack.h"
+#include "opencl/effects.h"
 #include "opencl/opencl.h"
-#include "opencl/writer.h"
 
 // Statements.
 
@@ -105,7 +105,7 @@ static void write_stmt(const Stmt *stmt, void *data) {
                      stmt->body);
         if (stmt->branch.otherwise) write_braces(writer, "else", stmt->branch.otherwise);
         break;
-    case STMT_STORE: write_store(writer, stmt); break;
+    case STMT_STORE: write_device_store(writer, stmt); break;
     case STMT_ALLOCATE: write_allocation(writer, stmt); break;
     case STMT_FREE: break;
     case STMT_EVALUATE: operand(writer, stmt->evaluated); break;
@@ -226,6 +226,7 @@ static void write_kernel(Text *text, const Program *program, int number) {
     Writer writer = new_writer(program, kernel, text);
     writer.description = description;
     writer.write_report = write_device_report;
+    writer.access_image = access_image;
 
     Heading heading = {.parameters = {.arena = scratch_arena()}};
     FOR_EACH (capture, kernel->captures)

@@ -1,4 +1,4 @@
-// Linux tells of a container's limits only through files.
+// Linux describes a container's limits, and the processor's caches, only through files.
 #define _GNU_SOURCE
 #include "os/limits.h"
 
@@ -91,4 +91,25 @@ size_t hlc_address_space_left(void) {
         if (left < least) least = left;
     }
     return least;
+}
+
+static bool holds_only_code(const char *cache) {
+    FILE *file = open_within(cache, "type");
+    bool is_instruction_cache = file && fgetc(file) == 'I';
+    if (file) (void)fclose(file);
+    return is_instruction_cache;
+}
+
+HlcCacheSizes hlc_cache_sizes(const char *root) {
+    size_t bytes[3] = {0};
+    for (int index = 0;; index++) {
+        char cache[PATH_MAX];
+        (void)snprintf(cache, sizeof cache, "%s/sys/devices/system/cpu/cpu0/cache/index%d", root,
+                       index);
+        long level, kibibytes;
+        read_numbers(cache, "level", &level, 1);
+        if (level <= 0) return (HlcCacheSizes){bytes[0], bytes[1], bytes[2]};
+        read_numbers(cache, "size", &kibibytes, 1);
+        if (level <= 3 && !holds_only_code(cache)) bytes[level - 1] = (size_t)kibibytes << 10;
+    }
 }

@@ -3,13 +3,12 @@
 //
 // Spare ranges are split and merged freely. Before more is mapped, enough of them are unmapped that
 // the total stays within a sixteenth of the most that has ever been in use at once.
-#define _GNU_SOURCE
 #include <pthread.h>
-#include <sys/mman.h>
 
+#include "os/mapping.h"
 #include "runtime/internal.h"
 
-enum { HUGE_PAGE_BYTES = 2 << 20, MOST_SPARE_BYTES = 256 << 20, MOST_SPARES = 64 };
+enum { MOST_SPARE_BYTES = 256 << 20, MOST_SPARES = 64 };
 
 typedef struct Range {
     char *start;
@@ -57,20 +56,8 @@ static void keep_spares_within(size_t limit) {
         Range *spare = smallest_spare(0);
         size_t excess = (pages.spare_bytes - limit + HLC_PAGE_BYTES - 1) & -(size_t)HLC_PAGE_BYTES;
         size_t bytes = excess < spare->bytes ? excess : spare->bytes;
-        munmap(take_from(spare, bytes), bytes);
+        hlc_unmap(take_from(spare, bytes), bytes);
     }
-}
-
-// Starts on a huge page's boundary. The end gets small pages, so nothing is rounded up.
-static char *map_pages(size_t bytes) {
-    char *mapped = mmap(NULL, bytes + HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapped == MAP_FAILED) return NULL;
-    size_t skipped = -(uintptr_t)mapped % HUGE_PAGE_BYTES;
-    if (skipped) munmap(mapped, skipped);
-    munmap(mapped + skipped + bytes, HUGE_PAGE_BYTES - skipped);
-    madvise(mapped + skipped, bytes, MADV_HUGEPAGE);
-    return mapped + skipped;
 }
 
 void *hlc_take_pages(size_t bytes) {
@@ -79,7 +66,7 @@ void *hlc_take_pages(size_t bytes) {
     size_t peak = used > pages.peak_used_bytes ? used : pages.peak_used_bytes;
     Range *spare = smallest_spare(bytes);
     if (!spare) keep_spares_within(peak - used + peak / 16);
-    char *start = spare ? take_from(spare, bytes) : map_pages(bytes);
+    char *start = spare ? take_from(spare, bytes) : hlc_map_huge(bytes);
     if (start) {
         pages.used_bytes = used;
         pages.peak_used_bytes = peak;

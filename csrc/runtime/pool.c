@@ -154,7 +154,7 @@ static void post(Job *job, int helpers_wanted) {
     job->older = pool.jobs;
     pool.jobs = job;
     // If a thread cannot be started, the others do its share.
-    while (pool.workers < helpers_wanted && hlc_start_thread(run_worker))
+    while (pool.workers < helpers_wanted && hlc_start_daemon(run_worker))
         pool.workers++;
     tell_some(&pool.idle, helpers_wanted);
     if (job->depth > 0) tell_all(&pool.owners);

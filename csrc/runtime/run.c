@@ -36,7 +36,7 @@ static void start_ticking(HlcRun *run) {
     pthread_mutex_lock(&ticker.lock);
     run->next_ticked = ticker.runs;
     ticker.runs = run;
-    if (!ticker.is_started) ticker.is_started = hlc_start_thread(tick);
+    if (!ticker.is_started) ticker.is_started = hlc_start_daemon(tick);
     pthread_cond_signal(&ticker.has_runs);
     pthread_mutex_unlock(&ticker.lock);
 }

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "runtime/processor.h"
+#include "os/processor.h"
 #include "runtime/run.h"
 
 // Constraints may tie each buffer's shape to others', so a query is repeated until it settles.

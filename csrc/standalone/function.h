@@ -70,7 +70,7 @@ int32_t hlc_call_function(const HlcFunction *function, void **arguments);
 
 // One target's version of a function.
 typedef struct HlcVersion {
-    uint64_t instruction_sets; // As in runtime/processor.h.
+    uint64_t instruction_sets; // As in os/processor.h.
     int32_t (*call)(void **arguments);
 } HlcVersion;
 

@@ -1,6 +1,5 @@
 """A call gives the same answer whatever state the process is in, and leaves that state alone."""
 
-import ctypes
 import platform
 import subprocess
 import sys
@@ -22,10 +21,10 @@ def python(program, *arguments):
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
-def library(folder, text, *sources):
+def library(folder, text):
     (folder / "shim.c").write_text(text)
     flags = ["-shared", "-fPIC", f"-I{ROOT / 'csrc'}", "-o", folder / "shim.so"]
-    subprocess.run(["cc", folder / "shim.c", *sources, *flags], check=True)
+    subprocess.run(["cc", folder / "shim.c", *flags], check=True)
     return folder / "shim.so"
 
 
@@ -89,27 +88,3 @@ def test_at_the_limit_a_compile_raises_and_then_recovers():
     print(outcomes[0], outcomes[-1], False in outcomes)
     """
     assert python(LIMITED + program) == "None True False\n"
-
-
-@pytest.mark.parametrize(
-    ("groups", "files", "quota"),
-    [
-        ("0::/\n", {"cpu.max": "200000 100000"}, 2),
-        ("0::/\n", {"cpu.max": "150000 100000"}, 2),
-        ("0::/\n", {"cpu.max": "max 100000"}, 0),
-        ("0::/a/b\n", {"a/cpu.max": "300000 100000", "a/b/cpu.max": "max 100000"}, 3),
-        (
-            "4:memory:/job\n3:cpu,cpuacct:/job\n",
-            {"cpu,cpuacct/cpu.cfs_quota_us": "400", "cpu,cpuacct/cpu.cfs_period_us": "100"},
-            4,
-        ),
-        ("3:cpu:/\n", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 0),
-    ],
-)
-def test_a_container_quota_limits_the_threads(tmp_path, groups, files, quota):
-    paths = {f"sys/fs/cgroup/{name}": f"{text}\n" for name, text in files.items()}
-    for name, text in (paths | {"proc/self/cgroup": groups}).items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    limits = ctypes.CDLL(library(tmp_path, "int unused;", ROOT / "csrc/os/limits.c"))
-    assert limits.hlc_cpu_quota(bytes(tmp_path)) == quota

@@ -1,4 +1,4 @@
-#include "cpu/steering.h"
+#include "llvm/steering.h"
 
 #include "base/stack.h"
 

@@ -2,7 +2,7 @@
 // long as that place dominates, no memory that it read has been written, and, if it has an effect,
 // the statement is the same. LLVM moves loop invariants out.
 #include "base/stack.h"
-#include "cpu/emitter.h"
+#include "llvm/emitter.h"
 
 void bind_value(Emitter *em, Expr e, Value value) {
     PUSH(scratch_arena(), em->shadowed, (Shadowed){e->id, em->emitted[e->id]});
@@ -56,7 +56,7 @@ static Value emit_broadcast(Emitter *em, Expr e) {
     return splat(em, scalar, e->type.lanes);
 }
 
-static Value any_lane(Emitter *em, Value condition) {
+Value any_lane(Emitter *em, Value condition) {
     if (lanes_of(condition) == 1) return condition;
     return call_intrinsic(em, "llvm.vector.reduce.or", VALUES(condition));
 }
@@ -89,71 +89,24 @@ Value widen_to_bits(Emitter *em, Value value, Type type) {
     return resize(em, value, register_type(em, with_bits(pattern, 64)), is_signed(type));
 }
 
-static Value lane_at(Emitter *em, Value vector, Value lane) {
-    return lanes_of(vector) == 1 ? vector : LLVMBuildExtractElement(em->builder, vector, lane, "");
-}
-
-static void report_lane(Emitter *em, Expr e, const Value *args, Value lane) {
-    int holes = e->count - 2;
-    Value slots = staging_area(em, STAGE_SLOTS, 8 * holes);
-    for (int i = 0; i < holes; i++) {
-        Value bits = lane_at(em, widen_to_bits(em, args[2 + i], e->args[2 + i]->type), lane);
-        store_to(em, bits, offset_by(em, slots, em->i64, i64_constant(em, i)), 8);
-    }
-    Value message = i32_constant(em, (int64_t)e->payload);
-    return_unless_ok(em, call_import(em, "hlc_report", em->i32, VALUES(em->run, message, slots)));
-}
-
-// The lanes are visited by a loop, so that the code is small at any width.
-static void emit_report(Emitter *em, Expr e, const Value *args) {
-    Block from[2] = {current_block(em)};
-    Block loop = new_block(em, "lanes"), report = new_block(em, "report");
-    Block next = new_block(em, ""), after = new_block(em, "");
-    branch_rarely(em, any_lane(em, args[1]), loop, after);
-
-    move_to(em, loop);
-    Value lane = LLVMBuildPhi(em->builder, em->i32, "lane");
-    // A lane of bools cannot be picked by a variable on every target.
-    Value conditions = to_memory(em, args[1], e->args[1]->type);
-    LLVMBuildCondBr(em->builder, from_memory(em, lane_at(em, conditions, lane), BOOL), report,
-                    next);
-    move_to(em, report);
-    report_lane(em, e, args, lane);
-    LLVMBuildBr(em->builder, next);
-
-    move_to(em, next);
-    from[1] = next;
-    Value lanes[2] = {i32_constant(em, 0),
-                      LLVMBuildAdd(em->builder, lane, i32_constant(em, 1), "")};
-    LLVMAddIncoming(lane, lanes, from, 2);
-    Value more =
-        LLVMBuildICmp(em->builder, LLVMIntSLT, lanes[1], i32_constant(em, e->type.lanes), "");
-    LLVMBuildCondBr(em->builder, more, loop, after);
-    move_to(em, after);
-}
-
 static Value emit_on_operands(Emitter *em, Expr e) {
-    Value idiom = emit_binary_idiom(em, e);
-    if (idiom) return idiom;
     Value *args = NEW_ARRAY(scratch_arena(), Value, e->count);
     for (int i = 0; i < e->count; i++)
         args[i] = emit(em, e->args[i]);
     switch (e->op) {
-    case OP_REPORT: emit_report(em, e, args); return args[0];
     case OP_SELECT:
     case OP_RARELY: return LLVMBuildSelect(em->builder, args[0], args[1], args[2], "");
     default: return apply(em, e->op, e->args[0]->type, args);
     }
 }
 
-static Value emit_anew(Emitter *em, Expr e) {
+Value emit_common_node(Emitter *em, Expr e) {
     switch (e->op) {
     case OP_CONST: return emit_constant(em, e);
     case OP_TABLE: return emit_table(em, e);
     case OP_BROADCAST: return emit_broadcast(em, e);
     case OP_SHUFFLE: return emit_shuffle(em, e);
-    case OP_REDUCE: return emit_reduce(em, e);
-    case OP_LOAD: return emit_load(em, e);
+    case OP_REDUCE: return emit_reduce(em, e, NULL);
     case OP_CAST:
     case OP_RAW_CAST:
     case OP_REINTERPRET: return emit_conversion(em, e);
@@ -163,29 +116,9 @@ static Value emit_anew(Emitter *em, Expr e) {
     }
 }
 
-// LLVM takes time that is quadratic in the length of a block, and joins blocks that follow one
-// another. So a long one is ended by a branch around a volatile load, which it cannot remove.
-static void bound_block_length(Emitter *em, Expr e) {
-    enum { LONGEST_BLOCK = 1500, LANES_AT_ONCE = 16 };
-    bool is_gather = e->op == OP_LOAD && e->args[1]->type.lanes > 1;
-    em->block_length += is_gather ? e->type.lanes : 1 + e->type.lanes / LANES_AT_ONCE;
-    if (em->block_length < LONGEST_BLOCK) return;
-    Block aside = new_block(em, "aside"), after = new_block(em, "");
-    branch_rarely(em, wants_attention(em), aside, after);
-    move_to(em, aside);
-    wants_attention(em);
-    LLVMBuildBr(em->builder, after);
-    move_to(em, after);
-}
-
 Value emit(Emitter *em, Expr e) {
     Value value = cached_value(em, e);
     if (value) return value;
-    intptr_t slot = (intptr_t)map_get(&em->unread_slots, KEY(e));
-    if (slot) return read_closure(em, e, (int)slot - 1);
     check_stack();
-    value = emit_anew(em, e);
-    bound_block_length(em, e);
-    bind_value(em, e, value);
-    return value;
+    return em->backend->emit_node(em, e);
 }

@@ -1,5 +1,5 @@
 // Operations that move values between lanes.
-#include "cpu/emitter.h"
+#include "llvm/emitter.h"
 
 enum { ANY_LANE = -1 };
 
@@ -111,8 +111,6 @@ static Value extract_integer(Emitter *em, Expr e) {
 Value emit_shuffle(Emitter *em, Expr e) {
     Value scalar = e->type.lanes == 1 ? extract_integer(em, e) : NULL;
     if (scalar) return scalar;
-    Value columns = emit_columns(em, e);
-    if (columns) return columns;
     Value *sources = NEW_ARRAY(scratch_arena(), Value, e->count);
     for (int i = 0; i < e->count; i++) {
         Expr source = e->args[i];
@@ -145,12 +143,11 @@ static Value fold_runs(Emitter *em, Op op, Type type, Value vector, int factor) 
     return pair[0];
 }
 
-Value emit_reduce(Emitter *em, Expr e) {
+Value emit_reduce(Emitter *em, Expr e, Value partial) {
     Op op = (Op)e->payload;
     Type operand = e->args[0]->type;
     Type type = is_index(operand) ? INT(lane_bits(em, e->type)) : operand;
-    Value vector = emit_dot_product(em, e);
-    if (!vector) vector = as_lanes_of(em, emit(em, e->args[0]), e->type);
+    Value vector = partial ? partial : as_lanes_of(em, emit(em, e->args[0]), e->type);
     if (e->type.lanes == 1 && lanes_of(vector) > 1) {
         if (is_bool(type) && (op == OP_AND || op == OP_OR))
             return call_intrinsic(em,

@@ -1,6 +1,6 @@
 // Directives are read back from what they left in the snapshot, so the text is equivalent to what
 // the user wrote, not equal to it: `tile` comes out as splits and a reorder.
-#include "driver/schedule_text.h"
+#include "autosched/schedule_text.h"
 
 #include <ctype.h>
 #include <string.h>

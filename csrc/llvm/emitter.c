@@ -1,7 +1,32 @@
 // Small tools over LLVM's C interface.
-#include "cpu/emitter.h"
+#include "llvm/emitter.h"
 
 #include <string.h>
+
+static void dispose_builder(void *builder) {
+    LLVMDisposeBuilder(builder);
+}
+
+Emitter new_emitter(LLVMModuleRef module, const Backend *backend, const Target *target,
+                    const Program *program) {
+    LLVMContextRef context = LLVMGetModuleContext(module);
+    Emitter em = {
+        .backend = backend,
+        .target = target,
+        .has_wide_indices = program && (program->cautions & WIDE_INDICES),
+        .context = context,
+        .module = module,
+        .i8 = LLVMInt8TypeInContext(context),
+        .i32 = LLVMInt32TypeInContext(context),
+        .i64 = LLVMInt64TypeInContext(context),
+        .pointer = LLVMPointerType(LLVMInt8TypeInContext(context), 0),
+        .alias_tags = {.arena = scratch_arena()},
+        .emitted = program ? NEW_ARRAY(scratch_arena(), Emitted, program->graph->node_count) : NULL,
+    };
+    em.builder = LLVMCreateBuilderInContext(context);
+    defer(dispose_builder, em.builder);
+    return em;
+}
 
 int lane_bits(const Emitter *em, Type type) {
     return is_index(type) && type.lanes > 1 && !em->has_wide_indices ? 32 : type.bits;
@@ -111,47 +136,19 @@ void move_to(Emitter *em, Block block) {
     LLVMPositionBuilderAtEnd(em->builder, block);
 }
 
+void begin_function(Emitter *em, Value function) {
+    em->function = function;
+    LLVMPositionBuilderAtEnd(em->builder, new_block(em, "stack"));
+    Block start = new_block(em, "start");
+    LLVMBuildBr(em->builder, start);
+    move_to(em, start);
+}
+
 void branch_rarely(Emitter *em, Value condition, Block rare, Block usual) {
     Value weights[] = {metadata_string(em, "branch_weights"), i32_constant(em, 1),
                        i32_constant(em, 2000)};
     set_metadata(em, LLVMBuildCondBr(em->builder, condition, rare, usual), "prof",
                  metadata_node(em, COUNT_OF(weights), weights));
-}
-
-// Volatile, so that the load stays in its loop. The tags leave other accesses free to move.
-Value wants_attention(Emitter *em) {
-    Value attention = load_from(em, em->i32, em->run, 4);
-    LLVMSetVolatile(attention, true);
-    tag_access(em, attention, NULL);
-    return LLVMBuildIsNotNull(em->builder, attention, "");
-}
-
-static Block failure_block(Emitter *em) {
-    if (!em->status) {
-        Block here = current_block(em);
-        LLVMPositionBuilderAtEnd(em->builder, new_block(em, "failed"));
-        em->status = LLVMBuildPhi(em->builder, em->i32, "status");
-        LLVMBuildRet(em->builder, em->status);
-        LLVMPositionBuilderAtEnd(em->builder, here);
-    }
-    return LLVMGetInstructionParent(em->status);
-}
-
-void return_if(Emitter *em, Value condition, Value status) {
-    Block failed = failure_block(em), next = new_block(em, "");
-    Block leaving = em->held_lock ? new_block(em, "unlock") : current_block(em);
-    branch_rarely(em, condition, em->held_lock ? leaving : failed, next);
-    if (em->held_lock) {
-        move_to(em, leaving);
-        call_import(em, "hlc_unlock", NULL, VALUES(em->held_lock));
-        LLVMBuildBr(em->builder, failed);
-    }
-    LLVMAddIncoming(em->status, &status, &leaving, 1);
-    move_to(em, next);
-}
-
-void return_unless_ok(Emitter *em, Value status) {
-    return_if(em, LLVMBuildIsNotNull(em->builder, status, ""), status);
 }
 
 Value stack_space(Emitter *em, LLVMTypeRef type, int alignment) {
@@ -163,15 +160,6 @@ Value stack_space(Emitter *em, LLVMTypeRef type, int alignment) {
     space = LLVMBuildBitCast(em->builder, space, em->pointer, "");
     LLVMPositionBuilderAtEnd(em->builder, here);
     return space;
-}
-
-Value staging_area(Emitter *em, Staging which, int bytes) {
-    StagingArea *area = &em->staging[which];
-    if (!area->address || area->bytes < bytes) {
-        area->bytes = bytes < 64 ? 128 : 2 * bytes;
-        area->address = stack_space(em, LLVMArrayType(em->i8, (unsigned)area->bytes), 16);
-    }
-    return area->address;
 }
 
 // Pointers have types before LLVM 15. After it, this builds nothing.

@@ -1,4 +1,5 @@
-// The state of writing one kernel, shared by the files of this folder and by aot/c_source.c.
+// The C printer: expressions and stores as text, for OpenCL kernels and for portable C tasks. Types
+// and built-in functions have OpenCL's names, which standalone/prelude.h defines for plain C.
 //
 // An expression is written as text that can stand anywhere as an operand, and has exactly its own
 // type. One that is used twice, or is long, first becomes a variable, which later statements reuse
@@ -22,10 +23,12 @@ typedef struct Writer {
     VECTOR(bool) is_open;                     // For each pair of braces so far.
     int scope;                                // The innermost of those that are open.
     int statement;                            // Advances whenever memory may change.
-    bool may_see_others_writes;               // Other threads', while it runs.
+    bool may_see_others_writes;               // Those of other threads, while it runs.
     const char *on_failure; // The statement that abandons the work-item's present work.
     // Writes what reports the message, if its condition holds.
     void (*write_report)(struct Writer *writer, Expr report);
+    // The call that does an OP_READ_IMAGE or an OP_WRITE_IMAGE.
+    const char *(*access_image)(struct Writer *writer, Expr e);
 } Writer;
 
 // lines.c
@@ -60,15 +63,6 @@ const char *operand(Writer *writer, Expr e);
 // The same, but a variable or a constant, which may be repeated or used after a store.
 const char *named(Writer *writer, Expr e);
 
-// images.c
-
-// One parameter, or two if it has a sampler.
-const char *image_parameters(Expr image, const char *name);
-const char *read_image(Writer *writer, Expr e);
-const char *write_image(Writer *writer, Expr e);
-// What a program needs before its kernels, if any of them use images.
-const char *image_preamble(const HlcModule *module);
-
 // memory.c
 
 // "global", "local" or "private".
@@ -82,5 +76,5 @@ const char *array_declaration(const Writer *writer, const Stmt *allocation, cons
 const char *element(Writer *writer, Expr memory, Expr offset, Type type);
 // As an integer, since it may be outside its array.
 const char *prefetched_address(Writer *writer, const Stmt *prefetch);
+// An ordinary store, even if the statement is atomic.
 void write_store(Writer *writer, const Stmt *stmt);
-void write_device_report(Writer *writer, Expr report);

@@ -1,6 +1,6 @@
 // Operations on lanes. No instruction carries a fast-math flag, so LLVM keeps every rounding.
-#include "cpu/emitter.h"
-#include "cpu/versions.h"
+#include "llvm/emitter.h"
+#include "llvm/versions.h"
 
 typedef enum Kind { SIGNED, UNSIGNED, FLOATING, KIND_COUNT } Kind;
 
@@ -100,7 +100,7 @@ static Value apply_irregular(Emitter *em, Op op, Type type, Value *args) {
     case OP_LEADING_ZEROS: return call_intrinsic(em, "llvm.ctlz", VALUES(args[0], never_poison));
     case OP_TRAILING_ZEROS: return call_intrinsic(em, "llvm.cttz", VALUES(args[0], never_poison));
     default:
-        fail(ERROR_INTERNAL, "%s of %s reached the CPU back end.", op_table[op].name,
+        fail(ERROR_INTERNAL, "%s of %s reached the LLVM emitter.", op_table[op].name,
              type_name(type));
     }
 }
@@ -138,6 +138,12 @@ static Value convert_float(Emitter *em, Value value, Type from, Type to) {
     return LLVMBuildBitCast(em->builder, value, register_type(em, to), "");
 }
 
+bool always_fits(Expr e, Type type) {
+    if (e->type.lanes == 1 || !is_integer(e->type) || is_index(e->type)) return false;
+    return e->facts.range.min >= (int64_t)type_min(type) &&
+           e->facts.range.max <= (int64_t)type_max(type);
+}
+
 // A narrowing that is known to lose nothing can use the saturating instructions, which are quicker.
 static Value convert_integer(Emitter *em, Value value, Expr from, Type to) {
     Value result = resize(em, value, register_type(em, to), is_signed(from->type));
@@ -152,8 +158,6 @@ static Value convert_integer(Emitter *em, Value value, Expr from, Type to) {
 }
 
 Value emit_conversion(Emitter *em, Expr e) {
-    Value idiom = e->op == OP_CAST ? emit_narrowing_idiom(em, e) : NULL;
-    if (idiom) return idiom;
     Type from = e->args[0]->type, to = e->type;
     LLVMTypeRef type = register_type(em, to);
     Value value = emit(em, e->args[0]);

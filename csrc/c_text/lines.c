@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "opencl/writer.h"
+#include "c_text/writer.h"
 
 enum { LONGEST_NAME = 32, LONGEST_COMMENT = 200, DEEPEST_INDENT = 24 };
 

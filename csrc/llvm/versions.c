@@ -1,11 +1,11 @@
 // The only file that looks at LLVM's version.
-#include "cpu/versions.h"
+#include "llvm/versions.h"
 
 #include <llvm/Config/llvm-config.h>
 
-#include "cpu/cpu.h"
+#include "llvm/llvm.h"
 
-const char *cpu_llvm_version(void) {
+const char *llvm_version(void) {
     return LLVM_VERSION_STRING;
 }
 

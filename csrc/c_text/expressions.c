@@ -7,7 +7,7 @@
 #include "arith/facts.h"
 #include "arith/range.h"
 #include "base/stack.h"
-#include "opencl/writer.h"
+#include "c_text/writer.h"
 
 enum { LONGEST_INLINE = 60, ALWAYS = -1 };
 
@@ -274,7 +274,7 @@ static const char *operation(Writer *writer, Expr e) {
     case OP_TRAILING_ZEROS: return trailing_zeros(writer, e);
     case OP_ROUND: return call(writer, "rint", e);
     case OP_LOAD: return loaded(writer, e);
-    case OP_READ_IMAGE: return read_image(writer, e);
+    case OP_READ_IMAGE: return writer->access_image(writer, e);
     case OP_SHUFFLE: return shuffled(writer, e);
     case OP_REPORT: writer->write_report(writer, e); return operand(writer, e->args[0]);
     default: break;

@@ -1,5 +1,5 @@
 // One loop over the mask, specialized for each direction and size. One run of lanes is one copy.
-#include "cpu/lanes.h"
+#include "runtime/lanes.h"
 
 #include <stdbool.h>
 #include <string.h>

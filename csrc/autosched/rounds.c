@@ -1,0 +1,92 @@
+// Each round takes a snapshot and plans it. A plan that adds Funcs is applied, and the pipeline is
+// planned again; the first that adds none is the schedule.
+#include "autosched/rounds.h"
+
+#include "arith/range.h"
+#include "autosched/directives.h"
+#include "autosched/schedule_text.h"
+#include "base/text.h"
+
+// More of either would leave too few groups on each compute unit to hide the latency of memory.
+GroupLimits usable_group_limits(const HlcLimits *limits) {
+    enum { MOST_ITEMS = 256, MOST_BYTES = 28 << 10 };
+    int64_t items =
+        lesser(limits->threads, lesser(limits->threads_along[0], limits->threads_along[1]));
+    return (GroupLimits){(int)lesser(items, MOST_ITEMS),
+                         (int)lesser(limits->local_bytes * 7 / 8, MOST_BYTES)};
+}
+
+typedef struct Job {
+    Pipeline *pipeline;
+    ParameterList inputs;
+    Worker *worker;
+    void *context;
+    Arena *arena;
+    Request request;
+    Map roles; // By Func.
+    SchedulePlan plan;
+    Text text;
+} Job;
+
+// Gives the request a snapshot of the pipeline as it now is.
+static Snapshot **take(Job *job) {
+    Snapshot **slot = new_snapshot_slot();
+    ParameterList originals;
+    *slot = snapshot_take(job->pipeline, &job->inputs, &originals);
+    job->request.snapshot = *slot;
+    return slot;
+}
+
+static void make_plan(void *data) {
+    Job *job = data;
+    job->plan = plan_schedule(job->arena, &job->request);
+    const Rewrite *rewrites = job->plan.rewrites.items;
+    if (rewrites)
+        text_print(
+            &job->text, "%s\n",
+            rewrites_text(job->arena, job->request.snapshot, rewrites, job->plan.rewrites.count));
+}
+
+static void write_schedule(void *data) {
+    Job *job = data;
+    text_print(&job->text, "%s", schedule_text(job->arena, job->request.snapshot));
+}
+
+// Returns whether it has only added Funcs.
+static bool plan_and_apply(Job *job) {
+    FuncList funcs = pipeline_funcs(job->pipeline);
+    job->request.roles = NEW_ARRAY(scratch_arena(), Role, funcs.count);
+    for (int i = 0; i < funcs.count; i++) {
+        const Role *role = map_get(&job->roles, KEY(funcs.items[i]));
+        job->request.roles[i] = role ? *role : ROLE_NONE;
+        clear_schedule(funcs.items[i]);
+    }
+    job->request.freedoms = find_freedoms(funcs, job->request.target);
+    take(job);
+    job->worker(job->context, &job->request, make_plan, job);
+    FOR_EACH (rewrite, job->plan.rewrites)
+        apply_rewrite(rewrite, funcs, job->inputs, &job->roles);
+    if (job->plan.funcs) apply_plan(&job->plan, funcs);
+    return !job->plan.funcs;
+}
+
+Scheduled schedule_in_rounds(Pipeline *pipeline, ParameterList inputs, Request request,
+                             Worker *worker, void *context) {
+    Arena *arena = scratch_arena();
+    Job job = {pipeline,
+               inputs,
+               worker,
+               context,
+               arena,
+               request,
+               .roles = {.arena = arena},
+               .text = {.arena = arena}};
+    for (int i = 0; i < KNOB_COUNT; i++)
+        job.request.knobs[i] =
+            (int)greater(lesser(request.knobs[i], FURTHEST_TURN), -FURTHEST_TURN);
+    while (plan_and_apply(&job))
+        job.request.round += job.plan.rewrites.items[0].kind != REWRITE_SPLIT_SUM;
+    Snapshot **snapshot = take(&job);
+    worker(context, &job.request, write_schedule, &job);
+    return (Scheduled){snapshot, text_string(&job.text)};
+}

@@ -1,0 +1,106 @@
+// Emitting loops and branches.
+#include "base/stack.h"
+#include "llvm/emitter.h"
+
+void forget_writes(const Stmt *stmt, void *em) {
+    if (stmt->kind == STMT_STORE)
+        FOR_EACH (write, stmt->store.writes)
+            forget_reads(em, write->memory);
+    if (stmt->kind == STMT_CALL)
+        FOR_EACH (memory, stmt->call.written)
+            forget_reads(em, *memory);
+    visit_children(stmt, forget_writes, em);
+}
+
+typedef struct Hoister {
+    Emitter *em;
+    bool is_available;
+} Hoister;
+
+static bool check_available(Expr e, void *data) {
+    Hoister *hoister = data;
+    if (cached_value(hoister->em, e)) return false;
+    hoister->is_available &= e->op != OP_SYMBOL;
+    return hoister->is_available;
+}
+
+// LLVM will not hoist a division out of a branch, for fear of a zero that ours never have.
+static bool hoist_division(Expr e, void *em) {
+    if (cached_value(em, e)) return false;
+    Hoister hoister = {em, (e->op == OP_RAW_DIV || e->op == OP_RAW_MOD) && !e->flags};
+    if (hoister.is_available)
+        visit_nodes(e, &(Map){.arena = scratch_arena()}, check_available, &hoister);
+    if (hoister.is_available) emit(em, e);
+    return !hoister.is_available;
+}
+
+// Tested at the bottom, which is the form that LLVM would otherwise spend a pass reaching.
+void emit_iterations(Emitter *em, const Stmt *loop, Value first, Value last) {
+    Block from[2] = {new_block(em, "")};
+    Block top = new_block(em, "loop"), after = new_block(em, "");
+    Value is_empty = LLVMBuildICmp(em->builder, LLVMIntSGT, first, last, "");
+    LLVMBuildCondBr(em->builder, is_empty, after, from[0]);
+    move_to(em, from[0]);
+    int scope = begin_scope(em);
+    visit_stmt_nodes(loop->body, &(Map){.arena = scratch_arena()}, hoist_division, em);
+    from[0] = current_block(em);
+    LLVMBuildBr(em->builder, top);
+
+    move_to(em, top);
+    Value variable = LLVMBuildPhi(em->builder, em->i64, "");
+    bind_value(em, loop->loop.variable, variable);
+    forget_writes(loop, em);
+    if (loop->loop.polls) em->backend->emit_poll(em);
+    emit_stmt(em, loop->body);
+    end_scope(em, scope);
+
+    Value values[2] = {first, LLVMBuildNSWAdd(em->builder, variable, i64_constant(em, 1), "")};
+    from[1] = current_block(em);
+    LLVMAddIncoming(variable, values, from, 2);
+    Value more = LLVMBuildICmp(em->builder, LLVMIntNE, variable, last, "");
+    LLVMBuildCondBr(em->builder, more, top, after);
+    move_to(em, after);
+}
+
+static void emit_branch(Emitter *em, const Stmt *stmt) {
+    const Stmt *arms[2] = {stmt->body, stmt->branch.otherwise};
+    Value condition = emit(em, stmt->branch.condition);
+    Block after = new_block(em, ""), blocks[2];
+    for (int i = 0; i < 2; i++)
+        blocks[i] = arms[i] ? new_block(em, i ? "else" : "then") : after;
+    LLVMBuildCondBr(em->builder, condition, blocks[0], blocks[1]);
+    for (int i = 0; i < 2; i++) {
+        if (!arms[i]) continue;
+        move_to(em, blocks[i]);
+        int scope = begin_scope(em);
+        emit_stmt(em, arms[i]);
+        end_scope(em, scope);
+        LLVMBuildBr(em->builder, after);
+    }
+    move_to(em, after);
+}
+
+void emit_common_stmt(Emitter *em, const Stmt *stmt) {
+    switch (stmt->kind) {
+    case STMT_BLOCK:
+        FOR_EACH (child, stmt->block)
+            emit_stmt(em, *child);
+        break;
+    case STMT_FOR: {
+        Value first = emit(em, stmt->loop.min);
+        emit_iterations(em, stmt, first, emit(em, stmt->loop.max));
+        break;
+    }
+    case STMT_IF: emit_branch(em, stmt); break;
+    case STMT_PRODUCE: emit_stmt(em, stmt->body); break;
+    case STMT_EVALUATE: emit(em, stmt->evaluated); break;
+    default: UNREACHABLE();
+    }
+}
+
+void emit_stmt(Emitter *em, const Stmt *stmt) {
+    if (!stmt) return;
+    check_stack();
+    em->statement_time = ++em->time;
+    em->backend->emit_stmt(em, stmt);
+}

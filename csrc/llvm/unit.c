@@ -1,0 +1,92 @@
+// Each Unit has its own context and target machine, so compiles share only LLVM's set-up.
+#include "llvm/unit.h"
+
+#include <llvm-c/Analysis.h>
+#include <llvm-c/BitWriter.h>
+#include <llvm-c/Target.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+#include <string.h>
+
+#include "base/stack.h"
+#include "os/forks.h"
+#include "llvm/versions.h"
+
+static void leave_llvm(void *unused) {
+    (void)unused;
+    hlc_allow_fork();
+}
+
+void enter_llvm(size_t nodes) {
+    enum { BYTES_PER_NODE = 1 << 10 };
+    reserve_address_space(nodes * BYTES_PER_NODE, true);
+    hlc_hold_off_fork();
+    defer(leave_llvm, NULL);
+}
+
+static void close_unit(void *data) {
+    Unit *unit = data;
+    if (unit->problem) LLVMDisposeMessage(unit->problem);
+    if (unit->result) LLVMDisposeMemoryBuffer(unit->result);
+    if (unit->context) LLVMContextDispose(unit->context);
+    if (unit->machine) LLVMDisposeTargetMachine(unit->machine);
+}
+
+Unit *open_unit(const Machine *machine, LlvmOutput output) {
+    Unit *unit = NEW(scratch_arena(), Unit);
+    defer(close_unit, unit);
+    unit->output = output;
+    unit->machine = LLVMCreateTargetMachine(
+        LLVMGetTargetFromName(machine->architecture), machine->triple, machine->processor,
+        machine->features, LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+    unit->context = LLVMContextCreate();
+    LLVMContextSetDiscardValueNames(unit->context, output == OUTPUT_OBJECT);
+    unit->module = LLVMModuleCreateWithNameInContext("pipeline", unit->context);
+    LLVMSetTarget(unit->module, machine->triple);
+    LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(unit->machine);
+    LLVMSetModuleDataLayout(unit->module, layout);
+    LLVMDisposeTargetData(layout);
+    return unit;
+}
+
+static bool verify(Unit *unit) {
+    if (LLVMVerifyModule(unit->module, LLVMReturnStatusAction, &unit->problem)) return false;
+    LLVMDisposeMessage(unit->problem);
+    unit->problem = NULL;
+    return true;
+}
+
+static bool optimize(Unit *unit) {
+    LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+    LLVMErrorRef error =
+        LLVMRunPasses(unit->module, llvm_passes(!unit->is_huge), unit->machine, options);
+    LLVMDisposePassBuilderOptions(options);
+    if (!error) return true;
+    char *message = LLVMGetErrorMessage(error);
+    unit->problem = LLVMCreateMessage(message);
+    LLVMDisposeErrorMessage(message);
+    return false;
+}
+
+void translate_unit(Unit *unit) {
+    if (!verify(unit) || !optimize(unit)) return;
+    if (unit->output == OUTPUT_LLVM_IR) {
+        char *text = LLVMPrintModuleToString(unit->module);
+        unit->result = LLVMCreateMemoryBufferWithMemoryRangeCopy(text, strlen(text), "");
+        LLVMDisposeMessage(text);
+        return;
+    }
+    if (unit->output == OUTPUT_BITCODE) {
+        unit->result = LLVMWriteBitcodeToMemoryBuffer(unit->module);
+        return;
+    }
+    LLVMCodeGenFileType kind = unit->output == OUTPUT_OBJECT ? LLVMObjectFile : LLVMAssemblyFile;
+    LLVMTargetMachineEmitToMemoryBuffer(unit->machine, unit->module, kind, &unit->problem,
+                                        &unit->result);
+}
+
+Text unit_result(Arena *arena, const Unit *unit) {
+    if (unit->problem) fail(ERROR_INTERNAL, "LLVM refused the generated code: %s", unit->problem);
+    Text text = {.arena = arena};
+    text_append(&text, LLVMGetBufferStart(unit->result), LLVMGetBufferSize(unit->result));
+    return text;
+}
