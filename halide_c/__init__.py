@@ -19,8 +19,8 @@ Say what to compute, as Funcs of Vars; then, apart from that, how to compute it:
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from . import BoundaryConditions as BoundaryConditions
-from . import _old_pickles as _old_pickles
-from ._aot.module import *
+from ._base import deferred as _deferred
+from ._base import old_pickles as _old_pickles  # noqa: F401
 from ._base.enums import *
 from ._base.target import Target as Target
 from ._base.target import get_host_target as get_host_target
@@ -68,9 +68,11 @@ _ = _Var("_")
 _0, _1, _2, _3, _4, _5, _6, _7, _8, _9 = map(_Var.implicit, range(10))
 
 if _TYPE_CHECKING:
+    from ._aot.command import *
     from ._aot.generator import *
     from ._aot.generator_context import *
     from ._aot.generator_fields import *
+    from ._aot.module import *
     from ._data.devices import *
     from ._data.simulator import *
     from ._gradients.derivative import *
@@ -81,4 +83,5 @@ if _TYPE_CHECKING:
 else:
     from . import _on_demand
 
+    _deferred.publish(globals())
     __dir__, __getattr__ = _on_demand.list_names, _on_demand.find_name

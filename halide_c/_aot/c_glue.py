@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from .._base.enums import LinkageType
 from .._base.target_enums import TargetFeature
 from .._base.type import Type
 from .function import Function, identifier
-from .module import LinkageType
 from .runtime import shipped_text
 from .tables import Adapter, Export, Glue, Symbol, Word
 

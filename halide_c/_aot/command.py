@@ -7,14 +7,16 @@ import os
 import re
 from typing import NoReturn
 
-from .._base.target import Target
+from .._base.enums import LinkageType, OutputFileType
+from .._base.target import Target, target_or_default
 from .._native import HalideError
 from .._run.autoscheduler import AutoschedulerParams, load_plugin
 from .function import Function
 from .generator import instance_of, registered
 from .generator_context import GeneratorContext
-from .module import OutputFileType
 from .outputs import write_runtime, write_versions
+
+__all__ = ["main"]
 
 _EXTENSIONS = {
     "assembly": ".s",
@@ -95,7 +97,9 @@ def _function(flags: argparse.Namespace, name: str, target: Target) -> Function:
     pipeline, inputs = generator._build()
     if generator.using_autoscheduler():
         pipeline.apply_autoscheduler(target, scheduler)
-    return pipeline._function(inputs, name, target)
+    return Function.of(
+        pipeline, inputs, name, target_or_default(target), LinkageType.ExternalPlusMetadata
+    )
 
 
 def _compile(flags: argparse.Namespace) -> None:
@@ -112,9 +116,9 @@ def _compile(flags: argparse.Namespace) -> None:
         write_versions([_function(flags, name, each) for each in targets], spellings, files)
 
 
-def run() -> None:
-    """Does what `sys.argv` asks. As in Halide, every failure is a RuntimeError."""
+def main() -> None:
+    """Compiles a Generator as `sys.argv` asks, with Halide's flags: run it with --help."""
     try:
         _compile(_parse())
-    except (HalideError, ValueError) as error:
+    except (HalideError, ValueError) as error:  # As in Halide, each is a RuntimeError.
         raise RuntimeError(str(error)) from error

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from .. import _native
+from .._base.enums import LinkageType
 from .._base.support import plain_name
 from .._base.target import Target
 from .._base.target_enums import TargetFeature
@@ -19,7 +20,6 @@ from .._native import Executable, HalideError
 from .._run.callable import ArgumentKind, executable_taking
 from .._run.running import Slot
 from .._saving.pipelines import saved_bytes
-from .module import LinkageType
 
 if TYPE_CHECKING:
     from .._run.pipeline import Pipeline

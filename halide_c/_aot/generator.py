@@ -17,7 +17,7 @@ from .._run.pipeline import Pipeline
 from .generator_context import GeneratorContext, active_generator_context
 from .generator_fields import Field, GeneratorParam, InputBuffer, InputScalar, OutputBuffer, Port
 
-__all__ = ["Generator", "alias", "create_callable_from_generator", "generator", "main"]
+__all__ = ["Generator", "alias", "create_callable_from_generator", "generator"]
 
 Class = TypeVar("Class", bound=type)
 
@@ -267,10 +267,3 @@ def create_callable_from_generator(
     if not isinstance(context, GeneratorContext):
         context = GeneratorContext(context or target or Target())
     return instance_of(name, context, generator_params or {}).compile_to_callable()
-
-
-def main() -> None:
-    """Compiles a Generator as `sys.argv` asks, with Halide's flags: run it with --help."""
-    from .command import run
-
-    run()

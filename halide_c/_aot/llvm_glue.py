@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from .._base.enums import LinkageType
 from .._base.type import Type
-from .module import LinkageType
 from .tables import Adapter, Export, Glue, Symbol, Word
 
 

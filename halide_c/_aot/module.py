@@ -4,83 +4,26 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, overload
+from typing import Any, overload
 
 import numpy as np
 
-from .._base.enums import Choice
-from .._base.support import listed
-from .._base.target import Target, target_or_default
+from .._base.enums import LinkageType, OutputFileType, StmtOutputFormat
+from .._base.support import FilePath, listed, write_file
+from .._base.target import Target, TargetLike, target_or_default
 from .._data.buffer import Buffer
 from .._native import HalideError
+from .._run.callable import executable_taking
+from .._run.pipeline import Pipeline
+from .function import Function
+from .outputs import Library, page, statement, write_library, write_runtime, write_versions
 
-if TYPE_CHECKING:
-    from .function import Function
-    from .outputs import Library
-
-__all__ = [
-    "LinkageType",
-    "Module",
-    "OutputFileType",
-    "compile_standalone_runtime",
-    "install_dir",
-    "link_modules",
-]
-
-FilePath: TypeAlias = str | os.PathLike[str]
-
-
-class OutputFileType(Choice):
-    """The kinds of file that `compile_to` and `Module.compile` write."""
-
-    assembly = 0
-    bitcode = 1
-    c_header = 2
-    c_source = 3
-    compiler_log = 4
-    cpp_stub = 5
-    featurization = 6
-    function_info_header = 7
-    hlpipe = 8
-    llvm_assembly = 9
-    object = 10
-    python_extension = 11
-    pytorch_wrapper = 12
-    registration = 13
-    schedule = 14
-    static_library = 15
-    stmt = 16
-    conceptual_stmt = 17
-    stmt_html = 18
-    conceptual_stmt_html = 19
-    device_code = 20
-
-
-class LinkageType(Choice):
-    """Which of `name`, `name_argv` and `name_metadata` a compiled function exports."""
-
-    External = 0
-    ExternalPlusMetadata = 1
-    ExternalPlusArgv = 2
-    Internal = 3
-
-    @property
-    def _has_argv(self) -> bool:
-        return self in (LinkageType.ExternalPlusArgv, LinkageType.ExternalPlusMetadata)
+__all__ = ["Module", "compile_standalone_runtime", "install_dir", "link_modules"]
 
 
 def install_dir() -> str:
     """The folder that the package is in."""
     return os.path.dirname(os.path.dirname(__file__))
-
-
-def write_file(path: FilePath, content: bytes | str) -> None:
-    """Writes bytes, or text as UTF-8."""
-    try:
-        with open(os.fspath(path), "wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
-    except OSError as error:
-        raise HalideError(f"Could not write a file: {error}.") from error
 
 
 class Module:
@@ -144,15 +87,11 @@ class Module:
         return self._auto_scheduler_results
 
     def _library(self) -> Library:
-        from .outputs import Library
-
         whole = self.resolve_submodules()
         return Library(self._name, self._target, whole._functions, whole._names)
 
     def compile(self, outputs: Mapping[OutputFileType, FilePath]) -> None:
         """Writes a file of each kind."""
-        from .outputs import write_library
-
         write_library(self._library(), outputs)
 
     def compile_to_buffer(self) -> Buffer:
@@ -161,6 +100,46 @@ class Module:
 
     def __repr__(self) -> str:
         return f"<halide_c.Module {self._name!r}>"
+
+
+def module_of(
+    pipeline: Pipeline, arguments: Any, name: str, target: TargetLike, linkage: LinkageType
+) -> Module:
+    """A Module with the pipeline as its one function."""
+    function = Function.of(pipeline, arguments, name, target_or_default(target), linkage)
+    module = Module(function.name, function.target)
+    module._functions.append(function)
+    return module
+
+
+def compile_versions(
+    pipeline: Pipeline,
+    outputs: Mapping[OutputFileType, FilePath],
+    arguments: Any,
+    targets: Sequence[Target | str],
+    suffixes: Sequence[str] | None,
+) -> None:
+    """Writes a version for each target, and a function that chooses among them."""
+    linkage, resolved = LinkageType.ExternalPlusMetadata, [*map(target_or_default, listed(targets))]
+    versions = [Function.of(pipeline, arguments, "", target, linkage) for target in resolved]
+    names = [str(each.target) for each in versions]
+    write_versions(versions, names if suffixes is None else listed(suffixes), outputs)
+
+
+def write_statement(
+    pipeline: Pipeline,
+    filename: FilePath,
+    arguments: Any,
+    fmt: StmtOutputFormat,
+    target: TargetLike,
+    is_conceptual: bool,
+) -> None:
+    """Writes the lowered loops, as text or as HTML."""
+    if not isinstance(fmt, StmtOutputFormat):
+        raise TypeError(f"fmt must be a member of hl.StmtOutputFormat, not {fmt!r}.")
+    inputs, resolved = listed(arguments) or pipeline.infer_arguments(), target_or_default(target)
+    text = statement(executable_taking(pipeline, inputs, resolved)[0], resolved, is_conceptual)
+    write_file(filename, page(text) if fmt is StmtOutputFormat.HTML else text)
 
 
 def _joined(name: str, modules: Sequence[Module]) -> Module:
@@ -202,8 +181,6 @@ def compile_standalone_runtime(
     A filename gets an object. A mapping may also ask for a static library, the C source and the
     header, and is returned.
     """
-    from .outputs import write_runtime
-
     outputs = filename if outputs is None else outputs
     is_mapping = isinstance(outputs, Mapping)
     files = dict(outputs) if is_mapping else {OutputFileType.object: os.fspath(outputs)}

@@ -10,6 +10,8 @@ from enum import IntEnum
 from functools import cached_property
 
 from .. import _native
+from .._base.enums import LinkageType, OutputFileType
+from .._base.support import FilePath, write_file
 from .._base.target import Target
 from .._base.target_enums import TargetFeature
 from .._native import Executable, HalideError
@@ -18,7 +20,6 @@ from . import c_glue
 from .elf import archive
 from .function import Function, identifier
 from .llvm_glue import llvm_glue
-from .module import FilePath, LinkageType, OutputFileType, write_file
 from .runtime import runtime_source, shipped_text, with_runtime
 from .tables import Draft, Glue, add_dispatcher, add_function
 

@@ -4,8 +4,10 @@ from enum import Enum
 
 __all__ = [
     "DeviceAPI",
+    "LinkageType",
     "LoopAlignStrategy",
     "MemoryType",
+    "OutputFileType",
     "Partition",
     "PrefetchBoundStrategy",
     "StmtOutputFormat",
@@ -111,3 +113,42 @@ class DeviceAPI(Choice):
     Metal = 5
     Hexagon = 6
     Vulkan = 9
+
+
+class OutputFileType(Choice):
+    """The kinds of file that `compile_to` and `Module.compile` write."""
+
+    assembly = 0
+    bitcode = 1
+    c_header = 2
+    c_source = 3
+    compiler_log = 4
+    cpp_stub = 5
+    featurization = 6
+    function_info_header = 7
+    hlpipe = 8
+    llvm_assembly = 9
+    object = 10
+    python_extension = 11
+    pytorch_wrapper = 12
+    registration = 13
+    schedule = 14
+    static_library = 15
+    stmt = 16
+    conceptual_stmt = 17
+    stmt_html = 18
+    conceptual_stmt_html = 19
+    device_code = 20
+
+
+class LinkageType(Choice):
+    """Which of `name`, `name_argv` and `name_metadata` a compiled function exports."""
+
+    External = 0
+    ExternalPlusMetadata = 1
+    ExternalPlusArgv = 2
+    Internal = 3
+
+    @property
+    def _has_argv(self) -> bool:
+        return self in (LinkageType.ExternalPlusArgv, LinkageType.ExternalPlusMetadata)

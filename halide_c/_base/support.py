@@ -3,8 +3,13 @@
 from __future__ import annotations
 
 import importlib
-from typing import Any
+import os
+from typing import Any, TypeAlias
 from weakref import WeakValueDictionary
+
+from .._native import HalideError
+
+FilePath: TypeAlias = str | os.PathLike[str]
 
 # The Python object that stands for each Func and parameter, by the address of the one in C.
 owners: WeakValueDictionary[int, object] = WeakValueDictionary()
@@ -20,6 +25,15 @@ def import_extra(module: str, extra: str) -> Any:
             f"pip install 'halide_c[{extra}]'",
             name=error.name,
         ) from error
+
+
+def write_file(path: FilePath, content: bytes | str) -> None:
+    """Writes bytes, or text as UTF-8."""
+    try:
+        with open(os.fspath(path), "wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+    except OSError as error:
+        raise HalideError(f"Could not write a file: {error}.") from error
 
 
 def plain_name(name: str) -> str:

@@ -250,9 +250,14 @@ def target_feature_for_device_api(device: DeviceAPI) -> TargetFeature:
     return _DEVICE_FEATURES.get(device.name, TargetFeature.FeatureEnd)
 
 
+def _has_device() -> bool:
+    try:
+        return bool(_native.current_device())
+    except _native.DeviceError:
+        return False
+
+
 def host_supports_target_device(target: Target) -> bool:
     """Whether the target can run here as far as devices go: it names none, or OpenCL has one."""
-    from .._data.devices import has_device
-
     named = _devices_of(target)
-    return not named or (named == {TargetFeature.OpenCL} and has_device())
+    return not named or (named == {TargetFeature.OpenCL} and _has_device())

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
 import numpy as np
 
 from .. import _native
-from .._base import bfloat
+from .._base import bfloat, deferred
 from .._base.arrays import (
     COORDINATES,
     SUPPORTED,
@@ -244,7 +244,10 @@ class Buffer(Residence):
     def __reduce__(self) -> tuple[Any, ...]:
         if not self.defined():
             return Buffer, ()
-        return Buffer._of, (self._readable(), self._mins, self._axes, self.name())
+        return Buffer, (), (self._readable(), self._mins, self._axes, self.name())
+
+    def __setstate__(self, state: tuple[Array, Axes, Axes, str]) -> None:
+        self._become(*state[:3])._christen(state[3])
 
     # As an array, whose axes are in the order that `np.asarray` gives.
 
@@ -280,9 +283,7 @@ class Buffer(Residence):
         return self._outline.__dlpack_device__()
 
     def _repr_html_(self) -> str | None:
-        from .._jupyter.display import buffer_html
-
-        return buffer_html(self) if self.defined() else None
+        return deferred.display.buffer_html(self) if self.defined() else None
 
     # Its shape.
 

@@ -125,11 +125,3 @@ def set_device(device: Device | int | str | Any | None) -> None:
     elif device is not None and not isinstance(device, Device):
         raise TypeError(f"Expected a Device, its number or its name, not {type(device).__name__}.")
     _native.choose_device(0 if device is None else device._address)
-
-
-def has_device() -> bool:
-    """Whether "host-opencl" can run here."""
-    try:
-        return bool(_native.current_device())
-    except DeviceError:
-        return False

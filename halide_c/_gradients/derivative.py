@@ -14,10 +14,10 @@ from .._lang.func import Func
 from .._lang.operators import cast
 from .._lang.param import ImageParam, Param
 from .._native import HalideError
+from .network import Network, Quantity
 
 if TYPE_CHECKING:
     from .._base.arrays import Array
-    from .network import Network, Quantity
 
 __all__ = ["Derivative", "propagate_adjoints"]
 
@@ -74,8 +74,6 @@ def propagate_adjoints(output: Func, adjoint: Any = None, bounds: Any = None, /)
     image, or for a Func over `bounds`, a `(min, extent)` for each dimension. Gradients are float32,
     or float64 if the output is.
     """
-    from .network import Network  # Here, to keep importing the package quick.
-
     if not isinstance(output, Func) or isinstance(adjoint, Func) != (bounds is not None):
         raise wrong_call("output", "output, image", "output, func, bounds")
     types, rank = output.types(), output.dimensions()

@@ -1,4 +1,4 @@
-"""`show` and `interact`. They import what they need when called, so that importing is quick."""
+"""`show` and `interact`: previews of Funcs and arrays, and Kernels with controls."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import _native
+from .._base import deferred
 from .._base.arrays import MAX_DIMENSIONS, as_array, inverse, is_array_like
 from .._base.support import import_extra, plain_name
 from .._data.buffer import Buffer, as_buffer
@@ -14,6 +15,8 @@ from .._lang.param import ImageParam
 from .._run.kernel import Kernel, jit
 from .._run.param_map import as_param_map
 from .._run.running import as_image, shapes_of
+from .animation import order_html, stores_of
+from .display import buffer_html, result_buffers
 
 __all__ = ["interact", "show"]
 
@@ -67,7 +70,6 @@ def _preview_shape(kernel: Kernel, inputs: list[Any], size: Any, side: int | Non
 
 
 def _preview_html(func: Func, size: Any, param_map: Any, values: dict[str, Any]) -> str:
-    from .display import buffer_html, result_buffers
 
     # Its producers may be scheduled in the loops of a consumer that is no part of the preview.
     kernel = jit(func, target="host", autoschedule=True)
@@ -78,7 +80,6 @@ def _preview_html(func: Func, size: Any, param_map: Any, values: dict[str, Any])
 
 
 def _order_html(func: Func, size: Any, param_map: Any, values: dict[str, Any]) -> str:
-    from .animation import order_html, stores_of
 
     try:
         kernel = jit(func, target="host-trace_stores", autoschedule=False)
@@ -108,7 +109,6 @@ def show(
     scheduled, and each stage's points light up in the order in which they are stored.
     """
     display = import_extra("IPython.display", "jupyter")
-    from .display import buffer_html
 
     if isinstance(what, Func):
         html = (_order_html if order else _preview_html)(what, size, param_map, values)
@@ -131,8 +131,7 @@ def interact(kernel: Kernel, /, *values: Any, **values_by_name: Any) -> Any:
     its default: a slider if it has a range, which never compiles anything. SamplerParams get menus.
     """
     import_extra("ipywidgets", "jupyter")
-    from .widgets import Viewer
 
     if not isinstance(kernel, Kernel):
         raise TypeError(f"interact takes a Kernel, not {kernel!r}. Make one with hl.jit.")
-    return Viewer(kernel, kernel._bind(*values, **values_by_name)).widget
+    return deferred.widgets.Viewer(kernel, kernel._bind(*values, **values_by_name)).widget

@@ -6,15 +6,15 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
-from .._aot.module import FilePath, LinkageType, Module, OutputFileType, write_file
-from .._base.enums import StmtOutputFormat
-from .._base.support import listed
-from .._base.target import Target, TargetLike, target_or_default
-from .._run.callable import Argument, executable_taking
+from .._base import deferred
+from .._base.enums import LinkageType, OutputFileType, StmtOutputFormat
+from .._base.support import FilePath
+from .._base.target import Target, TargetLike
 
 if TYPE_CHECKING:
-    from .._aot.function import Function
+    from .._aot.module import Module
     from .._data.buffer import Buffer
+    from .._run.callable import Argument
     from .._run.pipeline import Pipeline
     from .param import ImageParam, Param
 
@@ -33,17 +33,6 @@ class Compilable:
     def _pipeline(self) -> Pipeline:
         raise NotImplementedError
 
-    def _function(
-        self,
-        arguments: Inputs,
-        name: str,
-        target: TargetLike,
-        linkage: LinkageType = LinkageType.ExternalPlusMetadata,
-    ) -> Function:
-        from .._aot.function import Function
-
-        return Function.of(self._pipeline(), arguments, name, target_or_default(target), linkage)
-
     def compile_to_module(
         self,
         arguments: Inputs,
@@ -52,10 +41,7 @@ class Compilable:
         linkage: LinkageType = LinkageType.ExternalPlusMetadata,
     ) -> Module:
         """A Module with it as a C function of these inputs and then the outputs."""
-        function = self._function(arguments, fn_name, target, linkage)
-        module = Module(function.name, function.target)
-        module._functions.append(function)
-        return module
+        return deferred.module.module_of(self._pipeline(), arguments, fn_name, target, linkage)
 
     def compile_to(
         self,
@@ -151,19 +137,6 @@ class Compilable:
         """Writes a static library and a header, adding .a and .h to the prefix."""
         self.compile_to(_with_header(filename_prefix, ".a"), arguments, fn_name, target)
 
-    def _compile_versions(
-        self,
-        outputs: Mapping[OutputFileType, FilePath],
-        arguments: Inputs,
-        targets: Sequence[Target | str],
-        suffixes: Sequence[str] | None,
-    ) -> None:
-        from .._aot.outputs import write_versions
-
-        versions = [self._function(arguments, "", target) for target in listed(targets)]
-        names = [str(each.target) for each in versions]
-        write_versions(versions, names if suffixes is None else listed(suffixes), outputs)
-
     def compile_to_multitarget_static_library(
         self, filename_prefix: FilePath, arguments: Inputs, targets: Sequence[Target | str]
     ) -> None:
@@ -171,7 +144,8 @@ class Compilable:
 
         The last target is the fallback, and is not tested for.
         """
-        self._compile_versions(_with_header(filename_prefix, ".a"), arguments, targets, None)
+        outputs = _with_header(filename_prefix, ".a")
+        deferred.module.compile_versions(self._pipeline(), outputs, arguments, targets, None)
 
     def compile_to_multitarget_object_files(
         self,
@@ -181,24 +155,8 @@ class Compilable:
         suffixes: Sequence[str],
     ) -> None:
         """The same as objects: prefix-suffix.o for each target, prefix_wrapper.o and _runtime.o."""
-        self._compile_versions(_with_header(filename_prefix, ".o"), arguments, targets, suffixes)
-
-    def _write_statement(
-        self,
-        filename: FilePath,
-        arguments: Inputs,
-        fmt: StmtOutputFormat,
-        target: TargetLike,
-        is_conceptual: bool,
-    ) -> None:
-        from .._aot.outputs import page, statement
-
-        if not isinstance(fmt, StmtOutputFormat):
-            raise TypeError(f"fmt must be a member of hl.StmtOutputFormat, not {fmt!r}.")
-        pipeline, resolved = self._pipeline(), target_or_default(target)
-        inputs = listed(arguments) or pipeline.infer_arguments()
-        text = statement(executable_taking(pipeline, inputs, resolved)[0], resolved, is_conceptual)
-        write_file(filename, page(text) if fmt is StmtOutputFormat.HTML else text)
+        outputs = _with_header(filename_prefix, ".o")
+        deferred.module.compile_versions(self._pipeline(), outputs, arguments, targets, suffixes)
 
     def compile_to_lowered_stmt(
         self,
@@ -208,7 +166,7 @@ class Compilable:
         target: TargetLike = None,
     ) -> None:
         """Writes the checks, loops and stores that it is lowered to for dense images."""
-        self._write_statement(filename, arguments, fmt, target, False)
+        deferred.module.write_statement(self._pipeline(), filename, arguments, fmt, target, False)
 
     def compile_to_conceptual_stmt(
         self,
@@ -218,7 +176,7 @@ class Compilable:
         target: TargetLike = None,
     ) -> None:
         """Writes its lowered loops as they are before any is unrolled or made into vectors."""
-        self._write_statement(filename, arguments, fmt, target, True)
+        deferred.module.write_statement(self._pipeline(), filename, arguments, fmt, target, True)
 
 
 def _with_header(prefix: FilePath, extension: str) -> dict[OutputFileType, FilePath]:

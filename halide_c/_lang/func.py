@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, overload
 
 from .. import _native
+from .._base import deferred
 from .._base.enums import DeviceAPI, MemoryType
 from .._base.support import in_order, listed, spread, wrong_call
 from .._base.type import Type
@@ -92,17 +93,18 @@ class Func(Loops, Requests, Compilable):
     __iter__ = None  # Otherwise Python would index it with 0, 1, 2... for ever.
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from .._saving.pipelines import deserialize_func, serialize_pipeline
+        return Func._unpickle, (deferred.pipelines.serialize_pipeline(self._pipeline()),)
 
-        return deserialize_func, (serialize_pipeline(self._pipeline()),)
+    @classmethod
+    def _unpickle(cls, content: bytes) -> Func:
+        """Pickles call it by this name."""
+        return deferred.pipelines.deserialize_pipeline(content).outputs()[0]
 
     def __repr__(self) -> str:
         return f"<halide_c.Func {self.name()!r}>"
 
     def _repr_html_(self) -> str | None:
-        from .._jupyter.display import func_html
-
-        return func_html(self) if self.defined() else None
+        return deferred.display.func_html(self) if self.defined() else None
 
     # What it is.
 
@@ -335,9 +337,7 @@ class Func(Loops, Requests, Compilable):
 
     def _pipeline(self) -> Pipeline:
         if not hasattr(self, "_own_pipeline"):
-            from .._run.pipeline import Pipeline
-
-            self._own_pipeline = Pipeline(self)
+            self._own_pipeline = deferred.pipeline.Pipeline(self)
         return self._own_pipeline
 
     def realize(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, overload
 
 from .. import _native
+from .._base import deferred
 from .._base.arrays import as_array, is_array_like
 from .._base.enums import MemoryType
 from .._base.type import Type
@@ -54,9 +55,7 @@ class Param(Operand):
 
     def parameter(self) -> Parameter:
         """The same object, as `deserialize_pipeline` takes it."""
-        from .parameter import Parameter
-
-        return Parameter(self)
+        return deferred.parameter.Parameter(self)
 
     def set(self, value: ExprLike) -> None:
         """Binds a value. A float is rounded to a float type; any other loss is refused."""
@@ -173,9 +172,7 @@ class OutputImageParam(_native.Reference):
 
     def parameter(self) -> Parameter:
         """The same object, as `deserialize_pipeline` takes it."""
-        from .parameter import Parameter
-
-        return Parameter(self)
+        return deferred.parameter.Parameter(self)
 
     def dimensions(self) -> int:
         """How many dimensions it has."""

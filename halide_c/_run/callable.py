@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .. import _native
+from .._base import deferred
 from .._base.enums import Choice
 from .._base.support import in_order, listed, plain_name
 from .._base.type import Handle, Type
@@ -70,11 +71,9 @@ class Argument:
     @property
     def argument_estimates(self) -> ArgumentEstimates:
         """Its default, limits and estimates."""
-        from .._lang.parameter import ArgumentEstimates, Parameter
-
         if isinstance(self._source, Buffer):
-            return ArgumentEstimates()
-        return Parameter(self._source).get_argument_estimates()
+            return deferred.parameter.ArgumentEstimates()
+        return deferred.parameter.Parameter(self._source).get_argument_estimates()
 
     def __repr__(self) -> str:
         return f"<halide_c.Argument {self.name!r}>"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 import numpy as np
 
 from .. import _native
+from .._base import deferred
 from .._base.arrays import Axes, Layout, Region, checked_sizes
 from .._base.target import Target, TargetLike, jit_target
 from .._base.target_enums import TargetFeature
@@ -48,9 +49,7 @@ class _CallSignature:
     """A Kernel's own arguments, for `help` and Jupyter's tooltips. The class itself has none."""
 
     def __get__(self, kernel: Kernel | None, owner: type) -> Any:
-        from .._jupyter.display import signature_of
-
-        return None if kernel is None else signature_of(kernel)
+        return None if kernel is None else deferred.display.signature_of(kernel)
 
 
 class Kernel(_native.Caller):
@@ -198,8 +197,6 @@ class Kernel(_native.Caller):
         It repeats the call for a fifth of a second, with a copy of the code that says which Func
         each thread is in. Ordinary calls are not slowed.
         """
-        from .profile import profile_runs
-
         target = self._settings.resolved_target()
         if target.has_feature(TargetFeature.Reference):
             raise HalideError("The reference target ignores the schedule, so it has no profile.")
@@ -209,7 +206,7 @@ class Kernel(_native.Caller):
             arguments = repeatable(self._slots, arguments)
             pinned = self._pinned(shapes_of(self._slots, arguments))
             profiled = pinned._retargeted(str(target.with_feature(TargetFeature.Profile)))
-            profiles.append(profile_runs(profiled._executable, arguments))
+            profiles.append(deferred.profile.profile_runs(profiled._executable, arguments))
 
         self._apply(measure, self._bind(*values, **keywords))
         return profiles[-1]
@@ -224,15 +221,13 @@ class Kernel(_native.Caller):
         winner of a search that was not interrupted is kept in the disk cache, for the next `tune`.
         `progress` says whether to show a bar; by default a terminal or a notebook has one.
         """
-        from .tuning import tuned
-
         if not seconds > 0:
             raise ValueError(f"seconds must be positive, not {seconds!r}.")
         kernels: list[Kernel] = []
 
         def search(arguments: list[Any]) -> None:
             arguments = repeatable(self._slots, arguments)
-            kernels.append(tuned(self, arguments, float(seconds), progress))
+            kernels.append(deferred.tuning.tuned(self, arguments, float(seconds), progress))
 
         self._apply(search, self._bind(*values, **keywords))
         return kernels[-1]
@@ -257,10 +252,6 @@ class Kernel(_native.Caller):
         self._apply(describe, self._bind(*values, **keywords))
         return texts[-1]
 
-    def _probed(self, *, cautions: int = 0, last_pass: str | None = None) -> Kernel:
-        """The same Kernel, lowered with these cautions and only as far as this pass."""
-        return _decode(self._executable.encoding, self._settings, cautions, last_pass)
-
     def _pinned(self, shapes: Sequence[Any] | None = None) -> Kernel:
         """A Kernel that keeps the schedule that these shapes would get, or the latest call got."""
         encoding = _native.scheduled_encoding(self._executable, shapes)
@@ -280,19 +271,23 @@ class Kernel(_native.Caller):
         return self._settings.positions or [i for i in range(count) if not self._is_embedded(i)]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from .._saving.format import Saved, pack
+        settings, format = self._settings, deferred.format
+        saved = format.Saved(self._executable.encoding, settings.defaults, settings.layouts)
+        fields = tuple(settings._replace(defaults=(), layouts=()))
+        return Kernel._unpickle, (format.pack(saved), fields)
 
-        settings = self._settings
-        saved = Saved(self._executable.encoding, settings.defaults, settings.layouts)
-        return _unpickle, (pack(saved), tuple(settings._replace(defaults=(), layouts=())))
+    @classmethod
+    def _unpickle(cls, content: bytes, fields: tuple[Any, ...]) -> Kernel:
+        """Pickles call it by this name."""
+        encoding, values, layouts = deferred.format.unpack(content)
+        settings = _Settings(*fields)._replace(defaults=(*values,), layouts=(*layouts,))
+        return _decode(encoding, settings)
 
     def __copy__(self) -> Kernel:
         return self
 
     def _repr_html_(self) -> str:
-        from .._jupyter.display import kernel_html
-
-        return kernel_html(self)
+        return deferred.display.kernel_html(self)
 
     def __repr__(self) -> str:
         count = len(self._settings.defaults)
@@ -301,18 +296,9 @@ class Kernel(_native.Caller):
         return f"<halide_c.Kernel ({inputs}) -> {outputs}>"
 
 
-def _decode(
-    encoding: bytes, settings: _Settings, cautions: int = 0, last_pass: str | None = None
-) -> Kernel:
+def _decode(encoding: bytes, settings: _Settings) -> Kernel:
     target = settings.resolved_target()
-    return Kernel(_native.decode_executable(encoding, target, cautions, last_pass), settings)
-
-
-def _unpickle(content: bytes, fields: tuple[Any, ...]) -> Kernel:
-    from .._saving.format import unpack
-
-    encoding, values, layouts = unpack(content)
-    return _decode(encoding, _Settings(*fields)._replace(defaults=(*values,), layouts=(*layouts,)))
+    return Kernel(_native.decode_executable(encoding, target, 0, None), settings)
 
 
 def _default_for(original: Any) -> Any:

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .. import _native
+from .._base import deferred
 from .._base.arrays import Array, as_array, checked_sizes, is_array_like, reversal
 from .._base.support import listed
 from .._base.target import Target, TargetLike
@@ -209,21 +210,18 @@ class Pipeline(_native.PipelineBase, Compilable):
         print(self._current_executable(self._target).source("loop nest", None), end="")
 
     def _repr_html_(self) -> str | None:
-        from .._jupyter.display import graph_html
-
         if not self.defined() or not all(output.defined() for output in self.outputs()):
             return None
-        return graph_html(self._new_executable(None, "host"))
+        return deferred.display.graph_html(self._new_executable(None, "host"))
 
     def _pipeline(self) -> Pipeline:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from .._saving.pipelines import deserialize_pipeline, serialize_pipeline
-
         if not self.defined():
             return Pipeline, ()
-        return deserialize_pipeline, (serialize_pipeline(self),)
+        saving = deferred.pipelines
+        return saving.deserialize_pipeline, (saving.serialize_pipeline(self),)
 
     def __repr__(self) -> str:
         if not self.defined():

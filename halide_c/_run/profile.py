@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .. import _native
+from .._base import deferred
 from .._native import Executable
 from .graph import name_shortener, nodes_of, where_computed
 from .running import shapes_of
@@ -100,9 +101,7 @@ class Profile(Mapping[str, FuncProfile]):
         return "\n".join([*lines, self._summary()])
 
     def _repr_html_(self) -> str:
-        from .._jupyter.display import profile_html
-
-        return profile_html(self)
+        return deferred.display.profile_html(self)
 
 
 def _measure(executable: Executable, values: list[Any], seconds: float) -> Profile:

@@ -7,14 +7,14 @@ from collections.abc import Mapping
 from typing import Any, Literal, overload
 
 from .. import _native
-from .._aot.module import FilePath, write_file
 from .._base.arrays import reversal
+from .._base.support import FilePath, write_file
 from .._data.buffer import Buffer
-from .._lang.func import Func
 from .._lang.param import ImageParam, Param
 from .._lang.parameter import Parameter
 from .._native import Executable, HalideError
 from .._run.pipeline import Pipeline
+from .format import Saved, pack, read, unpack
 
 __all__ = ["deserialize_parameters", "deserialize_pipeline", "serialize_pipeline"]
 
@@ -23,7 +23,6 @@ _ANY_TARGET = "host"  # A snapshot does not depend on it.
 
 def saved_bytes(executable: Executable) -> bytes:
     """Its snapshot, with what its scalars are bound to and the Buffers that it embeds."""
-    from .format import Saved, pack
 
     originals = executable.originals
     values = [
@@ -65,7 +64,6 @@ def serialize_pipeline(
 
 
 def _content(data: bytes | FilePath | None, filename: FilePath | None) -> bytes:
-    from .format import read
 
     source = filename if data is None else data
     if isinstance(source, bytes | bytearray | memoryview):
@@ -80,7 +78,6 @@ def _content(data: bytes | FilePath | None, filename: FilePath | None) -> bytes:
 
 
 def _load(content: bytes, user_params: Mapping[str, Any]) -> tuple[Pipeline, tuple[Any, ...]]:
-    from .format import unpack
 
     saved = unpack(content)
     slots = _native.decode_executable(saved.encoding, _ANY_TARGET, 0, None).slots
@@ -124,8 +121,3 @@ def deserialize_parameters(
 ) -> dict[str, Parameter]:
     """A new Parameter for each input of a saved pipeline, to bind and pass as `user_params`."""
     return _by_name(_load(_content(data, filename), {})[1])
-
-
-def deserialize_func(data: bytes) -> Func:
-    """What unpickles a Func."""
-    return deserialize_pipeline(data).outputs()[0]

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from probing import probed
 from samples import (
     LARGE,
     box_blur,
@@ -227,7 +228,7 @@ def test_a_read_that_only_a_wrapping_variant_keeps_finds_its_func():
     result[x, y] += sum(costly[x + i, y + j] for i in range(3) for j in range(3))
     kernel, pixels = hl.jit(result, [image]), noise((12, 22), np.int32)
     schedule_for(kernel, (1202, 1602), dtype=np.int32, shape=LARGE)
-    wide = kernel._pinned()._probed(cautions=2)
+    wide = probed(kernel._pinned(), cautions=2)
     assert_array_equal(wide(pixels, shape=(10, 20)), kernel(pixels, shape=(10, 20)))
 
 

@@ -37,7 +37,7 @@ def test_importing_brings_in_next_to_nothing_that_numpy_has_not():
     assert {name for name in added if not name.startswith("halide_c")} <= {
         *("__future__", "gc", "mmap", "weakref", "_weakrefset")
     }
-    assert not {f"halide_c.{name}" for name in ("_jupyter", *_on_demand.MODULES)} & {*added}
+    assert not {f"halide_c.{name}" for name in ("_aot", "_jupyter", *_on_demand.MODULES)} & {*added}
 
 
 def test_names_that_are_imported_on_demand_are_like_the_rest():

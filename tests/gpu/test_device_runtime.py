@@ -364,7 +364,9 @@ assert "Oclgrind" in hl.current_device().name
 expected = kernel._retargeted("host-reference")(data, shape=256)
 assert np.array_equal(kernel(data, shape=256), expected)
 os.write(2, b"MARK")
-kernel._probed(last_pass="no place_barriers")(data, shape=256)
+encoding = kernel._executable.encoding
+faulty = hl._native.decode_executable(encoding, "host-opencl", 0, "no place_barriers")
+hl.Kernel(faulty, kernel._settings)(data, shape=256)
 """
     output = python(
         script, OCL_ICD_VENDORS=str(tmp_path), OCLGRIND_DATA_RACES="1", HALIDE_C_CACHE="off"

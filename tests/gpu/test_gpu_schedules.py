@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+from probing import probed
 
 import halide_c as hl
 
@@ -295,7 +296,7 @@ def test_an_update_in_place_keeps_the_rest_of_the_output(either_target, discrete
 def test_wide_indices_give_the_same(target):
     image, across, down = box()
     across.compute_at(tiled(down), x).gpu_threads(x, y)
-    kernel = hl.jit(down, [image], target=target)._probed(cautions=2)
+    kernel = probed(hl.jit(down, [image], target=target), cautions=2)
     array = random.integers(0, 1 << 16, (9, 13), np.uint16)
     np.testing.assert_array_equal(kernel(array), boxed(array))
     assert "const long thread_x" in kernel.source("opencl")

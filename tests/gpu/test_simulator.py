@@ -4,6 +4,7 @@ import threading
 
 import numpy as np
 import pytest
+from probing import probed
 
 import halide_c as hl
 
@@ -77,7 +78,7 @@ def test_a_write_races_with_an_earlier_read():
 
 
 def test_a_missing_barrier_would_be_noticed():
-    kernel = simulated(neighbours())._probed(last_pass="no place_barriers")
+    kernel = probed(simulated(neighbours()), last_pass="no place_barriers")
     with pytest.raises(
         hl.DeviceError, match=rf"race on g\S* at offset .*{ITEM} reads it, and {ITEM} writes"
     ):
@@ -91,7 +92,7 @@ def test_a_divergent_barrier_would_be_noticed():
     g.compute_at(f.gpu_tile(x, y, xi, yi, 4, 4, hl.TailStrategy.GuardWithIf), yi).gpu_threads(x)
     assert simulated(f)(shape=(3, 4))[2].tolist() == [5, 7, 9, 11]
     with pytest.raises(hl.DeviceError, match=f"barrier is divergent: {ITEM} and {ITEM}.*Func f"):
-        simulated(f)._probed(last_pass="no converge_barriers")(shape=(3, 4))
+        probed(simulated(f), last_pass="no converge_barriers")(shape=(3, 4))
 
 
 @pytest.mark.parametrize(

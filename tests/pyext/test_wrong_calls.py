@@ -39,16 +39,10 @@ def assorted_values():
 
 def functions():
     modules = (hl, hl.BoundaryConditions)
-    ours = (
-        "halide_c",
-        "halide_c._lang.operators",
-        "halide_c._lang.reductions",
-        modules[1].__name__,
-    )
-    found = [value for module in modules for value in vars(module).values()]
-    return [hl.lambda_func] + [
-        value for value in found if inspect.isroutine(value) and value.__module__ in ours
-    ]
+    found = [(name, value) for module in modules for name, value in vars(module).items()]
+    names = {*hl._lang.math.__all__, *hl._lang.operators.__all__, *hl._lang.reductions.__all__}
+    names |= {"lambda_func", *hl.BoundaryConditions.__all__}
+    return [value for name, value in found if name in names]
 
 
 def methods(cls):

@@ -176,6 +176,16 @@ def test_damage_beneath_a_right_checksum_never_crashes():
     assert 0 < refused < 400
 
 
+@pytest.mark.parametrize("protocol", [0, pickle.HIGHEST_PROTOCOL])
+def test_new_pickles_name_no_private_module(protocol):
+    values = pickle.loads((FOLDER / "version1.pickle").read_bytes())
+    if protocol == 0:  # It cannot hold a class with slots.
+        values = {name: values[name] for name in ("kernel", "pipeline", "func", "buffer")}
+    content = pickle.dumps([values, hl.select, hl.sum, hl.Module], protocol)
+    assert b"halide_c._" not in content
+    check(pickle.loads(content)[0]["kernel"])
+
+
 def test_pickles_of_the_first_version_load():
     old = pickle.loads((FOLDER / "version1.pickle").read_bytes())
     for name in ("kernel", "automatic_kernel", "pipeline"):

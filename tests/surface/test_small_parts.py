@@ -79,7 +79,7 @@ def test_float64_is_supported_where_halide_says(features):
 
 
 def test_a_machine_with_no_device_compiles_for_one(monkeypatch, tmp_path):
-    monkeypatch.setattr("halide_c._data.devices.has_device", lambda: False)
+    monkeypatch.setattr("halide_c._base.target._has_device", lambda: False)
     target, f = hl.Target("host-opencl"), hl.lambda_func(x, 2 * x)
     assert (target.supported(), hl.host_supports_target_device(target)) == (True, False)
     assert not hl.Target("host-cuda").supported()

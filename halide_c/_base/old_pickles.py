@@ -3,8 +3,6 @@
 import sys
 from typing import Any
 
-from ._run.kernel import _unpickle as _unpickle
-
 _MOVED = """
     autoscheduler buffer callable contextual devices enums expr extern func func_ref generator
     generator_context generator_fields kernel module notebook operators param param_map parameter
@@ -19,3 +17,15 @@ def __getattr__(name: str) -> Any:
     if name.startswith("_"):
         raise AttributeError(name)
     return getattr(sys.modules["halide_c"], name)
+
+
+def _unpickle(*state: Any) -> Any:
+    return __getattr__("Kernel")._unpickle(*state)
+
+
+def deserialize_func(data: bytes) -> Any:
+    return __getattr__("Func")._unpickle(data)
+
+
+def deserialize_pipeline(data: bytes) -> Any:
+    return __getattr__("deserialize_pipeline")(data)
