@@ -23,7 +23,7 @@ from setuptools import Command, Extension, setup
 from setuptools.command.build_ext import build_ext
 
 LLVM_VERSIONS = range(14, 23)
-LLVM_COMPONENTS = ["orcjit", "passes", "irreader", "bitwriter", "x86codegen", "aarch64codegen"]
+LLVM_COMPONENTS = ["orcjit", "passes", "bitwriter", "x86codegen", "aarch64codegen"]
 # What those components may need of the system. Naming each by its soname spares the user the
 # development packages, which LLVM's own do not bring in.
 LLVM_SYSTEM_LIBRARIES = {"z": "libz.so.1", "zstd": "libzstd.so.1", "tinfo": "libtinfo.so.6"}

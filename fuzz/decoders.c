@@ -18,7 +18,7 @@ static void read_target(void *data) {
     Text text = {.arena = scratch_arena()};
     text_append(&text, input->bytes, input->size);
     Target target = parse_target(text_string(&text));
-    if (target_is_unknown(&target)) return;
+    if (target.os == OS_UNKNOWN || target.arch == ARCH_UNKNOWN || target.bits == 0) return;
     Target again = parse_target(target_string(scratch_arena(), &target));
     ENSURE(same_target(&target, &again));
 }

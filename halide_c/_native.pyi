@@ -273,10 +273,9 @@ constant_value: _Function[..., float | None]
 
 # pyext/ahead.c
 
-draw_blueprints: _Function[..., list[Any]]
 compile_library: _Function[..., bytes]
-extern_stages: _Function[..., list[Any]]
-instruction_sets: _Function[..., int]
+join_objects: _Function[..., bytes]
+make_archive: _Function[..., bytes]
 
 # pyext/buffer.c
 

@@ -1,166 +1,132 @@
-// Compiling ahead of time, for halide_c/_aot. A library is given as a target, a kind, and a list of
-// (name, Executable, the likely innermost dimension of each parameter).
+// Compiling ahead of time, for halide_c/_aot. `Function.description` there gives what is read here.
+// Its tuples, which cannot change, keep everything alive while the GIL is released.
 #include "executable.h"
 
-#include <string.h>
-
 #include "aot/aot.h"
-#include "lang/extern.h"
+#include "aot/objects.h"
 #include "language.h"
 
-static Source to_aot_source(PyObject *item) {
-    const char *name;
-    PyObject *executable, *dimensions;
-    check(PyArg_ParseTuple(item, "sOO!", &name, &executable, &PyTuple_Type, &dimensions));
+// (name, the index of its parameter or -1, default value or None)
+static Argument to_argument(PyObject *item, const Snapshot *snapshot) {
+    Argument argument = {0};
+    int index;
+    PyObject *value;
+    check(PyArg_ParseTuple(item, "siO", &argument.name, &index, &value));
+    ENSURE(index < snapshot->parameters.count);
+    if (index >= 0) argument.parameter = snapshot->parameters.items[index];
+    if (index >= 0 && value != Py_None) {
+        Bits *bits = NEW(scratch_arena(), Bits);
+        check(parse_scalar(value, argument.parameter, bits));
+        argument.default_value = bits;
+    }
+    return argument;
+}
+
+// A position, or a dense image as (bytes, mins, extents).
+static Binding to_binding(PyObject *item) {
+    if (!PyTuple_Check(item)) return (Binding){.position = to_int(item)};
+    EmbeddedImage *image = NEW(scratch_arena(), EmbeddedImage);
+    PyObject *bytes, *min_items, *extent_items;
+    check(PyArg_ParseTuple(item, "SOO", &bytes, &min_items, &extent_items));
+    image->bytes = PyBytes_AsString(bytes);
+    image->size = (size_t)PyBytes_Size(bytes);
+    IntList mins = to_ints(min_items), extents = to_ints(extent_items);
+    ENSURE(mins.count == extents.count && mins.count <= MAX_DIMENSIONS);
+    int64_t stride = 1;
+    for (int d = 0; d < mins.count; stride *= extents.items[d++])
+        image->dimensions[d] =
+            (halide_dimension_t){mins.items[d], extents.items[d], (int32_t)stride, 0};
+    return (Binding){.image = image};
+}
+
+// (symbol, target)
+static Version to_version(PyObject *item) {
+    const char *symbol;
+    PyObject *choice;
+    check(PyArg_ParseTuple(item, "sO", &symbol, &choice));
+    Target target = to_target(choice);
+    return (Version){symbol, target_instruction_sets(&target)};
+}
+
+static Function to_function(PyObject *item) {
+    Function function = {0};
+    const char *symbol;
+    int answers_queries;
+    PyObject *executable, *dimensions, *arguments, *bindings, *versions;
+    check(PyArg_ParseTuple(item, "sssipOOO!O!O!", &symbol, &function.name, &function.targets,
+                           &function.linkage, &answers_queries, &executable, &dimensions,
+                           &PyTuple_Type, &arguments, &PyTuple_Type, &bindings, &PyTuple_Type,
+                           &versions));
     const Snapshot *snapshot = to_executable(executable)->snapshot;
     int count = snapshot->parameters.count;
-    int *innermost = NEW_ARRAY(scratch_arena(), int, count);
-    ENSURE(PyTuple_Size(dimensions) == count);
+    IntList innermost = to_ints(dimensions);
+    ENSURE(innermost.count == count && PyTuple_Size(bindings) == count && PyTuple_Size(arguments));
+    function.source = source_for(symbol, snapshot, innermost.items);
+    function.answers_queries = answers_queries;
+    function.bindings = NEW_ARRAY(scratch_arena(), Binding, count);
     for (int i = 0; i < count; i++)
-        check(PyArg_Parse(PyTuple_GetItem(dimensions, i), "i", &innermost[i]));
-    return source_for(name, snapshot, innermost);
+        function.bindings[i] = to_binding(PyTuple_GetItem(bindings, i));
+    for (Py_ssize_t i = 0; i < PyTuple_Size(arguments); i++)
+        PUSH(scratch_arena(), function.arguments,
+             to_argument(PyTuple_GetItem(arguments, i), snapshot));
+    for (Py_ssize_t i = 0; i < PyTuple_Size(versions); i++)
+        PUSH(scratch_arena(), function.versions, to_version(PyTuple_GetItem(versions, i)));
+    return function;
 }
 
-// The tuple keeps the sources alive while the GIL is released.
-static Library to_library(PyObject *args, const char **glue) {
-    PyObject *choice, *sources;
-    int kind;
-    check(PyArg_ParseTuple(args, "OiO!|s", &choice, &kind, &PyTuple_Type, &sources, glue));
-    ENSURE(kind >= 0 && kind <= LIBRARY_C);
-    Target *target = NEW(scratch_arena(), Target);
-    *target = to_target(choice);
-    Library library = {scratch_arena(), target, (LibraryKind)kind, {0}};
-    for (Py_ssize_t i = 0; i < PyTuple_Size(sources); i++)
-        PUSH(scratch_arena(), library.sources, to_aot_source(PyTuple_GetItem(sources, i)));
-    return library;
-}
-
-// Data goes to Python as a list of words, in which a pointer is bytes or another list.
-
-static PyObject *words_of(const void *data, size_t bytes) {
-    PyObject *words = temporary_list();
-    for (size_t start = 0; start < bytes; start += sizeof(uint64_t)) {
-        uint64_t word = 0;
-        memcpy(&word, (const char *)data + start, sizeof word);
-        append(words, temporary(PyLong_FromUnsignedLongLong(word)));
-    }
-    return words;
-}
-
-static void point(PyObject *words, size_t offset, PyObject *target) {
-    check(PyList_SetItem(words, (Py_ssize_t)(offset / sizeof(uint64_t)), Py_NewRef(target)) == 0);
-}
-
-static void point_at_text(PyObject *words, size_t offset, const char *text) {
-    if (text) point(words, offset, temporary(PyBytes_FromString(text)));
-}
-
-static PyObject *module_words(const HlcModule *module) {
-    PyObject *kernels = words_of(module->kernels, (size_t)module->kernel_count * sizeof(HlcKernel));
-    for (size_t i = 0; i < (size_t)module->kernel_count; i++) {
-        const HlcKernel *kernel = &module->kernels[i];
-        size_t start = i * sizeof *kernel,
-               bytes = (size_t)kernel->parameter_count * sizeof(HlcParameter);
-        point_at_text(kernels, start + offsetof(HlcKernel, stage), kernel->stage);
-        point_at_text(kernels, start + offsetof(HlcKernel, residents), kernel->residents);
-        point(kernels, start + offsetof(HlcKernel, parameters),
-              temporary(
-                  PyBytes_FromStringAndSize((const char *)kernel->parameters, (Py_ssize_t)bytes)));
-    }
-    PyObject *arrays = words_of(module->arrays, (size_t)module->array_count * sizeof(HlcArray));
-    for (size_t i = 0; i < (size_t)module->array_count; i++)
-        point_at_text(arrays, i * sizeof(HlcArray) + offsetof(HlcArray, name),
-                      module->arrays[i].name);
-    PyObject *words = words_of(module, sizeof *module);
-    point(words, offsetof(HlcModule, kernels), kernels);
-    point(words, offsetof(HlcModule, arrays), arrays);
-    return words;
-}
-
-static PyObject *draft_object(const Draft *draft) {
-    PyObject *messages = temporary_list();
-    for (int i = 0, code = 0; i < draft->prologue.program->messages.count; i++) {
-        const char *format = message_format(scratch_arena(), draft, i, &code);
-        append(messages, temporary(Py_BuildValue("iy", code, format)));
-    }
-    return temporary(Py_BuildValue("sziiOOz", draft->prologue_name, draft->body_name,
-                                   draft->prologue.value_words, draft->prologue.result_words,
-                                   messages, draft->module ? module_words(draft->module) : Py_None,
-                                   draft->kernels));
-}
-
-GUARDED(blueprints, module, args) {
-    const char *unused;
-    Library library = to_library(args, &unused);
-    Blueprint *drawn = NEW_ARRAY(scratch_arena(), Blueprint, library.sources.count);
-    PythonCall call;
-    begin_call(&call, NULL);
-    check(end_call(&call, draw_blueprints(&library, &call.call, drawn)));
-    PyObject *all = temporary_list();
-    for (int i = 0; i < library.sources.count; i++) {
-        PyObject *drafts = temporary_list();
-        FOR_EACH (draft, drawn[i])
-            append(drafts, draft_object(draft));
-        append(all, drafts);
-    }
-    return Py_NewRef(all);
+static PyObject *bytes_object(Text text) {
+    return PyBytes_FromStringAndSize(text.bytes, (Py_ssize_t)text.length);
 }
 
 GUARDED(compile, module, args) {
-    const char *glue = "";
-    Library library = to_library(args, &glue);
+    Library library = {.arena = scratch_arena(), .interlude = ""};
+    PyObject *choice, *functions;
+    check(PyArg_ParseTuple(args, "OiO!|s", &choice, &library.kind, &PyTuple_Type, &functions,
+                           &library.interlude));
+    ENSURE(library.kind <= LIBRARY_KERNELS);
+    Target target = to_target(choice);
+    library.target = &target;
+    for (Py_ssize_t i = 0; i < PyTuple_Size(functions); i++)
+        PUSH(scratch_arena(), library.functions, to_function(PyTuple_GetItem(functions, i)));
     Text result;
     PythonCall call;
     begin_call(&call, NULL);
-    check(end_call(&call, compile_library(&library, &call.call, glue, &result)));
-    return PyBytes_FromStringAndSize(result.bytes, (Py_ssize_t)result.length);
+    check(end_call(&call, compile_library(&library, &call.call, &result)));
+    return bytes_object(result);
 }
 
-static void add_operand(PyObject *operands, Type type, int rank, bool is_asked_about) {
-    PyObject *operand = Py_BuildValue("Nii", type_object(type), rank, is_asked_about);
-    append(operands, temporary(operand));
+static Text to_bytes(PyObject *value) {
+    if (!PyBytes_Check(value)) fail_expecting("bytes", value);
+    return (Text){.bytes = PyBytes_AsString(value), .length = (size_t)PyBytes_Size(value)};
 }
 
-static PyObject *extern_object(const Func *func) {
-    if (func->requests.debug_file || (func->requests.flags & CALLS_THE_HOST))
-        fail(ERROR_HALIDE, "%s (%s) cannot be compiled ahead of time, because %s needs Python.",
-             func->name, func->place,
-             func->requests.debug_file ? "debug_to_file" : "its extern function");
-    if (!func_is_extern(func)) return Py_None;
-    PyObject *operands = temporary_list();
-    TermList arguments = extern_arguments(func);
-    FOR_EACH (item, arguments) {
-        const Term *argument = *item;
-        if (argument->op == OP_REGION)
-            add_operand(operands, argument->args[0]->type, region_rank(argument),
-                        is_asked_for(argument));
-        else
-            add_operand(operands, argument->type, -1, false);
+GUARDED(join, module, args) {
+    int count = (int)PyTuple_Size(args);
+    ENSURE(count > 0);
+    Text *objects = NEW_ARRAY(scratch_arena(), Text, count);
+    for (int i = 0; i < count; i++)
+        objects[i] = to_bytes(PyTuple_GetItem(args, i));
+    return bytes_object(join_objects(objects, count));
+}
+
+GUARDED(archive, module, members) {
+    ENSURE(PyDict_Check(members));
+    VECTOR(const char *) names = {0};
+    VECTOR(Text) objects = {0};
+    PyObject *name, *object;
+    for (Py_ssize_t position = 0; PyDict_Next(members, &position, &name, &object);) {
+        PUSH(scratch_arena(), names, to_text(name));
+        PUSH(scratch_arena(), objects, to_bytes(object));
     }
-    FOR_EACH (type, func->types)
-        add_operand(operands, *type, func->rank, false);
-    return temporary(Py_BuildValue("sO", extern_name(func), operands));
-}
-
-GUARDED(extern_stages, module, executable) {
-    PyObject *stages = temporary_list();
-    FOR_EACH (func, to_executable(executable)->snapshot->funcs)
-        append(stages, extern_object(*func));
-    return Py_NewRef(stages);
-}
-
-GUARDED(instruction_sets, module, choice) {
-    Target target = to_target(choice);
-    return PyLong_FromUnsignedLongLong(target_instruction_sets(&target));
+    return bytes_object(make_archive(names.items, objects.items, objects.count));
 }
 
 static PyMethodDef functions[] = {
-    {"draw_blueprints", blueprints, METH_VARARGS,
-     "For each source, the fields of each of its Drafts: see halide_c/_aot/tables.py."},
-    {"compile_library", compile, METH_VARARGS, "The library's bytes, given also its glue."},
-    {"extern_stages", extern_stages, METH_O,
-     "For each Func, None or its C function: (name, [(type, rank or -1, is asked about)])."},
-    {"instruction_sets", instruction_sets, METH_O, "What a target needs, as dispatch tests it."},
+    {"compile_library", compile, METH_VARARGS,
+     "Bytes, from a target, a kind, functions and any interlude."},
+    {"join_objects", join, METH_VARARGS,
+     "One ELF object from several. The last one's symbols become weak."},
+    {"make_archive", archive, METH_O, "A static library, from a dict of names and ELF objects."},
     {0},
 };
 

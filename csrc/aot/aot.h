@@ -1,13 +1,14 @@
 // Compiling ahead of time: every variant that a call could need, with its checks as code.
 //
-// This folder makes tasks. The tables and exported functions that tie them together, as
-// standalone/function.h describes, are the *glue*, which the caller writes from a Blueprint.
+// Each variant becomes two tasks. The tables and exported functions that tie them together, as
+// standalone/function.h describes, are the *glue*.
 #pragma once
 
 #include "aot/prologue.h"
 #include "base/text.h"
 #include "driver/driver.h"
 #include "runtime/module.h"
+#include "standalone/abi.h"
 
 typedef struct Source {
     const char *name;             // A C identifier, with which the names of its tasks begin.
@@ -24,32 +25,66 @@ typedef struct Draft {
     const char *kernels;     // ...which are these, in OpenCL C.
 } Draft;
 
-// Fastest first, and last the one for bounds queries. Equal sources give equal blueprints.
+// Fastest first, and last the one for bounds queries.
 typedef VECTOR(Draft) Blueprint;
+
+// Numbered as hl.LinkageType is.
+typedef enum Linkage { LINK_EXTERNAL, LINK_WITH_METADATA, LINK_WITH_ARGV, LINK_INTERNAL } Linkage;
+
+typedef struct Argument {
+    const char *name;
+    const Parameter *parameter; // NULL for the user context.
+    const Bits *default_value;  // Or NULL.
+} Argument;
+
+typedef struct EmbeddedImage {
+    const char *bytes; // With a 0 after them.
+    size_t size;
+    halide_dimension_t dimensions[MAX_DIMENSIONS];
+} EmbeddedImage;
+
+// Where a parameter's value comes from.
+typedef struct Binding {
+    int position;               // Among the arguments, unless it is...
+    const EmbeddedImage *image; // ...compiled in.
+} Binding;
+
+// A function in another library, which does the same work for one target.
+typedef struct Version {
+    const char *symbol;
+    uint64_t instruction_sets;
+} Version;
+
+// An exported C function. The name of its source is its symbol.
+typedef struct Function {
+    Source source;
+    const char *name, *targets; // For its metadata.
+    Linkage linkage;
+    bool answers_queries;
+    VECTOR(Argument) arguments;
+    Binding *bindings;        // One for each parameter.
+    VECTOR(Version) versions; // If there are any, it only calls the first that can run.
+} Function;
 
 typedef enum LibraryKind {
     LIBRARY_OBJECT,
     LIBRARY_ASSEMBLY,
     LIBRARY_LLVM_IR,
     LIBRARY_BITCODE,
-    LIBRARY_C, // Its glue is C, and the others' is LLVM IR.
+    LIBRARY_C,
+    LIBRARY_KERNELS, // The OpenCL C of each function's fastest variant.
 } LibraryKind;
 
 typedef struct Library {
     Arena *arena; // Holds the results.
     const Target *target;
     LibraryKind kind;
-    VECTOR(Source) sources;
+    VECTOR(Function) functions;
+    const char *interlude; // For LIBRARY_C: what goes between the tasks and the glue.
 } Library;
 
 // Call it inside an `attempt`, with which it ends.
 Source source_for(const char *name, const Snapshot *snapshot, const int *innermost);
 
-// As in driver/driver.h, these let go of the lock and report through the call.
-
-// One for each source.
-bool draw_blueprints(const Library *library, Call *call, Blueprint *blueprints);
-bool compile_library(const Library *library, Call *call, const char *glue, Text *result);
-
-// Message `number` of the draft's prologue as an HlcMessage: its format, and its code.
-const char *message_format(Arena *arena, const Draft *draft, int number, int *code);
+// As in driver/driver.h, it lets go of the lock and reports through the call.
+bool compile_library(const Library *library, Call *call, Text *result);

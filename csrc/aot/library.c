@@ -8,8 +8,8 @@
 // Where the length of a sum is not known, a fourth is like the second, but for sums of any length.
 #include <string.h>
 
-#include "aot/aot.h"
 #include "aot/c_source.h"
+#include "aot/glue.h"
 #include "base/stack.h"
 #include "cpu/library.h"
 #include "driver/attend.h"
@@ -17,13 +17,10 @@
 #include "ir/kernel.h"
 #include "ir/print.h"
 #include "opencl/opencl.h"
-#include "standalone/function.h"
 
 typedef struct Job {
     const Library *library;
     Attendant attendant;
-    Blueprint *blueprints;
-    const char *glue;
     Text *result;
 } Job;
 
@@ -120,79 +117,47 @@ static Blueprint draw_blueprint(Job *job, const Source *source) {
     return blueprint;
 }
 
-static void draw_all(void *data) {
-    Job *job = data;
-    for (int i = 0; i < job->library->sources.count; i++)
-        job->blueprints[i] = draw_blueprint(job, &job->library->sources.items[i]);
-}
-
 static size_t stack_for_library(const Library *library) {
     size_t most = stack_bytes_for(0);
-    FOR_EACH (source, library->sources)
-        if (stack_for_snapshot(source->for_any_sums) > most)
-            most = stack_for_snapshot(source->for_any_sums);
+    FOR_EACH (function, library->functions) {
+        size_t bytes = stack_for_snapshot(function->source.for_any_sums);
+        if (bytes > most) most = bytes;
+    }
     return most;
-}
-
-bool draw_blueprints(const Library *library, Call *call, Blueprint *blueprints) {
-    Job job = {library, ATTENDANT(call), .blueprints = blueprints};
-    return work_attended(&job.attendant, stack_for_library(library), draw_all, &job);
 }
 
 static void compile_all(void *data) {
     Job *job = data;
     const Library *library = job->library;
-    ProgramList tasks = {0};
-    FOR_EACH (source, library->sources) {
-        Blueprint blueprint = draw_blueprint(job, source);
-        FOR_EACH (draft, blueprint) {
-            PUSH(library->arena, tasks,
-                 (NamedProgram){draft->prologue_name, draft->prologue.program});
-            if (draft->body)
-                PUSH(library->arena, tasks, (NamedProgram){draft->body_name, draft->body});
+    Text *result = job->result;
+    *result = (Text){.arena = library->arena};
+    Glue glue = new_glue(library);
+    FOR_EACH (function, library->functions) {
+        if (function->versions.count) {
+            add_dispatcher(&glue, function);
+            continue;
         }
+        Blueprint blueprint = draw_blueprint(job, &function->source);
+        if (library->kind == LIBRARY_KERNELS)
+            text_print(result, "%s%s", result->length ? "\n" : "", blueprint.items[0].kernels);
+        else
+            add_function(&glue, function, blueprint);
     }
     if (library->kind == LIBRARY_C) {
-        *job->result = (Text){.arena = library->arena};
-        write_c_tasks(job->result, tasks);
-        text_print(job->result, "%s", job->glue);
-        return;
+        write_c_tasks(result, glue.tasks);
+        text_print(result, "%s", library->interlude);
+        write_c_glue(result, &glue);
+    } else if (library->kind != LIBRARY_KERNELS) {
+        static const LlvmOutput outputs[] = {OUTPUT_OBJECT, OUTPUT_ASSEMBLY, OUTPUT_LLVM_IR,
+                                             OUTPUT_BITCODE};
+        Unit *unit = open_library(glue.tasks, library->target, outputs[library->kind]);
+        emit_glue(unit->module, &glue);
+        translate_unit(unit);
+        *result = unit_result(library->arena, unit);
     }
-    static const LlvmOutput outputs[] = {OUTPUT_OBJECT, OUTPUT_ASSEMBLY, OUTPUT_LLVM_IR,
-                                         OUTPUT_BITCODE};
-    *job->result = cpu_compile_library(library->arena, tasks, job->glue, library->target,
-                                       outputs[library->kind]);
 }
 
-bool compile_library(const Library *library, Call *call, const char *glue, Text *result) {
-    Job job = {library, ATTENDANT(call), .glue = glue, .result = result};
+bool compile_library(const Library *library, Call *call, Text *result) {
+    Job job = {library, ATTENDANT(call), result};
     return work_attended(&job.attendant, stack_for_library(library), compile_all, &job);
-}
-
-static char hole_letter(Type type) {
-    if (is_bool(type)) return 'b';
-    if (is_integer(type)) return is_signed(type) ? 'i' : 'u';
-    if (!is_float(type)) return 'p';
-    if (type.bits == 16) return type.code == TYPE_BFLOAT ? 'B' : 'h';
-    return type.bits == 32 ? 'f' : 'd';
-}
-
-static int error_code(const Message *message) {
-    if (message->fault) return message->fault;
-    return message->kind == ERROR_PARAM    ? halide_error_code_requirement_failed
-           : message->kind == ERROR_BOUNDS ? halide_error_code_access_out_of_bounds
-                                           : halide_error_code_generic_error;
-}
-
-const char *message_format(Arena *arena, const Draft *draft, int number, int *code) {
-    const Message *message = &draft->prologue.program->messages.items[number];
-    bool is_bodys = draft->body && number < draft->body->messages.count;
-    *code = message->kind ? error_code(message) : is_bodys ? HLC_PRINT : HLC_TRY_NEXT_VARIANT;
-    Text format = {.arena = arena};
-    FOR_EACH (part, message->parts) {
-        if (!part->text) text_print(&format, "%%%c", hole_letter(part->type));
-        for (const char *letter = part->text; letter && *letter; letter++)
-            text_append(&format, *letter == '%' ? "%%" : letter, *letter == '%' ? 2 : 1);
-    }
-    return text_string(&format);
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/stack.h"
+#include "cpu/cpu.h"
 #include "cpu/emitter.h"
 #include "cpu/image.h"
 #include "cpu/machine.h"

@@ -15,9 +15,13 @@
 // It adds to the Program's graph, which no other thread may be changing.
 Text cpu_compile(Arena *arena, const Program *program, const Target *target, LlvmOutput output);
 
+// Bytes for `cpu_load` whose entry is not a task, but a thunk for the host that finds its callee in
+// its last slot: see cpu/thunks.h. Call it on the large stack, in an attempt of its own.
+Text cpu_compile_thunk(Arena *arena, int count, const Type *types);
+
 typedef struct CpuCode CpuCode;
 
-// Makes a copy of the bytes executable. They must be exactly what `cpu_compile` gave, in this
+// Makes a copy of the bytes executable. They must be exactly what one of those gave, in this
 // version of halide_c and of LLVM, for a target that can run here. Any stack will do.
 CpuCode *cpu_load(const void *bytes, size_t length);
 // The task that runs the Program's body, from 0 to 0, given the closure that ir/captures.h

@@ -1,22 +1,8 @@
-// A library begins as its glue, and each task's routines are then added under names of its own.
+// Each task's routines are added under names that begin with its own.
 #include "cpu/library.h"
-
-#include <llvm-c/IRReader.h>
-#include <string.h>
 
 #include "cpu/emitter.h"
 #include "cpu/machine.h"
-
-static void start_from_glue(Unit *unit, const char *glue) {
-    LLVMModuleRef module = NULL;
-    LLVMMemoryBufferRef text = LLVMCreateMemoryBufferWithMemoryRangeCopy(glue, strlen(glue), "");
-    LLVMContextSetDiscardValueNames(unit->context, false);
-    if (LLVMParseIRInContext(unit->context, text, &module, &unit->problem))
-        fail(ERROR_INTERNAL, "LLVM refused the glue: %s", unit->problem);
-    LLVMSetTarget(module, LLVMGetTarget(unit->module));
-    LLVMSetDataLayout(module, LLVMGetDataLayoutStr(unit->module));
-    unit->module = module; // The context owns both.
-}
 
 // Each function names its instruction sets, since IR may meet its back end in another program.
 static void add_task(Unit *unit, const NamedProgram *task, const Target *target,
@@ -42,19 +28,16 @@ static void dispose_message(void *message) {
     LLVMDisposeMessage(message);
 }
 
-Text cpu_compile_library(Arena *arena, ProgramList tasks, const char *glue, const Target *target,
-                         LlvmOutput output) {
+Unit *open_library(ProgramList tasks, const Target *target, LlvmOutput output) {
     ENSURE(target_is_supported(target));
     size_t nodes = 0;
     FOR_EACH (task, tasks)
         nodes += task->program->graph->node_count;
     enter_llvm(nodes);
     Unit *unit = open_cpu_unit(target, output);
-    start_from_glue(unit, glue);
     char *features = LLVMGetTargetMachineFeatureString(unit->machine);
     defer(dispose_message, features);
     FOR_EACH (task, tasks)
         add_task(unit, task, target, features);
-    translate_unit(unit);
-    return unit_result(arena, unit);
+    return unit;
 }

@@ -1,9 +1,10 @@
 // Libraries: several Programs in one module, for a linker rather than for `cpu_load`.
 #pragma once
 
-#include "cpu/cpu.h"
+#include "ir/program.h"
+#include "ir/target.h"
+#include "llvm/unit.h"
 
-// `glue` is LLVM IR that declares each task as `i32 (i8*, i8*, i64, i64)`. Only what the glue
-// defines is exported. The rest is as for `cpu_compile`.
-Text cpu_compile_library(Arena *arena, ProgramList tasks, const char *glue, const Target *target,
-                         LlvmOutput output);
+// A unit that has an internal function for each task, and to which the caller adds what uses them.
+// It enters LLVM for the rest of the attempt. Call it on the large stack.
+Unit *open_library(ProgramList tasks, const Target *target, LlvmOutput output);

@@ -1,62 +1,61 @@
-// On both of our architectures, the first few integers and pointers go in one set of registers, the
-// first eight floats in another, and the rest in order on the stack, eight bytes each. A function
-// ignores what it has no parameter for, so one wide signature can call any.
+// A function is called through a thunk that LLVM makes for its signature. Thunks are small, and
+// signatures few, so each is kept for the life of the process.
 #include "driver/c_functions.h"
 
+#include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/stack.h"
+#include "cpu/cpu.h"
 #include "os/libraries.h"
 #include "standalone/abi.h"
 
-#ifdef __x86_64__
-#define INTEGER_REGISTERS(X) X(0), X(1), X(2), X(3), X(4), X(5)
-#else
-#define INTEGER_REGISTERS(X) X(0), X(1), X(2), X(3), X(4), X(5), X(6), X(7)
-#endif
-#define EIGHT(X, n) X(n), X(n + 1), X(n + 2), X(n + 3), X(n + 4), X(n + 5), X(n + 6), X(n + 7)
-#define STACK_WORDS(X)                                                                             \
-    EIGHT(X, 0), EIGHT(X, 8), EIGHT(X, 16), EIGHT(X, 24), EIGHT(X, 32), EIGHT(X, 40),              \
-        EIGHT(X, 48), EIGHT(X, 56)
+typedef struct Thunk {
+    Type types[MAX_EXTERN_ARGUMENTS]; // The unused are zeroed.
+    int count;
+    CpuCode *code;
+    struct Thunk *next;
+} Thunk;
 
-#define WORD_TYPE(i) uint64_t
-#define FLOAT_TYPE(i) double
-#define NUMBER(i) i
-typedef int (*WideFunction)(INTEGER_REGISTERS(WORD_TYPE), EIGHT(FLOAT_TYPE, 0),
-                            STACK_WORDS(WORD_TYPE));
+// It takes no lock, so that a fork cannot strand one. Threads that race may each add the same
+// thunk.
+static Thunk *_Atomic thunks;
 
-_Static_assert(MAX_EXTERN_ARGUMENTS == 64, "STACK_WORDS must pass every word of a Frame.");
-
-typedef struct Frame {
-    uint64_t integers[COUNT_OF(((int[]){INTEGER_REGISTERS(NUMBER)}))], stack[MAX_EXTERN_ARGUMENTS];
-    double floats[8];
-    int integer_count, float_count, stack_count;
-} Frame;
-
-static void pass(Frame *frame, uint64_t word, bool is_real) {
-    if (is_real && frame->float_count < COUNT_OF(frame->floats))
-        memcpy(&frame->floats[frame->float_count++], &word, sizeof word);
-    else if (!is_real && frame->integer_count < COUNT_OF(frame->integers))
-        frame->integers[frame->integer_count++] = word;
-    else
-        frame->stack[frame->stack_count++] = word;
+static void compile_thunk(void *data) {
+    Thunk *thunk = data;
+    Text object = cpu_compile_thunk(scratch_arena(), thunk->count, thunk->types);
+    thunk->code = cpu_load(object.bytes, object.length);
 }
 
-static int invoke(CFunction function, const Frame *frame) {
-#define INTEGER(i) frame->integers[i]
-#define REAL(i) frame->floats[i]
-#define STACKED(i) frame->stack[i]
-    return ((WideFunction)function)(INTEGER_REGISTERS(INTEGER), EIGHT(REAL, 0),
-                                    STACK_WORDS(STACKED));
+static const CpuCode *thunk_for(TypeList signature) {
+    Thunk wanted = {.count = signature.count};
+    memcpy(wanted.types, signature.items, (size_t)signature.count * sizeof(Type));
+    for (const Thunk *known = thunks; known; known = known->next)
+        if (memcmp(known->types, wanted.types, sizeof wanted.types) == 0) return known->code;
+    Error error;
+    if (!attempt_on_large_stack(stack_bytes_for(0), compile_thunk, &wanted, &error, NULL, NULL))
+        fail_again(&error);
+    Thunk *kept = malloc(sizeof *kept);
+    if (!kept) {
+        cpu_unload(wanted.code);
+        fail(ERROR_MEMORY, "Ran out of memory.");
+    }
+    *kept = wanted;
+    while (!atomic_compare_exchange_weak(&thunks, &kept->next, kept)) {
+    }
+    return kept->code;
 }
 
 CFunction find_c_function(const Func *func) {
-    CFunction function = (CFunction)hlc_find_symbol(NULL, extern_name(func));
-    if (!function)
+    void *address = hlc_find_symbol(NULL, extern_name(func));
+    if (!address)
         fail(ERROR_HALIDE,
              "The extern stage %s (%s) calls %s, but the process has no such symbol. Load its "
              "library with ctypes.CDLL(path, mode=ctypes.RTLD_GLOBAL).",
              func->name, func->place, extern_name(func));
-    return function;
+    void (*thunk)(void) = (void (*)(void))cpu_entry(thunk_for(extern_signature(func)));
+    return (CFunction){address, (int32_t (*)(const uint64_t *))thunk};
 }
 
 static halide_buffer_t *describe(const Func *func, const HlcBuffer *buffer) {
@@ -100,16 +99,14 @@ void call_c_function(CFunction function, const Func *func, const HlcArgument *va
     TermList arguments = extern_arguments(func);
     int count = arguments.count + func->types.count;
     halide_buffer_t *buffers[MAX_EXTERN_ARGUMENTS] = {0};
-    Frame frame = {0};
+    uint64_t slots[MAX_EXTERN_ARGUMENTS + 1];
     for (int i = 0; i < count; i++) {
-        if (i < arguments.count && arguments.items[i]->op != OP_REGION) {
-            pass(&frame, values[i].scalar, is_float(arguments.items[i]->type));
-        } else {
-            buffers[i] = describe(func, values[i].buffer);
-            pass(&frame, (uintptr_t)buffers[i], false);
-        }
+        bool is_scalar = i < arguments.count && arguments.items[i]->op != OP_REGION;
+        if (!is_scalar) buffers[i] = describe(func, values[i].buffer);
+        slots[i] = is_scalar ? values[i].scalar : (uintptr_t)buffers[i];
     }
-    int status = invoke(function, &frame);
+    slots[count] = (uintptr_t)function.address;
+    int status = function.thunk(slots);
     if (status != 0)
         fail(ERROR_HALIDE, "The extern stage %s (%s) failed: %s returned %d%s.", func->name,
              func->place, extern_name(func), status, is_query ? " from a bounds query" : "");

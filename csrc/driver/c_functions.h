@@ -4,9 +4,12 @@
 
 #include "lang/extern.h"
 
-typedef void (*CFunction)(void);
+typedef struct CFunction {
+    void *address;
+    int32_t (*thunk)(const uint64_t *slots); // See cpu/thunks.h.
+} CFunction;
 
-// Among the process's global symbols.
+// Among the process's global symbols. The first function with a signature costs a small compile.
 CFunction find_c_function(const Func *func);
 
 // There is a value for each argument and then each output. In a bounds query no buffer has memory,

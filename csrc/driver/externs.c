@@ -48,8 +48,8 @@ static void unpack(Unpacked *self, const Snapshot *snapshot, const uint64_t *slo
 
 static void hand_over(Externs *externs, const Handover *handover) {
     CFunction function =
-        handover->is_dump ? NULL : externs->functions[handover->func->object.index];
-    if (function)
+        handover->is_dump ? (CFunction){0} : externs->functions[handover->func->object.index];
+    if (function.address)
         call_c_function(function, handover->func, handover->values, false);
     else if (!externs->call_host(externs, handover))
         fail(ERROR_HOST, "The host's function raised an exception.");

@@ -53,10 +53,6 @@ bool same_target(const Target *a, const Target *b) {
     return memcmp(a, b, sizeof *a) == 0;
 }
 
-bool target_is_unknown(const Target *target) {
-    return target->os == OS_UNKNOWN || target->arch == ARCH_UNKNOWN || target->bits == 0;
-}
-
 bool target_implies(const Target *target, Feature instruction_set) {
     Target all = *target;
     for (int i = COUNT_OF(instruction_sets) - 1; i >= 0; i--) {

@@ -36,8 +36,6 @@ static inline bool target_has(const Target *target, Feature feature) {
 }
 void target_set(Target *target, Feature feature, bool value);
 bool same_target(const Target *a, const Target *b);
-// Whether the operating system, the architecture or the width is left open.
-bool target_is_unknown(const Target *target);
 
 // This machine, by its processor's feature bits.
 Target host_target(void);

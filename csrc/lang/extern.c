@@ -71,6 +71,17 @@ static bool is_extern_call(const Term *value, const Stage *stage) {
     return value->count > 0 && value->count + stage->values.count <= MAX_EXTERN_ARGUMENTS + 1;
 }
 
+TypeList extern_signature(const Func *func) {
+    TermList arguments = extern_arguments(func);
+    TypeList types = {0};
+    for (int i = 0; i < arguments.count + func->types.count; i++) {
+        bool is_scalar = i < arguments.count && arguments.items[i]->op != OP_REGION;
+        Type type = is_scalar ? arguments.items[i]->type : HANDLE;
+        PUSH(scratch_arena(), types, type.bits < 32 ? INT(32) : type);
+    }
+    return types;
+}
+
 bool extern_terms_are_valid(const Stage *stage) {
     if (func_is_extern(stage->func)) return false; // It takes no updates.
     if (stage->index == 0 && stage->values.items[0]->op == OP_EXTERN) {

@@ -23,6 +23,9 @@ static inline bool func_is_extern(const Func *func) {
 }
 const char *extern_name(const Func *func);
 TermList extern_arguments(const Func *func);
+// The types of a C function's parameters, in the scratch arena. A buffer is a HANDLE, and anything
+// under 32 bits is promoted to an int32.
+TypeList extern_signature(const Func *func);
 
 static inline bool is_asked_for(const Term *argument) {
     return argument->op == OP_REGION && argument->count == 1;

@@ -37,11 +37,11 @@ static int64_t room_for(const HlcExtern *stage) {
 
 static bool call_stage(HlcInvocation *call, const HlcExtern *stage, const uint64_t *slots,
                        Described *described) {
-    void *arguments[room_for(stage)];
+    uint64_t arguments[room_for(stage)];
     slots += 2; // Past the Func's index, and the flag for debug_to_file.
     for (int i = 0; i < stage->operand_count; i++) {
         const HlcOperand *operand = &stage->operands[i];
-        arguments[i] = operand->rank < 0 ? (void *)slots : &described[i].buffer;
+        arguments[i] = operand->rank < 0 ? *slots : (uintptr_t)&described[i].buffer;
         if (operand->rank >= 0 && !describe_slots(operand, slots, &described[i]))
             return hlc_reject(call, halide_error_code_buffer_extents_too_large,
                               "A buffer for %s does not fit a halide_buffer_t.", stage->name);

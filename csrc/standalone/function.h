@@ -1,7 +1,7 @@
 // How a function that was compiled ahead of time describes itself to the runtime.
 //
 // An exported function only gathers its arguments' addresses, and passes them here with a table.
-// halide_c/_aot/tables.py writes the tables, in which every field is eight bytes.
+// aot/tables.c fills in the tables.
 //
 // A call's values go in a *frame* of words: one for each scalar, and for each buffer its address
 // and then a min, an extent and a stride for each dimension, and last what extern stages ask for. A
@@ -51,7 +51,7 @@ typedef struct HlcOperand {
 
 typedef struct HlcExtern {
     const char *name;
-    int32_t (*call)(void **operands); // Each is a halide_buffer_t or a slot.
+    int32_t (*call)(const uint64_t *slots); // A scalar's bits, or a halide_buffer_t's address.
     int64_t operand_count;
     const HlcOperand *operands;
 } HlcExtern;
@@ -62,7 +62,7 @@ typedef struct HlcFunction {
     const HlcFormal *parameters;
     const HlcVariant *variants;      // Fastest first. The last passes no call on.
     const HlcVariant *query;         // NULL if bounds queries are left out.
-    const HlcExtern *const *externs; // By a Func's index.
+    const HlcExtern *const *externs; // By a Func's number.
 } HlcFunction;
 
 // `arguments` point to scalars and to halide_buffer_ts. Returns a halide_error_code_t.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -15,9 +15,8 @@ from .._base.target_enums import TargetFeature
 from .._base.type import Handle, Type
 from .._data.buffer import Buffer
 from .._lang.param import Param
-from .._lang.parameter import Parameter
 from .._native import Executable, HalideError
-from .._run.callable import ArgumentKind, executable_taking
+from .._run.callable import executable_taking
 from .._run.running import Slot
 from .._saving.pipelines import saved_bytes
 
@@ -37,9 +36,8 @@ class Argument:
     """One of a function's arguments."""
 
     slot: Slot
-    # A scalar's default, least, greatest and typical values, or a buffer's typical mins and
-    # extents. Each is None if it was not declared.
-    numbers: tuple[float | None, ...] = (None,) * 4
+    index: int  # Of the slot, or -1 for the user context.
+    default: float | None = None
 
     @property
     def name(self) -> str:
@@ -51,26 +49,17 @@ class Argument:
         """None for an image."""
         return self.slot.type if self.slot.axes is None else None
 
-    @property
-    def kind(self) -> ArgumentKind:
-        """Whether it is a scalar or an image, and which way it goes."""
-        if self.slot.axes is None:
-            return ArgumentKind.InputScalar
-        return ArgumentKind.OutputBuffer if self.slot.is_output else ArgumentKind.InputBuffer
+
+_USER_CONTEXT = Argument(Slot("__user_context", "", Handle(), None, False, 0), -1)
 
 
-_USER_CONTEXT = Argument(Slot("__user_context", "", Handle(), None, False, 0))
+def _default_of(source: Any) -> float | None:
+    is_number = isinstance(source, Param) and not source.type().is_handle()
+    return _native.bound_value(source) if is_number else None
 
 
-def _declared_numbers(source: Any) -> tuple[float | None, ...]:
-    if isinstance(source, Buffer):
-        return (None,) * (2 * source.dimensions())
-    parameter = Parameter(source)
-    if isinstance(source, Param):
-        limits = (parameter.min_value(), parameter.max_value(), parameter.estimate())
-        return (_native.bound_value(source), *map(_native.constant_value, limits))
-    ranges = parameter.get_argument_estimates().buffer_estimates
-    return tuple(_native.constant_value(e) for each in ranges for e in (each.min, each.extent))
+def _embedded(image: Buffer) -> tuple[bytes, Sequence[int], Sequence[int]]:
+    return image._view.tobytes("F"), image._mins, image._view.shape
 
 
 @dataclass(frozen=True)
@@ -101,8 +90,7 @@ class Function:
             raise HalideError(f"The target {target} is interpreted, so it has no code to write.")
         executable, listed = executable_taking(pipeline, inputs, target)
         slots, originals = executable.slots, executable.originals
-        outputs = [buffer for func in pipeline.outputs() for buffer in func.output_buffers()]
-        sources = [*originals, *outputs]
+        defaults = dict(enumerate(map(_default_of, originals)))
         order = [*listed, *range(len(originals), len(slots))]
         context = [_USER_CONTEXT] if target.has_feature(TargetFeature.UserContext) else []
         positions = {slot: position for position, slot in enumerate(order, len(context))}
@@ -116,7 +104,7 @@ class Function:
             target,
             linkage,
             executable,
-            (*context, *(Argument(slots[i], _declared_numbers(sources[i])) for i in order)),
+            (*context, *(Argument(slots[i], i, defaults.get(i)) for i in order)),
             positions,
             {i: each.copy() for i, each in enumerate(originals) if i not in positions},
             saved_bytes(executable),
@@ -132,8 +120,8 @@ class Function:
         """Whether its first argument is only passed on to the handlers."""
         return self.arguments[0] is _USER_CONTEXT
 
-    def source(self) -> tuple[str, Executable, tuple[int, ...]]:
-        """As the extension takes it. An output is laid out like the first input of its rank."""
+    def _innermost(self) -> list[int]:
+        """Each slot's likely dense dimension. An output is like the first input of its rank."""
         slots = self.executable.slots
         inputs = [slots[i] for i in self.positions if not slots[i].is_output]
         innermost = []
@@ -141,4 +129,25 @@ class Function:
             models = (each for each in inputs if slot.is_output and each.rank == slot.rank)
             axes = next(models, slot).axes
             innermost.append(axes.index(slot.rank - 1) if axes and i in self.positions else 0)
-        return self.symbol, self.executable, tuple(innermost)
+        return innermost
+
+    def description(self, names: Mapping[str, str], versions: Sequence[Function] = ()) -> object:
+        """As pyext/ahead.c reads it. `names` renames arguments in its metadata.
+
+        Given versions, it only calls the first of them that the processor can run, or the last.
+        """
+        return (
+            self.symbol,
+            self.name,
+            ",".join(str(each.target) for each in versions or [self]),
+            int(self.linkage),
+            not self.target.has_feature(TargetFeature.NoBoundsQuery),
+            self.executable,
+            self._innermost(),
+            tuple((names.get(a.name, a.name), a.index, a.default) for a in self.arguments),
+            tuple(
+                _embedded(self.images[i]) if i in self.images else self.positions[i]
+                for i in range(len(self.executable.slots))
+            ),
+            tuple((each.symbol, each.target) for each in versions),
+        )

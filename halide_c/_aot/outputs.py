@@ -16,12 +16,9 @@ from .._base.target import Target
 from .._base.target_enums import TargetFeature
 from .._native import Executable, HalideError
 from .._run.running import shapes_of
-from . import c_glue
-from .elf import archive
+from . import headers
 from .function import Function, identifier
-from .llvm_glue import llvm_glue
 from .runtime import runtime_source, shipped_text, with_runtime
-from .tables import Draft, Glue, add_dispatcher, add_function
 
 Outputs = Mapping[OutputFileType, FilePath]
 
@@ -34,6 +31,7 @@ class _Kind(IntEnum):
     LLVM_IR = 2
     BITCODE = 3
     C = 4
+    KERNELS = 5
 
 
 def statement(executable: Executable, target: Target, is_conceptual: bool) -> str:
@@ -70,17 +68,8 @@ class Library:
 
     def compiled(self, kind: _Kind) -> bytes:
         """Without the runtime."""
-        sources, glue = tuple(each.source() for each in self.functions), Glue()
-        blueprints = _native.draw_blueprints(self.target, kind, sources)
-        for function, blueprint in zip(self.functions, blueprints, strict=True):
-            add_function(glue, function, [*map(Draft._make, blueprint)], self.names)
-        symbols = {each.symbol for each in self.functions}
-        if own := symbols.intersection(each.callee for each in glue.adapters):
-            raise HalideError(
-                f"An extern stage calls {own.pop()}, so compile that in another Module."
-            )
-        text = c_glue.c_glue(glue) if kind is _Kind.C else llvm_glue(glue)
-        return _native.compile_library(self.target, kind, sources, text)
+        functions = tuple(each.description(self.names) for each in self.functions)
+        return _native.compile_library(self.target, kind, functions, headers.interlude())
 
     @cached_property
     def bare_object(self) -> bytes:
@@ -101,12 +90,6 @@ class Library:
         """Of each function in turn."""
         return "\n".join(each.executable.source("schedule", None) for each in self.functions)
 
-    def device_code(self) -> str:
-        """The OpenCL C of each function's fastest variant."""
-        sources = tuple(each.source() for each in self.functions)
-        blueprints = _native.draw_blueprints(self.target, _Kind.OBJECT, sources)
-        return "\n".join(Draft._make(blueprint[0]).kernels for blueprint in blueprints)
-
     def saved(self) -> bytes:
         """What `serialize_pipeline` would give."""
         if len(self.functions) != 1:
@@ -118,7 +101,7 @@ class Library:
 
 _MAKERS: dict[OutputFileType, Callable[[Library], bytes | str]] = {
     OutputFileType.object: Library.object,
-    OutputFileType.static_library: lambda self: archive(
+    OutputFileType.static_library: lambda self: _native.make_archive(
         {"pipeline.o": self.bare_object, **_runtime_members(self.target)}
     ),
     OutputFileType.assembly: lambda self: self.compiled(_Kind.ASSEMBLY),
@@ -127,12 +110,12 @@ _MAKERS: dict[OutputFileType, Callable[[Library], bytes | str]] = {
     OutputFileType.c_source: lambda self: (
         shipped_text("prelude.h").encode() + self.compiled(_Kind.C)
     ),
-    OutputFileType.device_code: Library.device_code,
-    OutputFileType.c_header: lambda self: c_glue.header(self.functions),
-    OutputFileType.python_extension: lambda self: c_glue.python_extension(
+    OutputFileType.device_code: lambda self: self.compiled(_Kind.KERNELS),
+    OutputFileType.c_header: lambda self: headers.header(self.functions),
+    OutputFileType.python_extension: lambda self: headers.python_extension(
         self.name, self.functions
     ),
-    OutputFileType.registration: lambda self: c_glue.registration(self.functions),
+    OutputFileType.registration: lambda self: headers.registration(self.functions),
     OutputFileType.stmt: lambda self: self.statements(False),
     OutputFileType.stmt_html: lambda self: page(self.statements(False)),
     OutputFileType.conceptual_stmt: lambda self: self.statements(True),
@@ -163,7 +146,9 @@ def write_runtime(outputs: Outputs, target: Target) -> None:
     """The runtime by itself."""
     makers: dict[OutputFileType, Callable[[], bytes | str]] = {
         OutputFileType.object: lambda: with_runtime(target),
-        OutputFileType.static_library: lambda: archive({"runtime.o": with_runtime(target)}),
+        OutputFileType.static_library: lambda: _native.make_archive(
+            {"runtime.o": with_runtime(target)}
+        ),
         OutputFileType.c_source: lambda: runtime_source(target),
         OutputFileType.c_header: lambda: shipped_text("abi.h"),
     }
@@ -227,9 +212,8 @@ def write_versions(versions: Sequence[Function], suffixes: Sequence[str], output
 
 
 def _write_dispatcher(whole: Function, libraries: Sequence[Library], outputs: Outputs) -> None:
-    glue = Glue()
-    add_dispatcher(glue, whole, [each.functions[0] for each in libraries])
-    wrapper = _native.compile_library(whole.target, _Kind.OBJECT, (), llvm_glue(glue))
+    dispatcher = whole.description({}, [each.functions[0] for each in libraries])
+    wrapper = _native.compile_library(whole.target, _Kind.OBJECT, (dispatcher,))
     uses_opencl = any(each.target.has_feature(TargetFeature.OpenCL) for each in libraries)
     target = whole.target.with_feature(TargetFeature.OpenCL) if uses_opencl else whole.target
     members = {"wrapper.o": wrapper, **_runtime_members(target)}
@@ -238,4 +222,4 @@ def _write_dispatcher(whole: Function, libraries: Sequence[Library], outputs: Ou
             write_file(_with_suffix(path, "_" + name.removesuffix(".o")), content)
     if path := outputs.get(OutputFileType.static_library):
         members |= {f"target{i}.o": each.bare_object for i, each in enumerate(libraries)}
-        write_file(path, archive(members))
+        write_file(path, _native.make_archive(members))

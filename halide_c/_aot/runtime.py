@@ -6,8 +6,7 @@ from pathlib import Path
 
 from .._base.target import Target
 from .._base.target_enums import TargetArch, TargetFeature
-from .._native import HalideError
-from .elf import merged
+from .._native import HalideError, join_objects
 
 _FOLDER = Path(__file__).parent / "shipped"
 _MACHINES = {TargetArch.X86: "x86_64", TargetArch.ARM: "aarch64"}
@@ -40,4 +39,4 @@ def with_runtime(target: Target, *objects: bytes) -> bytes:
             "the target, and compile the runtime's C source, which "
             "hl.compile_standalone_runtime({hl.OutputFileType.c_source: path}, target) writes."
         )
-    return merged(objects, weak=path.read_bytes())
+    return join_objects(*objects, path.read_bytes())

@@ -62,6 +62,22 @@ def test_a_stages_code_is_the_functions(library):
     assert library.errors[-1] == "The extern stage spread returned 7."
 
 
+@pytest.mark.parametrize("length", [10, 5000])
+def test_a_stage_may_follow_a_sum_that_is_split(tmp_path, length):
+    image = hl.ImageParam(hl.Float(32), 2, "image")
+    total, spread = hl.funcs("total spread")
+    total[x] = hl.sum(image[hl.RDom([(0, image.width())]).x, x])
+    spread.define_extern("spread", [hl.i8(-1), hl.f32(1), total.compute_root()], hl.Float(32), 1)
+    after = hl.Func("after")
+    after[x] = spread.compute_root()[x + 1]
+    after.compile_to_file(str(tmp_path / "f"), [image], "f")
+    (tmp_path / "stage.c").write_text(STAGE)
+    rows, result = np.arange(4, dtype=np.float32), np.zeros(3, np.float32)
+    values = np.repeat(rows[:, None], length, axis=1)
+    assert Library(tmp_path / "f.o", tmp_path / "stage.c").call("f", values, result) == 0
+    np.testing.assert_array_equal(result, (rows[1:] + rows[:-1]) * length)
+
+
 def test_what_needs_python_is_refused(tmp_path):
     f = hl.Func("dumped")
     f[x] = x

@@ -57,6 +57,47 @@ def check_program(folder, *files, compiler=("cc",), emulator=()):
     np.testing.assert_array_equal(np.array(values, float), blurred(pixels, 1.5).ravel())
 
 
+METADATA = r"""
+#include <stdio.h>
+#include "f.h"
+
+int main(void) {
+    const struct halide_filter_argument_t *image = f_metadata()->arguments, *step = image + 1;
+    for (const struct halide_filter_argument_t *each = image; each < image + 3; each++)
+        printf("%s %d %d %d %d\n", each->name, each->kind, each->dimensions, each->type.code,
+               each->type.bits);
+    printf("%d %d %d %d\n", step->scalar_def->u.i16, step->scalar_min->u.i16, !step->scalar_max,
+           step->scalar_estimate->u.i16);
+    printf("%d %ld %ld %d\n", !image->buffer_estimates[0], *image->buffer_estimates[2],
+           *image->buffer_estimates[3], !image[2].buffer_estimates);
+}
+"""
+
+
+@pytest.mark.parametrize("path", ["f.o", "f.c"])
+def test_metadata_has_what_was_declared(tmp_path, path):
+    image, step = hl.ImageParam(hl.Float(64), 2, "image"), hl.Param(hl.Int(16), "step", -3)
+    step.set_min_value(-9)
+    step.set_estimate(5)
+    image.dim(1).set_estimate(-2, 480)
+    result = hl.Func("result")
+    result[x] = hl.u8(image[x, step])
+    kind = Kind.object if path == "f.o" else Kind.c_source
+    result.compile_to({kind: tmp_path / path, Kind.c_header: tmp_path / "f.h"}, [image, step], "f")
+    hl.compile_standalone_runtime(tmp_path / "runtime.o", "host")
+    (tmp_path / "main.c").write_text(METADATA)
+    run("cc", "main.c", path, "runtime.o", "-lm", "-lpthread", cwd=tmp_path)
+    arguments = ["image 1 2 2 64", "step 0 0 0 16", "result 2 1 1 8"]
+    assert run("./a.out", cwd=tmp_path).splitlines() == [*arguments, "-3 -9 1 5", "1 -2 480 1"]
+
+
+def test_a_name_that_the_library_needs_is_refused(tmp_path):
+    soft, inputs = blur()
+    modules = [soft.compile_to_module(inputs, name) for name in ("f", "f_argv")]
+    with pytest.raises(hl.HalideError, match="needs the name f_argv for two things"):
+        hl.link_modules("both", modules).compile({Kind.object: tmp_path / "both.o"})
+
+
 @pytest.mark.parametrize("compiler", [("cc", "-std=c99"), ("c++", "-x", "c++")])
 def test_a_program_links_with_an_object(tmp_path, compiler):
     soft, inputs = blur()
@@ -109,7 +150,7 @@ def test_assembly_links_with_the_runtime(tmp_path):
 def test_llvm_compiles_its_own_forms(tmp_path, method):
     soft, inputs = blur()
     getattr(soft, method)(tmp_path / "f.ir", inputs, "f")
-    assert (tmp_path / "f.ir").read_bytes().startswith(b"BC" if "bitcode" in method else b"target")
+    assert (tmp_path / "f.ir").read_bytes().startswith(b"BC" if "bitcode" in method else b"; Mod")
     config = os.environ.get("LLVM_CONFIG")
     folder = run(config, "--bindir").strip() if config else max(glob("/usr/lib/llvm-??/bin"))
     run(

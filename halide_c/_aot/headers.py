@@ -1,4 +1,4 @@
-"""What is written in C around a library's tasks: its header, its glue, and its bindings."""
+"""C text that goes with a library: its header, its Python extension, and its registration."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ from .._base.target_enums import TargetFeature
 from .._base.type import Type
 from .function import Function, identifier
 from .runtime import shipped_text
-from .tables import Adapter, Export, Glue, Symbol, Word
 
 _METADATA = "const struct halide_filter_metadata_t *"
 
@@ -71,61 +70,10 @@ def header(functions: Sequence[Function]) -> str:
     return "\n".join([shipped_text("abi.h"), *lines, ""])
 
 
-def _word(word: Word) -> str:
-    return f"(uintptr_t){word.name}" if isinstance(word, Symbol) else f"{word % 2**64}U"
-
-
-def _literal(content: bytes) -> str:
-    """In lines of a string. Its own terminator stands for the content's last byte."""
-    letters = [
-        chr(byte) if 32 <= byte < 127 and byte not in b'"\\?' else f"\\{byte:03o}"
-        for byte in content[:-1]
-    ]
-    lines = ("".join(letters[i : i + 80]) for i in range(0, len(letters) or 1, 80))
-    return "\n    ".join(f'"{line}"' for line in lines)
-
-
-def _datum(symbol: Symbol, content: bytes | tuple[Word, ...]) -> str:
-    if isinstance(content, bytes):
-        return f"static const _Alignas(8) char {symbol.name}[] = {_literal(content)};"
-    return f"static const uintptr_t {symbol.name}[] = {{{', '.join(map(_word, content))}}};"
-
-
-def _definitions(export: Export) -> Iterator[str]:
-    function, call = export.function, f"{export.callee}({export.table.name}"
-    pairs = zip(function.arguments, _names(function), strict=True)
-    addresses = ", ".join(("&" if each.slot.axes is None else "") + name for each, name in pairs)
-    results = {
-        "": f"{call}, (void *[]){{{addresses}}})",
-        "_argv": f"{call}, args)",
-        "_metadata": f"({_METADATA}){export.metadata.name}",
-    }
-    storage = "static " if function.linkage is LinkageType.Internal else ""
-    yield f"\nint32_t {export.callee}(const void *table, void **arguments);"
-    for suffix, prototype in _prototypes(function, function.symbol).items():
-        yield f"\n{storage}{prototype} {{\n    return {results[suffix]};\n}}"
-
-
-def _adapter(adapter: Adapter) -> str:
-    callee, types = f"{adapter.name}_callee", adapter.types
-    values = (
-        f"*({_type(each)}*)args[{i}]" if each else f"args[{i}]" for i, each in enumerate(types)
-    )
-    return (
-        f'int {callee}({", ".join(map(_type, types))}) __asm__("{adapter.callee}");\n'
-        f"static int {adapter.name}(void **args) {{\n    return {callee}({', '.join(values)});\n}}"
-    )
-
-
-def c_glue(glue: Glue) -> str:
-    """What follows the tasks in a C source file."""
-    lines = [*map(_adapter, glue.adapters)]
-    lines += [_datum(symbol, content) for content, symbol in glue.data.items()]
-    lines += [line for export in glue.exports for line in _definitions(export)]
+def interlude() -> str:
+    """What goes between the tasks and the glue in a C source file: it ends the prelude's macros."""
     macros = re.findall(r"^#define (\w+)", shipped_text("prelude.h"), re.M)
-    return "\n".join(
-        ["", *(f"#undef {name}" for name in macros), shipped_text("abi.h"), *lines, ""]
-    )
+    return "\n".join(["", *(f"#undef {name}" for name in macros), shipped_text("abi.h"), ""])
 
 
 def _needing_metadata(functions: Sequence[Function]) -> list[Function]:
