@@ -11,7 +11,7 @@
 #include "ir/print.h"
 #include "lang/names.h"
 
-// Shared operands are written out each time, which could otherwise go on for ever.
+// Shared operands are written out at each use, so a term's text can grow exponentially.
 enum { LONGEST_TERM = 1 << 16 };
 
 typedef struct NamedLoop {
@@ -249,7 +249,8 @@ static void write_neighbours(Writer *writer, const Stage *stage, Text *line) {
     text_print(line, "])");
 }
 
-// A specialization starts as a copy of its stage, so it is written while the stage is still bare.
+// A specialization starts as a copy of its stage, so it is written before the stage's own
+// directives.
 static void write_stage(Writer *writer, const Stage *stage, const char *path, Text line) {
     check_stack();
     FOR_EACH (special, stage->specializations) {

@@ -50,7 +50,7 @@ static const char *float_literal(Type type, Bits bits) {
     return FORMAT(signbit(value) ? "(-%s%s)" : "%s%s", digits, suffix);
 }
 
-// An index that 32 bits cannot hold is only ever compared with, so the nearest that fits will do.
+// An index constant beyond 32 bits appears only in comparisons, so it can be clamped to fit.
 static const char *literal(const Writer *writer, Expr e) {
     int bits = bits_of(writer, e->type);
     if (is_bool(e->type)) return e->payload ? "true" : "false";
@@ -78,7 +78,7 @@ void count_uses(const Stmt *stmt, void *writer) {
     visit_children(stmt, count_uses, writer);
 }
 
-// Whether a later statement might find it to have another value.
+// Whether its value may change between statements.
 static bool is_changeable(Writer *writer, Expr e) {
     static const bool yes = true, no = false;
     if (!(e->flags & READS_MEMORY) || (e->flags & HAS_EFFECT)) return e->flags & HAS_EFFECT;
@@ -183,7 +183,7 @@ static const char *call(Writer *writer, const char *function, Expr e) {
     return FORMAT("%s)", text_string(&text));
 }
 
-// See the preambles in kernels.c.
+// See the preambles in opencl/kernels.c.
 static const char *choice(Writer *writer, Type type, const char *condition, const char *if_true,
                           const char *if_false) {
     if (writer->description && is_integer(type))

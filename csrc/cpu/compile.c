@@ -1,4 +1,4 @@
-// Compiling a Program: its routines are dealt out to modules, which are translated at the same
+// Compiling a Program: its routines are divided among modules, which are translated at the same
 // time, each on its own thread, and linked into one image.
 #include <stdlib.h>
 
@@ -39,7 +39,7 @@ static int heavier_first(const void *a, const void *b) {
 }
 
 // Gives each routine to the lightest share so far. Returns the number of shares.
-static int deal_routines(const Outline *outline, Share *shares, int most) {
+static int divide_routines(const Outline *outline, Share *shares, int most) {
     size_t count = (size_t)outline->routines.count;
     Routine **routines =
         arena_copy(scratch_arena(), outline->routines.items, count * sizeof(void *));
@@ -84,7 +84,7 @@ static void run_job(void *data) {
     Outline outline = outline_program(job->program);
     Share shares[MAX_UNITS] = {0};
     int threads = job->output == OUTPUT_OBJECT ? hlc_get_num_threads() : 1;
-    int count = deal_routines(&outline, shares, threads < MAX_UNITS ? threads : MAX_UNITS);
+    int count = divide_routines(&outline, shares, threads < MAX_UNITS ? threads : MAX_UNITS);
 
     enter_llvm(job->program->graph->node_count);
     for (int i = 0; i < count; i++) {

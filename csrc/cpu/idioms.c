@@ -173,7 +173,7 @@ typedef struct Addends {
     ExprList products, others;
 } Addends;
 
-// It pays only if the factor is at hand in narrow lanes, or is the same in all.
+// It is only faster if the factor is already in narrow lanes, or is a broadcast.
 static bool is_short_factor(Expr e) {
     return always_fits(e, INT(16)) && (e->op == OP_BROADCAST || is_const(e) ||
                                        (e->op == OP_CAST && e->args[0]->type.bits <= 16));
@@ -249,8 +249,8 @@ static Value emit_sum_of_products(Emitter *em, Expr sum) {
 
 // Single instructions.
 
-// LLVM finds these only sometimes. Beside a zero it prefers a comparison and a mask to a minimum,
-// and it may widen the operands of a high multiply.
+// LLVM finds these only sometimes. If an operand is 0 it prefers a comparison and a mask to a
+// minimum, and it may widen the operands of a high multiply.
 static const struct Direct {
     Op op;
     TypeCode code;

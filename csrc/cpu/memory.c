@@ -87,7 +87,7 @@ static Value access_plainly(Emitter *em, const Access *access) {
     return access->mask && !access->value ? LLVMBuildFreeze(em->builder, result, "") : result;
 }
 
-// Makes the mask depend on what LLVM cannot know.
+// Hides a constant mask from LLVM, with a test that always passes: see `llvm_widens_lone_lanes`.
 static Value disguise_mask(Emitter *em, Value mask) {
     enum { NO_ADDRESS = 64 };
     Value run = LLVMBuildPtrToInt(em->builder, cpu(em)->run, em->i64, "");
@@ -203,7 +203,7 @@ static Value load_by_windows(Emitter *em, Expr e, const Access *access, const Wi
     return result;
 }
 
-static Value load_at_best(Emitter *em, Expr e, const Access *access) {
+static Value load_by_best_method(Emitter *em, Expr e, const Access *access) {
     Windows windows = plan_windows(em, e);
     return windows.count ? load_by_windows(em, e, access, &windows) : perform(em, access);
 }
@@ -214,7 +214,7 @@ Value emit_load(Emitter *em, Expr e) {
     Expr mask = e->count > 2 ? e->args[2] : NULL;
     access.mask = emit_mask(em, mask, e->type.lanes);
     Value value = may_overread(em, &access, mask) ? access_by_call(em, &access)
-                                                  : load_at_best(em, e, &access);
+                                                  : load_by_best_method(em, e, &access);
     if (map_get(&cpu(em)->on_stack, KEY(access.memory)) && map_get(&cpu(em)->steering, KEY(e)))
         value = LLVMBuildFreeze(em->builder, value, "");
     return from_memory(em, value, e->type);

@@ -1,11 +1,10 @@
 // Outlining. The body of each parallel loop must be a function. Each stage at the root is made one
-// too, because LLVM's time grows faster than a function's size, because separate functions compile
-// on separate threads, and because stages that are alike can then share one. For
-// the first reason, so are the stages inside a function that would be vast.
+// too: LLVM's time grows faster than a function's size, separate functions compile on separate
+// threads, and equivalent stages can share one. So is each stage inside a very large function.
 #include "cpu/routines.h"
 
 #include "base/text.h"
-#include "cpu/twins.h"
+#include "cpu/families.h"
 #include "ir/captures.h"
 
 static Routine *add_routine(Outline *outline, const char *kind, const Stmt *stmt,
@@ -45,7 +44,7 @@ static void find_serial_store(const Stmt *stmt, void *found) {
 }
 
 static void outline_stages(Outline *outline, Graph *graph, StmtList stages) {
-    FamilyList families = find_twins(graph, stages);
+    FamilyList families = find_families(graph, stages);
     FOR_EACH (family, families) {
         bool stores = false;
         find_serial_store(family->pattern, &stores);
@@ -105,7 +104,7 @@ static StmtList survey_routine(Outline *outline, Routine *routine) {
 }
 
 Outline outline_program(const Program *program) {
-    enum { VAST_WEIGHT = 50000 };
+    enum { TOO_HEAVY = 50000 };
     Outline outline = {.calls = {.arena = scratch_arena()}};
     add_routine(&outline, "root", program->body, find_captures(scratch_arena(), program->body));
     if (!program->body) return outline;
@@ -115,7 +114,7 @@ Outline outline_program(const Program *program) {
     for (int i = 0; i < outline.routines.count; i++) {
         Routine *routine = outline.routines.items[i];
         stages = survey_routine(&outline, routine);
-        if (routine->weight <= VAST_WEIGHT) continue;
+        if (routine->weight <= TOO_HEAVY) continue;
         outline_stages(&outline, program->graph, stages);
         survey_routine(&outline, routine);
     }

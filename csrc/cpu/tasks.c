@@ -168,7 +168,8 @@ static Value emit_cpu_node(Emitter *em, Expr e) {
     return value;
 }
 
-// The root of a long pipeline has thousands of parameters, too many to keep alive from its start.
+// The root of a long pipeline has thousands of parameters, which would all be live from its start.
+// So a routine that only makes calls reads each where it is used.
 static void unpack_closure(Emitter *em, const Routine *routine) {
     cpu(em)->unread_slots = (Map){.arena = scratch_arena()};
     for (int i = 0; i < routine->parameters.count; i++) {

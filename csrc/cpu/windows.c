@@ -1,6 +1,7 @@
-// Gathering short elements that lie close together, as they do where a boundary condition bends a
-// dense load. A few windows cover the lanes' span, the last moved back to end with it, and a byte
-// shuffle picks from each. Whether the span allows that is tested at run time.
+// Gathering short elements that lie close together, as they do where a boundary condition clamps or
+// mirrors a dense load. A window is one dense vector load. A few of them cover all the lanes, the
+// last shifted back so that it reads nothing beyond, and a byte shuffle picks from each. Whether
+// the lanes are close enough for that is tested at run time.
 #include "arith/range.h"
 #include "cpu/emitter.h"
 

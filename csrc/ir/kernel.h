@@ -47,8 +47,7 @@ typedef struct Offload {
     Map shapes;  // From a Func's memory to an ExprList of its extents, the densest last.
     Map strides; // Likewise, of its strides, wherever it is stored.
     int input_count;
-    Map kept_outputs;     // The memories of those that may keep old values.
-    const char *left_out; // NULL, or a step of making kernels to skip, which tests the simulator.
+    Map kept_outputs; // The memories of those that may keep old values.
 } Offload;
 
 // NULL unless the memory lives in one of the kernel's pools.

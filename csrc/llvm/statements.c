@@ -24,7 +24,7 @@ static bool check_available(Expr e, void *data) {
     return hoister->is_available;
 }
 
-// LLVM will not hoist a division out of a branch, for fear of a zero that ours never have.
+// LLVM will not hoist a division out of a branch, in case the divisor is zero. Ours never is.
 static bool hoist_division(Expr e, void *em) {
     if (cached_value(em, e)) return false;
     Hoister hoister = {em, (e->op == OP_RAW_DIV || e->op == OP_RAW_MOD) && !e->flags};
@@ -34,7 +34,7 @@ static bool hoist_division(Expr e, void *em) {
     return !hoister.is_available;
 }
 
-// Tested at the bottom, which is the form that LLVM would otherwise spend a pass reaching.
+// The test is at the bottom, so that LLVM needs no pass to rotate the loop.
 void emit_iterations(Emitter *em, const Stmt *loop, Value first, Value last) {
     Block from[2] = {new_block(em, "")};
     Block top = new_block(em, "loop"), after = new_block(em, "");

@@ -1,4 +1,4 @@
-// Steering: the values that decide a branch, a loop's bounds, an address, a mask or a divisor.
+// A value *steers* if it decides a branch, a loop's bounds, an address, a mask or a divisor.
 //
 // A tail may compute points that nobody needs from elements that nobody wrote. In our IR those hold
 // some value. But once LLVM has put an array in registers, it knows them to be undefined, and takes

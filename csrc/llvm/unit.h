@@ -22,7 +22,7 @@ typedef struct Unit {
     LlvmOutput output;
     LLVMMemoryBufferRef result;
     char *problem; // LLVM's message, if there is no result.
-    // Hoisting its loops' invariants would make one block that is too long to compile.
+    // Then loop invariants are not hoisted, since they would make a block too long to compile.
     bool is_huge;
 } Unit;
 

@@ -115,8 +115,8 @@ Value emit_shuffle(Emitter *em, Expr e) {
     for (int i = 0; i < e->count; i++) {
         Expr source = e->args[i];
         sources[i] = as_lanes_of(em, emit(em, source), e->type);
-        // LLVM would shuffle a vector that was built lane by lane by building another, and would
-        // move a shuffle of floats back to where lower/access/arrange_lanes.c took it from.
+        // Without a fence, LLVM would turn a shuffle of inserted lanes into more inserts, and
+        // would undo the moves that lower/access/arrange_lanes.c made of shuffles of floats.
         int bits = source->type.lanes * source->type.bits;
         bool is_settled = source->op == OP_SHUFFLE || (is_float(e->type) && source->op != OP_LOAD);
         if (is_settled && !is_index(e->type) && !is_bool(e->type) && bits % 128 == 0)

@@ -10,7 +10,7 @@
 
 #define BARRIER "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)"
 
-// What steers round the faults of particular drivers, which device/programs.c names. Each has a
+// Workarounds for the faults of particular drivers, which device/programs.c names. Each has a
 // kernel in tests/gpu/driver_faults that shows it.
 static const char PREAMBLE[] =
     "// Each operation rounds once, as written.\n"
@@ -70,7 +70,7 @@ static void write_allocation(Writer *writer, const Stmt *stmt) {
 
 static void write_prefetch(Writer *writer, const Stmt *stmt) {
     Expr memory = stmt->prefetch.memory;
-    if (*address_space(writer, memory) != 'g') return; // The rest are at hand already.
+    if (*address_space(writer, memory) != 'g') return; // Only global memory is slow.
     put_line(writer,
              FORMAT("prefetch((const global uchar *)%s, 1);", prefetched_address(writer, stmt)));
 }

@@ -342,41 +342,6 @@ def test_a_build_without_the_headers_says_how_to_get_them(tmp_path):
     assert "install opencl-c-headers" in subprocess.check_output([tmp_path / "main"], text=True)
 
 
-def test_oclgrind_finds_nothing_wrong_and_would(tmp_path):
-    (library,) = Path("/usr/lib").glob("oclgrind/liboclgrind-rt-icd.so")
-    (tmp_path / "oclgrind.icd").write_text(f"{library}\n")
-    script = """
-import os, numpy as np, halide_c as hl
-x, y, xi, yi = hl.vars("x y xi yi")
-image = hl.ImageParam(hl.UInt(8), 2)
-edge, (g, f, counts) = hl.BoundaryConditions.repeat_edge(image), hl.funcs("g f counts")
-g[x, y] = edge[x - 1, y] + edge[x + 1, y]
-f[x, y] = g[x, y - 1] + g[x, y + 1]
-r = hl.RDom(image)
-counts[x] = hl.u16(0)
-counts[hl.i32(f[r.x, r.y])] += 1
-f.compute_root().vectorize(x, 4).gpu_grid_stride([x, y], [4, 2], [2, 2], ilp=2)
-g.compute_at(f, x).vectorize(x, 4).gpu_threads(x, y)
-counts.gpu_threads(x).update().atomic().gpu(r.y, r.x)
-kernel = hl.jit(counts, [image], target="host-opencl")
-data = np.random.default_rng(0).integers(0, 256, (11, 64), np.uint8)
-assert "Oclgrind" in hl.current_device().name
-expected = kernel._retargeted("host-reference")(data, shape=256)
-assert np.array_equal(kernel(data, shape=256), expected)
-os.write(2, b"MARK")
-encoding = kernel._executable.encoding
-faulty = hl._native.decode_executable(encoding, "host-opencl", 0, "no place_barriers")
-hl.Kernel(faulty, kernel._settings)(data, shape=256)
-"""
-    output = python(
-        script, OCL_ICD_VENDORS=str(tmp_path), OCLGRIND_DATA_RACES="1", HALIDE_C_CACHE="off"
-    )
-    sound, faulty = output.split("MARK")
-    assert len(sound.splitlines()) == 1
-    assert "bits of float results may differ" in sound  # It does not round division correctly.
-    assert "data race" in faulty
-
-
 @pytest.mark.slow
 def test_a_profile_counts_a_kernels_time():
     g, f, r = hl.Func("heavy"), hl.Func("light"), hl.RDom([(0, 20000)])

@@ -4,7 +4,6 @@ import threading
 
 import numpy as np
 import pytest
-from probing import probed
 
 import halide_c as hl
 
@@ -75,24 +74,6 @@ def test_a_write_races_with_an_earlier_read():
     f.update().allow_race_conditions().gpu_threads(r.x)
     with pytest.raises(hl.DeviceError, match=f"offset 1: {ITEM} reads it, and {ITEM} writes it"):
         simulated(f)(shape=5)
-
-
-def test_a_missing_barrier_would_be_noticed():
-    kernel = probed(simulated(neighbours()), last_pass="no place_barriers")
-    with pytest.raises(
-        hl.DeviceError, match=rf"race on g\S* at offset .*{ITEM} reads it, and {ITEM} writes"
-    ):
-        kernel(shape=(4, 16))
-
-
-def test_a_divergent_barrier_would_be_noticed():
-    g, f = hl.funcs("g f")
-    g[x, y] = x + y
-    f[x, y] = g[x, y] + g[x + 1, y]
-    g.compute_at(f.gpu_tile(x, y, xi, yi, 4, 4, hl.TailStrategy.GuardWithIf), yi).gpu_threads(x)
-    assert simulated(f)(shape=(3, 4))[2].tolist() == [5, 7, 9, 11]
-    with pytest.raises(hl.DeviceError, match=f"barrier is divergent: {ITEM} and {ITEM}.*Func f"):
-        probed(simulated(f), last_pass="no converge_barriers")(shape=(3, 4))
 
 
 @pytest.mark.parametrize(

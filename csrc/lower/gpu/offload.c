@@ -62,27 +62,13 @@ static bool is_atomic_tuple(const Stmt *stmt) {
     return stmt->kind == STMT_STORE && stmt->store.is_atomic && stmt->store.writes.count > 1;
 }
 
-// clang-format off
-#define STEP(name) {#name, name}
-
-static const struct {
-    const char *name;
-    void (*run)(Kernel *, Graph *);
-} steps[] = {
-    STEP(scalarize_kernel),
-    STEP(merge_stores),
-    STEP(size_grid),
-    STEP(assign_pools),
-    STEP(place_barriers),
-    STEP(map_loops_to_ids),
-    STEP(converge_barriers),
-    STEP(widen_texels),
+static void (*const steps[])(Kernel *, Graph *) = {
+    scalarize_kernel, merge_stores,     size_grid,         assign_pools,
+    place_barriers,   map_loops_to_ids, converge_barriers, widen_texels,
 };
-// clang-format on
 
 // NULL if it turns out to do nothing.
 static Kernel *make_kernel(Program *program, const Stmt *marked) {
-    const char *left_out = program->offload->left_out;
     Graph *graph = program->graph;
     if (contains_stmt(marked, is_call))
         fail(ERROR_SCHEDULE,
@@ -96,7 +82,7 @@ static Kernel *make_kernel(Program *program, const Stmt *marked) {
     Kernel *kernel = NEW(graph->arena, Kernel);
     *kernel = (Kernel){marked->produced, marked->body, program, .depth = marked->kernel_depth - 2};
     for (int i = 0; i < COUNT_OF(steps) && kernel->body; i++)
-        if (!left_out || strcmp(left_out, steps[i].name) != 0) steps[i].run(kernel, graph);
+        steps[i](kernel, graph);
     select_instructions(program, kernel);
     if (!kernel->body) return NULL;
     coalesce_accesses(kernel, graph);

@@ -2,8 +2,6 @@
 //
 // A kernel begins at a GPU loop with no other around it, and holds all that is computed inside.
 // Block loops come first and belong to one stage. Thread loops follow, and may be any stage's.
-#include <string.h>
-
 #include "arith/build.h"
 #include "base/text.h"
 #include "lang/contextual.h"
@@ -75,13 +73,9 @@ static void check_block_loop(Lowering *lw, const Level *level) {
 }
 
 static Offload *new_offload(Lowering *lw) {
-    static const char prefix[] = "no ";
-    const char *probe = lw->options->last_pass;
     Offload *offload = NEW(lw->arena, Offload);
     offload->shapes.arena = offload->strides.arena = offload->kept_outputs.arena = lw->arena;
     offload->input_count = lw->snapshot->input_count;
-    if (probe && strncmp(probe, prefix, sizeof prefix - 1) == 0)
-        offload->left_out = probe + sizeof prefix - 1;
     return offload;
 }
 

@@ -1,12 +1,12 @@
 // Each stage is described by a list of words that holds everything that its code depends on, with
-// captures and nodes numbered in order of appearance. Twins have equal descriptions.
+// captures and nodes numbered in order of appearance. Equal descriptions make a family.
 //
 // The stages of a chain of stencils differ in their offsets, since each starts a little further
 // out than the next. So a description leaves offsets out. Those that vary within a family become
 // parameters, and those that vary in step share one:
 //
 //   a[x + 7] + a[x + 8]   and   b[x + 4] + b[x + 5]   become   m[x + p + 7] + m[x + p + 8]
-#include "cpu/twins.h"
+#include "cpu/families.h"
 
 #include <string.h>
 
@@ -28,7 +28,7 @@ typedef struct Description {
     uint64_t hash;
     Map numbers; // Of the nodes and loops seen so far, from 1.
     ExprList captures;
-    VECTOR(const struct Description *) followers; // Itself and its twins, if it is the first.
+    VECTOR(const struct Description *) members; // Its whole family, if it is the first.
 } Description;
 
 static void say(Description *description, uint64_t word) {
@@ -190,13 +190,13 @@ static const Stmt *generalize_stmt(const Stmt *stmt, void *data) {
 }
 
 static uint64_t shift_of(const Description *first, int member, int offset) {
-    return (uint64_t)first->followers.items[member]->offsets.items[offset].value -
+    return (uint64_t)first->members.items[member]->offsets.items[offset].value -
            (uint64_t)first->offsets.items[offset].value;
 }
 
 // `other` may be -1, for an offset that does not vary.
 static bool vary_in_step(const Description *first, int offset, int other) {
-    for (int member = 0; member < first->followers.count; member++)
+    for (int member = 0; member < first->members.count; member++)
         if (shift_of(first, member, offset) != (other < 0 ? 0 : shift_of(first, member, other)))
             return false;
     return true;
@@ -220,8 +220,8 @@ static Family make_family(Graph *graph, const Description *first) {
         PUSH(scratch_arena(), family.parameters, *capture);
         map_put(&general.done, KEY(*capture), *capture);
     }
-    FOR_EACH (twin, first->followers)
-        PUSH(scratch_arena(), family.members, (Twin){(*twin)->stage, (*twin)->captures});
+    FOR_EACH (member, first->members)
+        PUSH(scratch_arena(), family.members, (Member){(*member)->stage, (*member)->captures});
 
     IntList leaders = {0}; // The first offset that each added parameter shifts.
     for (int offset = 0; offset < first->offsets.count; offset++) {
@@ -240,7 +240,7 @@ static Family make_family(Graph *graph, const Description *first) {
     return family;
 }
 
-FamilyList find_twins(Graph *graph, StmtList stages) {
+FamilyList find_families(Graph *graph, StmtList stages) {
     VECTOR(Description *) firsts = {0};
     Map by_hash = {.arena = scratch_arena()};
     FOR_EACH (stage, stages) {
@@ -251,7 +251,7 @@ FamilyList find_twins(Graph *graph, StmtList stages) {
             map_put(&by_hash, first->hash, first);
             PUSH(scratch_arena(), firsts, first);
         }
-        PUSH(scratch_arena(), first->followers, description);
+        PUSH(scratch_arena(), first->members, description);
     }
     FamilyList families = {0};
     FOR_EACH (first, firsts)
