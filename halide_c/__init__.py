@@ -34,6 +34,7 @@ from ._base.target_enums import TargetOS as TargetOS
 from ._base.target_enums import TargetProcessorTune as TargetProcessorTune
 from ._base.type import *
 from ._data.buffer import *
+from ._data.coordinates import *
 from ._lang.contextual import *
 from ._lang.expr import *
 from ._lang.extern import *

@@ -45,7 +45,7 @@ def _main() -> None:
         "LLVM": _native.llvm_version(),
         "Python": f"{platform.python_version()} on {platform.platform()}",
         "NumPy": np.__version__,
-        "Extras": ", ".join(map(_version_of, ("dask", "imageio", "ipywidgets"))),
+        "Extras": ", ".join(map(_version_of, ("dask", "imageio", "ipywidgets", "tifffile"))),
         "Host": get_host_target(),
         "Threads": _native.set_num_threads(0),
         "Devices": _device_list(),

@@ -7,15 +7,26 @@
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <numpy/arrayobject.h>
 
-static PyArray_Descr *bfloat_record; // As in halide_c/_base/bfloat.py.
+// A type that NumPy lacks is a record of one field, as in halide_c/_base/arrays.py.
+static struct {
+    Type type;
+    const char *field, *format;
+    PyArray_Descr *dtype;
+} records[] = {
+    {{TYPE_BFLOAT, 16, 1}, "bfloat16", "u2", NULL},
+    {{TYPE_HANDLE, 64, 1}, "handle", "u8", NULL},
+};
 static PyObject *mmap_type;
 
 int import_numpy(void) {
     if (PyArray_ImportNumPyAPI() < 0 || !(mmap_type = package_attribute("mmap", "mmap"))) return -1;
-    PyObject *fields = Py_BuildValue("[(ss)]", "bfloat16", "u2");
-    bool is_made = fields && PyArray_DescrConverter(fields, &bfloat_record);
-    Py_XDECREF(fields);
-    return is_made ? 0 : -1;
+    for (int i = 0; i < COUNT_OF(records); i++) {
+        PyObject *fields = Py_BuildValue("[(ss)]", records[i].field, records[i].format);
+        bool is_made = fields && PyArray_DescrConverter(fields, &records[i].dtype);
+        Py_XDECREF(fields);
+        if (!is_made) return -1;
+    }
+    return 0;
 }
 
 bool is_array(PyObject *value) {
@@ -47,19 +58,21 @@ static const struct {
 
 // A new reference. Raises.
 static PyArray_Descr *dtype_of(Type type) {
-    if (type.code == TYPE_BFLOAT) return (PyArray_Descr *)Py_NewRef((PyObject *)bfloat_record);
+    for (int i = 0; i < COUNT_OF(records); i++)
+        if (records[i].type.code == type.code)
+            return (PyArray_Descr *)Py_NewRef((PyObject *)records[i].dtype);
     for (int number = 0; number <= NPY_HALF; number++)
         if (types[number].code == type.code && types[number].bits == type.bits)
             return PyArray_DescrFromType(number);
-    PyErr_SetString(PyExc_ValueError, "An array cannot hold handles.");
+    PyErr_SetString(PyExc_ValueError, "An array cannot hold this type.");
     return NULL;
 }
 
 bool array_type(PyObject *array, Type *type) {
     int number = PyArray_TYPE((PyArrayObject *)array);
-    if (number == NPY_VOID &&
-        PyArray_EquivTypes(PyArray_DESCR((PyArrayObject *)array), bfloat_record)) {
-        *type = (Type){TYPE_BFLOAT, 16, 1};
+    for (int i = 0; number == NPY_VOID && i < COUNT_OF(records); i++) {
+        if (!PyArray_EquivTypes(PyArray_DESCR((PyArrayObject *)array), records[i].dtype)) continue;
+        *type = records[i].type;
         return true;
     }
     if (number < 0 || number > NPY_HALF || !types[number].bits) return false;

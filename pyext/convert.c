@@ -58,10 +58,13 @@ void *to_object(PyObject *value, ObjectKind kind, const char *wanted) {
     return object;
 }
 
-// The items of a tuple or a list, in a tuple that no other code can change; or else the one value.
+// The items of a sequence, in a tuple that no other code can change; or else the one value.
 static PyObject *to_tuple(PyObject *values) {
     if (PyTuple_Check(values)) return values;
-    return temporary(PyList_Check(values) ? PyList_AsTuple(values) : PyTuple_Pack(1, values));
+    if (PyList_Check(values)) return temporary(PyList_AsTuple(values));
+    PyObject *one = temporary(PyTuple_Pack(1, values));
+    if (!PySequence_Check(values) || PyObject_TypeCheck(values, reference_type)) return one;
+    return temporary(PyObject_CallFunctionObjArgs(checked(imported(FUNCTION_SPREAD)), one, NULL));
 }
 
 // Fills the vector `list` with each of `values`, converted.

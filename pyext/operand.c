@@ -55,6 +55,7 @@ static PyObject *operand_compare(PyObject *left, PyObject *right, int comparison
         [Py_EQ] = OPERATOR_EQUAL,   [Py_NE] = OPERATOR_NOT_EQUAL,
         [Py_GT] = OPERATOR_GREATER, [Py_GE] = OPERATOR_GREATER_EQUAL,
     };
+    if (right == Py_None) return Py_NewRef(Py_NotImplemented); // Even if `left` has no one value.
     return operate(operators[comparison], left, right);
 }
 

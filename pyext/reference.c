@@ -28,6 +28,7 @@ static struct {
     [CLASS_LOOP_ALIGN_STRATEGY] = {"halide_c._base.enums", "LoopAlignStrategy", NULL},
     [CLASS_PREFETCH_BOUND_STRATEGY] = {"halide_c._base.enums", "PrefetchBoundStrategy", NULL},
     [FUNCTION_PLAIN_NUMBER] = {"halide_c._base.support", "plain_number", NULL},
+    [FUNCTION_SPREAD] = {"halide_c._base.support", "spread", NULL},
     [TABLE_OWNERS] = {"halide_c._base.support", "owners", NULL},
 };
 

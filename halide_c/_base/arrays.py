@@ -14,7 +14,7 @@ import numpy as np
 
 from .._native import BoundsError, new_bytes
 from . import bfloat
-from .type import BFloat, Bool, Float, Int, Type, UInt
+from .type import BFloat, Bool, Float, Handle, Int, Type, UInt
 
 Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
 Axes: TypeAlias = tuple[int, ...]
@@ -35,6 +35,7 @@ _DTYPES: dict[Type, np.dtype[Any]] = {
     )
 }
 _DTYPES[BFloat(16)] = bfloat.DTYPE
+_DTYPES[Handle()] = np.dtype([("handle", np.uint64)])
 _TYPES = {dtype: each for each, dtype in _DTYPES.items()}
 SUPPORTED = "bool, integers of 8 to 64 bits, float16, float32 and float64"
 
@@ -95,7 +96,7 @@ def as_array(value: Any) -> Array:
 
 
 def reversal(rank: int) -> Axes:
-    """The default layout."""
+    """The default layout, in which dimension 0 is the last axis."""
     return tuple(range(rank - 1, -1, -1))
 
 
@@ -135,7 +136,7 @@ def checked_sizes(sizes: Sequence[int]) -> Axes:
 
 
 def choose_strides(region: Region, innermost_first: Sequence[int]) -> list[int]:
-    """Gives each free dimension the least stride that keeps it clear of the others."""
+    """Gives each dimension with no stride the least one at which no elements overlap."""
     strides = [stride or 0 for _, _, stride in region]
     taken = [(abs(stride), extent) for _, extent, stride in region if stride]
     for d in innermost_first:

@@ -21,11 +21,21 @@ class Choice(Enum):
 
     _value_: int
 
-    def __int__(self) -> int:
+    def __index__(self) -> int:
         return self._value_
 
 
-class TypeCode(Choice):
+class NumberedChoice(Choice):
+    """One whose members also equal their numbers, as those of Halide's unscoped enums do."""
+
+    def __eq__(self, other: object) -> bool:
+        return self._value_ == other if isinstance(other, int) else self is other
+
+    def __hash__(self) -> int:
+        return self._value_
+
+
+class TypeCode(NumberedChoice):
     """The kind of a Type. Bool is the one-bit UInt."""
 
     Int = 0
@@ -95,7 +105,7 @@ class PrefetchBoundStrategy(Choice):
     NonFaulting = 2
 
 
-class StmtOutputFormat(Choice):
+class StmtOutputFormat(NumberedChoice):
     """How `compile_to_lowered_stmt` writes its file."""
 
     Text = 0

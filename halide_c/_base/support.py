@@ -1,13 +1,15 @@
-"""What the language's classes share, and what the extension asks of Python."""
+"""Small helpers for arguments, names, files and optional dependencies."""
 
 from __future__ import annotations
 
 import importlib
 import os
+from collections.abc import Mapping
+from enum import Enum
 from typing import Any, TypeAlias
 from weakref import WeakValueDictionary
 
-from .._native import HalideError
+from .._native import BufferBase, HalideError, Operand
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -48,6 +50,8 @@ def plain_number(value: Any) -> bool | int | float | None:
             return None
         convert = {"b": bool, "i": int, "u": int, "f": float}.get(getattr(value.dtype, "kind", ""))
         return convert(value) if convert else None
+    if isinstance(value, Enum):  # Or `vectorize(x, TailStrategy.GuardWithIf)` would have one lane.
+        return None
     if hasattr(type(value), "__index__"):
         return int(value)
     return float(value) if hasattr(type(value), "__float__") else None
@@ -69,14 +73,28 @@ def wrong_call(*forms: str) -> TypeError:
     return TypeError("Expected the arguments " + " or ".join(f"({form})" for form in forms) + ".")
 
 
+def is_sequence(value: Any) -> bool:
+    """Whether it has a length and can be indexed, as a user's class of complex numbers might.
+
+    Text, arrays and expressions do not count, since each is one value.
+    """
+    if isinstance(value, tuple | list):
+        return True
+    if isinstance(value, Operand | str | bytes | Mapping) or hasattr(value, "dtype"):
+        return False
+    return hasattr(type(value), "__len__") and hasattr(type(value), "__getitem__")
+
+
 def listed(values: Any) -> tuple[Any, ...]:
-    """The items of a sequence. An expression is refused, though some can be indexed."""
+    """The items of a sequence or an iterable, but not of text, an expression or a Buffer."""
     is_iterable = getattr(values, "__iter__", None) is not None
-    if isinstance(values, str) or hasattr(values, "_resolve") or not is_iterable:
-        raise TypeError(f"Expected a list, not {type(values).__name__}.")
-    return tuple(values)
+    if is_iterable and not isinstance(values, str | Operand | BufferBase):
+        return tuple(values)
+    if is_sequence(values):
+        return tuple(values[i] for i in range(len(values)))
+    raise TypeError(f"Expected a list, not {type(values).__name__}.")
 
 
 def spread(args: tuple[Any, ...]) -> tuple[Any, ...]:
-    """The arguments of a call that takes either several things or one list of them."""
-    return tuple(args[0]) if len(args) == 1 and isinstance(args[0], list | tuple) else args
+    """The arguments of a call that takes either several things or one sequence of them."""
+    return listed(args[0]) if len(args) == 1 and is_sequence(args[0]) else args

@@ -1,14 +1,9 @@
 """The parts of a Target. Their values are those of csrc/ir/features.h."""
 
-import enum
+from .enums import NumberedChoice
 
 
-class _Numbered(enum.Enum):
-    def __index__(self) -> int:
-        return int(self.value)
-
-
-class TargetOS(_Numbered):
+class TargetOS(NumberedChoice):
     """An operating system."""
 
     OSUnknown = 0
@@ -23,7 +18,7 @@ class TargetOS(_Numbered):
     wasmrt = 9
 
 
-class TargetArch(_Numbered):
+class TargetArch(NumberedChoice):
     """A processor architecture."""
 
     ArchUnknown = 0
@@ -35,7 +30,7 @@ class TargetArch(_Numbered):
     RISCV = 6
 
 
-class TargetProcessorTune(_Numbered):
+class TargetProcessorTune(NumberedChoice):
     """A processor to tune for, which does not change the instructions that may be used."""
 
     TuneGeneric = 0
@@ -55,7 +50,7 @@ class TargetProcessorTune(_Numbered):
     TuneZnVer5 = 14
 
 
-class TargetFeature(_Numbered):
+class TargetFeature(NumberedChoice):
     """An instruction set, a device, or an option of the compiler."""
 
     JIT = 0

@@ -97,6 +97,12 @@ class Type:
         """Whether it is an opaque pointer."""
         return self._fields[0] == _HANDLE
 
+    def same_handle_type(self, other: Type) -> bool:
+        """Whether they point to one C++ type. Python's handles name none, so this always holds."""
+        if not isinstance(other, Type):
+            raise TypeError(f"Expected a Type, not {other!r}.")
+        return True
+
     def is_scalar(self) -> bool:
         """Whether it has one lane."""
         return self.lanes() == 1

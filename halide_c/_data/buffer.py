@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import itertools
 import operator
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
 from .. import _native
 from .._base import bfloat, deferred
 from .._base.arrays import (
-    COORDINATES,
     SUPPORTED,
     Array,
     Axes,
@@ -26,55 +25,22 @@ from .._base.arrays import (
     inverse,
     is_array_like,
     reversal,
-    span_in_bytes,
     type_of,
 )
-from .._base.support import in_order, listed, plain_number
+from .._base.support import listed, plain_number, spread
 from .._base.type import Type
 from .._native import BoundsError
-from .residence import Residence
+from .coordinates import Allocation, Coordinates
 
 if TYPE_CHECKING:
     from .._lang.expr import Index
 
-__all__ = ["Buffer", "BufferDimension", "to_device"]
+__all__ = ["Buffer", "to_device"]
 
 _serial_numbers = itertools.count()
 
 
-class BufferDimension:
-    """The coordinates of one dimension of a Buffer, and how they are laid out."""
-
-    __slots__ = ("_extent", "_min", "_stride")
-
-    def __init__(self, min: int, extent: int, stride: int, /) -> None:
-        self._min, self._extent, self._stride = min, extent, stride
-
-    def min(self) -> int:
-        """Its first coordinate."""
-        return self._min
-
-    def max(self) -> int:
-        """Its last coordinate."""
-        return self._min + self._extent - 1
-
-    def extent(self) -> int:
-        """How many coordinates it has."""
-        return self._extent
-
-    def stride(self) -> int:
-        """How many elements apart its neighbours are in memory."""
-        return self._stride
-
-
-class _Dropped(NamedTuple):
-    """What `deallocate` keeps, for `allocate`."""
-
-    dtype: np.dtype[Any]
-    region: Region
-
-
-class Buffer(Residence):
+class Buffer(Coordinates):
     """An array as a pipeline sees it, indexed `[x, y, ...]` by absolute coordinates.
 
         Buffer(array, name="", reverse_axes=True, *, layout=None)
@@ -85,8 +51,7 @@ class Buffer(Residence):
     otherwise: "hwc" for an array of shape (h, w, c), or a tuple of each dimension's axis.
     """
 
-    __slots__ = ("__weakref__", "_axes", "_dropped")
-    _axes: Axes
+    __slots__ = ("__weakref__",)
 
     @overload
     def __init__(self) -> None: ...
@@ -111,7 +76,7 @@ class Buffer(Residence):
     def __init__(self, *args: Any, **keywords: Any) -> None:
         self._is_dirty = False
         self._forget_device()
-        self._dropped: _Dropped | None = None
+        self._planned = None
         if isinstance(args[0] if args else keywords.get("type"), Type):
             if len(args) > 2 and isinstance(args[2], str):
                 args = (*args[:2], None, *args[2:])
@@ -134,7 +99,7 @@ class Buffer(Residence):
         if sorted(order) != list(range(len(extents))):
             raise ValueError(f"The storage order {list(order)} must name each dimension once.")
         view = allocate(dtype_of(type), [(0, extent, None) for extent in extents], order)
-        self._become(view, (0,) * len(extents), axes)._christen(name)
+        self._set_view(view, (0,) * len(extents), axes)._set_name_or_default(name)
 
     def _share(
         self, buffer: Any, name: str = "", reverse_axes: bool = True, *, layout: Layout = None
@@ -152,31 +117,16 @@ class Buffer(Residence):
         if not reverse_axes and axes != reversal(array.ndim):
             raise ValueError("Give a Buffer either a layout or reverse_axes=False, not both.")
         view = array.transpose(axes) if reverse_axes else array.view()
-        self._become(view, (0,) * array.ndim, axes)._christen(name)
+        self._set_view(view, (0,) * array.ndim, axes)._set_name_or_default(name)
         self._is_dirty = True
 
-    def _christen(self, name: str) -> None:
+    def _set_name_or_default(self, name: str) -> None:
         self.set_name(name if name != "" else f"b{next(_serial_numbers)}")
-
-    def _become(self, view: Array, mins: Sequence[int], axes: Axes | None = None) -> Self:
-        """Changes its memory or coordinates. It keeps its layout unless given another."""
-        mins = tuple(map(operator.index, mins))
-        for low, extent in zip(mins, checked_sizes(view.shape), strict=True):
-            if low not in COORDINATES or low + extent > COORDINATES.stop:
-                raise BoundsError(
-                    f"The coordinates of Buffer {self.name()} must fit in 32 bits, but its mins "
-                    f"would be {list(mins)} and its extents {list(view.shape)}."
-                )
-        self._point_at(view, mins)
-        self._mins = mins
-        if axes is not None:
-            self._axes = axes
-        return self
 
     @staticmethod
     def _of(view: Array, mins: Sequence[int], axes: Axes, name: str = "") -> Buffer:
         buffer = Buffer()
-        buffer._become(view, mins, axes)._christen(name)
+        buffer._set_view(view, mins, axes)._set_name_or_default(name)
         return buffer
 
     def _alias(self) -> Buffer:
@@ -185,13 +135,6 @@ class Buffer(Residence):
     def _array(self) -> Array:
         view = self._readable().copy(order="K") if self._is_resident else self._outline
         return view.transpose(inverse(self._axes))
-
-    def _region(self) -> list[tuple[int, int, int]]:
-        view = self._outline
-        strides = [stride // view.itemsize for stride in view.strides]
-        if self._is_query and self._dropped and len(self._dropped.region) == view.ndim:
-            strides = [stride or 0 for _, _, stride in self._dropped.region]
-        return list(zip(self._mins, view.shape, strides, strict=True))
 
     # Other ways to make one.
 
@@ -226,14 +169,14 @@ class Buffer(Residence):
         strides = choose_strides([(0, extent, None) for extent in extents], range(len(extents)))
         query = Buffer()
         query._ask_for(type, [(0, *pair) for pair in zip(extents, strides, strict=True)])
-        query._christen(name)
+        query._set_name_or_default(name)
         return query
 
     def _ask_for(self, element: Type, region: Region) -> None:
         nothing = np.zeros((), dtype_of(element))
         view = np.broadcast_to(nothing, [extent for _, extent, _ in region])
-        self._become(view, [low for low, _, _ in region], reversal(len(region)))
-        self._dropped, self._is_query = _Dropped(nothing.dtype, region), True
+        self._set_view(view, [low for low, _, _ in region], reversal(len(region)))
+        self._planned, self._is_query = Allocation(nothing.dtype, region), True
 
     def copy(self) -> Buffer:
         """A new Buffer with the same coordinates and values."""
@@ -247,7 +190,7 @@ class Buffer(Residence):
         return Buffer, (), (self._readable(), self._mins, self._axes, self.name())
 
     def __setstate__(self, state: tuple[Array, Axes, Axes, str]) -> None:
-        self._become(*state[:3])._christen(state[3])
+        self._set_view(*state[:3])._set_name_or_default(state[3])
 
     # As an array, whose axes are in the order that `np.asarray` gives.
 
@@ -283,79 +226,11 @@ class Buffer(Residence):
         return self._outline.__dlpack_device__()
 
     def _repr_html_(self) -> str | None:
-        return deferred.display.buffer_html(self) if self.defined() else None
-
-    # Its shape.
-
-    def type(self) -> Type:
-        """The type of its elements."""
-        element = type_of(self._outline.dtype)
-        assert element is not None
-        return element
-
-    def dimensions(self) -> int:
-        """How many dimensions it has."""
-        return self._outline.ndim
-
-    def _checked(self, dimension: int, spare: int = 0) -> int:
-        if not 0 <= operator.index(dimension) < self.dimensions() + spare:
-            raise IndexError(f"{self!r} has no dimension {dimension}.")
-        return operator.index(dimension)
-
-    def dim(self, dimension: int) -> BufferDimension:
-        """The min, extent and stride of one dimension."""
-        return BufferDimension(*self._region()[self._checked(dimension)])
-
-    def _dim_or_unit(self, dimension: int) -> BufferDimension:
-        return self.dim(dimension) if dimension < self.dimensions() else BufferDimension(0, 1, 0)
-
-    def width(self) -> int:
-        """The extent of dimension 0, or 1 if it has none."""
-        return self._dim_or_unit(0).extent()
-
-    def height(self) -> int:
-        """The extent of dimension 1, or 1 if it has none."""
-        return self._dim_or_unit(1).extent()
-
-    def channels(self) -> int:
-        """The extent of dimension 2, or 1 if it has none."""
-        return self._dim_or_unit(2).extent()
-
-    def left(self) -> int:
-        """The first coordinate of dimension 0."""
-        return self._dim_or_unit(0).min()
-
-    def right(self) -> int:
-        """The last coordinate of dimension 0."""
-        return self._dim_or_unit(0).max()
-
-    def top(self) -> int:
-        """The first coordinate of dimension 1."""
-        return self._dim_or_unit(1).min()
-
-    def bottom(self) -> int:
-        """The last coordinate of dimension 1."""
-        return self._dim_or_unit(1).max()
-
-    def number_of_elements(self) -> int:
-        """The product of its extents."""
-        return self._outline.size
-
-    def size_in_bytes(self) -> int:
-        """The memory from its lowest element to its highest, gaps included."""
-        return span_in_bytes(self._outline)
-
-    def _leading(self, values: Sequence[Any]) -> tuple[Any, ...]:
-        """Values for its first few dimensions."""
-        values = listed(values)
-        if len(values) > self.dimensions():
-            raise ValueError(f"{self!r} has fewer dimensions than the {len(values)} given.")
-        return values
-
-    def contains(self, coords: Sequence[int]) -> bool:
-        """Whether it has these coordinates, in its first few dimensions."""
-        pairs = zip(self._leading(coords), self._region(), strict=False)
-        return all(0 <= operator.index(at) - low < extent for at, (low, extent, _) in pairs)
+        return (
+            deferred.display.buffer_html(self)
+            if self.defined() and not self.type().is_handle()
+            else None
+        )
 
     def same_as(self, other: Buffer) -> bool:
         """Whether they are one Buffer, and not just equal ones."""
@@ -371,7 +246,7 @@ class Buffer(Residence):
 
     def _offsets(self, where: Any) -> Axes | None:
         """The index into its view, or None if the coordinates are not all plain integers."""
-        where = where if isinstance(where, tuple | list) else (where,)
+        where = spread((where,))
         if not all(isinstance(at, int | np.integer) for at in where):
             return None
         shape = self._outline.shape
@@ -389,8 +264,10 @@ class Buffer(Residence):
             return (bfloat.to_bits(number),)
         if number is not None and dtype.kind in "fb":
             return number
-        if isinstance(number, int) and np.iinfo(dtype).min <= number <= np.iinfo(dtype).max:
-            return number
+        if isinstance(number, int):
+            limits = np.iinfo(dtype[0] if dtype.names else dtype)  # A handle is a record.
+            if limits.min <= number <= limits.max:
+                return (number,) if dtype.names else number
         raise RuntimeError(f"Buffer {self.name()} holds {self.type()}, which {value!r} is not.")
 
     def __getitem__(self, where: Index) -> Any:
@@ -399,7 +276,9 @@ class Buffer(Residence):
         if offsets is None:
             return self._load(where)
         element = self._readable().item(offsets)
-        return bfloat.from_bits(*element) if isinstance(element, tuple) else element
+        if not isinstance(element, tuple):
+            return element
+        return element[0] if self.type().is_handle() else bfloat.from_bits(*element)
 
     def __setitem__(self, where: int | Sequence[int], value: float) -> None:
         offsets = self._offsets(where)
@@ -408,7 +287,10 @@ class Buffer(Residence):
         self._view[offsets] = self._element(value)
         self._is_dirty = True
 
-    __iter__ = None  # Otherwise Python would index it with 0, 1, 2...
+    def __iter__(self) -> Iterator[Any]:
+        if self.dimensions() != 1:
+            raise TypeError(f"Only a 1-D Buffer can be iterated over. Use np.asarray on {self!r}.")
+        return map(self.__getitem__, range(self.left(), self.right() + 1))
 
     def fill(self, value: float) -> None:
         """Sets every element."""
@@ -440,117 +322,24 @@ class Buffer(Residence):
             self.cropped(shared)._view[...] = source.cropped(shared)._readable()
             self._is_dirty = True
 
-    # Changing its coordinates. Each has a twin that returns a new Buffer over the same memory.
-
-    def set_min(self, mins: Sequence[int]) -> None:
-        """Sets the first coordinate of each of its first few dimensions."""
-        mins = self._leading(mins)
-        self._become(self._outline, (*mins, *self._mins[len(mins) :]))
-
-    def translate(self, *args: Any, **keywords: Any) -> None:
-        """Adds to its coordinates: `translate(dimension, dx)` or `translate([dx, dy, ...])`."""
-        args = in_order(args, keywords, "dimension, dx", "delta")
-        delta = [0] * self._checked(args[0]) + [args[1]] if len(args) == 2 else self._leading(*args)
-        self.set_min([low + operator.index(dx) for low, dx in zip(self._mins, delta, strict=False)])
-
-    def crop(self, *args: Any, **keywords: Any) -> None:
-        """Keeps a part: `crop(dimension, min, extent)` or `crop([(min, extent), ...])`."""
-        args = in_order(args, keywords, "dimension, min, extent", "rect")
-        parts = (
-            [(self._checked(args[0]), args[1:])]
-            if len(args) == 3
-            else list(enumerate(self._leading(*args)))
-        )
-        view, mins = self._outline, list(self._mins)
-        for d, (low, extent) in parts:
-            start, extent = operator.index(low) - mins[d], operator.index(extent)
-            if not 0 <= start <= start + extent <= view.shape[d]:
-                raise BoundsError(
-                    f"Dimension {d} of {self!r} does not have min {low} and extent {extent} in it."
-                )
-            view, mins[d] = view[(slice(None),) * d + (slice(start, start + extent),)], low
-        self._become(view, mins)
-
-    def slice(self, dimension: int, pos: int | None = None) -> None:
-        """Removes a dimension, keeping what is at `pos`: by default, at its min."""
-        d = self._checked(dimension)
-        view = self.cropped(d, self._mins[d] if pos is None else pos, 1)._outline.squeeze(d)
-        axes = inverse(inverse(self._axes[:d] + self._axes[d + 1 :]))
-        self._become(view, self._mins[:d] + self._mins[d + 1 :], axes)
-
-    def embed(self, dimension: int, pos: int = 0) -> None:
-        """Inserts a dimension, whose one coordinate is `pos`."""
-        d, view = self._checked(dimension, spare=1), self._outline
-        stride = view.shape[-1] * view.strides[-1] if view.ndim else view.itemsize
-        shape, strides, mins = list(view.shape), list(view.strides), list(self._mins)
-        shape[d:d], strides[d:d], mins[d:d] = [1], [stride], [pos]
-        view = np.lib.stride_tricks.as_strided(view, shape, strides)
-        self._become(view, mins, reversal(view.ndim))
-
-    def add_dimension(self) -> None:
-        """Adds a last dimension, whose one coordinate is 0."""
-        self.embed(self.dimensions())
-
-    def transpose(self, *args: Any, **keywords: Any) -> None:
-        """Swaps two dimensions, or with a list moves each dimension d to `order[d]`."""
-        args = in_order(args, keywords, "d1, d2", "order")
-        order = list(range(self.dimensions()))
-        if len(args) == 2:
-            first, second = map(self._checked, args)
-            order[first], order[second] = second, first
-        elif sorted(self._leading(*args)) == order:
-            order = list(inverse(*args))
-        else:
-            raise ValueError(f"The order {args[0]} must name each dimension of {self!r} once.")
-        self._become(self._outline.transpose(order), [self._mins[d] for d in order])
-
-    def _changed(self, change: Callable[..., None], *args: Any, **keywords: Any) -> Buffer:
-        result = self._alias()
-        change(result, *args, **keywords)
-        return result
-
-    def translated(self, *args: Any, **keywords: Any) -> Buffer:
-        """The same memory at other coordinates: see `translate`."""
-        return self._changed(Buffer.translate, *args, **keywords)
-
-    def cropped(self, *args: Any, **keywords: Any) -> Buffer:
-        """A part of the same memory: see `crop`."""
-        return self._changed(Buffer.crop, *args, **keywords)
-
-    def sliced(self, dimension: int, pos: int | None = None) -> Buffer:
-        """A part of the same memory, with a dimension less: see `slice`."""
-        return self._changed(Buffer.slice, dimension, pos)
-
-    def embedded(self, dimension: int, pos: int = 0) -> Buffer:
-        """The same memory, with a dimension more: see `embed`."""
-        return self._changed(Buffer.embed, dimension, pos)
-
-    def transposed(self, *args: Any, **keywords: Any) -> Buffer:
-        """The same memory, with its dimensions in another order: see `transpose`."""
-        return self._changed(Buffer.transpose, *args, **keywords)
-
-    def reverse_axes(self) -> Buffer:
-        """The same memory, with its dimensions in the opposite order."""
-        return self.transposed(reversal(self.dimensions()))
-
     # Its memory.
 
-    def _blueprint(self) -> _Dropped:
-        if self._dropped is None or self.defined():
-            return _Dropped(dtype_of(self.type()), self._region())
-        return self._dropped
+    def _allocation(self) -> Allocation:
+        if self._planned is None or self.defined():
+            return Allocation(dtype_of(self.type()), self._region())
+        return self._planned
 
     def deallocate(self) -> None:
         """Lets go of its memory. It is undefined until `allocate` gives it more."""
-        self._dropped = self._blueprint()
+        self._planned = self._allocation()
         self._forget_device()
         self._point_at(None, ())
 
     def allocate(self) -> None:
         """Gives it new, uninitialised memory of its own, with the same strides."""
-        dtype, region = self._blueprint()
+        dtype, region = self._allocation()
         self._forget_device()
-        self._become(allocate(dtype, region, ()), self._mins)
+        self._set_view(allocate(dtype, region, ()), self._mins)
         self._is_query = False
 
 

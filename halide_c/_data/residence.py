@@ -3,6 +3,9 @@
 A Buffer always has an ndarray, and may have a mirror of that on a device. If it is *resident*,
 nobody else has the ndarray, so either side may be the newer, and the ndarray's pages may never be
 touched. Otherwise the ndarray is the truth, and each call copies it afresh.
+
+`_outline` is the ndarray for one who needs only its shape: its elements may be out of date.
+`_readable()` brings them up to date, and `_view` also marks the host's side as the newer.
 """
 
 from __future__ import annotations
@@ -34,7 +37,7 @@ class Residence(_native.BufferBase):
         return self
 
     def _add_mirror(self, is_resident: bool) -> Self:
-        """Neither side is the newer."""
+        """Gives it memory on the current device. Nothing is copied either way."""
         view = self._outline
         device, lowest = _native.current_device(), lowest_address(view)
         self._mirror = _native.new_mirror(
@@ -44,7 +47,7 @@ class Residence(_native.BufferBase):
         return self
 
     def _readable(self) -> Array:
-        """Its `_view`, for one who will not write to it."""
+        """Its ndarray, up to date, for reading only."""
         if self._is_resident:
             _native.use_mirror(self._mirror, False, False)
         return self._outline

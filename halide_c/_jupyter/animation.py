@@ -19,7 +19,7 @@ from .picture import animated_png
 
 # Of the first tuple element alone, since the others are stored with it.
 _STORE = re.compile(r"^Store (.*)\.0\(([-\d, <>]*)\) = ", re.MULTILINE)
-_LONGEST_TRACE = 1 << 22  # In letters: over a hundred thousand stores.
+_LONGEST_TRACE = 1 << 22  # In characters: over a hundred thousand stores.
 _MOST_FRAMES, _LONGEST_SIDE, _PANEL, _GAP = 192, 256, 200, 16
 _SECONDS = 12
 
@@ -84,7 +84,7 @@ class _Panel:
 
 
 def _replay(stores: list[Store], panels: dict[str, _Panel]) -> Iterator[None]:
-    """Stops at each frame. They hold a power of two of stores, as vectors mostly do."""
+    """Yields once for each frame. Each has a power of two of stores, to keep vectors whole."""
     step = 1 << ((len(stores) - 1) // _MOST_FRAMES).bit_length()
     counts: Counter[Store] = Counter()
     settled: dict[tuple[str, tuple[int, int]], int] = {}

@@ -30,13 +30,13 @@ if TYPE_CHECKING:
     from .._run.profile import Profile
 
 _LONGEST_LISTING = 2000  # In lines. A notebook keeps its outputs, folded or not.
-_LINE = 88  # In letters.
-_MOST_BOXES = 200  # In a graph. More make no picture that helps.
+_LINE = 88  # In characters.
+_MOST_BOXES = 200  # A graph with more is unreadable, so it is not drawn.
 _LONGEST_EXPRESSION = 2000  # In bytes.
 
 
 def caption(text: str) -> str:
-    """A quiet line of text."""
+    """A line of small, faded text."""
     return f'<div style="font-size:90%;opacity:.75;margin:.3em 0">{escape(text)}</div>'
 
 

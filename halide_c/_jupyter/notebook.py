@@ -25,7 +25,7 @@ _ANIMATED_SIDE = 16
 
 
 def _as_viewed(image: Any) -> Buffer:
-    """A few entries in an array's last axis, and many in its first, mean (h, w, c)."""
+    """A 3-D array whose last axis is short, and whose first is not, is taken as (h, w, c)."""
     if isinstance(image, Buffer):
         return image
     array = as_array(image)

@@ -11,8 +11,9 @@ from typing import BinaryIO
 import numpy as np
 
 from .._base.arrays import Array
+from .._base.support import import_extra
 from .._native import HalideError
-from .extern import Lent, borrow
+from .extern import RawBuffer, borrow
 
 # Each dtype's number in a .tmp file, and its class and its type of data in a .mat file.
 _CODES = {
@@ -58,25 +59,11 @@ def _write_mat(file: BinaryIO, array: Array, name: str) -> None:
 
 
 def _write_tiff(file: BinaryIO, array: Array, name: str) -> None:
-    """One page for each plane."""
-    width, height = _extents(array, 2)[:2]
-    pages = array.reshape(-1, height, width)
-    file.write(b"II*\0")
-    for page in pages:
-        directory = file.tell() + 4 + page.nbytes + page.nbytes % 2
-        start = file.tell() + 4
-        file.write(struct.pack("<I", directory) + page.tobytes() + bytes(page.nbytes % 2))
-        sample_format = "uif".index(array.dtype.kind) + 1
-        fields = {256: width, 257: height, 258: 8 * array.itemsize, 259: 1, 262: 1, 273: start}
-        fields |= {277: 1, 278: height, 279: page.nbytes, 339: sample_format}
-        file.write(struct.pack("<H", len(fields)))
-        for tag, value in fields.items():
-            is_long = tag in (256, 257, 273, 278, 279)
-            file.write(struct.pack("<2H2I", tag, 4 if is_long else 3, 1, value))
-    file.write(bytes(4))
+    pages = array.reshape(-1, *_extents(array, 2)[1::-1])
+    import_extra("tifffile", "tiff").imwrite(file, pages, photometric="minisblack", metadata=None)
 
 
-def dump(filename: bytes, buffers: Sequence[Lent]) -> None:
+def dump(filename: bytes, buffers: Sequence[RawBuffer]) -> None:
     """Writes a Func's values."""
     path, array = Path(os.fsdecode(filename)), borrow(buffers[0])
     suffix = path.suffix.lower()

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from .. import _native
-from .._base.support import listed
+from .._base.support import is_sequence, listed
 from .._base.type import Type
 
 if TYPE_CHECKING:
@@ -79,9 +79,10 @@ class Tuple(tuple[Expr, ...]):
     """The values of a Func that has several. A plain tuple serves as well."""
 
     __slots__ = ()
+    __hash__ = object.__hash__
 
     def __new__(cls, values: Iterable[ExprLike], /) -> Self:
-        return super().__new__(cls, map(Expr, values))
+        return super().__new__(cls, map(Expr, listed(values) if is_sequence(values) else values))
 
 
 class Range:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 __all__ = ["ExternFuncArgument", "NameMangling"]
 
 # An address, a type, each dimension's (min, extent, stride), and what keeps the memory alive.
-Lent: TypeAlias = tuple[int, Type, Sequence[tuple[int, int, int]], object]
+RawBuffer: TypeAlias = tuple[int, Type, Sequence[tuple[int, int, int]], object]
 
 
 class NameMangling(Choice):
@@ -73,12 +73,13 @@ class ExternFuncArgument:
         """Whether it is a scalar."""
         return self.defined() and not (self.is_func() or self.is_buffer() or self.is_image_param())
 
-    def _corners(self, variables: Sequence[Var], can_be_asked: bool) -> list[Sequence[ExprLike]]:
+    def _corners(self, variables: Sequence[Var], answers_queries: bool) -> list[Sequence[ExprLike]]:
+        """The ends of the region that one point needs. A C function says, in a bounds query."""
         source, rank = self._value, self._value.dimensions()
         if self._region is not None:
             mins, extents = self._region[::2], self._region[1::2]
             return [mins, [Expr(a) + b - 1 for a, b in zip(mins, extents, strict=True)]]
-        if can_be_asked:
+        if answers_queries:
             return [[0] * rank]
         if not self.is_func():
             ends = (_native.image_min, _native.image_max)
@@ -90,13 +91,13 @@ class ExternFuncArgument:
             )
         return [variables, variables]
 
-    def _terms(self, variables: Sequence[Var], can_be_asked: bool) -> list[Expr]:
+    def _terms(self, variables: Sequence[Var], answers_queries: bool) -> list[Expr]:
         """A scalar, or a buffer for each value of a Func or an image."""
         if not self.defined():
             raise HalideError("An extern stage was given an undefined ExternFuncArgument.")
         if self.is_expr():
             return [self._value]
-        corners = self._corners(variables, can_be_asked)
+        corners = self._corners(variables, answers_queries)
         calls = [_native.call_elements(self._value, corner) for corner in corners]
         return [_native.region(pair) for pair in zip(*calls, strict=True)]
 
@@ -107,8 +108,8 @@ class ExternFuncArgument:
 class _Memory:
     """Shows a pipeline's memory to NumPy, and keeps it alive for as long as any array is."""
 
-    def __init__(self, lent: Lent, is_writable: bool) -> None:
-        address, element, region, self._owner = lent
+    def __init__(self, raw: RawBuffer, is_writable: bool) -> None:
+        address, element, region, self._owner = raw
         size = element.bytes()
         self.__array_interface__ = {
             "version": 3,
@@ -119,15 +120,15 @@ class _Memory:
         }
 
 
-def _view(lent: Lent, is_writable: bool) -> Array:
-    return np.asarray(_Memory(lent, is_writable)).view(dtype_of(lent[1]))
+def _view(raw: RawBuffer, is_writable: bool) -> Array:
+    return np.asarray(_Memory(raw, is_writable)).view(dtype_of(raw[1]))
 
 
-def borrow(lent: Lent, is_writable: bool = False) -> Array:
+def borrow(raw: RawBuffer, is_writable: bool = False) -> Array:
     """The buffer as an array. The interpreters' memory cannot be kept alive, so it is copied."""
-    if lent[3] is not None:
-        return _view(lent, is_writable)
-    copy = _view(lent, False).copy()
+    if raw[3] is not None:
+        return _view(raw, is_writable)
+    copy = _view(raw, False).copy()
     copy.flags.writeable = is_writable
     return copy
 
@@ -148,7 +149,7 @@ class _Function:
             self.takes_mins = False
         _by_name[self.name] = _by_identity[id(function)] = self
 
-    def __call__(self, inputs: Sequence[Any], outputs: Sequence[Lent]) -> None:
+    def __call__(self, inputs: Sequence[Any], outputs: Sequence[RawBuffer]) -> None:
         values = [borrow(each) if isinstance(each, tuple) else each for each in inputs]
         results = [borrow(each, True) for each in outputs]
         keywords = {}
@@ -161,9 +162,9 @@ class _Function:
                 f"The extern function {self.name} returned {type(returned).__name__}. It should "
                 "write its result into its last argument, as in `out[...] = result`."
             )
-        for lent, result in zip(outputs, results, strict=True):
-            if lent[3] is None:
-                np.copyto(_view(lent, True), result)
+        for raw, result in zip(outputs, results, strict=True):
+            if raw[3] is None:
+                np.copyto(_view(raw, True), result)
 
 
 # The Funcs and the compiled pipelines that call a function are what keep it here.
@@ -205,7 +206,7 @@ def _mangled(name: str, types: Sequence[Type | None]) -> str:
     path = name.split("::")
     spelled = "".join(f"{len(part.encode())}{part}" for part in path)
     symbol = f"_ZN{spelled}E" if len(path) > 1 else f"_Z{spelled}"
-    # The namespaces and the struct come before its pointer among the things that may be repeated.
+    # A repeated type is a back reference, numbered after each namespace and the struct itself.
     buffer, again = "P15halide_buffer_t", f"S{np.base_repr(len(path) - 1, 36)}_"
     for element in types:
         if element is None:

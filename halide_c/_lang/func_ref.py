@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from .. import _native
+from .._base.support import is_sequence, listed
 from .expr import Expr, Index, Operand
 
 if TYPE_CHECKING:
@@ -97,7 +98,7 @@ class WrittenCall(FuncRef):
 
 
 class Accumulation(Expr):
-    """`f[x] + value` for an undefined Func, which can only be on its way back into `f[x]`."""
+    """The first half of `f[x] += value` for an undefined Func. It can only be assigned to `f`."""
 
     __slots__ = ("call", "symbol", "value")
 
@@ -113,8 +114,8 @@ class Accumulation(Expr):
 
 
 def values_of(value: Any) -> Any:
-    """A call to a Func with several values as a tuple of them. Anything else is unchanged."""
+    """A sequence, or a call to a Func with several values, as a tuple. The rest are unchanged."""
     if isinstance(value, WrittenCall):
         elements = value._elements()
         return elements if len(elements) > 1 else elements[0]
-    return value
+    return listed(value) if is_sequence(value) else value

@@ -51,7 +51,7 @@ def concat_bits(pieces: Sequence[ExprLike], /) -> Expr:
 
 
 def _is_tuple(value: object) -> bool:
-    return isinstance(value, tuple | list)
+    return isinstance(value, tuple)
 
 
 def _columns(function: str, rows: Sequence[Any]) -> list[tuple[Any, ...]]:
@@ -84,8 +84,14 @@ def select(*args: Any) -> Any:
     rows = [values_of(arg) for arg in args]
     if not any(map(_is_tuple, rows)):
         return _native.select(rows)
-    if _is_tuple(rows[-1]):
-        rows[:-1:2] = [row if _is_tuple(row) else [row] * len(rows[-1]) for row in rows[:-1:2]]
+    conditions = rows[:-1:2]
+    if len({*map(_is_tuple, conditions)}) > 1:
+        raise _native.HalideError(
+            "The conditions of a select must be all Tuples or all Exprs. Write an "
+            "Expr once for each element, as in (condition, condition)."
+        )
+    if _is_tuple(rows[-1]) and not _is_tuple(conditions[0]):
+        rows[:-1:2] = [(condition,) * len(rows[-1]) for condition in conditions]
     return tuple(_native.select(column) for column in _columns("select", rows))
 
 

@@ -98,7 +98,7 @@ class Requests:
         return self
 
     def ring_buffer(self, extent: ExprLike, /) -> Self:
-        """Gives it so many copies of its storage, used in turn. It needs `hoist_storage`."""
+        """Gives it `extent` copies of its storage, used in turn. It needs `hoist_storage`."""
         _native.ring_buffer(self, extent)
         return self
 

@@ -69,7 +69,7 @@ def user_context_value() -> Expr:
 
 
 def user_contexts_in(pipeline: _native.PipelineBase) -> list[Param]:
-    """The one input that need not be listed, if the pipeline uses it."""
+    """The `__user_context` Param if the pipeline uses it: the one input that need not be listed."""
     if not _user_context.cache_info().currsize:
         return []
     return [

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _native
 from .._base import deferred
-from .._base.enums import Choice
+from .._base.enums import NumberedChoice
 from .._base.support import in_order, listed, plain_name
 from .._base.type import Handle, Type
 from .._data.buffer import Buffer
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 __all__ = ["Argument", "ArgumentKind", "Callable"]
 
 
-class ArgumentKind(Choice):
+class ArgumentKind(NumberedChoice):
     """What an Argument stands for."""
 
     InputScalar = 0

@@ -31,7 +31,7 @@ def nodes_of(executable: Executable) -> list[Node]:
 
 
 def name_shortener(names: Iterable[str]) -> Callable[[str], str]:
-    """What drops from a text each "$2" that is not needed to tell these names apart.
+    """A function that drops suffixes such as "$2" from a text, unless names would then clash.
 
     Running a cell again makes every name in it a repeat, and so gives it a suffix.
     """

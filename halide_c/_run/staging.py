@@ -15,7 +15,7 @@ from .._base.arrays import COORDINATES, Array, address_of, allocate, dtype_of, i
 from .._data.buffer import Buffer, as_buffer
 from .._native import BoundsError, Executable, HalideError, ParamError
 from .bounds_query import answer_queries, is_query
-from .mappings import share_a_file
+from .memory_maps import share_a_file
 from .running import Slot, array_of, as_image, shapes_of
 
 # Whether two strided arrays share an element is a hard problem, so NumPy's search has a limit.
@@ -71,7 +71,7 @@ def _overlap(a: Array, b: Array) -> bool:
 
 
 def _overlaps_itself(array: Array) -> bool:
-    """Any two elements that collide can be moved so that one is first where they differ."""
+    """If two elements collide, so do two that differ first on some axis, one at its index 0."""
     for _ in range(array.ndim if array.size else 0):
         if np.may_share_memory(array[:1], array[1:], _OVERLAP_WORK):
             return True
@@ -102,7 +102,7 @@ def _is_usable(view: Array) -> bool:
     return view.dtype.isnative and not any(offset % view.itemsize for offset in offsets)
 
 
-def _stand_in(slot: Slot, image: Buffer) -> Buffer:
+def _usable_copy(slot: Slot, image: Buffer) -> Buffer:
     """A copy. It has the same strides, which a pipeline may depend on, unless they are wasteful."""
     view, dtype = image._view, dtype_of(slot.type)
     keeps_strides = image.size_in_bytes() <= 4 * view.nbytes + 2**16 and not any(
@@ -119,7 +119,7 @@ def _stand_in(slot: Slot, image: Buffer) -> Buffer:
 
 
 def _outline_of(value: Any) -> Array | None:
-    """Where an image is in memory. Asking does not fetch it from a device."""
+    """An image's ndarray, for its shape and address. Nothing is fetched from a device."""
     if isinstance(value, Buffer):
         return value._outline if value.defined() else None
     return value if isinstance(value, np.ndarray) else None
@@ -132,7 +132,7 @@ def repeatable(slots: Sequence[Slot], values: Sequence[Any]) -> list[Any]:
     result = list(values)
     for i, view in views.items():
         if not slots[i].is_output and any(_overlap(view, output) for output in outputs):
-            result[i] = _stand_in(slots[i], checked_images(slots, values)[i])
+            result[i] = _usable_copy(slots[i], checked_images(slots, values)[i])
     return result
 
 
@@ -170,7 +170,7 @@ def run_staged(executable: Executable, values: list[Any]) -> None:
             _overlap(image._view, output._view) for output in outputs.values()
         )
         needs_copy = is_overwritten or not _is_usable(image._view)
-        values[position] = _stand_in(slots[position], image) if needs_copy else image
+        values[position] = _usable_copy(slots[position], image) if needs_copy else image
     executable.run_disjoint(values)
     for position, output in outputs.items():
         if values[position] is not output:

@@ -1,8 +1,8 @@
-"""Tuning: a search, by the clock, among the schedules that the model thinks nearly as good.
+"""Tuning: timing automatic schedules that the cost model rates nearly as well as its first choice.
 
-Each candidate is the automatic schedule with the model's knobs turned. The search turns one knob
-at a time, keeps a turn that wins and goes on that way. When none wins it tries longer turns, and
-two knobs at once. It ends when none of those wins either, or time is up.
+The scheduler has a few *knobs*, small integers that bias its choices. The search is a hill climb:
+it steps one knob at a time, and goes on for as long as that is faster. When no step is, it tries
+pairs of steps. It ends when none of those is faster either, or time is up.
 """
 
 from __future__ import annotations
@@ -30,9 +30,9 @@ if TYPE_CHECKING:
 Knobs: TypeAlias = tuple[int, ...]
 
 # As in csrc/autosched/plan.h.
-_KNOB_COUNT, _FURTHEST_TURN = 6, 3
-_MARGIN = 0.97  # A candidate must take at most this much of the best's time, twice running.
-_DUEL_SECONDS, _FEWEST_ROUNDS = 0.03, 3
+_KNOB_COUNT, _LARGEST_KNOB = 6, 3
+_WINNING_RATIO = 0.97  # A candidate must take at most this much of the best's time, twice running.
+_TIMING_SECONDS, _FEWEST_ROUNDS = 0.03, 3
 _BAR_WIDTH = 30
 
 
@@ -55,7 +55,7 @@ def _elapsed(kernel: Kernel, arguments: Sequence[Any]) -> float:
 
 
 def _agree(actual: Any, expected: Any, is_exact: bool) -> bool:
-    """Under fast_math, schedules round differently, by little beside the largest value."""
+    """Under fast_math, schedules round differently, so allow 1/256 of the largest value."""
     actual, expected = widened(actual), widened(expected)
     if is_exact or expected.dtype.kind == "b" or expected.size == 0:
         return bool(np.array_equal(actual, expected, equal_nan=expected.dtype.kind == "f"))
@@ -100,10 +100,10 @@ class _Search:
         pairs = zip(self.results(), self.expected, strict=True)
         return all(_agree(result, expected, is_exact) for result, expected in pairs)
 
-    def duel(self, candidate: Kernel) -> float:
-        """The candidate's best time over the best's, from runs that take turns."""
+    def relative_time(self, candidate: Kernel) -> float:
+        """The candidate's best time over the best's, from runs that alternate."""
         ours = theirs = math.inf
-        end, rounds = time.perf_counter() + _DUEL_SECONDS, 0
+        end, rounds = time.perf_counter() + _TIMING_SECONDS, 0
         while rounds < _FEWEST_ROUNDS or time.perf_counter() < end:
             theirs = min(theirs, _elapsed(self.best, self.arguments))
             ours = min(ours, _elapsed(candidate, self.arguments))
@@ -113,24 +113,24 @@ class _Search:
         return ours / theirs
 
     def try_knobs(self, knobs: Knobs) -> bool | None:
-        """Whether they win. None if their schedule is one that has been tried."""
+        """Whether they beat the best so far. None if their schedule is one that has been tried."""
         begun, candidate = time.perf_counter(), self.original._with_knobs(knobs)
         encoding = _native.scheduled_encoding(candidate._executable, self.shapes)
         if encoding in self.seen:
             return None
         self.seen.add(encoding)
-        ratio = self.duel(candidate) if self.is_right(candidate) else math.inf
-        if ratio < _MARGIN:
-            ratio = max(ratio, self.duel(candidate))
-        if ratio < _MARGIN:
+        ratio = self.relative_time(candidate) if self.is_right(candidate) else math.inf
+        if ratio < _WINNING_RATIO:
+            ratio = max(ratio, self.relative_time(candidate))
+        if ratio < _WINNING_RATIO:
             self.best, self.knobs, self.gain = candidate, knobs, self.gain / ratio
         self.longest = max(self.longest, time.perf_counter() - begun)
-        return ratio < _MARGIN
+        return ratio < _WINNING_RATIO
 
-    def turn(self, which: int, step: int, show: Callable[[_Search], None]) -> bool:
-        """Turns one knob for as long as that wins or changes nothing. Returns whether it won."""
+    def step_knob(self, which: int, step: int, show: Callable[[_Search], None]) -> bool:
+        """Steps one knob until that is slower. Returns whether any step was faster."""
         knobs, has_won = list(self.knobs), False
-        while abs(knobs[which] + step) <= _FURTHEST_TURN and self.has_time():
+        while abs(knobs[which] + step) <= _LARGEST_KNOB and self.has_time():
             knobs[which] += step
             wins = self.try_knobs(tuple(knobs))
             show(self)
@@ -139,14 +139,14 @@ class _Search:
             has_won |= bool(wins)
         return has_won
 
-    def leap(self, show: Callable[[_Search], None]) -> bool:
-        """Tries what single turns cannot reach, until something wins."""
+    def try_pairs(self, show: Callable[[_Search], None]) -> bool:
+        """Tries two steps at once, until a pair is faster."""
         steps = itertools.product(range(_KNOB_COUNT), (1, -1))
         for (first, a), (second, b) in itertools.combinations_with_replacement(steps, 2):
             knobs = list(self.knobs)
             knobs[first] += a
             knobs[second] += b
-            if max(map(abs, knobs)) <= _FURTHEST_TURN and self.has_time():
+            if max(map(abs, knobs)) <= _LARGEST_KNOB and self.has_time():
                 wins = self.try_knobs(tuple(knobs))
                 show(self)
                 if wins:
@@ -156,8 +156,11 @@ class _Search:
     def run(self, show: Callable[[_Search], None]) -> None:
         self.try_knobs(self.knobs)
         while self.has_time():
-            turns = [self.turn(i, 1, show) or self.turn(i, -1, show) for i in range(_KNOB_COUNT)]
-            if not any(turns) and not self.leap(show):
+            wins = [
+                self.step_knob(i, 1, show) or self.step_knob(i, -1, show)
+                for i in range(_KNOB_COUNT)
+            ]
+            if not any(wins) and not self.try_pairs(show):
                 return
 
 

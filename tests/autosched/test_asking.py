@@ -79,7 +79,7 @@ def pretend(monkeypatch, seconds_of):
         return seconds_of(kernel._settings.knobs or (0,) * 6)
 
     monkeypatch.setattr(_tuning, "_elapsed", elapsed)
-    monkeypatch.setattr(_tuning, "_DUEL_SECONDS", 0)
+    monkeypatch.setattr(_tuning, "_TIMING_SECONDS", 0)
     return timed
 
 

@@ -5,6 +5,7 @@ import gc
 import pickle
 import struct
 import subprocess
+import sys
 import weakref
 from pathlib import Path
 
@@ -230,6 +231,26 @@ def test_debug_files_have_halides_formats(tmp_path, target):
     assert np.load(tmp_path / "f.npy").tolist() == [[0, 1, 2], [3, 4, 5]]
     with pytest.raises(hl.HalideError, match="cannot write"):
         dumped(tmp_path / "absent" / "f.npy", target)
+
+
+def test_a_tiff_file_needs_its_extra(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tifffile", None)
+    with pytest.raises(ImportError, match=r"pip install 'halide_c\[tiff\]'"):
+        dumped(tmp_path / "f.tiff")
+
+
+@pytest.mark.parametrize("shape", [(), (5,), (3, 2, 4), (2, 2, 3, 3)])
+def test_a_tiff_file_has_a_page_for_each_plane(tmp_path, shape):
+    pillow = pytest.importorskip("PIL.Image")
+    values = np.random.default_rng(0).random(shape, np.float32)
+    inner = hl.Func(hl.Buffer(np.asarray(values)))
+    inner.debug_to_file(tmp_path / "f.tif")
+    hl.lambda_func(inner[hl._]).realize(shape[::-1])
+    planes = np.reshape(values, (-1, *(1, 1, *shape)[-2:]))
+    with pillow.open(tmp_path / "f.tif") as image:
+        assert image.n_frames == len(planes)
+        image.seek(len(planes) - 1)
+        assert np.array_equal(image, planes[-1])
 
 
 def test_a_tiff_file_can_be_read(tmp_path):
