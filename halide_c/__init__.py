@@ -35,7 +35,6 @@ from ._base.target_enums import TargetProcessorTune as TargetProcessorTune
 from ._base.type import *
 from ._data.buffer import *
 from ._data.coordinates import *
-from ._lang.contextual import *
 from ._lang.expr import *
 from ._lang.extern import *
 from ._lang.func import *
@@ -56,7 +55,6 @@ from ._native import HalideError as HalideError
 from ._native import ParamError as ParamError
 from ._native import ScheduleError as ScheduleError
 from ._native import set_num_threads as set_num_threads
-from ._run.autoscheduler import *
 from ._run.callable import *
 from ._run.kernel import *
 from ._run.param_map import *
@@ -78,7 +76,9 @@ if _TYPE_CHECKING:
     from ._data.simulator import *
     from ._gradients.derivative import *
     from ._jupyter.notebook import *
+    from ._lang.contextual import *
     from ._lang.parameter import *
+    from ._run.autoscheduler import *
     from ._run.profile import *
     from ._saving.pipelines import *
 else:

@@ -13,6 +13,8 @@ from ._base.deferred import load
 
 # The same as __init__.py imports for type checkers. They are tried in order, the lightest first.
 MODULES = (
+    "_lang.contextual",
+    "_run.autoscheduler",
     "_data.devices",
     "_data.simulator",
     "_lang.parameter",

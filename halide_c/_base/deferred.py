@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from .._jupyter import display as display
     from .._jupyter import widgets as widgets
     from .._lang import parameter as parameter
+    from .._run import autoscheduler as autoscheduler
     from .._run import pipeline as pipeline
     from .._run import profile as profile
     from .._run import tuning as tuning
@@ -41,6 +42,7 @@ else:
         "display": "_jupyter",
         "widgets": "_jupyter",
         "parameter": "_lang",
+        "autoscheduler": "_run",
         "pipeline": "_run",
         "profile": "_run",
         "tuning": "_run",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -19,10 +19,12 @@ from .._lang.func import Func
 from .._lang.param import ImageParam, Param
 from .._lang.sampler import SamplerParam
 from .._native import BoundsError, Executable, HalideError
-from .autoscheduler import AutoschedulerParams, AutoSchedulerResults, schedule_in_place
 from .callable import Argument, Callable
 from .param_map import ParamMap, as_param_map
 from .running import Slot, new_buffer, run_into_new, shapes_of
+
+if TYPE_CHECKING:
+    from .autoscheduler import AutoschedulerParams, AutoSchedulerResults
 
 __all__ = ["Pipeline"]
 
@@ -186,7 +188,9 @@ class Pipeline(_native.PipelineBase, Compilable):
         """
         executable = self._new_executable(None, "host")
         inputs = _input_values(executable, None)
-        return schedule_in_place(self, executable, inputs, target, autoscheduler_params)
+        return deferred.autoscheduler.schedule_in_place(
+            self, executable, inputs, target, autoscheduler_params
+        )
 
     def invalidate_cache(self) -> None:
         """Lets go of its compiled code, and forgets the target of the last `compile_jit`."""
