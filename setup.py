@@ -36,12 +36,14 @@ EXPORTS = Path("pyext/exports.map")
 RUNTIME_FOLDERS = ["runtime", "standalone", "device"]
 RUNTIMES = {
     "runtime-opencl": [
-        *(Path("csrc/os", name) for name in ("limits.c", "mapping.c", "threads.c")),
+        *(Path("csrc/os", name) for name in ("libraries.c", "limits.c", "mapping.c", "threads.c")),
         *(path for path in SOURCES if path.parent.name in RUNTIME_FOLDERS),
     ]
 }
 RUNTIMES["runtime"] = [
-    path for path in RUNTIMES["runtime-opencl"] if not re.search("device|opencl", str(path))
+    path
+    for path in RUNTIMES["runtime-opencl"]
+    if not re.search("device|opencl|libraries", str(path))
 ]
 SHIPPED_SOURCES = [
     Path("csrc/standalone/abi.h"),
