@@ -269,7 +269,6 @@ declared_terms: _Function[..., list[Expr]]
 target_query: _Function[..., Expr]
 new_string_expr: _Function[..., None]
 is_texture: _Function[..., bool]
-constant_value: _Function[..., float | None]
 
 # pyext/ahead.c
 

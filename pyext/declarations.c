@@ -26,12 +26,6 @@ GUARDED(is_texture, module, object) {
     return PyBool_FromLong(parameter->is_texture);
 }
 
-GUARDED(constant_value, module, value) {
-    Term *term = to_optional_term(value);
-    Bits bits;
-    return term && term_fold(term, &bits) ? scalar_object(term->type, bits) : Py_NewRef(Py_None);
-}
-
 GUARDED(target_query, module, args) {
     int question, subject;
     check(PyArg_ParseTuple(args, "ii", &question, &subject));
@@ -52,7 +46,6 @@ static PyMethodDef functions[] = {
      "A scalar's estimate; or a dimension's min, extent and stride, and the first two's "
      "estimates."},
     {"is_texture", is_texture, METH_O, "Whether an image is stored in GPUTexture."},
-    {"constant_value", constant_value, METH_O, "The number that an Expr comes to, or None."},
     {0},
 };
 

@@ -5,9 +5,9 @@
 #include <stdatomic.h>
 
 #include "driver/disk.h"
-#include "llvm/llvm.h"
 #include "lower/lower.h"
 #include "runtime/runtime.h"
+#include "llvm/llvm.h"
 
 typedef struct Code Code;
 

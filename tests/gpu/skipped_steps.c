@@ -13,5 +13,7 @@
         if (!skipped || strcmp(skipped, #step) != 0) real_##step(kernel, graph);                   \
     }
 
+// NOLINTBEGIN(misc-use-internal-linkage): the linker refers to them.
 SKIPPABLE(place_barriers)
 SKIPPABLE(converge_barriers)
+// NOLINTEND(misc-use-internal-linkage)

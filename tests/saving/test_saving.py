@@ -102,7 +102,8 @@ def test_a_parameter_reads_and_writes_its_declarations():
     found = [estimates.scalar_def, estimates.scalar_max, estimates.scalar_estimate]
     found += [buffer.min_constraint(0), buffer.stride_constraint(0)]
     found += [buffer.get_argument_estimates().buffer_estimates[0].extent]
-    assert [*map(_native.constant_value, found)] == [3, 9, 4, 2, None, 64]
+    values = [hl.evaluate(each) if each.defined() else None for each in found]
+    assert values == [3, 9, 4, 2, None, 64]
     for misuse in (scalar.buffer, buffer.scalar, hl.Parameter().name):
         with pytest.raises(hl.HalideError):
             misuse()
