@@ -74,7 +74,7 @@ if _TYPE_CHECKING:
     from ._aot.module import *
     from ._data.devices import *
     from ._data.simulator import *
-    from ._gradients.derivative import *
+    from ._gradients import *
     from ._jupyter.notebook import *
     from ._lang.contextual import *
     from ._lang.parameter import *

@@ -245,15 +245,9 @@ memoize_tag: _Function[..., Expr]
 region: _Function[..., Expr]
 extern_name: _Function[..., str]
 
-# pyext/terms.c
+# pyext/gradients.c
 
-define_over: _Function[..., None]
-take_extents_from: _Function[..., None]
-prefer_root: _Function[..., None]
-term_address: _Function[..., int]
-term_parts: _Function[..., tuple[str, tuple[Expr, ...], Any, int]]
-substitute: _Function[..., tuple[Expr, ...]]
-stage_predicate: _Function[..., Expr]
+propagate_adjoints: _Function[..., list[tuple[object, int, Func | HalideError]]]
 
 # pyext/target.c
 

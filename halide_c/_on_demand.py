@@ -20,7 +20,7 @@ MODULES = (
     "_lang.parameter",
     "_run.profile",
     "_saving.pipelines",
-    "_gradients.derivative",
+    "_gradients",
     "_aot.generator_context",
     "_aot.generator_fields",
     "_aot.generator",

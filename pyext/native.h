@@ -55,7 +55,7 @@ void drop_object(void *object);
     X(add_functions)                                                                               \
     X(add_primitives)                                                                              \
     X(add_request_primitives)                                                                      \
-    X(add_term_primitives)                                                                         \
+    X(add_gradient_primitives)                                                                     \
     X(add_declaration_functions)                                                                   \
     X(add_target_functions)                                                                        \
     X(add_sampler_type)                                                                            \

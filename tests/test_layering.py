@@ -18,6 +18,7 @@ LAYERS = [
     "ir",
     "arith",
     "lang",
+    "gradients",
     "interp",
     "lower",
     "autosched",
@@ -32,8 +33,8 @@ ALLOWED = {folder: set(LAYERS[: i + 1]) for i, folder in enumerate(LAYERS)}
 ALLOWED["runtime"] = {"os", "runtime"}  # Its source can ship by itself.
 ALLOWED["device"] = {"os", "runtime", "device"}
 ALLOWED["standalone"] = {"os", "runtime", "device", "standalone"}
-ALLOWED["interp"] -= {"arith"}  # The oracle shares no analysis with what it checks.
-ALLOWED["pyext"] = {"os", "base", "ir", "runtime", "lang", "driver", "aot"}
+ALLOWED["interp"] -= {"arith", "gradients"}  # The oracle shares no analysis with what it checks.
+ALLOWED["pyext"] = {"os", "base", "ir", "runtime", "lang", "gradients", "driver", "aot"}
 ALLOWED["c_text"] -= {"llvm", "cpu"}
 ALLOWED["opencl"] -= {"llvm", "cpu"}
 SYSTEM_HEADERS = ["sys", "dirent.h", "dlfcn.h", "fcntl.h", "semaphore.h", "signal.h"]

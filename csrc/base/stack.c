@@ -96,7 +96,9 @@ bool attempt_on_large_stack(size_t bytes, void (*body)(void *), void *data, Erro
 }
 
 void check_stack(void) {
-    if ((uintptr_t)__builtin_frame_address(0) < lowest_frame)
+    enum { HOST_MARGIN = 64 << 10 };
+    if (lowest_frame ? (uintptr_t)__builtin_frame_address(0) < lowest_frame
+                     : !has_stack_for(HOST_MARGIN))
         fail(ERROR_HALIDE, "The pipeline's expressions nest too deeply. Schedule some of its Funcs "
                            "with compute_root, so that fewer are inlined into one expression.");
 }

@@ -18,7 +18,7 @@ bool attempt_on_large_stack(size_t bytes, void (*body)(void *data), void *data, 
 // or for `may_fail` false returns false, if the process has too little that is not set aside.
 bool reserve_address_space(size_t bytes, bool may_fail);
 
-// Fails if the large stack is nearly used up. Every unbounded recursion calls this.
+// Fails if this thread's stack is nearly used up. Every unbounded recursion calls this.
 void check_stack(void);
 // Whether this thread's stack, whichever it is, has so much room left.
 bool has_stack_for(size_t bytes);

@@ -4,7 +4,6 @@
 
 #include "lang/func.h"
 #include "lang/parameter.h"
-#include "lang/pipeline.h"
 #include "lang/sample.h"
 
 typedef uint32_t Dimensions; // A set of those of the Func being defined.
@@ -120,13 +119,8 @@ static Term *term_of_source(ExtentSource source) {
                         : source.extent;
 }
 
-void func_take_extents_from(Func *gradient, Object *subject, TermList otherwise) {
-    const ExtentSources *sources = NULL;
-    if (subject->kind == OBJECT_FUNC) {
-        Func *func = (Func *)subject;
-        Map all = find_extent_sources(pipeline_funcs(pipeline_new((FuncList){&func, 1, 0})));
-        sources = map_get(&all, KEY(func));
-    }
+void func_take_extents_from(Func *gradient, Object *subject, const Map *found, TermList otherwise) {
+    const ExtentSources *sources = map_get(found, KEY(subject));
     for (int d = 0; d < gradient->rank; d++) {
         if (!sources)
             give_extent(gradient, d, buffer_field((Parameter *)subject, OP_BUFFER_EXTENT, d));
@@ -134,5 +128,4 @@ void func_take_extents_from(Func *gradient, Object *subject, TermList otherwise)
             give_extent(gradient, d, term_of_source(sources[d].items[i]));
         give_extent(gradient, d, otherwise.items[d]);
     }
-    note_edit();
 }

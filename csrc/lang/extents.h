@@ -19,6 +19,6 @@ typedef VECTOR(ExtentSource) ExtentSources;
 // Maps each of the Funcs, which are listed producers first, to an ExtentSources for each dimension.
 Map find_extent_sources(FuncList funcs);
 
-// Gives `gradient` the natural extents of `subject`, which is a Func or a buffer. A pipeline that
-// lacks the images which those come from uses `otherwise`, whose terms may be NULL.
-void func_take_extents_from(Func *gradient, Object *subject, TermList otherwise);
+// Gives a new `gradient` the natural extents of `subject`: a buffer, or a Func that is in `found`.
+// A pipeline that lacks the images which those come from uses `otherwise`, whose terms may be NULL.
+void func_take_extents_from(Func *gradient, Object *subject, const Map *found, TermList otherwise);

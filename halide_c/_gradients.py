@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
+import copy
 import operator
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, overload
 
-from .. import _native
-from .._base.support import wrong_call
-from .._base.type import Float
-from .._data.buffer import Buffer, as_buffer
-from .._lang.expr import ExprLike, Ranges, flatten_ranges
-from .._lang.func import Func
-from .._lang.operators import cast
-from .._lang.param import ImageParam, Param
-from .._native import HalideError
-from .network import Network, Quantity
+from . import _native
+from ._base.support import wrong_call
+from ._data.buffer import Buffer, as_buffer
+from ._lang.expr import ExprLike, Ranges, flatten_ranges
+from ._lang.func import Func
+from ._lang.param import ImageParam, Param
+from ._native import HalideError
 
 if TYPE_CHECKING:
-    from .._base.arrays import Array
+    from ._base.arrays import Array
 
 __all__ = ["Derivative", "propagate_adjoints"]
 
@@ -30,35 +29,21 @@ class Derivative:
     `i` leaves. Indexing it with something that the output does not read gives an undefined Func.
     """
 
-    __slots__ = ("_funcs", "_network")
+    __slots__ = ("_gradients",)
 
-    def __init__(self, network: Network, /) -> None:
-        self._network = network
-        self._funcs: dict[Quantity, Func] = {}
+    def __init__(self, gradients: Iterable[tuple[object, int, Func | HalideError]], /) -> None:
+        # Each entry keeps its subject alive, and so its `id` in use.
+        self._gradients = {(id(entry[0]), entry[1]): entry for entry in gradients}
 
     def __getitem__(self, key: Func | ImageParam | Buffer | Param | tuple[Func, int]) -> Func:
         subject, update = key if isinstance(key, tuple) else (key, -1)
         if not isinstance(subject, Func | ImageParam | Buffer | Param):
             raise TypeError(f"Expected a Func, an ImageParam, a Buffer or a Param, not {key!r}.")
-        versions = self._network.versions.get(id(subject), [])
-        if not 0 <= operator.index(update) + 1 < len(versions):
-            return Func()
-        quantity = versions[update + 1]
-        if quantity not in self._funcs:
-            self._funcs[quantity] = self._joined(quantity)
-            if quantity.rank:
-                ends = [high and high.expr + 1 for _, high in self._network.box(quantity)]
-                _native.take_extents_from(self._funcs[quantity], subject, ends)
-        return self._funcs[quantity]
-
-    def _joined(self, quantity: Quantity) -> Func:
-        adjoints = self._network.adjoints(quantity)
-        if len(adjoints) == 1 and adjoints[0] is not None:
-            return adjoints[0]
-        func, point = Func(f"d_{quantity.subject.name()}"), quantity.variables()
-        zero = cast(self._network.element, 0)
-        func[point] = [zero if each is None else each[point] for each in adjoints]
-        return func
+        entry = self._gradients.get((id(subject), operator.index(update) + 1))
+        gradient = entry[2] if entry else Func()
+        if isinstance(gradient, HalideError):
+            raise copy.copy(gradient)
+        return gradient
 
 
 @overload
@@ -95,6 +80,4 @@ def propagate_adjoints(output: Func, adjoint: Any = None, bounds: Any = None, /)
             f"{described} has {rank} dimensions and {len(types)} values, but its adjoint has "
             f"{adjoint.dimensions()} and {adjoint.outputs()}, with {len(flat) // 2} bounds."
         )
-    element = Float(64 if Float(64) in types else 32)
-    region = list(zip(flat[::2], flat[1::2], strict=True))
-    return Derivative(Network(output, adjoint, region, element))
+    return Derivative(_native.propagate_adjoints(output, adjoint, flat))

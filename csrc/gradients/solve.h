@@ -1,0 +1,12 @@
+// Turning a scatter into a gather, in the dimensions where that adds little work.
+#pragma once
+
+#include "gradients/sum.h"
+
+typedef struct Gather {
+    // Over the variables that are left. Where it gathers, its coordinate is that of the point.
+    Contribution contribution;
+    Expr guess; // NULL, or a condition on parameters without which it does far too much work.
+} Gather;
+
+Gather solve_for_point(Bridge *bridge, Contribution scatter, TermList point, bool may_guess);
