@@ -280,7 +280,7 @@ static void seed_output(Sweep *sweep, Quantity *output, Func *seed, TermList reg
             mask = combined(OP_AND, mask, is_within(sweep->bridge, at, output->box[d]));
         }
         Term *value = term_cast(sweep->element, call_func(seed, nearest).items[slot]);
-        output->sums[slot].start = mask ? masked(mask, term_unary(OP_LIKELY, value)) : value;
+        output->sums[slot].start = mostly(mask, value);
     }
 }
 

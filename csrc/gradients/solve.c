@@ -19,13 +19,18 @@
 // more.
 enum { MOST_WASTE = 4, SHORT_SPREAD = 32, LARGEST_DIVISOR = 1 << 10 };
 
+// The variables in terms of the point, where `mask` is true or NULL.
+typedef struct Inverse {
+    Bindings values;
+    Term *mask;
+} Inverse;
+
 typedef struct Solver {
     Bridge *bridge;
     Contribution scatter;
     Spans left;
-    Bindings solved;
+    Inverse anywhere, in_box;
     TermList kept; // The variables that some solution is in terms of.
-    Term *mask;
     bool may_guess;
     Expr guess;
 } Solver;
@@ -96,18 +101,24 @@ static bool is_proportional(Solver *solver, const Unknown *unknown) {
     return true;
 }
 
-static void settle(Solver *solver, Span span, Term *value) {
+// `holds` is NULL, or a further condition. If `fills_box`, the coordinate is in its bounds just
+// when the variable is in its own.
+static void settle(Solver *solver, Span span, Term *value, Term *holds, bool fills_box) {
     Spans left = {0};
     FOR_EACH (other, solver->left)
         if (other->variable != span.variable) APPEND(left, *other);
     solver->left = left;
+    Term *unclamped = value;
     if (span.needs_mask) {
-        solver->mask = combined(OP_AND, solver->mask, is_within(solver->bridge, value, span.range));
+        holds = combined(OP_AND, holds, is_within(solver->bridge, value, span.range));
         // The compiler bounds reads by a predicate only if that has no hint in it.
         if (!solver->scatter.predicate) value = term_unary(OP_LIKELY, value);
         value = clamped_to(solver->bridge, value, span.range);
     }
-    add_binding(&solver->solved, span.variable, value);
+    add_binding(&solver->anywhere.values, span.variable, value);
+    add_binding(&solver->in_box.values, span.variable, fills_box ? unclamped : value);
+    solver->anywhere.mask = combined(OP_AND, solver->anywhere.mask, holds);
+    if (!fills_box) solver->in_box.mask = combined(OP_AND, solver->in_box.mask, holds);
 }
 
 // A new innermost variable, from 0 to `last`.
@@ -127,7 +138,7 @@ static Term *remainder_at(Solver *solver, Term *at, Expr rest) {
     TermList variables = variables_under(TERMS(others));
     FOR_EACH (variable, variables)
         APPEND(solver->kept, *variable);
-    return SUB(at, replace(solver->solved, others));
+    return SUB(at, replace(solver->anywhere.values, others));
 }
 
 static bool solve_coordinate(Solver *solver, Term *at, Expr coordinate) {
@@ -144,25 +155,31 @@ static bool solve_coordinate(Solver *solver, Term *at, Expr coordinate) {
     if ((stride > MOST_WASTE && !is_filled) || !is_proportional(solver, &best)) return false;
 
     Term *total = remainder_at(solver, at, is_filled ? add(other.rest, other.offset) : best.rest);
+    Term *is_multiple = NULL;
     if (is_filled) {
         Interval range = other.span.range;
         Term *step =
             add_step(solver, divide(sub(range.max, range.min), int_like(range.min, stride)));
         Term *start = term_of(bridge, range.min), *whole = MUL(step, INTEGER(stride));
         total = SUB(total, start);
-        settle(solver, other.span, ADD(ADD(start, term_binary_with(OP_MOD, total, stride)), whole));
+        settle(solver, other.span, ADD(ADD(start, term_binary_with(OP_MOD, total, stride)), whole),
+               NULL, false);
         total = SUB(total, whole);
     } else if (stride > 1) {
-        Term *is_multiple = term_binary_with(OP_EQ, term_binary_with(OP_MOD, total, stride), 0);
-        solver->mask = combined(OP_AND, solver->mask, is_multiple);
+        is_multiple = term_binary_with(OP_EQ, term_binary_with(OP_MOD, total, stride), 0);
     }
     if (stride > 1) total = DIV(total, INTEGER(stride));
     if (best.factor < 0) total = term_negate(total);
     if (best.divisor > 1)
         total = ADD(MUL(total, INTEGER(best.divisor)),
                     add_step(solver, int_like(coordinate, best.divisor - 1)));
-    settle(solver, best.span, SUB(total, term_of(bridge, best.offset)));
+    bool fills_box = stride == 1 && best.divisor == 1 && !best.rest->depth;
+    settle(solver, best.span, SUB(total, term_of(bridge, best.offset)), is_multiple, fills_box);
     return true;
+}
+
+static Term *gathered(Inverse inverse, Term *value) {
+    return mostly(inverse.mask, replace(inverse.values, value));
 }
 
 Gather solve_for_point(Bridge *bridge, Contribution scatter, TermList point, bool may_guess) {
@@ -175,10 +192,11 @@ Gather solve_for_point(Bridge *bridge, Contribution scatter, TermList point, boo
             solve_coordinate(&solver, point.items[d], coordinate_of(bridge, without_hints(place)));
         APPEND(places, gathers ? point.items[d] : place);
     }
-    Term *value = replace(solver.solved, scatter.value);
-    if (solver.mask) value = masked(solver.mask, term_unary(OP_LIKELY, value));
-    Contribution gather = {solver.left, replace_all(solver.solved, places), value,
-                           replace(solver.solved, scatter.predicate)};
+    Bindings solved = solver.anywhere.values;
+    Contribution gather = {solver.left, replace_all(solved, places),
+                           gathered(solver.anywhere, scatter.value),
+                           replace(solved, scatter.predicate)};
     // With no loop left it does one step for each point, as clearing them for a scatter would.
-    return (Gather){gather, solver.left.count ? solver.guess : NULL};
+    return (Gather){gather, gathered(solver.in_box, scatter.value),
+                    solver.left.count ? solver.guess : NULL};
 }

@@ -20,7 +20,8 @@ static const char *name_with(const Sum *sum, const char *suffix) {
 
 // Leaves to `hl.sum`, which is accurate, the variables that all add to the same point. It is
 // computed only within `box`, which may be a small part of the gradient.
-static void sum_accurately(const Sum *sum, Contribution *update, const Interval *box) {
+static void sum_accurately(const Sum *sum, Contribution *update, Term *value_in_box,
+                           const Interval *box) {
     TermList moving = variables_under(update->coordinates);
     Spans inner = {0}, outer = {0};
     Bindings names = {0}, back = {0};
@@ -32,24 +33,28 @@ static void sum_accurately(const Sum *sum, Contribution *update, const Interval 
         add_binding(&back, LAST(names.to), span->variable);
     }
     if (!inner.count) return;
-    Domain *domain = domain_of_spans(sum->bridge, inner, &names);
-    if (update->predicate) domain_where(domain, replace(names, update->predicate));
-    Term *value = replace(names, update->value), *mask = NULL;
-    value = reduce_inline(REDUCTION_SUM, domain, value, NULL, name_with(sum, "sum")).items[0];
-    value->func->computed_at.kind = LEVEL_ROOT;
+    Term *value = value_in_box, *mask = NULL;
     for (int d = 0; d < sum->point.count; d++) {
         Term *at = sum->point.items[d];
-        if (update->coordinates.items[d] != at || !box[d].min) continue;
+        if (update->coordinates.items[d] != at) continue;
+        if (!box[d].min) {
+            value = update->value;
+            continue;
+        }
         add_binding(&back, at, clamped_to(sum->bridge, term_unary(OP_LIKELY, at), box[d]));
         mask = combined(OP_AND, mask, is_within(sum->bridge, at, box[d]));
     }
-    value = replace(back, value);
-    if (mask) value = masked(mask, term_unary(OP_LIKELY, value));
-    *update = (Contribution){outer, update->coordinates, value, NULL};
+    Domain *domain = domain_of_spans(sum->bridge, inner, &names);
+    if (update->predicate) domain_where(domain, replace(names, update->predicate));
+    value = reduce_inline(REDUCTION_SUM, domain, replace(names, value), NULL, name_with(sum, "sum"))
+                .items[0];
+    value->func->computed_at.kind = LEVEL_ROOT;
+    *update = (Contribution){outer, update->coordinates, mostly(mask, replace(back, value)), NULL};
 }
 
 // `gate` is NULL, or a condition on parameters without which it adds nothing.
-static void add_solved(Sum *sum, Contribution scatter, Contribution solved, Term *gate) {
+static void add_solved(Sum *sum, Contribution scatter, Gather gather, Term *gate) {
+    Contribution solved = gather.contribution;
     bool gathers = true, follows_data = false;
     for (int d = 0; d < sum->point.count; d++) {
         gathers &= solved.coordinates.items[d] == sum->point.items[d];
@@ -67,7 +72,8 @@ static void add_solved(Sum *sum, Contribution scatter, Contribution solved, Term
     }
     solved.spans = spans;
     if (size > SHORT_SUM && (gathers || !solved.predicate))
-        sum_accurately(sum, &solved, bounds_of(sum->bridge, scatter.coordinates, scatter.spans));
+        sum_accurately(sum, &solved, gather.value_in_box,
+                       bounds_of(sum->bridge, scatter.coordinates, scatter.spans));
     sum->is_wide |= size > SHORT_SUM && follows_data;
     APPEND(sum->updates, solved);
 }
@@ -77,11 +83,11 @@ static void add_solved(Sum *sum, Contribution scatter, Contribution solved, Term
 void sum_add(Sum *sum, Contribution contribution) {
     Gather gather = solve_for_point(sum->bridge, contribution, sum->point, true);
     Term *holds = gather.guess ? term_unary(OP_EXPECT, term_of(sum->bridge, gather.guess)) : NULL;
-    add_solved(sum, contribution, gather.contribution, holds);
+    add_solved(sum, contribution, gather, holds);
     if (!holds) return;
     Sum other = {sum->bridge, name_with(sum, "scattered"), sum->point, .is_wide = true};
     gather = solve_for_point(sum->bridge, contribution, sum->point, false);
-    add_solved(&other, contribution, gather.contribution, term_invert(holds));
+    add_solved(&other, contribution, gather, term_invert(holds));
     Term *scattered = call_func(sum_func(&other, sum->point), sum->point).items[0];
     sum->start = combined(OP_ADD, sum->start, masked(term_invert(holds), scattered));
 }

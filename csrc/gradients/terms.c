@@ -17,6 +17,10 @@ Term *masked(Term *condition, Term *value) {
     return condition ? term_choice(condition, value, term_integer(value->type, 0)) : value;
 }
 
+Term *mostly(Term *condition, Term *value) {
+    return condition ? masked(condition, term_unary(OP_LIKELY, value)) : value;
+}
+
 Term *fresh_var(void) {
     return term_var(fresh_name('v'));
 }

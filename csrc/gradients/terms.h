@@ -27,6 +27,8 @@ Term *without_hints(Term *term);
 Term *combined(Op op, Term *a, Term *b);
 // `value` where `condition` holds or is NULL, and 0 elsewhere.
 Term *masked(Term *condition, Term *value);
+// The same, for a condition that fails only near the borders.
+Term *mostly(Term *condition, Term *value);
 
 Term *fresh_var(void);
 // The Vars and RVars in the terms, any of which may be NULL. One may be listed more than once.

@@ -304,3 +304,46 @@ def test_what_cannot_be_differentiated_matters_only_if_it_is_asked_for():
         hl.propagate_adjoints(scattered, np.ones((2, 2)))
     with pytest.raises(TypeError):
         hl.propagate_adjoints(scattered, scattered)
+
+
+@pytest.mark.parametrize(
+    "coordinate",
+    [
+        lambda data: (hl.i32(data[x]) * 2**24 + 2**30) >> 28,
+        lambda data: hl.min(hl.max(hl.i32(data[x]) * 2**24, -3), 5),
+        lambda data: func(x, hl.i32(hl.u8(data[x] + 200)) / 32).compute_root()[x] - 8,
+        lambda data: func(x, func(x, x * 0.5)[x + 1] < 3)[x] + func(x, x / 4)[x - 20],
+    ],
+)
+def test_a_lookup_is_bounded_where_its_coordinate_wraps_or_comes_from_a_func(coordinate):
+    image, data = hl.ImageParam(F64, 1, "image"), hl.Buffer(np.arange(0, 256, 9, np.uint8))
+    table, place = func(x, image[x + 8] * 3), coordinate(data)
+    d = hl.propagate_adjoints(func(x, table[place] ** 2), np.ones(29))
+    image.set(np.arange(16.0))
+    counts = np.bincount(np.array(func(x, place).realize([29], REFERENCE)) + 8, minlength=16)
+    assert (np.array(d[image].realize([16], REFERENCE)) == 18 * np.arange(16) * counts).all()
+
+
+@pytest.mark.parametrize("offset", [0, x])
+def test_a_func_that_is_read_anywhere_needs_a_clamp(offset):
+    image, flow = hl.ImageParam(F64, 1, "image"), hl.ImageParam(F64, 1, "flow")
+    table = func(x, image[x] * 2)
+    d = hl.propagate_adjoints(func(x, table[offset + hl.i32(flow[x])]), np.ones(4))
+    with pytest.raises(hl.BoundsError, match="could be anything, in dimension 0"):
+        d[image]
+
+
+def test_shared_terms_are_visited_once_and_deep_coordinates_are_refused():
+    image = hl.ImageParam(F64, 1, "image")
+    place = hl.Expr(x)
+    for _ in range(60):
+        place = hl.min(place + 1, 5) + hl.min(place, 0)
+    value = image[place]
+    for _ in range(60):
+        value = (value + value) / 2
+    d = hl.propagate_adjoints(func(x, value), np.ones(2))
+    assert np.array(d[image].realize([6], REFERENCE)).tolist() == [0, 0, 0, 0, 0, 2]
+    for _ in range(300_000):
+        place += 1
+    with pytest.raises(hl.HalideError, match="nest too deeply"):
+        hl.propagate_adjoints(func(x, image[place]), np.ones(2))
