@@ -167,6 +167,11 @@ void record_placement(Planner *planner) {
         const Source *source = &planner->sources[i];
         PlannedFunc *func = &planner->plan.funcs[i];
         func->innermost = NONE;
+        // What this variant never reads, another may, and must not reduce anew at each point.
+        if (!source->is_stored && source->array->func->stages.count > 1) {
+            func->computed_at.kind = LEVEL_ROOT;
+            func->stages = NEW(planner->arena, PlannedLoops);
+        }
         if (!source->is_stored || source->is_left) continue;
         func->computed_at =
             source->site ? level_of(source->site, 0) : (PlannedLevel){.kind = LEVEL_ROOT};

@@ -49,7 +49,8 @@ def test_each_term_is_visited_a_few_times(name, is_fixed, capsys):
     assert points <= capsys.readouterr().out.count("Load") <= 3 * points * taps
 
 
-@pytest.mark.parametrize("target", ["host", "host-reference"])
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("target", ["host", "host-simulator", "host-reference"])
 def test_one_kernel_serves_long_signals_and_long_filters(target):
     image, weights, seed = (hl.ImageParam(hl.Float(32), 1, name) for name in "iws")
     r = hl.RDom(weights)
