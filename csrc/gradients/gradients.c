@@ -198,7 +198,7 @@ static void pass_to_reads(Sweep *sweep, Definition *definition, const Quantity *
         refuse(source, reader->refusal);
         const char *obstacle = is_needed ? read->obstacle : NULL;
         for (int slot = 0; slot < reader->size && !obstacle; slot++)
-            if (adjoints[slot] && read->partials[slot]) obstacle = definition->obstacle;
+            if (is_needed && read->partials[slot]) obstacle = definition->obstacle;
         if (refuse(source, blocked_by(definition, obstacle))) continue;
         part.value = share_of(definition, read, stored);
         if (part.value && !refuse(source, unless_bounded(reader)))

@@ -347,3 +347,21 @@ def test_shared_terms_are_visited_once_and_deep_coordinates_are_refused():
         place += 1
     with pytest.raises(hl.HalideError, match="nest too deeply"):
         hl.propagate_adjoints(func(x, image[place]), np.ones(2))
+
+
+def test_an_obstacle_is_reported_through_any_value_of_a_tuple_and_for_each_cause():
+    image, r = hl.ImageParam(F64, 1, "image"), hl.RDom([(0, 4)])
+    pair, moved, chased = func(x, (hl.f64(1), hl.f64(1))), func(x, hl.f64(0)), func(x, hl.f64(0))
+    pair[r / 2] = (pair[r / 2][1], image[r])
+    moved[hl.scatter([0, 1])] = hl.gather([image[1], image[0]])
+    chased[hl.clamp(hl.i32(chased[0]), 0, 3)] = image[0]
+    causes = {
+        "several times": pair[r][0],
+        "a scatter or a gather": moved[r],
+        "its own values": chased[r],
+        "SamplerParam": hl.sample(image, hl.SamplerParam("sampler"), [r * 0.5]),
+    }
+    for cause, value in causes.items():
+        d = hl.propagate_adjoints(func(hl.sum(value)))
+        with pytest.raises(hl.HalideError, match=cause):
+            d[image]
