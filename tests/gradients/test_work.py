@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from aot.linking import linked
 
 import halide_c as hl
 
@@ -70,3 +71,14 @@ def test_an_upsampling_sum_in_two_dimensions(capsys):
     side = np.convolve(np.full(16, 2), [1, 1])
     assert (np.array(d[image].realize([17, 17])) == np.outer(side, side)).all()
     assert 32 * 32 <= capsys.readouterr().out.count("Load") <= 2 * 32 * 32 * 4
+
+
+def test_code_compiled_ahead_of_time_gathers_or_scatters_as_the_call_needs(tmp_path):
+    image, seed = (hl.ImageParam(hl.Float(32), 1, name) for name in "is")
+    r, output = hl.RDom([(0, 100)]), hl.lambda_func(x, hl.f32(0))
+    output[x] += image[x + r] * r
+    library = linked(tmp_path, hl.propagate_adjoints(output, seed)[image], [seed])
+    for points in (2, LONG):
+        given, found = np.ones(points, "f"), np.zeros(points + 99, "f")
+        assert library.call("f", given, found) == 0
+        assert (found == np.convolve(given, np.arange(100))).all()
