@@ -18,6 +18,7 @@ from fuzz.draft import ALL_FEATURES, PIPELINE_FEATURES, SCHEDULE_FEATURES, Draft
 from fuzz.gpu import GpuScheduler
 from fuzz.isolation import SIMULATOR, Judge, Verdict, Worker
 from fuzz.mistakes import Spoiler
+from fuzz.numpy_programs import draw_program
 from fuzz.pipelines import add_pipeline
 from fuzz.schedules import Scheduler, add_schedule
 from fuzz.shrink import shrink
@@ -83,7 +84,12 @@ def parse_arguments() -> argparse.Namespace:
     add("--passes", type=int, default=sys.maxsize, help="stop once this many have run and passed")
     add("--first", type=int, default=0, help="the number of the case to start from")
     add("--features", type=parse_features, default="all", help="as in pipelines,split,no-float")
-    add("--oracle", choices=LEFT_OUT, default="reference", help="docs/reliability.md explains them")
+    add(
+        "--oracle",
+        choices=[*LEFT_OUT, "numpy"],
+        default="reference",
+        help="docs/reliability.md explains them",
+    )
     add("--gpu", action="store_true", help="draw GPU schedules")
     add(
         "--targets",
@@ -145,10 +151,31 @@ def sanitize_kernels() -> None:
         ctypes.CDLL(library.name)
 
 
+def fuzz_numpy(options: argparse.Namespace) -> int:
+    """Compares NumPy functions with their decorated selves. Returns the exit status."""
+    oracle = importlib.import_module("fuzz.numpy_oracle")  # It imports halide_c.
+    targets = tuple(options.targets.split(",")) if options.targets else oracle.TARGETS
+    deadline, passes, failures = time.monotonic() + 60 * options.minutes, 0, 0
+    for number in itertools.islice(itertools.count(options.first), options.cases):
+        if failures >= options.failures or passes >= options.passes or time.monotonic() > deadline:
+            break
+        program = draw_program(f"{options.seed}-{number}")
+        settings = oracle.options_for(program, targets)
+        if oracle.difference(program, settings):
+            failures += 1
+            print(oracle.report(program, settings), end="\n\n", flush=True)
+        else:
+            passes += 1
+    print(f"Seed {options.seed}, from case {options.first}: {passes} passed, {failures} failed")
+    return 1 if failures or not passes else 0
+
+
 def main() -> int:
     """Returns the exit status."""
     options = parse_arguments()
     os.environ["HALIDE_C_CACHE"] = "off"
+    if options.oracle == "numpy":
+        return fuzz_numpy(options)
     for module in ["halide_c", *["halide"] * (options.oracle in WITH_HALIDE)]:
         importlib.import_module(module)  # Once, and not in every child.
     if options.sanitize:

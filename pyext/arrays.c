@@ -1,11 +1,16 @@
 // Reading an ndarray's type and strides in place, and making new arrays that are well aligned.
 #include "arrays.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "native.h"
 #include "runtime/run.h"
 
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <numpy/arrayobject.h>
+
+enum { ALIGNMENT = 64, HUGE_BYTES = 4 << 20 };
 
 // A type that NumPy lacks is a record of one field, as in halide_c/_base/arrays.py.
 static struct {
@@ -168,7 +173,6 @@ static PyObject *new_pages(size_t bytes, char **memory) {
 
 // NumPy aligns to 16 bytes, which would leave vector stores straddling cache lines.
 static PyObject *new_aligned_bytes(size_t bytes, char **memory) {
-    enum { ALIGNMENT = 64 };
     npy_intp count = (npy_intp)bytes + ALIGNMENT;
     PyObject *block = PyArray_SimpleNew(1, &count, NPY_UBYTE);
     if (!block) return NULL;
@@ -179,7 +183,7 @@ static PyObject *new_aligned_bytes(size_t bytes, char **memory) {
 
 // Takes over the reference to `dtype`.
 static PyObject *new_array(PyArray_Descr *dtype, int rank, const npy_intp *shape, npy_intp count) {
-    enum { LARGE_COUNT = 1 << 14, HUGE_BYTES = 4 << 20, WIDEST_ELEMENT = 8 };
+    enum { LARGE_COUNT = 1 << 14, WIDEST_ELEMENT = 8 };
     if (count < LARGE_COUNT) return PyArray_Empty(rank, shape, dtype, false);
     size_t bytes = (size_t)count * (size_t)PyDataType_ELSIZE(dtype);
     char *memory = NULL;
@@ -223,4 +227,73 @@ PyObject *new_bytes(PyObject *module, PyObject *count) {
     npy_intp length = PyLong_AsSsize_t(count);
     if (length == -1 && PyErr_Occurred()) return NULL;
     return new_array(PyArray_DescrFromType(NPY_UBYTE), 1, &length, length);
+}
+
+// An allocator for NumPy. A block starts with its own size, one alignment before its data.
+static size_t *header_of(void *data) {
+    return (size_t *)((char *)data - ALIGNMENT);
+}
+
+static void *pool_malloc(void *context, size_t bytes) {
+    (void)context;
+    if (bytes > PTRDIFF_MAX / 2) return NULL;
+    bytes = (bytes + ALIGNMENT + ALIGNMENT - 1) & -(size_t)ALIGNMENT;
+    if (bytes >= HUGE_BYTES) bytes = (bytes + HLC_PAGE_BYTES - 1) & -(size_t)HLC_PAGE_BYTES;
+    size_t *block = bytes >= HUGE_BYTES ? hlc_take_pages(bytes) : aligned_alloc(ALIGNMENT, bytes);
+    if (!block) return NULL;
+    *block = bytes;
+    return (char *)block + ALIGNMENT;
+}
+
+static void pool_free(void *context, void *data, size_t bytes) {
+    (void)context;
+    (void)bytes;
+    if (!data) return;
+    size_t *block = header_of(data);
+    if (*block >= HUGE_BYTES)
+        hlc_return_pages(block, *block);
+    else
+        free(block);
+}
+
+static void *pool_calloc(void *context, size_t count, size_t size) {
+    size_t bytes;
+    void *data = __builtin_mul_overflow(count, size, &bytes) ? NULL : pool_malloc(context, bytes);
+    return data ? memset(data, 0, bytes) : NULL;
+}
+
+static void *pool_realloc(void *context, void *old, size_t bytes) {
+    void *data = pool_malloc(context, bytes);
+    if (!data || !old) return data;
+    size_t old_bytes = *header_of(old) - ALIGNMENT;
+    memcpy(data, old, old_bytes < bytes ? old_bytes : bytes);
+    pool_free(context, old, old_bytes);
+    return data;
+}
+
+PyObject *call_with_pool(PyObject *module, PyObject *args) {
+    (void)module;
+    static PyDataMem_Handler pool = {
+        "halide_c", 1, {NULL, pool_malloc, pool_calloc, pool_realloc, pool_free}};
+    PyObject *function = PyTuple_GetItem(args, 0);
+    PyObject *rest = function ? PyTuple_GetSlice(args, 1, PyTuple_Size(args)) : NULL;
+    PyObject *handler = rest ? PyCapsule_New(&pool, "mem_handler", NULL) : NULL;
+    PyObject *usual = handler ? PyDataMem_SetHandler(handler) : NULL; // Only for this thread.
+    PyObject *result = usual ? PyObject_CallObject(function, rest) : NULL;
+    if (usual) {
+        PyObject *type, *error, *traceback;
+        PyErr_Fetch(&type, &error, &traceback);
+        Py_XDECREF(PyDataMem_SetHandler(usual));
+        PyErr_Restore(type, error, traceback);
+    }
+    Py_XDECREF(usual);
+    Py_XDECREF(handler);
+    Py_XDECREF(rest);
+    return result;
+}
+
+PyObject *array_address(PyObject *module, PyObject *array) {
+    (void)module;
+    if (!PyArray_Check(array)) return PyErr_Format(PyExc_TypeError, "%R is no ndarray.", array);
+    return PyLong_FromVoidPtr(PyArray_DATA((PyArrayObject *)array));
 }

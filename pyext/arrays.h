@@ -36,6 +36,11 @@ bool is_memory_map(PyObject *array);
 PyObject *new_image(const Layout *layout, Type type, int rank, HlcBuffer *region);
 // A new dense ndarray of that many bytes. Raises.
 PyObject *new_bytes(PyObject *module, PyObject *count);
+// Calls `args[0](*args[1:])`. The arrays that it makes own their memory, as NumPy's do, but that
+// memory is aligned and pooled as a result's is. Raises.
+PyObject *call_with_pool(PyObject *module, PyObject *args);
+// The address of an ndarray's first element. Raises.
+PyObject *array_address(PyObject *module, PyObject *array);
 
 // The type of a NumPy integer, or of an array of one with no axes. False for anything else.
 bool integer_scalar_type(PyObject *value, Type *type);

@@ -227,6 +227,10 @@ static PyObject *is_mapped(PyObject *module, PyObject *array) {
 static PyMethodDef functions[] = {
     {"is_memory_map", is_mapped, METH_O, "Whether an array's memory is an mmap's."},
     {"new_bytes", new_bytes, METH_O, "new_bytes(count, /)\n--\n\nAn uninitialised array of uint8."},
+    {"array_address", array_address, METH_O,
+     "array_address(array, /)\n--\n\nWhere its first element is."},
+    {"call_with_pool", call_with_pool, METH_VARARGS,
+     "call_with_pool(function, /, *arguments)\n--\n\nCalls it, with NumPy allocating as we do."},
     {"layout_axes", layout_axes, METH_VARARGS, "The array axis of each of `rank` dimensions."},
     {0},
 };

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from .._run import tuning as tuning
     from .._saving import format as format
     from .._saving import pipelines as pipelines
+    from .._tracing import function as function
 else:
     _PACKAGES = {
         "module": "_aot",
@@ -48,6 +49,7 @@ else:
         "tuning": "_run",
         "format": "_saving",
         "pipelines": "_saving",
+        "function": "_tracing",
     }
 
     def __getattr__(name):

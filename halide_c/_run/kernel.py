@@ -3,7 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
+from functools import partial
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Literal,
+    NamedTuple,
+    ParamSpec,
+    Protocol,
+    TypeVar,
+    get_args,
+    overload,
+)
 
 import numpy as np
 
@@ -23,11 +34,14 @@ from .running import Slot, as_image, new_buffer, run_into_new, shape_of, shapes_
 from .staging import check_inputs, checked_images, repeatable
 
 if TYPE_CHECKING:
+    from .._tracing.function import FusedFunction
     from .profile import Profile
 
 __all__ = ["Kernel", "jit"]
 
 SourceKind = Literal["schedule", "stmt", "llvm", "asm", "opencl"]
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 _KEYWORDS = ("out", "shape", "param_map")  # In the order of their slots in pyext/caller.c.
 
 
@@ -320,6 +334,11 @@ def _output_layouts(outputs: Sequence[Slot], layout: Layout) -> list[Axes | None
     return [axes if slot.rank == len(axes) else None for slot in outputs]
 
 
+class _Decorator(Protocol):
+    def __call__(self, function: Callable[_P, _R], /) -> FusedFunction[_P, _R]: ...
+
+
+@overload
 def jit(
     outputs: Func | Sequence[Func] | Pipeline,
     inputs: Sequence[Param | ImageParam | Argument] | None = None,
@@ -328,8 +347,39 @@ def jit(
     layout: Layout = None,
     fast_math: bool = False,
     autoschedule: bool | None = None,
-) -> Kernel:
-    """A Kernel that computes `outputs` as they are defined and scheduled now.
+) -> Kernel: ...
+@overload
+def jit(
+    outputs: Callable[_P, _R],
+    *,
+    target: TargetLike = None,
+    fast_math: bool = False,
+    min_bytes: int | None = None,
+) -> FusedFunction[_P, _R]: ...
+@overload
+def jit(
+    *, target: TargetLike = None, fast_math: bool = False, min_bytes: int | None = None
+) -> _Decorator: ...
+def jit(
+    outputs: Any = None,
+    inputs: Sequence[Param | ImageParam | Argument] | None = None,
+    *,
+    target: TargetLike = None,
+    layout: Layout = None,
+    fast_math: bool = False,
+    autoschedule: bool | None = None,
+    min_bytes: int | None = None,
+) -> Any:
+    """Compiles Funcs into a Kernel, or fuses the array operations of a NumPy function.
+
+        @hl.jit
+        def contrast(pixels):
+            return (pixels - pixels.mean()) / pixels.std()
+
+    A function does what it did undecorated, and gains `explain`, `source` and `profile`. NumPy
+    still does its steps on arrays of under `min_bytes`, which is 256 KiB by default.
+
+    A Kernel computes `outputs` as they are defined and scheduled now.
 
         sharpen = hl.jit(sharp, [photo, amount])
         result = sharpen(pixels, amount=1.5)
@@ -344,6 +394,15 @@ def jit(
     if isinstance(target, Target):
         target = None if target == Target() else target.to_string()
     resolved = jit_target(target, fast_math)
+    is_function = callable(outputs) and not isinstance(outputs, Func | Pipeline)
+    if is_function or (outputs is None and inputs is None):
+        if not (inputs is None and layout is None and autoschedule is None):
+            raise TypeError("inputs, layout and autoschedule are for Funcs, not for a function.")
+        if outputs is None:
+            return partial(jit, target=target, fast_math=fast_math, min_bytes=min_bytes)
+        return deferred.function.fuse(outputs, target, bool(fast_math), min_bytes)
+    if min_bytes is not None:
+        raise TypeError("min_bytes is for a NumPy function, not for Funcs.")
     pipeline = outputs if isinstance(outputs, Pipeline) else Pipeline(outputs)
     if inputs is None:
         executable, positions = pipeline._new_executable(None, resolved), tuple[int, ...]()

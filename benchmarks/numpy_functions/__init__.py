@@ -1,0 +1,1 @@
+"""Twenty NumPy functions as scientists write them, timed with `hl.jit`, Numba and JAX."""

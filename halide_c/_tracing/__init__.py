@@ -1,0 +1,21 @@
+"""`hl.jit` for ordinary NumPy functions.
+
+A lazy array here is a real ndarray whose memory has not been written yet. Its type, identity,
+strides and views are therefore NumPy's own, and it may be stored anywhere. Beside it we keep a
+graph of what it should hold. To *flush* is to compute every such array that is still alive; one
+that has died by then, as most temporaries have, never reaches memory.
+
+That is safe as long as no code looks at the memory unseen. So the function is rewritten to call a
+hook for each thing that it does, and the hooks flush before they run anything they do not know.
+
+    function      what `hl.jit` returns
+    sources, liveness, rewriting      from a function to one that calls hooks
+    hooks         sorts each step into one to record, a harmless one, or one to flush for
+    elementwise, creation, shaping, lookups, reductions      NumPy's functions, as graphs
+    trace, storage, views      which memory is pending, and reading and writing it through views
+    jobs, pipelines      from graphs to Kernels, and the order to run them in
+    graph, arithmetic      the operations, each in the Func language and in NumPy
+
+Another library's function fuses if it registers with `trace.fuses`, and builds its result from
+`graph.Node`s, with an `Operation` of its own if it likes.
+"""

@@ -1,0 +1,208 @@
+"""What `hl.jit` makes of a Python function."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import sys
+import sysconfig
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from types import CellType, CodeType, FunctionType, MethodType
+from typing import Any, Generic, ParamSpec, TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+import halide_c as hl
+
+from . import shaping as shaping  # For the handlers that it registers.
+from .hooks import Hooks
+from .pipelines import Options
+from .report import Explanation, Journal
+from .rewriting import Rewritten, rewrite
+from .sources import UntraceableError
+from .trace import Trace
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+# Recording a step costs about as long as NumPy takes over so many bytes.
+MIN_BYTES = 1 << 18
+# A call that fused nothing is not traced for so many more like it. A global may have grown by then.
+_PLAIN_CALLS = 64
+_MOST_SIGNATURES = 256
+_SIZELESS = {float, complex, bool, str, type(None), np.float32, np.float64}
+_LIBRARIES = (
+    *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")),
+    *(str(Path(module.__file__ or "").parent) + "/" for module in (np, hl)),
+)
+
+# Each is a Rewritten, or why there is none. Equal code may come from different files.
+_rewritten = WeakKeyDictionary[CodeType, dict[str, Rewritten | str]]()
+
+
+def _rewritten_form(function: FunctionType) -> Rewritten | str:
+    code = function.__code__
+    by_file = _rewritten.get(code) or _rewritten.setdefault(code, {})
+    if code.co_filename not in by_file:
+        try:
+            by_file[code.co_filename] = rewrite(function)
+        except UntraceableError as error:
+            by_file[code.co_filename] = str(error)
+    return by_file[code.co_filename]
+
+
+def _package_of(function: FunctionType) -> str:
+    return str(function.__globals__.get("__name__")).partition(".")[0]
+
+
+def _is_from_library(function: FunctionType) -> bool:
+    filename = function.__code__.co_filename
+    return filename.startswith(_LIBRARIES) or "site-packages" in filename
+
+
+def _signature(values: tuple[Any, ...]) -> tuple[Any, ...] | None:
+    """All that bears on the sizes of a call's arrays, if that can be seen at a glance."""
+    sizes: list[Any] = []
+    for value in values:
+        kind = type(value)
+        if kind is np.ndarray:
+            sizes += value.shape, value.itemsize
+        elif kind is int:
+            sizes.append(value.bit_length())
+        elif kind is tuple and (inner := _signature(value)) is not None:
+            sizes.append(inner)
+        elif kind not in _SIZELESS:
+            return None
+    return tuple(sizes)
+
+
+def _copied(value: Any) -> Any:
+    return value.copy("K") if type(value) is np.ndarray and value.flags.writeable else value
+
+
+class FusedFunction(Generic[Arguments, Result]):
+    """A NumPy function that does what it did, with its array operations fused: see `jit`.
+
+    `explain`, `source` and `profile` each call it once, on copies of their array arguments.
+    """
+
+    __wrapped__: Callable[Arguments, Result]
+    __qualname__: str
+
+    def __init__(self, function: Callable[Arguments, Result], options: Options, /) -> None:
+        self._options = options
+        self._plain_calls: dict[tuple[Any, ...] | None, int] = {}
+        inner = function.__func__ if isinstance(function, MethodType) else function
+        if not isinstance(inner, FunctionType):
+            raise TypeError(
+                f"jit takes Funcs, or a function made by def or lambda, not {function!r}."
+            )
+        functools.update_wrapper(self, function)
+        self._package, form = _package_of(inner), _rewritten_form(inner)
+        self._obstacle = form if isinstance(form, str) else None
+        if self._obstacle:
+            message = f"{self.__qualname__} will not be fused, because {self._obstacle}."
+            warnings.warn(message, RuntimeWarning, stacklevel=4)
+
+    def __call__(self, /, *values: Arguments.args, **named: Arguments.kwargs) -> Result:
+        signature = _signature((*values, *named.values()) if named else values)
+        if left := self._plain_calls.get(signature):
+            self._plain_calls[signature] = left - 1
+            return self.__wrapped__(*values, **named)
+        trace = Trace(self._options, None)
+        result = self._run(trace, values, named)
+        if not trace.steps and signature is not None:
+            if len(self._plain_calls) > _MOST_SIGNATURES:
+                self._plain_calls.clear()
+            self._plain_calls[signature] = _PLAIN_CALLS
+        return result
+
+    def _entered(self, cell: CellType, function: Any) -> Any:
+        """The user's own functions are rewritten, and so are those of this one's package."""
+        if type(function) is MethodType:
+            inner = self._entered(cell, function.__func__)
+            return inner and MethodType(inner, function.__self__)
+        if type(function) is FusedFunction and function._options == self._options:
+            return function._entered(cell, function.__wrapped__)
+        if type(function) is not FunctionType:
+            return None
+        if _package_of(function) != self._package and _is_from_library(function):
+            return None
+        form = _rewritten_form(function)
+        return None if isinstance(form, str) else form.bind(function, cell)
+
+    def _run(self, trace: Trace, values: Any, named: Any) -> Result:
+        cell = CellType()
+        cell.cell_contents = Hooks(trace, functools.partial(self._entered, cell))
+        function: Callable[..., Result] = self._entered(cell, self.__wrapped__) or self.__wrapped__
+        try:
+            return function(*values, **named)
+        finally:
+            del cell.cell_contents  # It refers to itself.
+            trace.kept.clear()
+            if trace.pending:
+                trace.flush()
+
+    def _journal(self, values: Any, named: Any, min_bytes: int | None = None) -> Journal:
+        journal = Journal()
+        options = self._options._replace(min_bytes=min_bytes or self._options.min_bytes)
+        copies = {id(each): _copied(each) for each in (*values, *named.values())}
+        named = {name: copies[id(each)] for name, each in named.items()}
+        self._run(Trace(options, journal), [copies[id(each)] for each in values], named)
+        return journal
+
+    def _inspect(self, values: Any, named: Any) -> tuple[Journal, bool]:
+        """With small arrays, it records what would be done with large ones, and says so."""
+        sizes = [each.nbytes for each in (*values, *named.values()) if type(each) is np.ndarray]
+        is_small = 0 < max(sizes, default=0) < 2 * self._options.min_bytes
+        return self._journal(values, named, max(sizes) // 32 + 1 if is_small else None), is_small
+
+    def explain(self, /, *values: Arguments.args, **named: Arguments.kwargs) -> str:
+        """Lists the pipelines that a call runs, and each place where NumPy takes over, and why."""
+        if self._obstacle:
+            return Explanation(f"NumPy runs all of {self.__qualname__}, because {self._obstacle}.")
+        journal, is_small = self._inspect(values, named)
+        lines = journal.explanation() + ["Nothing was fused."] * (not journal.pipelines)
+        if is_small and journal.pipelines:
+            least = self._options.min_bytes
+            lines.append(f"That is for larger arrays: NumPy does steps of under {least:,} bytes.")
+        return Explanation("\n".join(lines))
+
+    def _pipelines(self, values: Any, named: Any) -> Journal:
+        journal, _ = self._inspect(values, named)
+        if not journal.pipelines:
+            raise hl.HalideError(f"{self.__qualname__} fused nothing. Its `explain` says why.")
+        return journal
+
+    def source(self, kind: Any, /, *values: Any, **named: Any) -> str:
+        """As `Kernel.source`, for each pipeline of a call in turn."""
+        kernels = self._pipelines(values, named).pipelines
+        return "\n".join(kernel.source(kind) for kernel in kernels)
+
+    def profile(self, /, *values: Arguments.args, **named: Arguments.kwargs) -> hl.Profile:
+        """As `Kernel.profile`, for all the pipelines of a call. It leaves out NumPy's own steps."""
+        return self._pipelines(values, named).profile()
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        found: Any = sys.modules.get(self.__module__)
+        for name in self.__qualname__.split("."):
+            found = getattr(found, name, None)
+        if found is self:
+            return str(self.__qualname__)
+        return functools.partial(hl.jit, **self._options._asdict()), (self.__wrapped__,)
+
+    def __repr__(self) -> str:
+        return f"<halide_c fused function {self.__qualname__}>"
+
+
+def fuse(function: Any, target: str | None, fast_math: bool, min_bytes: int | None) -> Any:
+    """`hl.jit(function)`."""
+    min_bytes = MIN_BYTES if min_bytes is None else max(operator.index(min_bytes), 1)
+    function = function.__wrapped__ if isinstance(function, FusedFunction) else function
+    return FusedFunction(function, Options(target, fast_math, min_bytes))

@@ -1,0 +1,444 @@
+"""What a rewritten function calls. Each step is sorted into one of three kinds.
+
+| Kind | Such as | Is |
+| Fusable | `a + b`, `np.pad(a, 1)` | Recorded by its handler |
+| Harmless | `n + 1`, `a[1:]`, `items.append(a)` | Done at once: it looks at no pending memory |
+| Anything else | `np.sort(a)`, a property, a generator | Done after a flush |
+
+Only exact types count as known, since a subclass may run any code.
+"""
+
+from __future__ import annotations
+
+import cmath
+import inspect
+import itertools
+import math
+import operator
+import types
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from . import creation, lookups, reductions, views
+from .elementwise import arrays_in, assign, assign_where, call_ufunc
+from .pipelines import Options
+from .storage import FlushNeeded
+from .trace import HANDLERS, Deferred, Loop, TooSmall, Trace, Unfusable
+
+Thunk = Callable[[], Any]
+
+_OPERATORS: dict[str, tuple[str, np.ufunc]] = {
+    "Add": ("add", np.add),
+    "Sub": ("sub", np.subtract),
+    "Mult": ("mul", np.multiply),
+    "Div": ("truediv", np.divide),
+    "FloorDiv": ("floordiv", np.floor_divide),
+    "Mod": ("mod", np.remainder),
+    "Pow": ("pow", np.power),
+    "MatMult": ("matmul", np.matmul),
+    "LShift": ("lshift", np.left_shift),
+    "RShift": ("rshift", np.right_shift),
+    "BitAnd": ("and", np.bitwise_and),
+    "BitOr": ("or", np.bitwise_or),
+    "BitXor": ("xor", np.bitwise_xor),
+    "Eq": ("eq", np.equal),
+    "NotEq": ("ne", np.not_equal),
+    "Lt": ("lt", np.less),
+    "LtE": ("le", np.less_equal),
+    "Gt": ("gt", np.greater),
+    "GtE": ("ge", np.greater_equal),
+    "USub": ("neg", np.negative),
+    "UAdd": ("pos", np.positive),
+    "Invert": ("invert", np.invert),
+}
+_UFUNCS = {name: ufunc for name, (_, ufunc) in _OPERATORS.items()}
+_IN_PYTHON = {name: getattr(operator, f"__{stem}__") for name, (stem, _) in _OPERATORS.items()}
+_IN_PYTHON |= {"In": lambda a, b: a in b, "NotIn": lambda a, b: a not in b}
+_IN_PLACE: dict[str, Any] = {
+    name: getattr(operator, f"i{stem}", None) for name, (stem, _) in _OPERATORS.items()
+}
+
+_INTEGERS = frozenset({int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])})
+_NUMBERS = _INTEGERS | {bool, float, complex} | {np.dtype(code).type for code in "?efdFD"}
+_ATOMS = _NUMBERS | {str, type(None), type(...), range} | {type(np.dtype(t)) for t in _NUMBERS}
+_BOUNDS = _INTEGERS | {type(None)}
+_SEQUENCES = (list, tuple)
+_CONTAINERS = (*_SEQUENCES, dict, set, frozenset, str, range)
+_QUIET_ITERABLES = {*_CONTAINERS, itertools.product, np.ndindex}
+_QUIET_ITERABLES |= {type({}.items()), type({}.keys()), type({}.values())}
+_QUIET_OWNERS = _ATOMS | {*_CONTAINERS, slice, np.ufunc, np.finfo, np.iinfo}
+_USUAL_CLASSES = (object, tuple, types.SimpleNamespace)
+_TUPLE_FIELD = type(vars(Options)["target"])  # Of any named tuple.
+_QUIET_DESCRIPTORS = (types.FunctionType, staticmethod, types.MemberDescriptorType, _TUPLE_FIELD)
+_QUIET_MEMBERS = {*_NUMBERS, np.ndarray, types.FunctionType, staticmethod}  # Of a class.
+_ADDRESSES = {"ctypes", "data", "__array_interface__", "__array_struct__"}
+_LONGEST_LIST = 256  # That is searched for arrays.
+_MOST_SETTINGS = 32  # A shape, a list of axes or of widths has no more integers than this.
+
+# With plain arguments these change nothing, and run no one else's code.
+_PURE = {
+    *map(
+        id, (abs, bool, complex, divmod, enumerate, float, int, list, max, min, pow, range, round)
+    ),
+    *map(id, (slice, tuple, zip, itertools.product, np.ndindex, np.dtype, np.finfo, np.iinfo)),
+    *map(id, (np.issubdtype, np.can_cast, np.promote_types, np.broadcast_shapes)),
+    *(id(each) for module in (math, cmath) for each in vars(module).values()),
+}
+_SHALLOW = {id(len), id(type), id(id), id(list), id(tuple)}  # These do not look inside the items.
+_SHALLOW_METHODS: dict[Any, set[str]] = {
+    list: {"append", "insert", "pop", "copy"},
+    dict: {"items", "keys", "values"},
+}
+_NOT_DONE = object()
+
+
+def _nothing() -> None:
+    pass
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether it is made only of numbers and the like, and arrays of them."""
+    kind = type(value)
+    if kind is np.ndarray:
+        return not value.dtype.hasobject
+    if kind in _SEQUENCES:
+        return len(value) <= _LONGEST_LIST and all(map(_is_plain, value))
+    if kind is slice:
+        return _is_basic(value)
+    return kind in _ATOMS or (kind is type and value in _NUMBERS)
+
+
+def _is_basic(index: Any) -> bool:
+    """Whether an index gives a view, or one element."""
+    for each in index if type(index) is tuple else (index,):
+        if type(each) is slice:
+            if not {type(each.start), type(each.stop), type(each.step)} <= _BOUNDS:
+                return False
+        elif type(each) not in _BOUNDS and each is not ...:
+            return False
+    return True
+
+
+def _is_key(container: Any, index: Any) -> bool:
+    """Whether it is one of Python's own containers, and the index needs no one's help."""
+    is_simple = type(index) in _ATOMS or (_is_plain(index) and not arrays_in([index]))
+    return is_simple and type(container) in _CONTAINERS
+
+
+def _is_stored(owner: Any, name: str, method: str) -> bool:
+    """Whether an attribute is got, or set, with no code being run."""
+    kind = type(owner)
+    if kind is type:
+        return method == "__getattribute__" and type(vars(owner).get(name)) in _QUIET_MEMBERS
+    if not any(getattr(kind, method) is getattr(usual, method) for usual in _USUAL_CLASSES):
+        return False
+    found = inspect.getattr_static(owner, name, _NOT_DONE)
+    if found is _NOT_DONE:
+        return method == "__setattr__"
+    return type(found) in _QUIET_DESCRIPTORS or not hasattr(type(found), "__get__")
+
+
+def _name_of(function: Any) -> str:
+    name = getattr(function, "__name__", None) if inspect.isroutine(function) else None
+    return str(name or getattr(function, "__qualname__", None) or type(function).__name__)
+
+
+class Hooks:
+    """`enter(function)` gives a rewritten form of a function to call in its place, or None."""
+
+    slice = slice
+
+    def __init__(self, trace: Trace, enter: Callable[[Any], Any]) -> None:
+        self.trace, self.pending, self.enter = trace, trace.pending, enter
+
+    def _attempt(
+        self, what: Any, handler: Callable[..., Any], /, *values: Any, **named: Any
+    ) -> Any:
+        """Returns _NOT_DONE if the step is to be done as written, which it is then safe to do."""
+        trace, reason = self.trace, "it cannot be recorded"
+        for _ in range(2):
+            try:
+                return handler(trace, *values, **named)
+            except FlushNeeded:
+                pass
+            except TooSmall:
+                if not any(map(trace.is_pending, arrays_in([*values, *named.values()]))):
+                    return _NOT_DONE
+                reason = "it is small"
+                break
+            except Exception as error:  # The step itself raises what it should, if anything.
+                reason = str(error) if type(error) is Unfusable else "these arguments are not fused"
+                break
+            trace.flush()
+        self._hand_over(what, reason, [*values, *named.values()])
+        return _NOT_DONE
+
+    def _hand_over(self, what: Any, reason: str, values: list[Any]) -> None:
+        trace = self.trace
+        is_noted = trace.journal and reason and bool(self.pending or self._has_large(values))
+        trace.leave("")
+        if is_noted and trace.journal:
+            trace.journal.note_handover(
+                f"{what if type(what) is str else _name_of(what)}: {reason}"
+            )
+
+    def _has_large(self, values: list[Any]) -> bool:
+        least = self.trace.min_bytes
+        return any(type(each) is np.ndarray and each.nbytes >= least for each in values)
+
+    def _operate(self, name: str, operands: tuple[Any, ...], **named: Any) -> Any:
+        """Returns _NOT_DONE if Python is to apply the operator, which it is then safe to do."""
+        kinds, ufunc = {*map(type, operands)}, _UFUNCS.get(name)
+        if kinds <= _ATOMS or (kinds <= {*_SEQUENCES, int} and name in ("Add", "Mult")):
+            return _NOT_DONE
+        if not all(map(_is_plain, operands)):
+            self._hand_over(ufunc or "in", "an operand is not a number or an array", [*operands])
+        elif np.ndarray not in kinds or not ufunc or (name == "Pow" and _is_bool(operands[0])):
+            if arrays_in(operands):
+                self._hand_over(ufunc or "in", "it is not fused for these operands", [*operands])
+        elif ufunc is np.matmul:
+            return self._attempt(ufunc, reductions.matmul, *operands, **named)
+        else:
+            return self._attempt(ufunc, call_ufunc, ufunc, *operands, **named)
+        return _NOT_DONE
+
+    def binary(self, name: str, a: Any, b: Any) -> Any:
+        """`a + b`, `a < b` and the rest."""
+        if type(a) not in _NUMBERS or type(b) not in _NUMBERS:
+            result = self._operate(name, (a, b))
+            if result is not _NOT_DONE:
+                return result() if type(result) is Deferred else result
+        return _IN_PYTHON[name](a, b)
+
+    def with_literal(self, name: str, a: Any, b: Any) -> Any:
+        """`a // 3`, where the 3 may as well be part of the code."""
+        if type(a) not in _NUMBERS:
+            result = self._operate(name, (a, b), is_literal=True)
+            if result is not _NOT_DONE:
+                return result() if type(result) is Deferred else result
+        return _IN_PYTHON[name](a, b)
+
+    def unary(self, name: str, a: Any) -> Any:
+        """`-a`, `+a` and `~a`."""
+        result = self._operate(name, (a,))
+        if result is _NOT_DONE:
+            return _IN_PYTHON[name](a)
+        return result() if type(result) is Deferred else result
+
+    def in_place(self, name: str, a: Any, b: Any) -> Thunk:
+        """`a += b` and the rest."""
+        if type(a) is np.ndarray:
+            result = self._operate(name, (a, b), out=a)
+        elif type(a) in _NUMBERS:
+            result = self._operate(name, (a, b))
+        else:
+            result = _NOT_DONE
+            if not (type(a) in _SEQUENCES and type(b) in _SEQUENCES):
+                self.trace.leave(f"a {type(a).__name__} is updated")
+        return partial(_IN_PLACE[name], a, b) if result is _NOT_DONE else _as_thunk(result)
+
+    def item(self, container: Any, index: Any) -> Any:
+        """`container[index]`."""
+        result = _NOT_DONE
+        if type(container) is np.ndarray and _is_basic(index):
+            result = container[index]
+            if type(result) is not np.ndarray and self.trace.is_pending(container):
+                self.trace.leave("one element is read")
+                result = _NOT_DONE
+        elif type(container) is np.ndarray and _is_plain((container, index)):
+            result = self._attempt("indexing", lookups.look_up, container, index)
+        elif container is np.mgrid and type(index) is tuple and _is_basic(index):
+            result = self._attempt("mgrid", creation.mgrid, index)
+        elif self.pending and not _is_key(container, index):
+            self.trace.leave(f"a {type(container).__name__} is indexed")
+        return container[index] if result is _NOT_DONE else result
+
+    def store(self, value: Any, container: Any, index: Any) -> Thunk:
+        """`container[index] = value`."""
+        result = _NOT_DONE
+        if type(container) is not np.ndarray or not _is_plain((container, index, value)):
+            if self.pending and not (_is_key(container, index) and type(index) is not slice):
+                self.trace.leave(f"a {type(container).__name__} is written to")
+        elif type(index) is np.ndarray and index.dtype == bool:
+            result = self._attempt("assignment", assign_where, container, index, value)
+        elif not _is_basic(index):
+            self._hand_over("assignment", "a scatter is not fused", [container])
+        elif self.pending:
+            view = container[index]
+            if type(view) is not np.ndarray:
+                self.trace.leave("one element is written")
+            elif type(value) is np.ndarray and views.is_same_view(view, value):
+                return _nothing if view.flags.writeable else partial(view.fill, 0)
+            else:
+                result = self._attempt("assignment", assign, view, value)
+        if result is _NOT_DONE:
+            return partial(operator.setitem, container, index, value)
+        return result if type(result) is Deferred else _nothing
+
+    def call(self, function: Any, /, *values: Any, **named: Any) -> Thunk:
+        """`function(*values, **named)`."""
+        handler, given = HANDLERS.get(id(function)), values
+        if type(function) is types.BuiltinMethodType and type(function.__self__) is np.ndarray:
+            handler, given = HANDLERS.get(function.__name__), (function.__self__, *values)
+        elif type(function) is np.ufunc and vars(np).get(function.__name__) is function:
+            if not handler:
+                handler, given = call_ufunc, (function, *values)
+        elif function is sum and len(values) == 1 and type(values[0]) in _SEQUENCES and not named:
+            return _as_thunk(self.total(iter(values[0])))
+        elif not handler and (rewritten := self.enter(function)):
+            return partial(rewritten, *values, **named)
+        every = [*given[handler is call_ufunc :], *named.values()]
+        if handler and all(map(_is_plain, every)):
+            if self.pending and handler is not call_ufunc:
+                self._settle_settings(every)
+            result = self._attempt(function, handler, *given, **named)
+            if result is not _NOT_DONE:
+                return _as_thunk(result)
+        elif (self.pending or self.trace.journal) and not self._is_harmless(function, every):
+            self._hand_over(function, "it is not fused", every)
+        return partial(function, *values, **named)
+
+    def _settle_settings(self, values: list[Any]) -> None:
+        """Handlers look at shapes and axes, which may have been given as arrays."""
+        for each in arrays_in(values):
+            is_setting = each.size <= _MOST_SETTINGS and each.dtype.kind in "biu" and each.ndim <= 2
+            if (is_setting or each.size == 1) and self.trace.is_pending(each):
+                self.trace.flush()
+
+    def _is_harmless(self, function: Any, values: list[Any]) -> bool:
+        is_method = type(function) is types.BuiltinMethodType
+        if is_method and function.__name__ in _SHALLOW_METHODS.get(type(function.__self__), ()):
+            return function.__name__ == "append" or {*map(type, values[:1])} <= _INTEGERS
+        if id(function) in _SHALLOW and len(values) == 1:
+            is_sized = type(values[0]) is np.ndarray and function not in (list, tuple)
+            return is_sized or type(values[0]) in _CONTAINERS or type(values[0]) in _ATOMS
+        if function is isinstance and len(values) == 2:
+            kinds = values[1] if type(values[1]) is tuple else [values[1]]
+            return _is_plain(values[0]) and all(type(kind) is type for kind in kinds)
+        is_pure = id(function) in _PURE and all(map(_is_plain, values))
+        return is_pure and not any(map(self.trace.is_pending, arrays_in(values)))
+
+    def is_builtin_sum(self, function: Any) -> bool:
+        """Whether `total` can stand in for it."""
+        return function is sum
+
+    def total(self, terms: Iterator[Any]) -> Any:
+        """`sum(terms)`."""
+        result = next(terms, 0)
+        if type(result) is not np.ndarray:
+            return sum(map(self.shown, itertools.chain([result], terms)))
+        result, loop = self.binary("Add", 0, result), self.loop()
+        for term in terms:
+            result = self.binary("Add", result, term)
+            del term
+            loop.begin_lap()
+        return result
+
+    def owner(self, value: Any, name: str) -> Any:
+        """Precedes `value.name`."""
+        if self.pending:
+            kind = type(value)
+            if kind is np.ndarray:
+                is_quiet = name not in _ADDRESSES
+            elif kind is types.ModuleType:
+                is_quiet = name in vars(value)
+            else:
+                is_quiet = kind in _QUIET_OWNERS or _is_stored(value, name, "__getattribute__")
+            if not is_quiet:
+                self.trace.leave(f"the attribute {name} may run any code")
+        return value
+
+    def holder(self, value: Any, name: str) -> Any:
+        """Precedes `value.name = ...`."""
+        if self.pending and not _is_stored(value, name, "__setattr__"):
+            self.trace.leave(f"setting {name} may run any code")
+        return value
+
+    def tested(self, value: Any) -> Any:
+        """Precedes `bool(value)`."""
+        return value if not self.pending or type(value) in _CONTAINERS else self.shown(value)
+
+    def shown(self, value: Any) -> Any:
+        """Precedes anything that looks into a value."""
+        if type(value) not in _ATOMS:
+            self.trace.leave(f"Python looks at a {type(value).__name__}")
+        return value
+
+    def flushed(self, value: Any) -> Any:
+        """Precedes any other step."""
+        self.trace.leave("this kind of Python runs as it is written")
+        return value
+
+    def released(self, value: Any, name: str) -> Any:
+        """What a variable holds after its last read."""
+        if type(value) is np.ndarray and self.pending:
+            storage = self.pending.get(id(views.root_of(value)))
+            if storage and storage.is_fresh:
+                storage.last_name = name
+                return None
+        return value
+
+    def _is_unpackable(self, value: Any, depth: int) -> bool:
+        if type(value) in _SEQUENCES:
+            return depth == 1 or all(self._is_unpackable(each, depth - 1) for each in value)
+        if type(value) is np.ndarray:
+            return value.ndim > depth or (_is_plain(value) and not self.trace.is_pending(value))
+        return type(value) in _ATOMS
+
+    def unpacked(self, value: Any, depth: int) -> Any:
+        """Precedes `a, b = value`."""
+        if self.pending and not self._is_unpackable(value, depth):
+            self.trace.leave(f"a {type(value).__name__} is unpacked")
+        return value
+
+    def iterate(self, items: Any, depth: int) -> Iterable[Any]:
+        """Stands for what a loop runs over. Each item is to be unpacked to this depth."""
+        is_array = type(items) is np.ndarray
+        if type(items) not in _QUIET_ITERABLES and not (is_array and items.ndim != 1):
+            items = self._elements(items) if is_array else self._guarded(items)
+        return self._unpacking(items, depth)
+
+    def iterate_call(self, depth: int, function: Any, /, *values: Any, **named: Any) -> Any:
+        """Stands for `zip(...)` and its kind, as what a loop runs over."""
+        if function is zip or (function is enumerate and len(values) == 1):
+            guarded: list[Any] = [self.iterate(each, 0) for each in values]
+            items = function(*guarded, **named)
+        elif function is reversed and len(values) == 1 and type(values[0]) in _CONTAINERS:
+            items = function(*values, **named)
+        else:
+            return self.iterate(self.call(function, *values, **named)(), depth)
+        return self._unpacking(items, depth)
+
+    def _unpacking(self, items: Iterable[Any], depth: int) -> Iterable[Any]:
+        return map(self.unpacked, items, itertools.repeat(depth)) if depth else items
+
+    def _elements(self, array: views.Array) -> Iterator[Any]:
+        for position in range(len(array)):
+            if self.pending and self.trace.is_pending(array):
+                self.trace.leave("one element is read")
+            yield array[position]
+
+    def _guarded(self, items: Iterable[Any]) -> Iterator[Any]:
+        reason = f"a {type(items).__name__} may run any code"
+        self.trace.leave(reason)
+        for item in items:
+            try:
+                yield item
+            finally:  # The loop may be leaving, and then a generator is closed.
+                if self.pending:
+                    self.trace.leave(reason)
+
+    def loop(self) -> Loop:
+        """Precedes a loop."""
+        return Loop(self.trace)
+
+
+def _is_bool(value: Any) -> bool:
+    return type(value) is np.ndarray and value.dtype == bool
+
+
+def _as_thunk(result: Any) -> Thunk:
+    return result if type(result) is Deferred else lambda: result

@@ -1,0 +1,160 @@
+"""Puts values into memory: decides which share a pass, and protects what is still to be read.
+
+Results of one shape are computed together, as a Tuple. A result whose memory is still to be read,
+as in `u[1:] = u[1:] + u[:-1]`, goes to a temporary array first.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import halide_c as hl
+
+from .._native import call_with_pool
+from . import graph
+from .arithmetic import RULE, in_numpy
+from .graph import MEMORY, Node
+from .pipelines import Options, kernel_for, split
+from .report import Journal
+from .views import Array, overlap
+
+# How many times `min_bytes` a graph's values must add up to, for it to run as a pipeline; and how
+# many a lone copy or operation must, since all that it gains is the other cores.
+_LEAST_WORK, _LEAST_LONE_WORK = 2, 16
+_MOST_RESULTS = 16  # In one pass.
+_MOST_COMPILES = 100  # In one call. Past that, its steps are not repeating.
+
+
+class Job(NamedTuple):
+    """One value, and the memory for it."""
+
+    node: Node
+    memory: Array
+    is_fresh: bool = True  # No graph reads the memory.
+    is_final: bool = True  # No later job overwrites any of it.
+
+
+def _is_lone(node: Node) -> bool:
+    """Whether NumPy can do it in one step, with no temporary."""
+    is_ufunc = node.op is RULE and isinstance(in_numpy(node.static), np.ufunc)
+    return all(map(graph.is_copy, node.operands)) if is_ufunc else graph.is_copy(node)
+
+
+def _may_join(group: list[Job], job: Job) -> bool:
+    first = group[0]
+    return (
+        len(group) < _MOST_RESULTS
+        and first.memory.shape == job.memory.shape
+        and (first.memory.flags.fnc == job.memory.flags.fnc)
+        and not any(graph.is_copy(each.node) for each in (first, job))
+        and not any(not each.is_fresh and _is_lone(each.node) for each in (first, job))
+        and not any(not each.is_final and overlap(each.memory, job.memory) for each in group)
+    )
+
+
+def grouped(jobs: Sequence[Job]) -> list[list[Job]]:
+    """Runs of jobs that can share a pass."""
+    groups: list[list[Job]] = []
+    for job in jobs:
+        if groups and _may_join(groups[-1], job):
+            groups[-1].append(job)
+        else:
+            groups.append([job])
+    return groups
+
+
+def _memory_read(jobs: Sequence[Job]) -> Iterator[Array]:
+    return (node.data for node in graph.in_order([job.node for job in jobs]) if node.op is MEMORY)
+
+
+def _evaluate(nodes: list[Node], results: list[Node], outputs: list[Array]) -> None:
+    """Has NumPy do it, and keeps no value for longer than it is needed."""
+    last_reader = {operand: node for node in nodes for operand in node.operands}
+    values: dict[Node, Any] = {}
+    with np.errstate(all="ignore"):
+        for node in nodes:
+            operands = [values[operand] for operand in node.operands]
+            if [node] == results and node.op is RULE and _is_lone(node):
+                in_numpy(node.static)(*operands, out=outputs[0])
+                return
+            value = np.asarray(node.op.evaluate(node, *operands))
+            values[node] = (
+                value if value.shape == node.shape else np.broadcast_to(value, node.shape)
+            )
+            for operand in node.operands:
+                if last_reader[operand] is node and operand not in results:
+                    values.pop(operand, None)
+    for node, output in zip(results, outputs, strict=True):
+        output[...] = values[node]
+
+
+class Runner:
+    """Runs the jobs of one call."""
+
+    def __init__(self, options: Options, journal: Journal | None) -> None:
+        self.options, self.journal, self.compiles = options, journal, 0
+
+    def run(self, groups: list[list[Job]]) -> None:
+        """Every graph reads memory as it is now."""
+        delayed: list[tuple[Array, Array]] = []
+        for position, group in enumerate(groups):
+            outputs, is_in_place = [job.memory for job in group], False
+            for i, job in enumerate(group):
+                if job.is_fresh:
+                    continue
+                later = [each for rest in groups[position + 1 :] for each in rest]
+                needed = [*_memory_read(later), *(memory for memory, _ in delayed)]
+                if not any(overlap(job.memory, each) for each in needed):
+                    if not any(overlap(job.memory, each) for each in _memory_read(group)):
+                        continue
+                    if (
+                        is_in_place := len(group) == 1
+                        and job.node.op is RULE
+                        and _is_lone(job.node)
+                    ):
+                        continue
+                outputs[i] = call_with_pool(np.empty_like, job.memory)
+                delayed.append((job.memory, outputs[i]))
+            self._compute([job.node for job in group], outputs, is_in_place)
+            for job, output in zip(group, outputs, strict=True):
+                if job.is_final and output.ndim and (job.is_fresh or output is not job.memory):
+                    job.node.become(output)
+        for memory, temporary in delayed:
+            self._compute([*graph.memory(temporary).parts], [memory], False)
+
+    def _is_worth_compiling(self, nodes: list[Node], results: list[Node]) -> bool:
+        least = _LEAST_LONE_WORK if len(results) == 1 and _is_lone(results[0]) else _LEAST_WORK
+        least *= self.options.min_bytes
+        for node in nodes:
+            if node.operands or node in results:
+                touched = [node] if node.op is graph.REMAP else [node, *node.operands]
+                least -= max([math.prod(each.shape) * each.dtype.itemsize for each in touched])
+            if least <= 0:
+                return self.compiles < _MOST_COMPILES
+        return False
+
+    def _compute(self, results: list[Node], outputs: list[Array], is_in_place: bool) -> None:
+        nodes = graph.in_order(results)
+        if is_in_place or not self._is_worth_compiling(nodes, results):
+            _evaluate(nodes, results, outputs)
+            return
+        program, arguments = split(nodes, results)
+        out = outputs[0] if len(outputs) == 1 else tuple(outputs)
+        try:
+            misses = kernel_for.cache_info().misses
+            kernel = kernel_for(program, self.options.target, self.options.fast_math)
+            self.compiles += kernel_for.cache_info().misses - misses
+            kernel(*arguments, out=out)
+        except hl.DeviceError:
+            raise
+        except hl.HalideError as refusal:
+            if self.journal:
+                self.journal.note_refusal(refusal)
+            _evaluate(nodes, results, outputs)
+        else:
+            if self.journal:
+                self.journal.note_pipeline(kernel, nodes, arguments, outputs)

@@ -1,0 +1,294 @@
+"""Rewrites a function so that each step which could touch an array's memory calls a hook.
+
+    u[1:] = f(a) + b    becomes    store(binary("add", call(f, a)(), b), u, slice(1, None, None))()
+
+A hook that may compute something returns a function that does so. By the time that is called, the
+temporaries that the hook was given are dead, and so are not computed. A call that we do not record
+is made that way too, from the user's own frame, where warnings and `super` expect it.
+
+Syntax with no rule here runs as it was written, after a flush. Inner functions are left alone,
+since anyone may call them; they are rewritten in their turn if rewritten code does.
+"""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import itertools
+from types import CellType, CodeType, FunctionType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .liveness import last_reads
+from .sources import HOOKS, UntraceableError, compile_like, definition_of
+
+_SEE_THEIR_CALLER = {"locals", "vars", "dir", "eval", "exec", "_getframe", "currentframe"}
+_SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+
+
+def _load(name: str) -> ast.Name:
+    return ast.Name(name, ast.Load())
+
+
+def _assign(name: str, value: ast.expr) -> ast.stmt:
+    return ast.Assign([ast.Name(name, ast.Store())], value)
+
+
+def _delete(*names: str) -> ast.stmt:
+    return ast.Delete([ast.Name(name, ast.Del()) for name in names])
+
+
+def _member(owner: str, name: str) -> ast.expr:
+    return ast.Attribute(_load(owner), name, ast.Load())
+
+
+def _hook(name: str, *arguments: ast.expr | str | int) -> ast.Call:
+    values = [each if isinstance(each, ast.expr) else ast.Constant(each) for each in arguments]
+    return ast.Call(_member(HOOKS, name), values, [])
+
+
+def _run(function: ast.expr) -> ast.Call:
+    return ast.Call(function, [], [])
+
+
+def _pick(index: int, *values: ast.expr) -> ast.expr:
+    """Evaluates them all, in order."""
+    return ast.Subscript(ast.Tuple([*values], ast.Load()), ast.Constant(index), ast.Load())
+
+
+def _depth(target: ast.expr) -> int:
+    """How many levels of a value an assignment to this unpacks."""
+    if isinstance(target, ast.Tuple | ast.List):
+        return 1 + max(map(_depth, target.elts), default=0)
+    return _depth(target.value) if isinstance(target, ast.Starred) else 0
+
+
+def _is_simple(*trees: ast.expr | None) -> bool:
+    return all(isinstance(tree, ast.Name | ast.Constant | None) for tree in trees)
+
+
+class _Rewriter:
+    """Builds a new tree, and leaves the old one whole for the loops that fall back on it."""
+
+    def __init__(self, moves: set[ast.Name]) -> None:
+        self.moves = moves
+        self.temporaries = (f"__temporary_{number}__" for number in itertools.count())
+
+    def value(self, node: ast.expr) -> ast.expr:
+        return ast.copy_location(self.operation(node) or self.display(node), node)
+
+    def operation(self, node: ast.expr) -> ast.expr | None:
+        match node:
+            case ast.Name(name) if node in self.moves:
+                released = _hook("released", node, name)
+                return _pick(0, node, ast.NamedExpr(ast.Name(name, ast.Store()), released))
+            case ast.Name() | ast.Constant() | ast.UnaryOp(ast.USub(), ast.Constant()):
+                return node
+            case ast.BinOp(left, op, right):
+                hook = "with_literal" if isinstance(right, ast.Constant) else "binary"
+                return _hook(hook, type(op).__name__, self.value(left), self.value(right))
+            case ast.UnaryOp(ast.Not(), operand):
+                return ast.UnaryOp(ast.Not(), self.tested(operand))
+            case ast.UnaryOp(op, operand):
+                return _hook("unary", type(op).__name__, self.value(operand))
+            case ast.Compare(left, [ast.Is() | ast.IsNot()] as ops, [right]):
+                return ast.Compare(self.value(left), ops, [self.value(right)])
+            case ast.Compare(left, [op], [right]):
+                return _hook("binary", type(op).__name__, self.value(left), self.value(right))
+            case ast.Compare(left, ops, rest) if _is_simple(left, *rest):
+                return ast.Compare(_hook("shown", left), ops, [_hook("shown", e) for e in rest])
+            case ast.BoolOp(op, [*tests, last]):
+                return ast.BoolOp(op, [*map(self.tested, tests), self.value(last)])
+            case ast.IfExp(test, body, orelse):
+                return ast.IfExp(self.tested(test), self.value(body), self.value(orelse))
+            case ast.NamedExpr(target, value):
+                return ast.NamedExpr(target, self.value(value))
+            case ast.Attribute(owner, name):
+                return ast.Attribute(_hook("owner", self.value(owner), name), name, ast.Load())
+            case ast.Subscript(container, index):
+                return _hook("item", self.value(container), self.value(index))
+            case ast.Call(ast.Name("sum") as function, [ast.GeneratorExp() as terms], []):
+                is_ours = _hook("is_builtin_sum", function)
+                ours = _hook("total", ast.GeneratorExp(self.value(terms.elt), self.clauses(terms)))
+                return ast.IfExp(is_ours, ours, self.as_written(node))
+            case ast.Call():
+                return _run(self.call("call", node))
+        return None
+
+    def display(self, node: ast.expr) -> ast.expr:
+        match node:
+            case ast.Slice():
+                bounds = (node.lower, node.upper, node.step)
+                return _hook("slice", *(self.value(each or ast.Constant(None)) for each in bounds))
+            case ast.Starred(value):
+                return ast.Starred(_hook("unpacked", self.value(value), 1), ast.Load())
+            case ast.Tuple(items) | ast.List(items):
+                return type(node)([*map(self.value, items)], ast.Load())
+            case ast.Dict(keys, values) if all(isinstance(key, ast.Constant) for key in keys):
+                return ast.Dict(keys, [*map(self.value, values)])
+            case ast.ListComp(item):
+                return ast.ListComp(self.value(item), self.clauses(node))
+            case ast.DictComp(key, value):
+                shown = _hook("shown", self.value(key))
+                return ast.DictComp(shown, self.value(value), self.clauses(node))
+            case ast.Lambda(arguments) if _is_simple(*arguments.defaults, *arguments.kw_defaults):
+                return node
+        return self.as_written(node)
+
+    def as_written(self, node: ast.expr) -> ast.expr:
+        return _pick(1, _hook("flushed", 0), node)
+
+    def tested(self, node: ast.expr) -> ast.expr:
+        return _hook("tested", self.value(node))
+
+    def call(self, hook: str, node: ast.Call, *first: int) -> ast.Call:
+        call = _hook(hook, *first, self.value(node.func), *map(self.value, node.args))
+        for each in node.keywords:
+            value = self.value(each.value) if each.arg else self.tested(each.value)
+            call.keywords.append(ast.keyword(each.arg, value))
+        return ast.copy_location(call, node)
+
+    def iterable(self, node: ast.expr, target: ast.expr) -> ast.expr:
+        match node:
+            case ast.Call(ast.Name("zip" | "enumerate" | "reversed")):
+                return self.call("iterate_call", node, _depth(target))
+        return _hook("iterate", self.value(node), _depth(target))
+
+    def clauses(self, node: ast.ListComp | ast.DictComp | ast.GeneratorExp) -> list[Any]:
+        return [
+            ast.comprehension(
+                self.target(each.target),
+                self.iterable(each.iter, each.target),
+                [*map(self.tested, each.ifs)],
+                each.is_async,
+            )
+            for each in node.generators
+        ]
+
+    def target(self, node: Any) -> Any:
+        match node:
+            case ast.Tuple(items) | ast.List(items):
+                return type(node)([*map(self.target, items)], node.ctx)
+            case ast.Starred(value):
+                return ast.Starred(self.target(value), node.ctx)
+            case ast.Attribute(owner, name):
+                return ast.Attribute(_hook("holder", self.value(owner), name), name, node.ctx)
+            case ast.Subscript(container, index):
+                flushed = _hook("flushed", self.value(index))
+                return ast.Subscript(self.value(container), flushed, node.ctx)
+        return node
+
+    def block(self, body: list[ast.stmt]) -> list[ast.stmt]:
+        return [ast.copy_location(new, old) for old in body for new in self.statement(old)]
+
+    def statement(self, node: ast.stmt) -> list[ast.stmt]:
+        match node:
+            case ast.Expr(value) | ast.Return(value) if value:
+                return [type(node)(self.value(value))]
+            case ast.Assign(targets, value):
+                return [self.assignment(targets, self.value(value))]
+            case ast.AnnAssign(ast.Name() as target, _, value) if value:
+                return [self.assignment([target], self.value(value))]
+            case ast.AugAssign():
+                return self.augmented(node)
+            case ast.If(test, body, orelse):
+                return [ast.If(self.tested(test), self.block(body), self.block(orelse))]
+            case ast.For() | ast.While():
+                return self.loop(node)
+            case ast.Assert(test, message):
+                return [ast.Assert(self.tested(test), message and self.as_written(message))]
+            case ast.Delete(targets):
+                return [ast.Delete([*map(self.target, targets)])]
+            case ast.With([first, *rest], body):
+                inner: list[Any] = [ast.copy_location(ast.With(rest, body), node)] if rest else body
+                guarded = ast.Try(self.block(inner), [], [], [ast.Expr(_hook("flushed", 0))])
+                entry = ast.withitem(self.as_written(first.context_expr), first.optional_vars)
+                return [ast.With([entry], [guarded])]
+            case ast.Try(body, handlers, orelse, last):
+                handlers = [*map(self.handler, handlers)]
+                return [ast.Try(self.block(body), handlers, self.block(orelse), self.block(last))]
+            case ast.FunctionDef(args=arguments, decorator_list=[]):
+                if _is_simple(*arguments.defaults, *arguments.kw_defaults):
+                    return [node]
+            case ast.Return() | ast.Pass() | ast.Break() | ast.Continue():
+                return [node]
+        return [ast.Expr(_hook("flushed", 0)), node]
+
+    def handler(self, node: ast.ExceptHandler) -> ast.ExceptHandler:
+        kind = node.type and self.as_written(node.type)
+        return ast.copy_location(ast.ExceptHandler(kind, node.name, self.block(node.body)), node)
+
+    def assignment(self, targets: list[ast.expr], value: ast.expr) -> ast.stmt:
+        match targets:
+            case [ast.Subscript(container, index)]:
+                store = _hook("store", value, self.value(container), self.value(index))
+                return ast.Expr(_run(store))
+        if depth := max(map(_depth, targets)):
+            value = _hook("unpacked", value, depth)
+        return ast.Assign([*map(self.target, targets)], value)
+
+    def augmented(self, node: ast.AugAssign) -> list[ast.stmt]:
+        """`a[i] += b` evaluates `a` and `i` once, and then gets, adds in place and sets."""
+
+        def updated(old: ast.expr) -> ast.expr:
+            return _run(_hook("in_place", type(node.op).__name__, old, self.value(node.value)))
+
+        if isinstance(node.target, ast.Name):
+            return [_assign(node.target.id, updated(_load(node.target.id)))]
+        owner, index = next(self.temporaries), next(self.temporaries)
+        steps = [_assign(owner, self.value(node.target.value))]
+        if isinstance(node.target, ast.Subscript):
+            steps.append(_assign(index, self.value(node.target.slice)))
+            old = _hook("item", _load(owner), _load(index))
+            steps.append(ast.Expr(_run(_hook("store", updated(old), _load(owner), _load(index)))))
+            return [*steps, _delete(owner, index)]
+        member = ast.Attribute(_load(owner), node.target.attr, ast.Store())
+        return [*steps, self.assignment([member], updated(self.value(member))), _delete(owner)]
+
+    def loop(self, node: ast.For | ast.While) -> list[ast.stmt]:
+        """A loop has its body twice, and takes the original once it has shown that it is idle."""
+        state = next(self.temporaries)
+        is_idle = _member(state, "is_idle")
+        takes_original = ast.BoolOp(ast.Or(), [is_idle, _run(_member(state, "begin_lap"))])
+        body: list[ast.stmt] = [ast.If(takes_original, node.body, self.block(node.body))]
+        orelse, start = self.block(node.orelse), _assign(state, _hook("loop"))
+        if isinstance(node, ast.While):
+            test = ast.IfExp(is_idle, node.test, self.tested(node.test))
+            return [start, ast.While(test, body, orelse)]
+        if any(isinstance(each, ast.Subscript | ast.Attribute) for each in ast.walk(node.target)):
+            return [ast.Expr(_hook("flushed", 0)), node]
+        return [start, ast.For(node.target, self.iterable(node.iter, node.target), body, orelse)]
+
+
+class Rewritten(NamedTuple):
+    """The code for every function that shares one definition."""
+
+    code: CodeType
+    cells: tuple[int, ...]  # Where each free variable is in the original's closure; HOOKS is last.
+
+    def bind(self, function: FunctionType, hooks: CellType) -> FunctionType:
+        """A function with the original's globals, variables and defaults, as they are now."""
+        cells = (*(function.__closure__ or ()), hooks)
+        closure = tuple([cells[index] for index in self.cells])
+        bound = FunctionType(self.code, function.__globals__, None, function.__defaults__, closure)
+        bound.__kwdefaults__ = function.__kwdefaults__
+        return bound
+
+
+def rewrite(function: FunctionType) -> Rewritten:
+    """Raises UntraceableError if it cannot be done."""
+    original = function.__code__
+    if np.__version__.startswith("1."):
+        raise UntraceableError("fusing follows the rules of NumPy 2, and this is NumPy 1")
+    if original.co_flags & _SUSPENDS:
+        raise UntraceableError("it is a generator or a coroutine")
+    if spies := _SEE_THEIR_CALLER.intersection(original.co_names):
+        raise UntraceableError(f"it uses {min(spies)}")
+    try:
+        definition = definition_of(function)
+        definition.body = _Rewriter(last_reads(definition, original)).block(definition.body)
+        code = compile_like(definition, original)
+    except (SyntaxError, RecursionError) as error:
+        raise UntraceableError(f"it cannot be rewritten: {error}") from None
+    return Rewritten(code, tuple(map((*original.co_freevars, HOOKS).index, code.co_freevars)))

@@ -1,0 +1,239 @@
+"""The pending arrays of one call, and the reads and writes that NumPy's functions are made of.
+
+Three rules keep memory right.
+
+- A graph reads memory as it was when the graph was recorded, so every real write flushes first.
+- After a flush nothing is pending. A step that needs one midway raises FlushNeeded and restarts.
+- A write to memory that is not pending is done at once. So a time loop runs the same few pipelines
+  at each step. Only `+=` and its kind wait, since more of them tend to follow.
+"""
+
+from __future__ import annotations
+
+import math
+import weakref
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._native import call_with_pool
+from . import graph
+from .graph import Dtype, Value
+from .jobs import Job, Runner, grouped
+from .pipelines import Options
+from .report import Journal
+from .storage import FlushNeeded, Storage, parts_in
+from .views import Array, Shape, root_of
+
+DTYPES = frozenset(map(np.dtype, "?bBhHiIlLqQfdFD"))
+LARGEST_EXTENT = 2**31 - 1
+_MOST_STEPS = 300  # In one graph, wherever that falls.
+_MOST_STEPS_AT_A_LAP = 100
+_IDLE_LAPS = 12  # A loop that records nothing in so many laps goes on as plain Python.
+
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+HANDLERS: dict[Any, Callable[..., Any]] = {}
+
+
+class Unfusable(Exception):
+    """Says why NumPy must do a step. Nothing has been changed."""
+
+
+class TooSmall(Unfusable):
+    """The step reads no pending array and writes to none, and NumPy is quicker at its size."""
+
+
+class Deferred(partial[Any]):
+    """The rest of a step, to be called once its arguments have been let go of."""
+
+
+def fuses(*functions: Any) -> Callable[[Handler], Handler]:
+    """Registers `handler(trace, *arguments)` for these functions, or for ndarray's methods by name.
+
+    It is given only arrays, numbers and other plain values. If it raises anything, including for
+    arguments that it does not take, the function itself is called, and raises what it should.
+    """
+
+    def register(handler: Handler) -> Handler:
+        HANDLERS.update(dict.fromkeys([f if type(f) is str else id(f) for f in functions], handler))
+        return handler
+
+    return register
+
+
+class Trace:
+    """The state of one call."""
+
+    def __init__(self, options: Options, journal: Journal | None) -> None:
+        self.min_bytes, self.journal = options.min_bytes, journal
+        self.runner = Runner(options, journal)
+        self.pending: dict[int, Storage] = {}  # By the id of the array, which a death removes.
+        self.steps = self.steps_at_flush = 0
+        self.chains = 0  # How often a step has had to wait for an earlier lap's result.
+        self.kept: dict[str, Array] = {}
+
+    def is_pending(self, array: Array) -> bool:
+        """Whether its memory may be out of date."""
+        if not self.pending:
+            return False
+        root = root_of(array)
+        if root.base is None:
+            return id(root) in self.pending
+        # Memory that came through the buffer protocol could be any older array's.
+        return not all(storage.is_fresh for storage in [*self.pending.values()])
+
+    def require_large(self, size: int, *arrays: Any) -> None:
+        """Raises unless a step on so many bytes is worth recording, or must be."""
+        if size < self.min_bytes:
+            for each in arrays:
+                if type(each) is np.ndarray and self.is_pending(each):
+                    return
+            raise TooSmall
+
+    def settled(self, array: Array) -> Array:
+        """An array that a handler is about to look at."""
+        if self.is_pending(array):
+            raise FlushNeeded
+        return array
+
+    def read(self, array: Array) -> Any:
+        """Its value now."""
+        if type(array) is not np.ndarray or not array.size:
+            raise Unfusable("an operand is empty, or is not an ndarray")
+        if array.dtype not in DTYPES:
+            raise Unfusable(f"arrays of {array.dtype} are not fused")
+        if self.pending:
+            root = root_of(array)
+            if storage := self.pending.get(id(root)):
+                # NumPy is quicker with a border than a pipeline of its own is to compile.
+                if array.nbytes < self.min_bytes and 4 * array.size < root.size:
+                    raise FlushNeeded
+                return storage.read(array, root)
+            if root.base is not None:
+                self.settled(array)
+        return graph.memory(array)
+
+    def _admit(self, value: Value) -> None:
+        if self.steps == self.steps_at_flush and {"raise", "call"} & {*np.geterr().values()}:
+            raise Unfusable("np.errstate asks for floating-point errors")
+        if 0 in value.shape or max(value.shape, default=0) > LARGEST_EXTENT:
+            raise Unfusable("an axis is empty, or too long")
+        for node in value.parts:
+            if node.is_chained:
+                self.chains += 1
+                raise FlushNeeded
+        if self.steps - self.steps_at_flush > _MOST_STEPS:
+            raise FlushNeeded
+        self.steps += 1
+        if self.journal:
+            self.journal.name_nodes(value.parts)
+
+    def _track(self, array: Array, value: Value, is_fresh: bool) -> Storage:
+        reference = weakref.ref(array, partial(self.pending.pop, id(array)))
+        storage = self.pending[id(array)] = Storage(reference, value, is_fresh)
+        return storage
+
+    def allocate(self, shape: Shape, dtype: Dtype, model: Array | None = None) -> Array:
+        """Untouched memory, with its axes in the order of a model of the same rank, or else C's."""
+        if model is None:
+            return call_with_pool(np.empty, shape, dtype)
+        return call_with_pool(np.empty_like, model, dtype, "K", False, shape)
+
+    def hold(self, array: Array, value: Value, *, is_there: bool = False) -> Array:
+        """Makes a new array pending. `is_there` says that the memory will do for the value."""
+        if array.dtype not in DTYPES:
+            raise Unfusable(f"arrays of {array.dtype} are not fused")
+        self._admit(value)
+        self._track(array, value, True).holds_base = is_there
+        return array
+
+    def result(self, value: Value, model: Array | None = None) -> Any:
+        """What a function returns. A NumPy scalar cannot be filled in later, so is computed now."""
+        if value.shape:
+            return self.hold(self.allocate(value.shape, value.dtype, model), value)
+        self._admit(value)
+        memory = np.empty((), value.dtype)
+        return Deferred(lambda: self._write_now(memory, value, True)[()])
+
+    def write(self, view: Array, value: Value, *, is_update: bool = False) -> Any:
+        """Gives a view a value of its own shape and dtype. Returns it, or a Deferred that does."""
+        if not view.flags.writeable or view.dtype not in DTYPES:
+            raise Unfusable("the array is read-only, or its dtype is not fused")
+        root = root_of(view)
+        storage = self.pending.get(id(root))
+        if not storage:
+            self.settled(view)
+        self._admit(value)
+        if storage:
+            storage.write(view, root, value)
+            return view
+        if is_update and type(root) is np.ndarray and root.base is None and root.flags.forc:
+            try:
+                self._track(root, graph.memory(root), False).write(view, root, value)
+                return view
+            except FlushNeeded:
+                del self.pending[id(root)]
+        return Deferred(self._write_now, view, value, False)
+
+    def _write_now(self, view: Array, value: Value, is_fresh: bool) -> Array:
+        self.flush([Job(node, memory, is_fresh) for node, memory in parts_in(view, value)])
+        return view
+
+    def flush(self, last: list[Job] | None = None) -> None:
+        """Computes every pending array, and then any other jobs."""
+        jobs: list[tuple[int, Job]] = []
+        for storage in [*self.pending.values()]:
+            if (root := storage.array()) is not None:
+                jobs += storage.jobs(root)
+        self.pending.clear()
+        self.steps_at_flush = self.steps
+        jobs.sort(key=lambda each: each[0])
+        self.runner.run(grouped([job for _, job in jobs]) + grouped(last or ()))
+
+    def leave(self, reason: str) -> None:
+        """Flushes, because code is about to run that we cannot see into."""
+        if self.pending:
+            for storage in [*self.pending.values()]:
+                # That code may take the address of an array, and count on a variable to keep it.
+                if storage.last_name and (root := storage.array()) is not None:
+                    self.kept[storage.last_name] = root
+            self.flush()
+            if self.journal and reason:
+                self.journal.note_handover(reason)
+        self.steps_at_flush = self.steps
+
+
+class Loop:
+    """Chooses where one run of a loop is cut into pipelines, so that the same ones recur."""
+
+    __slots__ = ("chains", "idle_laps", "is_idle", "laps", "start", "steps", "trace")
+
+    def __init__(self, trace: Trace) -> None:
+        self.trace, self.start, self.steps = trace, next(graph.serials), trace.steps
+        self.laps = self.idle_laps = self.chains = 0
+        self.is_idle = False
+
+    def begin_lap(self) -> bool:
+        """Returns whether to run the loop's original body from now on."""
+        trace = self.trace
+        self.idle_laps = self.idle_laps + 1 if trace.steps == self.steps else 0
+        self.steps, self.laps = trace.steps, self.laps + 1
+        if self.laps <= 2:
+            self.chains = trace.chains
+        if self.idle_laps > _IDLE_LAPS:
+            trace.leave("the loop works on single elements or small arrays")
+            self.is_idle = True
+        elif trace.pending and self.laps > 1:
+            is_long = trace.steps - trace.steps_at_flush > _MOST_STEPS_AT_A_LAP
+            if is_long or trace.chains > self.chains:
+                trace.flush()
+            for storage in [*trace.pending.values()]:
+                storage.is_carried |= storage.written > self.start
+        return self.is_idle
+
+
+def byte_count(shape: Shape, dtype: Dtype) -> int:
+    """The size of such an array."""
+    return math.prod(shape) * dtype.itemsize
