@@ -237,16 +237,18 @@ def against_reference(
 ) -> str:
     """Returns "passed" or the reason for skipping, or raises. `report` is told of each step.
 
-    Unless the schedule `may_widen` what is computed, it must make do with the inputs that are
-    enough when every Func is computed at root, with no other directive.
+    Unless the schedule `may_widen` what is computed, it needs no more input than the
+    definitions do with no schedule. It needs less only where a specialization settles a select.
     """
     report("defining")
-    plain = _at_root(define)
+    plain = Setup(define, "halide_c", is_scheduled=False)
     hl = plain.hl
     try:
         setup = Setup(define, "halide_c", is_scheduled=True)
         report("inferring bounds")
-        regions = (setup if may_widen else plain).needs(targets[0])
+        regions = setup.needs(targets[0])
+        if not may_widen:
+            regions = _at_most(regions, plain.needs(targets[0]))
         results = []
         for target in targets:
             report(target)
@@ -256,11 +258,6 @@ def against_reference(
     except hl.BoundsError as error:
         if may_widen and not str(error).startswith("The input"):
             return f"explicit tail or bound: {error}"
-        if "covers [0, -1]" in str(error):  # With every Func at root, all its reads fold away.
-            return f"needless read: {error}"
-        inlined = Setup(define, "halide_c", is_scheduled=False)
-        if inlined.needs(targets[0]) != plain.needs(targets[0]):
-            return f"needs more once inlined: {error}"  # Less may simplify away.
         raise
     report("host-reference")
     # The compiler needs no input for a value that cannot matter, but the reference reads it.
@@ -296,20 +293,19 @@ def against_automatic(
     setup.schedule_automatically(targets[-1], regions, scale)
     for target in targets:
         report(target)
-        try:
-            compare(setup.run(target, regions), expected)
-        except plain.hl.BoundsError as error:
-            if _at_root(define).needs(targets[0]) == regions:
-                raise
-            return f"needs more once stored: {error}"  # A Kernel then uses the default schedule.
+        compare(setup.run(target, regions), expected)
     return "passed"
 
 
-def _at_root(define: Define) -> Setup:
-    setup = Setup(define, "halide_c", is_scheduled=False)
-    for func in setup.funcs:
-        func.compute_root()
-    return setup
+def _at_most(regions: list[Region], limits: list[Region]) -> list[Region]:
+    for region, limit in zip(regions, limits, strict=True):
+        is_empty = not all(extent for _, extent in region)
+        if not is_empty and not all(
+            low <= start and start + extent <= low + length
+            for (start, extent), (low, length) in zip(region, limit, strict=True)
+        ):
+            raise MismatchError(f"The schedule needs more input.\nIt needs {region}, not {limit}.")
+    return regions
 
 
 def _inhabited(region: Region) -> Region:

@@ -26,11 +26,6 @@ COMPILED_SECONDS = 15
 WIDENING = re.compile(
     r"RoundUp|ShiftInwards|Predicate[LS]|\.bound|align_bounds|align_extent|fold_storage|compute_with"
 )
-# A bounds query answers for an output that is rounded up. For one that is not, default tails are
-# guarded, which moves what these reach beyond and does not only shrink it.
-MOVING = re.compile(r"align_extent|bound_extent|RoundUp|ShiftInwards")
-# How much is taken to be read over an empty RDom depends on where each Func is computed.
-EMPTY = re.compile(r"RDom\(\[\(-?\d+, 0\)")
 TOO_LARGE = re.compile(r"expands to more than the limit")
 VAST = re.compile(
     r"Out of memory while asking for \d{10}|The case wants an array|An image .* too large"
@@ -170,8 +165,6 @@ class Judge:
             return Verdict(False, "halide failed", verdict.detail)
         if verdict.summary.startswith("DeviceError") and DEVICE_LIMITS.search(verdict.detail):
             return Verdict(False, "past a device's limit", verdict.detail)
-        if verdict.summary.startswith("BoundsError: The input") and EMPTY.search(source(case)):
-            return Verdict(False, "needless read", verdict.detail)
         if step in harness.EMULATED and NOT_EMULATED.search(verdict.detail):
             return Verdict(False, "cannot be emulated", verdict.detail)
         if TOO_LARGE.search(verdict.detail) and (self.oracle != "automatic" or step == "defining"):
@@ -180,8 +173,6 @@ class Judge:
             return Verdict(False, "too large", verdict.detail)
         if OVERFLOW.match(verdict.detail):
             return Verdict(False, "a coordinate overflows", verdict.detail)
-        if verdict.summary.startswith("BoundsError: The input") and MOVING.search(source(case)):
-            return Verdict(False, "explicit tail or bound", verdict.detail)
         if verdict.summary == "hang" and step == "host-opencl":  # A driver may build for minutes.
             return Verdict(False, "too slow")
         return replace(verdict, summary=f"{step}: {verdict.summary}")

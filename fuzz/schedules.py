@@ -217,21 +217,46 @@ class Scheduler:
         stage, is_output = func.stages[index], func.region is not None
         return LoopScheduler(self.draft, stage, is_update=index > 0, is_output=is_output)
 
+    def _specialize(self, handle: str) -> str:
+        draft = self.draft
+        name, test = draft.name("s"), draft.random.choice(["==", "<", ">"])
+        draft.schedule(f"{name} = {handle}.specialize(p0 {test} {{}})", draft.random.randint(1, 4))
+        return name
+
+    def _draw_branch(self, func: Source, index: int, path: Path) -> None:
+        """A specialization with loops of its own, which it may factor or specialize in turn."""
+        draft, stage = self.draft, copy.deepcopy(func.stages[index])
+        name = self._specialize(_handle(func, index))
+        if draft.chance(0.3):
+            name = self._specialize(name)
+        rvars = [loop.name for loop in stage.loops if loop.is_reduction]
+        if rvars and stage.is_associative and draft.chance(0.5, "rfactor"):
+            draft.schedule(f"{name}.rfactor({draft.random.choice(rvars)}, {draft.name('u')})")
+            return
+        stages = [stage if i == index else other for i, other in enumerate(func.stages)]
+        scheduler = self._loop_scheduler(replace(func, stages=stages), index, path)
+        scheduler.draw()
+        scheduler.write(name)
+
     def _draw_loops(self, func: Source, path: Path) -> None:
         draft = self.draft
         for index in range(len(func.stages)):
+            handle = _handle(func, index)
+            has_branch = bool(draft.params) and draft.chance(0.15, "specialize")
+            if has_branch:
+                self._draw_branch(func, index, path)
             scheduler = self._loop_scheduler(func, index, path)
             scheduler.draw()
-            scheduler.write(_handle(func, index))
+            scheduler.write(handle)
             self.latest = (func, path, scheduler) if len(func.stages) == 1 else None
             if draft.params and draft.chance(0.2, "specialize"):
-                name, test = draft.name("s"), draft.random.choice(["==", "<", ">"])
-                draft.schedule(
-                    f"{name} = {_handle(func, index)}.specialize(p0 {test} {{}})",
-                    draft.random.randint(1, 4),
-                )
-                scheduler.specialized().write(name)
-                self.latest = None
+                scheduler.specialized().write(self._specialize(handle))
+            if draft.params and draft.chance(0.05, "specialize"):
+                draft.schedule(f"{handle}.specialize(p0 > -100)")
+                draft.schedule(f'{handle}.specialize_fail("p0 is too small")')
+            if has_branch:  # The branches share no loop that a producer could be computed in.
+                for loop in func.stages[index].loops:
+                    loop.name = ""
 
     def _keep_in_registers(self, func: Source) -> bool:
         """Computes a few points, all unrolled, so that compilers see which are never written."""

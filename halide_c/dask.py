@@ -213,7 +213,7 @@ class _Plan:
                     f"{self.slots[position]} and {self.slots[-1]} differ in shape or layout, so "
                     "their chunks cannot be computed together. Make a Kernel for each."
                 )
-        regions = executable.query_bounds(shapes, self.outputs, False)
+        regions = executable.query_bounds(shapes, self.outputs)
         for position, region in zip(self.outputs, regions, strict=True):
             buffer = [(low, extent, stride or 1) for low, extent, stride in region]
             shapes[position] = buffer if all(extent for _, extent, _ in shapes[-1]) else shapes[-1]
@@ -228,7 +228,7 @@ class _Plan:
         images = (*self.arrays, *self.outputs)
         regions = [shapes[position] for position in images]
         if all(extent for _, extent in chunk):
-            regions = self.executable.query_bounds(shapes, images, False)
+            regions = self.executable.query_bounds(shapes, images)
         return [
             (position, tuple((low, extent) for low, extent, _ in region))
             for position, region in zip(images, regions, strict=True)

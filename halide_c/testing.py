@@ -166,9 +166,7 @@ class _Trials:
             pairs = zip(bounds, regions[position], strict=True)
             regions[position] = [(low or 0, fixed or usual[1], 0) for (low, fixed), usual in pairs]
         wanted = (*self.open, *self.outputs)
-        for position, needs in zip(
-            wanted, executable.query_bounds(regions, wanted, False), strict=True
-        ):
+        for position, needs in zip(wanted, executable.query_bounds(regions, wanted), strict=True):
             self.has_fixed_strides |= any(stride is not None for _, _, stride in needs)
             extents = [extent for _, extent, _ in regions[position]]
             if position in self.open:

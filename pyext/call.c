@@ -73,25 +73,6 @@ static void suggest_layout(const ExecutableObject *self, PyObject *const *values
     }
 }
 
-static bool run_on(ExecutableObject *self, Executable *executable, PythonCall *call,
-                   const Image *images) {
-    return self->functions ? run_calling_out(executable, self->functions, call, images)
-                           : executable_run(executable, &call->call);
-}
-
-// Inlining can fold away a read that storing keeps, so an automatic schedule may refuse a call that
-// the pipeline's own accepts. If both refuse it, the first has the last word.
-static bool run_either(ExecutableObject *self, Executable *chosen, PythonCall *call,
-                       const Image *images) {
-    if (run_on(self, chosen, call, images)) return true;
-    if (chosen == self->executable || call->call.error.kind != ERROR_BOUNDS) return false;
-    Error first = call->call.error;
-    call->call.is_quiet = true;
-    if (run_on(self, self->executable, call, images)) return true;
-    if (call->call.error.kind != ERROR_HOST) call->call.error = first;
-    return false;
-}
-
 static bool has_mirror(PyObject *value, const Image *image) {
     bool is_in_buffer = image->array && image->array != value;
     return is_in_buffer && ((BufferObject *)value)->mirror;
@@ -109,7 +90,9 @@ static bool run_described(ExecutableObject *self, PyObject *const *values, Pytho
         return false;
     }
     Executable *chosen = executable_for(self, call);
-    bool succeeded = chosen && run_either(self, chosen, call, images);
+    bool succeeded =
+        chosen && (self->functions ? run_calling_out(chosen, self->functions, call, images)
+                                   : executable_run(chosen, &call->call));
     if (devices) end_device_call(devices);
     return succeeded;
 }
@@ -133,9 +116,33 @@ static bool read_shape(PyObject *shape, const Layout *layout, int rank, HlcBuffe
     return true;
 }
 
+// Only Python makes results that are parts of larger arrays, or that have unusual strides.
+static Outcome check_results(ExecutableObject *self, PythonCall *call, Image *images) {
+    int first = self->snapshot->input_count, count = self->snapshot->parameters.count;
+    if (count > SMALL_COUNT) return NEEDS_STAGING;
+    HlcBuffer wanted[SMALL_COUNT], *open[SMALL_COUNT] = {0};
+    for (int i = first; i < count; i++) {
+        wanted[i] = images[i].buffer;
+        call->call.arguments[i].buffer = open[i] = &wanted[i];
+    }
+    Executable *chosen = executable_for(self, call);
+    if (!end_call(call, chosen && executable_query_bounds(chosen, &call->call, open)))
+        return RAISED;
+    for (int i = first; i < count; i++) {
+        call->call.arguments[i].buffer = &images[i].buffer;
+        for (int d = 0; d < wanted[i].rank; d++) {
+            HlcDimension a = wanted[i].dimensions[d], b = images[i].buffer.dimensions[d];
+            if (a.min != b.min || a.extent != b.extent ||
+                (a.stride != ANY_STRIDE && a.stride != b.stride))
+                return NEEDS_STAGING;
+        }
+    }
+    return RAN;
+}
+
 // A result is a Buffer if an input is on a device, and has the layout of a Buffer that is its
 // model.
-static Outcome make_results(const ExecutableObject *self, PyObject *const *values, Outputs outputs,
+static Outcome make_results(ExecutableObject *self, PyObject *const *values, Outputs outputs,
                             PythonCall *call, Image *images) {
     int first = self->snapshot->input_count;
     for (int i = 0; i < first; i++)
@@ -155,7 +162,7 @@ static Outcome make_results(const ExecutableObject *self, PyObject *const *value
             new_image(&self->layouts[i], buffer->type, buffer->rank, region);
         if (!images[i].array) return RAISED;
     }
-    return RAN;
+    return self->constrains_outputs ? check_results(self, call, images) : RAN;
 }
 
 // Scalars come first, because converting one may run code that changes an array.

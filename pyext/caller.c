@@ -142,10 +142,7 @@ static PyObject *call_kernel(CallerObject *self, PyObject *const *values, PyObje
     unpack_shapes(keywords[SLOT_SHAPE], count, shapes);
     if (run_into_new_arrays(self->executable, completed, shapes))
         return pack_results(completed + first, count);
-    // The schedule may want a larger result, or other strides.
-    if (PyErr_Occurred() && !PyErr_ExceptionMatches(exception_class(ERROR_BOUNDS))) return NULL;
-    PyErr_Clear();
-    return finish_in_python(self, values);
+    return PyErr_Occurred() ? NULL : finish_in_python(self, values);
 }
 
 static PyObject *call_bound(CallerObject *self, PyObject *const *values, PyObject **completed) {

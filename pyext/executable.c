@@ -2,6 +2,8 @@
 // Pipelines, Callables and Kernels all call through one, by the path in call.c.
 #include "executable.h"
 
+#include "arrays.h"
+
 #include <stdio.h>
 
 #include "language.h"
@@ -22,6 +24,7 @@ static ExecutableObject *wrap_snapshot(Snapshot **slot, const Target *target, co
     *slot = NULL;
     self->snapshot = snapshot;
     self->target = *target;
+    self->constrains_outputs = executable_constrains_outputs(self->executable);
     if (snapshot->calls_out) self->functions = find_host_functions(snapshot);
     return self;
 }
@@ -80,12 +83,16 @@ GUARDED(run_disjoint, object, sequence) {
     Py_RETURN_NONE;
 }
 
-// A sequence of (min, extent, stride), or None for a guess.
+// A sequence of (min, extent, stride), or None for a guess. A Shape also has its elements.
 static HlcBuffer *to_shape(const Parameter *parameter, const Layout *layout, PyObject *value) {
     int innermost = 0;
     for (int d = 0; d < layout->rank; d++)
         if (layout->axes[d] == layout->rank - 1) innermost = d;
     HlcBuffer *buffer = NEW(scratch_arena(), HlcBuffer);
+    if (PyObject_HasAttrString(value, "image") &&
+        describe_image(temporary(PyObject_GetAttrString(value, "image")), layout, parameter->type,
+                       parameter->rank, false, buffer))
+        return buffer;
     *buffer = typical_buffer(parameter, innermost);
     for (int d = 0; value != Py_None && d < buffer->rank; d++) {
         HlcDimension *dimension = &buffer->dimensions[d];
@@ -149,8 +156,7 @@ static PyObject *region_object(const HlcBuffer *buffer) {
 GUARDED(query_bounds, object, args) {
     ExecutableObject *self = (ExecutableObject *)object;
     PyObject *shapes, *indices;
-    int rounds_up;
-    check(PyArg_ParseTuple(args, "OO!p", &shapes, &PyTuple_Type, &indices, &rounds_up));
+    check(PyArg_ParseTuple(args, "OO!", &shapes, &PyTuple_Type, &indices));
     HlcArgument *arguments = to_shapes(self, shapes);
     int count = self->snapshot->parameters.count;
     HlcBuffer **open = NEW_ARRAY(scratch_arena(), HlcBuffer *, count);
@@ -162,8 +168,10 @@ GUARDED(query_bounds, object, args) {
     }
     PythonCall call;
     begin_call(&call, arguments);
-    Executable *executable = chosen_executable(self, call.call.arguments);
-    check(end_call(&call, executable_query_bounds(executable, &call.call, open, rounds_up)));
+    Executable *executable = executable_needs_schedule(self->executable)
+                                 ? chosen_executable(self, call.call.arguments)
+                                 : self->executable;
+    check(end_call(&call, executable_query_bounds(executable, &call.call, open)));
     PyObject *regions = temporary_list();
     for (int i = 0; i < count; i++)
         if (open[i]) append(regions, region_object(open[i]));
@@ -335,6 +343,11 @@ static PyObject *get_encoding(PyObject *self, void *closure) {
                                      (Py_ssize_t)snapshot->encoding_size);
 }
 
+static PyObject *get_constrains_outputs(PyObject *self, void *closure) {
+    (void)closure;
+    return PyBool_FromLong(((ExecutableObject *)self)->constrains_outputs);
+}
+
 static int executable_traverse(PyObject *self, visitproc visit, void *arg) {
     Py_VISIT(Py_TYPE(self));
     Py_VISIT(((ExecutableObject *)self)->functions);
@@ -356,6 +369,8 @@ static void executable_dealloc(PyObject *object) {
 static PyGetSetDef properties[] = {
     {"slots", get_parameters, NULL, "A Slot for each input, then each output.", NULL},
     {"originals", get_originals, NULL, "The Param, ImageParam or Buffer of each input.", NULL},
+    {"constrains_outputs", get_constrains_outputs, NULL, "Whether it may want other regions.",
+     NULL},
     {"encoding", get_encoding, NULL, "The snapshot, for `decode_executable`.", NULL},
     {0},
 };

@@ -14,6 +14,7 @@ typedef struct ExecutableObject {
     const Snapshot *snapshot;
     Target target;
     Layout *layouts;
+    bool constrains_outputs;
     const Result *results;  // NULL unless it is a Kernel's.
     PyObject *originals;    // A tuple of the user's object for each input. Empty if it was decoded.
     PyObject *descriptions; // Of the parameters, or NULL until they are asked for.

@@ -73,7 +73,6 @@ void begin_call(PythonCall *call, HlcArgument *arguments) {
     memset((void *)call->call.contexts, 0, sizeof call->call.contexts);
     call->call.mirrors = NULL;
     call->call.simulation = NULL;
-    call->call.is_quiet = false;
     call->call.out_of_range = NULL;
     call->suspended = NULL;
 }

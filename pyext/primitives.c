@@ -246,7 +246,7 @@ static PyObject *bound_image(const Parameter *image) {
     X(func_place, text_object(FUNC(0)->place))                                                     \
     X(func_rank, PyLong_FromLong(rank_of(FUNC(0))))                                                \
     X(func_types, types_of(FUNC(0)))                                                               \
-    X(stage_count, PyLong_FromLong(FUNC(0)->stages.count))                                         \
+    X(stage_count, PyLong_FromLong(func_stage_count(FUNC(0))))                                         \
     X(output_buffers, output_buffers_of(FUNC(0)))                                                  \
     X(wrapper, func_object(source_in(SOURCE(0), to_funcs(ARG(1)))))                                \
     X(clone, func_object(func_clone_in(FUNC(0), to_funcs(ARG(1)))))                                \

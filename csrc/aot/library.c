@@ -3,7 +3,7 @@
 //
 //   1. for the likely strides, with no caution;
 //   2. for the same strides, with guarded tails, unless that is the same code;
-//   3. for any strides, with guarded tails and wide indices.
+//   3. for any strides, with every caution.
 //
 // Where the length of a sum is not known, a fourth is like the second, but for sums of any length.
 #include <string.h>
@@ -75,6 +75,9 @@ static Draft draw(Job *job, const Source *source, int number, const KnownShape *
                             .cautions = cautions,
                             .shapes = shapes,
                             .bounds_only = !shapes,
+                            .is_query = !shapes,
+                            .ignores_schedule =
+                                !shapes && !schedule_affects_needs(source->snapshot),
                             .poll = attendant_poll,
                             .poll_data = &job->attendant};
     const Snapshot *snapshot = cautions & ANY_SUMS ? source->for_any_sums : source->snapshot;
@@ -112,8 +115,10 @@ static Blueprint draw_blueprint(Job *job, const Source *source) {
     PUSH(arena, blueprint, guarded);
     if (assumes_sums(guarded.body))
         PUSH(arena, blueprint, draw(job, source, 4, likely, GUARD_TAILS | ANY_SUMS));
-    PUSH(arena, blueprint, draw(job, source, 3, any, GUARD_TAILS | WIDE_INDICES | ANY_SUMS));
-    PUSH(arena, blueprint, draw(job, source, 0, NULL, 0));
+    PUSH(arena, blueprint,
+         draw(job, source, 3, any,
+              GUARD_TAILS | WIDE_INDICES | ANY_SUMS | WRAP_VALUES | CLAMP_READS));
+    PUSH(arena, blueprint, draw(job, source, 0, NULL, GUARD_TAILS | WIDE_INDICES));
     return blueprint;
 }
 

@@ -160,11 +160,11 @@ static void refuse_overflow_if(Builder *self, Expr condition) {
     stop_if(self, condition, message, (ExprList){0});
 }
 
-// Nothing interrupts these runs, so a long loop needs no polls. No variant has WRAP_DATA.
+// Nothing interrupts these runs, so a long loop needs no polls.
 static void add_check(Builder *self, const Check *check) {
     if (check->cautions == LONG_LOOPS) return;
     Expr fails = invert(value(self, check->condition)), is_lost = overflows(self, check->condition);
-    if (check->cautions & ~(self->program->cautions | WRAP_DATA | CLIP_REGIONS)) {
+    if (check->cautions & ~self->program->cautions) {
         pass_on_if(self, either(fails, is_lost));
         return;
     }
@@ -208,9 +208,25 @@ static Expr has_output_element(const Builder *self) {
     return any;
 }
 
+static void peek(Builder *self, const Peek *peek) {
+    Type type = self->snapshot->parameters.items[peek->parameter]->type;
+    Expr host = frame_word(self, self->first_words[peek->parameter]), zero = whole(self, 0);
+    Expr is_known = both(value(self, peek->is_inside), binary(OP_NE, host, zero));
+    Expr slots[] = {
+        self->frame,
+        whole(self, self->first_words[self->snapshot->parameters.count + peek->first_answer]),
+        choose(is_known, add(host, times(value(self, peek->offset), type_bytes(type))), zero),
+        whole(self, type.bits), whole(self, is_signed(type))};
+    append_stmt(self->graph, self->stmts,
+                service_call(self->graph, "hlc_peek", (ExprList){slots, COUNT_OF(slots), 0},
+                             (ExprList){&self->frame, 1, 0}));
+}
+
 // Consumers go first, since their answers settle what is needed of their producers.
-static void ask_externs(Builder *self, const Program *original) {
+static void find_answers(Builder *self, const Program *original) {
     Arena *arena = self->graph->arena;
+    FOR_EACH (each, original->peeks)
+        peek(self, each);
     for (int i = original->queries.count - 1; i >= 0; i--) {
         const Query *query = &original->queries.items[i];
         if (!query->slots.count) continue;
@@ -248,7 +264,7 @@ static void prepare_run(Builder *self, const Program *original, const KnownShape
     FOR_EACH (check, original->checks)
         if (!check->is_about_buffers) add_check(self, check);
     self->stmts = &for_buffers;
-    ask_externs(self, original);
+    find_answers(self, original);
     FOR_EACH (check, original->checks)
         if (check->is_about_buffers) add_check(self, check);
     ExprList captures = find_captures(scratch_arena(), original->body);
@@ -285,7 +301,7 @@ static void give_shape(Builder *self, int parameter, const Need *needs) {
 static void prepare_query(Builder *self, const Program *original) {
     FOR_EACH (check, original->checks)
         if (check->parameter >= 0) add_check(self, check);
-    ask_externs(self, original);
+    find_answers(self, original);
     for (int i = 0; i < self->snapshot->parameters.count; i++)
         give_shape(self, i, original->needs[i]);
     store_results(self);

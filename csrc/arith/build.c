@@ -174,6 +174,10 @@ Expr choose(Expr condition, Expr if_true, Expr if_false) {
     return make(OP_SELECT, if_true->type, 3, (Expr[]){condition, if_true, if_false});
 }
 
+Expr promise(Expr index, Expr least, Expr greatest) {
+    return make(OP_PROMISE, INDEX, 3, (Expr[]){index, least, greatest});
+}
+
 Expr load(Type type, Expr memory, Expr offset, Expr mask) {
     if (mask && is_value(mask, 0)) return constant(memory->graph, type, 0);
     bool is_masked = mask && !is_const(mask);

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "arith/assume.h"
 #include "arith/build.h"
 #include "arith/facts.h"
 #include "arith/linear.h"
@@ -94,16 +95,32 @@ static bool is_last_resort(Expr e) {
     return e->facts.range.max <= INT32_MIN || e->facts.range.min >= INT32_MAX;
 }
 
+// A select with a likely arm is a boundary condition, whose arms are clamped already.
+static Interval arm_of(Scope *scope, Expr e, bool is_true) {
+    Expr arm = e->args[is_true ? 1 : 2];
+    if (scope->spare_cases <= 0 || e->args[1]->op == OP_LIKELY || e->args[2]->op == OP_LIKELY ||
+        !(arm->symbols & e->args[0]->symbols) || e->args[0]->depth < scope->depth)
+        return interval_of(scope, arm);
+    Assumptions assumptions = {0};
+    scope->spare_cases--;
+    add_assumptions(&assumptions, scope, is_true ? e->args[0] : invert(e->args[0]));
+    return interval_of(scope, assuming(assumptions, arm));
+}
+
+static Interval choose_interval(Expr condition, Interval a, Interval b) {
+    return between(choose(condition, a.min, b.min), choose(condition, a.max, b.max));
+}
+
 static Interval selection(Scope *scope, Expr e) {
     Interval test = interval_of(scope, e->args[0]);
-    Interval a = interval_of(scope, e->args[1]), b = interval_of(scope, e->args[2]);
+    Interval a = arm_of(scope, e, true), b = arm_of(scope, e, false);
     if (is_point(test) && is_const(test.min)) return test.min->payload ? a : b;
     if (!has_both_bounds(a) || !has_both_bounds(b)) return hull_of(a, b);
-    if (!is_point(test)) {
-        if (!is_last_resort(e->args[2])) return hull_of(a, b);
-        b = hull_of(a, b);
-    }
-    return between(choose(test.min, a.min, b.min), choose(test.min, a.max, b.max));
+    if (is_point(test)) return choose_interval(test.min, a, b);
+    // Inside a loop, a choice would hide from sliding windows that the bounds move one way.
+    if (scope->follows_wrapping)
+        return choose_interval(test.min, a, choose_interval(test.max, hull_of(a, b), b));
+    return is_last_resort(e->args[2]) ? choose_interval(test.min, a, hull_of(a, b)) : hull_of(a, b);
 }
 
 // Empty if the value lies wholly beyond the promise, for then it is never used. But a promise of
@@ -165,14 +182,67 @@ static Interval arithmetic(Scope *scope, Expr e) {
     }
 }
 
+// Sums and products are the same modulo 2^32, whether or not their parts wrap.
+static Expr unwrapped(Scope *scope, Expr e) {
+    Expr index = map_get(&scope->unwrapped, KEY(e));
+    if (index) return index;
+    check_stack();
+    if (e->op == OP_CAST && is_index(e->args[0]->type)) index = e->args[0];
+    if (op_is(e->op, OP_IS_HINT) && e->count == 1) index = unwrapped(scope, e->args[0]);
+    if (e->op == OP_ADD || e->op == OP_SUB || e->op == OP_MUL)
+        index = binary(e->op, unwrapped(scope, e->args[0]), unwrapped(scope, e->args[1]));
+    const Range roomy = {-((int64_t)1 << 62), (int64_t)1 << 62};
+    if (!index || !range_within(index->facts.range, roomy)) index = cast(INDEX, e);
+    map_put(&scope->unwrapped, KEY(e), index);
+    return index;
+}
+
+// Other operations agree with those on indices so long as their operands do not wrap.
+static Expr as_index(Scope *scope, Expr e, Expr *is_exact, int levels) {
+    if (e->op == OP_LIKELY) return unary(OP_LIKELY, as_index(scope, e->args[0], is_exact, levels));
+    Linear sum = linear_of(unwrapped(scope, e));
+    Expr index = index_constant(e->graph, sum.constant);
+    for (int i = 0; i < sum.count; i++) {
+        Expr atom = sum.items[i].atom, inner = atom->op == OP_CAST ? atom->args[0] : atom;
+        Op op = inner->op;
+        if (levels > 0 && same_type(inner->type, INT(32)) &&
+            (op == OP_MIN || op == OP_MAX || op == OP_DIV || op == OP_MOD))
+            atom = binary(op, as_index(scope, inner->args[0], is_exact, levels - 1),
+                          as_index(scope, inner->args[1], is_exact, levels - 1));
+        index = add(index, times(atom, sum.items[i].factor));
+    }
+    Interval limits = between(int_like(index, INT32_MIN), int_like(index, INT32_MAX));
+    Interval found = interval_of(scope, index);
+    *is_exact = both(*is_exact, has_both_bounds(found) ? interval_contains(limits, found)
+                                                       : int_like(*is_exact, 0));
+    return index;
+}
+
+Expr without_wrapping(Scope *scope, Expr e, Expr *is_exact) {
+    enum { MOST_LEVELS = 3 };
+    return as_index(scope, e->op == OP_LIKELY ? e->args[0] : e, is_exact, MOST_LEVELS);
+}
+
+static bool is_anything(Interval a) {
+    return !has_both_bounds(a) || is_last_resort(a.min) || is_last_resort(a.max);
+}
+
+static Interval followed_through_wrapping(Scope *scope, Expr e) {
+    if (!scope->follows_wrapping || !same_type(e->type, INT(32)) ||
+        is_anything(interval_of(scope, e->args[0])) || is_anything(interval_of(scope, e->args[1])))
+        return (Interval){0};
+    Expr index = unwrapped(scope, e);
+    return index == cast(INDEX, e) ? (Interval){0}
+                                   : unless_wrapped(e->type, interval_of(scope, index));
+}
+
 // A sum may well not wrap. One operand must be small, so that narrow lanes can test for that, and
 // the other must not be just anything.
 static Interval wrapping_sum(Scope *scope, Expr e) {
     const Range small = {-(1 << 27), 1 << 27};
     for (int i = 0; i < 2 && same_type(e->type, INT(32)); i++) {
         if (!range_within(e->args[i]->facts.range, small)) continue;
-        Interval other = interval_of(scope, e->args[1 - i]);
-        if (has_both_bounds(other) && !is_last_resort(other.min) && !is_last_resort(other.max))
+        if (!is_anything(interval_of(scope, e->args[1 - i])))
             return unless_wrapped(e->type, arithmetic(scope, e));
     }
     return (Interval){0};
@@ -194,33 +264,54 @@ static Interval as_remainder(Scope *scope, Expr e) {
     return (Interval){0};
 }
 
-// `a + min(b, c - a)` is at most c, however far `a` moves.
-static Interval through_extremum(Scope *scope, Expr e) {
+// Whether the two have something that ranges with opposite signs, so that their sum has less of it.
+static bool cancels(const Scope *scope, const Linear *sum, Expr e, int64_t factor) {
+    Linear other = linear_of(e);
+    for (int i = 0; i < other.count; i++) {
+        int64_t own = linear_factor(sum, other.items[i].atom);
+        if (own && other.items[i].atom->depth >= scope->depth &&
+            (own > 0) != ((other.items[i].factor > 0) == (factor > 0)))
+            return true;
+    }
+    return false;
+}
+
+// Bounds a sum in another form, in which related terms have cancelled:
+//
+//   x - x % 4 is x / 4 * 4      x + min(3, w - x) is min(x + 3, w)
+static Interval with_terms_cancelled(Scope *scope, Expr e) {
     Linear sum = linear_of(e);
-    for (int i = 0; i < sum.count; i++) {
-        Expr atom = sum.items[i].atom;
-        if ((atom->op != OP_MIN && atom->op != OP_MAX) || atom->depth < scope->depth) continue;
-        int64_t factor = sum.items[i].factor;
-        for (int k = 0; k < 2; k++) {
-            int terms = linear_of(atom->args[k]).count;
-            if (terms < sum.count) continue;
-            Expr rest = sub(e, times(atom, factor));
-            Expr whole = add(rest, times(atom->args[k], factor));
-            if (rest->depth < scope->depth || linear_of(whole).count >= terms) continue;
-            Interval ends = interval_of(scope, whole);
-            return (atom->op == OP_MIN) == (factor > 0) ? between(NULL, ends.max)
-                                                        : between(ends.min, NULL);
-        }
+    for (int i = sum.count - 1; i >= 0 && scope->spare_cases > 0; i--) {
+        Linear others = sum;
+        Multiple item = linear_take(&others, i);
+        Op op = item.atom->op;
+        const Expr *args = item.atom->args;
+        bool is_remainder = op == OP_MOD && is_const(args[1]) && value_of(args[1]) > 0;
+        if ((!is_remainder && op != OP_MIN && op != OP_MAX) ||
+            (!cancels(scope, &others, args[0], item.factor) &&
+             !cancels(scope, &others, args[1], item.factor)))
+            continue;
+        scope->spare_cases -= !is_remainder;
+        Expr rest = linear_build(&others), first = add(rest, times(args[0], item.factor));
+        if (is_remainder)
+            return interval_of(
+                scope, sub(first, times(mul(divide(args[0], args[1]), args[1]), item.factor)));
+        Interval a = interval_of(scope, first);
+        Interval b = interval_of(scope, add(rest, times(args[1], item.factor)));
+        return (op == OP_MIN) == (item.factor > 0)
+                   ? between(combine(OP_MIN, a.min, b.min), tighter(OP_MIN, a.max, b.max))
+                   : between(tighter(OP_MAX, a.min, b.min), combine(OP_MAX, a.max, b.max));
     }
     return (Interval){0};
 }
 
 static Interval sum_interval(Scope *scope, Expr e) {
-    if (!is_exact(e)) return wrapping_sum(scope, e);
+    if (!is_exact(e))
+        return (scope->follows_wrapping ? followed_through_wrapping : wrapping_sum)(scope, e);
     Interval plain = arithmetic(scope, e);
     if (!is_index(e->type) || is_point(plain)) return plain;
     plain = overlap_of_intervals(plain, as_remainder(scope, e));
-    return overlap_of_intervals(plain, through_extremum(scope, e));
+    return overlap_of_intervals(plain, with_terms_cancelled(scope, e));
 }
 
 // A shift multiplies or divides by a power of two.
@@ -233,7 +324,9 @@ static Interval shifted(Scope *scope, Expr e) {
         between(int_like(count.min, (int64_t)1 << fewest), int_like(count.max, (int64_t)1 << most));
     if (e->op == OP_SHR) return quotient(a, power);
     Interval exact = product(a, power);
-    return is_exact(e) || surely_fits(exact, e->type) ? exact : (Interval){0};
+    if (is_exact(e) || surely_fits(exact, e->type)) return exact;
+    return scope->follows_wrapping && !is_anything(a) ? unless_wrapped(e->type, exact)
+                                                      : (Interval){0};
 }
 
 static Interval complement_of(Expr e, Interval a) {
@@ -256,7 +349,7 @@ static Interval symbolic_integer(Scope *scope, Expr e) {
         return interval_hull(scope, between(e->symbol->min, e->symbol->max));
     case OP_ADD:
     case OP_SUB: return sum_interval(scope, e);
-    case OP_MUL:
+    case OP_MUL: return is_exact(e) ? arithmetic(scope, e) : followed_through_wrapping(scope, e);
     case OP_SCALE:
     case OP_DIV: return is_exact(e) ? arithmetic(scope, e) : (Interval){0};
     case OP_SHL:
@@ -276,14 +369,21 @@ static Interval symbolic_integer(Scope *scope, Expr e) {
 
 // A bound that changes in a loop may be computed in 32-bit lanes, which would not hold a uint32's
 // limit or a large Param. Such a bound on data of this type is given up.
-static Expr if_narrow(Expr bound, Type type) {
-    for (int i = 0; bound && bound->depth > 0 && i < bound->count; i++) {
+static bool has_wide_part(Expr bound, Type type, int levels) {
+    for (int i = 0; bound->depth > 0 && i < bound->count; i++) {
         Expr part = bound->args[i];
         if (is_index(part->type) && part->depth == 0 && !range_fits(part->facts.range, INT(32)) &&
             (is_const(part) || same_type(type, UINT(32))))
-            return NULL;
+            return true;
+        bool is_extremum = bound->op == OP_MIN || bound->op == OP_MAX;
+        if (is_extremum && levels > 0 && has_wide_part(part, type, levels - 1)) return true;
     }
-    return bound;
+    return false;
+}
+
+static Expr if_narrow(Expr bound, Type type) {
+    enum { CORNER_LEVELS = 2 }; // One rule nests its results as deep as `corners` does.
+    return bound && has_wide_part(bound, type, CORNER_LEVELS) ? NULL : bound;
 }
 
 static Interval integer_interval(Scope *scope, Expr e) {
@@ -472,7 +572,7 @@ static Interval float_interval(Scope *scope, Expr e) {
 static Interval point(Expr e) {
     if (is_float(e->type)) return (Interval){e, e, binary(OP_NE, e, e)};
     if (is_bool(e->type)) return between(e, e);
-    if (!is_index(e->type) && !is_bounded(e->facts.range)) return (Interval){0};
+    if (is_unsigned(e->type) && !is_bounded(e->facts.range)) return (Interval){0};
     return between(cast(INDEX, e), cast(INDEX, e));
 }
 
@@ -487,7 +587,9 @@ static Interval find_interval(Scope *scope, Expr e) {
 }
 
 Scope scope_new(int depth) {
-    return (Scope){.depth = depth, .intervals = {.arena = scratch_arena()}};
+    Map empty = {.arena = scratch_arena()};
+    return (Scope){
+        .depth = depth, .spare_cases = MOST_CASES, .intervals = empty, .unwrapped = empty};
 }
 
 void scope_set(Scope *scope, Expr variable, Interval interval) {

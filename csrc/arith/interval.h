@@ -15,8 +15,14 @@ typedef struct Interval {
 typedef struct Scope {
     int depth;
     bool keeps_promises; // Whether a PROMISE that does not range stays one, or becomes a clamp.
-    Map intervals;
+    // Whether int32 arithmetic that may wrap is bounded for the calls in which it does not. The
+    // test for that needs 64 bits, so the scope must leave nothing that varies.
+    bool follows_wrapping;
+    int spare_cases; // How many more times it may split a select, a min or a max into its cases.
+    Map intervals, unwrapped;
 } Scope;
+
+enum { MOST_CASES = 32 };
 
 Scope scope_new(int depth);
 void scope_set(Scope *scope, Expr variable, Interval interval);
@@ -25,6 +31,10 @@ void scope_set(Scope *scope, Expr variable, Interval interval);
 Interval interval_of(Scope *scope, Expr e);
 // Bounds on everything in an interval of indices whose own bounds range.
 Interval interval_hull(Scope *scope, Interval interval);
+
+// The index that equals an int32 unless that wraps. The condition that it does not is added to
+// `is_exact`. The scope follows wrapping.
+Expr without_wrapping(Scope *scope, Expr e, Expr *is_exact);
 
 // Of two intervals of indices, any of whose bounds may be NULL.
 Interval overlap_of_intervals(Interval a, Interval b);

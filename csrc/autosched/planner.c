@@ -119,7 +119,7 @@ static void count_possible_readers(Planner *planner) {
         samplers[i] = sampler_word((Sampler){ADDRESS_NONE, .filtering = FILTER_LINEAR}, 0) &
                       SAMPLER_MODE_MASK;
     translate(planner, (LowerOptions){.target = watched,
-                                      .cautions = WIDE_INDICES | WRAP_DATA,
+                                      .cautions = WIDE_INDICES | WRAP_VALUES,
                                       .samplers = samplers});
     for (int i = 0; i < planner->func_count; i++)
         FOR_EACH (definition, planner->sources[i].array->definitions)

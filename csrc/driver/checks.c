@@ -1,10 +1,11 @@
 // Entry checks and bounds queries: what a call's arguments say, before anything runs.
 #include <string.h>
 
-#include "driver/executable.h"
+#include "driver/offload.h"
 #include "ir/evaluate.h"
 #include "ir/print.h"
 #include "lang/term.h"
+#include "runtime/peek.h"
 
 // Constraints may tie each buffer's shape to others', so a query is repeated until it settles.
 enum { MAX_QUERY_ROUNDS = 16 };
@@ -39,15 +40,35 @@ static void explain_refusal(void *data) {
         refusal->call->value = holes[0];
         refusal->call->limit = holes[1];
     }
-    ENSURE(check->cautions == 0);
     fail(check->message.kind, "%s", message_text(scratch_arena(), &check->message, holes));
 }
 
 typedef enum Scope { EVERY_CHECK, ALL_BUT_BUFFERS, RANGES_ALONE } Scope;
 
+static bool peek_at_images(const Executable *executable, Variant *variant, Call *call) {
+    const Snapshot *snapshot = executable->snapshot;
+    HlcArgument *answers = call->arguments + snapshot->parameters.count;
+    memset(answers, 0, sizeof *answers * (size_t)snapshot->answer_count);
+    FOR_EACH (peek, variant->program->peeks)
+        if (call->mirrors && !fetch_mirror(call, peek->parameter, false)) return false;
+    tape_run(&variant->tape, call->arguments);
+    FOR_EACH (peek, variant->program->peeks) {
+        Type type = snapshot->parameters.items[peek->parameter]->type;
+        const char *host = call->arguments[peek->parameter].buffer->host;
+        bool is_known = host && value_on_tape(variant, peek->is_inside);
+        int64_t offset = (int64_t)value_on_tape(variant, peek->offset), bounds[2];
+        hlc_bound_element(is_known ? host + offset * type_bytes(type) : NULL, type.bits,
+                          is_signed(type), bounds);
+        for (int i = 0; i < 2; i++)
+            answers[peek->first_answer + i].scalar = (Bits)bounds[i];
+    }
+    return true;
+}
+
 // Runs the tape. Returns false if the call is refused; otherwise it may add to `cautions`.
 static bool pass_checks(const Executable *executable, Variant *variant, Call *call, Scope scope,
                         unsigned *cautions) {
+    if (variant->program->peeks.count && !peek_at_images(executable, variant, call)) return false;
     if (variant->program->queries.count && scope != ALL_BUT_BUFFERS &&
         !ask_externs(executable, variant, call))
         return false;
@@ -56,9 +77,7 @@ static bool pass_checks(const Executable *executable, Variant *variant, Call *ca
         const Check *check = &variant->program->checks.items[i];
         int position = variant->conditions.items[i];
         if (scope == ALL_BUT_BUFFERS && check->is_about_buffers) break;
-        // Where values may wrap, less is simplified, and so more may be read.
-        bool is_about_wrapping = check->cautions & (WIDE_INDICES | WRAP_DATA);
-        if (scope == RANGES_ALONE && check->parameter < 0 && !is_about_wrapping) continue;
+        if (scope == RANGES_ALONE && check->parameter < 0) continue;
         bool has_overflowed = variant->tape.overflowed[position];
         if (variant->tape.values[position] && !has_overflowed) continue;
         if (check->cautions & ~variant->options.cautions) {
@@ -84,9 +103,8 @@ bool has_nothing_to_compute(const Snapshot *snapshot, const HlcArgument *argumen
 
 // `find` gives the variant for some cautions.
 static Variant *add_cautions_until_accepted(Executable *executable, Call *call, Scope scope,
-                                            Variant *(*find)(Executable *, Call *, unsigned),
-                                            unsigned cautions) {
-    for (;;) {
+                                            Variant *(*find)(Executable *, Call *, unsigned)) {
+    for (unsigned cautions = 0;;) {
         Variant *variant = find(executable, call, cautions);
         unsigned before = cautions;
         if (!variant || !pass_checks(executable, variant, call, scope, &cautions)) return NULL;
@@ -97,14 +115,11 @@ static Variant *add_cautions_until_accepted(Executable *executable, Call *call, 
 Variant *accepting_variant(Executable *executable, Call *call) {
     bool is_empty = has_nothing_to_compute(executable->snapshot, call->arguments);
     Scope scope = is_empty ? ALL_BUT_BUFFERS : EVERY_CHECK;
-    Variant *variant = add_cautions_until_accepted(executable, call, scope, shaped_variant, 0);
-    if (variant || call->error.kind != ERROR_BOUNDS) return variant;
-    // Knowing a min can lead the simplifier to a form whose bounds are looser.
-    return add_cautions_until_accepted(executable, call, scope, unshaped_variant, 0);
+    return add_cautions_until_accepted(executable, call, scope, shaped_variant);
 }
 
 bool executable_check_parameters(Executable *executable, Call *call) {
-    return add_cautions_until_accepted(executable, call, ALL_BUT_BUFFERS, bounds_variant, 0);
+    return add_cautions_until_accepted(executable, call, ALL_BUT_BUFFERS, bounds_variant);
 }
 
 static bool read_need(const Variant *variant, Need need, HlcDimension *dimension) {
@@ -142,13 +157,11 @@ static void mark_free_strides(const Variant *variant, const Snapshot *snapshot,
     }
 }
 
-bool executable_query_bounds(Executable *executable, Call *call, HlcBuffer *const *open,
-                             bool rounds_up) {
+bool executable_query_bounds(Executable *executable, Call *call, HlcBuffer *const *open) {
     const Snapshot *snapshot = executable->snapshot;
-    unsigned cautions = rounds_up ? 0 : GUARD_TAILS | CLIP_REGIONS;
     for (int round = 0; round < MAX_QUERY_ROUNDS; round++) {
         const Variant *variant =
-            add_cautions_until_accepted(executable, call, RANGES_ALONE, bounds_variant, cautions);
+            add_cautions_until_accepted(executable, call, RANGES_ALONE, bounds_variant);
         if (!variant) return false;
         bool has_changed = false;
         for (int i = 0; i < snapshot->parameters.count; i++) {

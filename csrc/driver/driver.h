@@ -32,7 +32,6 @@ typedef struct Call {
     void *contexts[HLC_CONTEXT_COUNT];
     struct HlcMirror **mirrors; // NULL, or for each argument NULL or what its buffer lies in.
     const struct Simulation *simulation; // NULL for the default.
-    bool is_quiet;                       // Lowering gives no warnings.
 
     // After a failure:
     Error error;
@@ -75,11 +74,14 @@ HlcBuffer typical_buffer(const Parameter *parameter, int innermost);
 // A stride that a bounds query leaves to whoever allocates the buffer.
 #define ANY_STRIDE INT64_MIN
 
+// Whether the schedule has a say in what a call needs, as an explicit tail strategy has.
+bool executable_needs_schedule(const Executable *executable);
+// Whether a query may give an output another region or other strides than it was asked about.
+bool executable_constrains_outputs(const Executable *executable);
+
 // Gives each buffer in `open` (one for each parameter, NULL to leave it be) the shape that the call
-// needs of it. These are also the call's arguments, and need no memory. If `rounds_up`, default
-// tails count as in Halide; otherwise the regions are the least that a run would accept.
-bool executable_query_bounds(Executable *executable, Call *call, HlcBuffer *const *open,
-                             bool rounds_up);
+// needs of it. These are also the call's arguments, and need no memory.
+bool executable_query_bounds(Executable *executable, Call *call, HlcBuffer *const *open);
 
 // The value of a snapshot's term that mentions only parameters. Call it inside an `attempt`.
 Bits evaluate_fixed_term(Term *term, const HlcArgument *arguments);

@@ -138,6 +138,10 @@ static void lower_variant(void *data) {
     FOR_EACH (query, variant->program->queries)
         FOR_EACH (slot, query->slots)
             tape_add(&variant->tape, *slot);
+    FOR_EACH (peek, variant->program->peeks) {
+        tape_add(&variant->tape, peek->is_inside);
+        tape_add(&variant->tape, peek->offset);
+    }
     if (variant->options.bounds_only)
         record_needs(variant, job->executable->snapshot);
     else
@@ -210,6 +214,14 @@ static bool give_new_warnings(const Variant *variant, Call *call) {
 }
 
 // The variant is followed in memory by its own copies of the shapes, samplers and regimes.
+bool executable_needs_schedule(const Executable *executable) {
+    return executable->engine != ENGINE_REFERENCE && schedule_affects_needs(executable->snapshot);
+}
+
+bool executable_constrains_outputs(const Executable *executable) {
+    return constrains_outputs(executable->snapshot);
+}
+
 static Variant *new_variant(const Executable *executable, const Call *call, VariantKey key) {
     const KnownShape *shapes = key.shapes;
     int count = executable->snapshot->parameters.count;
@@ -226,6 +238,8 @@ static Variant *new_variant(const Executable *executable, const Call *call, Vari
         .shapes = shapes ? memcpy(variant + 1, shapes, shapes_size(executable)) : NULL,
         .samplers = samplers,
         .bounds_only = !shapes,
+        .is_query = !shapes,
+        .ignores_schedule = !shapes && !executable_needs_schedule(executable),
         .last_pass = shapes && *executable->probe.last_pass ? executable->probe.last_pass : NULL,
     };
     return variant;
@@ -253,11 +267,12 @@ static Variant *obtain_variant(Executable *executable, Call *call, VariantKey ke
     executable->shape_count += key.shapes && !knows_shapes(executable, key.shapes);
     variant->next = executable->variants;
     executable->variants = variant;
-    return call->is_quiet || give_new_warnings(variant, call) ? variant : NULL;
+    return give_new_warnings(variant, call) ? variant : NULL;
 }
 
 Variant *bounds_variant(Executable *executable, Call *call, unsigned cautions) {
-    return obtain_variant(executable, call, (VariantKey){.cautions = cautions});
+    return obtain_variant(executable, call,
+                          (VariantKey){.cautions = cautions | GUARD_TAILS | WIDE_INDICES});
 }
 
 typedef struct Measurement {
@@ -272,8 +287,10 @@ static void measure_sums(void *data) {
         learn_sums(job->executable->snapshot, job->arguments, job->executable->regimes);
 }
 
-static Variant *variant_knowing(Executable *executable, Call *call, Knowledge knowledge,
-                                unsigned cautions) {
+// The last resort knows no more of the shapes than a bounds query does, so that what it touches of
+// a strict buffer is what the query asks for.
+Variant *shaped_variant(Executable *executable, Call *call, unsigned cautions) {
+    Knowledge knowledge = cautions & CLAMP_READS ? KNOW_IF_DENSE : KNOW_WHAT_PAYS;
     Measurement sums = {executable, call->arguments, false};
     cautions |= executable->probe.cautions;
     if (executable->regimes && !(cautions & ANY_SUMS) &&
@@ -286,14 +303,6 @@ static Variant *variant_knowing(Executable *executable, Call *call, Knowledge kn
     return obtain_variant(
         executable, call,
         (VariantKey){shapes, sums.has_long_sum ? executable->regimes : NULL, cautions});
-}
-
-Variant *shaped_variant(Executable *executable, Call *call, unsigned cautions) {
-    return variant_knowing(executable, call, KNOW_WHAT_PAYS, cautions);
-}
-
-Variant *unshaped_variant(Executable *executable, Call *call, unsigned cautions) {
-    return variant_knowing(executable, call, KNOW_IF_DENSE, cautions);
 }
 
 typedef struct Compilation {

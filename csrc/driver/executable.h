@@ -78,8 +78,6 @@ struct Executable {
 Variant *bounds_variant(Executable *executable, Call *call, unsigned cautions);
 // The variant for the shapes of the call's buffers.
 Variant *shaped_variant(Executable *executable, Call *call, unsigned cautions);
-// One that knows no mins or extents, as a bounds query does not, and so asks for what that does.
-Variant *unshaped_variant(Executable *executable, Call *call, unsigned cautions);
 // The variant whose checks the call passes. Its tape holds the call's values.
 Variant *accepting_variant(Executable *executable, Call *call);
 bool give_code(Variant *variant, Call *call);

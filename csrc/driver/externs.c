@@ -160,7 +160,7 @@ static void ask(const Inquiry *inquiry, const Query *query) {
 static void ask_all(void *data) {
     const Inquiry *inquiry = data;
     const Program *program = inquiry->variant->program;
-    for (int i = 0; i < inquiry->snapshot->answer_count; i++)
+    for (int i = 0; i < inquiry->snapshot->answer_count - 2 * inquiry->snapshot->peeks.count; i++)
         inquiry->arguments[inquiry->snapshot->parameters.count + i].scalar = 0;
     for (int i = program->queries.count - 1; i >= 0; i--) {
         tape_run(&inquiry->variant->tape, inquiry->arguments);

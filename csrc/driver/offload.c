@@ -201,6 +201,15 @@ int32_t run_on_device(HlcProgram *program, const Variant *variant, const uint64_
     return status;
 }
 
+bool fetch_mirror(Call *call, int parameter, bool writes) {
+    if (!call->mirrors[parameter]) return true;
+    HlcComplaint complaint;
+    call->host->unlock(call->context);
+    bool succeeded = hlc_mirror_use(call->mirrors[parameter], HLC_HOST, writes, &complaint);
+    call->host->lock(call->context);
+    return succeeded || refuse(call, ERROR_DEVICE, "%s", complaint.text);
+}
+
 bool fetch_mirrors(const Executable *executable, const HlcModule *module, Call *call) {
     const Snapshot *snapshot = executable->snapshot;
     for (int i = 0; i < snapshot->parameters.count; i++) {
@@ -209,11 +218,7 @@ bool fetch_mirrors(const Executable *executable, const HlcModule *module, Call *
         for (int k = 0; module && k < module->array_count; k++)
             is_for_host &= module->arrays[k].parameter != i;
         if (!is_for_host) continue;
-        HlcComplaint complaint;
-        call->host->unlock(call->context);
-        bool succeeded = hlc_mirror_use(mirror, HLC_HOST, is_output, &complaint);
-        call->host->lock(call->context);
-        if (!succeeded) return refuse(call, ERROR_DEVICE, "%s", complaint.text);
+        if (!fetch_mirror(call, i, is_output)) return false;
         // The host's side must stay the newer until it is written, so no kernel may use the mirror.
         for (int k = 0; is_output && k < snapshot->parameters.count; k++)
             if (call->mirrors[k] == mirror) call->mirrors[k] = NULL;

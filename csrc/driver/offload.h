@@ -29,3 +29,5 @@ int32_t run_on_device(HlcProgram *program, const Variant *variant, const uint64_
 // Brings those of the call's mirrors to the host that are not the module's arrays. `module` may be
 // NULL. It lets go of the lock.
 bool fetch_mirrors(const Executable *executable, const HlcModule *module, Call *call);
+// Brings one argument's elements to the host, if it has a mirror.
+bool fetch_mirror(Call *call, int parameter, bool writes);

@@ -41,6 +41,7 @@ static void write_signature(const Executable *executable, const HlcArgument *arg
 }
 
 static const Plan *recall_plan(const Executable *executable, const HlcArgument *arguments) {
+    if (executable->snapshot->peeks.count) return NULL; // The verdict depends on elements too.
     write_signature(executable, arguments);
     size_t bytes = sizeof(uint64_t) * (size_t)executable->signature_length;
     for (const Plan *plan = executable->plans; plan < executable->plans + PLAN_COUNT; plan++)

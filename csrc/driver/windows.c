@@ -80,9 +80,17 @@ void executable_use_windows(Executable *executable, const HlcArgument *wholes,
              snapshot->outputs.items[0]->name, snapshot->outputs.items[0]->place);
     FOR_EACH (parameter, snapshot->parameters)
         free_constraints(*parameter);
-    FOR_EACH (func, snapshot->funcs) {
-        free_schedule(*func);
-        unwrap(*func, wrappings);
+    // No window could take over the wrapping of a read that may be anywhere.
+    bool *is_read_anywhere = NEW_ARRAY(scratch_arena(), bool, snapshot->funcs.count);
+    lower(scratch_arena(), snapshot,
+          &(LowerOptions){.target = NEW(scratch_arena(), Target),
+                          .cautions = WIDE_INDICES,
+                          .bounds_only = true,
+                          .ignores_schedule = true,
+                          .is_read_anywhere = is_read_anywhere});
+    for (int i = 0; i < snapshot->funcs.count; i++) {
+        free_schedule(snapshot->funcs.items[i]);
+        if (!is_read_anywhere[i]) unwrap(snapshot->funcs.items[i], wrappings);
     }
     Text key = {.arena = scratch_arena()};
     text_append(&key, snapshot->key, sizeof snapshot->key);

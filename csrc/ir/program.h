@@ -38,15 +38,13 @@ typedef struct Message {
 
 // Ways to lower a pipeline that serve unusual calls, at some cost in speed.
 enum Cautions {
-    GUARD_TAILS = 1 << 0, // Splits with the default tail strategy compute no extra points.
-    // Vectors of indices have 64-bit lanes, where 32 bits would otherwise do; and int32 values that
-    // are computed from Vars may overflow, and wrap.
-    WIDE_INDICES = 1 << 1,
-    LONG_LOOPS = 1 << 2, // Innermost loops may be too long to go without polling.
-    // Arithmetic on data may overflow, and wrap, before a coordinate is clamped.
-    WRAP_DATA = 1 << 3,
-    CLIP_REGIONS = 1 << 4, // Nothing is computed or read beyond what it would be at the root.
-    ANY_SUMS = 1 << 5,     // Nothing is assumed about the extents of sums: see lang/sums.h.
+    GUARD_TAILS = 1 << 0,  // Splits with the default tail strategy compute no extra points.
+    WIDE_INDICES = 1 << 1, // Vectors of indices have 64-bit lanes, where 32 would otherwise do.
+    LONG_LOOPS = 1 << 2,   // Innermost loops may be too long to go without polling.
+    // Int32 arithmetic may overflow, and wrap, unless it is on Vars and is written in a coordinate.
+    WRAP_VALUES = 1 << 3,
+    CLAMP_READS = 1 << 4, // Coordinates in the caller's buffers are clamped: see lower/needs.c.
+    ANY_SUMS = 1 << 5,    // Nothing is assumed about the extents of sums: see lang/sums.h.
 };
 
 // A condition on a call's arguments. Its expressions are scalar, of depth 0, and read no memory.
@@ -75,6 +73,13 @@ typedef struct Query {
     ExprList slots; // As for `hlc_extern`, with no memories. Empty if there is nothing to ask.
 } Query;
 
+// An element of an image that is read before the checks are made, since coordinates are offset by
+// it. Two answers bound its value as an int32: see `peeks` in lang/snapshot.h.
+typedef struct Peek {
+    int parameter, first_answer;
+    Expr is_inside, offset;
+} Peek;
+
 typedef struct Program {
     Graph *graph;
     unsigned cautions;
@@ -88,6 +93,7 @@ typedef struct Program {
     Expr work; // An index: roughly how many operations a run takes. It never overflows.
 
     VECTOR(Query) queries; // Producers first.
+    VECTOR(Peek) peeks;
 
     const Stmt *body;
     struct Offload *offload;  // NULL unless it has GPU loops: see ir/kernel.h.

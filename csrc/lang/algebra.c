@@ -53,17 +53,25 @@ static bool tests_for_nan(const Term *test, const Term *a) {
     return test->op == OP_NE && terms_equal(test->args[0], a) && terms_equal(test->args[1], a);
 }
 
-// A chain of one operation, such as (f + a) - b. Arithmetic that wraps may be done in a wider type.
+// A chain of one operation, such as (f + a) - b, parts of which a select may skip. Arithmetic that
+// wraps may be done in a wider type.
 static bool match_plain(const Matcher *matcher, Term *value, int element, Fold *fold) {
     Type type = value->type;
     Op family = OP_CONST;
     bool is_widened = false;
     for (const Term *term = value; !is_old(matcher, term, element);) {
+        if (!reads_old(matcher, term)) return false;
         if (term->op == OP_CAST) {
             term = term->args[0];
             if (!is_integer(type) || !is_integer(term->type) || term->type.bits < type.bits)
                 return false;
             is_widened = true;
+            continue;
+        }
+        if (term->op == OP_SELECT && !reads_old(matcher, term->args[0])) {
+            bool keeps_if_true = is_old(matcher, term->args[1], element);
+            if (!keeps_if_true && !is_old(matcher, term->args[2], element)) return false;
+            term = term->args[keeps_if_true ? 2 : 1];
             continue;
         }
         int side = old_side(matcher, term);

@@ -34,11 +34,14 @@ static Term *is_outside(const Edges *edges) {
 static Term *wrapped_offset(Boundary kind, const Edges *edges) {
     Term *offset = term_binary(OP_SUB, edges->var, edges->min);
     if (kind == BOUNDARY_REPEAT_IMAGE) return term_binary(OP_MOD, offset, edges->extent);
-    Term *period = term_binary_with(OP_MUL, edges->extent, 2);
-    Term *turn = term_binary_with(OP_SUB, period, kind == BOUNDARY_MIRROR_IMAGE ? 1 : 2);
-    // A single point has a period of 0 without its edges, and anything modulo 0 is 0.
-    Term *phase = term_binary(OP_MOD, offset, kind == BOUNDARY_MIRROR_IMAGE ? period : turn);
-    return term_binary(OP_MIN, phase, term_binary(OP_SUB, turn, phase));
+    // Twice the extent may not fit in an int32, so every other copy is reversed instead. A single
+    // point has a length of 0 without its edges, and anything modulo 0 is 0.
+    bool has_edges = kind == BOUNDARY_MIRROR_IMAGE;
+    Term *last = term_binary_with(OP_SUB, edges->extent, 1);
+    Term *length = has_edges ? edges->extent : last;
+    Term *phase = term_binary(OP_MOD, offset, length);
+    Term *parity = term_binary_with(OP_MOD, term_binary(OP_DIV, offset, length), 2);
+    return term_choice(term_binary_with(OP_EQ, parity, 0), phase, term_binary(OP_SUB, last, phase));
 }
 
 static Term *coordinate(Boundary kind, const Edges *edges) {

@@ -461,6 +461,28 @@ static void find_sections(Decoder *decoder) {
     digest(start, (size_t)(decoder->labels.next - start), snapshot->key);
 }
 
+static bool is_fixed_element(const Term *term) {
+    if (term->op == OP_CAST && is_integer(term->args[0]->type)) term = term->args[0];
+    for (int d = 0; d < term->count; d++)
+        if (term->args[d]->mentions) return false;
+    return term->op == OP_CALL_IMAGE;
+}
+
+static void find_peeks(Snapshot *snapshot) {
+    bool *is_in_coordinate = NEW_ARRAY(scratch_arena(), bool, snapshot->term_count);
+    for (int i = snapshot->term_count - 1; i >= 0; i--) {
+        Term *term = snapshot->terms[i];
+        Op op = term->op;
+        if (is_in_coordinate[i] && is_fixed_element(term))
+            PUSH(&snapshot->arena, snapshot->peeks, term);
+        bool is_arithmetic = op == OP_ADD || op == OP_SUB || op == OP_MUL || op == OP_DIV;
+        if (op == OP_CALL_FUNC || op == OP_CALL_IMAGE || (is_in_coordinate[i] && is_arithmetic))
+            for (int k = 0; k < term->count; k++)
+                is_in_coordinate[term->args[k]->object.index] = true;
+    }
+    snapshot->answer_count += 2 * snapshot->peeks.count;
+}
+
 static void get_everything(Decoder *decoder) {
     find_sections(decoder);
     get_heads(decoder);
@@ -507,6 +529,7 @@ Snapshot *snapshot_decode(const uint8_t *bytes, size_t size) {
     snapshot->encoding_size = size;
     Decoder decoder = {.snapshot = snapshot, .arena = &snapshot->arena};
     get_everything(&decoder);
+    find_peeks(snapshot);
     *unfinished = NULL;
     return snapshot;
 }

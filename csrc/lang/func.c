@@ -409,12 +409,19 @@ Stage *func_accumulate(Func *func, TermList args, Op op, TermList values) {
     return accumulate(func, args, op, values);
 }
 
+int func_stage_count(const Func *func) {
+    int count = 0;
+    FOR_EACH (stage, func->stages)
+        count += !(*stage)->is_separated;
+    return count;
+}
+
 Stage *func_update(Func *func, int update) {
-    int count = func_is_defined(func) ? func->stages.count - 1 : 0;
-    if (update < 0 || update >= count)
-        fail(ERROR_HALIDE, "%s (%s) has %d update%s, so there is no update(%d).", func->name,
-             func->place, count, count == 1 ? "" : "s", update);
-    return func->stages.items[update + 1];
+    int count = 0;
+    for (int i = 1; i < func->stages.count; i++)
+        if (!func->stages.items[i]->is_separated && count++ == update) return func->stages.items[i];
+    fail(ERROR_HALIDE, "%s (%s) has %d update%s, so there is no update(%d).", func->name,
+         func->place, count, count == 1 ? "" : "s", update);
 }
 
 void func_make_output_buffers(Func *func) {

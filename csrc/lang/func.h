@@ -34,6 +34,8 @@ const char *source_name(const Object *source);
 int source_rank(const Object *source);
 
 // A Stage lives as long as its Func. Update 0 is stage 1.
+// These count the stages that the user wrote.
+int func_stage_count(const Func *func);
 Stage *func_update(Func *func, int update);
 // Makes `func->output_buffers`, if they are not there yet.
 void func_make_output_buffers(Func *func);

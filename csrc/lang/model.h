@@ -210,6 +210,7 @@ struct Stage {
     int index; // Among its Func's stages. A specialization has its parent's.
     int depth; // How many specializations deep it is.
     bool is_scheduled;
+    bool is_separated; // See `stage_separate`. Users do not count it. Not in a Snapshot.
     const char *place;
     TermList args, values; // In a first definition the args are distinct VARs.
     Domain *domain;        // Or NULL.

@@ -48,8 +48,6 @@ static bool is_reduction(const Stage *stage, int variable) {
 static void check_stage(const Factoring *self) {
     const Stage *stage = self->stage;
     if (stage->index == 0) refuse(stage, "it is not an update. Use update().rfactor");
-    if (stage->depth || stage->specializations.count)
-        refuse(stage, "it is specialized. Call rfactor first, and specialize what it gives");
     if (stage->prefetches.count) refuse(stage, "it prefetches. Call rfactor first");
     bool is_fold = self->algebra.is_associative;
     for (int i = 0; is_fold && i < stage->values.count; i++)
@@ -342,10 +340,12 @@ static Term *merged(const Factoring *self, int element, TermList old, TermList p
     return fold->keeps_nan ? term_choice(term_is_nan(a), a, both_parts) : both_parts;
 }
 
-static Stage merging_stage(const Factoring *self) {
+static Stage merging_stage(const Factoring *self, Term *is_taken) {
     const Stage *stage = self->stage;
     Term **rvars = NEW_ARRAY(scratch_arena(), Term *, stage->variables.count);
     Domain *domain = domain_of_loops(self, true, rvars);
+    if (is_taken && !domain) domain = domain_new(TERMS(literal_int(0), literal_int(1)), NULL);
+    if (is_taken) domain_where(domain, is_taken);
     TermList vars = stage->func->stages.items[0]->args, values = {0};
     TermList old = source_call(&stage->func->object, vars);
     TermList part = source_call(&self->intermediate->object, with_preserved(self, vars, rvars));
@@ -431,10 +431,12 @@ Func *stage_rfactor(Stage *stage, LoopNames rvars, LoopNames vars) {
     choose_preserved(&self, rvars, vars);
     check_order(&self);
     find_ranges(&self);
+    Term *is_taken = stage_separate(stage);
     Stage *partial = define_intermediate(&self);
     inherit_schedule(&self, partial);
-    Stage merge = merging_stage(&self);
+    Stage merge = merging_stage(&self, is_taken);
     inherit_schedule(&self, &merge);
+    merge.is_separated = stage->is_separated;
     merge.computed_with = stage->computed_with;
     merge.alignments = stage->alignments;
     partial->is_tiled_sum = stage->is_tiled_sum && has_form_of_sum(partial);

@@ -111,6 +111,7 @@ static Stage *copy_without_specializations(const Stage *stage, Func *func) {
                     .index = stage->index,
                     .depth = stage->depth,
                     .is_scheduled = stage->is_scheduled,
+                    .is_separated = stage->is_separated,
                     .place = arena_string(arena, stage->place),
                     .args = func_keep(func, stage->args),
                     .values = func_keep(func, stage->values),

@@ -48,6 +48,9 @@ void stage_compute_with(Stage *stage, LoopLevel level, const FusedLoop *alignmen
 Stage *stage_specialize(Stage *stage, Term *condition);
 void stage_specialize_fail(Stage *stage, const char *message);
 // Returns the intermediate Func, in which each of `rvars` has become the matching one of `vars`.
+// Makes a branch of a specialized update a stage of its own, so that its definition can change.
+// Returns when the branch is taken, or NULL if it is the whole of its update already.
+Term *stage_separate(Stage *stage);
 Func *stage_rfactor(Stage *stage, LoopNames rvars, LoopNames vars);
 
 // Placement. A LoopLevel argument is borrowed, name and all. `(LoopLevel){.kind = LEVEL_ROOT}` is

@@ -2,7 +2,7 @@
 //
 // Each argument has two forms. The entry checks test the given one, of which only the type is
 // known. Everything else uses the checked one, which has a Param's range as its facts, and is a
-// buffer's constraint wherever there is one.
+// buffer's constraint, or the constant that a requirement fixes, wherever there is one.
 
 #include <math.h>
 
@@ -55,6 +55,30 @@ static Axis given_axis(Lowering *lw, const Parameter *buffer, int d) {
     return axis;
 }
 
+// The constant that a requirement of the form `a == 4 & ...` fixes a Param or a field at, or NULL.
+static const Term *fixed_by(const Term *condition, const Parameter *parameter, Op op, int slot,
+                            int depth) {
+    enum { DEEPEST = 16 }; // Conditions may share their parts.
+    for (int i = 0; i < 2 && depth < DEEPEST && (condition->op == OP_AND || condition->op == OP_EQ);
+         i++) {
+        const Term *a = condition->args[i], *b = condition->args[1 - i];
+        if (condition->op == OP_EQ && is_integer(a->type) && b->op == OP_CONST && a->op == op &&
+            a->parameter == parameter && a->slot == slot)
+            return b;
+        const Term *found =
+            condition->op == OP_AND ? fixed_by(a, parameter, op, slot, depth + 1) : NULL;
+        if (found) return found;
+    }
+    return NULL;
+}
+
+static const Term *required_value(const Lowering *lw, const Parameter *parameter, Op op, int slot) {
+    const Term *found = NULL;
+    FOR_EACH (requirement, lw->snapshot->requirements)
+        if (!found) found = fixed_by(requirement->condition, parameter, op, slot, 0);
+    return found;
+}
+
 Expr shape_field(Lowering *lw, int parameter, int dimension, ArgumentField field, bool is_checked) {
     Expr given = *field_in(&lw->given[parameter].axes[dimension], field);
     Expr *checked = field_in(&lw->checked[parameter].axes[dimension], field);
@@ -67,8 +91,13 @@ Expr shape_field(Lowering *lw, int parameter, int dimension, ArgumentField field
     // Nothing runs if the only output is empty.
     if (field == FIELD_EXTENT && buffer->is_output && lw->snapshot->outputs.count == 1)
         *checked = shape_symbol(lw, buffer, dimension, field, 1);
-    const Term *constraint = constraint_on(buffer, dimension, field);
-    if (constraint) *checked = translate_index(lw, constraint);
+    static const Op ops[] = {OP_PARAM, OP_BUFFER_MIN, OP_BUFFER_EXTENT, OP_BUFFER_STRIDE};
+    const Term *constraint = required_value(lw, buffer, ops[field], dimension);
+    if (!constraint) constraint = constraint_on(buffer, dimension, field);
+    if (!constraint) return *checked;
+    // A query starts from shapes that break their constraints, and applies those afterwards.
+    Expr value = translate_index(lw, constraint);
+    if (is_const(value) || !lw->options->is_query) *checked = value;
     return *checked;
 }
 
@@ -96,6 +125,8 @@ static void declare_scalar(Lowering *lw, const Parameter *param) {
     lw->checked[i].value = param->min || param->max
                                ? symbol_new(lw->graph, param->type, symbol, facts_of_range(param))
                                : lw->given[i].value;
+    const Term *fixed = required_value(lw, param, OP_PARAM, 0);
+    if (fixed) lw->checked[i].value = constant(lw->graph, fixed->type, fixed->bits);
 }
 
 static void declare_buffer(Lowering *lw, const Parameter *buffer) {

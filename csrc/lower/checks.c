@@ -1,10 +1,12 @@
 // The entry checks: all that must be true of a call's arguments for the body to be safe.
 //
 // They come in the order in which they are reported: requirements, Param ranges, constraints on
-// buffers, overflow, what the schedule assumes, and last that each buffer holds what is touched.
+// buffers, overflow, what the schedule assumes, that each buffer holds what the
+// definitions need, and last that it holds what the loops touch.
 // Some failures mean only that the call needs a more cautious program.
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "arith/build.h"
 #include "arith/linear.h"
@@ -29,13 +31,9 @@ static void assume(Lowering *lw, Expr condition, unsigned caution) {
     add_check(lw, check);
 }
 
-// It may be only a default tail that goes too far, or else a region that a tangle of loops has
-// made loose.
-static void add_check_of_reach(Lowering *lw, Check check) {
-    if (!is_cautious(lw, GUARD_TAILS))
-        check.cautions |= GUARD_TAILS;
-    else if (!is_cautious(lw, CLIP_REGIONS))
-        check.cautions |= CLIP_REGIONS;
+// Names the first of two cautions that is not yet taken.
+static void add_check_unless(Lowering *lw, Check check, unsigned first, unsigned second) {
+    check.cautions = is_cautious(lw, first) ? second : first;
     add_check(lw, check);
 }
 
@@ -122,13 +120,23 @@ static Expr fits_narrow_lanes(Scope *scope, Expr index, Map *tested) {
     return fits;
 }
 
+// Sums alone outgrow narrow lanes long before they wrap.
+static bool has_product(Expr index) {
+    Linear sum = linear_of(index);
+    for (int i = 0; i < sum.count; i++)
+        if (llabs(sum.items[i].factor) > 1 || sum.items[i].atom->op == OP_MUL) return true;
+    return false;
+}
+
 static void check_fit(Lowering *lw, Scope *scope, ExprList indices, const char *subject) {
     Map tested = {.arena = scratch_arena()};
-    Expr fits = bool_constant(lw->graph, true);
+    Expr fits = bool_constant(lw->graph, true), is_narrow = fits;
     FOR_EACH (index, indices) {
         if (!*index) continue;
         if (!is_cautious(lw, WIDE_INDICES)) {
-            fits = both(fits, fits_narrow_lanes(scope, *index, &tested));
+            if (!is_cautious(lw, WRAP_VALUES) && has_product(*index))
+                fits = both(fits, lies_within(interval_of(scope, *index), INT32_MIN, INT32_MAX));
+            is_narrow = both(is_narrow, fits_narrow_lanes(scope, *index, &tested));
             continue;
         }
         Interval values = interval_of(scope, *index);
@@ -137,10 +145,10 @@ static void check_fit(Lowering *lw, Scope *scope, ExprList indices, const char *
                                         "A coordinate in %s would overflow 32 bits: %s could be "
                                         "anywhere in [%e, %e]. Use smaller sizes or Params.",
                                         subject, expr_text(*index), values.min, values.max));
-        if ((*index)->flags & READS_MEMORY) check.cautions = WRAP_DATA;
-        add_check_of_reach(lw, check);
+        add_check_unless(lw, check, GUARD_TAILS, WRAP_VALUES);
     }
-    assume(lw, fits, WIDE_INDICES);
+    assume(lw, fits, WRAP_VALUES);
+    assume(lw, is_narrow, WIDE_INDICES);
 }
 
 // In floating point, which cannot overflow.
@@ -227,74 +235,137 @@ static void check_sums(Lowering *lw) {
 
 // Regions.
 
-static const char *readers_of(Lowering *lw, const Array *array) {
+static const char *readers_of(Lowering *lw, const Needed *needed) {
     enum { MOST_NAMED = 4 };
     Text text = {.arena = lw->arena};
     const Array *last = NULL;
     int named = 0;
-    FOR_EACH (reader, array->readers) {
-        const Definition *definition = (*reader)->definition;
-        if (definition->array == last || named++ >= MOST_NAMED) continue;
-        text_print(&text, "%s%s at %s", last ? ", " : "", definition->array->name,
-                   definition->stage->place);
-        last = definition->array;
+    FOR_EACH (reader, needed->readers) {
+        if ((*reader)->array == last || named++ >= MOST_NAMED) continue;
+        text_print(&text, "%s%s at %s", last ? ", " : "", (*reader)->array->name,
+                   (*reader)->stage->place);
+        last = (*reader)->array;
     }
     return text_string(&text);
 }
 
-static void check_covers(Lowering *lw, const Storage *storage, Expr is_untouched, int d) {
-    const Array *array = storage->array;
-    Interval touched = storage->touched[d], given = extent_given(&storage->planes.items[0].axes[d]);
-    Expr covers = either(interval_contains(given, touched), is_untouched);
-    Check check =
-        array->func
-            ? new_check(lw, covers, ERROR_BOUNDS,
-                        "The output %s is computed over [%e, %e] in dimension %d, but its buffer "
-                        "covers [%e, %e]. An update, a bound, a tail strategy or another output "
-                        "reaches further: give it a larger buffer.",
-                        describe_array(lw, array), touched.min, touched.max, d, given.min,
-                        given.max)
-            : new_check(lw, covers, ERROR_BOUNDS,
-                        "The %s is read over [%e, %e] in dimension %d, but its buffer covers [%e, "
-                        "%e]. It is read by %s. Ask for a smaller result, or read it through "
-                        "hl.BoundaryConditions.repeat_edge(%s). Both arms of a select are read, so "
-                        "a coordinate in one may need hl.clamp(x, %e, %e).",
-                        describe_array(lw, array), touched.min, touched.max, d, given.min,
-                        given.max, readers_of(lw, array), given_name(array->name), given.min,
-                        given.max);
-    add_check_of_reach(lw, check);
+static Check coverage(Lowering *lw, Array *array, Interval wanted, Expr is_excused, int d) {
+    Interval given = extent_given(&array->external->planes.items[0].axes[d]);
+    Expr covers = either(interval_contains(given, wanted), is_excused);
+    if (array->func)
+        return new_check(lw, covers, ERROR_BOUNDS,
+                         "The output %s is computed over [%e, %e] in dimension %d, but its buffer "
+                         "covers [%e, %e]. An update, a bound, a tail strategy or another output "
+                         "reaches further: give it a larger buffer.",
+                         describe_array(lw, array), wanted.min, wanted.max, d, given.min,
+                         given.max);
+    return new_check(lw, covers, ERROR_BOUNDS,
+                     "The %s is read over [%e, %e] in dimension %d, but its buffer covers [%e, "
+                     "%e]. It is read by %s. Ask for a smaller result, or read it through "
+                     "hl.BoundaryConditions.repeat_edge(%s). Both arms of a select are read, so "
+                     "a coordinate in one may need hl.clamp(x, %e, %e).",
+                     describe_array(lw, array), wanted.min, wanted.max, d, given.min, given.max,
+                     readers_of(lw, needed_of(lw, array)), given_name(array->name), given.min,
+                     given.max);
 }
 
-static void check_regions(Lowering *lw, const Storage *storage) {
-    Expr is_untouched = bool_constant(lw->graph, false);
-    for (int d = 0; d < storage->array->rank; d++)
-        is_untouched = either(is_untouched, interval_is_empty(storage->touched[d]));
-    for (int d = 0; d < storage->array->rank; d++)
-        check_covers(lw, storage, is_untouched, d);
+static Expr is_empty_box(Lowering *lw, Box box, int rank) {
+    Expr is_empty = bool_constant(lw->graph, false);
+    for (int d = 0; d < rank; d++)
+        is_empty = either(is_empty, interval_is_empty(box[d]));
+    return is_empty;
 }
 
-// A constraint that mentions the buffer's own shape is applied to the shape that is touched.
-static const Need *needs_of(Lowering *lw, const Storage *storage, const Parameter *buffer) {
-    Need *needs = NEW_ARRAY(lw->arena, Need, buffer->rank);
-    Substitution own_shape = substitution_new();
-    for (int d = 0; d < buffer->rank; d++) {
-        const Axis *given = &lw->given[buffer->object.index].axes[d];
-        needs[d] = (Need){storage->touched[d].min, interval_extent(storage->touched[d]), NULL};
-        if (!is_const(given->min)) substitution_add(&own_shape, given->min, needs[d].min);
-        if (!is_const(given->extent)) substitution_add(&own_shape, given->extent, needs[d].extent);
+// This alone decides which calls are accepted, unless the array is strict.
+static void check_needed(Lowering *lw, Array *array) {
+    const Needed *needed = needed_of(lw, array);
+    if (!needed->box) return;
+    Expr is_excused = either(invert(needed->when), is_empty_box(lw, needed->box, array->rank));
+    for (int d = 0; d < array->rank; d++)
+        add_check(lw, coverage(lw, array, needed->box[d], is_excused, d));
+}
+
+// This decides whether the loops are safe as they are.
+static void check_touched(Lowering *lw, const Storage *storage) {
+    Array *array = storage->array;
+    bool is_clamped = !array->func && is_always_clamped(lw, array);
+    Expr is_untouched = is_empty_box(lw, storage->touched, array->rank);
+    for (int d = 0; d < array->rank; d++) {
+        Expr extent = storage->planes.items[0].axes[d].extent;
+        Expr is_safe =
+            either(is_untouched, is_clamped ? less(int_like(extent, 0), extent) : is_untouched);
+        add_check_unless(lw, coverage(lw, array, storage->touched[d], is_safe, d), GUARD_TAILS,
+                         CLAMP_READS);
     }
+}
+
+// What a bounds query answers, before constraints. NULL if the buffer may stay as it is.
+static Box box_to_give(Lowering *lw, const Storage *storage) {
+    Array *array = storage->array;
+    const Needed *needed = needed_of(lw, array);
+    Box touched = needed->is_strict || array->is_in_texture_unit ? storage->touched : NULL;
+    if (!needed->box) return touched;
+    Box box = NEW_ARRAY(lw->arena, Interval, array->rank);
+    for (int d = 0; d < array->rank; d++) {
+        box[d] = only_when(needed->when, needed->box[d]);
+        if (touched) box[d] = interval_union(box[d], touched[d]);
+        Expr zero = int_like(box[d].min, 0), is_empty = interval_is_empty(box[d]);
+        box[d] = between(choose(is_empty, zero, box[d].min),
+                         choose(is_empty, plus(zero, -1), box[d].max));
+    }
+    return box;
+}
+
+// In a constraint, the buffer's own shape is the box that it is to have. So is that of another
+// buffer which has no shape yet.
+static Substitution shapes_to_be(Lowering *lw, const Box *boxes, const Parameter *own) {
+    Substitution shapes = substitution_new();
+    FOR_EACH (buffer, lw->snapshot->parameters) {
+        Box box = boxes[(*buffer)->object.index];
+        for (int d = 0; box && d < (*buffer)->rank; d++) {
+            const Axis *given = &lw->given[(*buffer)->object.index].axes[d];
+            Expr is_open = *buffer == own ? bool_constant(lw->graph, true)
+                                          : equal(given->extent, int_like(given->extent, 0));
+            if (!is_const(given->min))
+                substitution_add(&shapes, given->min, choose(is_open, box[d].min, given->min));
+            if (!is_const(given->extent))
+                substitution_add(&shapes, given->extent,
+                                 choose(is_open, interval_extent(box[d]), given->extent));
+        }
+    }
+    return shapes;
+}
+
+static const Need *needs_of(Lowering *lw, const Box *boxes, const Parameter *buffer) {
+    Need *needs = NEW_ARRAY(lw->arena, Need, buffer->rank);
+    Box box = boxes[buffer->object.index];
+    Substitution shapes = shapes_to_be(lw, boxes, buffer);
     for (int d = 0; d < buffer->rank; d++) {
+        needs[d] = (Need){box[d].min, interval_extent(box[d]), NULL};
         Expr *fields[] = {NULL, &needs[d].min, &needs[d].extent, &needs[d].stride};
         for (ArgumentField field = FIELD_MIN; field <= FIELD_STRIDE; field++) {
             const Term *constraint = constraint_on(buffer, d, field);
             if (!constraint) continue;
             *fields[field] =
-                rewrite(&own_shape.rewriter, cast(INDEX, translate_given(lw, constraint)));
+                rewrite(&shapes.rewriter, cast(INDEX, translate_given(lw, constraint)));
             if (field == FIELD_MIN)
-                needs[d].extent = interval_extent(between(needs[d].min, storage->touched[d].max));
+                needs[d].extent = interval_extent(between(needs[d].min, box[d].max));
         }
     }
     return needs;
+}
+
+static void answer_queries(Lowering *lw) {
+    const ParameterList *parameters = &lw->snapshot->parameters;
+    Box *boxes = NEW_ARRAY(lw->arena, Box, parameters->count);
+    FOR_EACH (storage, lw->storages) {
+        Box box = (*storage)->array->external ? box_to_give(lw, *storage) : NULL;
+        for (int i = 0; box && i < (*storage)->planes.count; i++)
+            boxes[(*storage)->planes.items[i].parameter->object.index] = box;
+    }
+    lw->program->needs = NEW_ARRAY(lw->arena, const Need *, parameters->count);
+    for (int i = 0; i < parameters->count; i++)
+        if (boxes[i]) lw->program->needs[i] = needs_of(lw, boxes, parameters->items[i]);
 }
 
 // A nest inside another may redo all its work at each of that one's points.
@@ -335,20 +406,19 @@ void add_entry_checks(Lowering *lw) {
         check_nest(lw, *nest);
     FOR_EACH (check, lw->schedule_checks)
         add_check(lw, *check);
-
-    lw->program->needs = NEW_ARRAY(lw->arena, const Need *, lw->snapshot->parameters.count);
-    FOR_EACH (item, lw->storages) {
-        const Storage *storage = *item;
-        if (!storage->touched) continue;
-        check_storage_span(lw, storage);
-        if (!storage->array->external) continue;
-        FOR_EACH (plane, storage->planes) {
-            for (int d = 0; d < storage->array->rank; d++)
-                check_same_shape(lw, storage, plane, d);
-            lw->program->needs[plane->parameter->object.index] =
-                needs_of(lw, storage, plane->parameter);
-        }
-        check_regions(lw, storage);
+    FOR_EACH (storage, lw->storages) {
+        Array *array = (*storage)->array;
+        if (!array->external) continue;
+        FOR_EACH (plane, (*storage)->planes)
+            for (int d = 0; d < array->rank; d++)
+                check_same_shape(lw, *storage, plane, d);
+        check_needed(lw, array);
     }
+    FOR_EACH (storage, lw->storages) {
+        if (!(*storage)->touched) continue;
+        check_storage_span(lw, *storage);
+        if ((*storage)->array->external) check_touched(lw, *storage);
+    }
+    if (lw->options->bounds_only) answer_queries(lw);
     estimate_work(lw);
 }

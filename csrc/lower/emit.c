@@ -50,12 +50,17 @@ static Expr flatten(Rewriter *rewriter, Expr e) {
     Expr from_image = flatten_texture_read(self->lw, self->nest, rewriter, e);
     if (from_image) return from_image;
     if (e->op != OP_ELEMENT) return rewrite_operands(rewriter, e);
-    const Array *array = array_read_by(self->lw, e);
+    Array *array = array_read_by(self->lw, e);
     const Plane *plane = &storage_at(self->nest->innermost, array)->planes.items[slot_read_by(e)];
     Expr coordinates[MAX_DIMENSIONS];
     for (int d = 0; d < array->rank; d++)
         coordinates[d] = rewrite(rewriter, e->args[1 + d]);
-    return load(e->type, plane->memory, offset_in(plane, array->rank, coordinates), NULL);
+    // An empty image has no element to clamp a coordinate to.
+    Expr mask = NULL;
+    for (int d = 0; !array->func && d < array->rank && is_always_clamped(self->lw, array); d++)
+        mask = both(mask ? mask : bool_constant(e->graph, true),
+                    less(int_like(coordinates[d], 0), plane->axes[d].extent));
+    return load(e->type, plane->memory, offset_in(plane, array->rank, coordinates), mask);
 }
 
 static Flattener new_flattener(Lowering *lw, const Nest *nest, int choice) {
@@ -263,8 +268,9 @@ static const Stmt *emit_loops(Lowering *lw, MemberList members, int position) {
     FOR_EACH (owner, members) {
         MemberList sharing = {0};
         FOR_EACH (member, members)
-            if (owner_of_loop(member->nest, position) == owner->nest)
+            if (owner_of_loop(member->nest, position) == owner_of_loop(owner->nest, position))
                 PUSH(scratch_arena(), sharing, *member);
+        if (sharing.items[0].nest != owner->nest) continue;
         if (sharing.count == 1) append_stmt(lw->graph, &list, emit_own_loop(lw, *owner, position));
         if (sharing.count > 1)
             append_stmt(lw->graph, &list, emit_shared_loop(lw, sharing, position));
@@ -274,51 +280,28 @@ static const Stmt *emit_loops(Lowering *lw, MemberList members, int position) {
 
 // Specializations.
 
-// A launch binds every image that its kernel mentions, whichever branch will run.
-static bool keep_image(Expr e, void *substitution) {
-    if (e->op == OP_IMAGE) substitution_add(substitution, e, e);
-    return true;
-}
-
-static const Stmt *knowing(Expr condition, const Stmt *stmt) {
-    ExprList facts = {0};
-    split_conjunction(condition, &facts);
-    Substitution substitution = substitution_new();
-    visit_stmt_nodes(stmt, &(Map){.arena = scratch_arena()}, keep_image, &substitution);
-    FOR_EACH (fact, facts) {
-        if (is_const(*fact)) continue;
-        substitution_add(&substitution, *fact, int_like(*fact, 1));
-        substitution_add(&substitution, invert(*fact), int_like(*fact, 0));
-        if ((*fact)->op == OP_EQ && is_integer((*fact)->args[0]->type) &&
-            is_const((*fact)->args[1]))
-            substitution_add(&substitution, (*fact)->args[0], (*fact)->args[1]);
-    }
-    return rewrite_stmt(&substitution.rewriter, condition->graph, stmt);
-}
-
-static const Stmt *emit_specialized(Lowering *lw, Nest *nest) {
-    Member member = {nest, nest->outermost, bool_constant(lw->graph, true)};
-    const Stmt *stmt = emit_own_loop(lw, member, 0);
+// Only the first of the members may be specialized.
+static const Stmt *emit_specialized(Lowering *lw, MemberList members, Nest *nest) {
+    members.items[0].nest = nest;
+    members.items[0].level = nest->outermost;
+    const Stmt *stmt = emit_loops(lw, members, 0);
     for (int i = nest->alternatives.count - 1; i >= 0; i--) {
         const Alternative *special = &nest->alternatives.items[i];
         const Stmt *body =
             special->nest
-                ? emit_specialized(lw, special->nest)
+                ? emit_specialized(lw, members, special->nest)
                 : assertion(lw, because(FAULT_NO_SPECIALIZATION,
                                         new_check(lw, bool_constant(lw->graph, false), ERROR_PARAM,
                                                   "No specialization of %s applies: %s",
                                                   describe_array(lw, nest->definition->array),
                                                   special->failure)));
-        stmt = branch(special->condition, knowing(special->condition, body),
-                      knowing(invert(special->condition), stmt));
+        stmt = branch(special->condition, stmt_given_that(special->condition, body),
+                      stmt_given_that(invert(special->condition), stmt));
     }
     return stmt;
 }
 
 static const Stmt *emit_nests(Lowering *lw, NestList nests) {
-    if (nests.count == 1)
-        return branch(nests.items[0]->production->is_needed, emit_specialized(lw, nests.items[0]),
-                      NULL);
     // What they all need is tested once, outside their loops.
     Expr always = bool_constant(lw->graph, true), common = nests.items[0]->production->is_needed;
     FOR_EACH (nest, nests)
@@ -329,7 +312,7 @@ static const Stmt *emit_nests(Lowering *lw, NestList nests) {
         PUSH(scratch_arena(), members,
              (Member){*nest, (*nest)->outermost, is_needed == common ? always : is_needed});
     }
-    return branch(common, emit_loops(lw, members, 0), NULL);
+    return branch(common, emit_specialized(lw, members, nests.items[0]), NULL);
 }
 
 const Stmt *emit_statements(Lowering *lw) {

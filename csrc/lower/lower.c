@@ -14,6 +14,7 @@
 // These build the model of lower/model.h.
 static void (*const planning[])(Lowering *) = {
     declare_arguments, // Symbols for the caller's values and shapes.
+    find_needs,        // What the definitions need of the buffers, whatever the schedule.
     define_arrays,     // Inline, and find what each definition reads.
     build_loop_tree,   // Decide in which loops each Func is computed and stored.
     check_gpu_loops,
@@ -28,6 +29,10 @@ static void (*const planning[])(Lowering *) = {
     plan_externs,
     warn_of_recomputation,
     warn_of_repeated_directives,
+};
+
+static void (*const without_schedule[])(Lowering *) = {
+    declare_arguments, find_needs, declare_arrays, add_entry_checks,
 };
 
 static bool lacks_vectors(const Lowering *lw) { return lw->options->keeps_scalars; }
@@ -76,6 +81,11 @@ Program *lower(Arena *arena, const Snapshot *snapshot, const LowerOptions *optio
     program->graph = graph_new(arena);
     program->cautions = options->cautions;
     Lowering lw = {arena, program->graph, snapshot, options, .program = program};
+    if (options->ignores_schedule) {
+        for (int i = 0; i < COUNT_OF(without_schedule); i++)
+            without_schedule[i](&lw);
+        return program;
+    }
     for (int i = 0; i < COUNT_OF(planning); i++) {
         poll(options);
         planning[i](&lw);

@@ -61,6 +61,8 @@ const Stmt *assertion(Lowering *lw, Check check) {
 }
 
 void require_at(Lowering *lw, Level *level, Check check) {
+    if (level->nest && check.condition->depth == 0)
+        check.condition = either(check.condition, invert(level->nest->when));
     bool on_entry = check.condition->depth == 0 && !is_value(check.condition, 1);
     FOR_EACH (hole, check.holes)
         on_entry &= (*hole)->depth == 0;

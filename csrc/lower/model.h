@@ -60,6 +60,16 @@ typedef struct Axis {
     Expr fold; // Or NULL.
 } Axis;
 
+// What the definitions alone need of an array.
+typedef struct Needed {
+    Box box;   // NULL if nothing reads it. A Func's may lack bounds.
+    Expr when; // The call needs none of it unless this holds.
+    // An explicit tail or bound has a say in what is read of it, or an extern stage is given it. So
+    // a buffer must hold all that the loops reach too.
+    bool is_strict;
+    VECTOR(const Definition *) readers;
+} Needed;
+
 // A Func or an input image.
 struct Array {
     const char *name, *place;
@@ -70,6 +80,8 @@ struct Array {
     VECTOR(Definition *) definitions; // Empty for an image, and for a Func that is inlined.
     Interval *value_bounds;           // Of each tuple element, once asked for.
     NestList readers;
+    const Needed *needed;    // needs.c, once asked for.
+    bool is_in_texture_unit; // It is sampled in hardware, which reads all of it.
 };
 
 // One buffer for each tuple element.
@@ -126,6 +138,7 @@ struct Nest {
     const Stage *schedule;
     Level *outermost, *innermost;
     VECTOR(Alternative) alternatives;
+    Expr when; // The conditions of the specializations that lead to it, and to the nests around it.
 
     // order.c
     int step;
@@ -197,6 +210,7 @@ typedef struct Lowering {
     // As the caller gave them, for the entry checks; and with all that those establish.
     Argument *given, *checked;
     Array *funcs, *images; // By their index in the snapshot.
+    struct Needs *needs;
     struct Translation *translation;
     struct Coordinates *coordinates;
     ExprList must_fit; // As a Definition's, for what mentions only parameters.

@@ -10,10 +10,6 @@ Expr rounded_up(Expr e, Expr multiple) {
     return mul(divide(plus(add(e, multiple), -1), multiple), multiple);
 }
 
-Expr promise(Expr index, Expr least, Expr greatest) {
-    return make(OP_PROMISE, INDEX, 3, (Expr[]){index, least, greatest});
-}
-
 Expr new_loop_variable(Graph *graph, const char *name, int depth, Interval range) {
     Facts facts = facts_of_type(INDEX);
     facts.range.min = range.min->facts.range.min;

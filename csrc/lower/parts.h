@@ -8,8 +8,6 @@
 
 Interval starting_at(Expr min, Expr extent);
 Expr rounded_up(Expr e, Expr multiple);
-// An index that is said to lie between the two wherever it is used.
-Expr promise(Expr index, Expr least, Expr greatest);
 
 Expr new_loop_variable(Graph *graph, const char *name, int depth, Interval range);
 // Over all of a loop variable's range.

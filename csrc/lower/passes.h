@@ -10,14 +10,26 @@ extern const char *const field_names[]; // For each ArgumentField.
 Expr shape_field(Lowering *lw, int parameter, int dimension, ArgumentField field, bool is_checked);
 const Term *constraint_on(const Parameter *buffer, int dimension, ArgumentField field);
 
+// needs.c
+void find_needs(Lowering *lw);
+const Needed *needed_of(Lowering *lw, Array *array);
+// An interval that adds nothing to a union unless the condition holds.
+Interval only_when(Expr condition, Interval interval);
+
+// specializations.c
+Expr given_that(Expr condition, Expr e);
+const Stmt *stmt_given_that(Expr condition, const Stmt *stmt);
+
 // definitions/
-void define_arrays(Lowering *lw);
+void declare_arrays(Lowering *lw);
+void define_arrays(Lowering *lw); // It declares them first.
 void rewrite_definition(Definition *definition, Rewriter *rewriter);
 // Every node of the definition, operands before what uses them.
 ExprList nodes_of(const Definition *definition);
 bool wants_fast_math(const Lowering *lw);
 void relax_floats(Lowering *lw, Definition *definition);
-void promise_predicate(Definition *definition);
+void confine_coordinates(Lowering *lw, Definition *definition);
+bool is_always_clamped(Lowering *lw, Array *array);
 // For each node's address, the condition under which its value can matter.
 Map find_usage(const Definition *definition, ExprList nodes);
 
@@ -54,6 +66,8 @@ Scope scope_of(const Definition *definition, Box variables);
 // What is read or written while the variables range. `into` may be NULL, and is not changed.
 Box add_footprint(Lowering *lw, Box into, Scope *scope, const Definition *definition,
                   const Access *access);
+_Noreturn void refuse_unbounded(Lowering *lw, const Definition *definition, const Array *array,
+                                Expr coordinate, int d);
 Access writes_of(Lowering *lw, const Definition *definition);
 void apply_splits(Lowering *lw, Nest *nest, Box variables);
 void slide_windows(Lowering *lw, Level *level);

@@ -1,5 +1,6 @@
 // Extern stages: from the slots that driver/externs.h describes to a C function's arguments.
 #include "runtime/buffer.h"
+#include "runtime/peek.h"
 #include "standalone/invocation.h"
 
 typedef struct Described {
@@ -95,5 +96,12 @@ int32_t hlc_ask_extern(HlcRun *run, const uint64_t *slots) {
             *answer++ = wanted.min;
             *answer++ = max < INT32_MAX ? max : INT32_MAX;
         }
+    return HLC_OK;
+}
+
+int32_t hlc_peek(HlcRun *run, const uint64_t *slots) {
+    (void)run;
+    hlc_bound_element(hlc_address(slots[2]), (int)slots[3], slots[4],
+                      (int64_t *)hlc_address(slots[0]) + slots[1]);
     return HLC_OK;
 }

@@ -26,3 +26,5 @@ int32_t hlc_run_extern(HlcHandler *invocation, const uint64_t *slots);
 // `hlc_extern`. The answers are a min and a max for each dimension of each buffer that is asked
 // about.
 HlcService hlc_ask_extern;
+// Likewise for a Peek, whose slots go on with those of `hlc_bound_element`.
+HlcService hlc_peek;

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -19,6 +20,7 @@ from .._lang.func import Func
 from .._lang.param import ImageParam, Param
 from .._lang.sampler import SamplerParam
 from .._native import BoundsError, Executable, HalideError
+from .bounds_query import answer_query, is_query
 from .callable import Argument, Callable
 from .param_map import ParamMap, as_param_map
 from .running import Slot, new_buffer, run_into_new, shapes_of
@@ -149,10 +151,11 @@ class Pipeline(_native.PipelineBase, Compilable):
         inputs = _input_values(executable, mapped)
         outputs = slots[len(inputs) :]
         if _is_sizes(dst):
-            nothing = np.broadcast_to(False, _extents(outputs, dst)[::-1])
-            shapes = shapes_of(slots, [*inputs, *[nothing] * len(outputs)])
+            nothing: Any = np.broadcast_to(False, _extents(outputs, dst)[::-1])
+            results = [nothing] * len(outputs)
         else:
-            shapes = shapes_of(slots, inputs + _destinations(outputs, dst))
+            results = _destinations(outputs, dst)
+        shapes = shapes_of(slots, inputs + results)
         wanted = tuple(
             position
             for position, original in enumerate(originals)
@@ -163,8 +166,15 @@ class Pipeline(_native.PipelineBase, Compilable):
                 shapes[position] = [(0, 0, 0)] * slot.rank
             elif shapes[position] is None:
                 raise BoundsError(f"{slot} was given something other than a defined image.")
-        regions = executable.query_bounds(shapes, wanted, True)
-        for position, region in zip(wanted, regions, strict=True):
+        # New results are made as large as the pipeline insists on, and so are queries.
+        is_open = [_is_sizes(dst) or is_query(result) for result in results]
+        opened = tuple(itertools.compress(range(len(inputs), len(slots)), is_open))
+        regions = executable.query_bounds(shapes, wanted + opened)
+        for position, region in zip(wanted + opened, regions, strict=True):
+            if position in opened:
+                if is_query(result := results[position - len(inputs)]):
+                    answer_query(result, region)
+                continue
             image: ImageParam = originals[position]
             buffer = new_buffer(slots[position], region, slots[position].axes or ())
             if mapped._is_output(image):

@@ -27,7 +27,7 @@ from .._base.arrays import (
 )
 from .._base.type import Type
 from .._data.buffer import Buffer
-from .._native import BoundsError, Executable, HalideError
+from .._native import BoundsError, Executable
 
 
 class Slot(NamedTuple):
@@ -82,6 +82,14 @@ def as_image(slot: Slot, value: Any) -> Any:
     return value if array is None or array.dtype.kind in "OU" else array
 
 
+class Shape(list[Any]):
+    """A region, with the image that has it: what is read may depend on one of its elements."""
+
+    def __init__(self, region: Region, image: Any) -> None:
+        super().__init__(region)
+        self.image = image
+
+
 def shape_of(slot: Slot, value: Any) -> Any:
     """A value as an Executable takes it when it needs no memory. An image's rank is made to fit."""
     if slot.axes is None:
@@ -96,7 +104,7 @@ def shape_of(slot: Slot, value: Any) -> Any:
         region = [(0, min(extent, COORDINATES[-1]), stride // size) for extent, stride in pairs]
     else:
         return None
-    return region + [(0, 1, 0)] * (slot.rank - len(region))
+    return Shape(region + [(0, 1, 0)] * (slot.rank - len(region)), value)
 
 
 def shapes_of(slots: Sequence[Slot], values: Sequence[Any]) -> list[Any]:
@@ -117,18 +125,9 @@ def _covers(needed: Region, wanted: Region) -> bool:
     )
 
 
-def _larger_outputs(
-    executable: Executable, inputs: Sequence[Any], outputs: Sequence[Buffer]
-) -> list[Buffer] | None:
-    """Outputs of the sizes and strides that the pipeline insists on, if they differ from these."""
-    slots = executable.slots
-    indices = tuple(range(len(inputs), len(slots)))
-    regions = executable.query_bounds(shapes_of(slots, [*inputs, *outputs]), indices, False)
-    if not all(map(_covers, regions, (output._region() for output in outputs))):
-        return None
-    larger = list(map(new_buffer, slots[len(inputs) :], regions, (each._axes for each in outputs)))
-    same = all(a._region() == b._region() for a, b in zip(larger, outputs, strict=True))
-    return None if same else larger
+def _suits(needed: Region, given: Region) -> bool:
+    pairs = zip(needed, given, strict=True)
+    return all(need[:2] == side[:2] and need[2] in (None, side[2]) for need, side in pairs)
 
 
 def run_into_new(
@@ -137,21 +136,22 @@ def run_into_new(
     outputs: list[Buffer],
     run: Callable[[list[Any]], object],
 ) -> list[Buffer]:
-    """Runs it into outputs that nobody has seen yet, and so may be swapped for parts of others."""
-    try:
-        run([*inputs, *outputs])
-        return outputs
-    except BoundsError as refusal:
-        try:
-            larger = _larger_outputs(executable, inputs, outputs)
-        except (HalideError, MemoryError):
-            larger = None
-        if larger is None:
-            raise refusal from None
-    run([*inputs, *larger])
-    for whole, wanted in zip(larger, outputs, strict=True):
-        whole.crop([(low, extent) for low, extent, _ in wanted._region()])
-    return larger
+    """Runs it into outputs that nobody has seen yet, and so may be swapped for parts of others.
+
+    That is done where the pipeline insists on other sizes or strides.
+    """
+    slots, wholes = executable.slots, outputs
+    wanted = [output._region() for output in outputs]
+    if executable.constrains_outputs and all(array_of(output).size for output in outputs):
+        positions = tuple(range(len(inputs), len(slots)))
+        regions = executable.query_bounds(shapes_of(slots, [*inputs, *outputs]), positions)
+        if all(map(_covers, regions, wanted)) and not all(map(_suits, regions, wanted)):
+            all_axes = (output._axes for output in outputs)
+            wholes = list(map(new_buffer, slots[len(inputs) :], regions, all_axes))
+    run([*inputs, *wholes])
+    for whole, region in zip(wholes, wanted, strict=True) if wholes is not outputs else ():
+        whole.crop([(low, extent) for low, extent, _ in region])
+    return wholes
 
 
 def array_of(image: Buffer | Array) -> Array:

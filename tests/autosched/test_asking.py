@@ -151,12 +151,13 @@ def test_random_pipelines_survive_the_scheduler(tmp_path, pytestconfig):
     subprocess.run([sys.executable, *command], check=True, cwd=pytestconfig.rootpath)
 
 
-def test_a_call_that_only_inlining_makes_valid_is_accepted():
-    """Inlined, a seventh is known to be small, so the read at x - 9 folds away."""
+@pytest.mark.parametrize("autoschedule", [False, True])
+def test_a_read_that_inlining_would_fold_away_is_needed_all_the_same(autoschedule):
     image = hl.ImageParam(hl.UInt(8), 1)
     seventh = hl.lambda_func(x, hl.i32(image[x]) // 7)
     total = sum(seventh[x + i] for i in range(99))
-    kernel = hl.jit(hl.lambda_func(x, hl.select(seventh[x - 9] <= 40, total, 0)), [image])
-    assert_array_equal(kernel(np.full(5000, 21, np.uint8), shape=4000), 3 * 99)
+    f = hl.lambda_func(x, hl.select(seventh[x + 200] <= 40, total, 0))
+    kernel = hl.jit(f, [image], autoschedule=autoschedule)
+    assert_array_equal(kernel(np.full(4200, 21, np.uint8), shape=4000), 3 * 99)
     with pytest.raises(hl.BoundsError):
-        kernel(np.full(4000, 21, np.uint8))
+        kernel(np.full(4199, 21, np.uint8), shape=4000)

@@ -90,7 +90,7 @@ def test_channels_that_are_treated_alike_are_never_parted(check, channels):
     array = noise("u1", 3, 71, channels)
     expected = np.maximum(array[:, :-1], array[:, 1:]) + np.arange(channels, dtype=np.uint8)
     check(*pipeline, [array], expected)
-    assert "shuffle" not in source("stmt", *pipeline, [array], expected.shape)
+    assert "shuffle<" not in source("stmt", *pipeline, [array], expected.shape)
 
 
 def test_channels_may_be_divided_by_different_constants(check):

@@ -94,8 +94,15 @@ def test_a_halo_may_be_wider_than_a_chunk_and_than_the_image(extend, expected):
 
 def test_two_wrappings_of_one_image():
     kernel = grey_kernel(lambda i: BC.repeat_image(i)[x - 3, y] + BC.mirror_image(i)[x, y + 30])
+    assert_same(apply(kernel, da.from_array(GREY, 10)).compute(), kernel(GREY))
+
+
+def test_a_wrapped_image_is_read_at_coordinates_from_data():
+    p, values = hl.ImageParam(hl.Int(32), 1), np.arange(32, dtype=np.int32) ** 5 - 70
+    kernel = hl.jit(hl.lambda_func(x, BC.repeat_image(p)[x + p[x]]), [p])
     with pytest.warns(RuntimeWarning, match="needed whole"):
-        assert_same(apply(kernel, da.from_array(GREY, 10)).compute(), kernel(GREY))
+        result = apply(kernel, da.from_array(values, 10), shape=32, chunks=10).compute()
+    assert_same(result, values[(np.arange(32) + values) % 32])
 
 
 def test_coordinates_and_extents_are_the_whole_images(hl_target):

@@ -271,12 +271,12 @@ def test_one_coordinate_that_wraps_leaves_another_bounded():
     assert kernel(np.arange(300, dtype=np.int32), 4, shape=(3,)).tolist() == [3, 8, 9]
 
 
-def test_data_in_some_arms_of_a_clamped_select_needs_no_more_input():
+def test_data_in_some_arms_of_a_clamped_select_needs_only_what_the_clamp_allows():
     image, table = hl.ImageParam(hl.Float(32), 1), hl.Func("table")
     table[x, y] = hl.select(y - 1 <= y, hl.f32(x), image[x])
     table[0, y] = 5.0
     index = hl.mux((x + 1) % 4, [hl.i32(table[0, 1]), hl.i32(table[x + 5, 1]), 2, 3])
-    image.set(np.zeros(1, np.float32))
+    image.set(np.zeros(9, np.float32))
     assert_array_equal(run(hl.lambda_func(x, table[hl.clamp(index, 1, 8), 1]), 4), [5, 2, 3, 5])
 
 

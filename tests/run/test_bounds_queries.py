@@ -18,13 +18,13 @@ def stencil():
     return image, hl.lambda_func(x, y, image[x - 1, y] + image[x + 1, y * 2]).vectorize(x, 8)
 
 
-def test_a_callable_answers_as_halides_does():
+def test_a_callable_answers_and_a_default_tail_asks_for_no_more():
     image, f = stencil()
     given, out = (hl.Buffer.make_bounds_query(U8, sizes) for sizes in ([0, 0], [5, 3]))
     assert shape(out) == [(0, 5, 1), (0, 3, 5)]
     f.compile_to_callable([image])(given, out)
-    assert shape(given) == [(-4, 10, 1), (0, 5, 10)]
-    assert shape(out) == [(-3, 8, 1), (0, 3, 8)]
+    assert shape(given) == [(-1, 7, 1), (0, 5, 7)]
+    assert shape(out) == [(0, 5, 1), (0, 3, 5)]
 
 
 def test_realize_computes_nothing_until_the_query_is_allocated():

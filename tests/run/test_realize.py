@@ -170,14 +170,14 @@ def test_an_unbound_image_is_named():
         shifter()[0].realize([1])
 
 
-def test_infer_input_bounds_binds_only_unbound_images_and_rounds_as_halide_does():
+def test_infer_input_bounds_binds_only_unbound_images():
     near, bound = hl.ImageParam(hl.UInt(8), 2), hl.ImageParam(hl.UInt(8), 1)
     given = hl.Buffer(hl.UInt(8), [1])
     bound.set(given)
     f = hl.lambda_func(x, y, near[x - 1, y] + near[x + 1, 2 * y] + bound[x])
     f.vectorize(x, 8)
     f.infer_input_bounds([5, 3])
-    assert region_of(near.get()) == [(-4, 10), (0, 5)]
+    assert region_of(near.get()) == [(-1, 7), (0, 5)]
     assert bound.get().same_as(given)
 
 
@@ -284,3 +284,35 @@ def test_running_out_of_memory_is_an_exception():
     huge = hl.lambda_func(x, y, x + y).compute_root()
     with pytest.raises(MemoryError):
         hl.lambda_func(x, huge[0, 0] + huge[n, n]).realize([1])
+
+
+@pytest.mark.parametrize(
+    ("tail", "region"),
+    [("Auto", (0, 5)), ("GuardWithIf", (0, 5)), ("RoundUp", (0, 8)), ("ShiftInwards", (-3, 8))],
+)
+def test_only_an_explicit_tail_asks_for_more_input(tail, region):
+    image = hl.ImageParam(hl.UInt(8), 1)
+    hl.lambda_func(x, image[x]).vectorize(x, 8, getattr(hl.TailStrategy, tail)).infer_input_bounds(
+        [5]
+    )
+    assert region_of(image.get()) == [region]
+
+
+def aligned_both_ways(image, out):
+    for one, other in ((image, out), (out, image)):
+        one.dim(0).set_bounds(other.dim(0).min() // 8 * 8, (other.dim(0).extent() + 7) // 8 * 8)
+
+
+def at_least_sixteen(image, out):
+    out.dim(0).set_bounds(image.dim(0).min(), image.dim(0).extent())
+    image.dim(0).set_bounds(0, hl.max(out.dim(0).extent(), 16))
+
+
+@pytest.mark.parametrize(("constrain", "width"), [(aligned_both_ways, 8), (at_least_sixteen, 16)])
+def test_infer_input_bounds_updates_a_query_under_mutual_constraints(constrain, width):
+    image = hl.ImageParam(hl.UInt(8), 2)
+    f, query = hl.lambda_func(x, y, image[x, y]), hl.Buffer.make_bounds_query(hl.UInt(8), [7, 8])
+    constrain(image, f.output_buffer())
+    query.set_min([2, 2])
+    f.infer_input_bounds(query)
+    assert region_of(image.get()) == region_of(query) == [(0, width), (2, 8)]

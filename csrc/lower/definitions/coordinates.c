@@ -46,7 +46,7 @@ static Expr at_small_values(Rewriter *rewriter, Expr e) {
 // passing. There is none if the data alone can make it anything, as in `int32(float_data * x)`.
 static bool is_tame(Coordinates *self, Expr index) {
     if (!(index->flags & READS_MEMORY)) return true;
-    if (is_cautious(self->lw, WRAP_DATA))
+    if (is_cautious(self->lw, WRAP_VALUES))
         return index->facts.range.min > INT32_MIN && index->facts.range.max < INT32_MAX;
     Interval bounds = interval_of(&self->data, index);
     return !is_unbounded(bounds) && !may_be_extreme(rewrite(&self->small, bounds.min)) &&
@@ -156,37 +156,18 @@ static Expr convert(Rewriter *rewriter, Expr e) {
     return index ? index : cast(INDEX, e);
 }
 
-typedef struct Survey {
-    bool has_variable, is_hash;
-} Survey;
-
-static bool survey_node(Expr e, void *data) {
-    enum { LARGE = 1 << 18 };
-    Survey *survey = data;
-    if (!is_integer(e->type) || e->op == OP_ELEMENT) return false;
-    bool is_small = range_within(e->facts.range, (Range){-LARGE, LARGE});
-    if (is_small && (e->flags & READS_MEMORY)) return false; // However it came to be so.
-    survey->has_variable |= is_index(e->type) || e->op == OP_SYMBOL;
-    if (is_index(e->type)) return false;
-    survey->is_hash |= (is_const(e) && !is_small) || e->op == OP_XOR || e->op == OP_OR;
-    return true;
-}
-
-// Arithmetic on Vars, as in `f32(x + 1)`, is not meant to wrap unless it looks like a hash.
-static bool is_plain_arithmetic(Expr e) {
-    bool is_magnitude = e->op == OP_ABS && same_type(e->type, UINT(32));
-    if ((!same_type(e->type, INT(32)) && !is_magnitude) || e->op == OP_CAST) return false;
-    Survey survey = {0};
-    visit_nodes(e, &(Map){.arena = scratch_arena()}, survey_node, &survey);
-    return !survey.is_hash && (survey.has_variable || !(e->flags & READS_MEMORY));
-}
-
+// Arithmetic that is cast to a float, as in `f32(x + 1)`, seldom wraps. If it does, as a hash
+// would, an entry check asks for a program with WRAP_VALUES.
 static Expr convert_beneath(Rewriter *rewriter, Expr e) {
     if (e->depth == 0 || e->op == OP_ELEMENT || e->op == OP_SAMPLE) return e;
     e = rewrite_operands(rewriter, e);
-    bool widens = e->op == OP_CAST && (is_float(e->type) || same_type(e->type, INT(64)));
-    if (!widens || !is_plain_arithmetic(e->args[0])) return e;
-    return cast(e->type, convert_whole(((Deep *)rewriter)->owner, cast(INT(32), e->args[0])));
+    if (e->op != OP_CAST || (!is_float(e->type) && !same_type(e->type, INT(64)))) return e;
+    Expr source = e->args[0];
+    bool is_magnitude = source->op == OP_ABS && same_type(source->type, UINT(32));
+    if ((!same_type(source->type, INT(32)) && !is_magnitude) || source->op == OP_CAST ||
+        (is_magnitude && (source->flags & READS_MEMORY)))
+        return e;
+    return cast(e->type, convert_whole(((Deep *)rewriter)->owner, cast(INT(32), source)));
 }
 
 void begin_coordinates(Lowering *lw) {
@@ -207,7 +188,7 @@ Expr as_coordinate(Lowering *lw, Expr e) {
 }
 
 Expr with_inner_coordinates(Lowering *lw, Expr e) {
-    return rewrite(&lw->coordinates->deep.rewriter, e);
+    return is_cautious(lw, WRAP_VALUES) ? e : rewrite(&lw->coordinates->deep.rewriter, e);
 }
 
 bool is_from_index(Expr e) {
@@ -221,7 +202,7 @@ static bool is_worth_converting(const Lowering *lw, Expr a, Expr b) {
     if (a->op == OP_PROMISE && b->depth == 0) return true; // It is promised not to wrap.
     bool is_plain = (is_from_index(a) || a->count == 0) && (is_from_index(b) || b->count == 0);
     if (is_plain) return is_from_index(a) || is_from_index(b);
-    return (a->depth > 0 || b->depth > 0) && !is_cautious(lw, WIDE_INDICES);
+    return (a->depth > 0 || b->depth > 0) && !is_cautious(lw, WIDE_INDICES | WRAP_VALUES);
 }
 
 Expr make_on_coordinates(Lowering *lw, Op op, Type type, int count, const Expr *args) {

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "arith/assume.h"
 #include "arith/build.h"
 #include "lang/contextual.h"
 #include "lang/extern.h"
@@ -28,8 +29,9 @@ static void add_external_plane(Lowering *lw, Array *array, const Parameter *buff
          (Plane){argument->value, argument->axes, .parameter = buffer});
 }
 
-static void declare_arrays(Lowering *lw) {
+void declare_arrays(Lowering *lw) {
     const Snapshot *snapshot = lw->snapshot;
+    lw->root = NEW(lw->arena, Level);
     lw->funcs = NEW_ARRAY(lw->arena, Array, snapshot->funcs.count);
     lw->images = NEW_ARRAY(lw->arena, Array, snapshot->input_count);
     for (int i = 0; i < snapshot->funcs.count; i++) {
@@ -136,11 +138,23 @@ static void gather_reads(Lowering *lw, Definition *definition) {
     }
 }
 
+// The conditions that read memory are tested after the others.
+static void assume_predicate(Definition *definition) {
+    Assumptions assumptions = {0};
+    FOR_EACH (condition, definition->conditions)
+        add_assumptions(&assumptions, NULL, *condition);
+    FOR_EACH (coordinate, definition->coordinates)
+        *coordinate = assuming(assumptions, *coordinate);
+    FOR_EACH (value, definition->values)
+        *value = assuming(assumptions, *value);
+    FOR_EACH (condition, definition->conditions)
+        if ((*condition)->flags & READS_MEMORY) *condition = assuming(assumptions, *condition);
+}
+
 void define_arrays(Lowering *lw) {
-    lw->root = NEW(lw->arena, Level);
     declare_arrays(lw);
     for (Array *array = lw->funcs; array < lw->funcs + lw->snapshot->funcs.count; array++) {
-        if (is_inlined(array)) {
+        if (is_inlined(lw, array->func)) {
             check_inlined_schedule(lw, array);
             continue;
         }
@@ -153,7 +167,8 @@ void define_arrays(Lowering *lw) {
             begin_budget(lw->graph, NULL);
             if (func_is_extern(array->func)) await_answers(lw, definition);
             if (wants_fast_math(lw)) relax_floats(lw, definition);
-            promise_predicate(definition);
+            if (!lw->options->ignores_schedule) assume_predicate(definition);
+            if (lw->needs) confine_coordinates(lw, definition);
             gather_reads(lw, definition);
             PUSH(lw->arena, array->definitions, definition);
         }

@@ -213,12 +213,13 @@ static Expr extreme_texel(const Expansion *self, bool is_last) {
 static Expr or_in_hardware(const Expansion *self, Expr in_software) {
     const Sample *terms = &self->operands->terms;
     const Term *texel = terms->texel;
+    Array *source = texel->op == OP_CALL_FUNC ? &self->lw->funcs[texel->func->object.index]
+                                              : &self->lw->images[texel->parameter->object.index];
+    source->is_in_texture_unit = true;
     HardwareSample sample = {self->sampler,
                              terms->is_unorm,
                              in_software,
-                             texel->op == OP_CALL_FUNC
-                                 ? &self->lw->funcs[texel->func->object.index]
-                                 : &self->lw->images[texel->parameter->object.index],
+                             source,
                              extreme_texel(self, false),
                              extreme_texel(self, true),
                              .axis_count = terms->axis_count};

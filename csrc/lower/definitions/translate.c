@@ -26,15 +26,16 @@ typedef struct Translation {
     Rewriter bounder; // See `bound_elements`.
     Lowering *lw;
     Frame given, checked;
+    Map peeked;
     Map inlined; // Each Func's frame, by the ELEMENT that it stands for.
 } Translation;
 
 static Expr translate(Lowering *lw, Frame *frame, const Term *term, bool is_strict);
 
-bool is_inlined(const Array *array) {
-    const Func *func = array->func;
-    return func && !array->external && func->stages.count == 1 && !func_is_extern(func) &&
-           func->computed_at.kind == LEVEL_INLINE;
+bool is_inlined(const Lowering *lw, const Func *func) {
+    return func && !func->output_buffers.count && func->stages.count == 1 &&
+           !func_is_extern(func) && func->computed_at.kind == LEVEL_INLINE &&
+           !lw->options->ignores_schedule;
 }
 
 // A handle's `parameter` numbers the Funcs and then the parameters.
@@ -71,7 +72,7 @@ static bool is_clamp(Expr e) {
            (e->op == OP_MIN && e->args[0]->op == OP_MAX);
 }
 
-static bool has_one_formula(const Func *func) {
+bool has_one_formula(const Func *func) {
     return func->stages.count == 1 && !func_is_extern(func) && !may_keep_old_values(func);
 }
 
@@ -110,7 +111,10 @@ static Expr inline_call(Lowering *lw, const Array *array, int slot, Expr *args) 
         *frame = new_frame(array->func->stages.items[0], call->args + 1, NULL);
         map_put(&lw->translation->inlined, KEY(call), frame);
     }
-    return translate(lw, frame, frame->stage->values.items[slot], false);
+    Expr value = translate(lw, frame, frame->stage->values.items[slot], false);
+    // The hint keeps it from becoming part of a coordinate's arithmetic, which must not wrap.
+    bool may_wrap = is_cautious(lw, WRAP_VALUES) && same_type(value->type, INT(32));
+    return may_wrap ? unary(OP_STRICT, value) : value;
 }
 
 Expr translate_read(Lowering *lw, const Term *term, Expr *args) {
@@ -118,7 +122,7 @@ Expr translate_read(Lowering *lw, const Term *term, Expr *args) {
     const Array *array =
         is_func ? &lw->funcs[term->func->object.index] : &lw->images[term->parameter->object.index];
     int slot = is_func ? term->slot : 0;
-    if (is_inlined(array)) return inline_call(lw, array, slot, args);
+    if (is_inlined(lw, array->func)) return inline_call(lw, array, slot, args);
     for (int d = 0; d < array->rank; d++)
         args[d] = coordinate_from(lw, args[d]);
     return element_at(array, slot, args);
@@ -231,13 +235,45 @@ static Expr translate_anew(Lowering *lw, Frame *frame, const Term *term, bool is
     }
 }
 
+static Expr answer(Lowering *lw, const char *name, int number) {
+    Symbol symbol = {SYMBOL_ARGUMENT, name, .parameter = lw->snapshot->parameters.count + number};
+    return symbol_new(lw->graph, INT(32), symbol, facts_of_type(INT(32)));
+}
+
+// The clamp changes nothing, unless another thread changes the image.
+static Expr as_peeked(Lowering *lw, const Term *term, Expr e) {
+    const Snapshot *snapshot = lw->snapshot;
+    for (int i = 0; term->mentions == MENTIONS_IMAGE && i < snapshot->peeks.count; i++) {
+        if (snapshot->peeks.items[i] != term) continue;
+        Expr bounded = map_get(&lw->translation->peeked, KEY(term));
+        if (bounded) return bounded;
+        const Term *read = term->op == OP_CAST ? term->args[0] : term;
+        Peek peek = {read->parameter->object.index, snapshot->answer_count - 2 * (i + 1),
+                     bool_constant(lw->graph, true), index_constant(lw->graph, 0)};
+        for (int d = 0; d < read->count; d++) {
+            Axis axis = lw->given[peek.parameter].axes[d];
+            Expr place = sub(cast(INDEX, translate_given(lw, read->args[d])), axis.min);
+            peek.is_inside = both(
+                peek.is_inside, both(at_most(int_like(place, 0), place), less(place, axis.extent)));
+            peek.offset = add(peek.offset, mul(place, axis.stride));
+        }
+        if (lw->options->ignores_schedule) PUSH(lw->arena, lw->program->peeks, peek);
+        bounded = clamp(e, answer(lw, "least", peek.first_answer),
+                        answer(lw, "greatest", peek.first_answer + 1));
+        map_put(&lw->translation->peeked, KEY(term), bounded);
+        return bounded;
+    }
+    return e;
+}
+
 static Expr translate(Lowering *lw, Frame *frame, const Term *term, bool is_strict) {
-    if (term->count == 0) return translate_anew(lw, frame, term, is_strict);
+    if (term->count == 0 && term->op != OP_CALL_IMAGE)
+        return translate_anew(lw, frame, term, is_strict);
     uint64_t key = KEY(term) | is_strict;
     Expr e = map_get(&frame->done, key);
     if (e) return e;
     check_stack();
-    e = translate_anew(lw, frame, term, is_strict);
+    e = as_peeked(lw, term, translate_anew(lw, frame, term, is_strict));
     map_put(&frame->done, key, e);
     return e;
 }
@@ -246,7 +282,7 @@ void begin_translation(Lowering *lw) {
     Translation *self = lw->translation = NEW(lw->arena, Translation);
     Map empty = {.arena = scratch_arena()};
     Frame frame = new_frame(NULL, NULL, NULL);
-    *self = (Translation){{bound_elements, empty}, lw, frame, frame, empty};
+    *self = (Translation){{bound_elements, empty}, lw, frame, frame, empty, empty};
     self->given.is_unchecked = true;
     begin_coordinates(lw);
 }

@@ -17,7 +17,10 @@ void translate_definition(Lowering *lw, Definition *definition);
 // What the call `term` reads at these int32 coordinates instead of its own. It overwrites them.
 Expr translate_read(Lowering *lw, const Term *term, Expr *args);
 
-bool is_inlined(const Array *array);
+// The Func may be NULL.
+bool is_inlined(const Lowering *lw, const Func *func);
+// Whether its value at a point is given by its first definition alone.
+bool has_one_formula(const Func *func);
 // The array that an ELEMENT reads, and which of its tuple elements.
 Array *array_read_by(const Lowering *lw, Expr element);
 int slot_read_by(Expr element);

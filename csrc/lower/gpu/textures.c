@@ -162,7 +162,8 @@ Expr texture_write(Lowering *lw, const Nest *nest, Rewriter *flattener, Expr ele
 static void check_source(Lowering *lw, const Nest *nest, Expr sample) {
     const Array *source = array_read_by(lw, raw_node(OP_ELEMENT, BOOL, 1, &sample->args[SOURCE]));
     int axes = sample->count - COORDINATES;
-    const Storage *storage = is_inlined(source) ? NULL : storage_at(nest->innermost, source);
+    const Storage *storage =
+        is_inlined(lw, source->func) ? NULL : storage_at(nest->innermost, source);
     bool is_whole = storage && !is_made_in_kernel(storage) && source != nest->definition->array;
     for (int d = 0; is_whole && d < source->rank; d++)
         is_whole = !storage->planes.items[0].axes[d].fold;

@@ -79,8 +79,10 @@ static Level *around(Level *level, int depth) {
     return level;
 }
 
-// Producers that run ahead, or that are looked up in a cache, are planned for one consumer.
+// Producers that run ahead, or that are looked up in a cache, are planned for one consumer, and
+// those of a specialization for one branch.
 static bool may_pool(const Lowering *lw, NestList group) {
+    if (group.items[0]->alternatives.count > 0) return false;
     FOR_EACH (func, lw->snapshot->funcs)
         if ((*func)->requests.flags & (IS_ASYNC | IS_MEMOIZED)) return false;
     for (int i = 1; i < group.count; i++)

@@ -34,6 +34,30 @@ static LoopLevel compute_level(const Array *array) {
     return array->external ? (LoopLevel){.kind = LEVEL_ROOT} : array->func->computed_at;
 }
 
+static int count_shared_loops(Lowering *lw, const Nest *nest, const Nest *leader) {
+    const Level *a = nest->outermost, *b = leader->outermost;
+    for (int count = 1;; count++, a = a->inner, b = b->inner) {
+        if (!a || !b || strcmp(a->name, b->name) != 0 || a->loop->kind != b->loop->kind)
+            refuse_fusion(lw, nest,
+                          "the loops that they share must have the same names, order and "
+                          "kinds, from the outermost to the one named");
+        if (strcmp(a->name, nest->schedule->computed_with.variable) == 0) return count;
+    }
+}
+
+// Each specialization of a leader follows it, in all the loops that any other nest does.
+static void share_with_specializations(Lowering *lw, const Nest *follower, Nest *leader) {
+    FOR_EACH (alternative, leader->alternatives) {
+        Nest *special = alternative->nest;
+        if (!special) continue;
+        int count = count_shared_loops(lw, follower, special);
+        special->leader = leader;
+        special->is_fused = true;
+        if (count > special->shared_loops) special->shared_loops = count;
+        share_with_specializations(lw, follower, special);
+    }
+}
+
 static void find_leader(Lowering *lw, Nest *nest) {
     LoopLevel with = nest->schedule->computed_with;
     if (with.func->object.index < 0) refuse_fusion(lw, nest, "that Func is not in the pipeline");
@@ -43,17 +67,12 @@ static void find_leader(Lowering *lw, Nest *nest) {
         refuse_fusion(lw, nest, "both must be given the same compute_root() or compute_at(...)");
     Nest *leader = nest->leader = stage_at(nest->production->level, with.func, with.stage);
     if (!leader) return;
-    if (nest->alternatives.count > 0 || leader->alternatives.count > 0)
-        refuse_fusion(lw, nest, "neither may be specialized");
+    if (leader->alternatives.count > 0 && leader->schedule->computed_with.kind == LEVEL_LOOP)
+        refuse_fusion(lw, nest, "that may not be both specialized and computed with another");
+    if (nest->alternatives.count > 0) refuse_fusion(lw, nest, "it may not be specialized");
+    nest->shared_loops = count_shared_loops(lw, nest, leader);
     nest->is_fused = leader->is_fused = true;
-    for (const Level *a = nest->outermost, *b = leader->outermost;; a = a->inner, b = b->inner) {
-        if (!a || !b || strcmp(a->name, b->name) != 0 || a->loop->kind != b->loop->kind)
-            refuse_fusion(lw, nest,
-                          "the loops that they share must have the same names, order and "
-                          "kinds, from the outermost to the one named");
-        nest->shared_loops++;
-        if (strcmp(a->name, with.variable) == 0) return;
-    }
+    share_with_specializations(lw, nest, leader);
 }
 
 static void add_followers(Lowering *lw, const Level *level, Nest *leader, NestList *group) {

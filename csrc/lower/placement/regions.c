@@ -34,6 +34,15 @@ Access writes_of(Lowering *lw, const Definition *definition) {
     return access;
 }
 
+void refuse_unbounded(Lowering *lw, const Definition *definition, const Array *array,
+                      Expr coordinate, int d) {
+    fail(ERROR_BOUNDS,
+         "The definition of %s at %s accesses %s at a coordinate that could be anything: %s, in "
+         "dimension %d. Bound it with hl.clamp(..., least, greatest).",
+         definition->array->name, definition->stage->place, describe_array(lw, array),
+         expr_text(coordinate), d);
+}
+
 Box add_footprint(Lowering *lw, Box into, Scope *scope, const Definition *definition,
                   const Access *access) {
     Box box = NEW_ARRAY(lw->arena, Interval, access->array->rank);
@@ -42,11 +51,7 @@ Box add_footprint(Lowering *lw, Box into, Scope *scope, const Definition *defini
             Interval found = interval_of(scope, *coordinate);
             bool reads_data = (*coordinate)->flags & READS_MEMORY;
             if (!found.min || !found.max || (reads_data && is_unbounded(found)))
-                fail(ERROR_BOUNDS,
-                     "The definition of %s at %s accesses %s at a coordinate that could be "
-                     "anything: %s, in dimension %d. Bound it with hl.clamp(..., least, greatest).",
-                     definition->array->name, definition->stage->place,
-                     describe_array(lw, access->array), expr_text(*coordinate), d);
+                refuse_unbounded(lw, definition, access->array, *coordinate, d);
             box[d] = box[d].min ? interval_union(box[d], found) : found;
         }
         if (into) box[d] = interval_union(into[d], box[d]);
@@ -170,12 +175,6 @@ static Box scheduled_region(Sweep *self, const Demand *demand, bool should_check
     return box;
 }
 
-static void clip_demand(Lowering *lw, Demand *demand) {
-    const Served *ever = served_at(lw->root, demand->array);
-    for (int d = 0; ever && d < demand->array->rank; d++)
-        demand->box[d] = overlap_of_intervals(demand->box[d], ever->box[d]);
-}
-
 static void sweep_checking(Lowering *lw, Level *level, Box own, bool should_check,
                            void (*visit)(Production *, Box, void *), void *data) {
     Sweep self = {lw, level, .by_array = {.arena = scratch_arena()}};
@@ -194,7 +193,6 @@ static void sweep_checking(Lowering *lw, Level *level, Box own, bool should_chec
         Demand *demand = *item;
         Production *production = demand->production;
         if (demand->array->external) demand_output(lw, demand);
-        if (level->nest && is_cautious(lw, CLIP_REGIONS)) clip_demand(lw, demand);
         Box region = scheduled_region(&self, demand, should_check);
         if (!production && should_check)
             map_put(&level->served, KEY(demand->array),
@@ -234,12 +232,20 @@ static void infer_in_nest(Lowering *lw, Nest *nest, Box variables) {
     }
 }
 
+static void find_all_ranges(Lowering *lw, Nest *nest, Box variables, NestList *all) {
+    find_loop_ranges(lw, nest, variables);
+    PUSH(scratch_arena(), *all, nest);
+    FOR_EACH (alternative, nest->alternatives)
+        if (alternative->nest) find_all_ranges(lw, alternative->nest, variables, all);
+}
+
 // All the nests that share loops must be split before what is computed in those is inferred.
 static void infer_in_step(Lowering *lw, NestList nests, const Map *boxes) {
     if (nests.count > 1) {
+        NestList all = {0};
         FOR_EACH (nest, nests)
-            find_loop_ranges(lw, *nest, map_get(boxes, KEY(*nest)));
-        share_variables(lw, nests);
+            find_all_ranges(lw, *nest, map_get(boxes, KEY(*nest)), &all);
+        share_variables(lw, all);
     }
     FOR_EACH (nest, nests)
         apply_splits(lw, *nest, map_get(boxes, KEY(*nest)));

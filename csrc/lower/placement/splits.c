@@ -51,12 +51,13 @@ static void divide_range(Splitter *self, const Split *split) {
         return;
     }
     Expr given = translate_index(lw, split->factor), factor = factor_of(lw, split);
-    require_at(lw, lw->root,
-               because(FAULT_SPLIT_FACTOR,
-                       new_check(lw, less(zero, given), ERROR_SCHEDULE,
-                                 "%s splits %s by %e, but a split factor must be positive.",
-                                 describe_array(lw, self->nest->production->array),
-                                 self->nest->schedule->variables.items[split->whole].name, given)));
+    require_at(
+        lw, lw->root,
+        because(FAULT_SPLIT_FACTOR,
+                new_check(lw, either(less(zero, given), invert(self->nest->when)), ERROR_SCHEDULE,
+                          "%s splits %s by %e, but a split factor must be positive.",
+                          describe_array(lw, self->nest->production->array),
+                          self->nest->schedule->variables.items[split->whole].name, given)));
     *outer = *inner = *whole;
     outer->range = between(zero, divide(sub(whole->range.max, whole->range.min), factor));
     inner->range = between(zero, plus(factor, -1));

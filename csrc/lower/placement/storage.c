@@ -64,17 +64,13 @@ static int step_within(const Level *level, const Nest *nest) {
     return nest->production->level == level ? nest->step : level->steps.count;
 }
 
-// Widening loop by loop forgets a clamp that was needless within one iteration. Bounding the access
-// over all the iterations at once does not.
-static Box add_clipped(Lowering *lw, Box into, const Nest *nest, const Access *access) {
-    Scope scope = scope_of(nest->definition, nest->ever);
-    Box box = add_footprint(lw, NULL, &scope, nest->definition, access);
-    Box widened = add_touched(lw, NULL, nest, access, lw->root);
-    for (int d = 0; d < access->array->rank; d++) {
-        box[d] = overlap_of_intervals(box[d], widened[d]);
-        if (into) box[d] = interval_union(into[d], box[d]);
-    }
-    return box;
+// A specialization may leave the nest out, or its read, and a stage that is not needed is skipped.
+static Expr when_touched(Lowering *lw, const Nest *nest, const Access *access) {
+    if (is_value(nest->when, 1) && is_value(nest->production->is_needed, 1)) return nest->when;
+    Expr is_needed = nest->production->is_needed;
+    bool is_unread = access->is_used && is_value(given_that(nest->when, access->is_used), 0);
+    if (is_unread && !lw->is_traced) return int_like(is_needed, 0);
+    return is_needed->depth == 0 ? both(nest->when, is_needed) : nest->when;
 }
 
 static void touch(Lowering *lw, const Nest *nest, const Access *access) {
@@ -82,9 +78,12 @@ static void touch(Lowering *lw, const Nest *nest, const Access *access) {
     int step = step_within(storage->allocated_at, nest);
     if (!storage->touched || step < storage->first_step) storage->first_step = step;
     if (!storage->touched || step > storage->last_step) storage->last_step = step;
-    storage->touched = access->array->external && is_cautious(lw, CLIP_REGIONS)
-                           ? add_clipped(lw, storage->touched, nest, access)
-                           : add_touched(lw, storage->touched, nest, access, storage->level);
+    Box box = add_touched(lw, NULL, nest, access, storage->level);
+    for (int d = 0; d < access->array->rank; d++) {
+        if (access->array->external) box[d] = only_when(when_touched(lw, nest, access), box[d]);
+        if (storage->touched) box[d] = interval_union(storage->touched[d], box[d]);
+    }
+    storage->touched = box;
 }
 
 // What is stored further out than it is reused need only be allocated there.

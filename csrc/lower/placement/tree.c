@@ -61,14 +61,15 @@ static void want(Lowering *lw, Pending *pending, Array *array) {
     wanted->items[at] = array;
 }
 
-static Nest *build_nest(Lowering *lw, Production *production, const Stage *schedule,
+static Nest *build_nest(Lowering *lw, Production *production, const Stage *stage, Expr when,
                         Pending *outer);
 
 static void produce(Lowering *lw, Level *level, Array *array, Pending *pending) {
     Production *production = NEW(lw->arena, Production);
     *production = (Production){array, level, .storage = array->external};
     FOR_EACH (stage, array->func->stages) {
-        Nest *nest = build_nest(lw, production, *stage, pending);
+        Expr when = level->nest ? level->nest->when : bool_constant(lw->graph, true);
+        Nest *nest = build_nest(lw, production, *stage, when, pending);
         PUSH(lw->arena, production->stages, nest);
     }
     PUSH(lw->arena, level->productions, production);
@@ -154,7 +155,15 @@ static void build_levels(Lowering *lw, Nest *nest) {
     }
 }
 
-static Nest *build_nest(Lowering *lw, Production *production, const Stage *schedule,
+// After specialize_fail a stage's own loops never run, and its producers need no place in them. So
+// it borrows those of a specialization.
+static const Stage *loops_of(const Stage *stage) {
+    while (stage->specializations.count > 1 && LAST(stage->specializations).failure)
+        stage = stage->specializations.items[0].stage;
+    return stage;
+}
+
+static Nest *build_nest(Lowering *lw, Production *production, const Stage *stage, Expr when,
                         Pending *outer) {
     check_stack();
     if (lw->nests.count == MAX_NESTS)
@@ -163,8 +172,10 @@ static Nest *build_nest(Lowering *lw, Production *production, const Stage *sched
              "with updates has its own, so schedule those with compute_root or compute_at.",
              describe_array(lw, production->array), MAX_NESTS);
     Nest *nest = NEW(lw->arena, Nest);
-    Definition *definition = production->array->definitions.items[schedule->index];
-    *nest = (Nest){production, definition, .schedule = schedule};
+    Definition *definition = production->array->definitions.items[stage->index];
+    *nest = (Nest){production, definition, loops_of(stage), .when = when};
+    FOR_EACH (special, stage->specializations)
+        nest->when = both(nest->when, invert(translate_checked(lw, special->condition)));
     PUSH(lw->arena, lw->nests, nest);
     build_levels(lw, nest);
 
@@ -185,10 +196,13 @@ static Nest *build_nest(Lowering *lw, Production *production, const Stage *sched
     FOR_EACH (storage, pending.unallocated)
         PUSH(lw->arena, outer->unallocated, *storage);
 
-    FOR_EACH (special, schedule->specializations) {
+    FOR_EACH (special, stage->specializations) {
         Alternative alternative = {translate_checked(lw, special->condition), NULL,
                                    special->failure};
-        if (special->stage) alternative.nest = build_nest(lw, production, special->stage, outer);
+        if (special->stage)
+            alternative.nest = build_nest(lw, production, special->stage,
+                                          both(when, alternative.condition), outer);
+        when = both(when, invert(alternative.condition));
         PUSH(lw->arena, nest->alternatives, alternative);
     }
     return nest;

@@ -1,0 +1,98 @@
+#include "arith/assume.h"
+
+#include "arith/build.h"
+#include "arith/linear.h"
+#include "arith/rewrite.h"
+#include "arith/solve.h"
+#include "base/error.h"
+
+// part <= limit
+typedef struct Assumption {
+    Rewriter rewriter;
+    Linear part;
+    Expr limit;
+} Assumption;
+
+// How many times `sum` contains `part`, which may be negative.
+static int64_t multiple_within(const Linear *sum, const Linear *part) {
+    int64_t multiple = linear_factor(sum, part->items[0].atom) / part->items[0].factor;
+    for (int i = 0; i < part->count; i++)
+        if (linear_factor(sum, part->items[i].atom) != multiple * part->items[i].factor) return 0;
+    return multiple;
+}
+
+static Expr promise_within(Rewriter *rewriter, Expr e) {
+    const Assumption *bound = (Assumption *)rewriter;
+    if (e->depth == 0) return e;
+    if (!is_scalar_index(e)) return rewrite_operands(rewriter, e);
+    Linear sum = linear_of(e);
+    int64_t multiple = multiple_within(&sum, &bound->part);
+    Expr part = linear_build(&bound->part), total = index_constant(e->graph, sum.constant);
+    for (int i = 0; i < sum.count; i++) {
+        Multiple item = sum.items[i];
+        if (multiple && linear_factor(&bound->part, item.atom)) continue;
+        total = add(total, times(rewrite_operands(rewriter, item.atom), item.factor));
+    }
+    if (!multiple) return total;
+    // Stated for the positive of the two, so that further bounds find their variable beneath it.
+    bool is_negative = bound->part.items[0].factor < 0;
+    Expr lowest = int_like(e, INT32_MIN), highest = int_like(e, INT32_MAX);
+    Expr promised = is_negative ? promise(times(part, -1), times(bound->limit, -1), highest)
+                                : promise(part, lowest, bound->limit);
+    return add(total, times(promised, is_negative ? -multiple : multiple));
+}
+
+// `excess` is at most 0, so long as `is_exact` holds, and contains `part`.
+static void assume_of_part(Assumptions *assumptions, Expr excess, Expr is_exact, Linear part) {
+    if (part.count == 0) return;
+    Expr limit =
+        choose(is_exact, sub(linear_build(&part), excess), int_like(excess, INT64_MAX / 4));
+    Assumption made = {{promise_within, {.arena = scratch_arena()}}, part, limit};
+    PUSH(scratch_arena(), *assumptions, arena_copy(scratch_arena(), &made, sizeof made));
+}
+
+static void assume_nonpositive(Assumptions *assumptions, Expr excess, Expr is_exact) {
+    Linear sum = linear_of(excess), varying = linear_zero(excess->graph);
+    for (int i = 0; i < sum.count; i++)
+        if (sum.items[i].atom->depth > 0)
+            linear_add(&varying, sum.items[i].atom, sum.items[i].factor);
+    assume_of_part(assumptions, excess, is_exact, varying);
+    for (int i = 0; varying.count > 2 && i < varying.count; i++) {
+        Linear others = varying;
+        linear_take(&others, i);
+        assume_of_part(assumptions, excess, is_exact, others);
+    }
+    for (int i = 0; varying.count > 1 && i < varying.count; i++) {
+        Linear alone = linear_zero(excess->graph);
+        linear_add(&alone, varying.items[i].atom, varying.items[i].factor);
+        assume_of_part(assumptions, excess, is_exact, alone);
+    }
+}
+
+void add_assumptions(Assumptions *assumptions, Scope *scope, Expr condition) {
+    ExprList conjuncts = {0};
+    split_conjunction(condition, &conjuncts);
+    FOR_EACH (item, conjuncts) {
+        Op op = (*item)->op;
+        if ((op != OP_LE && op != OP_LT && op != OP_EQ) ||
+            ((*item)->flags & (READS_MEMORY | HAS_EFFECT)))
+            continue;
+        Expr a = (*item)->args[0], b = (*item)->args[1], is_exact = int_like(*item, 1);
+        if (scope && scope->follows_wrapping && same_type(a->type, INT(32))) {
+            a = without_wrapping(scope, a, &is_exact);
+            b = without_wrapping(scope, b, &is_exact);
+        }
+        if (!is_index(a->type)) continue;
+        Expr excess = plus(sub(a, b), op == OP_LT);
+        assume_nonpositive(assumptions, excess, is_exact);
+        if (op == OP_EQ) assume_nonpositive(assumptions, times(excess, -1), is_exact);
+    }
+}
+
+// The sums of several variables go first, since a promise about one of them would break those up.
+Expr assuming(Assumptions assumptions, Expr e) {
+    for (int is_lone = 0; is_lone < 2; is_lone++)
+        FOR_EACH (each, assumptions)
+            if (((*each)->part.count == 1) == is_lone) e = rewrite(&(*each)->rewriter, e);
+    return e;
+}

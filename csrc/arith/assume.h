@@ -1,0 +1,18 @@
+// Telling interval analysis what a condition says of the variables in it.
+//
+//   r + x < w   turns   r + x + 1   into   promise(r + x, ..., w - 1) + 1
+//
+// A linear comparison bounds the sum of its variables, and each of its variables alone. Wherever an
+// expression contains one of those, it is wrapped in a promise.
+#pragma once
+
+#include "arith/interval.h"
+
+typedef VECTOR(struct Assumption *) Assumptions;
+
+// Of the conjuncts that compare indices and read no memory. In a scope that follows wrapping, those
+// that compare int32s count too. The scope may be NULL.
+void add_assumptions(Assumptions *assumptions, Scope *scope, Expr condition);
+
+// An expression that equals `e` wherever the assumptions hold.
+Expr assuming(Assumptions assumptions, Expr e);

@@ -1,0 +1,71 @@
+// Clamping the coordinates that a schedule cannot keep in bounds to what lower/needs.c found.
+//
+// That changes no value that matters. It is done wherever a coordinate has no bounds of its own, as
+// when it comes from a Func that is stored; and under CLAMP_READS, for all the caller's buffers.
+
+#include "arith/build.h"
+#include "lang/extern.h"
+#include "lower/definitions/coordinates.h"
+#include "lower/definitions/translate.h"
+#include "lower/passes.h"
+
+typedef struct Confiner {
+    Rewriter rewriter;
+    Lowering *lw;
+    const Definition *definition;
+    Scope scope;
+} Confiner;
+
+bool is_always_clamped(Lowering *lw, Array *array) {
+    if (!is_cautious(lw, CLAMP_READS) || array->is_in_texture_unit) return false;
+    return (array->external || func_is_extern(array->func)) && !needed_of(lw, array)->is_strict;
+}
+
+static Interval limits_of(Lowering *lw, Array *array, int d) {
+    if (!array->external) {
+        const Needed *needed = needed_of(lw, array);
+        return needed->box ? needed->box[d] : (Interval){0};
+    }
+    const Axis *axis = &array->external->planes.items[0].axes[d];
+    return starting_at(axis->min, axis->extent);
+}
+
+static Expr confined(Confiner *self, Array *array, int d, Expr coordinate) {
+    Expr own = array == self->definition->array ? self->definition->variables.items[d] : NULL;
+    if (own) return coordinate;
+    bool may_be_wild = (coordinate->flags & READS_MEMORY) || is_cautious(self->lw, WRAP_VALUES);
+    if (!is_always_clamped(self->lw, array) &&
+        !(may_be_wild && is_unbounded(interval_of(&self->scope, coordinate))))
+        return coordinate;
+    Interval limits = limits_of(self->lw, array, d);
+    return limits.min ? clamp(coordinate, limits.min, limits.max) : coordinate;
+}
+
+static Expr confine_element(Rewriter *rewriter, Expr e) {
+    Confiner *self = (Confiner *)rewriter;
+    if (!(e->flags & READS_MEMORY)) return e;
+    e = rewrite_operands(rewriter, e);
+    if (e->op != OP_ELEMENT) return e;
+    Array *array = array_read_by(self->lw, e);
+    Expr coordinates[MAX_DIMENSIONS];
+    for (int d = 0; d < array->rank; d++)
+        coordinates[d] = confined(self, array, d, e->args[1 + d]);
+    return element_at(array, slot_read_by(e), coordinates);
+}
+
+void confine_coordinates(Lowering *lw, Definition *definition) {
+    enum { USUAL = 1 << 20 };
+    if (func_is_extern(definition->array->func)) return;
+    Confiner self = {{confine_element, {.arena = scratch_arena()}},
+                     lw,
+                     definition,
+                     scope_new(PLACEHOLDER_DEPTH)};
+    FOR_EACH (variable, definition->variables)
+        if (*variable)
+            scope_set(&self.scope, *variable,
+                      between(int_like(*variable, -USUAL), int_like(*variable, USUAL)));
+    rewrite_definition(definition, &self.rewriter);
+    for (int d = 0; d < definition->array->rank; d++)
+        definition->coordinates.items[d] =
+            confined(&self, definition->array, d, definition->coordinates.items[d]);
+}

@@ -1,0 +1,344 @@
+// What a call needs of its buffers, found from the definitions alone, so that no schedule changes
+// it.
+//
+// Demand flows from the outputs to the inputs as points, whose coordinates are expressions in
+// variables that range. A point keeps what a box would lose: that f[x] = g[x, x] needs only a
+// diagonal. A Func that has more than a few is given their bounding box instead.
+//
+// A schedule's loops may seem to reach further, and a tail really does. What they read there cannot
+// matter, so if nothing else keeps them inside the buffers, their coordinates are clamped.
+
+#include "arith/assume.h"
+#include "arith/build.h"
+#include "arith/solve.h"
+#include "lang/contextual.h"
+#include "lang/extern.h"
+#include "lang/sample.h"
+#include "lower/definitions/coordinates.h"
+#include "lower/definitions/translate.h"
+#include "lower/messages.h"
+#include "lower/passes.h"
+
+enum { MOST_POINTS = 8 };
+// How many nodes the values of Funcs may add to the coordinates of one definition.
+enum { MOST_EXPANSION = 2048 };
+
+typedef struct Point {
+    Expr element; // An ELEMENT of the array.
+    Expr when;    // Of parameters alone.
+    const Definition *reader;
+} Point;
+
+typedef struct Demand {
+    VECTOR(Point) points;
+    VECTOR(const Definition *) readers;
+    bool is_strict; // See `Needed`.
+} Demand;
+
+typedef struct Needs {
+    Rewriter expander; // See `expand_values`.
+    uint32_t expansion_end;
+    Lowering plain; // The same pipeline, with no Func inlined and nothing known of the shapes.
+    Scope scope;
+    Demand *demands; // For each Func, and then each input.
+    Map listed;
+} Needs;
+
+static Demand *demand_for(Needs *self, const Array *array) {
+    return &self->demands[array->handles.items[0]->symbol->parameter];
+}
+
+static Substitution at_point(const Definition *definition, Expr element) {
+    Substitution substitution = substitution_new();
+    for (int d = 0; d < definition->array->rank; d++)
+        if (definition->variables.items[d])
+            substitution_add(&substitution, definition->variables.items[d], element->args[1 + d]);
+    return substitution;
+}
+
+// Replaces reads of Funcs in a coordinate by their formulas, as inlining them would.
+static Expr expand_values(Rewriter *rewriter, Expr e) {
+    Needs *self = (Needs *)rewriter;
+    if (!(e->flags & READS_MEMORY)) return e;
+    if (e->op != OP_ELEMENT) return rewrite_operands(rewriter, e);
+    const Array *array = array_read_by(&self->plain, e);
+    if (!array->func || !has_one_formula(array->func) ||
+        e->graph->node_count + (uint32_t)array->definitions.items[0]->size > self->expansion_end)
+        return e;
+    const Definition *definition = array->definitions.items[0];
+    Substitution substitution = at_point(definition, e);
+    return rewrite(rewriter,
+                   rewrite(&substitution.rewriter, definition->values.items[slot_read_by(e)]));
+}
+
+static Expr expanded(Needs *self, Expr element) {
+    Expr coordinates[MAX_DIMENSIONS];
+    for (int d = 1; d < element->count; d++)
+        coordinates[d - 1] = rewrite(&self->expander, element->args[d]);
+    return element_at(array_read_by(&self->plain, element), 0, coordinates);
+}
+
+// Boxes.
+
+static Interval bounds_of(Needs *self, Expr coordinate) {
+    self->scope.spare_cases = MOST_CASES;
+    Interval found = interval_of(&self->scope, coordinate);
+    bool is_wild = (coordinate->flags & READS_MEMORY) && is_unbounded(found);
+    return is_wild ? (Interval){0} : found;
+}
+
+Interval only_when(Expr condition, Interval interval) {
+    return between(choose(condition, interval.min, int_like(interval.min, INT32_MAX)),
+                   choose(condition, interval.max, int_like(interval.max, INT32_MIN)));
+}
+
+static Needed bounding_box(Needs *self, const Array *array) {
+    const Demand *demand = demand_for(self, array);
+    Needed all = {.box = NEW_ARRAY(self->plain.arena, Interval, array->rank),
+                  .when = bool_constant(self->plain.graph, false)};
+    FOR_EACH (point, demand->points)
+        all.when = either(all.when, point->when);
+    for (int d = 0; d < array->rank; d++) {
+        Map seen = {.arena = scratch_arena()};
+        FOR_EACH (point, demand->points) {
+            Expr coordinate = point->element->args[1 + d];
+            if (map_get(&seen, KEY(coordinate)) == point->when) continue;
+            map_put(&seen, KEY(coordinate), point->when);
+            Interval found = bounds_of(self, coordinate);
+            if (!found.min || !found.max) {
+                if (array->external)
+                    refuse_unbounded(&self->plain, point->reader, array, coordinate, d);
+                all.box[d] = (Interval){0};
+                break;
+            }
+            if (point->when != all.when) found = only_when(point->when, found);
+            all.box[d] = all.box[d].min ? interval_union(all.box[d], found) : found;
+        }
+    }
+    return all;
+}
+
+static void add_point(Needs *self, Point point) {
+    uint64_t key = (uint64_t)point.element->id << 32 | point.when->id;
+    if (is_value(point.when, 0) || map_get(&self->listed, key)) return;
+    map_put(&self->listed, key, point.element);
+    Demand *demand = demand_for(self, array_read_by(&self->plain, point.element));
+    PUSH(scratch_arena(), demand->points, point);
+}
+
+// A dimension with no bounds is given a coordinate that is read from memory, as if it were data.
+static void add_box(Needs *self, const Array *array, Needed needed) {
+    Graph *graph = self->plain.graph;
+    Expr coordinates[MAX_DIMENSIONS];
+    for (int d = 0; d < array->rank; d++) {
+        Interval side = needed.box[d];
+        if (!side.min)
+            coordinates[d] = cast(INDEX, load(INT(32), new_memory(graph, "anywhere", 1, INT(32)),
+                                              index_constant(graph, 0), NULL));
+        else
+            coordinates[d] =
+                side.min == side.max
+                    ? side.min
+                    : new_loop_variable(graph, dimension_name(array->func, d), 1, side);
+    }
+    add_point(self, (Point){element_at(array, 0, coordinates), needed.when, NULL});
+}
+
+static void merge_points(Needs *self, const Array *array) {
+    Needed all = bounding_box(self, array);
+    for (int d = 0; d < array->rank; d++)
+        if (all.box[d].min && (demand_for(self, array)->points.items[0].element->flags & HAS_HINT))
+            all.when = both(all.when, invert(interval_is_empty(all.box[d])));
+    demand_for(self, array)->points.count = 0;
+    add_box(self, array, all);
+}
+
+// Definitions.
+
+// Where a read that is used under this condition can matter, given the stage's specializations.
+static Expr when_used(Needs *self, const Stage *stage, Expr is_used) {
+    Expr when = int_like(is_used, !is_value(is_used, 0));
+    for (int i = stage->specializations.count - 1; i >= 0 && !is_const(is_used); i--) {
+        const Specialization *special = &stage->specializations.items[i];
+        Expr condition = translate_checked(&self->plain, special->condition);
+        Expr there = special->stage
+                         ? when_used(self, special->stage, given_that(condition, is_used))
+                         : int_like(is_used, 0);
+        if (is_value(given_that(invert(condition), is_used), 0)) when = int_like(is_used, 0);
+        when = choose(condition, there, when);
+    }
+    return when;
+}
+
+// Each ELEMENT that the definition reads or writes, apart from the point that it is computing.
+static void demand_reads(Needs *self, const Definition *definition) {
+    const Array *array = definition->array;
+    Expr runs = bool_constant(self->plain.graph, true);
+    for (int i = array->rank; i < definition->variables.count; i++) {
+        Interval axis = definition->domain[i - array->rank];
+        scope_set(&self->scope, definition->variables.items[i], axis);
+        runs = both(runs, invert(interval_is_empty(axis)));
+    }
+    ExprList nodes = nodes_of(definition), elements = {0}, whens = {0}, uses = {0};
+    bool is_specialized = definition->stage->specializations.count;
+    Map usage = find_usage(definition, nodes);
+    Expr written = element_at(array, 0, definition->coordinates.items);
+    PUSH(scratch_arena(), nodes, written);
+    self->expansion_end = self->plain.graph->node_count + MOST_EXPANSION;
+    FOR_EACH (node, nodes) {
+        if ((*node)->op != OP_ELEMENT) continue;
+        Expr is_used = *node == written ? int_like(runs, 1) : map_get(&usage, KEY(*node));
+        PUSH(scratch_arena(), uses, is_used);
+        PUSH(scratch_arena(), elements, expanded(self, *node));
+        PUSH(scratch_arena(), whens,
+             is_specialized ? both(runs, when_used(self, definition->stage, is_used)) : runs);
+    }
+    Demand *demand = demand_for(self, array);
+    for (int p = 0, count = demand->points.count; p < count; p++) {
+        Point point = demand->points.items[p];
+        Substitution substitution = at_point(definition, point.element);
+        Assumptions assumptions = {0};
+        FOR_EACH (condition, definition->conditions) {
+            if ((*condition)->flags & READS_MEMORY) continue; // It is tested after the others.
+            add_assumptions(&assumptions, &self->scope,
+                            rewrite(&substitution.rewriter, *condition));
+        }
+        for (int i = 0; i < elements.count; i++) {
+            if (is_value(rewrite(&substitution.rewriter, uses.items[i]), 0)) continue;
+            Expr element = rewrite(&substitution.rewriter, elements.items[i]);
+            element = assuming(assumptions, element);
+            add_point(self, (Point){element, both(point.when, whens.items[i]), definition});
+        }
+    }
+}
+
+// An output is computed over its buffer, or over what `bound` says.
+static void demand_output(Needs *self, const Array *array) {
+    const Axis *axes = array->external->planes.items[0].axes;
+    Needed all = {.box = NEW_ARRAY(self->plain.arena, Interval, array->rank),
+                  .when = bool_constant(self->plain.graph, true)};
+    for (int d = 0; d < array->rank; d++) {
+        const DimensionSchedule *schedule = &array->func->dimensions[d];
+        Expr min = translate_index(&self->plain, schedule->min);
+        Expr extent = translate_index(&self->plain, schedule->extent);
+        all.box[d] = starting_at(min ? min : axes[d].min, extent ? extent : axes[d].extent);
+        if (!extent) all.box[d].max = starting_at(axes[d].min, axes[d].extent).max;
+        all.when = both(all.when, invert(interval_is_empty(all.box[d])));
+    }
+    add_box(self, array, all);
+}
+
+static bool has_widening_tail(const Stage *stage) {
+    FOR_EACH (split, stage->splits)
+        if (!split->is_fuse &&
+            (split->tail == TAIL_ROUND_UP || split->tail == TAIL_ROUND_UP_AND_BLEND ||
+             split->tail == TAIL_SHIFT_INWARDS || split->tail == TAIL_SHIFT_INWARDS_AND_BLEND))
+            return true;
+    FOR_EACH (special, stage->specializations)
+        if (special->stage && has_widening_tail(special->stage)) return true;
+    return false;
+}
+
+static bool widens_region(const Func *func) {
+    FOR_EACH (stage, func->stages)
+        if (has_widening_tail(*stage)) return true;
+    for (int d = 0; func->output_buffers.count && d < func->rank; d++)
+        if (func->dimensions[d].modulus) return true;
+    return false;
+}
+
+bool schedule_affects_needs(const Snapshot *snapshot) {
+    FOR_EACH (func, snapshot->funcs)
+        if (widens_region(*func)) return true;
+    for (int i = 0; i < snapshot->term_count; i++) {
+        if (snapshot->terms[i]->op != OP_SAMPLE) continue;
+        const Term *sampler = sample_of(snapshot->terms[i]).sampler;
+        if (sampler->op != OP_CONST || sampler_from(sampler->bits).is_hardware) return true;
+    }
+    return snapshot->calls_out;
+}
+
+static bool may_outgrow_buffer(const Func *output) {
+    for (int d = 0; d < output->rank; d++) {
+        if (output->dimensions[d].min || output->dimensions[d].extent) return true;
+        FOR_EACH (buffer, output->output_buffers)
+            for (ArgumentField field = FIELD_MIN; field <= FIELD_STRIDE; field++)
+                if (constraint_on(*buffer, d, field)) return true;
+        FOR_EACH (stage, output->stages)
+            if ((*stage)->args.items[d]->op != OP_VAR) return true;
+    }
+    return widens_region(output);
+}
+
+bool constrains_outputs(const Snapshot *snapshot) {
+    FOR_EACH (output, snapshot->outputs)
+        if (may_outgrow_buffer(*output)) return true;
+    for (int i = 0; snapshot->outputs.count > 1 && i < snapshot->term_count; i++)
+        if (snapshot->terms[i]->op == OP_CALL_FUNC &&
+            snapshot->terms[i]->func->output_buffers.count)
+            return true;
+    return false;
+}
+
+static void pass_demand_on(Needs *self, const Array *array, bool is_stored) {
+    Demand *demand = demand_for(self, array);
+    if (array->external) demand_output(self, array);
+    demand->is_strict |= is_stored && widens_region(array->func);
+    for (int s = array->definitions.count - 1; s >= 0; s--) {
+        const Definition *definition = array->definitions.items[s];
+        if (demand->points.count > MOST_POINTS) merge_points(self, array);
+        demand_reads(self, definition);
+        FOR_EACH (access, definition->reads) {
+            Demand *source = demand_for(self, access->array);
+            bool is_handed_over = func_is_extern(array->func) && !access->array->func;
+            source->is_strict |= demand->is_strict || is_handed_over;
+            PUSH(scratch_arena(), source->readers, definition);
+        }
+    }
+}
+
+void find_needs(Lowering *lw) {
+    Arena *arena = lw->arena;
+    const Snapshot *snapshot = lw->snapshot;
+    LowerOptions options = {.target = NEW(arena, Target),
+                            .cautions = WIDE_INDICES | WRAP_VALUES | ANY_SUMS,
+                            .samplers = lw->options->samplers,
+                            .bounds_only = true,
+                            .is_query = lw->options->is_query,
+                            .ignores_schedule = true};
+    Needs *self = lw->needs = NEW(arena, Needs);
+    Map empty = {.arena = scratch_arena()};
+    *self =
+        (Needs){{expand_values, empty},
+                .plain = {arena, lw->graph, snapshot, arena_copy(arena, &options, sizeof options),
+                          .program = NEW(arena, Program)},
+                scope_new(1),
+                NEW_ARRAY(scratch_arena(), Demand, snapshot->funcs.count + snapshot->input_count),
+                empty};
+    self->scope.follows_wrapping = true;
+    declare_arguments(&self->plain);
+    define_arrays(&self->plain);
+    FOR_EACH (peek, self->plain.program->peeks)
+        PUSH(arena, lw->program->peeks, *peek);
+    for (int i = snapshot->funcs.count - 1; i >= 0; i--)
+        pass_demand_on(self, &self->plain.funcs[i], !is_inlined(lw, snapshot->funcs.items[i]));
+    for (int i = 0; lw->options->is_read_anywhere && i < snapshot->funcs.count; i++) {
+        Needed all = bounding_box(self, &self->plain.funcs[i]);
+        for (int d = 0; self->demands[i].points.count && d < self->plain.funcs[i].rank; d++)
+            lw->options->is_read_anywhere[i] |= !all.box[d].min;
+    }
+}
+
+const Needed *needed_of(Lowering *lw, Array *array) {
+    if (array->needed) return array->needed;
+    Needs *self = lw->needs;
+    const Demand *demand = demand_for(self, array);
+    const Array *plain = array->func ? &self->plain.funcs[array - lw->funcs]
+                                     : &self->plain.images[array - lw->images];
+    Needed *needed = NEW(lw->arena, Needed);
+    if (demand->points.count) *needed = bounding_box(self, plain);
+    needed->is_strict = demand->is_strict;
+    FOR_EACH (reader, demand->readers)
+        PUSH(lw->arena, needed->readers, *reader);
+    return array->needed = needed;
+}

@@ -1,0 +1,122 @@
+"""What a call needs of its buffers comes from the definitions, whatever the schedule."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import halide_c as hl
+
+x, y, xo, xi = map(hl.Var, ("x", "y", "xo", "xi"))
+P = np.arange(32, dtype=np.int32) * 3 + 1
+X = np.arange(32)
+
+SCHEDULES = {
+    "plain": lambda f, g: None,
+    "stored": lambda f, g: g.compute_root(),
+    "vectors": lambda f, g: (f.vectorize(x, 8), g.compute_root().vectorize(x, 16)),
+    "wide vectors": lambda f, g: f.vectorize(x, 64),
+    "tiles": lambda f, g: (f.split(x, xo, xi, 5), g.compute_at(f, xo).unroll(x, 3)),
+    "sliding": lambda f, g: g.store_root().compute_at(f, x),
+    "aligned": lambda f, g: g.compute_root().align_bounds(x, 64, 5),
+    "bounded": lambda f, g: g.compute_root().bound(x, -10, 100),
+    "automatic": lambda f, g: None,
+}
+
+COORDINATES = {
+    "remainder": (x - x % 4, X - X % 4),
+    "select": (hl.select(x > 0, x - 1, 0), np.maximum(X - 1, 0)),
+    "related terms": (x + hl.min(31 - x, 3), np.minimum(X + 3, 31)),
+    "two conditions": (hl.select((x >= 2) & (x < 30), x + 2, x), X + 2 * ((X >= 2) & (X < 30))),
+    "large product": (hl.clamp(hl.i32(hl.f32(x * 100000)), 0, 31), np.where(X, 31, 0)),
+    "larger product": (hl.clamp(hl.i32(hl.f32(x * 300000)), 0, 31), np.where(X, 31, 0)),
+}
+
+
+def kernel_for(coordinate, schedule, *inputs):
+    p = hl.ImageParam(hl.Int(32), 1, "p")
+    g = hl.lambda_func(x, p[x] + 1)
+    f = hl.lambda_func(x, g[coordinate])
+    SCHEDULES[schedule](f, g)
+    return f, p, hl.jit(f, [p, *inputs], autoschedule=schedule == "automatic")
+
+
+@pytest.mark.parametrize("schedule", SCHEDULES)
+@pytest.mark.parametrize("name", COORDINATES)
+def test_every_schedule_needs_the_same_input(name, schedule):
+    coordinate, read = COORDINATES[name]
+    f, p, kernel = kernel_for(coordinate, schedule)
+    enough = P[: read.max() + 1]
+    assert_array_equal(kernel(enough, shape=32), P[read] + 1)
+    with pytest.raises(hl.BoundsError, match="The input p"):
+        kernel(enough[:-1], shape=32)
+    f.infer_input_bounds([32])
+    assert (p.get().dim(0).min(), p.get().dim(0).max()) == (read.min(), read.max())
+
+
+@pytest.mark.parametrize("schedule", ["plain", "stored", "vectors", "automatic"])
+def test_an_offset_from_one_element_is_looked_at_before_the_run(schedule):
+    q = hl.ImageParam(hl.Int(32), 1, "q")
+    kernel = kernel_for(x // 2 + q[0], schedule, q)[2]
+    for offset in (3, 16, 0):
+        assert_array_equal(kernel(P, np.int32([offset]), shape=32), P[X // 2 + offset] + 1)
+    assert "produce" in kernel.source("stmt", P, np.int32([1]), shape=32)
+    for offset in (17, -1, 2**31 - 1):
+        with pytest.raises(hl.BoundsError):
+            kernel(P, np.int32([offset]), shape=32)
+
+
+@pytest.mark.parametrize("schedule", ["plain", "stored", "vectors", "automatic"])
+def test_an_int64_clamp_bounds_a_coordinate(schedule):
+    data, n = hl.ImageParam(hl.Int(64), 1), hl.Param(hl.Int(64))
+    kernel = kernel_for(hl.i32(hl.clamp(data[x], 0, n)), schedule, data, n)[2]
+    values = np.int64([-(2**40), 5, 2**40, 31, 2**32 + 1])
+    assert_array_equal(kernel(P, values, 31, shape=5), P[np.clip(values, 0, 31)] + 1)
+    with pytest.raises(hl.BoundsError):
+        kernel(P, values, 32, shape=5)
+
+
+@pytest.mark.parametrize("autoschedule", [False, True])
+def test_a_where_pads_a_sum_with_zeros(autoschedule):
+    p, r, f = hl.ImageParam(hl.Int(32), 1), hl.RDom([(-1, 3)]), hl.Func()
+    r.where((x + r >= 0) & (x + r < 32))
+    f[x] += p[x + r]
+    assert_array_equal(
+        hl.jit(f, [p], autoschedule=autoschedule)(P), np.convolve(P, [1] * 3, "same")
+    )
+
+
+def test_a_diagonal_needs_only_what_is_on_it():
+    p = hl.ImageParam(hl.Int(32), 1)
+    g = hl.lambda_func(x, y, p[x - y]).compute_root()
+    assert_array_equal(hl.jit(hl.lambda_func(x, g[x, x]), [p])(P[:1], shape=9), [1] * 9)
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_an_arm_that_a_constant_coordinate_rules_out_is_not_needed(is_stored):
+    p = hl.ImageParam(hl.Int(32), 2)
+    g = hl.lambda_func(x, y, hl.select(y == 1, 255, p[x, y]))
+    if is_stored:
+        g.compute_root()
+    f = hl.lambda_func(x, g[x, 0] + g[x, 1])
+    assert_array_equal(hl.jit(f, [p])(P[None], shape=32), P + 255)
+
+
+def test_a_mirror_works_on_an_axis_of_over_a_billion():
+    n = 1_200_000_000
+    ramp, offset = hl.lambda_func(x, x), hl.Param(hl.Int(32))
+    for condition, edge in (("mirror_image", 1), ("mirror_interior", 0)):
+        mirrored = getattr(hl.BoundaryConditions, condition)(ramp, [(0, n)])
+        kernel = hl.jit(hl.lambda_func(x, mirrored[x + offset]), [offset])
+        assert kernel(-3, shape=4).tolist() == [3 - edge, 2 - edge, 1 - edge, 0]
+        assert kernel(n - 1, shape=3).tolist() == [n - 1, n - 2 + edge, n - 3 + edge]
+
+
+def test_a_requirement_fixes_an_extent_for_unrolling():
+    p = hl.ImageParam(hl.Int(32), 1)
+    f = hl.lambda_func(x, p[x] * 2).unroll(x)
+    pipeline = hl.Pipeline(f)
+    pipeline.add_requirement(f.output_buffer().width() == 4)
+    kernel = hl.jit(pipeline, [p])
+    assert_array_equal(kernel(P[:4]), P[:4] * 2)
+    with pytest.raises(hl.ParamError):
+        kernel(P[:5])
