@@ -17,7 +17,7 @@ static const char PREAMBLE[] =
     "#pragma OPENCL FP_CONTRACT OFF\n"
     "#ifdef ON_NVIDIA\n"
     "// It fuses integer minima and maxima wrongly with their neighbours, so it is shown none.\n"
-    "#define CHOOSING(test) ((test) & (get_global_offset(0) == 0))\n"
+    "#define CHOOSING(test) (!(test) != (get_global_offset(0) == 0))\n"
     "#else\n"
     "#define CHOOSING(test) (test)\n"
     "#endif\n";
