@@ -10,7 +10,7 @@
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <numpy/arrayobject.h>
 
-enum { ALIGNMENT = 64, HUGE_BYTES = 4 << 20 };
+enum { ALIGNMENT = 64 };
 
 // A type that NumPy lacks is a record of one field, as in halide_c/_base/arrays.py.
 static struct {
@@ -183,7 +183,7 @@ static PyObject *new_aligned_bytes(size_t bytes, char **memory) {
 
 // Takes over the reference to `dtype`.
 static PyObject *new_array(PyArray_Descr *dtype, int rank, const npy_intp *shape, npy_intp count) {
-    enum { LARGE_COUNT = 1 << 14, WIDEST_ELEMENT = 8 };
+    enum { LARGE_COUNT = 1 << 14, HUGE_BYTES = 4 << 20, WIDEST_ELEMENT = 8 };
     if (count < LARGE_COUNT) return PyArray_Empty(rank, shape, dtype, false);
     size_t bytes = (size_t)count * (size_t)PyDataType_ELSIZE(dtype);
     char *memory = NULL;
@@ -229,7 +229,10 @@ PyObject *new_bytes(PyObject *module, PyObject *count) {
     return new_array(PyArray_DescrFromType(NPY_UBYTE), 1, &length, length);
 }
 
-// An allocator for NumPy. A block starts with its own size, one alignment before its data.
+// An allocator for NumPy. A block starts with its own size, one alignment before its data. A time
+// loop frees and allocates at each step, and malloc would hand those pages back in between.
+enum { POOLED_BYTES = 512 << 10 };
+
 static size_t *header_of(void *data) {
     return (size_t *)((char *)data - ALIGNMENT);
 }
@@ -238,8 +241,8 @@ static void *pool_malloc(void *context, size_t bytes) {
     (void)context;
     if (bytes > PTRDIFF_MAX / 2) return NULL;
     bytes = (bytes + ALIGNMENT + ALIGNMENT - 1) & -(size_t)ALIGNMENT;
-    if (bytes >= HUGE_BYTES) bytes = (bytes + HLC_PAGE_BYTES - 1) & -(size_t)HLC_PAGE_BYTES;
-    size_t *block = bytes >= HUGE_BYTES ? hlc_take_pages(bytes) : aligned_alloc(ALIGNMENT, bytes);
+    if (bytes >= POOLED_BYTES) bytes = (bytes + HLC_PAGE_BYTES - 1) & -(size_t)HLC_PAGE_BYTES;
+    size_t *block = bytes >= POOLED_BYTES ? hlc_take_pages(bytes) : aligned_alloc(ALIGNMENT, bytes);
     if (!block) return NULL;
     *block = bytes;
     return (char *)block + ALIGNMENT;
@@ -250,7 +253,7 @@ static void pool_free(void *context, void *data, size_t bytes) {
     (void)bytes;
     if (!data) return;
     size_t *block = header_of(data);
-    if (*block >= HUGE_BYTES)
+    if (*block >= POOLED_BYTES)
         hlc_return_pages(block, *block);
     else
         free(block);

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,14 @@ import numpy as np
 from . import graph, views
 from .arithmetic import CAST, pointwise, rule_for
 from .graph import Dtype, Node, Pair, Value
+from .storage import Temporary
 from .trace import DTYPES, TooSmall, Trace, Unfusable, byte_count, fuses
 from .views import Array, Shape
 
 BOOL = np.dtype(bool)
 _WEAK = (int, float, complex)  # Python's numbers, which take the dtype of what they meet.
+_NUMPY_FLOATS = (np.float32, np.float64)
+_broadcast_shapes = lru_cache(256)(np.broadcast_shapes)
 _LARGEST_MULTIPLIED_POWER = 8  # Each multiplication rounds, so higher powers would be less exact.
 _SPECIAL_POWERS = {2: np.square, 0.5: np.sqrt, -1: np.reciprocal, 1: np.positive}
 
@@ -52,8 +55,12 @@ def value_of(trace: Trace, operand: Any) -> Any:
 
 def common_shape(values: Sequence[Any]) -> Shape:
     """What they broadcast to."""
-    shapes = {getattr(each, "shape", ()) for each in values} - {()}
-    return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+    shape: Shape = ()
+    for each in values:
+        other = getattr(each, "shape", ())
+        if other and other != shape:
+            shape = _broadcast_shapes(shape, other) if shape else other
+    return shape
 
 
 def common_dtype(values: Sequence[Any]) -> Dtype:
@@ -70,11 +77,16 @@ def order_of(operands: Sequence[Any]) -> Array | None:
     return np.nditer(corners, op_dtypes=[None] * len(arrays) + [BOOL]).operands[-1]
 
 
-def read_all(trace: Trace, operands: Sequence[Any]) -> list[Any]:
-    """The values of operands that broadcast together, if they are large enough."""
+def read_all(trace: Trace, operands: Sequence[Any], out: Array | None = None) -> list[Any]:
+    """The values of operands that broadcast together, if they, or their output, are large enough."""
     arrays = [each for each in operands if type(each) is np.ndarray]
-    widest = max([each.itemsize for each in arrays], default=0)
-    trace.require_large(math.prod(common_shape(arrays)) * widest, *arrays)
+    if out is None:
+        widest = max([each.itemsize for each in arrays], default=0)
+        trace.require_large(math.prod(common_shape(arrays)) * widest, *arrays)
+    elif type(out) is not np.ndarray:
+        raise Unfusable("its output is not one ndarray")
+    elif out.nbytes < trace.min_bytes and not any(map(trace.is_pending, [out, *arrays])):
+        raise Unfusable("")  # It writes, so it is not harmless as other small steps are.
     return [value_of(trace, each) for each in operands]
 
 
@@ -154,6 +166,8 @@ def apply(ufunc: np.ufunc, *operands: Any, is_literal: bool = False) -> Any:
     values = [cast(each, loop) for each in operands]
     shape = common_shape(values)
     if name == "power":
+        if getattr(operands[0], "dtype", None) == BOOL:
+            raise Unfusable("the operator and the function differ for booleans")
         exponent = last.data.item() if type(last) is Node and graph.is_number(last) else last
         if (result := _power(values[0], exponent, is_literal)) is not None:
             return graph.broadcast(result, shape)
@@ -189,17 +203,35 @@ def call_ufunc(
     if len(inputs) != ufunc.nin or ufunc.nout != 1 or ufunc.signature:
         raise Unfusable("it is not one result for each element")
     operands = as_operands(inputs)
+    value = apply(ufunc, *read_all(trace, operands, out), is_literal=is_literal)
+    return delivered(trace, value, operands, out)
+
+
+def delivered(trace: Trace, value: Value, operands: Sequence[Any], out: Array | None) -> Any:
+    """A ufunc's result, in a new array or in `out`."""
     if out is None:
-        value = apply(ufunc, *read_all(trace, operands), is_literal=is_literal)
         return trace.result(value, order_of(operands))
-    try:
-        trace.require_large(out.nbytes, out, *operands)
-    except TooSmall:
-        raise Unfusable("it writes to a small array") from None
-    value = apply(ufunc, *[value_of(trace, each) for each in operands], is_literal=is_literal)
-    if type(out) is not np.ndarray or not np.can_cast(value.dtype, out.dtype, "same_kind"):
+    if not np.can_cast(value.dtype, out.dtype, "same_kind"):
         raise Unfusable("the result cannot be stored there")
-    return trace.write(out, fitted(value, out), is_update=any(each is out for each in inputs))
+    return trace.write(out, fitted(value, out), is_update=any(each is out for each in operands))
+
+
+def operate_quickly(trace: Trace, ufunc: np.ufunc, a: Any, b: Any, is_literal: bool) -> Any:
+    """The value of the usual operator: on large C arrays, Temporaries and numbers. Or else None."""
+    values = []
+    for each in (a, b):
+        kind = type(each)
+        if kind is np.ndarray:
+            if each.nbytes < trace.min_bytes or not views.is_in_c_order(each):
+                return None
+            values.append(trace.read(each))
+        elif kind is Temporary and each.memory is None:
+            values.append(each.base)
+        elif kind in _WEAK or kind in _NUMPY_FLOATS:
+            values.append(value_of(trace, each))
+        else:
+            return None
+    return apply(ufunc, *values, is_literal=is_literal)
 
 
 def stored(trace: Trace, source: Any, dtype: Dtype) -> Any:
@@ -271,9 +303,7 @@ def _select(trace: Trace, condlist: Any, choicelist: Any, default: Any = 0) -> A
 @fuses(np.clip)
 def _clip(trace: Trace, a: Array, a_min: Any, a_max: Any, out: Array | None = None) -> Any:
     operands = as_operands([a, *(each for each in (a_min, a_max) if each is not None)])
-    if out is not None and out.nbytes < trace.min_bytes:
-        raise Unfusable("it writes to a small array")
-    values = read_all(trace, operands)
+    values = read_all(trace, operands, out)
     dtype = common_dtype(values)
     if type(a) is not np.ndarray or len(values) == 1 or dtype.kind not in "iuf":
         raise Unfusable("it needs an array of real numbers, and a limit")
@@ -282,11 +312,7 @@ def _clip(trace: Trace, a: Array, a_min: Any, a_max: Any, out: Array | None = No
     keeps_ties = len(limits) == 2 and not common_shape(limits)  # As NumPy keeps a zero's sign.
     for ufunc, limit in zip(ufuncs, limits, strict=True):
         value = apply(ufunc, limit, value) if keeps_ties else apply(ufunc, value, limit)
-    if out is None:
-        return trace.result(value, order_of(operands))
-    if not np.can_cast(dtype, out.dtype, "same_kind"):
-        raise Unfusable("the result cannot be stored there")
-    return trace.write(out, fitted(value, out), is_update=out is a)
+    return delivered(trace, value, operands, out)
 
 
 @fuses("clip")

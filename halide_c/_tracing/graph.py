@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import reduce, wraps
+from functools import lru_cache, reduce, wraps
 from operator import and_
 from typing import TYPE_CHECKING, Any, Concatenate, NamedTuple, ParamSpec, TypeAlias
 
@@ -210,14 +210,21 @@ def remap(node: Node, shape: Shape, where: Map) -> Node:
     """A view of a value."""
     if node.op is REMAP:
         node, where = node.operands[0], views.compose(node.data, where)
-    axes, sizes, is_whole = [], [], shape == node.shape
-    if 1 in shape:
-        where = tuple((at, tuple(t for t in terms if shape[t[0]] > 1)) for at, terms in where)
+    if form := _remap_form(node.shape, shape, where):
+        return Node(REMAP, (node,), shape, node.dtype, *form)
+    return node
+
+
+@lru_cache(1024)
+def _remap_form(source: Shape, shape: Shape, where: Map) -> tuple[Any, list[int], Map] | None:
+    """A Node's static part, sizes and data. There is no Node for a view of the whole."""
+    where = tuple((at, tuple(t for t in terms if shape[t[0]] > 1)) for at, terms in where)
+    axes, sizes, is_whole = [], [], shape == source
     for axis, (offset, terms) in enumerate(where):
         is_whole = is_whole and not offset and (terms == ((axis, 1),) or shape[axis] == 1)
-        axes.append(tuple([each for each, _ in terms]))
-        sizes += [offset, *[step for _, step in terms]]
-    return node if is_whole else Node(REMAP, (node,), shape, node.dtype, (*axes,), sizes, where)
+        axes.append(tuple(each for each, _ in terms))
+        sizes += [offset, *(step for _, step in terms)]
+    return None if is_whole else (tuple(axes), sizes, where)
 
 
 def spread(value: Value, shape: Shape, axes: Sequence[int]) -> Any:

@@ -23,9 +23,9 @@ from typing import Any
 import numpy as np
 
 from . import creation, lookups, reductions, views
-from .elementwise import arrays_in, assign, assign_where, call_ufunc
+from .elementwise import arrays_in, assign, assign_where, call_ufunc, operate_quickly
 from .pipelines import Options
-from .storage import FlushNeeded
+from .storage import FlushNeeded, Temporary
 from .trace import HANDLERS, Deferred, Loop, TooSmall, Trace, Unfusable
 
 Thunk = Callable[[], Any]
@@ -55,6 +55,7 @@ _OPERATORS: dict[str, tuple[str, np.ufunc]] = {
     "Invert": ("invert", np.invert),
 }
 _UFUNCS = {name: ufunc for name, (_, ufunc) in _OPERATORS.items()}
+_QUICK_UFUNCS = {name: ufunc for name, ufunc in _UFUNCS.items() if not ufunc.signature}
 _IN_PYTHON = {name: getattr(operator, f"__{stem}__") for name, (stem, _) in _OPERATORS.items()}
 _IN_PYTHON |= {"In": lambda a, b: a in b, "NotIn": lambda a, b: a not in b}
 _IN_PLACE: dict[str, Any] = {
@@ -64,6 +65,7 @@ _IN_PLACE: dict[str, Any] = {
 _INTEGERS = frozenset({int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])})
 _NUMBERS = _INTEGERS | {bool, float, complex} | {np.dtype(code).type for code in "?efdFD"}
 _ATOMS = _NUMBERS | {str, type(None), type(...), range} | {type(np.dtype(t)) for t in _NUMBERS}
+_LAZY = (np.ndarray, Temporary)
 _BOUNDS = _INTEGERS | {type(None)}
 _SEQUENCES = (list, tuple)
 _CONTAINERS = (*_SEQUENCES, dict, set, frozenset, str, range)
@@ -115,7 +117,8 @@ def _is_basic(index: Any) -> bool:
     """Whether an index gives a view, or one element."""
     for each in index if type(index) is tuple else (index,):
         if type(each) is slice:
-            if not {type(each.start), type(each.stop), type(each.step)} <= _BOUNDS:
+            is_usual = type(each.start) in _BOUNDS and type(each.stop) in _BOUNDS
+            if not is_usual or type(each.step) not in _BOUNDS:
                 return False
         elif type(each) not in _BOUNDS and each is not ...:
             return False
@@ -172,6 +175,7 @@ class Hooks:
             except Exception as error:  # The step itself raises what it should, if anything.
                 reason = str(error) if type(error) is Unfusable else "these arguments are not fused"
                 break
+            trace.chains += 1
             trace.flush()
         self._hand_over(what, reason, [*values, *named.values()])
         return _NOT_DONE
@@ -196,7 +200,7 @@ class Hooks:
             return _NOT_DONE
         if not all(map(_is_plain, operands)):
             self._hand_over(ufunc or "in", "an operand is not a number or an array", [*operands])
-        elif np.ndarray not in kinds or not ufunc or (name == "Pow" and _is_bool(operands[0])):
+        elif np.ndarray not in kinds or not ufunc:
             if arrays_in(operands):
                 self._hand_over(ufunc or "in", "it is not fused for these operands", [*operands])
         elif ufunc is np.matmul:
@@ -205,21 +209,34 @@ class Hooks:
             return self._attempt(ufunc, call_ufunc, ufunc, *operands, **named)
         return _NOT_DONE
 
-    def binary(self, name: str, a: Any, b: Any) -> Any:
-        """`a + b`, `a < b` and the rest."""
-        if type(a) not in _NUMBERS or type(b) not in _NUMBERS:
-            result = self._operate(name, (a, b))
-            if result is not _NOT_DONE:
-                return result() if type(result) is Deferred else result
-        return _IN_PYTHON[name](a, b)
+    def binary(
+        self, name: str, a: Any, b: Any, is_inner: bool = False, is_literal: bool = False
+    ) -> Any:
+        """`a + b`, `a < b` and the rest. An inner one's result goes straight to another."""
+        if type(a) in _LAZY or type(b) in _LAZY:
+            if (result := self._operate_quickly(name, a, b, is_inner, is_literal)) is not None:
+                return result
+            a, b = self.trace.realize(a), self.trace.realize(b)
+        elif type(a) in _NUMBERS and type(b) in _NUMBERS:
+            return _IN_PYTHON[name](a, b)
+        result = self._operate(name, (a, b), **({"is_literal": True} if is_literal else {}))
+        if result is _NOT_DONE:
+            return _IN_PYTHON[name](a, b)
+        return result() if type(result) is Deferred else result
 
-    def with_literal(self, name: str, a: Any, b: Any) -> Any:
-        """`a // 3`, where the 3 may as well be part of the code."""
-        if type(a) not in _NUMBERS:
-            result = self._operate(name, (a, b), is_literal=True)
-            if result is not _NOT_DONE:
-                return result() if type(result) is Deferred else result
-        return _IN_PYTHON[name](a, b)
+    def _operate_quickly(self, name: str, a: Any, b: Any, is_inner: bool, is_literal: bool) -> Any:
+        """Returns None for whatever is out of the ordinary, which is then tried the long way."""
+        trace = self.trace
+        try:
+            value = operate_quickly(trace, _QUICK_UFUNCS[name], a, b, is_literal)
+            if value is None or not value.shape:
+                return None
+            result = trace.temporary(value) if is_inner else trace.result(value)
+        except Exception:
+            return None
+        trace.spend(a)
+        trace.spend(b)
+        return result
 
     def unary(self, name: str, a: Any) -> Any:
         """`-a`, `+a` and `~a`."""
@@ -434,10 +451,6 @@ class Hooks:
     def loop(self) -> Loop:
         """Precedes a loop."""
         return Loop(self.trace)
-
-
-def _is_bool(value: Any) -> bool:
-    return type(value) is np.ndarray and value.dtype == bool
 
 
 def _as_thunk(result: Any) -> Thunk:

@@ -1,13 +1,14 @@
 """Puts values into memory: decides which share a pass, and protects what is still to be read.
 
 Results of one shape are computed together, as a Tuple. A result whose memory is still to be read,
-as in `u[1:] = u[1:] + u[:-1]`, goes to a temporary array first.
+as in `u[1:] = u[1:] + u[:-1]`, goes to a temporary array first. One that reads only the element
+that it replaces, as in `u += v * w`, is an update of its output.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,11 +21,11 @@ from .arithmetic import RULE, in_numpy
 from .graph import MEMORY, Node
 from .pipelines import Options, kernel_for, split
 from .report import Journal
-from .views import Array, overlap
+from .views import Array, is_same_view, overlap
 
 # How many times `min_bytes` a graph's values must add up to, for it to run as a pipeline; and how
 # many a lone copy or operation must, since all that it gains is the other cores.
-_LEAST_WORK, _LEAST_LONE_WORK = 2, 16
+_LEAST_WORK, _LEAST_LONE_WORK = 2, 6
 _MOST_RESULTS = 16  # In one pass.
 _MOST_COMPILES = 100  # In one call. Past that, its steps are not repeating.
 
@@ -51,7 +52,6 @@ def _may_join(group: list[Job], job: Job) -> bool:
         and first.memory.shape == job.memory.shape
         and (first.memory.flags.fnc == job.memory.flags.fnc)
         and not any(graph.is_copy(each.node) for each in (first, job))
-        and not any(not each.is_fresh and _is_lone(each.node) for each in (first, job))
         and not any(not each.is_final and overlap(each.memory, job.memory) for each in group)
     )
 
@@ -67,8 +67,21 @@ def grouped(jobs: Sequence[Job]) -> list[list[Job]]:
     return groups
 
 
-def _memory_read(jobs: Sequence[Job]) -> Iterator[Array]:
-    return (node.data for node in graph.in_order([job.node for job in jobs]) if node.op is MEMORY)
+def _readers(nodes: list[Node], memory: Array) -> list[Node]:
+    return [node for node in nodes if node.op is MEMORY and overlap(node.data, memory)]
+
+
+def _is_update(nodes: list[Node], readers: list[Node], job: Job) -> bool:
+    """Whether each element of the job's memory is read only to compute that same element."""
+    if not all(is_same_view(reader.data, job.memory) for reader in readers):
+        return False
+    dependents = set(readers)
+    for node in nodes if readers else ():
+        if not dependents.isdisjoint(node.operands):
+            if not node.op.is_pointwise:
+                return False
+            dependents.add(node)
+    return True
 
 
 def _evaluate(nodes: list[Node], results: list[Node], outputs: list[Array]) -> None:
@@ -102,29 +115,28 @@ class Runner:
         """Every graph reads memory as it is now."""
         delayed: list[tuple[Array, Array]] = []
         for position, group in enumerate(groups):
-            outputs, is_in_place = [job.memory for job in group], False
+            results, outputs = [job.node for job in group], [job.memory for job in group]
+            nodes, own = graph.in_order(results), dict[Node, int]()
             for i, job in enumerate(group):
                 if job.is_fresh:
                     continue
-                later = [each for rest in groups[position + 1 :] for each in rest]
-                needed = [*_memory_read(later), *(memory for memory, _ in delayed)]
-                if not any(overlap(job.memory, each) for each in needed):
-                    if not any(overlap(job.memory, each) for each in _memory_read(group)):
-                        continue
-                    if (
-                        is_in_place := len(group) == 1
-                        and job.node.op is RULE
-                        and _is_lone(job.node)
-                    ):
-                        continue
-                outputs[i] = call_with_pool(np.empty_like, job.memory)
-                delayed.append((job.memory, outputs[i]))
-            self._compute([job.node for job in group], outputs, is_in_place)
+                later = graph.in_order(
+                    [each.node for rest in groups[position + 1 :] for each in rest]
+                )
+                is_needed = any(overlap(job.memory, memory) for memory, _ in delayed)
+                readers = _readers(nodes, job.memory)
+                if is_needed or _readers(later, job.memory) or not _is_update(nodes, readers, job):
+                    outputs[i] = call_with_pool(np.empty_like, job.memory)
+                    delayed.append((job.memory, outputs[i]))
+                else:
+                    own |= dict.fromkeys(readers, i)
+            self._compute(nodes, results, outputs, own)
             for job, output in zip(group, outputs, strict=True):
                 if job.is_final and output.ndim and (job.is_fresh or output is not job.memory):
                     job.node.become(output)
         for memory, temporary in delayed:
-            self._compute([*graph.memory(temporary).parts], [memory], False)
+            copy = [graph.memory(temporary)]
+            self._compute(copy, copy, [memory], {})
 
     def _is_worth_compiling(self, nodes: list[Node], results: list[Node]) -> bool:
         least = _LEAST_LONE_WORK if len(results) == 1 and _is_lone(results[0]) else _LEAST_WORK
@@ -137,12 +149,13 @@ class Runner:
                 return self.compiles < _MOST_COMPILES
         return False
 
-    def _compute(self, results: list[Node], outputs: list[Array], is_in_place: bool) -> None:
-        nodes = graph.in_order(results)
-        if is_in_place or not self._is_worth_compiling(nodes, results):
+    def _compute(
+        self, nodes: list[Node], results: list[Node], outputs: list[Array], own: dict[Node, int]
+    ) -> None:
+        if not self._is_worth_compiling(nodes, results):
             _evaluate(nodes, results, outputs)
             return
-        program, arguments = split(nodes, results)
+        program, arguments = split(nodes, results, own)
         out = outputs[0] if len(outputs) == 1 else tuple(outputs)
         try:
             misses = kernel_for.cache_info().misses

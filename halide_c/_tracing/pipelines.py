@@ -19,6 +19,7 @@ from .graph import MEMORY, SCALAR, Dtype, Node, Operation
 # An offset, a step or an extent up to this is a constant, as a stencil's and a channel count are.
 _LARGEST_CONSTANT = 8
 _KERNELS_KEPT = 1024
+_OWN = Operation(None, lambda node: node.data)  # What an output holds before it is updated.
 
 # The operation, dtype, rank, static part, sizes (None for a Param), operands and name.
 Instruction: TypeAlias = tuple[
@@ -41,26 +42,32 @@ class Options(NamedTuple):
     min_bytes: int
 
 
-def split(nodes: Sequence[Node], results: Sequence[Node]) -> tuple[Program, list[Any]]:
-    """The program and the arguments for nodes that are in order. Equal nodes are merged."""
+def split(
+    nodes: Sequence[Node], results: Sequence[Node], own: dict[Node, int]
+) -> tuple[Program, list[Any]]:
+    """The program and the arguments for nodes that are in order.
+
+    `own` has the nodes that read the old value of an output, and which output that is.
+    """
     instructions: list[Instruction] = []
     arguments: list[Any] = []
     numbers: dict[Node, int] = {}
-    known: dict[Any, int] = {}
+    known: dict[int, int] = {}  # An array that is read twice is one argument.
     for node in nodes:
-        op, rank = node.op, len(node.shape)
-        if op is MEMORY or op is SCALAR:
-            number = known.setdefault(id(node.data), len(instructions))
-            if number == len(instructions):
+        op, rank, number = node.op, len(node.shape), len(instructions)
+        if node in own:
+            instructions.append((_OWN, node.dtype, rank, own[node], (), (), ""))
+        elif op is MEMORY or op is SCALAR:
+            if op is SCALAR or known.setdefault(id(node.data), number) == number:
                 instructions.append((op, node.dtype, rank, None, (), (), ""))
                 arguments.append(node.data)
+            else:
+                number = known[id(node.data)]
         else:
-            number, sizes = len(instructions), node.sizes
-            if sizes:
-                arguments += [size for size in sizes if abs(size) > _LARGEST_CONSTANT]
-            fixed = tuple(
-                [n if abs(n) <= _LARGEST_CONSTANT else None for n in sizes] if sizes else ()
-            )
+            fixed: tuple[int | None, ...] = ()
+            if node.sizes:
+                arguments += [n for n in node.sizes if abs(n) > _LARGEST_CONSTANT]
+                fixed = tuple([n if abs(n) <= _LARGEST_CONSTANT else None for n in node.sizes])
             operands = tuple(map(numbers.__getitem__, node.operands))
             instructions.append((op, node.dtype, rank, node.static, fixed, operands, node.place))
         numbers[node] = number
@@ -99,38 +106,64 @@ class Stage:
         return self.at(self.axes)
 
 
+class _Builder:
+    """Defines a program's Funcs."""
+
+    def __init__(self, program: Program) -> None:
+        self.inputs: list[Any] = []
+        self.stages: list[Stage] = []
+        self.results = program.results
+        self.updated: Any = None
+        steps = program.instructions
+        if any(op is _OWN for op, *_ in steps):
+            last = self.new_stage(steps[self.results[-1]], "result")
+            self.updated = last.new_func([hl.undef(type_of(steps[i][1])) for i in self.results])
+        shifted = {i for op, *_, operands, _ in steps if not op.is_pointwise for i in operands}
+        for number, step in enumerate(steps):
+            self.stages.append(self.define(step, number, number in shifted))
+
+    def new_input(self, kind: Any, stem: str, *arguments: Any) -> Any:
+        self.inputs.append(kind(*arguments, f"{stem}{len(self.inputs)}"))
+        return self.inputs[-1]
+
+    def new_stage(self, step: Instruction, suffix: str) -> Stage:
+        _, dtype, rank, static, _, _, place = step
+        return Stage(f"{place or 'step'} {suffix}", dtype, rank, static, [])
+
+    def define(self, step: Instruction, number: int, is_shifted: bool) -> Stage:
+        op, dtype, rank, static, fixed, operands, _ = step
+        stage = self.new_stage(step, f"#{number}")
+        stage.sizes = [
+            self.new_input(hl.Param, "size", hl.Int(32)) if n is None else n for n in fixed
+        ]
+        if op is MEMORY:
+            stage.source = self.new_input(hl.ImageParam, "array", type_of(dtype), rank)
+        elif op is SCALAR:
+            stage.source = stage.cast(self.new_input(hl.Param, "number", type_of(dtype)))
+        elif op is _OWN:
+            stage.source = hl.Expr(self.updated[(*stage.axes[::-1],)][static])
+        else:
+            assert op.define
+            source = op.define(stage, *[self.stages[i] for i in operands])
+            stage.source = hl.Expr(source) if isinstance(source, hl.FuncRef) else source
+            if is_shifted and (rank or operands) and not isinstance(source, hl.Func):
+                stage.source = stage.new_func(source)
+        return stage
+
+    def output(self) -> Any:
+        last, values = self.stages[self.results[-1]], [self.stages[i].here() for i in self.results]
+        if self.updated is not None:
+            self.updated[(*last.axes[::-1],)] = values
+            return self.updated
+        if len(values) == 1 and isinstance(last.source, hl.Func):
+            return last.source
+        last.name += " result"
+        return last.new_func(values)
+
+
 @lru_cache(_KERNELS_KEPT)
 def kernel_for(program: Program, target: str | None, fast_math: bool) -> hl.Kernel:
     """Takes the arguments that `split` gives, and has a result for each of the program's."""
-    shifted = {i for op, *_, reads, _ in program.instructions if not op.is_pointwise for i in reads}
-    stages: list[Stage] = []
-    inputs: list[Any] = []
-
-    def new_input(kind: Any, stem: str, *arguments: Any) -> Any:
-        inputs.append(kind(*arguments, f"{stem}{len(inputs)}"))
-        return inputs[-1]
-
-    for number, (op, dtype, rank, static, fixed, operands, place) in enumerate(
-        program.instructions
-    ):
-        sizes = [new_input(hl.Param, "size", hl.Int(32)) if n is None else n for n in fixed]
-        stage = Stage(f"{place or 'step'} #{number}", dtype, rank, static, sizes)
-        if op is MEMORY:
-            stage.source = new_input(hl.ImageParam, "array", type_of(dtype), rank)
-        elif op is SCALAR:
-            stage.source = stage.cast(new_input(hl.Param, "number", type_of(dtype)))
-        else:
-            assert op.define
-            stage.source = op.define(stage, *[stages[i] for i in operands])
-            if isinstance(stage.source, hl.FuncRef):
-                stage.source = hl.Expr(stage.source)
-            if number in shifted and (rank or operands) and not isinstance(stage.source, hl.Func):
-                stage.source = stage.new_func(stage.source)
-        stages.append(stage)
-    results = [stages[i] for i in program.results]
-    output = results[-1].source
-    if len(results) > 1 or not isinstance(output, hl.Func):
-        values = tuple(result.here() for result in results)
-        results[-1].name += " result"
-        output = results[-1].new_func(values if len(values) > 1 else values[0])
-    return hl.jit(output, inputs, target=target, fast_math=fast_math)
+    builder = _Builder(program)
+    output: hl.Func = builder.output()
+    return hl.jit(output, builder.inputs, target=target, fast_math=fast_math)

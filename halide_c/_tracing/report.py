@@ -11,8 +11,6 @@ from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple
 
-import numpy as np
-
 import halide_c as hl
 
 from .graph import Node, in_order
@@ -97,7 +95,7 @@ class Journal:
         """The pipelines' profiles as one, each counted as often as it ran."""
         rows, merged, seconds, runs = [], [], 0.0, []
         for number, (kernel, _, arguments, outputs) in enumerate(self.pipelines.values(), 1):
-            profile = kernel.profile(*arguments, out=tuple(map(np.empty_like, outputs)))
+            profile = kernel.profile(*arguments, out=tuple(each.copy("K") for each in outputs))
             count, prefix = self.events[kernel], f"{number}: " * (len(self.pipelines) > 1)
             for row in profile.values():
                 scaled = row._replace(seconds=row.seconds * count, points=row.points * count)

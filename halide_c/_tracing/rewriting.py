@@ -85,9 +85,8 @@ class _Rewriter:
                 return _pick(0, node, ast.NamedExpr(ast.Name(name, ast.Store()), released))
             case ast.Name() | ast.Constant() | ast.UnaryOp(ast.USub(), ast.Constant()):
                 return node
-            case ast.BinOp(left, op, right):
-                hook = "with_literal" if isinstance(right, ast.Constant) else "binary"
-                return _hook(hook, type(op).__name__, self.value(left), self.value(right))
+            case ast.BinOp():
+                return self.binary(node, False)
             case ast.UnaryOp(ast.Not(), operand):
                 return ast.UnaryOp(ast.Not(), self.tested(operand))
             case ast.UnaryOp(op, operand):
@@ -115,6 +114,15 @@ class _Rewriter:
             case ast.Call():
                 return _run(self.call("call", node))
         return None
+
+    def binary(self, node: ast.BinOp, is_inner: bool) -> ast.expr:
+        operands = [
+            self.binary(each, True) if isinstance(each, ast.BinOp) else self.value(each)
+            for each in (node.left, node.right)
+        ]
+        is_literal = isinstance(node.right, ast.Constant)
+        call = _hook("binary", type(node.op).__name__, *operands, is_inner, is_literal)
+        return ast.copy_location(call, node)
 
     def display(self, node: ast.expr) -> ast.expr:
         match node:

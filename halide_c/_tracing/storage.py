@@ -11,9 +11,12 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from .._native import call_with_pool
 from . import graph, views
 from .graph import Node, Pair, Value
 from .jobs import Job
@@ -47,7 +50,7 @@ def _are_apart(box: Box, other: Box) -> bool:
     return views.misses(views.map_of(other), views.shape_of(other), box)
 
 
-def _patched(value: Value, patches: list[Patch]) -> Value:
+def _patched(value: Value, patches: Sequence[Patch]) -> Value:
     for box, new in patches:
         pairs = zip(value.parts, new.parts, strict=True)
         value = graph.joined([graph.patch(old, box, part) for old, part in pairs])
@@ -61,13 +64,19 @@ class Storage:
     memory holds already.
     """
 
-    def __init__(self, array: weakref.ref[Array], base: Value, is_fresh: bool) -> None:
-        self.array, self.base, self.is_fresh = array, base, is_fresh
-        self.holds_base = not is_fresh  # So that there is no need to write it.
-        self.patches: list[Patch] = []
-        self.written = next(graph.serials)
-        self.is_carried = False  # Whether an earlier lap of a loop wrote it.
-        self.last_name = ""  # Of a variable that has let go of it early.
+    is_fresh = True
+    holds_base = False  # Whether the memory will do for the base as it is.
+    is_carried = False  # Whether an earlier lap of a loop wrote it.
+    last_name = ""  # Of a variable that has let go of it early.
+    patches: Sequence[Patch] = ()
+    written = 0  # The serial of the latest write.
+
+    def __init__(self, reference: weakref.ref[Array], base: Value) -> None:
+        self.reference, self.base, self.written = reference, base, next(graph.serials)
+
+    def array(self) -> Array | None:
+        """The array, unless it has died."""
+        return self.reference()
 
     def _marked(self, value: Value) -> Value:
         if self.is_carried:
@@ -101,7 +110,7 @@ class Storage:
             raise FlushNeeded
         return graph.remap(_patched(self._marked(self.base), crossed), shape, where)
 
-    def _can_select(self, patches: list[Patch]) -> bool:
+    def _can_select(self, patches: Sequence[Patch]) -> bool:
         return len(patches) <= _MOST_SELECTS and all(_is_solid(box) for box, _ in patches)
 
     def write(self, view: Array, root: Array, value: Value) -> None:
@@ -157,6 +166,24 @@ class Storage:
             for node, memory in parts_in(view, value):
                 key = max(key, (node.operands[0] if node.op is graph.REMAP else node).serial)
                 yield key, Job(node, memory, self.is_fresh, is_final)
+
+
+class Temporary(Storage):
+    """The `b * c` of `a + b * c`. Only the next operator sees it, so it need not be an array.
+
+    It is pending all the same, and gets memory if a flush comes first.
+    """
+
+    memory: Array | None = None
+
+    def __init__(self, base: Value) -> None:
+        self.base = base
+
+    def array(self) -> Array:
+        """Its memory, in C order."""
+        if self.memory is None:
+            self.memory = call_with_pool(np.empty, self.base.shape, self.base.dtype)
+        return self.memory
 
 
 def parts_in(view: Array, value: Value) -> list[tuple[Node, Array]]:

@@ -24,7 +24,7 @@ from .graph import Dtype, Value
 from .jobs import Job, Runner, grouped
 from .pipelines import Options
 from .report import Journal
-from .storage import FlushNeeded, Storage, parts_in
+from .storage import FlushNeeded, Storage, Temporary, parts_in
 from .views import Array, Shape, root_of
 
 DTYPES = frozenset(map(np.dtype, "?bBhHiIlLqQfdFD"))
@@ -32,6 +32,7 @@ LARGEST_EXTENT = 2**31 - 1
 _MOST_STEPS = 300  # In one graph, wherever that falls.
 _MOST_STEPS_AT_A_LAP = 100
 _IDLE_LAPS = 12  # A loop that records nothing in so many laps goes on as plain Python.
+_TRAPS = {"raise", "call"}  # The settings of np.errstate that change what a function does.
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 HANDLERS: dict[Any, Callable[..., Any]] = {}
@@ -71,7 +72,7 @@ class Trace:
         self.runner = Runner(options, journal)
         self.pending: dict[int, Storage] = {}  # By the id of the array, which a death removes.
         self.steps = self.steps_at_flush = 0
-        self.chains = 0  # How often a step has had to wait for an earlier lap's result.
+        self.chains = 0  # How often a step has needed a flush before it could be recorded.
         self.kept: dict[str, Array] = {}
 
     def is_pending(self, array: Array) -> bool:
@@ -116,24 +117,44 @@ class Trace:
         return graph.memory(array)
 
     def _admit(self, value: Value) -> None:
-        if self.steps == self.steps_at_flush and {"raise", "call"} & {*np.geterr().values()}:
-            raise Unfusable("np.errstate asks for floating-point errors")
-        if 0 in value.shape or max(value.shape, default=0) > LARGEST_EXTENT:
-            raise Unfusable("an axis is empty, or too long")
+        if not self.pending:
+            self.steps_at_flush = self.steps
+            if not _TRAPS.isdisjoint(np.geterr().values()):
+                raise Unfusable("np.errstate asks for floating-point errors")
+        for extent in value.shape:
+            if not 0 < extent <= LARGEST_EXTENT:
+                raise Unfusable("an axis is empty, or too long")
         for node in value.parts:
-            if node.is_chained:
-                self.chains += 1
+            if node.is_chained or self.steps - self.steps_at_flush > _MOST_STEPS:
                 raise FlushNeeded
-        if self.steps - self.steps_at_flush > _MOST_STEPS:
-            raise FlushNeeded
         self.steps += 1
         if self.journal:
             self.journal.name_nodes(value.parts)
 
-    def _track(self, array: Array, value: Value, is_fresh: bool) -> Storage:
+    def _track(self, array: Array, value: Value) -> Storage:
         reference = weakref.ref(array, partial(self.pending.pop, id(array)))
-        storage = self.pending[id(array)] = Storage(reference, value, is_fresh)
+        storage = self.pending[id(array)] = Storage(reference, value)
         return storage
+
+    def temporary(self, value: Value) -> Temporary:
+        """A result for the next operator alone, which must `spend` or `realize` it."""
+        self._admit(value)
+        temporary = Temporary(value)
+        self.pending[id(temporary)] = temporary
+        return temporary
+
+    def spend(self, operand: Any) -> None:
+        """Forgets an operand, if it is a Temporary."""
+        if type(operand) is Temporary:
+            self.pending.pop(id(operand), None)
+
+    def realize(self, operand: Any) -> Any:
+        """An operand as it would be in NumPy."""
+        if type(operand) is not Temporary:
+            return operand
+        if self.pending.pop(id(operand), None):
+            self._track(operand.array(), operand.base)
+        return operand.array()
 
     def allocate(self, shape: Shape, dtype: Dtype, model: Array | None = None) -> Array:
         """Untouched memory, with its axes in the order of a model of the same rank, or else C's."""
@@ -146,7 +167,7 @@ class Trace:
         if array.dtype not in DTYPES:
             raise Unfusable(f"arrays of {array.dtype} are not fused")
         self._admit(value)
-        self._track(array, value, True).holds_base = is_there
+        self._track(array, value).holds_base = is_there
         return array
 
     def result(self, value: Value, model: Array | None = None) -> Any:
@@ -170,8 +191,10 @@ class Trace:
             storage.write(view, root, value)
             return view
         if is_update and type(root) is np.ndarray and root.base is None and root.flags.forc:
+            storage = self._track(root, graph.memory(root))
+            storage.is_fresh, storage.holds_base = False, True
             try:
-                self._track(root, graph.memory(root), False).write(view, root, value)
+                storage.write(view, root, value)
                 return view
             except FlushNeeded:
                 del self.pending[id(root)]
@@ -188,7 +211,6 @@ class Trace:
             if (root := storage.array()) is not None:
                 jobs += storage.jobs(root)
         self.pending.clear()
-        self.steps_at_flush = self.steps
         jobs.sort(key=lambda each: each[0])
         self.runner.run(grouped([job for _, job in jobs]) + grouped(last or ()))
 
@@ -202,7 +224,6 @@ class Trace:
             self.flush()
             if self.journal and reason:
                 self.journal.note_handover(reason)
-        self.steps_at_flush = self.steps
 
 
 class Loop:

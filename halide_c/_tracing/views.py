@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,6 +23,7 @@ Map: TypeAlias = tuple[tuple[int, Terms], ...]  # An offset and terms, for each 
 Box: TypeAlias = tuple[range, ...]  # The coordinates along each axis, rising.
 
 _OVERLAP_WORK: Any = 1000  # NumPy's search for a shared element gives up after this, and says yes.
+_LAYOUTS_KEPT = 1024  # A loop asks the same questions at each lap.
 _STRIDED_BASE = type(np.lib.stride_tricks.as_strided(np.empty(1)).base)
 
 
@@ -49,9 +51,12 @@ def overlap(a: Array, b: Array) -> bool:
 
 def is_in_c_order(array: Array) -> bool:
     """Whether its strides fall from axis to axis, so that NumPy's results from it are C arrays."""
-    if array.flags.c_contiguous:
-        return True
-    steps = [abs(s) for s, n in zip(array.strides, array.shape, strict=True) if s and n > 1]
+    return _are_falling(array.strides, array.shape)
+
+
+@lru_cache(_LAYOUTS_KEPT)
+def _are_falling(strides: Shape, shape: Shape) -> bool:
+    steps = [abs(s) for s, n in zip(strides, shape, strict=True) if s and n > 1]
     return steps == sorted(steps, reverse=True)
 
 
@@ -96,14 +101,20 @@ def locate(view: Array, root: Array) -> tuple[Map, int] | None:
 
     There is none if an axis of the view crosses from one row to the next, as after a `ravel`.
     """
-    strides, extents, shape = root.strides, root.shape, view.shape
+    distance = array_address(view) - array_address(root)
+    return _locate(distance, view.shape, view.strides, root.shape, root.strides)
+
+
+@lru_cache(_LAYOUTS_KEPT)
+def _locate(
+    rest: int, shape: Shape, view_strides: Shape, extents: Shape, strides: Shape
+) -> tuple[Map, int] | None:
     axes = [axis for axis, extent in enumerate(extents) if extent > 1]
     axes.sort(key=strides.__getitem__, reverse=True)
-    rest = array_address(view) - array_address(root)
     offsets, terms = [0] * len(extents), list[Terms]([()] * len(extents))
     for axis in axes:
         offsets[axis], rest = divmod(rest, strides[axis])
-    for view_axis, stride in enumerate(view.strides):
+    for view_axis, stride in enumerate(view_strides):
         if stride and shape[view_axis] > 1:
             for axis in axes:
                 if stride % strides[axis] == 0:
@@ -118,6 +129,7 @@ def locate(view: Array, root: Array) -> tuple[Map, int] | None:
     return tuple(zip(offsets, terms, strict=True)), rest
 
 
+@lru_cache(_LAYOUTS_KEPT)
 def compose(outer: Map, inner: Map) -> Map:
     """The Map of a view of a view. `inner` gives the middle one's coordinates."""
     result = []
@@ -130,6 +142,7 @@ def compose(outer: Map, inner: Map) -> Map:
     return tuple(result)
 
 
+@lru_cache(_LAYOUTS_KEPT)
 def invert(where: Map, shape: Shape) -> tuple[Box, Map] | None:
     """The box that a view fills, and the Map from its long axes back to the view, if it is one."""
     box, kept = [], 0
@@ -145,11 +158,13 @@ def invert(where: Map, shape: Shape) -> tuple[Box, Map] | None:
     return (tuple(box), tuple(back)) if kept == sum(extent > 1 for extent in shape) else None
 
 
+@lru_cache(_LAYOUTS_KEPT)
 def shape_of(box: Box) -> Shape:
     """Its long axes: those with more than one element."""
     return tuple([len(side) for side in box if len(side) > 1])
 
 
+@lru_cache(_LAYOUTS_KEPT)
 def within(where: Map, shape: Shape, box: Box) -> Map | None:
     """The view's Map into a box's long axes, if all of the view is in the box."""
     result = []
@@ -163,6 +178,7 @@ def within(where: Map, shape: Shape, box: Box) -> Map | None:
     return tuple(result)
 
 
+@lru_cache(_LAYOUTS_KEPT)
 def misses(where: Map, shape: Shape, box: Box) -> bool:
     """Whether the view is sure to have no element in the box."""
     for (offset, terms), side in zip(where, box, strict=True):
@@ -174,6 +190,7 @@ def misses(where: Map, shape: Shape, box: Box) -> bool:
     return False
 
 
+@lru_cache(_LAYOUTS_KEPT)
 def map_of(box: Box) -> Map:
     """The Map of the view that `part` gives."""
     long_axes = iter(range(len(box)))
