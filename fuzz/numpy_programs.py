@@ -293,7 +293,7 @@ class Writer:
             *(f"np.sort({x})", f"{x}[{x} > 1]", f"np.array({x}.tolist())", f"np.array([{x}, {x}])"),
             *(f"next(unseen({x}))", f"np.asarray(memoryview({x}))", f"{x}.flat[0] + {x}"),
             *(f"{x} + {x}[{', '.join('0' * self.peek(x).ndim)}]", f"sum([{x}, {x}])"),
-            *(f"sum(w * {x}.real for w in (1, 2, k))", f"[p for p in {x}][-1]"),
+            *(f"sum(w * {x}.real for w in (1, 2, k))", f"[p + p for p in {x} if k][-1]"),
             f"({x} if ({x} > 0).any() else {x} + 1)",
         )
 

@@ -22,6 +22,43 @@ def sharpen(photo):
     return out
 
 
+def saturate(photo):
+    out, one = np.empty_like(photo), np.float32(1)
+    for y in prange(photo.shape[0]):
+        for x in range(photo.shape[1]):
+            r, g = photo[y, x, 0] / np.float32(255), photo[y, x, 1] / np.float32(255)
+            b = photo[y, x, 2] / np.float32(255)
+            luma = np.float32(0.299) * r + np.float32(0.587) * g + np.float32(0.114) * b
+            for c, value in enumerate((r, g, b)):
+                vivid = luma + np.float32(1.4) * (value - luma)
+                out[y, x, c] = np.sqrt(min(max(vivid, one - one), one)) * np.float32(255)
+    return out
+
+
+def nearest_centre(points, centres):
+    out = np.empty(len(points), np.int64)
+    for i in prange(len(points)):
+        least = np.inf
+        for j in range(len(centres)):
+            distance = 0.0
+            for k in range(points.shape[1]):
+                distance += (points[i, k] - centres[j, k]) ** 2
+            if distance < least:
+                least, out[i] = distance, j
+    return out
+
+
+def mandelbrot(x, y):
+    count = np.zeros((len(y), len(x)), np.int64)
+    for i in prange(len(y)):
+        for j in range(len(x)):
+            z, steps = 0j, 0
+            while steps < 60 and z.real**2 + z.imag**2 < 4:
+                z, steps = z * z + complex(x[j], y[i]), steps + 1
+            count[i, j] = steps
+    return count
+
+
 def gray_scott(u, v):
     h, w = u.shape
     for _ in range(100):

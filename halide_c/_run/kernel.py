@@ -377,7 +377,7 @@ def jit(
             return (pixels - pixels.mean()) / pixels.std()
 
     A function does what it did undecorated, and gains `explain`, `source` and `profile`. NumPy
-    still does its steps on arrays of under `min_bytes`, which is 256 KiB by default.
+    still does its steps on arrays of under `min_bytes`, which is 512 KiB by default.
 
     A Kernel computes `outputs` as they are defined and scheduled now.
 

@@ -78,7 +78,7 @@ def order_of(operands: Sequence[Any]) -> Array | None:
 
 
 def read_all(trace: Trace, operands: Sequence[Any], out: Array | None = None) -> list[Any]:
-    """The values of operands that broadcast together, if they, or their output, are large enough."""
+    """The values of operands that broadcast together, if they or their output are large enough."""
     arrays = [each for each in operands if type(each) is np.ndarray]
     if out is None:
         widest = max([each.itemsize for each in arrays], default=0)
@@ -250,6 +250,8 @@ def assign(trace: Trace, view: Array, source: Any) -> Any:
     is_source_pending = type(source) is np.ndarray and trace.is_pending(source)
     if not is_source_pending and not trace.is_pending(view):
         raise Unfusable("")  # A plain copy, which NumPy does as well as we would.
+    if view.ndim == 1 and is_source_pending and views.overlap(view, source):
+        raise Unfusable("")  # NumPy copies a line onto itself one element at a time.
     return trace.write(view, fitted(stored(trace, source, view.dtype), view))
 
 

@@ -29,7 +29,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 # Recording a step costs about as long as NumPy takes over so many bytes.
-MIN_BYTES = 1 << 18
+MIN_BYTES = 1 << 19
 # A call that fused nothing is not traced for so many more like it. A global may have grown by then.
 _PLAIN_CALLS = 64
 _MOST_SIGNATURES = 256
@@ -157,7 +157,7 @@ class FusedFunction(Generic[Arguments, Result]):
     def _inspect(self, values: Any, named: Any) -> tuple[Journal, bool]:
         """With small arrays, it records what would be done with large ones, and says so."""
         sizes = [each.nbytes for each in (*values, *named.values()) if type(each) is np.ndarray]
-        is_small = 0 < max(sizes, default=0) < 2 * self._options.min_bytes
+        is_small = 0 < max(sizes, default=0) < self._options.min_bytes
         return self._journal(values, named, max(sizes) // 32 + 1 if is_small else None), is_small
 
     def explain(self, /, *values: Arguments.args, **named: Arguments.kwargs) -> str:
@@ -168,7 +168,7 @@ class FusedFunction(Generic[Arguments, Result]):
         lines = journal.explanation() + ["Nothing was fused."] * (not journal.pipelines)
         if is_small and journal.pipelines:
             least = self._options.min_bytes
-            lines.append(f"That is for larger arrays: NumPy does steps of under {least:,} bytes.")
+            lines.append(f"In a real call, NumPy does the steps on under {least:,} bytes.")
         return Explanation("\n".join(lines))
 
     def _pipelines(self, values: Any, named: Any) -> Journal:

@@ -77,6 +77,7 @@ _TUPLE_FIELD = type(vars(Options)["target"])  # Of any named tuple.
 _QUIET_DESCRIPTORS = (types.FunctionType, staticmethod, types.MemberDescriptorType, _TUPLE_FIELD)
 _QUIET_MEMBERS = {*_NUMBERS, np.ndarray, types.FunctionType, staticmethod}  # Of a class.
 _ADDRESSES = {"ctypes", "data", "__array_interface__", "__array_struct__"}
+_IDLE_CALLS = 50
 _LONGEST_LIST = 256  # That is searched for arrays.
 _MOST_SETTINGS = 32  # A shape, a list of axes or of widths has no more integers than this.
 
@@ -156,6 +157,7 @@ class Hooks:
 
     def __init__(self, trace: Trace, enter: Callable[[Any], Any]) -> None:
         self.trace, self.pending, self.enter = trace, trace.pending, enter
+        self.idle_calls: dict[int, tuple[int, int]] = {}
 
     def _attempt(
         self, what: Any, handler: Callable[..., Any], /, *values: Any, **named: Any
@@ -305,7 +307,7 @@ class Hooks:
                 handler, given = call_ufunc, (function, *values)
         elif function is sum and len(values) == 1 and type(values[0]) in _SEQUENCES and not named:
             return _as_thunk(self.total(iter(values[0])))
-        elif not handler and (rewritten := self.enter(function)):
+        elif not handler and (rewritten := self._entered(function)):
             return partial(rewritten, *values, **named)
         every = [*given[handler is call_ufunc :], *named.values()]
         if handler and all(map(_is_plain, every)):
@@ -317,6 +319,16 @@ class Hooks:
         elif (self.pending or self.trace.journal) and not self._is_harmless(function, every):
             self._hand_over(function, "it is not fused", every)
         return partial(function, *values, **named)
+
+    def _entered(self, function: Any) -> Any:
+        """A helper that is called again and again with nothing recorded is let be, as a loop is."""
+        if type(function) is types.FunctionType:
+            steps, count = self.idle_calls.get(id(function.__code__), (-1, 0))
+            count = count + 1 if steps == self.trace.steps else 0
+            self.idle_calls[id(function.__code__)] = self.trace.steps, count
+            if count > _IDLE_CALLS:
+                return None
+        return self.enter(function)
 
     def _settle_settings(self, values: list[Any]) -> None:
         """Handlers look at shapes and axes, which may have been given as arrays."""
@@ -451,6 +463,10 @@ class Hooks:
     def loop(self) -> Loop:
         """Precedes a loop."""
         return Loop(self.trace)
+
+    def with_loop(self, items: Iterable[Any]) -> Iterator[tuple[Any, Loop]]:
+        """Stands for what a comprehension runs over, since it has nowhere else to keep its Loop."""
+        return zip(items, itertools.repeat(Loop(self.trace)))
 
 
 def _as_thunk(result: Any) -> Thunk:

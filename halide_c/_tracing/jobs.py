@@ -86,6 +86,12 @@ def _is_update(nodes: list[Node], readers: list[Node], job: Job) -> bool:
 
 def _evaluate(nodes: list[Node], results: list[Node], outputs: list[Array]) -> None:
     """Has NumPy do it, and keeps no value for longer than it is needed."""
+    if len(results) == 1 and graph.is_copy(results[0]) and nodes[0].op is not graph.INDEX:
+        is_view = results[0].op is graph.REMAP and nodes[0].shape
+        outputs[0][...] = (
+            results[0].op.evaluate(results[0], nodes[0].data) if is_view else nodes[0].data
+        )
+        return
     last_reader = {operand: node for node in nodes for operand in node.operands}
     values: dict[Node, Any] = {}
     with np.errstate(all="ignore"):

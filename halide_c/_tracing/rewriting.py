@@ -109,7 +109,7 @@ class _Rewriter:
                 return _hook("item", self.value(container), self.value(index))
             case ast.Call(ast.Name("sum") as function, [ast.GeneratorExp() as terms], []):
                 is_ours = _hook("is_builtin_sum", function)
-                ours = _hook("total", ast.GeneratorExp(self.value(terms.elt), self.clauses(terms)))
+                ours = _hook("total", self.comprehension(terms))
                 return ast.IfExp(is_ours, ours, self.as_written(node))
             case ast.Call():
                 return _run(self.call("call", node))
@@ -135,11 +135,8 @@ class _Rewriter:
                 return type(node)([*map(self.value, items)], ast.Load())
             case ast.Dict(keys, values) if all(isinstance(key, ast.Constant) for key in keys):
                 return ast.Dict(keys, [*map(self.value, values)])
-            case ast.ListComp(item):
-                return ast.ListComp(self.value(item), self.clauses(node))
-            case ast.DictComp(key, value):
-                shown = _hook("shown", self.value(key))
-                return ast.DictComp(shown, self.value(value), self.clauses(node))
+            case ast.ListComp():
+                return self.comprehension(node)
             case ast.Lambda(arguments) if _is_simple(*arguments.defaults, *arguments.kw_defaults):
                 return node
         return self.as_written(node)
@@ -163,16 +160,25 @@ class _Rewriter:
                 return self.call("iterate_call", node, _depth(target))
         return _hook("iterate", self.value(node), _depth(target))
 
-    def clauses(self, node: ast.ListComp | ast.DictComp | ast.GeneratorExp) -> list[Any]:
-        return [
+    def comprehension(self, node: ast.ListComp | ast.GeneratorExp) -> ast.expr:
+        """As a loop does, it takes its original parts once it has shown that it is idle."""
+        state, first = next(self.temporaries), node.generators[0]
+        is_idle = _member(state, "is_idle")
+        clauses = [
             ast.comprehension(
                 self.target(each.target),
-                self.iterable(each.iter, each.target),
-                [*map(self.tested, each.ifs)],
+                ast.IfExp(is_idle, each.iter, self.iterable(each.iter, each.target)),
+                [ast.IfExp(is_idle, test, self.tested(test)) for test in each.ifs],
                 each.is_async,
             )
             for each in node.generators
         ]
+        clauses[0].target = ast.Tuple(
+            [clauses[0].target, ast.Name(state, ast.Store())], ast.Store()
+        )
+        clauses[0].iter = _hook("with_loop", self.iterable(first.iter, first.target))
+        takes_original = ast.BoolOp(ast.Or(), [is_idle, _run(_member(state, "count_lap"))])
+        return type(node)(ast.IfExp(takes_original, node.elt, self.value(node.elt)), clauses)
 
     def target(self, node: Any) -> Any:
         match node:

@@ -6,6 +6,7 @@ import __future__
 import ast
 import dis
 import inspect
+import itertools
 import linecache
 import sys
 import tokenize
@@ -18,6 +19,7 @@ from typing import Any
 HOOKS = "__hooks__"  # The free variable through which rewritten code reaches its Hooks.
 _STAND_IN = "__traced__"
 _FACTORY = "__factory__"
+_HISTORY_LINES = 1000
 
 # What differs between two compiles of one text, according to what its module imports.
 _INCIDENTAL = {"PUSH_NULL", "EXTENDED_ARG", "NOP", "PRECALL"}
@@ -27,12 +29,26 @@ class UntraceableError(Exception):
     """Says why a function must run as it is."""
 
 
-def _lines_of(function: FunctionType) -> list[str]:
+def _continues(line: str) -> bool:
+    return line.startswith((" ", "\t", ")", "@", "def "))
+
+
+def _texts(function: FunctionType) -> Iterator[list[str]]:
+    """The lines of each text that it may have been compiled from."""
     filename = function.__code__.co_filename
-    if filename == "<string>" and "-c" in sys.orig_argv[:-1]:
-        return sys.orig_argv[sys.orig_argv.index("-c") + 1].splitlines(keepends=True)
     linecache.checkcache(filename)
-    return linecache.getlines(filename, function.__globals__)
+    if lines := linecache.getlines(filename, function.__globals__):
+        yield lines
+    elif filename == "<string>" and "-c" in sys.orig_argv[:-1]:
+        yield sys.orig_argv[sys.orig_argv.index("-c") + 1].splitlines(keepends=True)
+    elif filename == "<stdin>" and (readline := sys.modules.get("readline")):
+        # Before Python 3.13, the prompt keeps what was typed only in its history.
+        count = readline.get_current_history_length()
+        typed = [f"{readline.get_history_item(i + 1)}\n" for i in range(count)][-_HISTORY_LINES:]
+        for start in reversed(range(len(typed))):
+            if typed[start].startswith(("@", "def ", "class ")):
+                indented = itertools.takewhile(_continues, typed[start + 1 :])
+                yield [typed[start], *indented]
 
 
 def _trees(lines: list[str], first_line: int) -> Iterator[ast.Module]:
@@ -100,13 +116,13 @@ def compile_like(definition: ast.FunctionDef, original: CodeType) -> CodeType:
 
 def definition_of(function: FunctionType) -> ast.FunctionDef:
     """A tree that compiles to the function's own code, which that of an edited file would not."""
-    code, lines = function.__code__, _lines_of(function)
-    if not lines:
-        raise UntraceableError("Python has not kept its source; define it in a file or a notebook")
+    code, reason = function.__code__, "Python has not kept its source; define it in a file"
     wanted = _fingerprint(code)
-    for tree in _trees(lines, code.co_firstlineno):
-        for definition in _definitions_at(tree, code.co_firstlineno):
-            with suppress(SyntaxError):
-                if _fingerprint(compile_like(definition, code)) == wanted:
-                    return definition
-    raise UntraceableError("its source does not compile to the code that it has")
+    for lines in _texts(function):
+        reason = "its source does not compile to the code that it has"
+        for tree in _trees(lines, code.co_firstlineno):
+            for definition in _definitions_at(tree, code.co_firstlineno):
+                with suppress(SyntaxError):
+                    if _fingerprint(compile_like(definition, code)) == wanted:
+                        return definition
+    raise UntraceableError(reason)

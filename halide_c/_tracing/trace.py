@@ -236,17 +236,22 @@ class Loop:
         self.laps = self.idle_laps = self.chains = 0
         self.is_idle = False
 
-    def begin_lap(self) -> bool:
+    def count_lap(self) -> bool:
         """Returns whether to run the loop's original body from now on."""
         trace = self.trace
         self.idle_laps = self.idle_laps + 1 if trace.steps == self.steps else 0
         self.steps, self.laps = trace.steps, self.laps + 1
-        if self.laps <= 2:
-            self.chains = trace.chains
         if self.idle_laps > _IDLE_LAPS:
             trace.leave("the loop works on single elements or small arrays")
             self.is_idle = True
-        elif trace.pending and self.laps > 1:
+        return self.is_idle
+
+    def begin_lap(self) -> bool:
+        """As `count_lap`, for a loop whose laps may build on each other."""
+        trace = self.trace
+        if self.count_lap() or self.laps <= 2:
+            self.chains = trace.chains
+        if trace.pending and self.laps > 1:
             is_long = trace.steps - trace.steps_at_flush > _MOST_STEPS_AT_A_LAP
             if is_long or trace.chains > self.chains:
                 trace.flush()

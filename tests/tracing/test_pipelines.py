@@ -77,7 +77,7 @@ def test_a_loop_over_elements_soon_runs_with_no_hooks(monkeypatch):
         for i in range(1, len(a)):
             for j in range(a.shape[1]):
                 out[i, j] += out[i - 1, j]
-        return out * out + 1
+        return out * out + 1, [out[i, j] for i in range(len(a)) for j in range(9) if out[j, i] > 0]
 
     calls, item = [], hooks.Hooks.item
     monkeypatch.setattr(hooks.Hooks, "item", lambda *values: calls.append(0) or item(*values))
@@ -119,6 +119,19 @@ def test_a_long_loop_does_not_hold_on_to_its_inputs():
     assert peak_bytes(hl.jit(function), a) < peak_bytes(function, a) + 3 * a.nbytes
 
 
+def test_an_update_needs_no_temporary():
+    def function(a, b):
+        a += b * b
+        a[a < 0] = 0
+        np.sort(a)
+        b[1:] *= np.sqrt(a[1:])
+
+    a, b = numbers(300, 300), numbers(300, 300, seed=1)
+    journal = check(function, a, b, target="host")
+    outputs = [each for run in journal.pipelines.values() for each in run.outputs]
+    assert [each.shape for each in outputs] == [(300, 300), (299, 300)]
+
+
 def test_a_variable_that_is_not_read_again_is_not_stored():
     def distance(a, b):
         d = a - b
@@ -145,7 +158,7 @@ def test_explain_gives_each_pipelines_lines_and_each_reason():
     ]
     assert lines[-1].endswith("return ordered * ordered + 1")
     assert_same(a, numbers(300, 300))
-    assert "larger arrays" in hl.jit(ranked).explain(a[:9, :9])
+    assert "In a real call" in hl.jit(ranked).explain(a[:9, :9])
     assert handovers(check(lambda a: (a * 2)[a > 0], a[:9]))[0].endswith("depends on the data")
 
 
