@@ -25,7 +25,7 @@ from ._base.target import jit_target
 from ._data.buffer import Buffer
 from ._native import BoundsError, Executable
 from ._run.kernel import Kernel
-from ._run.running import Slot, as_image, new_buffer, warn
+from ._run.running import Slot, as_image, new_buffer, shape_of, warn
 from ._run.staging import check_image
 
 __all__ = ["apply"]
@@ -197,6 +197,12 @@ class _Plan:
         self.job = _Job(
             executable.encoding, settings.target, settings.fast_math, tuple(wholes), tuple(axes)
         )
+        # An image in memory whose elements decide what is read goes whole to every chunk.
+        self.known = {
+            position: shape_of(self.slots[position], inputs[position])
+            for position in executable.peeked
+            if isinstance(inputs[position], np.ndarray | Buffer)
+        }
         self.outputs = tuple(range(self.count, len(self.slots)))
         self._check_whole_call(executable)
         self.executable, self.wrappings = _executable_for(self.job)
@@ -206,7 +212,7 @@ class _Plan:
 
     def _check_whole_call(self, executable: Executable) -> None:
         """Raises now whatever a call on the whole arrays would."""
-        shapes = list(self.job.wholes)
+        shapes = [self.known.get(i, whole) for i, whole in enumerate(self.job.wholes)]
         for position in self.outputs:
             if (shapes[position], self.job.axes[position]) != (shapes[-1], self.job.axes[-1]):
                 raise BoundsError(
@@ -223,16 +229,15 @@ class _Plan:
         """The part of each image that computing the chunk touches. A result's may be larger."""
         shapes = list(self.job.wholes)
         for position in self.arrays:
-            shapes[position] = [(0, 0, 0)] * self.slots[position].rank
+            shapes[position] = self.known.get(position, [(0, 0, 0)] * self.slots[position].rank)
         shapes[self.count :] = [[(*span, 0) for span in chunk]] * len(self.outputs)
         images = (*self.arrays, *self.outputs)
-        regions = [shapes[position] for position in images]
         if all(extent for _, extent in chunk):
-            regions = self.executable.query_bounds(shapes, images)
-        return [
-            (position, tuple((low, extent) for low, extent, _ in region))
-            for position, region in zip(images, regions, strict=True)
-        ]
+            asked = tuple(position for position in images if position not in self.known)
+            regions = self.executable.query_bounds(shapes, asked)
+            for position, region in zip(asked, regions, strict=True):
+                shapes[position] = region
+        return [(i, tuple((low, extent) for low, extent, _ in shapes[i])) for i in images]
 
     def chunks(self, sources: Sequence[tuple[int, int] | None], asked: Any) -> _Chunks:
         """Those asked for, or the sources'; but one along an axis that is always computed whole."""

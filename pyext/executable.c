@@ -348,6 +348,18 @@ static PyObject *get_constrains_outputs(PyObject *self, void *closure) {
     return PyBool_FromLong(((ExecutableObject *)self)->constrains_outputs);
 }
 
+static PyObject *get_peeked(PyObject *self, void *closure) {
+    (void)closure;
+    const TermList *peeks = &((ExecutableObject *)self)->snapshot->peeks;
+    PyObject *positions = PyTuple_New(peeks->count);
+    for (int i = 0; positions && i < peeks->count; i++) {
+        const Term *read =
+            peeks->items[i]->op == OP_CAST ? peeks->items[i]->args[0] : peeks->items[i];
+        PyTuple_SetItem(positions, i, PyLong_FromLong(read->parameter->object.index));
+    }
+    return positions;
+}
+
 static int executable_traverse(PyObject *self, visitproc visit, void *arg) {
     Py_VISIT(Py_TYPE(self));
     Py_VISIT(((ExecutableObject *)self)->functions);
@@ -371,6 +383,7 @@ static PyGetSetDef properties[] = {
     {"originals", get_originals, NULL, "The Param, ImageParam or Buffer of each input.", NULL},
     {"constrains_outputs", get_constrains_outputs, NULL, "Whether it may want other regions.",
      NULL},
+    {"peeked", get_peeked, NULL, "The inputs whose elements can decide what is needed.", NULL},
     {"encoding", get_encoding, NULL, "The snapshot, for `decode_executable`.", NULL},
     {0},
 };

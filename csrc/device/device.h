@@ -16,6 +16,7 @@ typedef struct HlcDeviceInfo {
     HlcLimits limits;
     const char *kind; // "gpu", "cpu" or "other".
     const char *platform, *driver;
+    bool is_nvidia; // Its driver has workarounds: see the preamble in opencl/kernels.c.
     int64_t memory_bytes;
     bool shares_host_memory;
     bool has_exact_floats; // Denormals, and correctly rounded division and square roots.

@@ -87,6 +87,7 @@ static bool describe(Record *record, cl_device_id id, HlcComplaint *complaint) {
         return false;
     info->limits.name = record->name;
     info->platform = record->platform;
+    info->is_nvidia = strstr(record->platform, "NVIDIA") != NULL;
     info->driver = record->driver;
     info->kind = type & CL_DEVICE_TYPE_GPU ? "gpu" : type & CL_DEVICE_TYPE_CPU ? "cpu" : "other";
     info->memory_bytes = (int64_t)memory_bytes;

@@ -55,7 +55,8 @@ static bool add_parameter(Launch *self, int i, const uint64_t *slots) {
     HlcParameter parameter = self->description->parameters[i];
     size_t bytes = (size_t)parameter.bytes;
     switch (parameter.role) {
-    case HLC_ROLE_SCALAR: return add_argument(self, bytes, slot);
+    case HLC_ROLE_SCALAR:
+        return add_argument(self, bytes < 4 && self->device->info.is_nvidia ? 4 : bytes, slot);
     case HLC_ROLE_LOCAL:
         return add_argument(
             self, (*slot * bytes + HLC_DEVICE_ALIGNMENT - 1) & -(size_t)HLC_DEVICE_ALIGNMENT, NULL);

@@ -21,9 +21,9 @@ static bool create_program(HlcProgram *self, const void *code, size_t size, bool
 }
 
 // It turns on the driver's workarounds: see the preambles in opencl/kernels.c.
-static const char *driver_macro(const char *platform) {
-    if (strstr(platform, "NVIDIA")) return "-DON_NVIDIA";
-    return strstr(platform, "Portable Computing Language") ? "-DON_POCL" : "";
+static const char *driver_macro(const HlcDevice *device) {
+    if (device->info.is_nvidia) return "-DON_NVIDIA";
+    return strstr(device->info.platform, "Portable Computing Language") ? "-DON_POCL" : "";
 }
 
 static bool build_program(const HlcProgram *self, HlcComplaint *complaint) {
@@ -31,7 +31,7 @@ static bool build_program(const HlcProgram *self, HlcComplaint *complaint) {
     char options[128];
     (void)snprintf(options, sizeof options, "-cl-std=CL1.2 -w %s %s",
                    device->rounds_division ? "-cl-fp32-correctly-rounded-divide-sqrt" : "",
-                   driver_macro(device->info.platform));
+                   driver_macro(device));
     HlcComplaint failure;
     if (CL(&failure, BuildProgram, self->program, 1, &device->id, options, NULL, NULL)) return true;
     size_t size = 0;

@@ -159,6 +159,8 @@ static void mark_free_strides(const Variant *variant, const Snapshot *snapshot,
 
 bool executable_query_bounds(Executable *executable, Call *call, HlcBuffer *const *open) {
     const Snapshot *snapshot = executable->snapshot;
+    for (int i = 0; i < snapshot->parameters.count; i++)
+        if (open[i]) open[i]->host = NULL; // It is about to have another shape than its memory.
     for (int round = 0; round < MAX_QUERY_ROUNDS; round++) {
         const Variant *variant =
             add_cautions_until_accepted(executable, call, RANGES_ALONE, bounds_variant);

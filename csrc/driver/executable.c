@@ -300,6 +300,7 @@ Variant *shaped_variant(Executable *executable, Call *call, unsigned cautions) {
     learn_shapes(executable->snapshot, call->arguments, knowledge, shapes);
     if (executable->shape_count >= MAX_SHAPES && !knows_shapes(executable, shapes))
         learn_shapes(executable->snapshot, call->arguments, KNOW_IF_DENSE, shapes);
+    if (cautions & CLAMP_READS) learn_emptiness(executable->snapshot, call->arguments, shapes);
     return obtain_variant(
         executable, call,
         (VariantKey){shapes, sums.has_long_sum ? executable->regimes : NULL, cautions});

@@ -18,20 +18,24 @@ static Parameter *first_of_rank(ParameterList inputs, int rank) {
     return NULL;
 }
 
-// The least is the best.
-static int rank_source(ExtentSource source, ExtentSource usual, ParameterList inputs) {
+static bool is_pointwise(ExtentSource source) {
+    return source.is_exact && !source.overhangs;
+}
+
+// The source that comes first gives the extent: `usual`, then the pointwise ones, then the others.
+static int place_in_line(ExtentSource source, ExtentSource usual, ParameterList inputs) {
     if (source.image && source.image == usual.image && source.dimension == usual.dimension)
         return -1;
-    return position_among(inputs, source.image) + (source.is_exact ? 0 : inputs.count + 1);
+    return position_among(inputs, source.image) + (is_pointwise(source) ? 0 : inputs.count + 1);
 }
 
 static ResultDimension plan_dimension(Arena *arena, ExtentSources sources, ExtentSource usual,
                                       ParameterList inputs) {
     ResultDimension planned = {.source = sources.count ? sources.items[0] : usual};
     FOR_EACH (source, sources) {
-        if (rank_source(*source, usual, inputs) < rank_source(planned.source, usual, inputs))
+        if (place_in_line(*source, usual, inputs) < place_in_line(planned.source, usual, inputs))
             planned.source = *source;
-        if (source->is_exact) PUSH(arena, planned.equals, *source);
+        if (is_pointwise(*source)) PUSH(arena, planned.equals, *source);
     }
     return planned;
 }

@@ -115,6 +115,12 @@ void learn_shapes(const Snapshot *snapshot, const HlcArgument *arguments, Knowle
         learn_channels(snapshot->outputs.items[i], arguments, shapes);
 }
 
+void learn_emptiness(const Snapshot *snapshot, const HlcArgument *arguments, KnownShape *shapes) {
+    for (int i = 0; i < snapshot->input_count; i++)
+        for (int d = 0; d < snapshot->parameters.items[i]->rank; d++)
+            shapes[i].dimensions[d].has_extent |= arguments[i].buffer->dimensions[d].extent == 0;
+}
+
 bool learn_sums(const Snapshot *snapshot, const HlcArgument *arguments, SumRegime *regimes) {
     bool has_long_sum = false;
     for (int i = 0; i < snapshot->funcs.count; i++) {

@@ -11,6 +11,8 @@ typedef enum Knowledge {
 } Knowledge;
 
 // Fills in one shape for each parameter. Equal knowledge gives equal bytes.
+// Adds the extents of inputs that are 0.
+void learn_emptiness(const Snapshot *snapshot, const HlcArgument *arguments, KnownShape *shapes);
 void learn_shapes(const Snapshot *snapshot, const HlcArgument *arguments, Knowledge knowledge,
                   KnownShape *shapes);
 

@@ -11,6 +11,8 @@ static Term *split_clamp(Term *term, Term **least, Term **greatest) {
         int side = !is_invariant(term->args[0]);
         if (!is_invariant(term->args[side])) return NULL;
         *limit = term->args[side];
+        if (i == 1 && limit == least)
+            *least = term_binary(OP_MIN, *least, *greatest); // If they cross.
         term = term->args[!side];
     }
     return without_hints(term);

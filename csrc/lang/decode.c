@@ -287,8 +287,8 @@ static Stage *get_schedule(Decoder *decoder, const Stage *definition, int depth)
     expect(depth <= MAX_SPECIALIZATION_DEPTH);
     stage->depth = depth;
     int flags = get_below(decoder, 4);
-    stage->is_scheduled = flags & 1;
-    stage->is_tiled_sum = flags & 2;
+    stage->is_scheduled = flags & STAGE_IS_SCHEDULED;
+    stage->is_tiled_sum = flags & STAGE_IS_TILED_SUM;
     stage->is_atomic = get_flag(decoder);
     stage->allows_races = get_flag(decoder);
     get_loops(decoder, stage);

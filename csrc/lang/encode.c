@@ -172,7 +172,8 @@ static void put_loops(Encoder *encoder, const Stage *stage) {
 
 static void put_schedule(Encoder *encoder, const Stage *stage) {
     Text *out = &encoder->body;
-    put_int(out, stage->is_scheduled + 2 * stage->is_tiled_sum);
+    put_int(out,
+            stage->is_scheduled * STAGE_IS_SCHEDULED + stage->is_tiled_sum * STAGE_IS_TILED_SUM);
     put(out, stage->is_atomic);
     put(out, stage->allows_races);
     put_loops(encoder, stage);

@@ -172,3 +172,5 @@ bool term_is_well_typed(const Term *term);
 // Whether a decoded stage's definition could have been written, and its loops made by directives.
 bool definition_is_valid(const Stage *stage);
 bool loops_are_valid(const Stage *stage);
+
+enum { STAGE_IS_SCHEDULED = 1, STAGE_IS_TILED_SUM = 2 };

@@ -46,10 +46,17 @@ static void add_source(ExtentSources *sources, ExtentSource added) {
     FOR_EACH (source, *sources)
         if (source->image == added.image && source->dimension == added.dimension &&
             source->extent == added.extent) {
-            source->is_exact &= added.is_exact;
+            source->is_exact |= added.is_exact;
+            source->overhangs |= added.overhangs;
             return;
         }
     PUSH(scratch_arena(), *sources, added);
+}
+
+// As a boundary condition's coordinates are.
+static bool is_confined(const Term *coordinate) {
+    Op op = coordinate->op;
+    return op == OP_MIN || op == OP_MAX || op == OP_MOD || op == OP_SELECT;
 }
 
 static void note_coordinate(Tracer *tracer, const Term *call, int position,
@@ -65,7 +72,11 @@ static void note_coordinate(Tracer *tracer, const Term *call, int position,
     for (int d = 0; dimensions >> d; d++)
         for (int i = 0; dimensions >> d & 1 && i < sources.count; i++) {
             ExtentSource source = sources.items[i];
-            source.is_exact &= coordinate->op == OP_VAR;
+            if (coordinate->op != OP_VAR) {
+                source.overhangs =
+                    (source.overhangs || source.is_exact) && !is_confined(coordinate);
+                source.is_exact = false;
+            }
             add_source(&tracer->found[d], source);
         }
 }

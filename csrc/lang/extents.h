@@ -11,7 +11,8 @@ typedef struct ExtentSource {
     Parameter *image;
     int dimension;
     Term *extent;
-    bool is_exact; // Every read that the Var makes of it is at just that Var.
+    bool is_exact;  // It is read at just that Var.
+    bool overhangs; // It is read beside it with no boundary condition, so it must be the larger.
 } ExtentSource;
 
 typedef VECTOR(ExtentSource) ExtentSources;

@@ -18,9 +18,6 @@ Term *term_condition(Term *condition, const char *user) {
 static void match_alternatives(Term **a, Term **b, const char *user) {
     expect_operand((*a)->op != OP_STRING, user, "values", *a);
     expect_operand((*b)->op != OP_STRING, user, "values", *b);
-    Bits unused;
-    if ((*b)->is_literal && !term_fits(*b, (*a)->type, &unused)) *a = term_widened_by(*a, *b);
-    if ((*a)->is_literal && !term_fits(*a, (*b)->type, &unused)) *b = term_widened_by(*b, *a);
     bool is_wider_literal = (*a)->is_literal && (*a)->type.bits == 64 && is_signed_constant(*b);
     if (is_signed_constant(*a) && !is_wider_literal) *a = term_cast((*b)->type, *a);
     if (is_signed_constant(*b)) *b = term_cast((*a)->type, *b);
@@ -38,15 +35,35 @@ static const Term *find_float64(TermList terms, int first, int step) {
     return LAST(terms);
 }
 
+// One of each type of NumPy integer that is among every `step` terms, or is the last.
+static TermList numpy_integers(TermList terms, int first, int step) {
+    TermList found = {0};
+    for (int i = first; i < terms.count + step - 1; i += step) {
+        Term *term = i < terms.count ? terms.items[i] : LAST(terms);
+        bool is_new = term->own_type.bits;
+        FOR_EACH (other, found)
+            is_new &= !same_type((*other)->own_type, term->own_type);
+        if (is_new) PUSH(scratch_arena(), found, term);
+    }
+    return found;
+}
+
+static Term *widened_by_all(Term *a, TermList integers) {
+    FOR_EACH (integer, integers)
+        a = term_widened_by(a, *integer);
+    return a;
+}
+
 Term *term_select(TermList args) {
     if (args.count < 3 || args.count % 2 == 0)
         fail(ERROR_VALUE,
              "select takes conditions and values in pairs, then a default, but got %d arguments.",
              args.count);
     const Term *widest = find_float64(args, 1, 2);
-    Term *result = term_beside(LAST(args), widest);
+    TermList integers = numpy_integers(args, 1, 2);
+    Term *result = term_beside(widened_by_all(LAST(args), integers), widest);
     for (int i = args.count - 3; i >= 0; i -= 2) {
-        Term *value = term_beside(args.items[i + 1], widest);
+        Term *value = term_beside(widened_by_all(args.items[i + 1], integers), widest);
         match_alternatives(&value, &result, "select");
         result = term_choice(term_condition(args.items[i], "select"), value, result);
     }
@@ -56,9 +73,10 @@ Term *term_select(TermList args) {
 Term *term_mux(Term *index, TermList values) {
     if (!values.count) fail(ERROR_HALIDE, "mux needs at least one value.");
     const Term *widest = find_float64(values, 0, 1);
-    Term *result = term_beside(LAST(values), widest);
+    TermList integers = numpy_integers(values, 0, 1);
+    Term *result = term_beside(widened_by_all(LAST(values), integers), widest);
     for (int i = values.count - 2; i >= 0; i--) {
-        Term *value = term_beside(values.items[i], widest);
+        Term *value = term_beside(widened_by_all(values.items[i], integers), widest);
         match_alternatives(&value, &result, "mux");
         result = term_choice(term_operate(OPERATOR_EQUAL, index, literal_int(i)), value, result);
     }
@@ -66,7 +84,7 @@ Term *term_mux(Term *index, TermList values) {
 }
 
 Term *term_clamp(Term *a, Term *least, Term *greatest) {
-    a = term_beside(term_beside(a, least), greatest);
+    a = widened_by_all(term_beside(term_beside(a, least), greatest), TERMS(least, greatest));
     expect_number("clamp", a);
     Term *below = term_binary(OP_MIN, a, term_lossless_cast(a->type, greatest, "clamp"));
     return term_binary(OP_MAX, below, term_lossless_cast(a->type, least, "clamp"));

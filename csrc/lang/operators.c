@@ -192,11 +192,13 @@ static Term *adopt_type(Term *a, const Term *other, const char *user) {
 
 Term *term_widened_by(Term *a, const Term *other) {
     Type own = other->own_type;
-    if (a->is_literal || !is_integer(a->type) || own.bits <= a->type.bits || a->type.bits >= 32)
-        return a;
-    int bits = own.bits * (is_unsigned(own) && is_signed(a->type) ? 2 : 1);
-    bits = bits < 32 ? bits : 32;
-    return term_cast(is_signed(own) || is_signed(a->type) ? INT(bits) : UINT(bits), a);
+    if (a->is_literal || !is_integer(a->type) || !own.bits || a->type.bits >= 32) return a;
+    bool has_sign = is_signed(own) || is_signed(a->type);
+    int wanted = own.bits << (has_sign && !is_signed(own));
+    int needed = a->type.bits << (has_sign && !is_signed(a->type));
+    int bits = wanted > needed ? wanted : needed;
+    if (bits > 32) bits = 32;
+    return term_cast(has_sign ? INT(bits) : UINT(bits), a);
 }
 
 static void check_bitwise(const Term *a, const Term *b, const char *user) {

@@ -48,6 +48,9 @@ static bool is_reduction(const Stage *stage, int variable) {
 static void check_stage(const Factoring *self) {
     const Stage *stage = self->stage;
     if (stage->index == 0) refuse(stage, "it is not an update. Use update().rfactor");
+    if ((stage->depth || stage->specializations.count) && may_be_long_sum(stage))
+        refuse(stage, "its other branches would lose the accurate order of a float sum. Call "
+                      "rfactor first, and specialize what it gives");
     if (stage->prefetches.count) refuse(stage, "it prefetches. Call rfactor first");
     bool is_fold = self->algebra.is_associative;
     for (int i = 0; is_fold && i < stage->values.count; i++)

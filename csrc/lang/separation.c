@@ -27,6 +27,7 @@ static Stage **find_branch(Stage **stage, const Stage *branch, Term **is_taken) 
 }
 
 static void require(Stage *stage, Term *condition) {
+    stage->is_tiled_sum = false; // It is a short one.
     stage->predicate = object_hold(stage->func, conjunction(stage->predicate, condition));
     FOR_EACH (special, stage->specializations)
         if (special->stage) require(special->stage, condition);

@@ -17,7 +17,8 @@
 #include "lang/schedule.h"
 #include "lang/typing.h"
 
-// The bits of a SumRegime. With long rows, a tile of the first level lies within one row.
+// The bits of a SumRegime. Rows are long if only one fits in a tile of the first level. Knowing
+// that changes no order, and gives the tile a constant length.
 enum { IS_LONG, IS_HUGE, HAS_LONG_ROWS, HAS_LANES, REGIME_BITS = HAS_LANES + LANE_AXES };
 
 // The condition for each of those.
@@ -91,12 +92,12 @@ static Regime regime_of(TermList extents) {
     Regime regime;
     Term **holds = regime.holds;
     holds[IS_LONG] = apply(OP_LT, integer(SHORT_SUM), count);
-    Term *is_open = holds[IS_HUGE] = apply(OP_LT, integer(LONG_SUM), count);
+    Term *lacks_lanes = holds[IS_HUGE] = apply(OP_LT, integer(LONG_SUM), count);
     for (int axis = 0; axis < LANE_AXES; axis++) {
         Term *extent = axis < extents.count ? extents.items[axis] : integer(1);
         Term *is_wide = apply(OP_LE, integer(SUM_LANES), extent);
-        holds[HAS_LANES + axis] = conjunction(is_open, is_wide);
-        is_open = conjunction(is_open, folded(term_invert(is_wide)));
+        holds[HAS_LANES + axis] = conjunction(lacks_lanes, is_wide);
+        lacks_lanes = conjunction(lacks_lanes, folded(term_invert(is_wide)));
     }
     Term *half_a_run = either_number(holds[HAS_LANES], RUN_TILE / 2 * SUM_LANES, RUN_TILE / 2);
     holds[HAS_LONG_ROWS] = conjunction(holds[IS_LONG], apply(OP_LT, half_a_run, extents.items[0]));
@@ -136,7 +137,7 @@ bool has_form_of_sum(const Stage *stage) {
 }
 
 bool may_be_long_sum(const Stage *stage) {
-    if (!stage->is_tiled_sum || stage->is_atomic || stage->allows_races) return false;
+    if (!stage->is_tiled_sum) return false;
     double count = 1;
     FOR_EACH (axis, stage->domain->axes) {
         int64_t extent;
@@ -179,7 +180,8 @@ static Domain *domain_with(const Splitting *self, Term **extents) {
     return domain_of_axes(axes, self->rank, original->name);
 }
 
-// One step of a first level that is wider than its terms rounds as a short sum of those does.
+// Totals may be kept in a wider type than the terms. If the sum is short after all, each step is
+// rounded to the terms' type, as the plain loop would.
 static Term *step_of(const Splitting *self, Term *so_far, Term *value) {
     Term *total = term_binary(OP_ADD, so_far, term_cast(self->type, value));
     if (same_type(value->type, self->type)) return total;

@@ -31,8 +31,8 @@ static void assume(Lowering *lw, Expr condition, unsigned caution) {
     add_check(lw, check);
 }
 
-// Names the first of two cautions that is not yet taken.
-static void add_check_unless(Lowering *lw, Check check, unsigned first, unsigned second) {
+// If it fails, the call tries the first caution, then the second, and only then is refused.
+static void add_check_with_remedies(Lowering *lw, Check check, unsigned first, unsigned second) {
     check.cautions = is_cautious(lw, first) ? second : first;
     add_check(lw, check);
 }
@@ -145,7 +145,7 @@ static void check_fit(Lowering *lw, Scope *scope, ExprList indices, const char *
                                         "A coordinate in %s would overflow 32 bits: %s could be "
                                         "anywhere in [%e, %e]. Use smaller sizes or Params.",
                                         subject, expr_text(*index), values.min, values.max));
-        add_check_unless(lw, check, GUARD_TAILS, WRAP_VALUES);
+        add_check_with_remedies(lw, check, GUARD_TAILS, WRAP_VALUES);
     }
     assume(lw, fits, WRAP_VALUES);
     assume(lw, is_narrow, WIDE_INDICES);
@@ -294,8 +294,8 @@ static void check_touched(Lowering *lw, const Storage *storage) {
         Expr extent = storage->planes.items[0].axes[d].extent;
         Expr is_safe =
             either(is_untouched, is_clamped ? less(int_like(extent, 0), extent) : is_untouched);
-        add_check_unless(lw, coverage(lw, array, storage->touched[d], is_safe, d), GUARD_TAILS,
-                         CLAMP_READS);
+        add_check_with_remedies(lw, coverage(lw, array, storage->touched[d], is_safe, d),
+                                GUARD_TAILS, CLAMP_READS);
     }
 }
 

@@ -51,6 +51,7 @@ typedef struct Definition {
     ExprList conditions; // The conjuncts of the RDom's predicate.
     VECTOR(Access) reads;
     ExprList must_fit; // Indices that stand for int32 arithmetic, and so must not overflow it.
+    ExprList limits;   // To which confine.c has clamped its coordinates.
     int size;          // In nodes.
 } Definition;
 
@@ -64,7 +65,7 @@ typedef struct Axis {
 typedef struct Needed {
     Box box;   // NULL if nothing reads it. A Func's may lack bounds.
     Expr when; // The call needs none of it unless this holds.
-    // An explicit tail or bound has a say in what is read of it, or an extern stage is given it. So
+    // An explicit tail has a say in what is read of it, or an extern stage is given it. So
     // a buffer must hold all that the loops reach too.
     bool is_strict;
     VECTOR(const Definition *) readers;

@@ -1,5 +1,5 @@
-// What a call needs of its buffers, found from the definitions alone, so that no schedule changes
-// it.
+// What a call needs of its buffers, found from the definitions. No schedule adds to it, but for an
+// explicit tail, or a bound on an output or an extern stage.
 //
 // Demand flows from the outputs to the inputs as points, whose coordinates are expressions in
 // variables that range. A point keeps what a box would lose: that f[x] = g[x, x] needs only a
@@ -146,9 +146,12 @@ static void add_box(Needs *self, const Array *array, Needed needed) {
 
 static void merge_points(Needs *self, const Array *array) {
     Needed all = bounding_box(self, array);
-    for (int d = 0; d < array->rank; d++)
-        if (all.box[d].min && (demand_for(self, array)->points.items[0].element->flags & HAS_HINT))
-            all.when = both(all.when, invert(interval_is_empty(all.box[d])));
+    // A predicate's promise can leave a side empty, which a later clamp would hide.
+    bool is_promised = false;
+    FOR_EACH (point, demand_for(self, array)->points)
+        is_promised |= (point->element->flags & HAS_HINT) != 0;
+    for (int d = 0; is_promised && d < array->rank; d++)
+        if (all.box[d].min) all.when = both(all.when, invert(interval_is_empty(all.box[d])));
     demand_for(self, array)->points.count = 0;
     add_box(self, array, all);
 }
@@ -179,6 +182,11 @@ static void demand_reads(Needs *self, const Definition *definition) {
         scope_set(&self->scope, definition->variables.items[i], axis);
         runs = both(runs, invert(interval_is_empty(axis)));
     }
+    Expr holds = int_like(runs, 1); // The part of its predicate that mentions only parameters.
+    FOR_EACH (condition, definition->conditions)
+        if ((*condition)->depth == 0 && !((*condition)->flags & (READS_MEMORY | HAS_EFFECT)))
+            holds = both(holds, *condition);
+    runs = both(runs, holds);
     ExprList nodes = nodes_of(definition), elements = {0}, whens = {0}, uses = {0};
     bool is_specialized = definition->stage->specializations.count;
     Map usage = find_usage(definition, nodes);
@@ -188,6 +196,7 @@ static void demand_reads(Needs *self, const Definition *definition) {
     FOR_EACH (node, nodes) {
         if ((*node)->op != OP_ELEMENT) continue;
         Expr is_used = *node == written ? int_like(runs, 1) : map_get(&usage, KEY(*node));
+        if (!is_const(holds)) is_used = given_that(holds, is_used);
         PUSH(scratch_arena(), uses, is_used);
         PUSH(scratch_arena(), elements, expanded(self, *node));
         PUSH(scratch_arena(), whens,
@@ -227,6 +236,8 @@ static void demand_output(Needs *self, const Array *array) {
     }
     add_box(self, array, all);
 }
+
+// The few directives that do have a say.
 
 static bool has_widening_tail(const Stage *stage) {
     FOR_EACH (split, stage->splits)
@@ -280,9 +291,22 @@ bool constrains_outputs(const Snapshot *snapshot) {
     return false;
 }
 
+// The whole pipeline.
+
+// An extern stage makes each value from all that it is given, so its whole region matters.
+static void demand_bounds(Needs *self, const Array *array) {
+    if (!demand_for(self, array)->points.count) return;
+    Needed all = bounding_box(self, array);
+    for (int d = 0; d < array->rank; d++)
+        if (all.box[d].min)
+            all.box[d] = region_to_compute(&self->plain, &array->func->dimensions[d], all.box[d]);
+    add_box(self, array, all);
+}
+
 static void pass_demand_on(Needs *self, const Array *array, bool is_stored) {
     Demand *demand = demand_for(self, array);
     if (array->external) demand_output(self, array);
+    if (func_is_extern(array->func)) demand_bounds(self, array);
     demand->is_strict |= is_stored && widens_region(array->func);
     for (int s = array->definitions.count - 1; s >= 0; s--) {
         const Definition *definition = array->definitions.items[s];
@@ -309,7 +333,7 @@ void find_needs(Lowering *lw) {
     Needs *self = lw->needs = NEW(arena, Needs);
     Map empty = {.arena = scratch_arena()};
     *self =
-        (Needs){{expand_values, empty},
+        (Needs){.expander = {expand_values, empty},
                 .plain = {arena, lw->graph, snapshot, arena_copy(arena, &options, sizeof options),
                           .program = NEW(arena, Program)},
                 scope_new(1),

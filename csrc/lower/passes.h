@@ -51,6 +51,8 @@ void order_stages(Lowering *lw);
 
 // placement/regions.c, with splits.c and slide.c
 void infer_regions(Lowering *lw);
+// What `bound` and `align_bounds` make of a need.
+Interval region_to_compute(Lowering *lw, const DimensionSchedule *schedule, Interval needed);
 // Sets the regions of the productions at `level` that have none, given what its own nest computes
 // in one iteration. `visit`, unless NULL, is told what is needed of each of them.
 void sweep(Lowering *lw, Level *level, Box own,

@@ -18,7 +18,10 @@ static const char PREAMBLE[] =
     "#ifdef ON_NVIDIA\n"
     "// It fuses integer minima and maxima wrongly with their neighbours, so it is shown none.\n"
     "#define CHOOSING(test) (!(test) != (get_global_offset(0) == 0))\n"
+    "// It misplaces an argument of under four bytes that follows an image, so it is given none.\n"
+    "#define NARROW(type) int\n"
     "#else\n"
+    "#define NARROW(type) type\n"
     "#define CHOOSING(test) (test)\n"
     "#endif\n";
 
@@ -131,6 +134,17 @@ static void add_declaration(Heading *heading, const char *declaration) {
     PUSH(scratch_arena(), heading->declarations, declaration);
 }
 
+static void declare_scalar(Writer *writer, Heading *heading, Type type, const char *name) {
+    const char *stored = stored_type(writer, type);
+    if (type_bytes(type) >= 4) {
+        add_parameter(heading, FORMAT("const %s %s", stored, name));
+        return;
+    }
+    const char *word = new_name(writer, "word");
+    add_parameter(heading, FORMAT("const NARROW(%s) %s", stored, word));
+    add_declaration(heading, FORMAT("const %s %s = (%s)%s;", stored, name, stored, word));
+}
+
 static void declare_capture(Writer *writer, Heading *heading, Expr e) {
     Expr named_after = e->op == OP_IMAGE ? e->args[0] : e;
     const char *name =
@@ -141,7 +155,7 @@ static void declare_capture(Writer *writer, Heading *heading, Expr e) {
         return;
     }
     if (!is_memory_symbol(e)) {
-        add_parameter(heading, FORMAT("const %s %s", stored_type(writer, e->type), name));
+        declare_scalar(writer, heading, e->type, name);
         return;
     }
     add_parameter(heading,

@@ -105,6 +105,13 @@ def test_a_wrapped_image_is_read_at_coordinates_from_data():
     assert_same(result, values[(np.arange(32) + values) % 32])
 
 
+def test_an_offset_from_an_array_in_memory_moves_each_window():
+    p, q = hl.ImageParam(hl.Int(32), 1), hl.ImageParam(hl.Int(32), 1)
+    kernel, values = hl.jit(hl.lambda_func(x, p[x // 2 + q[0]]), [p, q]), np.arange(32, dtype="i4")
+    result = apply(kernel, da.from_array(values, 10), np.int32([7, 0]))
+    assert_same(result.compute(), values // 2 + 7)
+
+
 def test_coordinates_and_extents_are_the_whole_images(hl_target):
     kernel = grey_kernel(lambda i: i[i.right() - x, y] + x * i.height() + y, target=hl_target)
     rows, columns = np.indices(GREY.shape, np.float32)

@@ -46,6 +46,14 @@ def build(source, options=""):
     return program
 
 
+def image_of_zero():
+    """An argument: the handle of an image with one int32 texel."""
+    red_int32, flat = np.uint32([0x10B0, 0x10D9]), np.uint64([0x10F1, 1, 1, 0, 0, 0, 0, 0, 0])
+    texel = np.zeros(1, np.int32)
+    addresses = (each.ctypes.data for each in (red_int32, flat, texel))
+    return np.uint64(call("CreateImage", opened()[2], COPY_HOST_PTR, *addresses))
+
+
 def run(program, name, arguments, groups, threads):
     """Arguments are NumPy scalars, or arrays, of which it returns copies as they are left."""
     _, _, context, queue = opened()

@@ -35,7 +35,13 @@ def test_a_workaround_is_needed_and_enough(path):
 
     def is_right(options):
         program = bare_opencl.build(preamble() + path.read_text(), options)
-        return np.array_equal(bare_opencl.run(program, "k", [given], [1] * 3, [3, 1, 1])[0], right)
+        narrow = np.int32 if options == "-DON_NVIDIA" else np.uint8
+        further = [
+            bare_opencl.image_of_zero() if word == "image" else narrow(word)
+            for word in fields.get("Takes", "").split()
+        ]
+        left = bare_opencl.run(program, "k", [given, *further], [1] * 3, [3, 1, 1])
+        return np.array_equal(left[0], right)
 
     assert is_right(f"-D{macro}")
     assert not (hl.current_device().driver.startswith(faulty_version) and is_right(""))

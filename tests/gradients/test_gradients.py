@@ -365,3 +365,8 @@ def test_an_obstacle_is_reported_through_any_value_of_a_tuple_and_for_each_cause
         d = hl.propagate_adjoints(func(hl.sum(value)))
         with pytest.raises(hl.HalideError, match=cause):
             d[image]
+
+
+@pytest.mark.parametrize("index", [hl.min(hl.max(x, 5), 2), hl.max(hl.min(x, 2), 5)])
+def test_of_two_limits_that_cross_the_outer_one_wins(index):
+    check(lambda image, p: func(x, y, image[index, y] * p))

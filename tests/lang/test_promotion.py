@@ -200,3 +200,12 @@ def test_an_integer_that_would_change_is_refused(cast, number):
 def test_a_function_never_gives_back_a_literal():
     for three in (hl.i32(3), hl.cast(hl.Int(32), 3), hl.pow(3, 1), hl.mux(x, [3])):
         assert (hl.u8(x) + three).type() == hl.Int(32)
+
+
+@pytest.mark.parametrize("own", [np.int8, np.uint8, np.int16, np.uint16])
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.uint16])
+def test_a_numpy_integer_gives_numpys_type_in_arithmetic_selects_and_clamps(dtype, own):
+    value, two = hl.Buffer(np.array([100], dtype))[hl.Var()], own(2)
+    results = [value * two, hl.select(value > 0, value, value > 1, value, two)]
+    results += [hl.clamp(value, two, own(120)), hl.mux(1, [two, value, value])]
+    assert {str(each.type()) for each in results} == {np.promote_types(dtype, own).name}

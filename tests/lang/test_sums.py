@@ -204,3 +204,11 @@ def test_the_sums_in_a_gradient_are_accurate():
     tenths = np.full((2000, 3000), 0.1, np.float32)
     d_gain, d_table = hl.jit([d[gain], d[table]], [image, table, gain])(tenths, np.ones(2, "f"))
     np.testing.assert_allclose([d_gain, *d_table], tenths.sum(dtype=np.float64), rtol=1e-6)
+
+
+@pytest.mark.parametrize("directive", ["atomic", "allow_race_conditions"])
+def test_leave_to_reorder_costs_no_accuracy(directive):
+    r = hl.RDom([(0, 5000), (0, 4000)])
+    f = hl.lambda_func(hl.sum(hl.f32(r.x + r.y >= 0)))
+    getattr(hl.Pipeline(f).get_func(0).compute_root().update(), directive)()
+    assert f.realize()[()] == 20_000_000

@@ -120,3 +120,35 @@ def test_a_requirement_fixes_an_extent_for_unrolling():
     assert_array_equal(kernel(P[:4]), P[:4] * 2)
     with pytest.raises(hl.ParamError):
         kernel(P[:5])
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_an_input_that_nothing_needs_may_be_empty(is_stored):
+    p, q, n = hl.ImageParam(hl.Int(32), 1), hl.ImageParam(hl.Int(32), 1), hl.Param(hl.Int(32))
+    g, f, r = hl.lambda_func(x, y, hl.select(y == 0, p[x], q[x])), hl.Func(), hl.RDom([(0, n)])
+    f[x] = g[x, 0]
+    f[x] += q[x + r]
+    if is_stored:
+        g.compute_root()
+    kernel = hl.jit(f, [p, q, n], autoschedule=False)
+    assert_array_equal(kernel(P, P[:0], 0, shape=32), P)
+    with pytest.raises(hl.BoundsError):
+        kernel(P, P[:0], 1, shape=32)
+
+
+def test_an_update_whose_predicate_is_false_needs_nothing():
+    p, yes, r, f = hl.ImageParam(hl.Int(32), 1), hl.Param(hl.Bool()), hl.RDom([(0, 32)]), hl.Func()
+    r.where(yes)
+    f[()] += p[r]
+    kernel = hl.jit(f, [p, yes])
+    assert (kernel(P[:2], False), kernel(P, True)) == (0, P.sum())
+    with pytest.raises(hl.BoundsError):
+        kernel(P[:2], True)
+
+
+def test_what_is_memoized_beyond_the_need_is_not_taken_for_needed_values():
+    k, h = hl.lambda_func(x, x).compute_root(), hl.lambda_func(x, 10 * x).compute_root()
+    g = hl.lambda_func(x, h[k[x]]).compute_root().bound(x, 0, 8).memoize()
+    f = hl.lambda_func(x, g[x])
+    for count in (3, 8):
+        assert_array_equal(f.realize([count]), 10 * X[:count])

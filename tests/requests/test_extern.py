@@ -282,3 +282,22 @@ def test_an_inlined_extern_stage_is_computed_at_each_use(target):
     copy.define_extern(lambda given, out: np.copyto(out, given), [hl.lambda_func(x, x * x)], INT, 1)
     result = hl.lambda_func(x, copy.compute_inline()[x] + 1).realize([4], target)
     assert np.asarray(result).tolist() == [1, 2, 5, 10]
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_a_bounded_extern_stage_needs_its_whole_region(is_stored):
+    def sort(values, out):
+        out[...] = np.sort(values)
+
+    p, (k, h, g, ordered) = hl.ImageParam(hl.Int(32), 1), hl.funcs("k h g ordered")
+    k[x], h[x] = 8 - x, p[x]
+    g[x] = h[k[x]]
+    ordered.define_extern(sort, [g.compute_root()], hl.Int(32), [x])
+    ordered.compute_root().bound(x, 0, 9)
+    for func in (k, h) if is_stored else ():
+        func.compute_root()
+    median = hl.jit(hl.lambda_func(x, ordered[4]), [p], autoschedule=False)
+    values = np.int32([90, 10, 80, 20, 70, 30, 60, 40, 50])
+    assert median(values, shape=1) == 50
+    with pytest.raises(hl.BoundsError):
+        median(values[:5], shape=1)

@@ -104,3 +104,10 @@ def test_a_gradient_has_the_shape_of_what_it_is_the_gradient_of():
     assert_allclose(alone, 2 * np.correlate(arrays[0], arrays[2]), rtol=1e-5)
     step = hl.lambda_func(x, 0.1 * d[weights][x])
     assert hl.jit(step, [signal, weights, seed])(*arrays).shape == (3,)
+
+
+def test_a_stencil_behind_a_boundary_does_not_excuse_a_mismatch():
+    a, b = image("a"), image("b")
+    f = hl.lambda_func(x, y, a[x, y] + conditions.repeat_edge(a)[x + 1, y + 1] + b[x, y])
+    with pytest.raises(hl.BoundsError, match="reads a.* and b.* at the same"):
+        hl.jit(f, [a, b])(pixels(3, 4), pixels(50, 50))

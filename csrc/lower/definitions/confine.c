@@ -12,7 +12,7 @@
 typedef struct Confiner {
     Rewriter rewriter;
     Lowering *lw;
-    const Definition *definition;
+    Definition *definition;
     Scope scope;
 } Confiner;
 
@@ -38,7 +38,18 @@ static Expr confined(Confiner *self, Array *array, int d, Expr coordinate) {
         !(may_be_wild && is_unbounded(interval_of(&self->scope, coordinate))))
         return coordinate;
     Interval limits = limits_of(self->lw, array, d);
-    return limits.min ? clamp(coordinate, limits.min, limits.max) : coordinate;
+    if (!limits.min) return coordinate;
+    PUSH(self->lw->arena, self->definition->limits, limits.min);
+    PUSH(self->lw->arena, self->definition->limits, limits.max);
+    return clamp(coordinate, limits.min, limits.max);
+}
+
+// There is nothing to clamp a read to. If the call is accepted, no value of it matters.
+static bool is_empty_input(Lowering *lw, Array *array) {
+    for (int d = 0; !array->func && d < array->rank; d++)
+        if (is_value(lw->given[array - lw->images].axes[d].extent, 0))
+            return is_always_clamped(lw, array);
+    return false;
 }
 
 static Expr confine_element(Rewriter *rewriter, Expr e) {
@@ -47,6 +58,7 @@ static Expr confine_element(Rewriter *rewriter, Expr e) {
     e = rewrite_operands(rewriter, e);
     if (e->op != OP_ELEMENT) return e;
     Array *array = array_read_by(self->lw, e);
+    if (is_empty_input(self->lw, array)) return constant(e->graph, e->type, 0);
     Expr coordinates[MAX_DIMENSIONS];
     for (int d = 0; d < array->rank; d++)
         coordinates[d] = confined(self, array, d, e->args[1 + d]);

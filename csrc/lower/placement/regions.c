@@ -143,6 +143,18 @@ static Interval aligned(Lowering *lw, const DimensionSchedule *schedule, Interva
     return between(add(mul(first, modulus), origin), plus(add(mul(end, modulus), origin), -1));
 }
 
+static Interval bounded(Lowering *lw, const DimensionSchedule *schedule, Interval needed,
+                        bool is_computed_here) {
+    if (schedule->min) needed.min = translate_index(lw, schedule->min);
+    if (!schedule->extent || !(schedule->min || is_computed_here)) return needed;
+    return starting_at(needed.min, translate_index(lw, schedule->extent));
+}
+
+Interval region_to_compute(Lowering *lw, const DimensionSchedule *schedule, Interval needed) {
+    needed = bounded(lw, schedule, needed, true);
+    return schedule->modulus ? aligned(lw, schedule, needed) : needed;
+}
+
 static void check_bound(const Sweep *self, const Array *array, int d, Interval bound,
                         Interval needed) {
     Expr holds = either(interval_is_empty(needed), interval_contains(bound, needed));
@@ -162,12 +174,7 @@ static Box scheduled_region(Sweep *self, const Demand *demand, bool should_check
     for (int d = 0; d < array->rank; d++) {
         const DimensionSchedule *schedule = &array->func->dimensions[d];
         Interval needed = box[d];
-        if (schedule->extent && (schedule->min || demand->production)) {
-            Expr min = schedule->min ? translate_index(lw, schedule->min) : needed.min;
-            box[d] = starting_at(min, translate_index(lw, schedule->extent));
-        } else if (schedule->min) {
-            box[d].min = translate_index(lw, schedule->min);
-        }
+        box[d] = bounded(lw, schedule, needed, demand->production);
         if (should_check && (schedule->min ? !self->level->nest : schedule->extent != NULL))
             check_bound(self, array, d, box[d], needed);
         if (schedule->modulus) box[d] = aligned(lw, schedule, box[d]);

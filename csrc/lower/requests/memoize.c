@@ -123,6 +123,10 @@ static void add_func(KeyMaker *self, const Func *func) {
              "Nothing that reads the output %s (%s) can be memoized, because undef keeps whatever "
              "its buffer holds.",
              func->name, func->place);
+    // They decide the values that this call stores without needing them, and another may need.
+    FOR_EACH (definition, self->lw->funcs[func->object.index].definitions)
+        FOR_EACH (limit, (*definition)->limits)
+            if (is_new(self, *limit)) add_word(self, *limit);
     FOR_EACH (item, func->stages) {
         const Stage *stage = *item;
         FOR_EACH (arg, stage->args)
