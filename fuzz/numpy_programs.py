@@ -260,7 +260,7 @@ class Writer:
             [f"np.pad({x}, {self.one_of(n, (n, 0), (1, n))}, {mode})"] * 2
             + [f"np.roll({x}, {self.one_of(1, -1, 'k', 9)}, {axis})", f"np.diff({x}, {n}, {axis})"]
             + [f"np.{dice.choice(EXACT_FOLDS)}({x}, axis={axes}, keepdims={n == 1})"] * 2
-            + [f"{whole}.{self.one_of('sum', 'prod', 'mean')}(axis={axes})", f"{x}.cumsum({axis})"]
+            + [f"{whole}.{self.one_of('sum', 'sum', 'prod')}(axis={axes})", f"{x}.cumsum({axis})"]
             + [f"np.{join}([{x}, {self.pointwise(x, 0)}], axis={self.one_of(axis, -1)})"] * 2
             + [f"np.{self.one_of('h', 'v', 'd')}stack(({x}, {x}, {x}))", f"np.tile({x}, {(n, 2)})"]
             + [f"np.repeat({x}, {n}, {axis})", f"np.gradient({x}.real, s, axis={axis})"]
@@ -344,7 +344,11 @@ class Writer:
             heading = self.one_of(heading, heading, heading, f"if {name}.real.max() > 2:")
             body = [self.statement(True) for _ in range(self.dice.randint(1, 3))]
             return "\n".join([heading, *(f"    {line}" for line in body)])
-        if kind < 0.92:
+        if kind < 0.89:  # Arrays with no axes.
+            corner = f"{name}[{'0, ' * self.scope[name].ndim}...]"
+            made = self.one_of(corner, f"np.array({corner})", f"np.asarray({name}.max())")
+            return f"box.point = {made}\nbox.point += {corner}\nbox.twice = box.point + box.point"
+        if kind < 0.93:
             return (
                 f"box.item = {self.expression()}\nbox.other = box.{self.one_of('item', 'doubled')}"
             )

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 Dtype: TypeAlias = np.dtype[Any]
 _Rest = ParamSpec("_Rest")
+LARGEST_EXTENT = 2**31 - 1
 serials = itertools.count()
 
 
@@ -35,6 +36,7 @@ class Operation:
     `define(stage, *operands)` gives an Expr of `stage.axes`, or a Func. It sees no shape, only the
     Node's `static` and its `sizes`, so that its code serves any. `evaluate(node, *arrays)` gives an
     array. A pointwise operation reads its operands only at its own coordinates.
+    `suits_numpy(*arrays)` says whether NumPy runs it at the speed of memory, with nothing to fuse.
     """
 
     def __init__(
@@ -43,7 +45,9 @@ class Operation:
         evaluate: Callable[..., Any],
         *,
         is_pointwise: bool = False,
+        suits_numpy: Callable[..., bool] | None = None,
     ) -> None:
+        self.suits_numpy = suits_numpy
         self.define, self.evaluate, self.is_pointwise = define, evaluate, is_pointwise
 
 
@@ -225,6 +229,25 @@ def _remap_form(source: Shape, shape: Shape, where: Map) -> tuple[Any, list[int]
         axes.append(tuple(each for each, _ in terms))
         sizes += [offset, *(step for _, step in terms)]
     return None if is_whole else (tuple(axes), sizes, where)
+
+
+def reshaped(value: Node, shape: Shape) -> Node | None:
+    """As `reshape`, if all that it takes is to reshape the arrays that the value is made from."""
+    twins: dict[Node, Node] = {}
+    for node in in_order([value]):
+        if is_number(node):
+            twins[node] = node
+        elif node.op is MEMORY and node.data.flags.c_contiguous and node.shape == value.shape:
+            twins[node] = memory(node.data.reshape(shape))
+        elif node.op is REMAP and is_number(node.operands[0]):
+            twins[node] = broadcast(node.operands[0], shape)
+        elif node.op.is_pointwise:
+            operands = [twins[each] for each in node.operands]
+            twin = twins[node] = Node(node.op, operands, shape, node.dtype, node.static)
+            twin.place, twin.is_carried = node.place, node.is_carried
+        else:
+            return None
+    return twins[value]
 
 
 def spread(value: Value, shape: Shape, axes: Sequence[int]) -> Any:

@@ -170,9 +170,10 @@ class Hooks:
             except FlushNeeded:
                 pass
             except TooSmall:
-                if not any(map(trace.is_pending, arrays_in([*values, *named.values()]))):
+                arrays = arrays_in([*values, *named.values()]) if self.pending else ()
+                if "out" not in named and not any(map(trace.is_pending, arrays)):
                     return _NOT_DONE
-                reason = "it is small"
+                reason = ""
                 break
             except Exception as error:  # The step itself raises what it should, if anything.
                 reason = str(error) if type(error) is Unfusable else "these arguments are not fused"

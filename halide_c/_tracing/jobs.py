@@ -45,6 +45,12 @@ def _is_lone(node: Node) -> bool:
     return all(map(graph.is_copy, node.operands)) if is_ufunc else graph.is_copy(node)
 
 
+def _suits_numpy(node: Node) -> bool:
+    if not node.op.suits_numpy or any(each.op is not MEMORY for each in node.operands):
+        return False
+    return node.op.suits_numpy(*(each.data for each in node.operands))
+
+
 def _may_join(group: list[Job], job: Job) -> bool:
     first = group[0]
     return (
@@ -148,7 +154,7 @@ class Runner:
         least = _LEAST_LONE_WORK if len(results) == 1 and _is_lone(results[0]) else _LEAST_WORK
         least *= self.options.min_bytes
         for node in nodes:
-            if node.operands or node in results:
+            if (node.operands or node in results) and not _suits_numpy(node):
                 touched = [node] if node.op is graph.REMAP else [node, *node.operands]
                 least -= max([math.prod(each.shape) * each.dtype.itemsize for each in touched])
             if least <= 0:

@@ -16,7 +16,8 @@ from types import CodeType
 
 _SCOPES = (ast.Lambda, ast.FunctionDef, ast.ClassDef, ast.GeneratorExp)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp)
-_OUT_OF_ORDER = (ast.IfExp, ast.Starred, ast.NamedExpr)  # Not evaluated from left to right.
+# Their names are not evaluated from left to right, or do not know their own columns.
+_OUT_OF_ORDER = (ast.IfExp, ast.Starred, ast.NamedExpr, ast.JoinedStr)
 
 
 def _names(*trees: ast.AST) -> list[ast.Name]:

@@ -25,6 +25,7 @@ Axes = tuple[int, ...]
 _INTP = np.dtype(np.intp)
 _FOLDS = {"sum": hl.sum, "prod": hl.product, "min": hl.minimum, "max": hl.maximum}
 _FOLDS_TO_PLACES = {"argmin": hl.argmin, "argmax": hl.argmax}
+_LONG_ROW = 64  # From here on, the cost of starting one of NumPy's inner loops is small.
 _THIN = 8  # BLAS gains nothing on a matrix with no more rows and columns than this.
 
 
@@ -46,11 +47,16 @@ def _define_reduce(stage: Stage, source: Stage) -> Any:
 def _evaluate_reduce(node: Node, array: Array) -> Any:
     kind, axes = node.static
     if kind in _FOLDS:
-        return getattr(array, kind)(axes).astype(node.dtype)
+        return getattr(array, kind)(axes).astype(node.dtype, copy=False)
     return getattr(array, kind)(axes[0] if len(axes) == 1 else None)
 
 
-REDUCE = Operation(_define_reduce, _evaluate_reduce)
+def _has_long_rows(array: Array) -> bool:
+    rows = zip(array.shape, array.strides, strict=True)
+    return any(extent >= _LONG_ROW and stride == array.itemsize for extent, stride in rows)
+
+
+REDUCE = Operation(_define_reduce, _evaluate_reduce, suits_numpy=_has_long_rows)
 
 
 def _fold(kind: str, value: Value, axes: Axes) -> Any:
@@ -58,6 +64,14 @@ def _fold(kind: str, value: Value, axes: Axes) -> Any:
     shape = tuple(n for axis, n in enumerate(value.shape) if axis not in axes)
     if not axes or (value.dtype.kind == "c" and kind != "sum"):
         raise Unfusable("it has no axis to reduce, or complex numbers to order")
+    size = math.prod(value.shape)
+    is_whole = type(value) is Node and not shape and [*axes] == sorted(axes)
+    if (
+        is_whole
+        and size <= graph.LARGEST_EXTENT
+        and (line := graph.reshaped(value.parts[0], (size,)))
+    ):
+        value, axes = line, (0,)  # One long row, however short the array's are.
     sizes, static = [value.shape[axis] for axis in axes], (kind, axes)
     dtype = _INTP if kind in _FOLDS_TO_PLACES else value.parts[0].dtype
     return graph.joined([Node(REDUCE, (n,), shape, dtype, static, sizes) for n in value.parts])
@@ -170,6 +184,9 @@ def _reduction(
     **named: Any,
 ) -> Any:
     trace.require_large(getattr(a, "nbytes", 0), a)
+    is_one_pass = not skips_nans and compute not in (_var, _std)
+    if axis is None and is_one_pass and a.flags.forc and not keepdims and not trace.is_pending(a):
+        raise Unfusable("")  # There is nothing to fuse, before it or after.
     value = trace.read(a)
     axes = (*range(a.ndim),) if axis is None else views.axes_of(axis, a.ndim)
     axes = tuple(sorted(axes, key=lambda each: -abs(a.strides[each])))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -99,20 +99,24 @@ def _evaluate_extend(node: Node, array: Array) -> Array:
 EXTEND = Operation(_define_extend, _evaluate_extend)
 
 
+@lru_cache(256)
+def _extension(own: Shape, before: Shape, shape: Shape) -> tuple[tuple[bool, ...], list[int]]:
+    """Which axes change, and the sizes that say how."""
+    changes = [(b, n) if b or n != m else () for b, n, m in zip(before, own, shape, strict=True)]
+    return tuple(map(bool, changes)), [size for pair in changes for size in pair]
+
+
 @graph.partwise
 def extended(node: Node, mode: str, before: Sequence[int], shape: Shape) -> Node:
     """A value that goes on beyond its edges as in `np.pad`, moved along by `before`."""
-    changes = [
-        (b, n) if b or n != m else () for b, n, m in zip(before, node.shape, shape, strict=True)
-    ]
-    if not any(changes):
-        return node
-    static, sizes = (mode, tuple(map(bool, changes))), [n for pair in changes for n in pair]
-    return Node(EXTEND, (node,), shape, node.dtype, static, sizes, before)
+    changes, sizes = _extension(node.shape, tuple(before), shape)
+    return (
+        Node(EXTEND, (node,), shape, node.dtype, (mode, changes), sizes, before) if sizes else node
+    )
 
 
 def _read_large(trace: Trace, a: Array, growth: int = 1) -> Any:
-    trace.require_large(np.size(a) * getattr(a, "itemsize", 0) * growth, a)
+    trace.require_large(getattr(a, "nbytes", 0) * growth, a)
     if not a.ndim:
         raise Unfusable("the array has no axes")
     return trace.read(a)
@@ -142,18 +146,22 @@ def _pad(trace: Trace, array: Array, pad_width: Any, mode: str = "constant", **n
     return trace.result(extended(value, mode, before, shape), model)
 
 
+@lru_cache(256)
+def _shifts(shape: Shape, amounts: Shape, axes: Shape) -> Shape:
+    """The shortest shift along each axis that makes a roll."""
+    totals = [0] * len(shape)
+    for amount, axis in np.broadcast(amounts, axes):
+        totals[views.axis_of(axis, len(shape))] += int(amount)
+    return tuple((total + n // 2) % n - n // 2 for total, n in zip(totals, shape, strict=True))
+
+
 @fuses(np.roll)
 def _roll(trace: Trace, a: Array, shift: Any, axis: Any = None) -> Any:
-    value, before = _read_large(trace, a), [0] * a.ndim
+    value = _read_large(trace, a)
     if axis is None and a.ndim > 1:
         raise Unfusable("it rolls the flattened array")
-    shifts, axes = as_shape(shift), as_shape(0 if axis is None else axis)
-    if len(shifts) != len(axes):
-        shifts, axes = (tuple(each.tolist()) for each in np.broadcast_arrays(shifts, axes))
-    for amount, each in zip(shifts, axes, strict=True):
-        before[views.axis_of(each, a.ndim)] += amount
-    nearest = [(b + n // 2) % n - n // 2 for b, n in zip(before, a.shape, strict=True)]
-    return trace.result(extended(value, "wrap", nearest, a.shape), a)
+    before = _shifts(a.shape, as_shape(shift), as_shape(0 if axis is None else axis))
+    return trace.result(extended(value, "wrap", before, a.shape), a)
 
 
 @fuses(np.tile)

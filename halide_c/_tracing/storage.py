@@ -84,19 +84,30 @@ class Storage:
                 node.is_carried = not graph.is_copy(node)
         return value
 
-    def read(self, view: Array, root: Array) -> Value:
+    def read(self, view: Array, root: Array) -> Any:
         """The value of a view."""
         if view is root and not self.patches:
             return self._marked(self.base)
         found = views.locate(view, root)
         if not found:
-            raise FlushNeeded
+            return self._read_across_rows(view, root)
         value: Value = self._read(found[0], view.shape)
         offset = found[1]
         if view.dtype == root.dtype and not offset:
             return value
         if isinstance(value, Pair) and view.dtype == value.real.dtype:
             return value.parts[(0, view.itemsize).index(offset)]
+        raise FlushNeeded
+
+    def _read_across_rows(self, view: Array, root: Array) -> Any:
+        """After a `ravel`, or a `reshape` that joins axes."""
+        base = self._marked(self.base)
+        is_simple = root.flags.c_contiguous and view.dtype == root.dtype and not self.patches
+        if is_simple and isinstance(base, Node) and root.size <= graph.LARGEST_EXTENT:
+            frame = view if view.flags.c_contiguous and view.size == root.size else root.ravel()
+            found, value = views.locate(view, frame), graph.reshaped(base, frame.shape)
+            if value and found and not found[1]:
+                return graph.remap(value, view.shape, found[0])
         raise FlushNeeded
 
     def _read(self, where: Map, shape: Shape) -> Any:

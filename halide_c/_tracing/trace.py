@@ -28,7 +28,6 @@ from .storage import FlushNeeded, Storage, Temporary, parts_in
 from .views import Array, Shape, root_of
 
 DTYPES = frozenset(map(np.dtype, "?bBhHiIlLqQfdFD"))
-LARGEST_EXTENT = 2**31 - 1
 _MOST_STEPS = 300  # In one graph, wherever that falls.
 _MOST_STEPS_AT_A_LAP = 100
 _IDLE_LAPS = 12  # A loop that records nothing in so many laps goes on as plain Python.
@@ -122,7 +121,7 @@ class Trace:
             if not _TRAPS.isdisjoint(np.geterr().values()):
                 raise Unfusable("np.errstate asks for floating-point errors")
         for extent in value.shape:
-            if not 0 < extent <= LARGEST_EXTENT:
+            if not 0 < extent <= graph.LARGEST_EXTENT:
                 raise Unfusable("an axis is empty, or too long")
         for node in value.parts:
             if node.is_chained or self.steps - self.steps_at_flush > _MOST_STEPS:
@@ -190,7 +189,8 @@ class Trace:
         if storage:
             storage.write(view, root, value)
             return view
-        if is_update and type(root) is np.ndarray and root.base is None and root.flags.forc:
+        is_owner = type(root) is np.ndarray and root.base is None and root.flags.forc
+        if is_update and is_owner and root.ndim:
             storage = self._track(root, graph.memory(root))
             storage.is_fresh, storage.holds_base = False, True
             try:

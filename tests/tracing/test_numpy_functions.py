@@ -20,6 +20,7 @@ EXACT = {
     "slices": lambda a, b: (a * b)[1::2, ::-3] + (a - b)[:5, None, 2],
     "transposes": lambda a, b: (a + b).T[:11] * np.flip(a - b)[:, :11],
     "reshape": lambda a, b: (a * b).reshape(11, 7, 2).max(2),
+    "ravel": lambda a, b: (a * b + 1).ravel() - (a > b).reshape(-1, 2)[::-1, 1].repeat(2),
     "windows": lambda a, b: sliding_window_view(a * b, (3, 2)).min((2, 3)),
     "lookup": lambda a, b: (a * 2)[np.clip(b.astype(int), -11, 10), np.arange(14)],
     "roll": lambda a, b: np.roll(a + b, (1, -20), (0, 1)),

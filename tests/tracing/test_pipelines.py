@@ -119,6 +119,12 @@ def test_a_long_loop_does_not_hold_on_to_its_inputs():
     assert peak_bytes(hl.jit(function), a) < peak_bytes(function, a) + 3 * a.nbytes
 
 
+def test_a_reduction_alone_is_compiled_only_if_its_rows_are_short():
+    for shape, expected in [((20, 400), 0), ((2000, 4), 1)]:
+        journal = check(lambda a: a.max(0) * 2, numbers(*shape), min_bytes=10_000)
+        assert runs(journal) == expected
+
+
 def test_an_update_needs_no_temporary():
     def function(a, b):
         a += b * b

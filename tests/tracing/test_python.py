@@ -44,9 +44,11 @@ def test_a_value_keeps_what_it_read():
         during = a * before
         np.random.default_rng(0).shuffle(a)
         view[::2, 3] = 0
-        return before, during, view + 1
+        last = a * 3
+        np.arange(3).sum(out=a[0, 0, ...])
+        return before, during, view + 1, last
 
-    check(function, A)
+    check(function, A, min_bytes=100)
 
 
 def test_views_of_a_pending_array_share_it():
@@ -230,6 +232,16 @@ def test_a_variable_keeps_its_array_for_as_long_as_it_is_wanted():
         return total, ctypes.c_double.from_address(address).value
 
     check(function, A)
+
+
+def test_no_reference_is_left_to_stop_a_resize():
+    def function(a):
+        b = a + 1
+        c = b * 2
+        b.resize(3)
+        return b, c
+
+    assert_same(fuse(function)(A), function(A))
 
 
 def test_subclasses_and_other_dtypes_are_left_to_numpy():
