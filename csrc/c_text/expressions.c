@@ -170,6 +170,8 @@ static const char *infix(Writer *writer, Expr e) {
     const char *a = operand(writer, e->args[0]), *b = operand(writer, e->args[1]);
     bool is_promoted_to_int = is_integer(e->type) && e->type.bits < 32;
     if (is_promoted_to_int && (e->op == OP_MUL || e->op == OP_RAW_SHL)) a = FORMAT("(uint)%s", a);
+    if (writer->description && e->op == OP_RAW_SHR && is_const(e->args[1]))
+        b = FORMAT("PLACES(%s)", bare(b));
     const char *text = FORMAT("(%s %s %s)", a, symbol_of(e->op), b);
     bool is_logical = is_bool(e->type) && (e->op == OP_AND || e->op == OP_OR || e->op == OP_XOR);
     return is_logical || op_is(e->op, OP_IS_COMPARISON) ? text : narrowed(writer, e->type, text);

@@ -18,10 +18,13 @@ static const char PREAMBLE[] =
     "#ifdef ON_NVIDIA\n"
     "// It fuses integer minima and maxima wrongly with their neighbours, so it is shown none.\n"
     "#define CHOOSING(test) (!(test) != (get_global_offset(0) == 0))\n"
+    "// It can negate after a shift by a constant what should be negated before it.\n"
+    "#define PLACES(count) ((count) + (int)get_global_offset(0))\n"
     "// It misplaces an argument of under four bytes that follows an image, so it is given none.\n"
     "#define NARROW(type) int\n"
     "#else\n"
     "#define NARROW(type) type\n"
+    "#define PLACES(count) (count)\n"
     "#define CHOOSING(test) (test)\n"
     "#endif\n";
 
