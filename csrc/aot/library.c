@@ -115,10 +115,8 @@ static Blueprint draw_blueprint(Job *job, const Source *source) {
     PUSH(arena, blueprint, guarded);
     if (assumes_sums(guarded.body))
         PUSH(arena, blueprint, draw(job, source, 4, likely, GUARD_TAILS | ANY_SUMS));
-    PUSH(arena, blueprint,
-         draw(job, source, 3, any,
-              GUARD_TAILS | WIDE_INDICES | ANY_SUMS | WRAP_VALUES | CLAMP_READS));
-    PUSH(arena, blueprint, draw(job, source, 0, NULL, GUARD_TAILS | WIDE_INDICES));
+    PUSH(arena, blueprint, draw(job, source, 3, any, QUERY_CAUTIONS | ANY_SUMS));
+    PUSH(arena, blueprint, draw(job, source, 0, NULL, QUERY_CAUTIONS));
     return blueprint;
 }
 

@@ -271,8 +271,7 @@ static Variant *obtain_variant(Executable *executable, Call *call, VariantKey ke
 }
 
 Variant *bounds_variant(Executable *executable, Call *call, unsigned cautions) {
-    return obtain_variant(executable, call,
-                          (VariantKey){.cautions = cautions | GUARD_TAILS | WIDE_INDICES});
+    return obtain_variant(executable, call, (VariantKey){.cautions = cautions | QUERY_CAUTIONS});
 }
 
 typedef struct Measurement {

@@ -45,6 +45,9 @@ enum Cautions {
     WRAP_VALUES = 1 << 3,
     CLAMP_READS = 1 << 4, // Coordinates in the caller's buffers are clamped: see lower/needs.c.
     ANY_SUMS = 1 << 5,    // Nothing is assumed about the extents of sums: see lang/sums.h.
+    // Those of a bounds query. A call takes them all before it is refused for what its loops reach,
+    // so a buffer that a query has sized is accepted.
+    QUERY_CAUTIONS = GUARD_TAILS | WIDE_INDICES | WRAP_VALUES | CLAMP_READS,
 };
 
 // A condition on a call's arguments. Its expressions are scalar, of depth 0, and read no memory.

@@ -31,12 +31,6 @@ static void assume(Lowering *lw, Expr condition, unsigned caution) {
     add_check(lw, check);
 }
 
-// If it fails, the call tries the first caution, then the second, and only then is refused.
-static void add_check_with_remedies(Lowering *lw, Check check, unsigned first, unsigned second) {
-    check.cautions = is_cautious(lw, first) ? second : first;
-    add_check(lw, check);
-}
-
 // Parameters.
 
 static void check_requirement(Lowering *lw, const Requirement *requirement) {
@@ -145,7 +139,8 @@ static void check_fit(Lowering *lw, Scope *scope, ExprList indices, const char *
                                         "A coordinate in %s would overflow 32 bits: %s could be "
                                         "anywhere in [%e, %e]. Use smaller sizes or Params.",
                                         subject, expr_text(*index), values.min, values.max));
-        add_check_with_remedies(lw, check, GUARD_TAILS, WRAP_VALUES);
+        check.cautions = is_cautious(lw, GUARD_TAILS) ? WRAP_VALUES : GUARD_TAILS;
+        add_check(lw, check);
     }
     assume(lw, fits, WRAP_VALUES);
     assume(lw, is_narrow, WIDE_INDICES);
@@ -288,14 +283,18 @@ static void check_needed(Lowering *lw, Array *array) {
 // This decides whether the loops are safe as they are.
 static void check_touched(Lowering *lw, const Storage *storage) {
     Array *array = storage->array;
-    bool is_clamped = !array->func && is_always_clamped(lw, array);
+    bool is_clamped = !array->func && !array->is_in_texture_unit && is_always_clamped(lw, array);
     Expr is_untouched = is_empty_box(lw, storage->touched, array->rank);
     for (int d = 0; d < array->rank; d++) {
         Expr extent = storage->planes.items[0].axes[d].extent;
         Expr is_safe =
             either(is_untouched, is_clamped ? less(int_like(extent, 0), extent) : is_untouched);
-        add_check_with_remedies(lw, coverage(lw, array, storage->touched[d], is_safe, d),
-                                GUARD_TAILS, CLAMP_READS);
+        Check check = coverage(lw, array, storage->touched[d], is_safe, d);
+        if (!is_cautious(lw, GUARD_TAILS))
+            check.cautions = GUARD_TAILS;
+        else
+            check.cautions = is_cautious(lw, CLAMP_READS) ? QUERY_CAUTIONS : CLAMP_READS;
+        add_check(lw, check);
     }
 }
 

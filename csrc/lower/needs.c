@@ -37,7 +37,7 @@ typedef struct Demand {
 
 typedef struct Needs {
     Rewriter expander; // See `expand_values`.
-    uint32_t expansion_end;
+    int spare_expansion;
     Lowering plain; // The same pipeline, with no Func inlined and nothing known of the shapes.
     Scope scope;
     Demand *demands; // For each Func, and then each input.
@@ -62,10 +62,9 @@ static Expr expand_values(Rewriter *rewriter, Expr e) {
     if (!(e->flags & READS_MEMORY)) return e;
     if (e->op != OP_ELEMENT) return rewrite_operands(rewriter, e);
     const Array *array = array_read_by(&self->plain, e);
-    if (!array->func || !has_one_formula(array->func) ||
-        e->graph->node_count + (uint32_t)array->definitions.items[0]->size > self->expansion_end)
-        return e;
+    if (!array->func || !has_one_formula(array->func) || self->spare_expansion < 0) return e;
     const Definition *definition = array->definitions.items[0];
+    self->spare_expansion -= definition->size;
     Substitution substitution = at_point(definition, e);
     return rewrite(rewriter,
                    rewrite(&substitution.rewriter, definition->values.items[slot_read_by(e)]));
@@ -192,7 +191,7 @@ static void demand_reads(Needs *self, const Definition *definition) {
     Map usage = find_usage(definition, nodes);
     Expr written = element_at(array, 0, definition->coordinates.items);
     PUSH(scratch_arena(), nodes, written);
-    self->expansion_end = self->plain.graph->node_count + MOST_EXPANSION;
+    self->spare_expansion = MOST_EXPANSION;
     FOR_EACH (node, nodes) {
         if ((*node)->op != OP_ELEMENT) continue;
         Expr is_used = *node == written ? int_like(runs, 1) : map_get(&usage, KEY(*node));

@@ -152,3 +152,12 @@ def test_what_is_memoized_beyond_the_need_is_not_taken_for_needed_values():
     f = hl.lambda_func(x, g[x])
     for count in (3, 8):
         assert_array_equal(f.realize([count]), 10 * X[:count])
+
+
+def test_what_a_query_gives_is_accepted_under_an_explicit_tail():
+    p = hl.ImageParam(hl.Int(32), 1)
+    g = hl.lambda_func(x, p[x]).compute_root().split(x, xo, xi, 2, hl.TailStrategy.ShiftInwards)
+    f = hl.lambda_func(x, hl.select(x >= x - 1, g[x], g[x + 1]))
+    f.infer_input_bounds([1])
+    p.get().fill(7)
+    assert f.realize([1])[0] == 7

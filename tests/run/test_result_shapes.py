@@ -109,5 +109,5 @@ def test_a_gradient_has_the_shape_of_what_it_is_the_gradient_of():
 def test_a_stencil_behind_a_boundary_does_not_excuse_a_mismatch():
     a, b = image("a"), image("b")
     f = hl.lambda_func(x, y, a[x, y] + conditions.repeat_edge(a)[x + 1, y + 1] + b[x, y])
-    with pytest.raises(hl.BoundsError, match="reads a.* and b.* at the same"):
+    with pytest.raises(hl.BoundsError, match=r"reads a.* and b.* at the same"):
         hl.jit(f, [a, b])(pixels(3, 4), pixels(50, 50))

@@ -7,6 +7,7 @@
 #include "lang/extern.h"
 #include "lower/definitions/coordinates.h"
 #include "lower/definitions/translate.h"
+#include "lower/gpu/textures.h"
 #include "lower/passes.h"
 
 typedef struct Confiner {
@@ -17,7 +18,8 @@ typedef struct Confiner {
 } Confiner;
 
 bool is_always_clamped(Lowering *lw, Array *array) {
-    if (!is_cautious(lw, CLAMP_READS) || array->is_in_texture_unit) return false;
+    if (!is_cautious(lw, CLAMP_READS) || (array->is_in_texture_unit && lw->options->is_query))
+        return false;
     return (array->external || func_is_extern(array->func)) && !needed_of(lw, array)->is_strict;
 }
 
@@ -52,9 +54,18 @@ static bool is_empty_input(Lowering *lw, Array *array) {
     return false;
 }
 
+// No clamp would hold a texture unit back.
+static Expr confine_sample(Rewriter *rewriter, Expr e) {
+    Expr *args = NEW_ARRAY(scratch_arena(), Expr, e->count);
+    for (int i = 0; i < e->count; i++)
+        args[i] = is_corner_of_sample(e, i) ? e->args[i] : rewrite(rewriter, e->args[i]);
+    return remake(e, args);
+}
+
 static Expr confine_element(Rewriter *rewriter, Expr e) {
     Confiner *self = (Confiner *)rewriter;
     if (!(e->flags & READS_MEMORY)) return e;
+    if (e->op == OP_SAMPLE) return confine_sample(rewriter, e);
     e = rewrite_operands(rewriter, e);
     if (e->op != OP_ELEMENT) return e;
     Array *array = array_read_by(self->lw, e);

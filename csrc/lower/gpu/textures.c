@@ -29,6 +29,10 @@ Expr hold_both_ways(const HardwareSample *sample) {
     return make(OP_SAMPLE, args[SOFTWARE]->type, COORDINATES + sample->axis_count, args);
 }
 
+bool is_corner_of_sample(Expr e, int operand) {
+    return e->op == OP_SAMPLE && (operand == FIRST || operand == LAST_TEXEL);
+}
+
 static bool is_in_kernel(const Level *level) {
     while (level->nest && !is_gpu_loop(level->loop->kind))
         level = level->outer;

@@ -123,6 +123,8 @@ static bool is_assertion(const Kernel *kernel, const Stmt *stmt) {
 static const Stmt *for_first_items(const Mapper *self, const Stmt *stmt) {
     const Kernel *kernel = self->kernel;
     if (is_barrier(stmt) || is_assertion(kernel, stmt)) return stmt;
+    // A guard would end the memory's scope before the statements that use it.
+    if (is_allocation(stmt) || stmt->kind == STMT_FREE) return stmt;
     // A block that allocates stays one statement, even if it has no guard.
     if (stmt->kind == STMT_BLOCK && contains_stmt(stmt, is_allocation))
         stmt = stmt_new(self->graph, (Stmt){STMT_PRODUCE, stmt, .produced = self->producing});

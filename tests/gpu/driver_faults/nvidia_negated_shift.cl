@@ -1,4 +1,5 @@
-// NVIDIA's driver 580 makes one instruction of (-x >> 1) + 2, which computes -(x >> 1) + 2.
+// NVIDIA's driver 580 makes one instruction of (-x >> 1) + 2, which computes -(x >> 1) + 2. It does
+// so where x is the low half of a 64-bit register.
 // Driver: NVIDIA CUDA
 // Given: 0 0 0 3
 // Right: 2 1 1 3

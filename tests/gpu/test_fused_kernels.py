@@ -1,0 +1,23 @@
+"""Kernels that two Funcs share, with compute_with."""
+
+import numpy as np
+
+import halide_c as hl
+
+
+def test_a_producer_keeps_its_memory_where_one_funcs_grid_loop_is_gone():
+    x, y, xi, yi = hl.vars("x y xi yi")
+    g = hl.lambda_func(x, y, x * y)
+    a, b = hl.lambda_func(x, y, g[x, y] + g[x + 1, y]), hl.lambda_func(x, y, hl.likely(x) + hl.max(hl.likely(y), 0))
+    a.bound(x, 0, 4)
+    for func in (a, b):
+        func.split(x, x, xi, 4, hl.TailStrategy.GuardWithIf).vectorize(xi)
+        func.split(y, y, yi, 3, hl.TailStrategy.GuardWithIf)
+        func.gpu_grid(x, 2).gpu_blocks(yi).gpu_blocks(y)
+    b.compute_with(a, yi, hl.LoopAlignStrategy.AlignEnd)
+    g.compute_at(a, x).hoist_storage(a, x)
+    first, second = np.zeros((3, 4), np.int32), np.zeros((7, 1), np.int32)
+    hl.Pipeline([a, b]).realize([first, second], "host-opencl")
+    rows, columns = np.indices((3, 4))
+    np.testing.assert_array_equal(first, (2 * columns + 1) * rows)
+    np.testing.assert_array_equal(second[:, 0], np.arange(7))
