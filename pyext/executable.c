@@ -119,13 +119,22 @@ HlcArgument *to_shapes(const ExecutableObject *self, PyObject *sequence) {
     return arguments;
 }
 
-GUARDED(check_parameters, object, shapes) {
+static PyObject *check_with(bool (*judge)(Executable *, Call *), PyObject *object,
+                            PyObject *shapes) {
     ExecutableObject *self = (ExecutableObject *)object;
     PythonCall call;
     begin_call(&call, to_shapes(self, shapes));
     Executable *executable = chosen_executable(self, call.call.arguments);
-    check(end_call(&call, executable_check_parameters(executable, &call.call)));
+    check(end_call(&call, judge(executable, &call.call)));
     Py_RETURN_NONE;
+}
+
+GUARDED(check_method, object, shapes) {
+    return check_with(executable_check, object, shapes);
+}
+
+GUARDED(check_parameters, object, shapes) {
+    return check_with(executable_check_parameters, object, shapes);
 }
 
 GUARDED(prepare, object, args) {
@@ -287,6 +296,7 @@ GUARDED(set_layouts, object, sequence) {
 static PyMethodDef methods[] = {
     {"run", run_method, METH_O, "Runs it on one value for each parameter."},
     {"run_disjoint", run_disjoint, METH_O, "`run`, for arrays that have been staged."},
+    {"check", check_method, METH_O, "Raises what a run on these shapes would, before it began."},
     {"check_parameters", check_parameters, METH_O, "Checks requirements and ranges alone."},
     {"prepare", prepare, METH_VARARGS, "Lowers, and perhaps compiles, ahead of a call."},
     {"query_bounds", query_bounds, METH_VARARGS, "The regions needed of some of the buffers."},

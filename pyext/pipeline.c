@@ -45,13 +45,30 @@ GUARDED(set_outputs, object, sequence) {
     Py_RETURN_NONE;
 }
 
-// Takes an encoding and, for each input, None or what to use in its place. Returns the inputs.
+static Producer to_producer(PyObject *value) {
+    PyObject *func, *extents;
+    check(PyArg_ParseTuple(value, "OO", &func, &extents));
+    Producer producer = {to_object(func, OBJECT_FUNC, "a Func"), to_terms(extents, to_term)};
+    ENSURE(producer.extents.count == producer.func->rank);
+    FOR_EACH (extent, producer.extents)
+        *extent = term_settled(*extent);
+    return producer;
+}
+
+// Takes an encoding and, for each input, None or what to use in its place. For an image that may be
+// a tuple of a Func and its extents. Returns the inputs.
 GUARDED(revive, object, args) {
     PyObject *encoding, *stand_ins;
     check(PyArg_ParseTuple(args, "SO!", &encoding, &PyTuple_Type, &stand_ins));
     Revival revival = {0};
+    Producer *producers = NEW_ARRAY(scratch_arena(), Producer, PyTuple_Size(stand_ins));
     for (Py_ssize_t i = 0; i < PyTuple_Size(stand_ins); i++) {
         PyObject *item = PyTuple_GetItem(stand_ins, i);
+        if (PyTuple_Check(item)) {
+            producers[i] = to_producer(item);
+            revival.producers = producers;
+            item = Py_None;
+        }
         Parameter *given =
             item == Py_None || as_parameter(item) ? as_parameter(item) : to_image(item);
         PUSH(scratch_arena(), revival.inputs, given);
@@ -184,7 +201,13 @@ GUARDED(bound_value, module, object) {
     return scalar_object(parameter->type, parameter->value);
 }
 
+GUARDED(is_spliceable, module, executable) {
+    return PyBool_FromLong(can_be_spliced(to_executable(executable)->snapshot));
+}
+
 static PyMethodDef functions[] = {
+    {"can_be_spliced", is_spliceable, METH_O,
+     "Whether an Executable's Funcs can be revived as part of another pipeline."},
     {"bound_value", bound_value, METH_O,
      "What a Param or an ImageParam is set to, or None. An embedded Buffer is its own value."},
     {0},

@@ -118,6 +118,10 @@ Variant *accepting_variant(Executable *executable, Call *call) {
     return add_cautions_until_accepted(executable, call, scope, shaped_variant);
 }
 
+bool executable_check(Executable *executable, Call *call) {
+    return accepting_variant(executable, call) != NULL;
+}
+
 bool executable_check_parameters(Executable *executable, Call *call) {
     return add_cautions_until_accepted(executable, call, ALL_BUT_BUFFERS, bounds_variant);
 }

@@ -61,6 +61,9 @@ void executable_use_windows(Executable *executable, const HlcArgument *wholes, W
 // Checks the arguments, compiles what they need, and runs it.
 bool executable_run(Executable *executable, Call *call);
 
+// Checks all that a run would. Buffers need no memory, unless the snapshot has peeks.
+bool executable_check(Executable *executable, Call *call);
+
 // Checks the requirements and Param ranges alone. Buffers may be any shape, and need no memory.
 bool executable_check_parameters(Executable *executable, Call *call);
 

@@ -25,8 +25,22 @@ static Term *counted_copy(const Term *term) {
     }
 }
 
+// NULL unless the term is about an image that has a producer.
+static Term *produced(const Revival *revival, const Term *term) {
+    for (int i = 0; revival->producers && i < revival->inputs_met; i++) {
+        const Producer *producer = &revival->producers[i];
+        if (!producer->func || term_target(term) != &revival->inputs.items[i]->object) continue;
+        if (term->op == OP_CALL_IMAGE)
+            return term_reference(OP_CALL_FUNC, term->type, producer->func, 0, term_args(term));
+        return term->op == OP_BUFFER_MIN ? term_integer(INT(32), 0)
+                                         : producer->extents.items[term->slot];
+    }
+    return NULL;
+}
+
 Term *revived_term(Revival *revival, const Term *decoded) {
-    return object_hold(revival->pipeline, counted_copy(decoded));
+    Term *term = produced(revival, decoded);
+    return object_hold(revival->pipeline, term ? term : counted_copy(decoded));
 }
 
 static const char *describe(const Parameter *parameter) {
@@ -42,6 +56,8 @@ Parameter *revived_parameter(Revival *revival, Parameter *decoded) {
     if (decoded->is_output) return decoded;
     ENSURE(revival->inputs_met < revival->inputs.count);
     Parameter **slot = &revival->inputs.items[revival->inputs_met++];
+    Func *producer = revival->producers ? revival->producers[revival->inputs_met - 1].func : NULL;
+    decoded->is_embedded &= !producer;
     if (!*slot && decoded->is_embedded && !revival->is_never_run)
         fail(ERROR_HALIDE, "The saved pipeline lacks the contents of the Buffer %s.",
              decoded->name);
@@ -51,6 +67,12 @@ Parameter *revived_parameter(Revival *revival, Parameter *decoded) {
         given->is_output)
         fail(ERROR_HALIDE, "In the saved pipeline %s is %s, but it was given %s.", decoded->name,
              describe(decoded), describe(given));
+    if (producer) {
+        ENSURE(producer->rank == decoded->rank && producer->types.count == 1 &&
+               same_type(producer->types.items[0], decoded->type));
+        producer->is_frozen = true;
+        producer->object.index = -1; // The decoder wants it to come before all that call it.
+    }
     if (*slot && given->is_embedded)
         (*slot)->place = arena_string(object_arena(*slot), decoded->place);
     return *slot = object_hold(revival->pipeline, *slot ? *slot : decoded);
@@ -63,6 +85,27 @@ void revive_pipeline(Revival *revival, const uint8_t *bytes, size_t size) {
     pipeline->outputs = snapshot.outputs;
     FOR_EACH (requirement, snapshot.requirements)
         PUSH(object_arena(pipeline), pipeline->requirements, *requirement);
+    if (!revival->producers) return;
+    FOR_EACH (func, snapshot.funcs) {
+        (*func)->wrapping = WRAP_NONE;
+        for (int d = 0; (*func)->output_buffers.count && d < (*func)->rank; d++)
+            (*func)->dimensions[d] = (DimensionSchedule){0};
+    }
+}
+
+bool can_be_spliced(const Snapshot *snapshot) {
+    for (int i = 0; i < snapshot->term_count; i++) {
+        const Term *term = snapshot->terms[i];
+        bool is_shape = term->op == OP_BUFFER_MIN || term->op == OP_BUFFER_EXTENT;
+        if ((term->mentions & (MENTIONS_EFFECT | MENTIONS_CONTEXT)) ||
+            term->op == OP_BUFFER_STRIDE || (is_shape && term->parameter->is_output))
+            return false;
+    }
+    FOR_EACH (func, snapshot->funcs)
+        if ((*func)->requests.flags) return false;
+    FOR_EACH (parameter, snapshot->parameters)
+        if ((*parameter)->is_traced) return false;
+    return !snapshot->calls_out && !snapshot->peeks.count;
 }
 
 static void free_snapshot(void *snapshot) {

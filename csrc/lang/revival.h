@@ -8,11 +8,20 @@
 #include "base/map.h"
 #include "lang/pipeline.h"
 
+// A Func to be read in place of an input image, whose mins are then 0.
+typedef struct Producer {
+    Func *func;
+    TermList extents; // They mention only parameters.
+} Producer;
+
 typedef struct Revival {
     Pipeline *pipeline;
     // One for each of the snapshot's inputs: NULL, or an existing parameter to use in its place.
     // Afterwards none is NULL.
     ParameterList inputs;
+    // NULL, or one for each input, whose Func may be NULL. The outputs are then to be called by
+    // other Funcs, and the snapshot must be one that `can_be_spliced`.
+    const Producer *producers;
     bool is_never_run; // Then an embedded Buffer needs no contents.
     int inputs_met;
 } Revival;
@@ -21,6 +30,10 @@ typedef struct Revival {
 void revive_pipeline(Revival *revival, const uint8_t *bytes, size_t size);
 // A copy of the snapshot as it now is, to be changed and taken again, and never run itself.
 Revival revive_snapshot(const Snapshot *snapshot);
+
+// Whether its outputs are values and no more, that depend on nothing of an image but its elements
+// and its shape. So they are the same as part of another pipeline.
+bool can_be_spliced(const Snapshot *snapshot);
 
 // The rest is for the decoder.
 

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from .._saving import format as format
     from .._saving import pipelines as pipelines
     from .._tracing import function as function
+    from .._tracing import sampling as sampling
 else:
     _PACKAGES = {
         "module": "_aot",
@@ -50,6 +51,7 @@ else:
         "format": "_saving",
         "pipelines": "_saving",
         "function": "_tracing",
+        "sampling": "_tracing",
     }
 
     def __getattr__(name):

@@ -6,7 +6,11 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NoReturn
 
+import numpy as np
+
 from .. import _native
+from .._base import deferred
+from .._base.arrays import Array
 from .._native import Sampler
 from .expr import ExprLike, Ranges, flatten_ranges
 from .param import Param
@@ -78,7 +82,7 @@ class SamplerParam(Param):
 def sample(
     source: Func | ImageLike,
     sampler: Sampler | SamplerParam,
-    coords: ExprLike | Sequence[ExprLike],
+    coords: ExprLike | Array | Sequence[ExprLike | Array],
     *indices: ExprLike,
     unorm: bool = False,
     bounds: Ranges | None = None,
@@ -93,7 +97,15 @@ def sample(
 
     The result is a float32 Expr, or float64 from float64. A nearest Sampler without `unorm` keeps
     the source's type. A Func with several values gives a tuple.
+
+    With an ndarray for the source and ndarrays for coordinates, the result is an ndarray. The first
+    coordinate runs along the last axis, and the leading axes that have no index are kept.
+
+        warped = hl.sample(planes, hl.Sampler(), (u, v))  # (3, h, w) at (m, n) gives (3, m, n)
     """
+    places = coords if isinstance(coords, tuple | list) else [coords]
+    if any(isinstance(each, np.ndarray) and each.ndim for each in places):
+        return deferred.sampling.sample_arrays(source, sampler, places, indices, unorm, bounds)
     limits = None if bounds is None else flatten_ranges(bounds)
     values = _native.sample(source, sampler, coords, indices, unorm, limits)
     return values[0] if len(values) == 1 else values

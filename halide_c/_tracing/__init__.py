@@ -12,10 +12,10 @@ hook for each thing that it does, and the hooks flush before they run anything t
     sources, liveness, rewriting      from a function to one that calls hooks
     hooks         sorts each step into one to record, a harmless one, or one to flush for
     elementwise, creation, shaping, lookups, reductions      NumPy's functions, as graphs
+    defined, splicing, sampling      what is written in the Func language, as graphs
     trace, storage, views      which memory is pending, and reading and writing it through views
     jobs, pipelines      from graphs to Kernels, and the order to run them in
     graph, arithmetic      the operations, each in the Func language and in NumPy
 
-Another library's function fuses if it registers with `trace.fuses`, and builds its result from
-`graph.Node`s, with an `Operation` of its own if it likes.
+A function of ours that is written in the Func language fuses if it is built on `defined`.
 """

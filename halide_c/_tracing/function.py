@@ -17,7 +17,8 @@ import numpy as np
 
 import halide_c as hl
 
-from . import shaping as shaping  # For the handlers that it registers.
+from . import sampling as sampling  # These two register themselves.
+from . import shaping as shaping
 from .hooks import Hooks
 from .pipelines import Options
 from .report import Explanation, Journal

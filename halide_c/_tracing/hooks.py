@@ -22,7 +22,10 @@ from typing import Any
 
 import numpy as np
 
-from . import creation, lookups, reductions, views
+import halide_c as hl
+
+from . import creation, lookups, reductions, splicing, views
+from .defined import FUSABLE, may_record, run_recording
 from .elementwise import arrays_in, assign, assign_where, call_ufunc, operate_quickly
 from .pipelines import Options
 from .storage import FlushNeeded, Temporary
@@ -64,7 +67,8 @@ _IN_PLACE: dict[str, Any] = {
 
 _INTEGERS = frozenset({int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])})
 _NUMBERS = _INTEGERS | {bool, float, complex} | {np.dtype(code).type for code in "?efdFD"}
-_ATOMS = _NUMBERS | {str, type(None), type(...), range} | {type(np.dtype(t)) for t in _NUMBERS}
+_ATOMS = _NUMBERS | {str, type(None), type(...), range, hl.Sampler}
+_ATOMS |= {type(np.dtype(each)) for each in _NUMBERS}
 _LAZY = (np.ndarray, Temporary)
 _BOUNDS = _INTEGERS | {type(None)}
 _SEQUENCES = (list, tuple)
@@ -95,6 +99,7 @@ _SHALLOW_METHODS: dict[Any, set[str]] = {
     list: {"append", "insert", "pop", "copy"},
     dict: {"items", "keys", "values"},
 }
+_TAKE_THE_FUNCTION = (call_ufunc, splicing.call_kernel)
 _NOT_DONE = object()
 
 
@@ -306,19 +311,30 @@ class Hooks:
         elif type(function) is np.ufunc and vars(np).get(function.__name__) is function:
             if not handler:
                 handler, given = call_ufunc, (function, *values)
+        elif type(function) is hl.Kernel:
+            handler, given = splicing.call_kernel, (function, *values)
+        elif type(function) is types.FunctionType and function in FUSABLE:
+            return self._call_fusable(function, values, named)
         elif function is sum and len(values) == 1 and type(values[0]) in _SEQUENCES and not named:
             return _as_thunk(self.total(iter(values[0])))
         elif not handler and (rewritten := self._entered(function)):
             return partial(rewritten, *values, **named)
-        every = [*given[handler is call_ufunc :], *named.values()]
+        every = [*given[handler in _TAKE_THE_FUNCTION :], *named.values()]
         if handler and all(map(_is_plain, every)):
-            if self.pending and handler is not call_ufunc:
+            if self.pending and handler not in _TAKE_THE_FUNCTION:
                 self._settle_settings(every)
             result = self._attempt(function, handler, *given, **named)
             if result is not _NOT_DONE:
                 return _as_thunk(result)
         elif (self.pending or self.trace.journal) and not self._is_harmless(function, every):
             self._hand_over(function, "it is not fused", every)
+        return partial(function, *values, **named)
+
+    def _call_fusable(self, function: Any, values: Any, named: dict[str, Any]) -> Thunk:
+        every = [*values, *named.values()]
+        if all(map(_is_plain, every)) and may_record(self.trace, function, values, named):
+            return partial(run_recording, self.trace, function, *values, **named)
+        self._hand_over(function, "it is not fused with these arguments", every)
         return partial(function, *values, **named)
 
     def _entered(self, function: Any) -> Any:

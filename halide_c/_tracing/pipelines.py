@@ -80,7 +80,8 @@ class Stage:
     def __init__(self, name: str, dtype: Dtype, rank: int, static: Any, sizes: list[Any]) -> None:
         self.name, self.dtype, self.static, self.sizes = name, dtype, static, sizes
         self.axes: list[Any] = [hl.Var(f"d{rank - 1 - axis}") for axis in range(rank)]
-        self.source: Any = None  # An Expr of the axes, a Func or an ImageParam.
+        self.shared: dict[Any, Any] = {}  # What its readers have defined, and may have in common.
+        self.source: Any = None  # An Expr of the axes, a Func, an ImageParam or a Param.
 
     def cast(self, value: Any) -> Any:
         """A value in its dtype."""
@@ -99,7 +100,7 @@ class Stage:
     def at(self, coordinates: Sequence[Any]) -> Any:
         """Its value anywhere. Only the operand of an operation that is not pointwise has one."""
         is_array = isinstance(self.source, hl.Func | hl.ImageParam)
-        return hl.Expr(self.source[(*coordinates[::-1],)]) if is_array else self.source
+        return hl.Expr(self.source[(*coordinates[::-1],)] if is_array else self.source)
 
     def here(self) -> Any:
         """Its value at its own axes."""
@@ -138,8 +139,11 @@ class _Builder:
         ]
         if op is MEMORY:
             stage.source = self.new_input(hl.ImageParam, "array", type_of(dtype), rank)
+        elif op is SCALAR and dtype.hasobject:
+            stage.source = hl.SamplerParam(f"sampler{len(self.inputs)}")
+            self.inputs.append(stage.source)
         elif op is SCALAR:
-            stage.source = stage.cast(self.new_input(hl.Param, "number", type_of(dtype)))
+            stage.source = self.new_input(hl.Param, "number", type_of(dtype))
         elif op is _OWN:
             stage.source = hl.Expr(self.updated[(*stage.axes[::-1],)][static])
         else:

@@ -43,7 +43,7 @@ def traced(function, *values, target=REFERENCE, min_bytes=1):
     """The result, and the Journal of how it came about. Even small arrays are fused."""
     fused, journal = hl.jit(function, target=target, min_bytes=min_bytes), Journal()
     result = fused._run(Trace(fused._options, journal), values, {})
-    assert journal.refusals == []
+    assert not journal.refusals, journal.refusals
     return result, journal
 
 

@@ -342,10 +342,3 @@ def test_the_tracer_is_imported_only_for_a_function():
     """
     command = [sys.executable, "-c", script]
     assert "Pipeline 1" in subprocess.check_output(command, text=True, cwd=hl.__path__[0] + "/..")
-
-
-def test_a_kernel_can_be_called_inside():
-    x, row, doubled = hl.Var(), hl.ImageParam(hl.Float(64), 1), hl.Func()
-    doubled[x] = row[x] * 2
-    kernel = hl.jit(doubled, [row], target=REFERENCE)
-    assert handovers(check(lambda a: kernel(a + 1) * a + 2, A[0]))
