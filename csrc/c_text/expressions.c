@@ -283,7 +283,7 @@ static const char *operation(Writer *writer, Expr e) {
     }
     if (op_is(e->op, OP_IS_INFIX)) return infix(writer, e);
     ENSURE(op_is(e->op, OP_IS_PURE) && !op_is(e->op, OP_IS_HINT));
-    return call(writer, strncmp(spelling, "fast_", 5) == 0 ? spelling + 5 : spelling, e);
+    return call(writer, spelling, e);
 }
 
 // The text of `e`, in the type that it is kept in.

@@ -24,9 +24,7 @@ static const struct {
     IMPORT(hlc_parallel_for), IMPORT(hlc_allocate), IMPORT(hlc_release), IMPORT(hlc_attend),
     IMPORT(hlc_report), IMPORT(hlc_lock), IMPORT(hlc_unlock),
     IMPORT(hlc_read_lanes), IMPORT(hlc_write_lanes),
-    OPAQUE(exp), OPAQUE(log), OPAQUE(pow), OPAQUE(erf), OPAQUE(fmod), OPAQUE(fmodf),
-    OPAQUE(sin), OPAQUE(cos), OPAQUE(tan), OPAQUE(asin), OPAQUE(acos), OPAQUE(atan), OPAQUE(atan2),
-    OPAQUE(sinh), OPAQUE(cosh), OPAQUE(tanh), OPAQUE(asinh), OPAQUE(acosh), OPAQUE(atanh),
+    OPAQUE(fmod), OPAQUE(fmodf),
     // LLVM calls these where the processor has no instruction.
     IMPORT(memcpy), IMPORT(memmove), IMPORT(memset), IMPORT(fma), IMPORT(fmaf),
     IMPORT(floor), IMPORT(floorf), IMPORT(ceil), IMPORT(ceilf),

@@ -106,41 +106,9 @@ static Bits integer_op(Op op, Type type, Bits a, Bits b) {
     }
 }
 
-static double inverse(double x) {
-    return 1 / x;
-}
-
-static double inverse_sqrt(double x) {
-    return 1 / sqrt(x);
-}
-
 static double (*const unary_functions[OP_COUNT])(double) = {
-    [OP_SQRT] = sqrt,
-    [OP_FLOOR] = floor,
-    [OP_CEIL] = ceil,
-    [OP_ROUND] = nearbyint,
-    [OP_TRUNC] = trunc,
-    [OP_EXP] = exp,
-    [OP_LOG] = log,
-    [OP_SIN] = sin,
-    [OP_COS] = cos,
-    [OP_TAN] = tan,
-    [OP_ASIN] = asin,
-    [OP_ACOS] = acos,
-    [OP_ATAN] = atan,
-    [OP_SINH] = sinh,
-    [OP_COSH] = cosh,
-    [OP_TANH] = tanh,
-    [OP_ASINH] = asinh,
-    [OP_ACOSH] = acosh,
-    [OP_ATANH] = atanh,
-    [OP_ERF] = erf,
-    [OP_FAST_EXP] = exp,
-    [OP_FAST_LOG] = log,
-    [OP_FAST_SIN] = sin,
-    [OP_FAST_COS] = cos,
-    [OP_FAST_INVERSE] = inverse,
-    [OP_FAST_INVERSE_SQRT] = inverse_sqrt,
+    [OP_SQRT] = sqrt,       [OP_FLOOR] = floor, [OP_CEIL] = ceil,
+    [OP_ROUND] = nearbyint, [OP_TRUNC] = trunc,
 };
 
 // The result is not yet rounded to its type.
@@ -154,10 +122,7 @@ static double float_op(Op op, Type type, const Bits *args) {
     case OP_SUB: return a - b;
     case OP_MUL: return a * b;
     case OP_DIV: return a / b;
-    case OP_POW:
-    case OP_FAST_POW: return pow(a, b);
     case OP_RAW_FMOD: return fmod(a, b);
-    case OP_ATAN2: return atan2(a, b);
     case OP_FMA: {
         double c = bits_to_double(type, args[2]);
         return type.bits == 32 ? fmaf((float)a, (float)b, (float)c) : fma(a, b, c);
@@ -196,7 +161,7 @@ Bits evaluate_op(Op op, Type result, Type operand, const Bits *args) {
     Bits sign = (Bits)1 << (operand.bits - 1);
     if (op == OP_NEG) return a ^ sign;
     if (op == OP_ABS) return a & ~sign;
-    if (has_own_math(op, operand))
+    if (op_is(op, OP_IS_MATH))
         return operand.bits == 64 ? evaluate_math(op, FLOAT(64), args)
                                   : narrow_math(op, operand, args);
     return float_bits(result, float_op(op, operand, args));

@@ -4,10 +4,23 @@
 #include "ir/evaluate.h"
 #include "ir/math_value.h"
 
-Value operate(Op op, Type type, int count, const Value *args) {
+static Value settled(Value a, Type type) {
+    if (a.type.bits) return a;
+    if (is_float(type)) return real_like((Value){.type = type}, bits_to_double(FLOAT(64), a.bits));
+    return (Value){.bits = wrap_bits(type, a.bits), .type = type};
+}
+
+Value operate(Op op, Type type, int count, const Value *operands) {
+    Type beside = {0};
+    for (int i = 0; i < count; i++)
+        if (operands[i].type.bits) beside = operands[i].type;
+    if (!type.bits) type = beside;
+
+    Value args[3] = {0};
     const Value *built = NULL;
     Bits numbers[3] = {0};
     for (int i = 0; i < count; i++) {
+        args[i] = settled(operands[i], beside);
         if (args[i].node)
             built = &args[i];
         else
@@ -25,11 +38,20 @@ Value operate(Op op, Type type, int count, const Value *args) {
         built->make(op, with_lanes(type, lanes), count, nodes), {.make = built->make}, type};
 }
 
-Value horner(Value x, const float *terms, int count) {
-    Value sum = real(terms[count - 1]);
-    for (int i = count - 2; i >= 0; i--)
-        sum = mul_add(sum, x, real(terms[i]));
-    return sum;
+// Horner's rule, on every `step`th term from `first`.
+static Value horner(Value x, Series series, int first, int step) {
+    Value term = real(series.terms[first]);
+    if (first + step >= series.count) return term;
+    return mul_add(horner(x, series, first + step, step), x, term);
+}
+
+// Float64's are long, so their odd and even terms are summed apart, which halves the wait. Those
+// two sums may cancel, which the first terms are too large for.
+Value polynomial(Value x, Series series) {
+    if (!is_double(x)) return horner(x, series, 0, 1);
+    Value square = mul(x, x);
+    Value rest = mul_add(horner(square, series, 3, 2), x, horner(square, series, 2, 2));
+    return mul_add(mul_add(rest, x, real(series.terms[1])), x, real(series.terms[0]));
 }
 
 // The processors' reciprocal estimates differ from one another, so these are computed in full.
@@ -41,11 +63,11 @@ static Value inverse_sqrt(Value x) {
     return inverse(square_root(x));
 }
 
-// The second of each pair, if there is one, is for `fast_math`.
+// The second of each pair, if there is one, is for `fast_math` on float32.
 static const struct {
     Value (*unary[2])(Value);
     Value (*binary[2])(Value, Value);
-    bool serves_float64;
+    bool is_rough; // With or without `fast_math`.
 } definitions[OP_COUNT] = {
     [OP_EXP] = {.unary = {math_exp, quick_exp}},
     [OP_LOG] = {.unary = {math_log}},
@@ -64,26 +86,23 @@ static const struct {
     [OP_ACOSH] = {.unary = {math_acosh}},
     [OP_ATANH] = {.unary = {math_atanh}},
     [OP_ERF] = {.unary = {math_erf}},
-    [OP_FLOAT_MOD] = {.binary = {math_mod}, .serves_float64 = true},
-    [OP_FLOOR_DIV] = {.binary = {math_floor_divide}, .serves_float64 = true},
-    [OP_HYPOT] = {.binary = {math_hypot}, .serves_float64 = true},
-    [OP_FAST_EXP] = {.unary = {quick_exp}},
-    [OP_FAST_LOG] = {.unary = {rough_log}},
-    [OP_FAST_POW] = {.binary = {rough_pow}},
-    [OP_FAST_SIN] = {.unary = {rough_sin}},
-    [OP_FAST_COS] = {.unary = {rough_cos}},
+    [OP_FLOAT_MOD] = {.binary = {math_mod}},
+    [OP_FLOOR_DIV] = {.binary = {math_floor_divide}},
+    [OP_HYPOT] = {.binary = {math_hypot}},
+    [OP_FAST_EXP] = {.unary = {math_exp, quick_exp}, .is_rough = true},
+    [OP_FAST_LOG] = {.unary = {math_log, rough_log}, .is_rough = true},
+    [OP_FAST_POW] = {.binary = {math_pow, rough_pow}, .is_rough = true},
+    [OP_FAST_SIN] = {.unary = {math_sin, rough_sin}, .is_rough = true},
+    [OP_FAST_COS] = {.unary = {math_cos, rough_cos}, .is_rough = true},
     [OP_FAST_INVERSE] = {.unary = {inverse}},
     [OP_FAST_INVERSE_SQRT] = {.unary = {inverse_sqrt}},
 };
 
 static Value call(Op op, const Value *args, bool fast_math) {
+    bool is_quick = (fast_math || definitions[op].is_rough) && !is_double(args[0]);
     if (op_table[op].operands == 1)
-        return definitions[op].unary[fast_math && definitions[op].unary[1]](args[0]);
-    return definitions[op].binary[fast_math && definitions[op].binary[1]](args[0], args[1]);
-}
-
-bool has_own_math(Op op, Type type) {
-    return op_is(op, OP_IS_MATH) && (type.bits < 64 || definitions[op].serves_float64);
+        return definitions[op].unary[is_quick && definitions[op].unary[1]](args[0]);
+    return definitions[op].binary[is_quick && definitions[op].binary[1]](args[0], args[1]);
 }
 
 Expr expand_math(Op op, const Expr *args, bool fast_math, NodeMaker make) {

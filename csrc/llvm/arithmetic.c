@@ -9,7 +9,6 @@ static const struct Recipe {
     LLVMOpcode opcode[KIND_COUNT];
     int predicate[KIND_COUNT];
     const char *intrinsic[KIND_COUNT];
-    const char *import; // For float64, lane by lane.
 } recipes[OP_COUNT] = {
     [OP_ADD] = {.opcode = {LLVMAdd, LLVMAdd, LLVMFAdd}},
     [OP_SUB] = {.opcode = {LLVMSub, LLVMSub, LLVMFSub}},
@@ -37,38 +36,16 @@ static const struct Recipe {
     [OP_CEIL] = {.intrinsic = {[FLOATING] = "llvm.ceil"}},
     [OP_ROUND] = {.intrinsic = {[FLOATING] = "llvm.rint"}},
     [OP_TRUNC] = {.intrinsic = {[FLOATING] = "llvm.trunc"}},
-    [OP_EXP] = {.import = "hlc_exp"},
-    [OP_LOG] = {.import = "hlc_log"},
-    [OP_POW] = {.import = "hlc_pow"},
-    [OP_SIN] = {.import = "hlc_sin"},
-    [OP_COS] = {.import = "hlc_cos"},
-    [OP_TAN] = {.import = "hlc_tan"},
-    [OP_ASIN] = {.import = "hlc_asin"},
-    [OP_ACOS] = {.import = "hlc_acos"},
-    [OP_ATAN] = {.import = "hlc_atan"},
-    [OP_ATAN2] = {.import = "hlc_atan2"},
-    [OP_RAW_FMOD] = {.import = "hlc_fmod"},
-    [OP_SINH] = {.import = "hlc_sinh"},
-    [OP_COSH] = {.import = "hlc_cosh"},
-    [OP_TANH] = {.import = "hlc_tanh"},
-    [OP_ASINH] = {.import = "hlc_asinh"},
-    [OP_ACOSH] = {.import = "hlc_acosh"},
-    [OP_ATANH] = {.import = "hlc_atanh"},
-    [OP_ERF] = {.import = "hlc_erf"},
-    [OP_FAST_EXP] = {.import = "hlc_exp"},
-    [OP_FAST_LOG] = {.import = "hlc_log"},
-    [OP_FAST_POW] = {.import = "hlc_pow"},
-    [OP_FAST_SIN] = {.import = "hlc_sin"},
-    [OP_FAST_COS] = {.import = "hlc_cos"},
 };
 
-static Value call_for_each_lane(Emitter *em, const char *import, int count, const Value *args) {
+// It is imported under a name that LLVM does not know, and so cannot approximate.
+static Value float_remainder(Emitter *em, Type type, const Value *args) {
+    const char *import = type.bits == 32 ? "hlc_fmodf" : "hlc_fmod";
     int lanes = lanes_of(args[0]);
     Value *results = NEW_ARRAY(scratch_arena(), Value, lanes);
     for (int lane = 0; lane < lanes; lane++) {
-        Value scalars[2] = {lane_of(em, args[0], lane)};
-        if (count > 1) scalars[1] = lane_of(em, args[1], lane);
-        results[lane] = call_import(em, import, LLVMTypeOf(scalars[0]), count, scalars);
+        Value scalars[2] = {lane_of(em, args[0], lane), lane_of(em, args[1], lane)};
+        results[lane] = call_import(em, import, LLVMTypeOf(scalars[0]), 2, scalars);
     }
     return join(em, lanes, results);
 }
@@ -96,6 +73,7 @@ static Value apply_irregular(Emitter *em, Op op, Type type, Value *args) {
     case OP_MIN: return pick_if_less(em, args[0], args[1], args);
     case OP_MAX: return pick_if_less(em, args[1], args[0], args);
     case OP_MUL_HIGH: return multiply_high(em, type, args);
+    case OP_RAW_FMOD: return float_remainder(em, type, args);
     case OP_ABS: return call_intrinsic(em, "llvm.abs", VALUES(args[0], never_poison));
     case OP_LEADING_ZEROS: return call_intrinsic(em, "llvm.ctlz", VALUES(args[0], never_poison));
     case OP_TRAILING_ZEROS: return call_intrinsic(em, "llvm.cttz", VALUES(args[0], never_poison));
@@ -122,10 +100,6 @@ Value apply(Emitter *em, Op op, Type type, Value *args) {
         return LLVMBuildICmp(em->builder, recipe->predicate[kind], args[0], args[1], "");
     if (recipe->intrinsic[kind])
         return call_intrinsic(em, recipe->intrinsic[kind], op_table[op].operands, args);
-    if (op == OP_RAW_FMOD && type.bits == 32)
-        return call_for_each_lane(em, "hlc_fmodf", op_table[op].operands, args);
-    if (recipe->import && type.bits == 64)
-        return call_for_each_lane(em, recipe->import, op_table[op].operands, args);
     return apply_irregular(em, op, type, args);
 }
 

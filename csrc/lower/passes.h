@@ -112,7 +112,7 @@ Pass stage_gathers, select_shuffles, stream_stores, overlap_fetches;
 Pass narrow_types;    // Does vector integer arithmetic in the narrowest lanes that its facts allow.
 Pass expand_division; // Leaves no DIV or MOD of integers.
 // Leaves no SHL, SHR or CAST from float to integer, no arithmetic on 16-bit floats, and no
-// OP_IS_MATH operation but on float64.
+// OP_IS_MATH operation.
 Pass legalize;
 
 // loops/hints.c

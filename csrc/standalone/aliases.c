@@ -14,12 +14,11 @@ int halide_get_num_threads(void) {
 
 // Compiled code calls libm under names that LLVM does not know, and so cannot approximate.
 // NOLINTBEGIN(misc-use-internal-linkage)
-// clang-format off
-#define UNARY(name) double hlc_##name(double x) { return name(x); }
-#define BINARY(name) double hlc_##name(double x, double y) { return name(x, y); }
-float hlc_fmodf(float x, float y) { return fmodf(x, y); }
-UNARY(exp) UNARY(log) UNARY(erf) BINARY(pow) BINARY(atan2) BINARY(fmod)
-UNARY(sin) UNARY(cos) UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan)
-UNARY(sinh) UNARY(cosh) UNARY(tanh) UNARY(asinh) UNARY(acosh) UNARY(atanh)
-    // clang-format on
-    // NOLINTEND(misc-use-internal-linkage)
+float hlc_fmodf(float x, float y) {
+    return fmodf(x, y);
+}
+
+double hlc_fmod(double x, double y) {
+    return fmod(x, y);
+}
+// NOLINTEND(misc-use-internal-linkage)

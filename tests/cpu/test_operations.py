@@ -1,6 +1,5 @@
 """Every operation on every type, as scalars and as vectors, gives exact arithmetic's answer."""
 
-import math
 import operator
 
 import numpy as np
@@ -203,20 +202,12 @@ def test_transcendental_functions_have_the_reference_bits(target):
     def formulas(a, b):
         return [*(getattr(hl, name)(a) for name in names), hl.pow(a, b), hl.atan2(a, b)]
 
-    for dtype in FLOATS[:2] if target == emulators.NEON else FLOATS:  # Float64's are libm's.
+    for dtype in FLOATS:
         arrays = operands(dtype, 1200)
         expected = elementwise(formulas, arrays, 1, "host-reference")(*arrays)
         actual = elementwise(formulas, arrays, wide(target) // 4, target)(*arrays)
         for name, ours, theirs in zip([*names, "pow", "atan2"], actual, expected, strict=True):
             assert_same_bits(ours, theirs, f"{name} of {dtype}")
-
-
-def test_float64_functions_are_the_platforms():
-    a = np.linspace(0.1, 9, 32)
-    cases = [
-        (f.__name__, getattr(hl, f.__name__), np.array([*map(f, a)])) for f in (math.exp, math.sin)
-    ]
-    check(cases, [a], 4, "host")
 
 
 @pytest.mark.parametrize("target", TARGETS)

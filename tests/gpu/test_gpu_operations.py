@@ -85,13 +85,21 @@ def test_every_operation_has_the_same_bits(dtype):
 
 
 @pytest.mark.slow
-def test_float64_functions_are_close_to_numpys():
-    a, f = hl.ImageParam(hl.Float(64), 1, "a"), hl.Func("f")
-    f[x] = (hl.exp(a[x]), hl.log(a[x]), hl.sin(a[x]), hl.pow(a[x], a[x]), hl.atanh(a[x]))
-    values = np.linspace(0.01, 0.99, 50)
-    results = hl.jit(f.gpu_tile(x, xi, 16), [a], target="host-opencl")(values)
-    expected = [np.exp(values), np.log(values), np.sin(values), values**values, np.arctanh(values)]
-    np.testing.assert_allclose(results, expected, rtol=1e-14)
+def test_float64_functions_have_the_same_bits():
+    a, b = (hl.ImageParam(hl.Float(64), 1, name) for name in "ab")
+    f, names = hl.Func("f"), "exp log sin cos tan asin acos atan sinh tanh asinh atanh erf"
+    f[x] = (
+        *(getattr(hl, n)(a[x]) for n in names.split()),
+        hl.pow(a[x], b[x]),
+        hl.atan2(a[x], b[x]),
+    )
+    f.gpu_tile(x, xi, 16)
+    actual, expected = (
+        hl.jit(f, [a, b], target=target)(*operands(np.float64))
+        for target in ("host-opencl", "host-reference")
+    )
+    for ours, theirs in zip(actual, expected, strict=True):
+        assert_same(ours, theirs)
 
 
 def test_division_and_boolean_vectors(either_target):

@@ -1,10 +1,11 @@
-"""Float32 math, against NumPy's float64."""
+"""Float32 math against NumPy's float64, and float64 math against its long double."""
 
 import itertools
 import math
 
 import numpy as np
 import pytest
+from mpmath import mp
 
 import halide_c as hl
 
@@ -34,13 +35,13 @@ SPECIAL = np.array([*MAGNITUDES, *(-float(m) for m in MAGNITUDES), np.nan], np.f
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 
-def apply(name, *arrays, target="host", fast_math=False):
+def apply(name, *arrays, target="host", fast_math=False, bits=32):
     x, out = hl.Var("x"), hl.Func("out")
-    images = [hl.ImageParam(hl.Float(32), 1) for _ in arrays]
+    images = [hl.ImageParam(hl.Float(bits), 1) for _ in arrays]
     out[x] = getattr(hl, name)(*(image[x] for image in images))
     out.vectorize(x, 8)
     kernel = hl.jit(out, images, target=target, fast_math=fast_math)
-    return kernel(*(np.asarray(array, np.float32) for array in arrays))
+    return kernel(*(np.asarray(array, f"float{bits}") for array in arrays))
 
 
 def samples(seed, count=40_000):
@@ -52,11 +53,13 @@ def samples(seed, count=40_000):
 
 
 def assert_within(result, exact, ulps):
-    rounded = exact.astype(np.float32)
+    rounded = exact.astype(result.dtype)
     special = ~np.isfinite(rounded) | (exact == 0)
     np.testing.assert_array_equal(result[special], rounded[special])
     np.testing.assert_array_equal(np.signbit(result[exact == 0]), np.signbit(exact[exact == 0]))
-    unit = np.ldexp(1.0, np.maximum(np.frexp(exact[~special])[1] - 24, -149))
+    limits = np.finfo(result.dtype)
+    exponent = np.maximum(np.frexp(exact[~special])[1] - 1, limits.minexp)
+    unit = np.ldexp(1.0, exponent - limits.nmant)
     assert np.max(np.abs(result[~special] - exact[~special]) / unit) <= ulps
 
 
@@ -141,3 +144,73 @@ def test_quick_pow_handles_zero_and_negative_bases():
     ).T
     np.testing.assert_allclose(apply("pow", x, y, fast_math=True), x**y, rtol=1e-6)
     np.testing.assert_allclose(apply("fast_pow", [0, 0.3], [2.2, 2.2]), [0, 0.3**2.2], rtol=2e-6)
+
+
+# Among them the ends of exp's range, and the float64 that is nearest to a multiple of pi/2.
+MAGNITUDES64 = [0, 5e-324, 1e-310, 1e-200, 0.5, 1 - 2**-53, 1, 1 + 2**-52, 2, 3, np.pi / 2, np.pi]
+MAGNITUDES64 += [709.782712893384, 709.79, 710.47, 745.13, 2**22, 2**53 - 1, 2**53, 1e200, np.inf]
+MAGNITUDES64 += [6381956970095103 * 2.0**797, np.finfo(float).max]
+SPECIAL64 = np.array([*MAGNITUDES64, *(-float(m) for m in MAGNITUDES64), np.nan])
+WITHIN_ONE_ULP = ("exp", "log", "pow", "sin", "cos", "tan")
+
+
+def samples64(seed, count=10_000):
+    random = np.random.default_rng(seed)
+    anything = random.integers(0, 2**64, count, np.uint64).view(float)
+    everyday = [random.uniform(-scale, scale, count) for scale in (1, 4, 30, 750, 1e7)]
+    near_one = 1 + random.normal(size=count) * 10 ** random.uniform(-15, 0, count)
+    return np.concatenate([anything, *everyday, near_one, np.arange(count) * (np.pi / 2)])
+
+
+def arguments64(name, count):
+    if name in UNARY:
+        return [np.concatenate([SPECIAL64, samples64(6, count)])]
+    pairs = np.array(list(itertools.product(SPECIAL64, repeat=2))).T
+    return np.concatenate([pairs, [samples64(7, count), samples64(8, count)]], axis=1)
+
+
+def long_erf(x):
+    with mp.workprec(80):
+        values = [np.longdouble(str(mp.erf(each))) for each in x.astype(float)]
+    return np.copysign(values, x)
+
+
+@pytest.mark.parametrize("name", [*UNARY, *BINARY])
+def test_float64_functions_are_within_3_ulp_and_the_usual_ones_within_1(name):
+    arrays = arguments64(name, 300 if name == "erf" else 10_000)
+    exact = (UNARY | BINARY | {"erf": long_erf})[name](*np.array(arrays, np.longdouble))
+    assert_within(apply(name, *arrays, bits=64), exact, 1 if name in WITHIN_ONE_ULP else 3)
+
+
+@pytest.mark.parametrize("name", [*UNARY, *BINARY])
+def test_float64_has_one_answer_even_with_fast_math(name):
+    arrays = arguments64(name, 50)
+    np.testing.assert_array_equal(
+        apply(name, *arrays, bits=64, fast_math=True),
+        apply(name, *arrays, bits=64, target="host-reference"),
+    )
+
+
+def test_float64_pow_is_accurate_where_magnified_and_exact_where_it_can_be():
+    random = np.random.default_rng(9)
+    x = random.uniform(0.6, 1.5, 100_000)
+    y = random.uniform(-745, 709, x.size) / np.log(x)
+    assert_within(apply("pow", x, y, bits=64), x.astype(np.longdouble) ** y, 1.2)
+    pairs = [(x, y) for x in range(-999, 1000) for y in range(54) if abs(x**y) <= 2**53]
+    assert apply("pow", *np.transpose(pairs), bits=64).tolist() == [x**y for x, y in pairs]
+    np.testing.assert_array_equal(apply("pow", x * 0 + 2, y // 1, bits=64), 2 ** (y // 1))
+
+
+def test_float64_gives_the_values_that_everyone_knows():
+    known = {
+        "exp": [0, 1],
+        "log": [1, math.e],
+        "atan": [1, math.inf],
+        "asin": [1],
+        "acos": [-1, 0, 1],
+    }
+    known |= {name: [0, math.pi / 4, math.pi / 2, math.pi] for name in ("sin", "cos", "tan")}
+    for name, points in known.items():
+        assert apply(name, points, bits=64).tolist() == [*map(getattr(math, name), points)], name
+    y, x = np.array(list(itertools.product([-1, 0, 1], repeat=2))).T
+    assert apply("atan2", y, x, bits=64).tolist() == [*map(math.atan2, y, x)]

@@ -141,10 +141,8 @@ static Expr rough_inverse(Expr a) {
 }
 
 static Expr legal_math(Legalizer *legalizer, Expr e, const Expr *args) {
-    Type type = args[0]->type;
     if (e->op == OP_FAST_INVERSE) return rough_inverse(args[0]);
     if (e->op == OP_FAST_INVERSE_SQRT) return rough_inverse(unary(OP_SQRT, args[0]));
-    if (!has_own_math(e->op, type)) return remake(e, args);
     for (int i = 0; i < e->count; i++)
         map_put(&legalizer->rewriter.done, KEY(args[i]), args[i]);
     return rewrite(&legalizer->rewriter, expand_math(e->op, args, e->payload == 1, make));

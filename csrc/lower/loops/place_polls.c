@@ -17,7 +17,7 @@ typedef struct Poller {
 } Poller;
 
 static bool count_node(Expr e, void *data) {
-    bool is_call = op_is(e->op, OP_IS_MATH) || e->op == OP_REPORT;
+    bool is_call = e->op == OP_RAW_FMOD || e->op == OP_REPORT;
     bool divides =
         e->op == OP_DIV || e->op == OP_SQRT || e->op == OP_RAW_DIV || e->op == OP_RAW_MOD;
     int registers = (e->type.lanes + 15) / 16;
