@@ -1,0 +1,1 @@
+"""Thirty filters, beside SciPy and OpenCV."""

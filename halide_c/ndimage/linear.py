@@ -1,0 +1,448 @@
+"""Weighted sums of neighbours.
+
+As in SciPy, a separable filter is a pass along each axis, and each pass is rounded to the result's
+dtype. Rounding to an integer truncates, which makes the last bit of a sum matter. So those sums are
+exact, or else are in float64 and add their terms in the order that gives SciPy's bits.
+"""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Sequence
+from functools import lru_cache, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import halide_c as hl
+
+from .._base.arrays import Array
+from ._arguments import axes_of, axis_of, covering, line_of, lines_of, per_axis, real_array
+from ._boxes import levels_for, window_sum
+from ._images import Dtype, Image, Value, type_of
+from ._plans import Plan, Shape, Window, as_dtype, step, with_room_for
+from ._running import public, result, result_dtype, source
+
+_INT16, _INT32, _FLOAT32, _FLOAT64 = map(np.dtype, "hifd")
+_LONGEST_UNROLLED = 5
+_LONGEST_IN_FLOAT32 = 1024  # Rounding errors grow with the number of terms.
+_NEGLIGIBLE = 1e-15  # A sigma.
+
+
+# The definitions.
+
+
+def _plus(total: Value, weight: Value, value: Value) -> Value:
+    is_fused = weight.type() == hl.Float(32)
+    return hl.fma(weight, value, total) if is_fused else total + weight * value
+
+
+@step
+def _line_sum(image: Image, weights: Image, *, symmetry: int) -> Value:
+    """Taps that have the same weight, or opposite ones, are paired before they are multiplied."""
+    (size,) = image.sizes
+    wide = image.like("wide", hl.cast(weights.func.type(), image.here()))
+
+    def term(i: Value) -> Value:
+        near, far = wide.beside(i), wide.beside(size - 1 - i)
+        return near + far if symmetry > 0 else near - far if symmetry else near
+
+    count = size // 2 if symmetry else size - 1
+    total = image.like("total", weights.at(count) * wide.beside(count))
+    if isinstance(size, int):
+        return reduce(lambda so_far, i: _plus(so_far, weights.at(i), term(i)), range(count), total.here())
+    r = hl.RDom([(0, count)])
+    total.update(_plus(total.here(), weights.at(r.x), term(r.x)))
+    return total.here()
+
+
+@step
+def _listed_sum(image: Image, weights: Image, places: Image, count: Value) -> Value:
+    """`places` has the offsets of the weights that are not zero."""
+    wide = image.like("wide", hl.cast(weights.func.type(), image.here()))
+    r = hl.RDom([(0, count)])
+    offsets = [hl.clamp(places.at(r.x, i), 0, size - 1) for i, size in enumerate(image.sizes)]
+    total = image.like("total", hl.cast(weights.func.type(), 0))
+    total.update(_plus(total.here(), weights.at(r.x), wide.beside(*offsets)))
+    return total.here()
+
+
+@step
+def _mean(image: Image, *, levels: int, sums: Dtype, quotients: Dtype) -> Value:
+    total = window_sum(image.like("wide", hl.cast(type_of(sums), image.here())), levels)
+    return hl.cast(type_of(quotients), total) / hl.cast(type_of(quotients), image.sizes[0])
+
+
+@step
+def _total(*images: Image) -> Value:
+    return sum((image.here() for image in images[1:]), images[0].here())
+
+
+@step
+def _length(*images: Image) -> Value:
+    squares = [image.here() * image.here() for image in images]
+    total = sum(squares[1:], squares[0])
+    is_wide = total.type().bits() >= 32 and not total.type().is_float()
+    return hl.sqrt(hl.f64(total) if is_wide else total)
+
+
+# Choosing the arithmetic.
+
+
+class Weights(NamedTuple):
+    """Weights, and what is worth knowing about them."""
+
+    values: Array
+    symmetry: int  # 1 if even, -1 if odd, or else 0.
+    gain: float  # The sum of their magnitudes if they are whole numbers, or else infinity.
+
+
+def examined(values: Array) -> Weights:
+    forward = values.tolist()
+    half, backward = len(forward) // 2, forward[::-1]
+    is_odd = forward[:half] == [-weight for weight in backward[:half]]
+    symmetry = len(forward) % 2 * (1 if forward == backward else -is_odd)
+    is_whole = all(weight.is_integer() for weight in forward)
+    return Weights(values, symmetry, sum(map(abs, forward)) if is_whole else np.inf)
+
+
+_SLOPE, _CURVATURE = examined(np.array([-1.0, 0, 1])), examined(np.array([1.0, -2, 1]))
+_TENT, _FLAT = examined(np.array([1.0, 2, 1])), examined(np.ones(3))
+
+
+@lru_cache(1024)
+def _arithmetic(given: Dtype, wanted: Dtype, gain: float, count: int) -> Dtype:
+    """The narrowest dtype in which a sum is as good as SciPy's."""
+    largest = np.inf if given.kind == "f" else max(gain, 1) * 256.0**given.itemsize
+    if largest <= 2**31:
+        return _INT16 if largest <= 2**15 else _INT32
+    is_narrow = wanted == _FLOAT32 and np.can_cast(given, _FLOAT32)
+    return _FLOAT32 if is_narrow and count <= _LONGEST_IN_FLOAT32 else _FLOAT64
+
+
+def _pass(plan: Plan, weights: Weights, window: Window, dtype: Dtype) -> Plan:
+    plan = with_room_for(window.cval, plan, window.mode, dtype)
+    values = weights.values.astype(_arithmetic(plan.dtype, dtype, weights.gain, window.sizes[0]))
+    if len(values) <= _LONGEST_UNROLLED:
+        window = window._replace(is_fixed=True)
+    return _line_sum(plan, values, window=window, dtype=dtype, symmetry=weights.symmetry)
+
+
+def centred(plan: Plan, weights: Weights, axis: int, mode: Any, cval: Any, dtype: Dtype) -> Plan:
+    """One pass with an odd number of weights, or with its origin at 0."""
+    window = line_of(axis, plan.ndim, len(weights.values), 0, mode, cval)
+    return _pass(plan, weights, window, dtype)
+
+
+# Any weights.
+
+
+def _flipped_origin(origin: int, size: int) -> int:
+    return -origin - (1 - size % 2)
+
+
+def _correlate1d(
+    input: Any, weights: Array, axis: int, output: Any, mode: Any, cval: Any, origin: int
+) -> Any:
+    plan = source(input)
+    if weights.ndim != 1 or not weights.size:
+        raise RuntimeError(f"No filter weights were given: they have shape {weights.shape}.")
+    window = line_of(axis, plan.ndim, len(weights), origin, mode, cval)
+    return result(_pass(plan, examined(weights), window, result_dtype(output, plan.dtype)), output)
+
+
+@public
+def correlate1d(
+    input: Any,
+    weights: Any,
+    axis: int = -1,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: Any = 0.0,
+    origin: int = 0,
+) -> Any:
+    """The weighted sum of each element's neighbours along one axis."""
+    return _correlate1d(input, real_array(weights), axis, output, mode, cval, origin)
+
+
+@public
+def convolve1d(
+    input: Any,
+    weights: Any,
+    axis: int = -1,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: Any = 0.0,
+    origin: int = 0,
+) -> Any:
+    """As `correlate1d`, with the weights reversed."""
+    weights = real_array(weights)[::-1]
+    origin = _flipped_origin(origin, len(weights))
+    return _correlate1d(input, weights, axis, output, mode, cval, origin)
+
+
+def _correlate(plan: Plan, weights: Array, window: Window, output: Any) -> Any:
+    dtype = result_dtype(output, plan.dtype)
+    is_used = abs(weights) > np.finfo(np.float64).eps
+    values, places = weights[is_used], np.argwhere(is_used).astype(np.int32)
+    plan = with_room_for(window.cval, plan, window.mode, dtype)
+    gain = np.inf if plan.dtype.kind == "f" else examined(values).gain
+    values = values.astype(_arithmetic(plan.dtype, dtype, gain, len(values)))
+    return result(_listed_sum(plan, values, places, len(values), window=window, dtype=dtype), output)
+
+
+@public
+def correlate(
+    input: Any,
+    weights: Any,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: Any = 0.0,
+    origin: Any = 0,
+    *,
+    axes: Any = None,
+) -> Any:
+    """The weighted sum of each element's neighbours. `weights` has a dimension for each axis."""
+    plan, weights = source(input), real_array(weights)
+    window = covering(weights, "weights", axes_of(axes, plan.ndim), plan.ndim, origin, mode, cval)
+    return _correlate(plan, weights, window, output)
+
+
+@public
+def convolve(
+    input: Any,
+    weights: Any,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: Any = 0.0,
+    origin: Any = 0,
+    *,
+    axes: Any = None,
+) -> Any:
+    """As `correlate`, with the weights reversed along every axis."""
+    plan, weights = source(input), real_array(weights)
+    window = covering(weights, "weights", axes_of(axes, plan.ndim), plan.ndim, origin, mode, cval)
+    return _correlate(plan, np.flip(weights), window.flipped(), output)
+
+
+# Gaussians.
+
+
+@lru_cache(256)
+def _gaussian_weights(sigma: float, order: int, radius: int) -> Weights:
+    """Each derivative is the bell times a polynomial: (p * bell)' = (p' - p x / sigma²) * bell."""
+    x, variance = np.arange(-radius, radius + 1), sigma * sigma
+    bell = np.exp(-0.5 / variance * x**2)
+    factor = np.ones(1)
+    for _ in range(order):
+        factor = np.polysub(np.polyder(factor), np.append(factor, 0) / variance)
+    return examined(np.polyval(factor, -x) * (bell / bell.sum()))
+
+
+def _gaussian(sigma: Any, order: Any, truncate: float, radius: Any) -> Weights:
+    if radius is None:
+        radius = int(truncate * float(sigma) + 0.5)
+    if not isinstance(radius, numbers.Integral) or int(radius) < 0:
+        raise ValueError(f"Radius must be a nonnegative integer, not {radius!r}.")
+    if order < 0:
+        raise ValueError(f"The order must be non-negative, not {order}.")
+    return _gaussian_weights(float(sigma), order, int(radius))
+
+
+def _smoothed(
+    plan: Plan,
+    sigma: Any,
+    order: Any,
+    dtype: Dtype,
+    mode: Any,
+    cval: Any,
+    truncate: float = 4.0,
+    radius: Any = None,
+    axes: Any = None,
+) -> Plan:
+    axes = axes_of(axes, plan.ndim)
+    given = {"sigma": sigma, "order": order, "mode": mode, "radius": radius}
+    columns = [per_axis(value, axes, name) for name, value in given.items()]
+    for axis, sigma, order, mode, radius in zip(axes, *columns, strict=True):
+        if sigma > _NEGLIGIBLE:
+            plan = centred(plan, _gaussian(sigma, order, truncate, radius), axis, mode, cval, dtype)
+    return as_dtype(plan, dtype)
+
+
+@public
+def gaussian_filter1d(
+    input: Any,
+    sigma: float,
+    axis: int = -1,
+    order: int = 0,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: Any = 0.0,
+    truncate: float = 4.0,
+    *,
+    radius: int | None = None,
+) -> Any:
+    """Convolves one axis with a Gaussian, or a derivative of one, cut off at `truncate` sigmas."""
+    plan, weights = source(input), _gaussian(sigma, order, truncate, radius)
+    dtype = result_dtype(output, plan.dtype)
+    return result(centred(plan, weights, axis, mode, cval, dtype), output)
+
+
+@public
+def gaussian_filter(
+    input: Any,
+    sigma: Any,
+    order: Any = 0,
+    output: Any = None,
+    mode: Any = "reflect",
+    cval: Any = 0.0,
+    truncate: float = 4.0,
+    *,
+    radius: Any = None,
+    axes: Any = None,
+) -> Any:
+    """`gaussian_filter1d` along each axis, which may have its own sigma, order, mode and radius."""
+    plan = source(input)
+    dtype = result_dtype(output, plan.dtype)
+    return result(_smoothed(plan, sigma, order, dtype, mode, cval, truncate, radius, axes), output)
+
+
+def _derivatives(
+    plan: Plan, sigma: Any, order: int, dtype: Dtype, mode: Any, cval: Any, axes: Shape, **rest: Any
+) -> list[Plan]:
+    """One along each of the axes, which is smoothed along all of the array's."""
+    return [
+        _smoothed(plan, sigma, order * (np.arange(plan.ndim) == axis), dtype, each, cval, **rest)
+        for axis, each in zip(axes, per_axis(mode, axes, "mode"), strict=True)
+    ]
+
+
+@public
+def gaussian_laplace(
+    input: Any,
+    sigma: Any,
+    output: Any = None,
+    mode: Any = "reflect",
+    cval: Any = 0.0,
+    *,
+    axes: Any = None,
+    **kwargs: Any,
+) -> Any:
+    """The sum of the second Gaussian derivatives. It takes `truncate` and `radius` too."""
+    plan = source(input)
+    dtype, axes = result_dtype(output, plan.dtype), axes_of(axes, plan.ndim)
+    if len(axes) < plan.ndim:
+        own = dict(zip(axes, per_axis(sigma, axes, "sigma"), strict=True))
+        sigma = [own.get(axis, 0) for axis in range(plan.ndim)]
+    parts = _derivatives(plan, sigma, 2, dtype, mode, cval, axes, **kwargs)
+    return result(_total(*parts) if parts else as_dtype(plan, dtype), output)
+
+
+@public
+def gaussian_gradient_magnitude(
+    input: Any,
+    sigma: Any,
+    output: Any = None,
+    mode: Any = "reflect",
+    cval: Any = 0.0,
+    *,
+    axes: Any = None,
+    **kwargs: Any,
+) -> Any:
+    """The length of the first Gaussian derivatives. It takes `truncate` and `radius` too."""
+    plan = source(input)
+    dtype, axes = result_dtype(output, plan.dtype), axes_of(axes, plan.ndim)
+    parts = _derivatives(plan, sigma, 1, dtype, mode, cval, axes, **kwargs)
+    return result(_length(*parts) if parts else as_dtype(plan, dtype), output)
+
+
+# Differences.
+
+
+def _edges(input: Any, axis: int, across: Weights, output: Any, mode: Any, cval: Any) -> Any:
+    plan = source(input)
+    dtype, axes = result_dtype(output, plan.dtype), range(plan.ndim)
+    axis, modes = axis_of(axis, len(axes)), per_axis(mode, axes, "mode")
+    plan = centred(plan, _SLOPE, axis, modes[axis], cval, dtype)
+    for other in axes:
+        if other != axis:
+            plan = centred(plan, across, other, modes[other], cval, dtype)
+    return result(plan, output)
+
+
+@public
+def sobel(
+    input: Any, axis: int = -1, output: Any = None, mode: Any = "reflect", cval: Any = 0.0
+) -> Any:
+    """The central difference along one axis, smoothed by 1, 2, 1 along the others."""
+    return _edges(input, axis, _TENT, output, mode, cval)
+
+
+@public
+def prewitt(
+    input: Any, axis: int = -1, output: Any = None, mode: Any = "reflect", cval: Any = 0.0
+) -> Any:
+    """The central difference along one axis, smoothed by 1, 1, 1 along the others."""
+    return _edges(input, axis, _FLAT, output, mode, cval)
+
+
+@public
+def laplace(
+    input: Any, output: Any = None, mode: Any = "reflect", cval: Any = 0.0, *, axes: Any = None
+) -> Any:
+    """The sum of the second differences along each axis."""
+    plan = source(input)
+    dtype, axes = result_dtype(output, plan.dtype), axes_of(axes, plan.ndim)
+    pairs = zip(axes, per_axis(mode, axes, "mode"), strict=True)
+    parts = [centred(plan, _CURVATURE, axis, each, cval, dtype) for axis, each in pairs]
+    return result(_total(*parts) if parts else as_dtype(plan, dtype), output)
+
+
+# Boxes.
+
+
+def _averaged(plan: Plan, windows: Sequence[Window], output: Any) -> Any:
+    dtype = result_dtype(output, plan.dtype)
+    for window in windows:
+        (size,) = window.sizes
+        plan = with_room_for(window.cval, plan, window.mode, dtype)
+        sums = _arithmetic(plan.dtype, dtype, size, 1)
+        # The whole part of a float32 quotient is right as long as the sum itself is exact.
+        is_exact = sums.kind == "i" and size * 256**plan.dtype.itemsize <= 2**24
+        quotients = _FLOAT32 if dtype == _FLOAT32 or (is_exact and dtype.kind != "f") else _FLOAT64
+        window = window._replace(is_fixed=size <= _LONGEST_UNROLLED)
+        constants = {"levels": levels_for(size), "sums": sums, "quotients": quotients}
+        plan = _mean(plan, window=window, dtype=dtype, **constants)
+    return result(as_dtype(plan, dtype), output)
+
+
+@public
+def uniform_filter1d(
+    input: Any,
+    size: int,
+    axis: int = -1,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: Any = 0.0,
+    origin: int = 0,
+) -> Any:
+    """The mean of `size` neighbours along one axis."""
+    plan = source(input)
+    return _averaged(plan, [line_of(axis, plan.ndim, size, origin, mode, cval)], output)
+
+
+@public
+def uniform_filter(
+    input: Any,
+    size: Any = 3,
+    output: Any = None,
+    mode: Any = "reflect",
+    cval: Any = 0.0,
+    origin: Any = 0,
+    *,
+    axes: Any = None,
+) -> Any:
+    """The mean of a box about each element."""
+    plan = source(input)
+    axes = axes_of(axes, plan.ndim)
+    return _averaged(plan, lines_of(axes, plan.ndim, size, origin, mode, cval), output)

@@ -1,0 +1,351 @@
+"""Minima, maxima, medians and other ranks of each element's neighbours."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import lru_cache, reduce
+from typing import Any
+
+import numpy as np
+
+import halide_c as hl
+
+from .._base.arrays import Array
+from . import _networks
+from ._arguments import axes_of, covering, line_of, lines_of, per_axis, warn_if_both
+from ._boxes import RADIX, Combine, levels_for, runs_of, window_extreme
+from ._images import Dtype, Image, Value, converted
+from ._plans import Plan, Shape, Window, as_dtype, step, with_room_for
+from ._running import named, public, result, result_dtype, source
+
+_LONGEST_UNROLLED = 5
+_MOST_UNROLLED = 9  # Elements of a footprint.
+_LARGEST_NETWORK = 64
+
+
+# Minima and maxima.
+
+
+def _offsets(image: Image, places: Image, row: Value) -> list[Value]:
+    return [hl.clamp(places.at(row, i), 0, size - 1) for i, size in enumerate(image.sizes)]
+
+
+@step
+def _line_extreme(image: Image, *, levels: int, combine: Combine) -> Value:
+    return window_extreme(image, levels, combine)
+
+
+@step
+def _small_extreme(image: Image, *, places: Sequence[Shape], combine: Combine) -> Value:
+    return reduce(combine, [image.beside(*offsets) for offsets in places])
+
+
+@step
+def _covered_extreme(image: Image, places: Image, *ends: Value, combine: Combine) -> Value:
+    """`places` says where each run starts: the shortest first, and those of level k to ends[k]."""
+    levels = runs_of(image.along(image.axes[-1]), len(ends), combine)
+    best = image.like("best", levels[-1].along(*image.axes).beside(*_offsets(image, places, ends[-1] - 1)))
+    for runs, start, end in zip(levels, (0, *ends), ends, strict=False):
+        r = hl.RDom([(start, end - start)])
+        run = runs.along(*image.axes).beside(*_offsets(image, places, r.x))
+        best.update(combine(best.here(), run))
+    return best.here()
+
+
+@step
+def _raised_extreme(
+    image: Image, places: Image, heights: Image, count: Value, *, combine: Combine, given: Dtype
+) -> Value:
+    """As in SciPy, the first height is added in float64, and the rest in the image's own type."""
+    r = hl.RDom([(1, count - 1)])
+    best = image.like("best", hl.f64(image.beside(*_offsets(image, places, 0))) + heights.at(0))
+    raised = image.beside(*_offsets(image, places, r.x)) + converted(heights.at(r.x), given)
+    best.update(combine(best.here(), hl.f64(raised)))
+    return best.here()
+
+
+@lru_cache(64)
+def _cover(shape: Shape, footprint: bytes) -> tuple[Array, list[int]]:
+    """Covers each stretch of a footprint's rows with the longest runs that fit in it."""
+    rows = np.frombuffer(footprint, np.int8).reshape(shape)
+    edges = np.argwhere(np.diff(rows, prepend=0, append=0)).tolist()
+    by_level: list[list[Shape]] = [[] for _ in range(levels_for(shape[-1]))]
+    for (*row, start), (*_, stop) in zip(edges[::2], edges[1::2], strict=True):
+        level = levels_for(stop - start) - 1
+        length = RADIX**level
+        by_level[level] += [(*row, min(x, stop - length)) for x in range(start, stop, length)]
+    while not by_level[-1]:
+        by_level.pop()
+    places = np.array([place for level in by_level for place in level], np.int32)
+    return places, np.cumsum([*map(len, by_level)]).tolist()
+
+
+def over_lines(plan: Plan, windows: Sequence[Window], combine: Combine, dtype: Dtype) -> Plan:
+    """The extreme of a box, an axis at a time."""
+    for window in windows:
+        (size,) = window.sizes
+        plan = with_room_for(window.cval, plan, window.mode, dtype)
+        window = window._replace(is_fixed=size <= _LONGEST_UNROLLED)
+        levels = levels_for(size - 1)
+        plan = _line_extreme(plan, window=window, dtype=dtype, levels=levels, combine=combine)
+    return as_dtype(plan, dtype)
+
+
+def over_footprint(
+    plan: Plan, footprint: Array, window: Window, combine: Combine, dtype: Dtype
+) -> Plan:
+    """The extreme of the elements that a footprint has, of which there must be one."""
+    if np.count_nonzero(footprint) <= _MOST_UNROLLED:
+        offsets, window = _places(footprint.shape, footprint.tobytes()), window._replace(is_fixed=True)
+        return _small_extreme(plan, window=window, dtype=dtype, places=offsets, combine=combine)
+    places, ends = _cover(footprint.shape, footprint.tobytes())
+    return _covered_extreme(plan, places, *ends, window=window, dtype=dtype, combine=combine)
+
+
+@lru_cache(64)
+def _places(shape: Shape, footprint: bytes) -> tuple[Shape, ...]:
+    return tuple(map(tuple, np.argwhere(np.frombuffer(footprint, bool).reshape(shape)).tolist()))
+
+
+def as_footprint(values: Any) -> Array:
+    """Bools whose bytes are 0 or 1."""
+    return np.asarray(np.asarray(values) != 0)
+
+
+def extreme(
+    plan: Plan,
+    combine: Combine,
+    dtype: Dtype,
+    size: Any,
+    footprint: Any,
+    structure: Any,
+    mode: Any,
+    cval: Any,
+    origin: Any,
+    axes: Any,
+    is_flipped: bool = False,
+) -> Plan:
+    """Over a box or a footprint. A structure is subtracted for a minimum, or added for a maximum."""
+    rank = plan.ndim
+    axes = axes_of(axes, rank)
+    if footprint is not None:
+        footprint = as_footprint(footprint)
+        if structure is None and not footprint.any():
+            raise ValueError("All-zero footprint is not supported.")
+        size = footprint.shape if footprint.all() else None
+    elif size is None and structure is None:
+        raise RuntimeError("No footprint was provided, and no size.")
+    if structure is None and size is not None:
+        lines = lines_of(axes, rank, size, origin, mode, cval)
+        return over_lines(plan, [w.flipped() for w in lines] if is_flipped else lines, combine, dtype)
+
+    if footprint is None:
+        footprint = np.ones(np.shape(structure), bool)
+    window = covering(footprint, "footprint", axes, plan.ndim, origin, mode, cval)
+    if is_flipped:
+        footprint, window = np.flip(footprint), window.flipped()
+    if structure is None:
+        return over_footprint(plan, footprint, window, combine, dtype)
+    structure = np.asarray(structure, np.float64)
+    if structure.shape != footprint.shape or not footprint.any():
+        raise RuntimeError(
+            f"The structure array has shape {structure.shape}, and needs a footprint of that shape "
+            "that is not all zero."
+        )
+    heights = (np.flip(structure) if is_flipped else structure)[footprint]
+    heights = -heights if combine is hl.min else heights
+    places = np.argwhere(footprint).astype(np.int32)
+    constants = {"combine": combine, "given": plan.dtype}
+    return _raised_extreme(plan, places, heights, len(heights), window=window, dtype=dtype, **constants)
+
+
+def _extreme_filter1d(name: str, combine: Combine, summary: str) -> Callable[..., Any]:
+    def filter1d(
+        input: Any,
+        size: int,
+        axis: int = -1,
+        output: Any = None,
+        mode: str = "reflect",
+        cval: Any = 0.0,
+        origin: int = 0,
+    ) -> Any:
+        plan = source(input)
+        window = line_of(axis, plan.ndim, size, origin, mode, cval)
+        return result(over_lines(plan, [window], combine, result_dtype(output, plan.dtype)), output)
+
+    return public(named(filter1d, name, summary))
+
+
+def _extreme_filter(name: str, combine: Combine, summary: str) -> Callable[..., Any]:
+    def filter(
+        input: Any,
+        size: Any = None,
+        footprint: Any = None,
+        output: Any = None,
+        mode: Any = "reflect",
+        cval: Any = 0.0,
+        origin: Any = 0,
+        *,
+        axes: Any = None,
+    ) -> Any:
+        warn_if_both(size, footprint)
+        plan = source(input)
+        dtype = result_dtype(output, plan.dtype)
+        plan = extreme(plan, combine, dtype, size, footprint, None, mode, cval, origin, axes)
+        return result(plan, output)
+
+    return public(named(filter, name, summary))
+
+
+minimum_filter1d = _extreme_filter1d(
+    "minimum_filter1d", hl.min, "The least of `size` neighbours along one axis."
+)
+maximum_filter1d = _extreme_filter1d(
+    "maximum_filter1d", hl.max, "The greatest of `size` neighbours along one axis."
+)
+minimum_filter = _extreme_filter(
+    "minimum_filter", hl.min, "The least in a box or a footprint about each element."
+)
+maximum_filter = _extreme_filter(
+    "maximum_filter", hl.max, "The greatest in a box or a footprint about each element."
+)
+
+
+# Other ranks.
+
+
+@step
+def _by_network(image: Image, *, footprint: bytes, rank: int) -> Value:
+    return _networks.in_footprint(image, np.frombuffer(footprint, bool).reshape(image.sizes), rank)
+
+
+def _ordered_bits(value: Value, like: hl.Type) -> Value:
+    """Turns a number's bits into a signed integer that sorts as it does, or turns them back."""
+    bits = hl.reinterpret(hl.Int(like.bits()), value)
+    if like.is_float():
+        return hl.select(bits < 0, bits ^ bits.type().max(), bits)
+    return bits if like.is_int() else bits ^ bits.type().min()
+
+
+@step
+def _by_bits(image: Image, places: Image, count: Value, rank: Value, *, counts: Dtype) -> Value:
+    """Finds the answer a bit at a time: a bit is set if at most `rank` neighbours are then less."""
+    given = image.here().type()
+    keys = image.like("keys", _ordered_bits(image.here(), given))
+    key, counter = keys.here().type(), hl.UInt(8 * counts.itemsize)
+    r = hl.RDom([(0, count + 1), (0, given.bits())])
+    # The guess is what is known so far, with the bit on trial set.
+    search = image.like("search", (hl.cast(key, 0), hl.cast(counter, 0)))
+    guess, below = search.here()
+    is_below = keys.beside(*_offsets(image, places, hl.min(r.x, count - 1))) < guess
+    bit = hl.cast(hl.UInt(key.bits()), 1) << hl.cast(hl.UInt(key.bits()), key.bits() - 1 - r.y)
+    known = hl.select(below > hl.cast(counter, rank), guess - hl.cast(key, bit), guess)
+    is_counting = r.x < count
+    search.update(
+        (
+            hl.select(is_counting, hl.likely(guess), known + hl.cast(key, bit >> 1)),
+            hl.select(is_counting, hl.likely(below + hl.cast(counter, is_below)), hl.cast(counter, 0)),
+        )
+    )
+    return hl.reinterpret(given, _ordered_bits(search.here()[0], given))
+
+
+def _ranked(
+    input: Any,
+    choose: Callable[[int], int],
+    size: Any,
+    footprint: Any,
+    output: Any,
+    mode: Any,
+    cval: Any,
+    origin: Any,
+    axes: Any,
+) -> Any:
+    """`choose` gives the rank, from the number of elements."""
+    plan = source(input)
+    dtype, axes = result_dtype(output, plan.dtype), axes_of(axes, plan.ndim)
+    if footprint is not None:
+        footprint = as_footprint(footprint)
+    elif size is not None:
+        footprint = np.ones(per_axis(size, axes, "size"), bool)
+    else:
+        raise RuntimeError("No footprint was provided, and no size.")
+    window = covering(footprint, "footprint", axes, plan.ndim, origin, mode, cval)
+    count = int(np.count_nonzero(footprint))
+    rank = choose(count)
+    if not -count <= rank < count:
+        raise RuntimeError(f"The rank {rank} is not within the footprint's {count} elements.")
+    rank %= count
+    if rank in (0, count - 1):
+        combine, origin = hl.max if rank else hl.min, [-s - n // 2 for s, n in zip(window.starts, window.sizes, strict=True)]
+        plan = extreme(plan, combine, dtype, None, footprint, None, mode, cval, origin, window.axes)
+    elif count <= _LARGEST_NETWORK:
+        window = window._replace(is_fixed=True)
+        plan = _by_network(plan, window=window, dtype=dtype, footprint=footprint.tobytes(), rank=rank)
+    else:
+        places, counts = np.argwhere(footprint).astype(np.int32), np.min_scalar_type(count)
+        counts = np.dtype(f"u{max(counts.itemsize, plan.dtype.itemsize)}")
+        plan = _by_bits(plan, places, count, rank, window=window, dtype=dtype, counts=counts)
+    return result(plan, output)
+
+
+@public
+def rank_filter(
+    input: Any,
+    rank: int,
+    size: Any = None,
+    footprint: Any = None,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: Any = 0.0,
+    origin: Any = 0,
+    *,
+    axes: Any = None,
+) -> Any:
+    """The neighbour that would be at this index if they were sorted. -1 is the greatest."""
+    rank = operator.index(rank)
+    warn_if_both(size, footprint)
+    return _ranked(input, lambda _: rank, size, footprint, output, mode, cval, origin, axes)
+
+
+@public
+def median_filter(
+    input: Any,
+    size: Any = None,
+    footprint: Any = None,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: Any = 0.0,
+    origin: Any = 0,
+    *,
+    axes: Any = None,
+) -> Any:
+    """The middle one of each element's neighbours, or the greater of the middle two."""
+    warn_if_both(size, footprint)
+    return _ranked(input, lambda n: n // 2, size, footprint, output, mode, cval, origin, axes)
+
+
+@public
+def percentile_filter(
+    input: Any,
+    percentile: float,
+    size: Any = None,
+    footprint: Any = None,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: Any = 0.0,
+    origin: Any = 0,
+    *,
+    axes: Any = None,
+) -> Any:
+    """The neighbour that this percentage of them are below. A negative one counts from 100."""
+    if not -100 <= percentile <= 100:
+        raise RuntimeError(f"Invalid percentile: it must be from -100 to 100, not {percentile}.")
+    share = percentile + 100.0 if percentile < 0 else percentile
+
+    def choose(count: int) -> int:
+        return min(int(float(count) * share / 100.0), count - 1)
+
+    warn_if_both(size, footprint)
+    return _ranked(input, choose, size, footprint, output, mode, cval, origin, axes)
