@@ -149,12 +149,17 @@ def _mapped(file: Array) -> Any:
     return _da.Array(dict(zip(blocks, parts, strict=True)), name, chunks, file.dtype)
 
 
+def _is_data_array(value: Any) -> bool:
+    """Whether it is xarray's, which we need not import to know."""
+    return hasattr(value, "variable")
+
+
 def _as_dask(slot: Slot, value: Any) -> tuple[Any, Axes, Axes]:
     """An input as a Dask array, with its mins and its layout."""
     mins, axes = (0,) * slot.rank, slot.axes or ()
     if isinstance(value, Buffer):
         value, mins, axes = value._array(), value._mins, value._axes
-    elif hasattr(value, "variable"):  # An xarray DataArray, which may be on disk.
+    elif _is_data_array(value):  # It may be on disk.
         value = (value.chunk("auto") if value.chunks is None else value).data
     elif isinstance(value, np.memmap):
         value = _mapped(value)
@@ -330,22 +335,57 @@ def apply(kernel: Kernel, /, *arrays: Any, chunks: Any = None, **values: Any) ->
 
     `shape` is as for the call. `chunks` are the result's, in any form that Dask takes; by default
     they follow the image that shapes it. A RuntimeWarning names any input that is needed whole.
+
+    If that image is an xarray DataArray, so is the result, with its labels.
     """
     if not isinstance(kernel, Kernel):
         raise TypeError(f"apply takes a Kernel, not {kernel!r}. Make one with hl.jit.")
     *given, out, shape, param_map = kernel._bind(*arrays, **values)
     if out is not None:
         raise TypeError("A Dask array is lazy, so apply takes no out=. Use dask.array.store.")
-    plan = _Plan(kernel, kernel._inputs(given, param_map), shape)
+    inputs = kernel._inputs(given, param_map)
+    plan = _Plan(kernel, inputs, shape)
     chunks = plan.chunks(kernel._sources[-1], chunks)
     name = f"{plain_name(plan.slots[-1].name)}-{_base.tokenize(plan.name, chunks)}"
     plan.add_tasks(name, chunks)
     graph = _graphs.HighLevelGraph.from_collections(name, plan.layer, list(plan.arrays.values()))
     metas = [np.empty((0,) * len(chunks), dtype_of(plan.slots[i].type)) for i in plan.outputs]
     joint = _da.Array(graph, name, chunks, meta=metas[0])
+    label = functools.partial(_labelled, inputs, kernel._sources[-1], plan.job.axes)
     if len(metas) == 1:
-        return joint
-    return tuple(joint.map_blocks(_pick, i, meta=meta) for i, meta in enumerate(metas))
+        return label(joint)
+    return tuple(label(joint.map_blocks(_pick, i, meta=meta)) for i, meta in enumerate(metas))
+
+
+def _labelled(
+    inputs: Sequence[Any],
+    sources: Sequence[tuple[int, int] | None],
+    axes: Sequence[Axes],
+    result: Any,
+) -> Any:
+    """A DataArray, if any of the images that shape the result is one.
+
+    Each axis is named after the one that shapes it, and has its coordinates if it is as long.
+    """
+    names = [f"dim_{axis}" for axis in range(result.ndim)]
+    kept: dict[int, set[str]] = {}  # For each DataArray, the axes whose coordinates still apply.
+    for axis, source in zip(axes[-1], sources, strict=True):
+        if source and _is_data_array(image := inputs[source[0]]):
+            name = image.dims[axes[source[0]][source[1]]]
+            if name not in names:
+                names[axis] = name
+                own = kept.setdefault(source[0], set())
+                own.update([name] if image.sizes[name] == result.shape[axis] else [])
+    if not kept:
+        return result
+    coordinates = {
+        key: values.variable
+        for position, own in sorted(kept.items(), reverse=True)
+        for key, values in inputs[position].coords.items()
+        if own.issuperset(values.dims) and (values.dims or key not in names)
+    }
+    first = inputs[min(kept)]
+    return type(first)(result, coordinates, names, attrs=first.attrs).rename(first.name)
 
 
 def _pick(results: tuple[Array, ...], index: int) -> Array:

@@ -129,6 +129,11 @@ def compute(
     return _run([*map(_operand, map(finished, arrays)), *scalars], shape, dtype, (define, static))
 
 
+def is_recording() -> bool:
+    """Whether `compute` would try to fuse."""
+    return _recording.get() is not None
+
+
 def finished(array: Array) -> Array:
     """An array whose elements NumPy is about to read or write."""
     if trace := _recording.get():

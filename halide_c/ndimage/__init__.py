@@ -12,8 +12,8 @@ from __future__ import annotations
 
 from typing import Any as _Any
 
-from . import _running
-from ._running import running_on
+from . import _calls
+from ._calls import running_on
 from .interpolation import (
     affine_transform,
     map_coordinates,
@@ -123,7 +123,7 @@ _SCIPYS_OWN = """
 
 def __getattr__(name: str) -> _Any:
     if name in _SCIPYS_OWN:
-        return _running.in_scipy(name)
+        return _calls.in_scipy(name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -2,26 +2,71 @@
 
 from __future__ import annotations
 
+import math
 import operator
-import warnings
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._base.arrays import Array
-from ._plans import Shape, Window
-from ._running import LeftToSciPy
+from ._images import Dtype
+from ._plans import Plan, Shape, Window, source
 
 _MODES = {name: name for name in ("reflect", "constant", "nearest", "mirror", "wrap")}
 _MODES |= {"grid-mirror": "reflect", "grid-constant": "constant", "grid-wrap": "wrap"}
+_AxisError = getattr(np, "exceptions", np).AxisError
+
+
+class LeftToSciPy(Exception):
+    """The arguments ask for something that is not a pipeline."""
+
+
+class Output(NamedTuple):
+    """What a plan may know of an array that was given as `output`."""
+
+    dtype: Dtype
+    shape: Shape
+
+
+def real_dtype(dtype: Dtype) -> Dtype:
+    """The same in the machine's byte order, if filters take it."""
+    if dtype.char in "?bBhHiIlLqQfd":
+        return dtype if dtype.isnative else dtype.newbyteorder()
+    if dtype.kind == "c":
+        raise LeftToSciPy
+    raise RuntimeError(
+        f"The data type {dtype} is not supported. Use bool, an integer, float32 or float64."
+    )
+
+
+def result_dtype(output: Any, default: Dtype) -> Dtype:
+    """What the `output` argument asks for."""
+    if output is None:
+        return default
+    return real_dtype(output.dtype if isinstance(output, Output) else np.dtype(output))
+
+
+def array_of(data: Any) -> Any:
+    """An ndarray, unless it is a Dask array."""
+    if type(data) is np.ndarray or not type(data).__module__.startswith("dask.array"):
+        return np.asarray(data)
+    if any(map(math.isnan, data.shape)):
+        raise ValueError("The array has chunks of unknown sizes. Call compute_chunk_sizes() on it.")
+    return data
+
+
+def plan_of(data: Any) -> Plan:
+    """A source for an array other than the input."""
+    array = array_of(data)
+    return source(array, array.shape, real_dtype(array.dtype))
 
 
 def axis_of(axis: Any, rank: int) -> int:
     """One axis, counted from the first."""
     axis = operator.index(axis)
     if not -rank <= axis < rank:
-        raise np.exceptions.AxisError(f"Axis {axis} is out of range for {rank} dimensions.")
+        raise _AxisError(f"Axis {axis} is out of range for {rank} dimensions.")
     return int(axis % rank)
 
 
@@ -29,9 +74,10 @@ def axes_of(axes: Any, rank: int) -> Shape:
     """All of them by default."""
     if axes is None:
         return tuple(range(rank))
-    if not (np.isscalar(axes) or isinstance(axes, Iterable)):
+    axes = [axes] if isinstance(axes, int | float | np.generic) else axes
+    if not isinstance(axes, Iterable):
         raise ValueError(f"axes must be an integer, an iterable of integers or None, not {axes}.")
-    checked = tuple(axis_of(axis, rank) for axis in ([axes] if np.isscalar(axes) else axes))
+    checked = tuple(axis_of(axis, rank) for axis in axes)
     if len(set(checked)) < len(checked):
         raise ValueError(f"axes must be unique, but they are {checked}.")
     return checked
@@ -104,7 +150,7 @@ def lines_of(axes: Shape, rank: int, size: Any, origin: Any, mode: Any, cval: An
     """The passes of a separable box. An axis whose size is 1 or less has none."""
     sizes, modes = per_axis(size, axes, "size"), per_axis(mode, axes, "mode")
     each = zip(axes, sizes, per_axis(origin, axes, "origin"), modes, strict=True)
-    return [line_of(axis, rank, int(n), *rest, cval) for axis, n, *rest in each if n > 1]
+    return [line_of(axis, rank, int(n), o, m, cval) for axis, n, o, m in each if n > 1]
 
 
 def covering(
@@ -124,7 +170,11 @@ def covering(
     return window_of(axes, array.shape, [origins[axis] for axis in axes], mode, cval)
 
 
-def warn_if_both(size: Any, footprint: Any) -> None:
-    """A footprint wins. The warning points at the caller of a public function that calls this."""
-    if size is not None and footprint is not None:
-        warnings.warn("ignoring size because footprint is set", UserWarning, stacklevel=4)
+def advice_on(arguments: Mapping[str, Any]) -> str | None:
+    """The warning that SciPy gives for a call, in the words that filters of warnings look for."""
+    if arguments.get("size") is not None and arguments.get("footprint") is not None:
+        return "ignoring size because footprint is set"
+    mode = arguments.get("mode", "constant")
+    if arguments.get("grid_mode") and mode in ("constant", "wrap"):
+        return f"It is recommended to use mode = grid-{mode} with grid_mode, and not {mode}."
+    return None

@@ -51,7 +51,9 @@ def selected(lists: Sequence[Sequence[Value]], rank: int) -> Value:
 
 def in_footprint(image: Image, footprint: np.typing.NDArray[np.bool_], rank: int) -> Value:
     """The item of this rank in the window. A column is all of it at one place on its last axis."""
-    columns = [tuple(map(tuple, np.argwhere(each).tolist())) for each in np.moveaxis(footprint, -1, 0)]
+    columns = [
+        tuple(map(tuple, np.argwhere(each).tolist())) for each in np.moveaxis(footprint, -1, 0)
+    ]
     corner = [0] * (footprint.ndim - 1)
 
     def items(group: Image, x: int) -> list[Value]:

@@ -45,6 +45,11 @@ class Window(NamedTuple):
     cval: float = 0.0
     is_fixed: bool = False
 
+    def lines(self) -> list[Window]:
+        """Its passes, if what it holds can be combined an axis at a time."""
+        sides = zip(self.axes, self.starts, self.sizes, strict=True)
+        return [Window((a,), (s,), (n,), self.mode, self.cval) for a, s, n in sides if n > 1]
+
     def flipped(self) -> Window:
         """Its reflection in the point that is being computed."""
         starts = (1 - size - start for start, size in zip(self.starts, self.sizes, strict=True))
@@ -54,7 +59,7 @@ class Window(NamedTuple):
 class Plan:
     """An array that can be computed. One with no `define` is a source: `values` has its data."""
 
-    __slots__ = ("constants", "define", "dtype", "ndim", "shape", "values", "window")
+    __slots__ = ("constants", "define", "dtype", "is_resized", "ndim", "shape", "values", "window")
 
     def __init__(
         self,
@@ -64,9 +69,37 @@ class Plan:
         dtype: Dtype,
         window: Window | None = None,
         constants: tuple[tuple[str, Any], ...] = (),
+        is_resized: bool = False,
     ) -> None:
+        self.is_resized = is_resized
         self.define, self.values, self.constants = define, values, constants
         self.shape, self.ndim, self.dtype, self.window = shape, len(shape), dtype, window
+
+
+class Loop(NamedTuple):
+    """A source that other pipelines make: `start`, and then `body` of that, so many times."""
+
+    start: Plan
+    body: Plan | None
+    laps: int
+
+
+def source(data: Any, shape: Shape, dtype: Dtype) -> Plan:
+    """A plan for an array, for a Loop, or for None: the input of a call, or of a Loop's body."""
+    return Plan(None, (data,), shape, dtype)
+
+
+def stored(plan: Plan) -> Plan:
+    """Ends a pipeline here, so that it and the next are each compiled once for all their uses."""
+    return source(Loop(plan, None, 0), plan.shape, plan.dtype)
+
+
+def repeated(plan: Plan, body: Callable[[Plan], Plan], laps: int) -> Plan:
+    """As `body(body(...(plan)))`, where `body` keeps the shape and dtype."""
+    if laps > 1:
+        lap = body(source(None, plan.shape, plan.dtype))
+        plan = source(Loop(plan, lap, laps - 1), plan.shape, plan.dtype)
+    return body(plan)
 
 
 def step(define: Callable[..., Value]) -> Callable[..., Plan]:
@@ -79,9 +112,9 @@ def step(define: Callable[..., Value]) -> Callable[..., Plan]:
         shape: Shape | None = None,
         **constants: Any,
     ) -> Plan:
-        shape = values[0].shape if shape is None else shape
+        is_resized, shape = shape is not None, values[0].shape if shape is None else shape
         dtype = values[0].dtype if dtype is None else dtype
-        return Plan(define, values, shape, dtype, window, (*constants.items(),))
+        return Plan(define, values, shape, dtype, window, (*constants.items(),), is_resized)
 
     return record
 
@@ -172,12 +205,11 @@ def split(
                 arguments.append(cval)
             axes = tuple([renumbered[axis] for axis in axes]) if renumbered else axes
             window = Window(axes, starts, sizes, mode, 0.0, is_fixed)
-        is_resized = plan.shape != getattr(plan.values[0], "shape", None)
-        if is_resized:
+        if plan.is_resized:
             arguments += plan.shape
         program.append(
             Instruction(
-                plan.define, plan.dtype, rank, (*values,), window, plan.constants, is_resized
+                plan.define, plan.dtype, rank, (*values,), window, plan.constants, plan.is_resized
             )
         )
     return (*program,), arguments

@@ -27,7 +27,10 @@ def _polynomials(order: int) -> list[list[float]]:
 
     def coefficient(tap: int, power: int) -> float:
         knots = range(order - tap + 1)
-        terms = ((-1) ** k * math.comb(order + 1, k) * (order - tap - k) ** (order - power) for k in knots)
+        terms = (
+            (-1) ** k * math.comb(order + 1, k) * (order - tap - k) ** (order - power)
+            for k in knots
+        )
         return sum(terms) * math.comb(order, power) / math.factorial(order)
 
     return [[coefficient(tap, power) for power in range(order + 1)] for tap in range(order + 1)]

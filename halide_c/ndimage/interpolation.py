@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 import operator
-import warnings
 from collections.abc import Sequence
 from functools import reduce
 from typing import Any, NamedTuple
@@ -19,10 +18,20 @@ import halide_c as hl
 
 from .._base.arrays import Array
 from . import _splines
-from ._arguments import axis_of, mode_of, per_axis, real, real_array
+from ._arguments import (
+    Output,
+    array_of,
+    axis_of,
+    mode_of,
+    per_axis,
+    plan_of,
+    real,
+    real_array,
+    result_dtype,
+)
+from ._calls import public
 from ._images import Dtype, Image, Value, type_of, variables
-from ._plans import Plan, Shape, Window, as_dtype, step, with_room_for
-from ._running import components, public, result, result_dtype, source, stored
+from ._plans import Plan, Shape, Window, as_dtype, step, stored, with_room_for
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 _MARGIN = 12  # What SciPy adds to each side before it prefilters, in the modes that do not repeat.
@@ -68,7 +77,9 @@ def _is_inside(x: Value, extent: Value) -> Value:
     return (x >= 0) & (x <= hl.f64(extent - 1))
 
 
-def _taps(x: Value, extent: Value, order: int, mode: str, within: Dtype) -> tuple[Value, list[Value]]:
+def _taps(
+    x: Value, extent: Value, order: int, mode: str, within: Dtype
+) -> tuple[Value, list[Value]]:
     start, weights = _splines.taps(_folded(x, extent, mode), order, type_of(within))
     return hl.clamp(hl.i32(start), -order - 1, extent), weights
 
@@ -76,14 +87,18 @@ def _taps(x: Value, extent: Value, order: int, mode: str, within: Dtype) -> tupl
 def _blend(weights: Sequence[Value], values: Sequence[Value]) -> Value:
     if len(weights) == 1:
         return values[0]
-    return reduce(operator.add, (w * hl.cast(w.type(), v) for w, v in zip(weights, values, strict=True)))
+    return reduce(
+        operator.add, (w * hl.cast(w.type(), v) for w, v in zip(weights, values, strict=True))
+    )
 
 
 @step
 def _sampled(image: Image, *coordinates: Image, order: int, mode: str, within: Dtype) -> Value:
     """Blends along the last axis, then blends those along the one before, and so on."""
     extents = [image.extents[axis] for axis in image.axes]
-    taps = [_taps(x.here(), n, order, mode, within) for x, n in zip(coordinates, extents, strict=True)]
+    taps = [
+        _taps(x.here(), n, order, mode, within) for x, n in zip(coordinates, extents, strict=True)
+    ]
 
     def blended(*chosen: Value) -> Value:
         if len(chosen) == len(taps):
@@ -126,10 +141,15 @@ def _padded(image: Image) -> Value:
 
 @step
 def _masked(image: Image, cval: Value, *rest: Any, axes: Shape) -> Value:
-    """`rest` is the coordinates, then the extents. They are lines along `axes`, if there are any."""
+    """`rest` is the coordinates, which are lines along any `axes`; and then the extents."""
     coordinates, extents = rest[: len(rest) // 2], rest[len(rest) // 2 :]
-    lines = [x.along(0).at(*image.along(axis).position) for x, axis in zip(coordinates, axes, strict=False)]
-    is_inside = reduce(operator.and_, map(_is_inside, lines or [x.here() for x in coordinates], extents))
+    lines = [
+        x.along(0).at(*image.along(axis).position)
+        for x, axis in zip(coordinates, axes, strict=False)
+    ]
+    is_inside = reduce(
+        operator.and_, map(_is_inside, lines or [x.here() for x in coordinates], extents)
+    )
     return hl.select(is_inside, image.here(), hl.cast(image.here().type(), cval))
 
 
@@ -145,7 +165,9 @@ def _rounded(image: Image, *, to: Dtype) -> Value:
 
 def _checked_order(order: Any, least: int = 0) -> int:
     if not least <= order <= 5:
-        raise RuntimeError(f"The spline order is not supported: it must be {least} to 5, not {order}.")
+        raise RuntimeError(
+            f"The spline order is not supported: it must be {least} to 5, not {order}."
+        )
     return operator.index(order)
 
 
@@ -177,14 +199,14 @@ class _Spline(NamedTuple):
         """The keywords of a step that samples it."""
         return {"order": self.order, "mode": self.mode, "within": self.within, "dtype": self.within}
 
-    def finished(self, plan: Plan, coordinates: Sequence[Plan], lines: Shape, output: Any) -> Any:
-        """Fills in `cval`, rounds, and runs."""
+    def finished(self, plan: Plan, coordinates: Sequence[Plan], lines: Shape) -> Plan:
+        """Fills in `cval`, and rounds."""
         if self.mode == "constant":
             extents = [self.plan.shape[axis] for axis in self.axes]
             plan = _masked(plan, self.cval, *coordinates, *extents, axes=lines)
         if self.dtype.kind in "iu":
             plan = _rounded(plan, dtype=self.dtype, to=self.dtype)
-        return result(as_dtype(plan, self.dtype), output)
+        return as_dtype(plan, self.dtype)
 
 
 def _spline(
@@ -192,12 +214,12 @@ def _spline(
 ) -> _Spline:
     order, mode, cval, margin = _checked_order(order), _checked_mode(mode), real(cval), 0
     dtype = result_dtype(output, plan.dtype)
-    is_narrow = order < 2 and dtype == _FLOAT32 and np.can_cast(plan.dtype, dtype)
+    is_narrow = order < 2 and dtype.char in "fbB" and np.can_cast(plan.dtype, _FLOAT32)
     within = _FLOAT32 if is_narrow else _FLOAT64
     if not plan.shape:
         raise RuntimeError("The input and output rank must be > 0.")
     if not math.prod(plan.shape):
-        plan, mode = source(np.full([n or 1 for n in plan.shape], cval)), "nearest"
+        plan, mode = plan_of(np.full([n or 1 for n in plan.shape], cval)), "nearest"
     elif prefilter and order > 1:
         taps, filtering = _EXTENSIONS[mode]
         if taps in ("constant", "nearest"):
@@ -210,32 +232,36 @@ def _spline(
     return _Spline(plan, axes, margin, order, mode, cval, within, dtype)
 
 
-def _at_points(spline: _Spline, coordinates: Sequence[Plan], output: Any) -> Any:
+def _at_points(spline: _Spline, coordinates: Sequence[Plan]) -> Plan:
     if spline.margin:
         coordinates = [_moved(each, float(spline.margin)) for each in coordinates]
     window, shape = spline.window(*spline.axes), coordinates[0].shape
     plan = _sampled(spline.plan, *coordinates, window=window, shape=shape, **spline.settings())
-    return spline.finished(plan, coordinates, (), output)
+    return spline.finished(plan, coordinates, ())
 
 
-def _transformed(spline: _Spline, matrix: Array, offset: Any, shape: Shape, axes: Shape, output: Any) -> Any:
+def _transformed(spline: _Spline, matrix: Array, offset: Any, shape: Shape, axes: Shape) -> Plan:
     """`axes` are the result's that the matrix has columns for."""
     coordinates = [
         _plane(float(start), *row, shape=shape, dtype=_FLOAT64, axes=axes, rank=len(shape))
         for start, row in zip(offset, matrix.tolist(), strict=True)
     ]
-    return _at_points(spline, coordinates, output)
+    return _at_points(spline, coordinates)
 
 
-def _by_axis(spline: _Spline, terms: Sequence[Sequence[float]], shape: Shape, output: Any) -> Any:
+def _by_axis(spline: _Spline, terms: Sequence[Sequence[float]], shape: Shape) -> Plan:
     """Index i of each axis comes from (i + before) * scale + after, which are its terms."""
     plan, lines = spline.plan, []
-    for axis, (extent, (before, scale, after)) in enumerate(zip(shape, terms, strict=True)):
+    for extent, (before, scale, after) in zip(shape, terms, strict=True):
         line = _line(float(before), float(scale), float(after), shape=(extent,), dtype=_FLOAT64)
         lines.append(_moved(line, float(spline.margin)) if spline.margin else line)
-        so_far = (*shape[: axis + 1], *plan.shape[axis + 1 :])
-        plan = _stretched(plan, lines[-1], window=spline.window(axis), shape=so_far, **spline.settings())
-    return spline.finished(plan, lines, spline.axes, output)
+    # The last axis needs gathers, so its pass comes when there are the fewest rows.
+    is_growing = math.prod(shape[:-1]) > math.prod(plan.shape[:-1])
+    for axis in spline.axes[::-1] if is_growing else spline.axes:
+        so_far = (*plan.shape[:axis], shape[axis], *plan.shape[axis + 1 :])
+        window, settings = spline.window(axis), spline.settings()
+        plan = _stretched(plan, lines[axis], window=window, shape=so_far, **settings)
+    return spline.finished(plan, lines, spline.axes)
 
 
 def _all_axes(plan: Plan) -> Shape:
@@ -259,21 +285,23 @@ def spline_filter1d(
     input: Any, order: int = 3, axis: int = -1, output: Any = np.float64, mode: str = "mirror"
 ) -> Any:
     """The coefficients of the B-spline through the elements along one axis."""
-    order, plan = _checked_order(order), source(input)
-    dtype = result_dtype(output, plan.dtype)
+    order = _checked_order(order)
+    dtype = result_dtype(output, input.dtype)
     if order > 1:
-        axes, mode = [axis_of(axis, plan.ndim)], _EXTENSIONS[_checked_mode(mode)][1]
-        plan = _splines.prefiltered(plan, order, axes, mode, dtype)
-    return result(as_dtype(plan, dtype), output)
+        axes, mode = [axis_of(axis, input.ndim)], _EXTENSIONS[_checked_mode(mode)][1]
+        return _splines.prefiltered(input, order, axes, mode, dtype)
+    return as_dtype(input, dtype)
 
 
 @public
-def spline_filter(input: Any, order: int = 3, output: Any = np.float64, mode: str = "mirror") -> Any:
+def spline_filter(
+    input: Any, order: int = 3, output: Any = np.float64, mode: str = "mirror"
+) -> Any:
     """`spline_filter1d` along every axis."""
-    order, plan = _checked_order(order, 2), source(input)
-    dtype, mode = result_dtype(output, plan.dtype), _EXTENSIONS[_checked_mode(mode)][1]
-    plan = _splines.prefiltered(plan, order, _all_axes(plan), mode, dtype)
-    return result(as_dtype(plan, dtype), output)
+    order = _checked_order(order, 2)
+    dtype, mode = result_dtype(output, input.dtype), _EXTENSIONS[_checked_mode(mode)][1]
+    plan = _splines.prefiltered(input, order, _all_axes(input), mode, dtype)
+    return as_dtype(plan, dtype)
 
 
 @public
@@ -287,16 +315,16 @@ def map_coordinates(
     prefilter: bool = True,
 ) -> Any:
     """Samples at any points. `coordinates[k]` has the place of each along axis k."""
-    plan, coordinates = source(input), components(coordinates)
+    coordinates = [*map(plan_of, array_of(coordinates))]
     if coordinates and not coordinates[0].shape:
         raise RuntimeError("The input and output rank must be > 0.")
-    if len(coordinates) != plan.ndim:
+    if len(coordinates) != input.ndim:
         raise RuntimeError(
             f"Invalid shape for the coordinate array: its first extent is {len(coordinates)}, but "
-            f"the input has {plan.ndim} axes."
+            f"the input has {input.ndim} axes."
         )
-    spline = _spline(plan, _all_axes(plan), output, order, mode, cval, prefilter)
-    return _at_points(spline, [as_dtype(each, _FLOAT64) for each in coordinates], output)
+    spline = _spline(input, _all_axes(input), output, order, mode, cval, prefilter)
+    return _at_points(spline, [as_dtype(each, _FLOAT64) for each in coordinates])
 
 
 @public
@@ -312,14 +340,16 @@ def affine_transform(
     prefilter: bool = True,
 ) -> Any:
     """Samples at `matrix @ index + offset`. The matrix may be a diagonal, or be homogeneous."""
-    plan, matrix = source(input), real_array(matrix)
+    matrix = real_array(matrix)
     if output_shape is None:
-        output_shape = output.shape if isinstance(output, np.ndarray) else plan.shape
-    shape, axes = _checked_shape(output_shape), _all_axes(plan)
+        output_shape = output.shape if isinstance(output, Output) else input.shape
+    shape, axes = _checked_shape(output_shape), _all_axes(input)
     rank = len(axes)
     if matrix.shape in ((rank, rank + 1), (rank + 1, rank + 1)):
         if len(matrix) > rank and matrix[rank].tolist() != [0] * rank + [1]:
-            raise ValueError(f"A homogeneous matrix's last row must be 0, ..., 1, not {matrix[rank]}.")
+            raise ValueError(
+                f"A homogeneous matrix's last row must be 0, ..., 1, not {matrix[rank]}."
+            )
         matrix, offset = matrix[:rank, :rank], matrix[:rank, rank]
     is_diagonal = matrix.shape == (rank,) and len(shape) == rank
     if not is_diagonal and matrix.shape != (rank, len(shape)):
@@ -329,11 +359,11 @@ def affine_transform(
     offset = real_array(per_axis(offset, axes, "offset"))
     if offset.ndim != 1:
         raise RuntimeError(f"The offset must be a number or a vector, not of shape {offset.shape}.")
-    spline = _spline(plan, axes, output, order, mode, cval, prefilter)
+    spline = _spline(input, axes, output, order, mode, cval, prefilter)
     if is_diagonal:
         terms = [(b / a, a, 0) if a else (0, 0, b) for a, b in zip(matrix, offset, strict=True)]
-        return _by_axis(spline, terms, shape, output)
-    return _transformed(spline, matrix, offset, shape, tuple(range(len(shape))), output)
+        return _by_axis(spline, terms, shape)
+    return _transformed(spline, matrix, offset, shape, tuple(range(len(shape))))
 
 
 @public
@@ -347,10 +377,9 @@ def shift(
     prefilter: bool = True,
 ) -> Any:
     """Moves the contents along each axis, by amounts that need not be whole."""
-    plan = source(input)
-    terms = [(-each, 1, 0) for each in per_axis(shift, plan.shape, "shift")]
-    spline = _spline(plan, _all_axes(plan), output, order, mode, cval, prefilter)
-    return _by_axis(spline, terms, plan.shape, output)
+    terms = [(-each, 1, 0) for each in per_axis(shift, input.shape, "shift")]
+    spline = _spline(input, _all_axes(input), output, order, mode, cval, prefilter)
+    return _by_axis(spline, terms, input.shape)
 
 
 @public
@@ -365,23 +394,21 @@ def zoom(
     *,
     grid_mode: bool = False,
 ) -> Any:
-    """Resizes. The first and last elements' centres stay put, or with `grid_mode` their edges do."""
-    plan = source(input)
-    factors = per_axis(zoom, plan.shape, "zoom")
-    shape = _checked_shape(int(round(n * each)) for n, each in zip(plan.shape, factors, strict=True))
+    """Resizes. The end elements' centres stay put, or with `grid_mode` their outer edges do."""
+    factors = per_axis(zoom, input.shape, "zoom")
+    shape = _checked_shape(
+        round(float(n * each)) for n, each in zip(input.shape, factors, strict=True)
+    )
     if prefilter and all(each == 1 for each in factors):
         _checked_order(order)
-        return result(as_dtype(plan, result_dtype(output, plan.dtype)), output)
-    if grid_mode and mode in ("constant", "wrap"):
-        advice = f"It is recommended to use mode = grid-{mode} with grid_mode, and not {mode}."
-        warnings.warn(advice, UserWarning, stacklevel=3)
-    pairs = zip(plan.shape, shape, strict=True)
+        return as_dtype(input, result_dtype(output, input.dtype))
+    pairs = zip(input.shape, shape, strict=True)
     if grid_mode:
         terms = [(0.5, old / new if new else 1, -0.5) for old, new in pairs]
     else:
         terms = [(0, (old - 1) / (new - 1) if new > 1 else 1, 0) for old, new in pairs]
-    spline = _spline(plan, _all_axes(plan), output, order, mode, cval, prefilter)
-    return _by_axis(spline, terms, shape, output)
+    spline = _spline(input, _all_axes(input), output, order, mode, cval, prefilter)
+    return _by_axis(spline, terms, shape)
 
 
 def _rotation(degrees: float) -> Array:
@@ -406,18 +433,18 @@ def rotate(
     cval: Any = 0.0,
     prefilter: bool = True,
 ) -> Any:
-    """Turns each plane of two axes about its centre, by degrees. `reshape` makes room for it all."""
-    plan, axes = source(input), list(axes)
-    rank = plan.ndim
+    """Turns each plane of two axes about its centre, by degrees. `reshape` makes room for it."""
+    axes = list(axes)
+    rank = input.ndim
     is_valid = all(float(axis).is_integer() and -rank <= axis < rank for axis in axes)
     if rank < 2 or len(axes) != 2 or not is_valid or (axes[0] - axes[1]) % rank == 0:
         raise ValueError(f"The axes must be two different ones of the input's {rank}, not {axes}.")
     axes = tuple(sorted(int(axis) % rank for axis in axes))
-    matrix, old = _rotation(float(angle)), np.array([plan.shape[axis] for axis in axes])
+    matrix, old = _rotation(float(angle)), np.array([input.shape[axis] for axis in axes])
     corners = matrix @ [[0, 0, old[0], old[0]], [0, old[1], 0, old[1]]]
     new = (np.ptp(corners, axis=1) + 0.5).astype(int) if reshape else old
     offset = (old - 1) / 2 - matrix @ ((new - 1) / 2)
     extents = dict(zip(axes, new.tolist(), strict=True))
-    shape = tuple(extents.get(*each) for each in enumerate(plan.shape))
-    spline = _spline(plan, axes, output, order, mode, cval, prefilter)
-    return _transformed(spline, matrix, offset, shape, axes, output)
+    shape = tuple(extents.get(*each) for each in enumerate(input.shape))
+    spline = _spline(input, axes, output, order, mode, cval, prefilter)
+    return _transformed(spline, matrix, offset, shape, axes)

@@ -17,14 +17,23 @@ import numpy as np
 import halide_c as hl
 
 from .._base.arrays import Array
-from ._arguments import axes_of, axis_of, covering, line_of, lines_of, per_axis, real_array
+from ._arguments import (
+    axes_of,
+    axis_of,
+    covering,
+    line_of,
+    lines_of,
+    per_axis,
+    real_array,
+    result_dtype,
+)
 from ._boxes import levels_for, window_sum
+from ._calls import public
 from ._images import Dtype, Image, Value, type_of
 from ._plans import Plan, Shape, Window, as_dtype, step, with_room_for
-from ._running import public, result, result_dtype, source
 
 _INT16, _INT32, _FLOAT32, _FLOAT64 = map(np.dtype, "hifd")
-_LONGEST_UNROLLED = 5
+_LONGEST_UNROLLED, _LARGEST_UNROLLED = 5, 27  # Weights in a line, and in a box.
 _LONGEST_IN_FLOAT32 = 1024  # Rounding errors grow with the number of terms.
 _NEGLIGIBLE = 1e-15  # A sigma.
 
@@ -50,9 +59,28 @@ def _line_sum(image: Image, weights: Image, *, symmetry: int) -> Value:
     count = size // 2 if symmetry else size - 1
     total = image.like("total", weights.at(count) * wide.beside(count))
     if isinstance(size, int):
-        return reduce(lambda so_far, i: _plus(so_far, weights.at(i), term(i)), range(count), total.here())
+        return reduce(
+            lambda so_far, i: _plus(so_far, weights.at(i), term(i)), range(count), total.here()
+        )
     r = hl.RDom([(0, count)])
     total.update(_plus(total.here(), weights.at(r.x), term(r.x)))
+    return total.here()
+
+
+@step
+def _box_sum(image: Image, weights: Image, *, has_zeros: bool) -> Value:
+    """A weight of zero hides a NaN, as it does in SciPy."""
+    wide = image.like("wide", hl.cast(weights.func.type(), image.here()))
+
+    def added(total: Value, place: Sequence[Value]) -> Value:
+        more = _plus(total, weights.at(*place), wide.beside(*place))
+        return hl.select(weights.at(*place) == 0, total, more) if has_zeros else more
+
+    total = image.like("total", hl.cast(weights.func.type(), 0))
+    if isinstance(image.sizes[0], int):
+        return reduce(added, np.ndindex(*image.sizes), total.here())
+    r = hl.RDom([(0, size) for size in reversed(image.sizes)])
+    total.update(added(total.here(), [r[i] for i in reversed(range(r.dimensions()))]))
     return total.here()
 
 
@@ -70,7 +98,8 @@ def _listed_sum(image: Image, weights: Image, places: Image, count: Value) -> Va
 @step
 def _mean(image: Image, *, levels: int, sums: Dtype, quotients: Dtype) -> Value:
     total = window_sum(image.like("wide", hl.cast(type_of(sums), image.here())), levels)
-    return hl.cast(type_of(quotients), total) / hl.cast(type_of(quotients), image.sizes[0])
+    total, size = (hl.cast(type_of(quotients), each) for each in (total, image.sizes[0]))
+    return total / size if quotients.kind == "f" else hl.div_round_to_zero(total, size)
 
 
 @step
@@ -144,11 +173,10 @@ def _flipped_origin(origin: int, size: int) -> int:
 def _correlate1d(
     input: Any, weights: Array, axis: int, output: Any, mode: Any, cval: Any, origin: int
 ) -> Any:
-    plan = source(input)
     if weights.ndim != 1 or not weights.size:
         raise RuntimeError(f"No filter weights were given: they have shape {weights.shape}.")
-    window = line_of(axis, plan.ndim, len(weights), origin, mode, cval)
-    return result(_pass(plan, examined(weights), window, result_dtype(output, plan.dtype)), output)
+    window = line_of(axis, input.ndim, len(weights), origin, mode, cval)
+    return _pass(input, examined(weights), window, result_dtype(output, input.dtype))
 
 
 @public
@@ -183,12 +211,17 @@ def convolve1d(
 
 def _correlate(plan: Plan, weights: Array, window: Window, output: Any) -> Any:
     dtype = result_dtype(output, plan.dtype)
-    is_used = abs(weights) > np.finfo(np.float64).eps
-    values, places = weights[is_used], np.argwhere(is_used).astype(np.int32)
+    is_used = ~(abs(weights) <= np.finfo(np.float64).eps)
+    weights, count = np.where(is_used, weights, 0), int(np.count_nonzero(is_used))
     plan = with_room_for(window.cval, plan, window.mode, dtype)
-    gain = np.inf if plan.dtype.kind == "f" else examined(values).gain
-    values = values.astype(_arithmetic(plan.dtype, dtype, gain, len(values)))
-    return result(_listed_sum(plan, values, places, len(values), window=window, dtype=dtype), output)
+    weights = weights.astype(_arithmetic(plan.dtype, dtype, examined(weights.ravel()).gain, count))
+    has_zeros = count < weights.size and plan.dtype.kind == "f"
+    if weights.ndim and weights.size <= _LARGEST_UNROLLED:
+        window = window._replace(is_fixed=True)
+    elif has_zeros or 2 * count < weights.size or not weights.ndim:
+        places = np.argwhere(is_used).astype(np.int32)
+        return _listed_sum(plan, weights[is_used], places, count, window=window, dtype=dtype)
+    return _box_sum(plan, weights, window=window, dtype=dtype, has_zeros=has_zeros)
 
 
 @public
@@ -203,9 +236,9 @@ def correlate(
     axes: Any = None,
 ) -> Any:
     """The weighted sum of each element's neighbours. `weights` has a dimension for each axis."""
-    plan, weights = source(input), real_array(weights)
-    window = covering(weights, "weights", axes_of(axes, plan.ndim), plan.ndim, origin, mode, cval)
-    return _correlate(plan, weights, window, output)
+    weights = real_array(weights)
+    window = covering(weights, "weights", axes_of(axes, input.ndim), input.ndim, origin, mode, cval)
+    return _correlate(input, weights, window, output)
 
 
 @public
@@ -220,9 +253,9 @@ def convolve(
     axes: Any = None,
 ) -> Any:
     """As `correlate`, with the weights reversed along every axis."""
-    plan, weights = source(input), real_array(weights)
-    window = covering(weights, "weights", axes_of(axes, plan.ndim), plan.ndim, origin, mode, cval)
-    return _correlate(plan, np.flip(weights), window.flipped(), output)
+    weights = real_array(weights)
+    window = covering(weights, "weights", axes_of(axes, input.ndim), input.ndim, origin, mode, cval)
+    return _correlate(input, np.flip(weights), window.flipped(), output)
 
 
 # Gaussians.
@@ -283,9 +316,9 @@ def gaussian_filter1d(
     radius: int | None = None,
 ) -> Any:
     """Convolves one axis with a Gaussian, or a derivative of one, cut off at `truncate` sigmas."""
-    plan, weights = source(input), _gaussian(sigma, order, truncate, radius)
-    dtype = result_dtype(output, plan.dtype)
-    return result(centred(plan, weights, axis, mode, cval, dtype), output)
+    weights = _gaussian(sigma, order, truncate, radius)
+    dtype = result_dtype(output, input.dtype)
+    return centred(input, weights, axis, mode, cval, dtype)
 
 
 @public
@@ -302,9 +335,8 @@ def gaussian_filter(
     axes: Any = None,
 ) -> Any:
     """`gaussian_filter1d` along each axis, which may have its own sigma, order, mode and radius."""
-    plan = source(input)
-    dtype = result_dtype(output, plan.dtype)
-    return result(_smoothed(plan, sigma, order, dtype, mode, cval, truncate, radius, axes), output)
+    dtype = result_dtype(output, input.dtype)
+    return _smoothed(input, sigma, order, dtype, mode, cval, truncate, radius, axes)
 
 
 def _derivatives(
@@ -329,13 +361,12 @@ def gaussian_laplace(
     **kwargs: Any,
 ) -> Any:
     """The sum of the second Gaussian derivatives. It takes `truncate` and `radius` too."""
-    plan = source(input)
-    dtype, axes = result_dtype(output, plan.dtype), axes_of(axes, plan.ndim)
-    if len(axes) < plan.ndim:
+    dtype, axes = result_dtype(output, input.dtype), axes_of(axes, input.ndim)
+    if len(axes) < input.ndim:
         own = dict(zip(axes, per_axis(sigma, axes, "sigma"), strict=True))
-        sigma = [own.get(axis, 0) for axis in range(plan.ndim)]
-    parts = _derivatives(plan, sigma, 2, dtype, mode, cval, axes, **kwargs)
-    return result(_total(*parts) if parts else as_dtype(plan, dtype), output)
+        sigma = [own.get(axis, 0) for axis in range(input.ndim)]
+    parts = _derivatives(input, sigma, 2, dtype, mode, cval, axes, **kwargs)
+    return _total(*parts) if parts else as_dtype(input, dtype)
 
 
 @public
@@ -350,24 +381,22 @@ def gaussian_gradient_magnitude(
     **kwargs: Any,
 ) -> Any:
     """The length of the first Gaussian derivatives. It takes `truncate` and `radius` too."""
-    plan = source(input)
-    dtype, axes = result_dtype(output, plan.dtype), axes_of(axes, plan.ndim)
-    parts = _derivatives(plan, sigma, 1, dtype, mode, cval, axes, **kwargs)
-    return result(_length(*parts) if parts else as_dtype(plan, dtype), output)
+    dtype, axes = result_dtype(output, input.dtype), axes_of(axes, input.ndim)
+    parts = _derivatives(input, sigma, 1, dtype, mode, cval, axes, **kwargs)
+    return _length(*parts) if parts else as_dtype(input, dtype)
 
 
 # Differences.
 
 
 def _edges(input: Any, axis: int, across: Weights, output: Any, mode: Any, cval: Any) -> Any:
-    plan = source(input)
-    dtype, axes = result_dtype(output, plan.dtype), range(plan.ndim)
+    dtype, axes = result_dtype(output, input.dtype), range(input.ndim)
     axis, modes = axis_of(axis, len(axes)), per_axis(mode, axes, "mode")
-    plan = centred(plan, _SLOPE, axis, modes[axis], cval, dtype)
+    plan = centred(input, _SLOPE, axis, modes[axis], cval, dtype)
     for other in axes:
         if other != axis:
             plan = centred(plan, across, other, modes[other], cval, dtype)
-    return result(plan, output)
+    return plan
 
 
 @public
@@ -391,11 +420,10 @@ def laplace(
     input: Any, output: Any = None, mode: Any = "reflect", cval: Any = 0.0, *, axes: Any = None
 ) -> Any:
     """The sum of the second differences along each axis."""
-    plan = source(input)
-    dtype, axes = result_dtype(output, plan.dtype), axes_of(axes, plan.ndim)
+    dtype, axes = result_dtype(output, input.dtype), axes_of(axes, input.ndim)
     pairs = zip(axes, per_axis(mode, axes, "mode"), strict=True)
-    parts = [centred(plan, _CURVATURE, axis, each, cval, dtype) for axis, each in pairs]
-    return result(_total(*parts) if parts else as_dtype(plan, dtype), output)
+    parts = [centred(input, _CURVATURE, axis, each, cval, dtype) for axis, each in pairs]
+    return _total(*parts) if parts else as_dtype(input, dtype)
 
 
 # Boxes.
@@ -410,10 +438,12 @@ def _averaged(plan: Plan, windows: Sequence[Window], output: Any) -> Any:
         # The whole part of a float32 quotient is right as long as the sum itself is exact.
         is_exact = sums.kind == "i" and size * 256**plan.dtype.itemsize <= 2**24
         quotients = _FLOAT32 if dtype == _FLOAT32 or (is_exact and dtype.kind != "f") else _FLOAT64
-        window = window._replace(is_fixed=size <= _LONGEST_UNROLLED)
+        if size <= _LONGEST_UNROLLED:
+            window = window._replace(is_fixed=True)
+            quotients = sums if sums.kind == "i" and dtype.kind != "f" else quotients
         constants = {"levels": levels_for(size), "sums": sums, "quotients": quotients}
         plan = _mean(plan, window=window, dtype=dtype, **constants)
-    return result(as_dtype(plan, dtype), output)
+    return as_dtype(plan, dtype)
 
 
 @public
@@ -427,8 +457,7 @@ def uniform_filter1d(
     origin: int = 0,
 ) -> Any:
     """The mean of `size` neighbours along one axis."""
-    plan = source(input)
-    return _averaged(plan, [line_of(axis, plan.ndim, size, origin, mode, cval)], output)
+    return _averaged(input, [line_of(axis, input.ndim, size, origin, mode, cval)], output)
 
 
 @public
@@ -443,6 +472,5 @@ def uniform_filter(
     axes: Any = None,
 ) -> Any:
     """The mean of a box about each element."""
-    plan = source(input)
-    axes = axes_of(axes, plan.ndim)
-    return _averaged(plan, lines_of(axes, plan.ndim, size, origin, mode, cval), output)
+    axes = axes_of(axes, input.ndim)
+    return _averaged(input, lines_of(axes, input.ndim, size, origin, mode, cval), output)

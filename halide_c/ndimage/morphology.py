@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from functools import lru_cache
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,14 +12,13 @@ import numpy as np
 import halide_c as hl
 
 from .._base.arrays import Array
-from ._arguments import axes_of, covering, per_axis, warn_if_both
+from ._arguments import LeftToSciPy, Output, axes_of, covering, per_axis, plan_of, result_dtype
+from ._calls import named, public
 from ._images import Dtype, Image, Value, type_of
-from ._plans import Plan, Shape, Window, as_dtype, step, truth
-from ._running import LeftToSciPy, named, public, result, result_dtype, source, stored
-from .order import as_footprint, extreme, over_footprint, over_lines
+from ._plans import Plan, Shape, Window, as_dtype, repeated, step, truth
+from .order import as_footprint, extreme, over_footprint
 
 _BOOL = np.dtype(bool)
-_STEPS_BETWEEN_CHECKS = 32
 
 
 # Grey images.
@@ -74,7 +73,6 @@ def _grey(
         ) -> Any:
             if size is None and footprint is None and structure is None:
                 raise ValueError("A size, footprint, or structure must be specified.")
-            warn_if_both(size, footprint)
             shape = (size, footprint, structure, mode, cval, origin, axes)
 
             def erode(plan: Plan, dtype: Dtype | None = None) -> Plan:
@@ -83,11 +81,10 @@ def _grey(
             def dilate(plan: Plan, dtype: Dtype | None = None) -> Plan:
                 return extreme(plan, hl.max, dtype or plan.dtype, *shape, is_flipped=True)
 
-            plan = source(input)
-            asked = output if takes_dtype or isinstance(output, np.ndarray) else None
-            return result(recipe(plan, erode, dilate, result_dtype(asked, plan.dtype)), output)
+            asked = output if takes_dtype or isinstance(output, Output) else None
+            return recipe(input, erode, dilate, result_dtype(asked, input.dtype))
 
-        return public(named(operation, recipe.__name__, recipe.__doc__ or ""))
+        return named(operation, recipe.__name__, recipe.__doc__ or "")
 
     return publish
 
@@ -150,9 +147,6 @@ def generate_binary_structure(rank: int, connectivity: int) -> Array:
     return np.asarray(steps <= max(connectivity, 1))
 
 
-_cross = lru_cache(lambda rank: generate_binary_structure(rank, 1))
-
-
 def iterate_structure(structure: Any, iterations: int, origin: Any = None) -> Any:
     """The structure that does in one step what this one does in many; and its origin, if given."""
     structure = np.asarray(structure)
@@ -190,27 +184,21 @@ def _both(a: Image, b: Image) -> Value:
     return hl.min(a.here(), b.here())
 
 
-def _truth(data: Any) -> Plan:
-    plan = source(data)
+def _truth(plan: Plan) -> Plan:
     return plan if plan.dtype == _BOOL else truth(plan)
 
 
 def _structure(structure: Any, axes: Shape) -> Array:
-    return _cross(len(axes)) if structure is None else as_footprint(structure)
+    return generate_binary_structure(len(axes), 1) if structure is None else as_footprint(structure)
 
 
 def _once(plan: Plan, structure: Array, window: Window, is_dilation: bool) -> Plan:
     combine = hl.max if is_dilation else hl.min
     if is_dilation:
         structure, window = np.flip(structure), window.flipped()
-    count = np.count_nonzero(structure)
-    if not count:
+    if not structure.any():
         return _everywhere(plan, value=int(not is_dilation))
-    if count < structure.size:
-        return over_footprint(plan, structure, window, combine, _BOOL)
-    each = zip(window.axes, window.starts, window.sizes, strict=True)
-    lines = [Window((a,), (s,), (n,), window.mode, window.cval) for a, s, n in each if n > 1]
-    return over_lines(plan, lines, combine, _BOOL)
+    return over_footprint(plan, structure, window, combine, _BOOL)
 
 
 def _binary(
@@ -231,28 +219,22 @@ def _binary(
     axes, border = axes_of(axes, plan.ndim), operator.index(border_value) != 0
     structure = _structure(structure, axes)
     window = covering(structure, "structure", axes, plan.ndim, origin, "constant", border)
-    mask = None if mask is None else source(mask)
+    mask = None if mask is None else plan_of(mask)
     if mask and mask.shape != plan.shape:
         raise RuntimeError(f"The mask has shape {mask.shape}, but the input has {plan.shape}.")
+
+    def lap(is_dilation: bool, old: Plan) -> Plan:
+        new = _once(old, structure, window, is_dilation)
+        return _where(mask, new, old, dtype=_BOOL) if mask else new
+
     for is_dilation in dilations:
-        for done in range(1, iterations + 1):
-            old, plan = plan, _once(plan, structure, window, is_dilation)
-            plan = _where(mask, plan, old, dtype=_BOOL) if mask else plan
-            if iterations > 1 and (done < iterations or is_dilation != dilations[-1]):
-                plan = stored(plan)
-                if done % _STEPS_BETWEEN_CHECKS == 0 and _is_same(plan, old):
-                    break
+        plan = repeated(plan, partial(lap, is_dilation), iterations)
     return _binary_result(plan, output)
 
 
-def _is_same(a: Plan, b: Plan) -> bool:
-    """Whether two sources are known to be equal. A lazy one is not computed just to find out."""
-    return type(a.values[0]) is np.ndarray and np.array_equal(a.values[0], b.values[0])
-
-
-def _binary_result(plan: Plan, output: Any) -> Any:
-    dtype = result_dtype(output if isinstance(output, np.ndarray) else None, _BOOL)
-    return result(plan if dtype == _BOOL else as_dtype(truth(plan), dtype), output)
+def _binary_result(plan: Plan, output: Any) -> Plan:
+    dtype = result_dtype(output if isinstance(output, Output) else None, _BOOL)
+    return plan if dtype == _BOOL else as_dtype(truth(plan), dtype)
 
 
 def _single(name: str, is_dilation: bool, summary: str) -> Callable[..., Any]:
@@ -271,7 +253,7 @@ def _single(name: str, is_dilation: bool, summary: str) -> Callable[..., Any]:
         rest = (structure, iterations, mask, output, border_value, origin, axes)
         return _binary(input, (is_dilation,), *rest)
 
-    return public(named(operation, name, summary))
+    return named(operation, name, summary)
 
 
 def _double(name: str, starts_with_dilation: bool, summary: str) -> Callable[..., Any]:
@@ -290,7 +272,7 @@ def _double(name: str, starts_with_dilation: bool, summary: str) -> Callable[...
         rest = (structure, iterations, mask, output, border_value, origin, axes)
         return _binary(input, (starts_with_dilation, not starts_with_dilation), *rest)
 
-    return public(named(operation, name, summary))
+    return named(operation, name, summary)
 
 
 binary_erosion = _single(
@@ -320,7 +302,8 @@ def binary_hit_or_miss(
     hits = _structure(structure1, axes)
     misses = np.asarray(~hits) if structure2 is None else as_footprint(structure2)
     origin2 = origin1 if origin2 is None else origin2
-    hit = _once(plan, hits, covering(hits, "structure1", axes, plan.ndim, origin1, "constant", 0), False)
+    hit = _once(
+        plan, hits, covering(hits, "structure1", axes, plan.ndim, origin1, "constant", 0), False
+    )
     window = covering(misses, "structure2", axes, plan.ndim, origin2, "constant", 1)
-    found = _binary_result(_both(hit, _once(_zero(plan), misses, window, False)), output)
-    return None if isinstance(output, np.ndarray) else found
+    return _binary_result(_both(hit, _once(_zero(plan), misses, window, False)), output)

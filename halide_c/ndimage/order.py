@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import lru_cache, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,18 @@ import halide_c as hl
 
 from .._base.arrays import Array
 from . import _networks
-from ._arguments import axes_of, covering, line_of, lines_of, per_axis, warn_if_both
+from ._arguments import (
+    axes_of,
+    covering,
+    line_of,
+    lines_of,
+    per_axis,
+    result_dtype,
+)
 from ._boxes import RADIX, Combine, levels_for, runs_of, window_extreme
+from ._calls import named, public
 from ._images import Dtype, Image, Value, converted
 from ._plans import Plan, Shape, Window, as_dtype, step, with_room_for
-from ._running import named, public, result, result_dtype, source
 
 _LONGEST_UNROLLED = 5
 _MOST_UNROLLED = 9  # Elements of a footprint.
@@ -45,7 +52,9 @@ def _small_extreme(image: Image, *, places: Sequence[Shape], combine: Combine) -
 def _covered_extreme(image: Image, places: Image, *ends: Value, combine: Combine) -> Value:
     """`places` says where each run starts: the shortest first, and those of level k to ends[k]."""
     levels = runs_of(image.along(image.axes[-1]), len(ends), combine)
-    best = image.like("best", levels[-1].along(*image.axes).beside(*_offsets(image, places, ends[-1] - 1)))
+    best = image.like(
+        "best", levels[-1].along(*image.axes).beside(*_offsets(image, places, ends[-1] - 1))
+    )
     for runs, start, end in zip(levels, (0, *ends), ends, strict=False):
         r = hl.RDom([(start, end - start)])
         run = runs.along(*image.axes).beside(*_offsets(image, places, r.x))
@@ -65,12 +74,10 @@ def _raised_extreme(
     return best.here()
 
 
-@lru_cache(64)
-def _cover(shape: Shape, footprint: bytes) -> tuple[Array, list[int]]:
+def _cover(footprint: Array) -> tuple[Array, list[int]]:
     """Covers each stretch of a footprint's rows with the longest runs that fit in it."""
-    rows = np.frombuffer(footprint, np.int8).reshape(shape)
-    edges = np.argwhere(np.diff(rows, prepend=0, append=0)).tolist()
-    by_level: list[list[Shape]] = [[] for _ in range(levels_for(shape[-1]))]
+    edges = np.argwhere(np.diff(footprint, prepend=False, append=False)).tolist()
+    by_level: list[list[Shape]] = [[] for _ in range(levels_for(footprint.shape[-1]))]
     for (*row, start), (*_, stop) in zip(edges[::2], edges[1::2], strict=True):
         level = levels_for(stop - start) - 1
         length = RADIX**level
@@ -96,16 +103,14 @@ def over_footprint(
     plan: Plan, footprint: Array, window: Window, combine: Combine, dtype: Dtype
 ) -> Plan:
     """The extreme of the elements that a footprint has, of which there must be one."""
+    if footprint.all():
+        return over_lines(plan, window.lines(), combine, dtype)
     if np.count_nonzero(footprint) <= _MOST_UNROLLED:
-        offsets, window = _places(footprint.shape, footprint.tobytes()), window._replace(is_fixed=True)
+        offsets = tuple(map(tuple, np.argwhere(footprint).tolist()))
+        window = window._replace(is_fixed=True)
         return _small_extreme(plan, window=window, dtype=dtype, places=offsets, combine=combine)
-    places, ends = _cover(footprint.shape, footprint.tobytes())
+    places, ends = _cover(footprint)
     return _covered_extreme(plan, places, *ends, window=window, dtype=dtype, combine=combine)
-
-
-@lru_cache(64)
-def _places(shape: Shape, footprint: bytes) -> tuple[Shape, ...]:
-    return tuple(map(tuple, np.argwhere(np.frombuffer(footprint, bool).reshape(shape)).tolist()))
 
 
 def as_footprint(values: Any) -> Array:
@@ -126,7 +131,7 @@ def extreme(
     axes: Any,
     is_flipped: bool = False,
 ) -> Plan:
-    """Over a box or a footprint. A structure is subtracted for a minimum, or added for a maximum."""
+    """Over a box or a footprint. A minimum subtracts a structure, and a maximum adds it."""
     rank = plan.ndim
     axes = axes_of(axes, rank)
     if footprint is not None:
@@ -138,7 +143,9 @@ def extreme(
         raise RuntimeError("No footprint was provided, and no size.")
     if structure is None and size is not None:
         lines = lines_of(axes, rank, size, origin, mode, cval)
-        return over_lines(plan, [w.flipped() for w in lines] if is_flipped else lines, combine, dtype)
+        return over_lines(
+            plan, [w.flipped() for w in lines] if is_flipped else lines, combine, dtype
+        )
 
     if footprint is None:
         footprint = np.ones(np.shape(structure), bool)
@@ -157,7 +164,9 @@ def extreme(
     heights = -heights if combine is hl.min else heights
     places = np.argwhere(footprint).astype(np.int32)
     constants = {"combine": combine, "given": plan.dtype}
-    return _raised_extreme(plan, places, heights, len(heights), window=window, dtype=dtype, **constants)
+    return _raised_extreme(
+        plan, places, heights, len(heights), window=window, dtype=dtype, **constants
+    )
 
 
 def _extreme_filter1d(name: str, combine: Combine, summary: str) -> Callable[..., Any]:
@@ -170,11 +179,10 @@ def _extreme_filter1d(name: str, combine: Combine, summary: str) -> Callable[...
         cval: Any = 0.0,
         origin: int = 0,
     ) -> Any:
-        plan = source(input)
-        window = line_of(axis, plan.ndim, size, origin, mode, cval)
-        return result(over_lines(plan, [window], combine, result_dtype(output, plan.dtype)), output)
+        window = line_of(axis, input.ndim, size, origin, mode, cval)
+        return over_lines(input, [window], combine, result_dtype(output, input.dtype))
 
-    return public(named(filter1d, name, summary))
+    return named(filter1d, name, summary)
 
 
 def _extreme_filter(name: str, combine: Combine, summary: str) -> Callable[..., Any]:
@@ -189,13 +197,11 @@ def _extreme_filter(name: str, combine: Combine, summary: str) -> Callable[..., 
         *,
         axes: Any = None,
     ) -> Any:
-        warn_if_both(size, footprint)
-        plan = source(input)
-        dtype = result_dtype(output, plan.dtype)
-        plan = extreme(plan, combine, dtype, size, footprint, None, mode, cval, origin, axes)
-        return result(plan, output)
+        dtype = result_dtype(output, input.dtype)
+        plan = extreme(input, combine, dtype, size, footprint, None, mode, cval, origin, axes)
+        return plan
 
-    return public(named(filter, name, summary))
+    return named(filter, name, summary)
 
 
 minimum_filter1d = _extreme_filter1d(
@@ -229,23 +235,31 @@ def _ordered_bits(value: Value, like: hl.Type) -> Value:
 
 
 @step
-def _by_bits(image: Image, places: Image, count: Value, rank: Value, *, counts: Dtype) -> Value:
-    """Finds the answer a bit at a time: a bit is set if at most `rank` neighbours are then less."""
+def _by_bits(image: Image, footprint: Image, rank: Value, *, is_box: bool) -> Value:
+    """Finds the answer a bit at a time: a bit is set if at most `rank` neighbours are then less.
+
+    The guess is what is known so far, with the bit on trial set. One row after the window's last,
+    the count decides that bit and starts again.
+    """
     given = image.here().type()
     keys = image.like("keys", _ordered_bits(image.here(), given))
-    key, counter = keys.here().type(), hl.UInt(8 * counts.itemsize)
-    r = hl.RDom([(0, count + 1), (0, given.bits())])
-    # The guess is what is known so far, with the bit on trial set.
+    key, unsigned, counter = keys.here().type(), hl.UInt(given.bits()), footprint.func.type()
+    rows, *others = image.sizes
+    r = hl.RDom([(0, n) for n in (*reversed(others), rows + 1, given.bits())])
+    trial, row, *rest = (r[i] for i in reversed(range(r.dimensions())))
+    is_counting, place = row < rows, (hl.min(row, rows - 1), *rest)
+    r.where(reduce(operator.and_, [is_counting | (each == 0) for each in rest], hl.Expr(True)))
+
     search = image.like("search", (hl.cast(key, 0), hl.cast(counter, 0)))
-    guess, below = search.here()
-    is_below = keys.beside(*_offsets(image, places, hl.min(r.x, count - 1))) < guess
-    bit = hl.cast(hl.UInt(key.bits()), 1) << hl.cast(hl.UInt(key.bits()), key.bits() - 1 - r.y)
-    known = hl.select(below > hl.cast(counter, rank), guess - hl.cast(key, bit), guess)
-    is_counting = r.x < count
+    guess, count = search.here()
+    is_below = keys.beside(*place) < guess
+    counted = hl.select(is_below, count + (1 if is_box else footprint.at(*place)), count)
+    bit = hl.cast(unsigned, 1) << hl.cast(unsigned, given.bits() - 1 - trial)
+    known = hl.select(count > hl.cast(counter, rank), guess - hl.cast(key, bit), guess)
     search.update(
         (
             hl.select(is_counting, hl.likely(guess), known + hl.cast(key, bit >> 1)),
-            hl.select(is_counting, hl.likely(below + hl.cast(counter, is_below)), hl.cast(counter, 0)),
+            hl.select(is_counting, hl.likely(counted), hl.cast(counter, 0)),
         )
     )
     return hl.reinterpret(given, _ordered_bits(search.here()[0], given))
@@ -263,31 +277,26 @@ def _ranked(
     axes: Any,
 ) -> Any:
     """`choose` gives the rank, from the number of elements."""
-    plan = source(input)
-    dtype, axes = result_dtype(output, plan.dtype), axes_of(axes, plan.ndim)
+    dtype, axes = result_dtype(output, input.dtype), axes_of(axes, input.ndim)
     if footprint is not None:
         footprint = as_footprint(footprint)
     elif size is not None:
         footprint = np.ones(per_axis(size, axes, "size"), bool)
     else:
         raise RuntimeError("No footprint was provided, and no size.")
-    window = covering(footprint, "footprint", axes, plan.ndim, origin, mode, cval)
+    window = covering(footprint, "footprint", axes, input.ndim, origin, mode, cval)
     count = int(np.count_nonzero(footprint))
     rank = choose(count)
     if not -count <= rank < count:
         raise RuntimeError(f"The rank {rank} is not within the footprint's {count} elements.")
     rank %= count
     if rank in (0, count - 1):
-        combine, origin = hl.max if rank else hl.min, [-s - n // 2 for s, n in zip(window.starts, window.sizes, strict=True)]
-        plan = extreme(plan, combine, dtype, None, footprint, None, mode, cval, origin, window.axes)
-    elif count <= _LARGEST_NETWORK:
-        window = window._replace(is_fixed=True)
-        plan = _by_network(plan, window=window, dtype=dtype, footprint=footprint.tobytes(), rank=rank)
-    else:
-        places, counts = np.argwhere(footprint).astype(np.int32), np.min_scalar_type(count)
-        counts = np.dtype(f"u{max(counts.itemsize, plan.dtype.itemsize)}")
-        plan = _by_bits(plan, places, count, rank, window=window, dtype=dtype, counts=counts)
-    return result(plan, output)
+        return over_footprint(input, footprint, window, hl.max if rank else hl.min, dtype)
+    if count <= _LARGEST_NETWORK:
+        window, pattern = window._replace(is_fixed=True), footprint.tobytes()
+        return _by_network(input, window=window, dtype=dtype, footprint=pattern, rank=rank)
+    counts = footprint.astype(f"u{max(np.min_scalar_type(count).itemsize, input.dtype.itemsize)}")
+    return _by_bits(input, counts, rank, window=window, dtype=dtype, is_box=count == counts.size)
 
 
 @public
@@ -305,7 +314,6 @@ def rank_filter(
 ) -> Any:
     """The neighbour that would be at this index if they were sorted. -1 is the greatest."""
     rank = operator.index(rank)
-    warn_if_both(size, footprint)
     return _ranked(input, lambda _: rank, size, footprint, output, mode, cval, origin, axes)
 
 
@@ -322,7 +330,6 @@ def median_filter(
     axes: Any = None,
 ) -> Any:
     """The middle one of each element's neighbours, or the greater of the middle two."""
-    warn_if_both(size, footprint)
     return _ranked(input, lambda n: n // 2, size, footprint, output, mode, cval, origin, axes)
 
 
@@ -347,5 +354,4 @@ def percentile_filter(
     def choose(count: int) -> int:
         return min(int(float(count) * share / 100.0), count - 1)
 
-    warn_if_both(size, footprint)
     return _ranked(input, choose, size, footprint, output, mode, cval, origin, axes)

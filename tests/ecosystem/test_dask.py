@@ -6,6 +6,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
+import xarray
 from distributed import Client, LocalCluster
 
 import halide_c as hl
@@ -201,3 +202,23 @@ def test_a_cluster_of_two_processes():
         result = apply(kernel, da.from_array(PHOTO, (6, 10, 3)), amount=3)
         assert_same(it.compute(result).result(), kernel(PHOTO, amount=3))
         assert_same(it.submit(kernel, PHOTO).result(), kernel(PHOTO))
+
+
+def test_a_data_array_keeps_the_labels_that_still_apply():
+    x, y = hl.vars("x y")
+    image = hl.ImageParam(hl.Int(64), 2)
+    turn = hl.jit(hl.lambda_func(x, y, image[y, x]), [image])
+    coordinates = {
+        "north": [5, 6, 7],
+        "east": [1, 2, 3, 4],
+        "day": 9,
+        "far": ("east", [0, 0, 1, 1]),
+    }
+    values = np.arange(12).reshape(3, 4)
+    labelled = xarray.DataArray(values, coordinates, ["north", "east"], "depth", {"units": "m"})
+    turned = apply(turn, labelled.chunk(2))
+    assert isinstance(turned.data, da.Array)
+    xarray.testing.assert_identical(turned, labelled.T)
+    cropped = labelled.T[:2].drop_vars(["east", "far"])
+    xarray.testing.assert_identical(apply(turn, labelled, shape=(2, 3)), cropped)
+    assert apply(turn, labelled.rename(None)).name is None

@@ -8,7 +8,10 @@ import halide_c as hl
 def test_a_producer_keeps_its_memory_where_one_funcs_grid_loop_is_gone():
     x, y, xi, yi = hl.vars("x y xi yi")
     g = hl.lambda_func(x, y, x * y)
-    a, b = hl.lambda_func(x, y, g[x, y] + g[x + 1, y]), hl.lambda_func(x, y, hl.likely(x) + hl.max(hl.likely(y), 0))
+    a, b = (
+        hl.lambda_func(x, y, g[x, y] + g[x + 1, y]),
+        hl.lambda_func(x, y, hl.likely(x) + hl.max(hl.likely(y), 0)),
+    )
     a.bound(x, 0, 4)
     for func in (a, b):
         func.split(x, x, xi, 4, hl.TailStrategy.GuardWithIf).vectorize(xi)

@@ -13,25 +13,29 @@ DTYPES = "? u1 u1 u1 i1 u2 u2 i2 u4 i4 u8 i8 f4 f4 f4 f8 f8".split()  # noqa: SI
 MODES = ["reflect", "constant", "nearest", "mirror", "wrap", "grid-constant", "grid-wrap"]
 LINEAR = [name for name in ndi.__all__ if getattr(ndi, name).__module__.endswith("linear")]
 SPLINES = [name for name in ndi.__all__ if getattr(ndi, name).__module__.endswith("interpolation")]
+RANKS = ["median_filter", "percentile_filter", "rank_filter"]
 NAMES = [name for name in ndi.__all__ if "structure" not in name and name != "running_on"]
 
 
 class Call:
     """Draws the arguments of one function."""
 
-    def __init__(self, name, seed, sizes=(1, 24)):
+    def __init__(self, name, seed, is_large=False):
         self.name, self.random = name, np.random.default_rng([seed, *name.encode()])
         self.rank = self.pick(2, 2, 3) if name == "rotate" else self.pick(1, 2, 2, 2, 3)
         # On a short line, SciPy's prefilter does not quite interpolate in "reflect" mode.
-        least = max(sizes[0], 18) if name in SPLINES else sizes[0]
-        self.input = self.array(self.random.integers(least, sizes[1], self.rank), self.pick(*DTYPES))
+        least = {1: 5000, 2: 70, 3: 18}[self.rank] if is_large else 18 if name in SPLINES else 1
+        shape = self.random.integers(least, 2 * least if is_large else 24, self.rank)
+        self.input = self.array(shape, self.pick(*DTYPES))
         self.count = self.rank  # Of the axes that are filtered.
         self.named = {}
         parameters = [*inspect.signature(getattr(ndi, name)).parameters][1:]
         if "axes" in parameters and name != "rotate" and self.maybe(0.4):
             self.count = self.random.integers(1, self.rank + 1)
             axes = self.random.permutation(self.rank)[: self.count] - self.pick(0, self.rank)
-            self.named["axes"] = axes.tolist()
+            # SciPy's dilations mix up the origins of axes that are out of order.
+            is_in_order = name not in LINEAR and not name.endswith("filter")
+            self.named["axes"] = sorted(axes.tolist()) if is_in_order else axes.tolist()
         self.is_line = name.endswith("1d")
         self.shape = self.window()
         for parameter in parameters:
@@ -78,7 +82,9 @@ class Call:
     def draw_footprint(self):
         if "size" in self.named:
             return None
-        footprint = self.random.random(self.shape) < self.pick(0.5, 0.9, 1)
+        # On a line, SciPy's rank filters take no notice of a footprint's holes.
+        density = 1 if self.rank == 1 and self.name in RANKS else self.pick(0.5, 0.9, 1)
+        footprint = self.random.random(self.shape) < density
         footprint.flat[self.random.integers(footprint.size)] = True
         return footprint
 
@@ -100,7 +106,10 @@ class Call:
         return int(self.random.integers(-self.rank, self.rank))
 
     def draw_output(self):
-        return self.pick(None, None, None, np.dtype(self.pick(*DTYPES[1:])))
+        dtype = np.dtype(self.pick(self.input.dtype, self.input.dtype, self.pick(*DTYPES[1:])))
+        # A negative sum becomes a vast uint64, and C does not say what the next pass makes of it.
+        dtype = np.dtype("i8") if dtype == "u8" and self.name in LINEAR + SPLINES else dtype
+        return None if dtype == self.input.dtype and self.name not in SPLINES else dtype
 
     def draw_mode(self):
         is_separable = self.name in LINEAR and "weights" not in self.named
@@ -181,7 +190,9 @@ class Call:
         except (RuntimeError, TypeError, ValueError) as error:
             if isinstance(error, hl.HalideError):
                 raise
-            return next(kind for kind in (RuntimeError, TypeError, ValueError) if isinstance(error, kind))
+            return next(
+                kind for kind in (RuntimeError, TypeError, ValueError) if isinstance(error, kind)
+            )
 
     def check(self, actual):
         """Raises unless it is as near to SciPy's result as the manual says."""

@@ -1,0 +1,135 @@
+"""From a call to a job. Each public function only makes a plan; `public` remembers and runs it."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+import os
+import warnings
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import wraps
+from typing import Any, ParamSpec
+
+import numpy as np
+
+from .._base.support import import_extra
+from .._base.target import TargetLike
+from . import _fusing
+from ._arguments import LeftToSciPy, Output, advice_on, array_of, real_dtype
+from ._jobs import Job
+from ._plans import source
+
+_P = ParamSpec("_P")
+_JOBS_KEPT = 64  # By each function.
+_LARGEST_KEY = 1 << 14  # Bytes of weights or a footprint that are worth hashing.
+_PLAIN = frozenset([type(None), bool, int, str, type, Output])
+_target: ContextVar[str | None] = ContextVar("target", default=None)
+
+
+def in_scipy(name: str) -> Any:
+    """SciPy's own function."""
+    return getattr(import_extra("scipy.ndimage", "ndimage"), name)
+
+
+@contextmanager
+def running_on(target: TargetLike) -> Iterator[None]:
+    """Runs this thread's filters on a target, such as "host-opencl", inside a `with` block."""
+    token = _target.set(None if target is None else str(target))
+    try:
+        yield
+    finally:
+        _target.reset(token)
+
+
+def _key(value: Any) -> tuple[Any, ...]:
+    """Equal only for arguments that mean the same. Raises LookupError if there is no such key."""
+    kind = type(value)
+    if kind in _PLAIN or isinstance(value, np.dtype):
+        return kind, value
+    if kind is float:
+        return float, value.hex()
+    if kind is tuple or kind is list:
+        return tuple, *map(_key, value)
+    is_numpy = kind is np.ndarray or isinstance(value, np.generic)
+    if is_numpy and value.nbytes <= _LARGEST_KEY and not value.dtype.hasobject:
+        return kind, value.dtype, value.shape, value.tobytes()
+    raise LookupError
+
+
+class _Filter:
+    """One function's jobs, by their arguments."""
+
+    def __init__(self, planner: Callable[..., Any]) -> None:
+        self.planner, self.signature = planner, inspect.signature(planner)
+        self.output_position = [*self.signature.parameters].index("output") - 1
+        self.jobs: dict[Hashable, tuple[Job, str | None]] = {}
+
+    def __call__(self, input: Any, /, *values: Any, **named: Any) -> Any:
+        input, position, output = array_of(input), self.output_position, None
+        if position < len(values) and isinstance(values[position], np.ndarray):
+            output = values[position]
+            values = (
+                *values[:position],
+                Output(output.dtype, output.shape),
+                *values[position + 1 :],
+            )
+        elif isinstance(named.get("output"), np.ndarray):
+            output = named["output"]
+            named["output"] = Output(output.dtype, output.shape)
+        job, advice = self.job_for(input, values, named)
+        if advice:
+            warnings.warn(advice, UserWarning, stacklevel=3)
+        if output is not None and output.shape != job.plan.shape:
+            raise RuntimeError(
+                f"The output shape is {output.shape}, and should be {job.plan.shape}."
+            )
+        if output is not None and not output.flags.writeable:
+            raise ValueError("The output array is read-only.")
+        return job.run(input, _target.get() or os.environ.get("HL_JIT_TARGET"), output)
+
+    def job_for(
+        self, input: Any, values: tuple[Any, ...], named: dict[str, Any]
+    ) -> tuple[Job, str | None]:
+        """A job that is kept has its own copy of the arguments, since the caller's may change."""
+        try:
+            keys = [*map(_key, (*values, *named.values()))]
+        except LookupError:
+            return self.new_job(input, values, named)
+        key = (input.shape, input.dtype, input.dtype.char, *named, *keys)
+        if not (found := self.jobs.get(key)):
+            found = self.new_job(input, *copy.deepcopy((values, named)))
+            if len(self.jobs) >= _JOBS_KEPT:
+                self.jobs.clear()
+            self.jobs[key] = found
+        return found
+
+    def new_job(
+        self, input: Any, values: tuple[Any, ...], named: dict[str, Any]
+    ) -> tuple[Job, str | None]:
+        """And the warning that goes with it."""
+        plan = self.planner(source(None, input.shape, real_dtype(input.dtype)), *values, **named)
+        return Job(plan), advice_on(self.signature.bind(input, *values, **named).arguments)
+
+
+def public(planner: Callable[_P, Any]) -> Callable[_P, Any]:
+    """Makes a filter of a function that is given a plan as its `input`, and returns a plan."""
+    run = _Filter(planner)
+
+    @wraps(planner)
+    def call(input: Any, *values: Any, **named: Any) -> Any:
+        try:
+            return run(input, *values, **named)
+        except LeftToSciPy:
+            pass
+        return in_scipy(planner.__name__)(_fusing.finished(input), *values, **named)
+
+    return _fusing.register(call)
+
+
+def named(planner: Callable[_P, Any], name: str, summary: str) -> Callable[_P, Any]:
+    """As `public`, for one of several functions that one definition makes."""
+    planner.__name__ = planner.__qualname__ = name
+    planner.__doc__ = summary
+    return public(planner)
