@@ -1,22 +1,40 @@
 // The automatic scheduler: for an Executable that a Kernel calls, and for a Pipeline's own Funcs.
 #include "executable.h"
 
+#include <string.h>
+
 #include "devices.h"
+#include "driver/kept_schedules.h"
 #include "native.h"
 
-static Tuning to_tuning(PyObject *knobs, int threads) {
-    Tuning tuning = {.threads = threads};
-    ENSURE(PyTuple_Check(knobs) && PyTuple_Size(knobs) <= KNOB_COUNT);
+// The turns for every Func, and then a Func, a knob and a turn for each that is one Func's own.
+static Tuning to_tuning(PyObject *knobs, bool keeps_directives) {
+    Tuning tuning = {.keeps_directives = keeps_directives};
+    int numbers[sizeof tuning.knobs / sizeof(int)] = {0};
+    ENSURE(PyTuple_Check(knobs) && PyTuple_Size(knobs) <= COUNT_OF(numbers));
     for (Py_ssize_t i = 0; i < PyTuple_Size(knobs); i++)
-        check(PyArg_Parse(PyTuple_GetItem(knobs, i), "i", &tuning.knobs[i]));
+        check(PyArg_Parse(PyTuple_GetItem(knobs, i), "i", &numbers[i]));
+    memcpy(&tuning.knobs, numbers, sizeof numbers);
     return tuning;
+}
+
+static PyObject *knobs_object(const Knobs *knobs) {
+    int numbers[sizeof *knobs / sizeof(int)], count = KNOB_COUNT;
+    memcpy(numbers, knobs, sizeof numbers);
+    for (int i = 0; i < MOST_OWN_TURNS && knobs->own[i].turn; i++)
+        count += sizeof(OwnTurn) / sizeof(int);
+    PyObject *list = temporary_list();
+    for (int i = 0; i < count; i++)
+        append(list, temporary(PyLong_FromLong(numbers[i])));
+    return PyList_AsTuple(list);
 }
 
 GUARDED(automate, module, args) {
     PyObject *executable, *knobs;
-    check(PyArg_ParseTuple(args, "OO", &executable, &knobs));
+    int keeps_directives;
+    check(PyArg_ParseTuple(args, "OOp", &executable, &knobs, &keeps_directives));
     ExecutableObject *self = to_executable(executable);
-    Tuning tuning = to_tuning(knobs, 0);
+    Tuning tuning = to_tuning(knobs, keeps_directives);
     ENSURE(!self->automatic);
     self->automatic = automatic_new(self->executable, &tuning);
     Py_RETURN_NONE;
@@ -24,6 +42,14 @@ GUARDED(automate, module, args) {
 
 GUARDED(has_schedule, module, executable) {
     return PyBool_FromLong(to_executable(executable)->snapshot->is_scheduled);
+}
+
+GUARDED(is_only_placed, module, executable) {
+    return PyBool_FromLong(only_places_funcs(to_executable(executable)->snapshot));
+}
+
+GUARDED(count_funcs, module, executable) {
+    return PyLong_FromLong(to_executable(executable)->snapshot->funcs.count);
 }
 
 Executable *chosen_executable(const ExecutableObject *self, HlcArgument *arguments) {
@@ -54,16 +80,17 @@ GUARDED(scheduled_encoding, module, args) {
 
 GUARDED(tuned_knobs, module, args) {
     PyObject *executable, *shapes, *winner;
-    check(PyArg_ParseTuple(args, "OOO", &executable, &shapes, &winner));
+    int keeps_directives;
+    check(PyArg_ParseTuple(args, "OOpO", &executable, &shapes, &keeps_directives, &winner));
     ExecutableObject *self = to_executable(executable);
     const HlcArgument *arguments = to_shapes(self, shapes);
-    if (winner != Py_None) remember_knobs(self->executable, arguments, to_tuning(winner, 0).knobs);
-    int knobs[KNOB_COUNT];
-    if (!recall_knobs(self->executable, arguments, knobs)) Py_RETURN_NONE;
-    PyObject *list = temporary_list();
-    for (int i = 0; i < KNOB_COUNT; i++)
-        append(list, temporary(PyLong_FromLong(knobs[i])));
-    return PyList_AsTuple(list);
+    Tuning tuning = {.keeps_directives = keeps_directives};
+    if (winner != Py_None) {
+        tuning = to_tuning(winner, keeps_directives);
+        remember_knobs(self->executable, arguments, &tuning);
+    }
+    if (!recall_knobs(self->executable, arguments, &tuning)) Py_RETURN_NONE;
+    return knobs_object(&tuning.knobs);
 }
 
 GUARDED(schedule_in_place, module, args) {
@@ -82,8 +109,12 @@ GUARDED(schedule_in_place, module, args) {
 
 static PyMethodDef functions[] = {
     {"automate", automate, METH_VARARGS,
-     "Makes an Executable choose its own schedules, with these knobs."},
+     "Makes an Executable choose its own schedules, with these knobs, keeping its directives or "
+     "not."},
     {"has_schedule", has_schedule, METH_O, "Whether an Executable's Funcs have any directive."},
+    {"is_only_placed", is_only_placed, METH_O,
+     "Whether an Executable's directives, if it has any, only say where Funcs go."},
+    {"count_funcs", count_funcs, METH_O, "How many Funcs an Executable has."},
     {"scheduled_encoding", scheduled_encoding, METH_VARARGS,
      "The snapshot with the schedule that these shapes would be given, or the latest call was."},
     {"tuned_knobs", tuned_knobs, METH_VARARGS,

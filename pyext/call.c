@@ -126,10 +126,11 @@ static Outcome check_results(ExecutableObject *self, PythonCall *call, Image *im
         call->call.arguments[i].buffer = open[i] = &wanted[i];
     }
     Executable *chosen = executable_for(self, call);
-    if (!end_call(call, chosen && executable_query_bounds(chosen, &call->call, open)))
-        return RAISED;
-    for (int i = first; i < count; i++) {
+    bool succeeded = chosen && executable_query_bounds(chosen, &call->call, open);
+    for (int i = first; i < count; i++)
         call->call.arguments[i].buffer = &images[i].buffer;
+    if (!end_call(call, succeeded)) return RAISED;
+    for (int i = first; i < count; i++) {
         for (int d = 0; d < wanted[i].rank; d++) {
             HlcDimension a = wanted[i].dimensions[d], b = images[i].buffer.dimensions[d];
             if (a.min != b.min || a.extent != b.extent ||

@@ -18,7 +18,7 @@ typedef struct ExecutableObject {
     const Result *results;  // NULL unless it is a Kernel's.
     PyObject *originals;    // A tuple of the user's object for each input. Empty if it was decoded.
     PyObject *descriptions; // Of the parameters, or NULL until they are asked for.
-    PyObject *functions;    // If it calls out, the Python function of each Func, or None.
+    PyObject *functions;    // If it calls out, a dict of its Python functions by name.
 } ExecutableObject;
 
 // executable.c

@@ -62,7 +62,7 @@ static void invoke(void *data) {
         PyObject *dump = temporary(package_attribute("halide_c._lang.debug_files", "dump"));
         temporary(PyObject_CallFunction(dump, "yO", func->requests.debug_file->text, outputs));
     } else {
-        PyObject *function = PyTuple_GetItem(self->functions, func->object.index);
+        PyObject *function = PyDict_GetItemString(self->functions, extern_name(func));
         temporary(PyObject_CallFunctionObjArgs(function, inputs, outputs, NULL));
     }
 }
@@ -93,12 +93,12 @@ bool run_calling_out(Executable *executable, PyObject *functions, PythonCall *ca
 
 PyObject *find_host_functions(const Snapshot *snapshot) {
     PyObject *find = temporary(package_attribute("halide_c._lang.extern", "find_function"));
-    PyObject *functions = temporary_list();
+    PyObject *functions = temporary(PyDict_New());
     FOR_EACH (func, snapshot->funcs) {
-        bool is_ours = func_is_extern(*func) && (*func)->requests.flags & CALLS_THE_HOST;
-        PyObject *function =
-            is_ours ? temporary(PyObject_CallFunction(find, "s", extern_name(*func))) : Py_None;
-        append(functions, function);
+        if (!func_is_extern(*func) || !((*func)->requests.flags & CALLS_THE_HOST)) continue;
+        const char *name = extern_name(*func);
+        check(PyDict_SetItemString(functions, name,
+                                   temporary(PyObject_CallFunction(find, "s", name))) == 0);
     }
-    return checked(PyList_AsTuple(functions));
+    return Py_NewRef(functions);
 }

@@ -37,7 +37,7 @@ static int row_variable(const Sweep *sweep) {
     int order[MAX_VARIABLES], count = order_variables(sweep, order), found = NONE;
     for (int i = 0, columns = column_variable(sweep); i < count; i++) {
         double extent = extent_of(sweep->whole[order[i]]);
-        if (order[i] == columns || extent <= CHANNELS) continue;
+        if (order[i] == columns || order[i] == sweep->channels || extent <= CHANNELS) continue;
         if (found == NONE || extent > 8 * extent_of(sweep->whole[found])) found = order[i];
     }
     return found;
@@ -62,12 +62,13 @@ static double cost_unrolling(Planner *planner, Sweep *sweep, int v, int count) {
 static void unroll_channels(Planner *planner, Sweep *sweep) {
     for (int v = 0; v < sweep->count; v++) {
         double extent = extent_of(sweep->whole[v]), copies = copies_in(sweep) * extent;
-        if (!has_bit(sweep->loose, v) || v == sweep->lanes || extent == 1 || extent > CHANNELS ||
-            copies > MOST_COPIES || sweep->size * extent > LARGEST_BODY)
+        if (!has_bit(sweep->loose, v) || is_vectorized(sweep, v) || extent == 1 ||
+            extent > CHANNELS || copies > MOST_COPIES || sweep->size * extent > LARGEST_BODY)
             continue;
         double cost = cost_unrolling(planner, sweep, v, (int)extent);
-        bool interleaves = sweep->source->buffer ? stride_along(sweep, v) == 1
-                                                 : planner->is_gpu && v == sweep->source->innermost;
+        bool interleaves = sweep->source->buffer
+                               ? stride_along(sweep, v) == 1
+                               : planner->is_gpu && v == sweep->source->layout.innermost;
         if (!interleaves && cost > 0.9 * sweep->cost) continue;
         sweep->block[v] = (int)extent;
         sweep->cost = cost;
@@ -75,7 +76,7 @@ static void unroll_channels(Planner *planner, Sweep *sweep) {
 }
 
 static void choose_jam(Planner *planner, Sweep *sweep) {
-    int turn = planner->request->knobs[KNOB_ROWS];
+    int turn = turn_of(planner, sweep->source, KNOB_ROWS);
     sweep->jam = 1;
     if (sweep->rows == NONE || sweep->lanes == NONE || sweep->is_product || turn < 0 ||
         2 * sweep->size * copies_in(sweep) > LARGEST_BODY)
@@ -120,8 +121,22 @@ static Reducing choose_reducing(const Sweep *sweep) {
     return walks_away && extent_of(sweep->whole[sweep->lanes]) > 128 ? AROUND_ROW : INSIDE_BLOCK;
 }
 
+// Pixels to a vector, so that their channels fill a few registers.
+static int packed_width(const Planner *planner, const Sweep *sweep, const Meter *meter) {
+    double bytes = meter->channel_count * fmax(meter->widest, meter->narrowest);
+    double registers = planner->machine->registers / (sweep->size > SMALL_BODY ? 2.5 : 2.0);
+    double pixels = registers * planner->machine->vector_bytes / bytes;
+    return power_of_two_below(fmax(fmin(pixels, 128 / meter->channel_count), 2) *
+                              knob(planner, sweep->source, KNOB_WIDTH));
+}
+
 static void choose_width(const Planner *planner, Sweep *sweep, const Meter *meter) {
-    int bytes = planner->vector_bytes, widest = (int)greater(meter->widest, meter->narrowest);
+    if (sweep->channels != NONE) {
+        sweep->width = sweep->register_width = packed_width(planner, sweep, meter);
+        return;
+    }
+    int bytes = planner->machine->vector_bytes,
+        widest = (int)greater(meter->widest, meter->narrowest);
     int width = (int)lesser(bytes / meter->narrowest, 4 * bytes / widest);
     int registers = width * widest / bytes * copies_in(sweep) * sweep->source->array->handles.count;
     sweep->register_width = (int)lesser(width, bytes / greater(meter->narrowest, widest / 2));
@@ -138,7 +153,9 @@ static void choose_width(const Planner *planner, Sweep *sweep, const Meter *mete
     // Wider vectors would only spill.
     if (sweep->size > LARGEST_BODY / 4 || (meter->gathers >= 4 && sweep->period == 1))
         width = sweep->register_width = (int)greater(bytes / widest, 4);
-    width = power_of_two_below(fmin(width * knob(planner, KNOB_WIDTH), 128));
+    width = power_of_two_below(fmin(width * knob(planner, sweep->source, KNOB_WIDTH), 128));
+    sweep->register_width =
+        (int)lesser(sweep->register_width, power_of_two_below(meter->row_length));
     sweep->width = sweep->lanes == NONE ? 1 : width;
 }
 
@@ -155,8 +172,9 @@ static void interleave_rows(Sweep *sweep) {
 
 // Sums fill all the registers but those that one step's operands need.
 static void block_product(const Planner *planner, Sweep *sweep) {
-    int width = planner->vector_bytes / type_bytes(sweep->definition->values.items[0]->type);
-    int sums = planner->registers * 3 / 4 / sweep->source->array->handles.count;
+    int width =
+        planner->machine->vector_bytes / type_bytes(sweep->definition->values.items[0]->type);
+    int sums = planner->machine->registers * 3 / 4 / sweep->source->array->handles.count;
     // One for the other operand, and one for a product that is not fused with its sum.
     int spare = target_has(planner->request->target, FEATURE_FAST_MATH) ? 1 : 2;
     double columns = extent_of(sweep->whole[sweep->lanes]), least = INFINITY;
@@ -164,7 +182,7 @@ static void block_product(const Planner *planner, Sweep *sweep) {
         int rows =
             (int)lesser(lesser(sums / vectors, 12), (int64_t)extent_of(sweep->whole[sweep->rows]));
         if (rows < 1 || (vectors > 1 && vectors * width > columns)) continue;
-        if (rows * vectors + vectors + spare > planner->registers) rows--;
+        if (rows * vectors + vectors + spare > planner->machine->registers) rows--;
         double waste = ceil(columns / (vectors * width)) * vectors * width / columns;
         double cost = waste * (1 + 0.5 / vectors + 0.5 / rows);
         if (cost >= least) continue;
@@ -212,7 +230,8 @@ static void suit_producers(Sweep *sweep) {
             adopt_block(sweep, *edge, last);
             return;
         }
-        if (accumulates(last) && last->reducing == INSIDE_BLOCK && sweep->lanes != NONE)
+        if (accumulates(last) && last->reducing == INSIDE_BLOCK && sweep->lanes != NONE &&
+            (sweep->channels == NONE) == (last->channels == NONE))
             sweep->width = (int)greater(sweep->width, last->width);
     }
 }
@@ -239,6 +258,7 @@ static void shape_body(Planner *planner, Sweep *sweep) {
     sweep->cost = sweep->rolled_cost = body->cost;
     sweep->scalar_cost = point_cost(planner, sweep, NONE);
     sweep->size = body->size;
+    sweep->bulk = body->bulk;
     sweep->period = meter->period;
     sweep->layers = NONE;
     sweep->row_cost = sweep->bound ? 0 : meter->lifted;
@@ -255,8 +275,8 @@ static void shape_body(Planner *planner, Sweep *sweep) {
     interleave_rows(sweep);
     choose_width(planner, sweep, meter);
     if (sweep->is_product) block_product(planner, sweep);
-    if (source->role == ROLE_TURNING && source->innermost != source->lanes) {
-        sweep->width = sweep->register_width = sweep->block[source->innermost] = SQUARE;
+    if (source->role == ROLE_TURNING && source->layout.innermost != source->lanes) {
+        sweep->width = sweep->register_width = sweep->block[source->layout.innermost] = SQUARE;
         sweep->jam = 1;
     } else if (!sweep->bound) {
         suit_producers(sweep);
@@ -268,7 +288,7 @@ static void match_stages(Source *source) {
     const Sweep *last = LAST(source->sweeps);
     if (!source->is_pointwise || !accumulates(last) || last->reducing != INSIDE_BLOCK) return;
     Sweep *first = source->sweeps.items[0];
-    if (first->lanes != last->lanes) return;
+    if (first->lanes != last->lanes || first->channels != last->channels) return;
     first->width = last->width;
     for (int d = 0; d < source->rank; d++)
         first->block[d] = last->block[d];

@@ -1,5 +1,4 @@
-// The figures are reciprocal throughputs that recent x86 and ARM cores roughly share. Only their
-// ratios matter.
+// Counting the cost of a body's expressions, with the coefficients of coefficients.h.
 #include "autosched/costs.h"
 
 #include <stdlib.h>
@@ -9,22 +8,13 @@
 #include "lower/definitions/translate.h"
 #include "lower/passes.h"
 
-// For each register...
-static const double SIMPLE = 0.35, LOAD = 0.5, STORE = 1, SHUFFLE = 0.7, MULTIPLY = 0.5, DIVIDE = 4,
-                    CONSTANT_DIVIDE = 1.5, POLYNOMIAL = 12;
-// ...and for each lane.
-static const double GATHER = 1.3, MASKED_GATHER = 6, LANE_DIVIDE = 6, LIBRARY_CALL = 20;
-
-// On a GPU, where neighbouring work-items share a line of the cache, may do, or cannot.
-static const double GPU_LOAD = 1.5, GPU_GATHER = 3, GPU_STRIDED = 12;
-
-// For each row.
-static const double ROW_ENDS = 80;
-
-// What does not change along the lanes is lifted out of the loop, but is not free to compile.
-static const double LIFTED_SHARE = 1.0 / 128;
+// At the two ends of a row, so many lanes fall in vectors that a boundary condition touches.
+enum { BORDER_LANES = 32 };
 
 // Slopes.
+
+// That of `x % 4`, whose lanes go nowhere, but are a fixed shuffle of neighbouring ones.
+static const double PERIODIC = 0x1p-12;
 
 Tracker tracker_new(Arena *arena, Expr variable, bool is_loose) {
     return (Tracker){variable, is_loose, {.arena = arena}};
@@ -60,6 +50,12 @@ static double slope_anew(Tracker *tracker, Expr e) {
     case OP_MIN:
     case OP_MAX:
     case OP_SELECT: return slope_of_choice(tracker, e);
+    case OP_MOD: {
+        int64_t period = is_const(e->args[1]) && is_integer(e->type) ? value_of(e->args[1]) : 0;
+        if (period > 0 && tracker->is_loose) return 0; // It is among a footprint's offsets.
+        if (period <= 0 || !is_index(e->type) || (period & (period - 1))) break;
+        return slope_of(tracker, e->args[0]) * PERIODIC;
+    }
     case OP_CAST:
     case OP_FLOOR:
     case OP_CEIL:
@@ -93,10 +89,11 @@ static int lane_bytes(Expr e) {
     return is_index(e->type) ? 4 : type_bytes(e->type);
 }
 
-// How much of a register one lane takes.
+// How much of an instruction one lane takes. A short row leaves part of a register empty.
 static double share_of(const Meter *meter, int bytes) {
-    bool is_scalar = !meter->lanes.variable || meter->planner->is_gpu;
-    return is_scalar ? 1 : (double)bytes / meter->planner->vector_bytes;
+    if (!meter->lanes.variable || meter->planner->is_gpu) return 1;
+    double usable = power_of_two_below(meter->row_length) * meter->channel_count;
+    return fmax((double)bytes / meter->planner->machine->vector_bytes, 1 / usable);
 }
 
 static double division_cost(Expr e, double share) {
@@ -114,7 +111,7 @@ static int polynomials_in(Op op) {
 static double operation_cost(Expr e, double share) {
     if (op_is(e->op, OP_IS_HINT) || e->op == OP_REINTERPRET) return 0;
     if (op_is(e->op, OP_IS_MATH))
-        return polynomials_in(e->op) * (e->type.bits == 64 ? LIBRARY_CALL : POLYNOMIAL * share);
+        return polynomials_in(e->op) * (e->type.bits == 64 ? 1.5 : 1) * POLYNOMIAL * share;
     switch (e->op) {
     case OP_DIV:
     case OP_MOD: return division_cost(e, share);
@@ -128,10 +125,10 @@ static double operation_cost(Expr e, double share) {
 
 // Accesses.
 
-int dimension_along_lanes(Meter *meter, Expr element) {
+int dimension_along(Tracker *tracker, Expr element) {
     int found = NONE;
     for (int d = 0; d < element->count - 1; d++) {
-        double slope = slope_of(&meter->lanes, element->args[1 + d]);
+        double slope = slope_of(tracker, element->args[1 + d]);
         if (isnan(slope) || (slope != 0 && found != NONE)) return NONE;
         if (slope != 0) found = d;
     }
@@ -146,43 +143,120 @@ static bool picks_a_channel(const Source *source, Expr element, int along) {
     return false;
 }
 
-// In elements, from one lane's to the next's. NAN if they are unevenly spaced.
-static double step_along_lanes(Meter *meter, Expr element, int innermost) {
-    if (slope_of(&meter->lanes, element) == 0) return 0;
-    const Source *source = source_read_by(meter->planner, element);
-    int d = dimension_along_lanes(meter, element);
-    if (d == NONE) return NAN;
-    if (!source->buffer && innermost != NONE && d != innermost) return INFINITY;
-    double step = slope_of(&meter->lanes, element->args[1 + d]);
-    return source->buffer ? step * (double)source->buffer->dimensions[d].stride : step;
+// In elements. A stride that the code will not know is as bad as an endless one.
+static double stride_of(const Planner *planner, const Source *source, Layout layout, int d) {
+    if (source->buffer)
+        return planner->is_gpu || source->known.dimensions[d].has_stride
+                   ? (double)source->buffer->dimensions[d].stride
+                   : INFINITY;
+    int first = layout.packed == NONE ? layout.innermost : layout.packed;
+    int second = layout.packed == NONE ? first == 0 : layout.innermost;
+    if (d == first) return 1;
+    if (d != second || !planner->strategy.packs || !source->region) return INFINITY;
+    double channels = extent_of(source->region[first]);
+    return channels <= MOST_CHANNELS ? channels : INFINITY;
 }
 
-double access_cost(Meter *meter, Expr element, int innermost) {
-    const Planner *planner = meter->planner;
-    const Source *source = source_read_by(planner, element);
-    double share = share_of(meter, type_bytes(element->type));
-    double step = step_along_lanes(meter, element, innermost);
-    if (planner->is_gpu)
-        return isnan(step) ? GPU_GATHER : fabs(step) > WARP ? GPU_STRIDED : GPU_LOAD;
-    double gather = element->type.bits < 32 ? 1.5 * GATHER : GATHER;
+// In elements, as the variable advances by 1. NAN if the steps are uneven.
+static double step_along(Meter *meter, Tracker *tracker, Expr element, Layout layout, double best) {
+    if (slope_of(tracker, element) == 0) return 0;
+    const Source *source = source_read_by(meter->planner, element);
+    int d = dimension_along(tracker, element);
+    if (d == NONE) return NAN;
+    bool is_open = !source->buffer && layout.innermost == NONE;
+    return slope_of(tracker, element->args[1 + d]) *
+           (is_open ? best : stride_of(meter->planner, source, layout, d));
+}
+
+// Whether each lane is in another row of memory than the last.
+static bool crosses_rows(Meter *meter, Expr element, Layout layout) {
+    const Source *source = source_read_by(meter->planner, element);
+    if (!source->buffer && layout.innermost == NONE) return false;
+    for (int d = 0; d < source->rank; d++)
+        if (isinf(stride_of(meter->planner, source, layout, d)) &&
+            fabs(slope_of(&meter->trend, rewrite(meter->planner->binder, element->args[1 + d]))) >=
+                0.5)
+            return true;
+    return false;
+}
+
+static double gather_cost(Meter *meter, Expr element, Layout layout) {
     FOR_EACH (condition, meter->sweep->definition->conditions)
-        if (slope_of(&meter->lanes, *condition) != 0) gather = MASKED_GATHER;
+        if (slope_of(&meter->lanes, *condition) != 0) return MASKED_GATHER;
+    double cost = element->type.bits < 32 ? NARROW_GATHER : GATHER;
+    return cost + (crosses_rows(meter, element, layout) ? FAR_LANE : 0);
+}
+
+static double strided_cost(Meter *meter, Expr element, Layout layout, double step) {
+    double share = share_of(meter, type_bytes(element->type));
     if (step == 1 || step == 0) return LOAD * share;
-    if (isnan(step) || fabs(step) >= SQUARE) return gather;
+    if (isnan(step) || fabs(step) >= SQUARE) return gather_cost(meter, element, layout);
     double cost = fmax(fabs(step), 1) * (LOAD + SHUFFLE) * share;
-    return picks_a_channel(source, element, dimension_along_lanes(meter, element))
+    const Source *source = source_read_by(meter->planner, element);
+    return picks_a_channel(source, element, dimension_along(&meter->lanes, element))
                ? cost
                : cost / 2 + LOAD * share;
+}
+
+// A clamp on channels is a constant shuffle, unless a loop that stays rolled moves it.
+static bool moves_in_a_loop(const Meter *meter, Expr coordinate) {
+    const Definition *definition = meter->sweep->definition;
+    for (int v = definition->array->rank; v < definition->variables.count; v++)
+        if (depends_on(coordinate, definition->variables.items[v]) &&
+            !is_const(interval_extent(definition->domain[v - definition->array->rank])))
+            return true;
+    return false;
+}
+
+// What is the same for each channel, or for each pixel, is loaded once and spread over the lanes.
+static double packed_cost(Meter *meter, Expr element, Layout layout) {
+    enum { TYPICAL_PIXELS = 4 };
+    double share = share_of(meter, type_bytes(element->type));
+    double count = meter->channel_count;
+    double within = step_along(meter, &meter->channels, element, layout, 1);
+    double across = step_along(meter, &meter->lanes, element, layout, within == 0 ? 1 : count);
+    if (within == 0) return strided_cost(meter, element, layout, across) / count + SHUFFLE * share;
+    if (across == 0)
+        return strided_cost(meter, element, layout, within) / TYPICAL_PIXELS + SHUFFLE * share;
+    double spread = fmax(fabs(across) / count, 1);
+    if (!(fabs(within) <= CHANNELS && fabs(across) < CHANNELS * count))
+        return gather_cost(meter, element, layout);
+    Expr channel = element->args[1 + dimension_along(&meter->channels, element)];
+    bool is_clamped = channel->op != OP_SYMBOL && (channel->flags & HAS_HINT);
+    if (is_clamped && moves_in_a_loop(meter, channel)) return gather_cost(meter, element, layout);
+    if (within == 1 && across == count && !is_clamped) return LOAD * share;
+    return spread * (LOAD + (element->type.bits < 32 ? 4 : 2) * SHUFFLE) * share;
+}
+
+double access_cost(Meter *meter, Expr element, Layout layout) {
+    if (meter->channels.variable) return packed_cost(meter, element, layout);
+    double step = step_along(meter, &meter->lanes, element, layout, 1);
+    if (!meter->planner->is_gpu) return strided_cost(meter, element, layout, step);
+    return isnan(step) ? GPU_GATHER : fabs(step) > WARP ? GPU_STRIDED : GPU_LOAD;
+}
+
+// Only a few channels are unrolled, and so stored together.
+static double store_cost(Meter *meter, Expr element) {
+    Layout own = {NONE, NONE};
+    bool scatters = !meter->channels.variable && !meter->planner->is_gpu &&
+                    fabs(step_along(meter, &meter->lanes, element, own, 1)) > CHANNELS;
+    return (scatters ? gather_cost(meter, element, own) : access_cost(meter, element, own)) *
+           STORE / LOAD;
 }
 
 // Bodies.
 
 Meter *meter_new(Planner *planner, Sweep *sweep, int lanes) {
     Expr variable = lanes == NONE ? NULL : sweep->definition->variables.items[lanes];
+    bool is_packed = lanes != NONE && sweep->channels != NONE && sweep->channels != lanes;
+    Expr channel = is_packed ? sweep->definition->variables.items[sweep->channels] : NULL;
     Meter *meter = NEW(planner->arena, Meter);
     *meter = (Meter){planner,
                      sweep,
                      tracker_new(planner->arena, variable, false),
+                     tracker_new(planner->arena, variable, true),
+                     tracker_new(planner->arena, channel, false),
+                     is_packed ? extent_of(sweep->whole[sweep->channels]) : 1,
                      {.arena = planner->arena},
                      volume_of(sweep->whole, sweep->count),
                      lanes == NONE ? 1 : extent_of(sweep->whole[lanes]),
@@ -196,40 +270,92 @@ Meter *meter_new(Planner *planner, Sweep *sweep, int lanes) {
 static void note_period(Meter *meter, Expr e) {
     if ((e->op != OP_DIV && e->op != OP_MOD) || !is_index(e->type) || !is_const(e->args[1])) return;
     double period = (double)value_of(e->args[1]) / fabs(slope_of(&meter->lanes, e->args[0]));
-    if (period <= SQUARE && period > meter->period && period == power_of_two_below(period))
+    int longest = meter->planner->is_gpu ? SQUARE : 1 << 16;
+    if (period <= longest && period > meter->period && period == power_of_two_below(period))
         meter->period = (int)period;
 }
 
+// Partial results along the lanes take one row between them, as the first RVar steps along it.
+static double border_share(const Meter *meter, Expr coordinate) {
+    if (meter->planner->is_gpu || !meter->lanes.variable) return 0;
+    const Sweep *sweep = meter->sweep;
+    double row = meter->row_length;
+    for (int v = sweep->source->rank; v < sweep->count; v++) {
+        Tracker tracker =
+            tracker_new(meter->planner->arena, sweep->definition->variables.items[v], false);
+        if (fabs(slope_of(&tracker, coordinate)) >= meter->row_length)
+            row *= extent_of(sweep->whole[v]);
+    }
+    return fmin((meter->channels.variable ? BORDER_LANES / 2 : BORDER_LANES) / row, 1);
+}
+
 // A boundary condition makes gathers of the vectors at each end of a row.
-static double border_cost(Meter *meter, Expr element) {
-    int d = dimension_along_lanes(meter, element);
-    if (d == NONE || !(element->args[1 + d]->flags & HAS_HINT) || meter->planner->is_gpu) return 0;
-    // Partial results along the lanes take one row between them.
-    if (meter->sweep->bound && meter->row_length <= 128) return 0;
-    return fmin(ROW_ENDS / meter->row_length, GATHER);
+static Expr bordered_coordinate(Meter *meter, Expr element) {
+    int d = dimension_along(&meter->lanes, element);
+    return d != NONE && (element->args[1 + d]->flags & HAS_HINT) ? element->args[1 + d] : NULL;
+}
+
+// Sums of coordinates, and their multiples, cost nothing but in the addresses that they become.
+static bool is_linear(Expr e) {
+    return is_index(e->type) && (e->op == OP_ADD || e->op == OP_SUB || e->op == OP_MUL ||
+                                 e->op == OP_SCALE || op_is(e->op, OP_IS_HINT));
+}
+
+// What does not change along the lanes is done once for a row, or for each step of a reduction.
+static double lifted_cost(Meter *meter, Expr e) {
+    enum { LONG_ROW = 128 };
+    if (is_linear(e)) return 0;
+    double cost = e->op == OP_ELEMENT ? LOAD : operation_cost(e, 1);
+    double row = meter->row_length * meter->channel_count;
+    if (is_index(e->type) && !(e->flags & READS_MEMORY) &&
+        (meter->planner->is_gpu || row > LONG_ROW))
+        return 0;
+    meter->lifted += cost;
+    return cost * (meter->sweep->bound ? share_of(meter, 1) : 1 / fmin(row, LONG_ROW));
+}
+
+static double element_cost(Meter *meter, Expr e) {
+    const Source *source = source_read_by(meter->planner, e);
+    meter->narrowest = (int)lesser(meter->narrowest, lane_bytes(e));
+    if (meter->accumulates && source == meter->sweep->source) return 0;
+    meter->gathers += meter->lanes.variable && dimension_along(&meter->lanes, e) == NONE;
+    bool minds_grain = meter->minds_grain && !meter->channels.variable;
+    double cost =
+        access_cost(meter, e, minds_grain ? (Layout){source->grain, NONE} : source->layout);
+    Expr bordered = bordered_coordinate(meter, e);
+    return cost + (bordered ? border_share(meter, bordered) * BORDER_GATHER : 0);
 }
 
 static double node_cost(Meter *meter, Expr e) {
-    double slope = slope_of(&meter->lanes, e);
-    int bytes = (int)greater(lane_bytes(e), e->op == OP_CAST ? lane_bytes(e->args[0]) : 1);
-    if (meter->lanes.variable && slope == 0) {
-        double cost = e->op == OP_ELEMENT ? LOAD : operation_cost(e, 1);
-        if (is_index(e->type) && !(e->flags & READS_MEMORY)) return 0;
-        meter->lifted += cost;
-        return cost * (meter->sweep->bound ? share_of(meter, 1) : LIFTED_SHARE);
-    }
+    double slope = slope_of(&meter->lanes, e), within = slope_of(&meter->channels, e);
+    if (meter->lanes.variable && slope == 0 && (within == 0 || !meter->sweep->bound))
+        return lifted_cost(meter, e);
     note_period(meter, e);
-    if (e->op == OP_ELEMENT) {
-        meter->narrowest = (int)lesser(meter->narrowest, bytes);
-        const Source *source = source_read_by(meter->planner, e);
-        if (meter->accumulates && source == meter->sweep->source) return 0;
-        meter->gathers += meter->lanes.variable && dimension_along_lanes(meter, e) == NONE;
-        return access_cost(meter, e, meter->minds_grain ? source->grain : source->innermost) +
-               border_cost(meter, e);
-    }
-    if (is_index(e->type) && !isnan(slope)) return 0;
+    if (e->op == OP_ELEMENT) return element_cost(meter, e);
+    bool is_steady = meter->lanes.variable ? !isnan(slope) : is_linear(e) || (e->flags & HAS_HINT);
+    if (is_index(e->type) && is_steady) return 0;
+    int bytes = (int)greater(lane_bytes(e), e->op == OP_CAST ? lane_bytes(e->args[0]) : 1);
     meter->widest = (int)greater(meter->widest, bytes);
-    return operation_cost(e, share_of(meter, bytes));
+    bool is_shared = within == 0 && (e->flags & READS_MEMORY);
+    return operation_cost(e, share_of(meter, bytes)) / (is_shared ? meter->channel_count : 1);
+}
+
+// Lanes that are loaded one by one, in the border if nowhere else, take much more code.
+static int bulk_of(Meter *meter, Expr e) {
+    enum { WIDE_BULK = 3, NARROW_BULK = 12, POLYNOMIAL_BULK = 30 };
+    int bulk = op_is(e->op, OP_IS_MATH) ? POLYNOMIAL_BULK * polynomials_in(e->op) : !is_linear(e);
+    if (e->op == OP_ELEMENT && slope_of(&meter->lanes, e) != 0 &&
+        (bordered_coordinate(meter, e) || dimension_along(&meter->lanes, e) == NONE))
+        bulk = e->type.bits < 32 && !meter->planner->is_gpu ? NARROW_BULK : WIDE_BULK;
+    return meter->channels.variable ? 3 * bulk : bulk;
+}
+
+// Whether it is a boundary condition that loop partitioning will take out of the interior.
+static bool is_partitioned(Meter *meter, Expr e) {
+    if (e->op != OP_SELECT || is_likely(e->args[1]) == is_likely(e->args[2])) return false;
+    if (e->args[0]->flags & READS_MEMORY) return false;
+    Expr usual = e->args[is_likely(e->args[1]) ? 1 : 2];
+    return !is_index(e->type) || !isnan(slope_of(&meter->lanes, usual));
 }
 
 void measure(Meter *meter, Trial *trial, Expr e) {
@@ -238,16 +364,17 @@ void measure(Meter *meter, Trial *trial, Expr e) {
     if (seen && (seen == trial || seen->is_kept)) return;
     check_stack();
     map_put(&meter->seen, KEY(e), trial);
-    bool is_boundary = e->op == OP_SELECT && is_likely(e->args[1]) != is_likely(e->args[2]);
-    double before = trial->cost;
+    bool is_boundary = is_partitioned(meter, e);
     for (int i = 0; i < e->count; i++) {
+        double before = trial->cost;
         measure(meter, trial, e->args[i]);
-        if (is_boundary && !is_likely(e->args[i])) trial->cost = before;
-        before = trial->cost;
+        if (is_boundary && !is_likely(e->args[i]))
+            trial->cost = before + (trial->cost - before) * border_share(meter, e);
     }
     double cost = is_boundary ? 0 : node_cost(meter, e);
     trial->cost += cost;
     trial->size += !is_index(e->type);
+    trial->bulk += bulk_of(meter, e);
     if (e->op == OP_ELEMENT) PUSH(meter->planner->arena, trial->uses, (Use){meter->sweep, e, cost});
 }
 
@@ -263,7 +390,7 @@ static void measure_copy(Meter *meter, Trial *trial, Rewriter *copier) {
         Expr element =
             element_at(definition->array, slot % definition->array->handles.count, coordinates);
         measure(meter, trial, rewrite(copier, definition->values.items[slot]));
-        if (!meter->accumulates) trial->cost += access_cost(meter, element, NONE) * STORE / LOAD;
+        if (!meter->accumulates) trial->cost += store_cost(meter, element);
         meter->narrowest = (int)lesser(meter->narrowest, type_bytes(element->type));
     }
 }
@@ -303,21 +430,31 @@ double point_cost(Planner *planner, Sweep *sweep, int lanes) {
     meter->minds_grain = meter->accumulates;
     double cost = measure_body(meter, NULL)->cost;
     if (lanes == NONE || planner->is_gpu) return cost;
-    double width = planner->vector_bytes / 4.0, extent = extent_of(sweep->whole[lanes]);
-    return cost * width * ceil(extent / width) / extent;
+    double extent = extent_of(sweep->whole[lanes]), row = extent * meter->channel_count;
+    double width = fmin(planner->machine->vector_bytes / 4.0, power_of_two_below(extent));
+    return cost * width * ceil(extent / width) / extent + (sweep->bound ? 0 : ROW / 2 / row);
+}
+
+double code_cost(const Planner *planner, double nodes) {
+    return nodes * (planner->is_gpu ? GPU_CODE : CODE);
 }
 
 // Memory.
 
 double traffic_rate(const Planner *planner, double bytes) {
-    static const struct {
+    double fusing = knob(planner, NULL, KNOB_FUSING);
+    if (planner->is_gpu) return (bytes < 32 << 20 ? GPU_CACHE_BYTE : GPU_MEMORY_BYTE) * fusing;
+    const Machine *machine = planner->machine;
+    const struct {
         double bytes, rate;
-    } levels[] = {{24 << 10, 0},    {48 << 10, 0.005}, {256 << 10, 0.008},
-                  {2 << 20, 0.035}, {8 << 20, 0.07},   {32 << 20, 0.3}};
-    if (planner->is_gpu) return (bytes < 32 << 20 ? 1.5 : 3) * knob(planner, KNOB_FUSING);
-    bytes /= knob(planner, KNOB_CACHE);
-    // Cores share the way to main memory.
-    double crowding = fmax(1, planner->request->threads / 4.0) * knob(planner, KNOB_FUSING);
+    } levels[] = {{0.75 * machine->l1, 0},
+                  {1.5 * machine->l1, L1_BYTE},
+                  {0.5 * machine->l2, L2_BYTE},
+                  {fmin(4.0 * machine->l2, 0.2 * machine->l3), L3_BYTE},
+                  {0.25 * machine->l3, FULL_L3_BYTE},
+                  {machine->l3, MEMORY_BYTE}};
+    bytes /= knob(planner, NULL, KNOB_CACHE);
+    double crowding = fmax(1, machine->threads / MEMORY_THREADS) * fusing;
     double rate = 0;
     for (int i = 1; i < COUNT_OF(levels) && bytes > levels[i - 1].bytes; i++) {
         double way = log(bytes / levels[i - 1].bytes) / log(levels[i].bytes / levels[i - 1].bytes);

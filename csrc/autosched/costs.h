@@ -14,24 +14,35 @@ Tracker tracker_new(Arena *arena, Expr variable, bool is_loose);
 // 0 if `e` stays the same, and NAN if it changes in some other way.
 double slope_of(Tracker *tracker, Expr e);
 
+typedef struct Growth {
+    struct Meter *meter;
+    int bulk;
+} Growth;
+
 // One attempt to add expressions to a meter. What it has seen is forgotten unless it is kept.
 typedef struct Trial {
     bool is_kept;
     double cost;
-    int size;
+    int size; // In nodes, of the values in the interior.
+    int bulk; // With the code of coordinates, gathers and borders too.
     VECTOR(Use) uses;
+
+    // inlining.c: what keeping it adds to the pipeline's work, and to each reader's bulk.
+    double work;
+    VECTOR(Growth) growth;
 } Trial;
 
 // The cost of a sweep's body for each lane, counting what is shared once.
 typedef struct Meter {
     Planner *planner;
     Sweep *sweep;
-    Tracker lanes;
+    Tracker lanes, trend, channels; // The second is a loose one, along the lanes.
+    double channel_count;           // 1 unless they are packed.
     Map seen;
     double blocks; // How many times the body runs, for each lane.
     double row_length;
     int narrowest, widest; // In bytes: of what it loads and stores, and of what it computes.
-    int period, gathers;
+    int period, gathers, bulk;
     double lifted;    // What is done once for each row.
     bool accumulates; // So its own Func is in registers.
     bool minds_grain; // A Func is taken to be dense along its grain, and not wherever it is read.
@@ -46,10 +57,11 @@ Expr first_of_copies(const Sweep *sweep, int v, int count);
 Trial *measure_body(Meter *meter, const int *copies);
 // The cost of one point of a sweep that is not unrolled.
 double point_cost(Planner *planner, Sweep *sweep, int lanes);
-// Of loading or storing `element`, if the dimension `innermost` is dense. NONE means the best one.
-double access_cost(Meter *meter, Expr element, int innermost);
-// The one dimension of `element` that moves along the lanes, if it moves steadily; else NONE.
-int dimension_along_lanes(Meter *meter, Expr element);
+// Of loading or storing `element`, if a Func has this layout. One with no innermost is the best.
+double access_cost(Meter *meter, Expr element, Layout layout);
+// The one dimension of `element` that moves with the variable, if it moves steadily; else NONE.
+int dimension_along(Tracker *tracker, Expr element);
+double code_cost(const Planner *planner, double nodes);
 
 // The cost of moving one byte to or from a working set of this size.
 double traffic_rate(const Planner *planner, double bytes);

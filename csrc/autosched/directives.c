@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "autosched/completion.h"
 #include "base/text.h"
 #include "lang/analysis.h"
 #include "lang/gpu_loops.h"
@@ -118,7 +119,8 @@ static Func *factor(const Rewrite *rewrite, Stage *stage) {
     FactorNames names = factor_names(stage);
     LoopNames rvars = {0}, vars = {0};
     if (rewrite->lanes) {
-        LoopName whole = {stage->domain->axes.items[0].name, true}, lanes = {names.lane_rvar, true};
+        LoopName whole = {stage->domain->axes.items[rewrite->lane_axis].name, true};
+        LoopName lanes = {names.lane_rvar, true};
         stage_split(stage, whole, whole, lanes, literal_int(rewrite->lanes), TAIL_AUTO);
         PUSH(scratch_arena(), rvars, lanes);
         PUSH(scratch_arena(), vars, (LoopName){names.lane_var, false});
@@ -271,9 +273,12 @@ static void apply_storage(Func *func, const PlannedFunc *planned) {
     const Stage *first = func->stages.items[0];
     LoopName innermost = name_of_variable(first, planned->innermost);
     LoopNames order = {0};
+    if (planned->packed >= 0)
+        PUSH(scratch_arena(), order, name_of_variable(first, planned->packed));
     PUSH(scratch_arena(), order, innermost);
-    for (int d = 0; d < planned->innermost; d++)
-        PUSH(scratch_arena(), order, name_of_variable(first, d));
+    for (int d = 0; d < planned->innermost || d < planned->packed; d++)
+        if (d != planned->innermost && d != planned->packed)
+            PUSH(scratch_arena(), order, name_of_variable(first, d));
     if (order.count > 1) func_reorder_storage(func, order);
     if (planned->alignment)
         func_align_bounds(func, innermost.name, literal_int(planned->alignment), literal_int(0));
@@ -292,10 +297,14 @@ void apply_plan(const SchedulePlan *plan, FuncList funcs) {
         Func *func = funcs.items[i];
         const PlannedFunc *planned = &plan->funcs[i];
         if (!planned->stages) continue;
+        if (planned->is_given) {
+            complete_schedule(func, planned);
+            continue;
+        }
         names[i] = NEW_ARRAY(scratch_arena(), LoopName *, planned->stage_count);
         for (int stage = 0; stage < planned->stage_count; stage++)
-            names[i][stage] =
-                apply_loops(func->stages.items[stage], planned->stages[stage], planned->is_kernel);
+            names[i][stage] = apply_loops(func->stages.items[stage], planned->stages[stage].loops,
+                                          planned->is_kernel);
         apply_storage(func, planned);
         func_compute_at(func, level_from(planned->computed_at, funcs, names));
         if (planned->stored_at.kind == LEVEL_LOOP)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "arith/build.h"
+#include "arith/solve.h"
 #include "autosched/costs.h"
 #include "lower/definitions/translate.h"
 #include "lower/passes.h"
@@ -132,6 +133,8 @@ static Sweep *sweep_new(Planner *planner, Source *source, int stage) {
                      definition->variables.count,
                      NEW_ARRAY(planner->arena, Span, definition->variables.count),
                      .lanes = NONE,
+                     .channels = NONE,
+                     .first_step = NONE,
                      .rows = NONE};
     for (int v = 0; v < sweep->count; v++) {
         int axis = v - source->rank;
@@ -236,8 +239,11 @@ typedef struct Survey {
     Sweep *sweep;
     Tracker trackers[MAX_VARIABLES];
     Span centre[MAX_VARIABLES];
-    Scope everywhere, at_centre;
-    bool is_wild; // Of the latest coordinate.
+    Scope everywhere;
+    Scope in_a_tile;        // Whose bounds are symbols, as they are in lowering...
+    Substitution to_centre; // ...until they are both put at the centre.
+    Scope at_a_point;       // Only data ranges.
+    bool is_wild;           // Of the latest coordinate.
 } Survey;
 
 // A coordinate that follows no trend is taken to reach all that it ever does.
@@ -255,9 +261,27 @@ static Reach reach_of(Planner *planner, Survey *survey, Expr coordinate, int d) 
         reach.offsets = span_of(planner, &survey->everywhere, coordinate);
         return reach;
     }
-    Span span = span_of(planner, &survey->at_centre, coordinate);
+    Interval tile = interval_of(&survey->in_a_tile, rewrite(planner->binder, coordinate));
+    Rewriter *to_centre = &survey->to_centre.rewriter;
+    Span span = span_from(between(tile.min ? rewrite(to_centre, tile.min) : NULL,
+                                  tile.max ? rewrite(to_centre, tile.max) : NULL));
     reach.offsets = (Span){span.min - at_centre, span.max - at_centre};
     return reach;
+}
+
+// Whether a window would fail lowering's test that it moves only one way.
+static bool wavers(Survey *survey, Expr coordinate) {
+    const Definition *definition = survey->sweep->definition;
+    Interval bounds = interval_of(&survey->at_a_point, coordinate);
+    FOR_EACH (variable, definition->variables) {
+        if (!*variable || !depends_on(coordinate, *variable)) continue;
+        bool is_steady = false;
+        for (int sign = -1; sign <= 1 && bounds.min && bounds.max; sign += 2)
+            is_steady |= never_falls(bounds.min, sign, *variable) &&
+                         never_falls(bounds.max, sign, *variable);
+        if (!is_steady) return true;
+    }
+    return false;
 }
 
 static void add_reach(Planner *planner, Edge *edge, Reach reach) {
@@ -289,6 +313,7 @@ static void add_edge(Planner *planner, Survey *survey, const Access *access) {
             if (survey->is_wild || rewrite(planner->binder, *coordinate) != *coordinate ||
                 (varying_rvars && variables_in(definition, *coordinate) & varying_rvars))
                 edge->varying |= 1U << d;
+            edge->wavering |= (unsigned)wavers(survey, *coordinate) << d;
             box[d] = joined(box[d], span_of(planner, &survey->everywhere, *coordinate));
             widen_utmost(planner, source, survey->sweep, d, *coordinate);
         }
@@ -298,16 +323,29 @@ static void add_edge(Planner *planner, Survey *survey, const Access *access) {
     PUSH(planner->arena, source->readers, edge);
 }
 
+static Expr tile_bound(Planner *planner, Survey *survey, int v) {
+    Graph *graph = planner->lw->graph;
+    Interval anywhere = between(index_constant(graph, INT32_MIN), index_constant(graph, INT32_MAX));
+    Expr bound = new_loop_variable(graph, "tile", 1, anywhere);
+    substitution_add(&survey->to_centre, bound,
+                     index_constant(graph, (int64_t)survey->centre[v].min));
+    return bound;
+}
+
 static void add_edges(Planner *planner, Sweep *sweep) {
     const Definition *definition = sweep->definition;
-    Survey survey = {.sweep = sweep};
+    Survey survey = {.sweep = sweep, .to_centre = substitution_new()};
+    Interval tile[MAX_VARIABLES];
     for (int v = 0; v < sweep->count; v++) {
         double middle = floor((sweep->whole[v].min + sweep->whole[v].max) / 2);
         survey.centre[v] = (Span){middle, middle};
         survey.trackers[v] = tracker_new(planner->arena, definition->variables.items[v], true);
+        tile[v].min = tile_bound(planner, &survey, v);
+        tile[v] = between(tile[v].min, tile_bound(planner, &survey, v));
     }
     survey.everywhere = scope_over(planner, definition, sweep->whole);
-    survey.at_centre = scope_over(planner, definition, survey.centre);
+    survey.in_a_tile = scope_of(definition, tile);
+    survey.at_a_point = scope_new(PLACEHOLDER_DEPTH + 1);
     FOR_EACH (access, definition->reads)
         if (access->array != definition->array) add_edge(planner, &survey, access);
 }
@@ -323,9 +361,13 @@ void find_footprints(Planner *planner) {
         if (!source->is_stored) continue;
         add_sweeps(planner, source);
         for (int stage = 0; stage < source->sweeps.count; stage++) {
-            if (stage < earlier.count)
-                source->sweeps.items[stage]->lanes = earlier.items[stage]->lanes;
-            add_edges(planner, source->sweeps.items[stage]);
+            Sweep *sweep = source->sweeps.items[stage];
+            if (stage < earlier.count) {
+                sweep->lanes = earlier.items[stage]->lanes;
+                sweep->channels = earlier.items[stage]->channels;
+                sweep->first_step = earlier.items[stage]->first_step;
+            }
+            add_edges(planner, sweep);
         }
     }
 }

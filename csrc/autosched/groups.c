@@ -23,6 +23,7 @@ bool is_waiting(const Group *group, const Source *source) {
 
 void give_nest(Group *group, Sweep *sweep, LoopNest nest) {
     sweep->loops = nest.loops;
+    sweep->tasks = nest.tasks;
     sweep->innermost = nest.innermost;
     FOR_EACH (edge, sweep->edges)
         if (!is_waiting(group, (*edge)->source))
@@ -52,7 +53,7 @@ static Site *around_both(Site *a, Site *b) {
 }
 
 Site *common_site(const Group *group, const Source *source) {
-    if (source->buffer || source->is_left || source->is_pinned ||
+    if (source->buffer || source->is_left || source->is_pinned || source->must_be_stored ||
         source->possible_readers > source->readers.count)
         return NULL;
     if (group->members.count >= MOST_MEMBERS && !lives_in_registers(source)) return NULL;
@@ -121,7 +122,7 @@ void dissolve(Group *group) {
     group->head->innermost = NULL;
     FOR_EACH (member, group->members) {
         (*member)->site = NULL;
-        (*member)->slides = false;
+        (*member)->slides = (*member)->wavers = false;
         (*member)->alignment = 0;
         FOR_EACH (sweep, (*member)->sweeps)
             (*sweep)->innermost = NULL;
@@ -157,7 +158,8 @@ static int alignment_of(const Planner *planner, const Source *source) {
     int period = source->alignment;
     FOR_EACH (sweep, source->sweeps)
         if (!planner->is_gpu && (*sweep)->lanes == source->lanes)
-            period = (int)greater(period, (*sweep)->period);
+            period =
+                (int)greater(period, lesser((*sweep)->period, greater((*sweep)->width, SQUARE)));
     return period > 1 && may_be_aligned(source) ? period : 0;
 }
 
@@ -166,26 +168,33 @@ void record_placement(Planner *planner) {
     for (int i = 0; i < planner->func_count; i++) {
         const Source *source = &planner->sources[i];
         PlannedFunc *func = &planner->plan.funcs[i];
-        func->innermost = NONE;
+        func->innermost = func->packed = NONE;
+        if (source->must_be_inlined) continue;
         // What this variant never reads, another may, and must not reduce anew at each point.
-        if (!source->is_stored && source->array->func->stages.count > 1) {
+        if (!source->is_stored &&
+            (source->array->func->stages.count > 1 || source->must_be_stored)) {
             func->computed_at.kind = LEVEL_ROOT;
-            func->stages = NEW(planner->arena, PlannedLoops);
+            func->stages = NEW(planner->arena, PlannedStage);
+            func->is_given = source->is_left;
         }
+        if (source->is_stored && source->is_left && source->is_pinned)
+            record_additions(planner, source, func);
         if (!source->is_stored || source->is_left) continue;
         func->computed_at =
             source->site ? level_of(source->site, 0) : (PlannedLevel){.kind = LEVEL_ROOT};
         if (source->slides) func->stored_at = level_of(source->site, 1);
         if (source->slides && source->is_in_step)
             func->computed_at = level_of(source->site->owner->innermost, 0);
-        if (!source->buffer) func->innermost = source->innermost;
+        if (!source->buffer) func->innermost = source->layout.innermost;
+        if (!source->buffer) func->packed = source->layout.packed;
         func->alignment = alignment_of(planner, source);
         func->is_local = source->site && source->tallying == BY_ITEM &&
                          source->site->owner->source->role == ROLE_TALLY;
-        func->is_kernel = planner->is_gpu && !source->site;
+        func->is_kernel = planner->is_gpu && !source->site && !source->is_extern;
         func->stage_count = source->is_extern ? 0 : source->sweeps.count;
-        func->stages = NEW_ARRAY(planner->arena, PlannedLoops, source->sweeps.count);
+        func->stages = NEW_ARRAY(planner->arena, PlannedStage, source->sweeps.count);
         for (int stage = 0; stage < source->sweeps.count; stage++)
-            func->stages[stage] = source->sweeps.items[stage]->loops;
+            func->stages[stage] = (PlannedStage){source->sweeps.items[stage]->loops,
+                                                 .tasks = source->sweeps.items[stage]->tasks};
     }
 }

@@ -95,7 +95,7 @@ LoopNest kernel_nest(Planner *planner, Sweep *sweep, Shape shape) {
     add_channels(&self);
     if (shared_rvar(sweep) != NONE) {
         add_shared_scatter(&self,
-                           (Shape){1, 1, .width = planner->request->group.items, .height = 1});
+                           (Shape){1, 1, .width = planner->machine->group.items, .height = 1});
         add_blocks(&self, NONE, NONE);
         return finish_nest(&self, NULL, 1, 1);
     }

@@ -30,7 +30,7 @@ static double item_size(Planner *planner, Sweep *sweep, Shape shape) {
 // Few work-items are spread over small groups, so that every unit has some.
 static void arrange_group(const Planner *planner, Shape *shape, double width, double height,
                           double size) {
-    size = fmin(size * fmin(knob(planner, KNOB_STRIP), 1), planner->request->group.items);
+    size = fmin(size * fmin(knob(planner, NULL, KNOB_STRIP), 1), planner->machine->group.items);
     int across = power_of_two_below(height == 1 ? size : fmin(size, shape->width));
     shape->width = power_of_two_below(fmin(2 * width / shape->lanes - 1, across));
     shape->height = power_of_two_below(fmin(size / shape->width, height / shape->rows));
@@ -41,7 +41,7 @@ static bool reads_across(const Sweep *sweep) {
     if (sweep->lanes == NONE || sweep->rows == NONE) return false;
     FOR_EACH (edge, sweep->edges) {
         const Source *source = (*edge)->source;
-        int dense = source->buffer ? densest_dimension(source) : source->innermost;
+        int dense = source->buffer ? densest_dimension(source) : source->layout.innermost;
         FOR_EACH (reach, (*edge)->reaches)
             if (reach->dimension == dense && reach->slopes[sweep->rows] != 0 &&
                 reach->slopes[sweep->lanes] == 0 && moves_with(*edge, sweep->lanes))
@@ -56,9 +56,10 @@ static Shape fit_shape(Planner *planner, Sweep *sweep, Shape wanted) {
     double width = columns == NONE ? 1 : extent_of(sweep->whole[columns]);
     double height = sweep->rows == NONE ? 1 : extent_of(sweep->whole[sweep->rows]);
     Shape shape = wanted;
-    shape.lanes = power_of_two_below(fmin(wanted.lanes * knob(planner, KNOB_WIDTH), 16));
-    shape.rows =
-        power_of_two_below(fmin(fmin(wanted.rows * knob(planner, KNOB_ROWS), 16), height / 4));
+    shape.lanes =
+        power_of_two_below(fmin(wanted.lanes * knob(planner, sweep->source, KNOB_WIDTH), 16));
+    shape.rows = power_of_two_below(
+        fmin(fmin(wanted.rows * knob(planner, sweep->source, KNOB_ROWS), 16), height / 4));
     if (sweep->lanes == NONE || scatters(sweep)) shape.lanes = 1;
     if (scatters(sweep) || shape.work == TEAM_ROW) shape.rows = 1;
     double points = volume_along(sweep, sweep->loose), size = wanted.width * wanted.height;
@@ -151,7 +152,7 @@ int propose_shapes(Planner *planner, Sweep *head, Candidate candidates[MOST_CAND
 }
 
 Shape tally_shape(const Planner *planner, const Source *scatter) {
-    GroupLimits limits = planner->request->group;
+    GroupLimits limits = planner->machine->group;
     if (scatter->tallying == BY_GROUP)
         return (Shape){1, 1, .width = power_of_two_below(limits.items), .height = 1};
     double extents[MAX_DIMENSIONS + 2] = {1, 1};

@@ -7,9 +7,6 @@
 #include "autosched/costs.h"
 #include "autosched/kernel_nests.h"
 
-// In the time of the whole device, as if it were one core.
-static const double LAUNCH_COST = 3e7, LOCAL_COST = 4, BARRIER_COST = 20;
-
 // A kernel as it grows.
 typedef struct Launch {
     Group group;
@@ -77,7 +74,7 @@ static double local_saving(Launch *self, const Source *source, const Site *site,
     double points = site->iterations * volume_of(box, source->rank);
     double excess = fmax(points / volume_of(source->region, source->rank) - 1, 0);
     double threads = self->shape.width * self->shape.height;
-    double saving = -points * LOCAL_COST - excess * source->upstream;
+    double saving = -points * GPU_LOCAL - excess * source->upstream;
     FOR_EACH (item, source->sweeps) {
         Sweep *sweep = *item;
         const Span *variables = variables_for(group->arena, sweep, box);
@@ -86,11 +83,11 @@ static double local_saving(Launch *self, const Source *source, const Site *site,
             items *= has_bit(sweep->loose, v) ? extent_of(variables[v]) : 1;
         items = site->iterations * fmax(fmin(items, threads), WARP);
         double inside =
-            tile_cost(group, sweep, member_shape(self, sweep, box), box) + threads * BARRIER_COST;
+            tile_cost(group, sweep, member_shape(self, sweep, box), box) + threads * GPU_BARRIER;
         double own_items = fmax(volume_along(sweep, sweep->loose), WARP);
         double outside = sweep->kernel_cost * own_items * volume_along(sweep, sweep->bound);
         saving += time_for(outside, own_items) + 2 * trip_cost(group->planner, source) +
-                  LAUNCH_COST - time_for(site->iterations * inside, items);
+                  GPU_LAUNCH - time_for(site->iterations * inside, items);
     }
     return saving;
 }
@@ -175,7 +172,7 @@ static double admit_in_steps(Launch *self, Source *source, Site *site) {
     self->room -= local_bytes(source, box);
     admit_locally(self, source, site, box, TEAM_STEPS);
     return -site->iterations * volume_along(last, last->bound) *
-           (bytes / 8 * LOCAL_COST + threads * BARRIER_COST);
+           (bytes / 8 * GPU_LOCAL + threads * GPU_BARRIER);
 }
 
 // A group's second pass over its row finds it in a cache.
@@ -200,7 +197,7 @@ static double place_member(Launch *self, Source *source) {
     Site *tile = shared_rvar(group->head) == NONE ? tile_around(self, site) : NULL;
     if (is_pointwise_sum(source) && is_in_threads(site) &&
         LAST(source->sweeps)->lanes == source->uses.items[0].reader->lanes) {
-        double saving = 2 * trip_cost(group->planner, source) + LAUNCH_COST;
+        double saving = 2 * trip_cost(group->planner, source) + GPU_LAUNCH;
         if (tile && self->shape.work == TEAM_STEPS &&
             has_producer_for_each_step(LAST(source->sweeps)))
             return saving + admit_in_steps(self, source, tile);
@@ -228,9 +225,9 @@ static double grow_kernel(Planner *planner, Sweep *head, Shape shape, bool is_fi
     const Source *scatter = tallied_by(head);
     LoopNest nest =
         scatter ? tally_nest(planner, head, scatter, shape) : kernel_nest(planner, head, shape);
-    double saving = 0, share = fmin(knob(planner, KNOB_CACHE), 1);
+    double saving = 0, share = fmin(knob(planner, head->source, KNOB_CACHE), 1);
     Launch self = {group_new(planner, planner->arena, head, nest), shape,
-                   share * planner->request->group.local_bytes};
+                   share * planner->machine->group.local_bytes};
     for (Source *source; (source = next_candidate(&self.group));)
         saving += place_member(&self, source);
     // A fixed grid spares a small body the cost of starting, but a large one needs its registers.
@@ -260,7 +257,7 @@ void place_kernels(Planner *planner) {
             (*sweep)->kernel_cost = cost_as_kernel(planner, *sweep);
     for (int i = planner->func_count - 1; i >= 0; i--) {
         Source *source = &planner->sources[i];
-        if (!source->is_stored || source->is_left || source->site) continue;
+        if (!source->is_stored || source->is_left || source->site || source->is_extern) continue;
         planner->request->poll(planner->request->poll_data);
         for (int stage = source->sweeps.count - 1; stage >= 0; stage--) {
             Sweep *head = source->sweeps.items[stage];

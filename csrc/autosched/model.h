@@ -8,20 +8,28 @@
 #include <math.h>
 
 #include "arith/range.h"
+#include "autosched/coefficients.h"
 #include "autosched/plan.h"
 #include "lower/model.h"
 
 enum { MAX_VARIABLES = 2 * MAX_DIMENSIONS };
-enum { NONE = -1 };       // For a dimension or a variable.
-enum { CHANNELS = 4 };    // A dimension this short is unrolled, and never tiled.
-enum { MOST_COPIES = 9 }; // Of a body, that unrolling short dimensions may make.
-enum { SQUARE = 8 };      // The side of what is transposed at once.
+enum { NONE = -1 };               // For a dimension or a variable.
+enum { CHANNELS = FEW_CHANNELS }; // A dimension this short is unrolled, and never tiled.
+enum { MOST_COPIES = 9 };         // Of a body, that unrolling short dimensions may make.
+enum { SQUARE = 8 };              // The side of what is transposed at once.
 // Work-items that run in step, and that keep a large device busy.
 enum { WARP = 32, BUSY_ITEMS = 1 << 16 };
 
 typedef struct Span {
     double min, max;
 } Span;
+
+// Which dimensions are dense in storage. An image with interleaved channels has them `packed`
+// inside its `innermost` long dimension, and a vector may then hold all the channels of a few
+// pixels.
+typedef struct Layout {
+    int innermost, packed; // Either may be NONE.
+} Layout;
 
 typedef struct Source Source;
 typedef struct Sweep Sweep;
@@ -40,6 +48,7 @@ typedef struct Edge {
     Source *source;
     VECTOR(Reach) reaches;
     unsigned varying; // Dimensions in which an argument may change what a tile of the reader needs.
+    unsigned wavering; // Those in which what it reads moves back and forth, so that nothing slides.
 } Edge;
 
 typedef VECTOR(Edge *) EdgeList;
@@ -62,8 +71,12 @@ struct Sweep {
     unsigned bound; // The others, which keep their order.
     EdgeList edges;
 
+    // layouts.c
+    int lanes;      // The variable that is vectorized, or NONE...
+    int channels;   // ...and a short one, all of which is vectorized inside it, or NONE.
+    int first_step; // The RVar that goes inside the others, or NONE if they keep their order.
+
     // inlining.c
-    int lanes; // The variable that is vectorized, or NONE.
     struct Meter *meter;
 
     // bodies.c
@@ -72,7 +85,7 @@ struct Sweep {
     int rows;                  // The variable that is cut into strips, or NONE.
     int jam;                   // How many rows are best computed together.
     int period;                // With which coordinates are divided along the lanes.
-    int size;                  // Of one point's code.
+    int size, bulk;            // Of one point's code: see `Trial`.
     Reducing reducing;
     bool is_product; // It is one, or consumes one's sums.
     // Of one point: as above, with nothing unrolled, and with no vectors.
@@ -89,6 +102,7 @@ struct Sweep {
     double kernel_cost;
     const struct Trial *items[5][5]; // A work-item's body, by the logarithms of its lanes and rows.
     PlannedLoops loops;
+    double tasks;
     Site *innermost;
 };
 
@@ -107,31 +121,36 @@ struct Source {
     Role role;
     bool is_extern;
     bool is_pinned;          // Something else sees its memory, so it stays at the root, as it is.
-    const HlcBuffer *buffer; // For an image or an output.
+    const HlcBuffer *buffer; // For an image or an output...
+    KnownShape known;        // ...and what the code will be told of it.
     Span *region;            // All that is needed of it.
     Span *utmost;            // Likewise, whatever the arguments are. Only for Funcs, on a GPU.
     SweepList sweeps;
     EdgeList readers;
     int possible_readers; // In any variant.
 
-    // hazards.c
+    // given.c
+    bool must_be_stored, must_be_inlined;
+    bool leads; // Another stage shares its loops.
+
+    // exposure.c
     unsigned exposed;   // Dimensions whose extent decides how much input is needed.
     unsigned tabular;   // Those that would, if an input were smaller than its constant clamp.
-    unsigned tangled;   // Those that move one input coordinate between them.
-    unsigned erratic;   // Those where points between two others may need more than they do.
     bool is_positional; // Its values are coordinates, whose bounds are lost if it is stored.
+    bool has_effect;    // It or a producer prints or requires.
+
+    // layouts.c
+    int grain; // The dimension along which its inputs are dense, or NONE.
+    int lanes;
+    Layout layout;
 
     // inlining.c
-    int grain; // The dimension along which its inputs are dense, or NONE.
     VECTOR(Use) uses;
-    double lookups;        // How often its values are the indices of a table.
-    bool is_read_unevenly; // Along an exposed dimension, its tuple elements are needed unequally.
+    double lookups; // How often its values are the indices of a table.
     bool is_stored;
-    double advantage;  // Of storing it, if its buffer stays in a cache...
-    bool is_regretted; // ...which an earlier plan found that it does not, by enough to matter.
-    bool is_left;      // A reduction that keeps its default schedule.
+    double advantage;  // Of storing it, if its buffer stays in a cache.
+    bool is_left;      // It keeps the loops that it has.
     bool is_pointwise; // One pure stage reads it, at one point for each of its own.
-    int lanes, innermost;
     Tallying tallying;
 
     // placement.c and kernels.c
@@ -140,6 +159,7 @@ struct Source {
     double behind;   // The cost of its dearest producer or input.
     Site *site;      // NULL at the root.
     bool slides;
+    bool wavers;     // It is computed for each row, over a window that moves back and forth.
     bool is_in_step; // It slides, and is really computed one loop further in.
     Span **boxes;    // What is needed of it in one iteration of each site around it, by depth.
 };
@@ -154,16 +174,28 @@ struct Site {
     bool is_row, is_tile;
 };
 
+// What one candidate plan takes for granted.
+typedef struct Strategy {
+    bool packs;    // Channels may share a vector with pixels.
+    bool is_plain; // All that is read more than once is at the root.
+    int storing;   // A further turn of KNOB_STORING.
+    bool *regrets; // NULL, or by Func: an earlier plan found it too dear to store.
+} Strategy;
+
+// One candidate plan, as it is made.
 typedef struct Planner {
     Arena *arena;
     const Request *request;
+    const Machine *machine;
+    Strategy strategy;
     Snapshot *snapshot; // A copy, in which it marks what is stored.
     Lowering *lw;
     Rewriter *binder; // Replaces arguments by their values.
     Source *sources;
     int func_count, source_count;
-    int vector_bytes, registers;
     bool is_gpu, has_effects, may_rewrite;
+    double work; // Of all the stages' bodies, as inlining.c reckons it.
+    double time; // Of the finished plan.
     SchedulePlan plan;
 } Planner;
 
@@ -173,12 +205,29 @@ static inline double extent_of(Span span) {
 static inline bool has_bit(unsigned mask, int bit) {
     return bit >= 0 && (mask >> bit & 1);
 }
-static inline double knob(const Planner *planner, Knob which) {
-    return exp2(planner->request->knobs[which]);
+static inline bool is_vectorized(const Sweep *sweep, int v) {
+    return v == sweep->lanes || v == sweep->channels;
 }
 static inline int power_of_two_below(double value) {
     return 1 << (int)floor(log2(fmin(fmax(value, 1), 1 << 30)));
 }
+
+// planner.c
+// How far a knob is turned for a source, or for all of them if that is NULL; and 2 to that power.
+int turn_of(const Planner *planner, const Source *source, Knob which);
+double knob(const Planner *planner, const Source *source, Knob which);
+
+// sources.c
+// Describes the Funcs and images, with every Func stored.
+void add_sources(Planner *planner);
+// Starts again from those that `model` was given.
+void copy_sources(Planner *planner, const Planner *model);
+// Translates the pipeline anew, with the Funcs inlined that are not stored.
+void inline_sources(Planner *planner);
+
+// given.c
+void heed_directives(Planner *planner);
+void record_additions(Planner *planner, const Source *source, PlannedFunc *func);
 
 // footprints.c
 Source *source_read_by(const Planner *planner, Expr element);
@@ -215,21 +264,38 @@ Span *footprint_of(Arena *arena, const Edge *edge, const Span *variables);
 bool moves_with(const Edge *edge, int variable);
 void find_footprints(Planner *planner);
 
-// hazards.c
+// exposure.c
 // A bit for each that `e` depends on.
 unsigned variables_in(const Definition *definition, Expr e);
-void find_hazards(Planner *planner);
+void find_exposure(Planner *planner);
 // Whether it may be computed further along its lanes than is needed.
 bool may_be_aligned(const Source *source);
-// Whether computing a box around its uses needs no more input than computing each alone.
+// Whether computing a box around its uses has no effect that computing each alone would not.
 bool may_be_boxed(const Source *source);
+
+// layouts.c
+// How a Func would best be stored, and the cost of computing it and loading it so.
+typedef struct Storing {
+    double cost;
+    int lanes, packed;
+    bool turns; // It is transposed on the way to its readers.
+} Storing;
+
+void find_grains(Planner *planner);
+Storing best_storing(Planner *planner, Source *source);
+void lay_out(Planner *planner, Source *source, Storing storing);
+// An image is turned if that spares its readers enough gathers.
+void consider_turning(Planner *planner, Source *image);
+// Of an image or an output: the long dimension with the least stride, or else the longest.
+int densest_dimension(const Source *source);
 
 // inlining.c
 void choose_inlining(Planner *planner);
-// Of an image or an output: the long dimension with the least stride, or else the longest.
-int densest_dimension(const Source *source);
-// Marks what a finished plan shows would have been better inlined. Returns whether there is any.
-bool find_regrets(Planner *planner);
+void find_region(Planner *planner, Source *source);
+// Whether one pure stage reads it, and at one point for each of its own.
+bool is_read_pointwise(const Source *source);
+// What a finished plan shows would have been better inlined, by Func; or NULL if nothing would.
+bool *find_regrets(Planner *planner);
 
 // rewrites.c
 typedef struct Product {

@@ -14,9 +14,6 @@
 // Nodes of code that unrolling RVars may make; and tasks for each thread that even out the load.
 enum { UNROLLED_SIZE = 400, TASKS_PER_THREAD = 8 };
 
-// Starting a row of a loop nest, and the nest itself.
-static const double ROW_COST = 8, NEST_COST = 12;
-
 Builder builder_new(Planner *planner, Arena *arena, Sweep *sweep, const Span *variables) {
     Builder self = {planner, arena, sweep, variables, .row = NONE, .tile = NONE};
     for (int v = 0; v < sweep->count; v++)
@@ -69,7 +66,7 @@ static int copies_for(const Sweep *sweep, const Span *variables, int v) {
 }
 
 static bool is_channel(const Sweep *sweep, int v) {
-    return v != sweep->lanes && extent_of(sweep->whole[v]) <= CHANNELS;
+    return !is_vectorized(sweep, v) && extent_of(sweep->whole[v]) <= CHANNELS;
 }
 
 void add_channels(Builder *self) {
@@ -80,13 +77,17 @@ void add_channels(Builder *self) {
 
 static void add_block(Builder *self) {
     const Sweep *sweep = self->sweep;
-    add_channels(self);
+    if (sweep->channels != NONE)
+        add_loop(self, sweep->channels, (int)lround(extent_of(self->variables[sweep->channels])),
+                 LOOP_VECTORIZED);
+    else
+        add_channels(self);
     add_loop(self, sweep->lanes, width_for(sweep, self->variables), LOOP_VECTORIZED);
     if (sweep->lanes != NONE)
         add_loop(self, sweep->lanes, copies_for(sweep, self->variables, sweep->lanes),
                  LOOP_UNROLLED);
     for (int v = 0; v < sweep->count; v++)
-        if (v != sweep->lanes && !is_channel(sweep, v))
+        if (!is_vectorized(sweep, v) && (sweep->channels != NONE || !is_channel(sweep, v)))
             add_loop(self, v, copies_for(sweep, self->variables, v), LOOP_UNROLLED);
 }
 
@@ -104,8 +105,9 @@ void add_reduction(Builder *self, bool may_unroll) {
     double size = sweep->size;
     for (int i = 0; i < self->loops.count; i++)
         size *= self->loops.items[i].kind == LOOP_UNROLLED ? self->trips[i] : 1;
-    for (int v = 0; v < sweep->count; v++) {
-        if (!has_bit(sweep->bound, v)) continue;
+    for (int i = NONE; i < sweep->count; i++) {
+        int v = i == NONE ? sweep->first_step : i;
+        if (!has_bit(sweep->bound & ~self->finished, v)) continue;
         Interval domain = sweep->definition->domain[v - sweep->source->rank];
         double extent = extent_of(sweep->whole[v]);
         bool is_whole = may_unroll && is_const(interval_extent(domain)) && extent <= 16 &&
@@ -157,7 +159,7 @@ static double share_out(Builder *self, int first) {
     if (at < first) return 1;
     double tasks = self->trips[at];
     loops[at].kind = LOOP_PARALLEL;
-    for (; at > first && tasks < TASKS_PER_THREAD * self->planner->request->threads &&
+    for (; at > first && tasks < TASKS_PER_THREAD * self->planner->machine->threads &&
            loops[at].variable < rank && loops[at - 1].variable < rank;
          at--) {
         loops[at].is_fused = true;
@@ -235,6 +237,9 @@ double nest_cost(const Sweep *sweep, const Span *variables) {
         double step = copies_for(sweep, variables, v), extent = extent_of(variables[v]);
         if (step < sweep->block[v]) cost = sweep->rolled_cost;
         if (v == sweep->lanes) step *= width;
+        if (v == sweep->channels) step = extent;
+        if (v == sweep->channels && extent + 0.5 < extent_of(sweep->whole[v]))
+            cost = sweep->scalar_cost;
         double steps = step > 1 ? ceil(extent / step - 1e-6) : extent;
         points *= steps * step;
         bool is_outside = has_bit(sweep->loose, v) || sweep->reducing != INSIDE_BLOCK;
@@ -243,6 +248,9 @@ double nest_cost(const Sweep *sweep, const Span *variables) {
     }
     if (sweep->lanes != NONE && width < sweep->register_width)
         cost = fmin(cost * sweep->register_width / width, sweep->scalar_cost);
-    double for_rows = (rows > 1 ? sweep->row_cost : 0) + (has_loops ? ROW_COST : 0);
-    return points * cost + rows * for_rows + (has_loops ? NEST_COST : 1);
+    // The cost of a point has its share of a whole row's.
+    double shortened =
+        columns == NONE ? 0 : 1 - extent_of(variables[columns]) / extent_of(sweep->whole[columns]);
+    double for_rows = (rows > 1 ? shortened * sweep->row_cost : 0) + (has_loops ? ROW : 0);
+    return points * cost + rows * for_rows + (has_loops ? NEST : 1);
 }

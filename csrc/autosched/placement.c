@@ -9,9 +9,6 @@
 #include "autosched/costs.h"
 #include "autosched/groups.h"
 
-// Waking the threads; handing out a task; allocating; and starting on a row that is not in a cache.
-static const double LAUNCH_COST = 12000, TASK_COST = 100, ALLOCATION_COST = 40, COLD_ROW_COST = 300;
-
 typedef struct Account {
     Group group;
     double share;       // Of the group's work that the slowest thread does.
@@ -24,7 +21,7 @@ typedef struct Offer {
     Site *site;
     Span *box;
     double times, work, live, moved;
-    bool slides;
+    bool slides, wavers;
 } Offer;
 
 static double computing_cost(Arena *arena, const Source *source, const Span *box) {
@@ -48,15 +45,23 @@ static double passes_over(const Source *source) {
 // With its own threads, and besides whatever `extra` work.
 static double time_at_root(Account *self, const Source *source, double extra) {
     const Planner *planner = self->group.planner;
-    double time = 0, threads = planner->request->threads;
+    double time = 0, threads = planner->machine->threads;
     FOR_EACH (item, source->sweeps) {
         const Sweep *sweep = *item;
         double work = nest_cost(sweep, sweep->whole) + 1.5 * trip_cost(planner, source) + extra;
         double tasks = volume_along(sweep, sweep->loose) / sweep->width;
-        time += fmin(work, 1.03 * work / fmax(fmin(threads, tasks), 1) + LAUNCH_COST);
+        time += fmin(work, 1.03 * work / fmax(fmin(threads, tasks), 1) + WAKING);
         extra = 0;
     }
     return time;
+}
+
+// A window that wavers makes those of its producers waver too.
+static unsigned wavering_of(const Source *source) {
+    unsigned dimensions = 0;
+    FOR_EACH (edge, source->readers)
+        dimensions |= (*edge)->reader->source->wavers ? ~0U : (*edge)->wavering;
+    return dimensions;
 }
 
 // A window slides along the rows if just one of its dimensions moves with them.
@@ -69,7 +74,8 @@ static void slide(Account *self, const Source *source, Offer *offer) {
         if (moving != NONE || d == source->lanes) return;
         moving = d;
     }
-    if (moving == NONE) return;
+    offer->wavers = has_bit(wavering_of(source), moving);
+    if (moving == NONE || offer->wavers) return;
     double window = extent_of(offer->box[moving]), whole = extent_of(outer[moving]);
     double step = (whole - window) / fmax(site->iterations / site->outer->iterations - 1, 1);
     if (step > window) return;
@@ -95,7 +101,7 @@ static double stalling_cost(Account *self, const Source *source, const Span *box
             double rate = traffic_rate(self->group.planner, 2 * bytes_in(image, image->region));
             if (rows > MOST_STREAMS && bytes_in(image, read) < rows * LONG_ROW &&
                 rows <= volume_of(variables, (*sweep)->count) / (*sweep)->width)
-                cost += rows * COLD_ROW_COST * rate;
+                cost += rows * COLD_ROW * rate;
         }
     return cost;
 }
@@ -109,7 +115,7 @@ static Offer offer_at(Account *self, const Source *source, Site *site, double re
     offer.work = offer.times * computing_cost(self->group.arena, source, offer.box);
     if (source->sweeps.count > 1)
         offer.work += offer.times * stalling_cost(self, source, offer.box);
-    if (!offer.slides && offer.live > 1 << 14) offer.work += offer.times * ALLOCATION_COST;
+    if (!offer.slides && offer.live > 1 << 14) offer.work += offer.times * ALLOCATING;
     offer.moved = read + offer.times * bytes_in(source, offer.box) * passes_over(source);
     // What is used at once, while it is still in registers or close to them, goes no further.
     if (!offer.slides && offer.live <= 2048) offer.live = offer.moved = 0;
@@ -152,23 +158,25 @@ static double shared_reading(const Account *self, const Source *source) {
 static Offer best_offer(Account *self, const Source *source) {
     const Planner *planner = self->group.planner;
     Site *site = common_site(&self->group, source);
-    Offer best = {0};
-    if (!site || must_be_at_root(source)) return best;
+    if (!site || must_be_at_root(source)) return (Offer){0};
     if (lives_in_registers(source) && site->outer) return offer_at(self, source, site, 0);
+    if (planner->strategy.is_plain && !source->is_pointwise) return (Offer){0};
+    Offer *offers = NEW_ARRAY(self->group.arena, Offer, site->depth + 1); // The last is the root.
+    int count = 0, best = site->depth;
     double least =
         time_at_root(self, source, trip_cost(planner, source) + shared_reading(self, source));
-    for (double read = 0; site->outer; site = site->outer) {
+    for (double read = 0; site->outer; site = site->outer, count++) {
         if (site->is_row)
             read = site->iterations * bytes_in(source, demand_at(&self->group, source, site));
-        Offer offer = offer_at(self, source, site, read);
-        if (source->role == ROLE_PANEL && site->is_tile) return offer;
-        double time = time_of(self, source, &offer);
+        offers[count] = offer_at(self, source, site, read);
+        if (source->role == ROLE_PANEL && site->is_tile) return offers[count];
+        double time = time_of(self, source, &offers[count]);
         if (time >= least) continue;
         // Going further out takes its producers along, which a small gain is not worth.
         least = time - 0.01 * source->behind * self->share;
-        best = offer;
+        best = count;
     }
-    return best;
+    return offers[greater(lesser(best + turn_of(planner, source, KNOB_LEVEL), count), 0)];
 }
 
 // A window that is filled from memory is best filled a block at a time, just ahead of its one
@@ -189,6 +197,7 @@ static void accept(Account *self, Source *source, const Offer *offer) {
     double reading = 0;
     admit(group, source, offer->site, offer->box);
     source->slides = offer->slides;
+    source->wavers = offer->wavers;
     source->is_in_step = offer->slides && can_keep_step(group, source);
     FOR_EACH (sweep, source->sweeps) {
         const Span *variables = variables_for(group->arena, *sweep, offer->box);
@@ -207,9 +216,9 @@ static void accept(Account *self, Source *source, const Offer *offer) {
 // Each tile fetches its own part of what is outside the group, a row at a time.
 static double fetching_cost(const Planner *planner, const Source *source, const Span *box) {
     double rate = traffic_rate(planner, 2 * bytes_in(source, source->region));
-    int dense = source->buffer ? densest_dimension(source) : source->innermost;
+    int dense = source->buffer ? densest_dimension(source) : source->layout.innermost;
     double rows = dense == NONE ? 1 : volume_of(box, source->rank) / extent_of(box[dense]);
-    return rate * (bytes_in(source, box) + rows * COLD_ROW_COST / traffic_rate(planner, INFINITY));
+    return rate * (bytes_in(source, box) + rows * COLD_ROW / traffic_rate(planner, INFINITY));
 }
 
 static void charge_for_outsiders(Account *self) {
@@ -249,10 +258,10 @@ static void charge_for_outsiders(Account *self) {
 static double grow_group(Planner *planner, Arena *arena, Sweep *head, Tiling tiling,
                          bool is_final) {
     LoopNest nest = nest_at_root(planner, arena, head, tiling);
-    double rounds = ceil(nest.tasks / planner->request->threads);
+    double rounds = ceil(nest.tasks / planner->machine->threads);
     // Threads do not start or run at quite the same speed.
     Account self = {group_new(planner, arena, head, nest), fmin((rounds + 0.25) / nest.tasks, 1),
-                    .work = nest.tasks * TASK_COST};
+                    .work = nest.tasks * TASK};
     for (Source *source; (source = next_candidate(&self.group));) {
         Offer offer = best_offer(&self, source);
         if (offer.site)
@@ -263,7 +272,9 @@ static double grow_group(Planner *planner, Arena *arena, Sweep *head, Tiling til
     charge_for_outsiders(&self);
     if (!is_final) dissolve(&self.group);
     double work = self.work + self.moved * traffic_rate(planner, self.live);
-    return work * self.share + (nest.tasks > 1 ? LAUNCH_COST : 0) - self.spared;
+    double time = work * self.share + (nest.tasks > 1 ? WAKING : 0);
+    if (is_final) planner->time += time;
+    return time - self.spared;
 }
 
 typedef struct Search {
@@ -294,7 +305,7 @@ static void try_tilings(Search *search, Others others) {
     int columns = column_variable(head),
         block = head->width * (columns == NONE ? 1 : head->block[columns]);
     double extent = columns == NONE ? 1 : extent_of(head->whole[columns]);
-    int by_threads = power_of_two_below(extent / (8 * search->planner->request->threads));
+    int by_threads = power_of_two_below(extent / (8 * search->planner->machine->threads));
     const int widths[] = {0, head->rows == NONE ? (int)greater(by_threads, block) : 1024, 256, 64};
     static const int heights[] = {0, 128, 32, 8, 1};
     for (int h = 0; h < COUNT_OF(heights); h++) {
@@ -323,6 +334,13 @@ static void try_neighbours(Search *search) {
     }
 }
 
+static int turned_size(const Planner *planner, const Sweep *head, Knob which, int v, int size) {
+    double factor = knob(planner, head->source, which);
+    if (v == NONE || factor == 1) return size;
+    int turned = power_of_two_below(factor * (size ? size : extent_of(head->whole[v])));
+    return cuts(head, v, turned) && (size || factor < 1) ? turned : 0;
+}
+
 static Tiling choose_tiling(Planner *planner, Arena *arena, Sweep *head) {
     Search search = {planner, head, arena, {0}, INFINITY};
     try_tilings(&search, OUTSIDE_TILE);
@@ -335,8 +353,9 @@ static Tiling choose_tiling(Planner *planner, Arena *arena, Sweep *head) {
     serial.is_parallel = false;
     try_tiling(&search, serial);
     if (!head->is_product) try_tiling(&search, (Tiling){0});
-    if (search.best.height > 0)
-        search.best.height = (int)fmax(search.best.height * knob(planner, KNOB_STRIP), 1);
+    search.best.height = turned_size(planner, head, KNOB_STRIP, head->rows, search.best.height);
+    search.best.width =
+        turned_size(planner, head, KNOB_TILE, column_variable(head), search.best.width);
     return search.best;
 }
 
@@ -350,7 +369,12 @@ void place_funcs(Planner *planner) {
     estimate_upstream(planner);
     for (int i = planner->func_count - 1; i >= 0; i--) {
         Source *source = &planner->sources[i];
-        if (!source->is_stored || source->is_left || source->site) continue;
+        for (int stage = 0; source->is_stored && stage < source->sweeps.count; stage++) {
+            const Sweep *sweep = source->sweeps.items[stage];
+            planner->time += code_cost(planner, STAGE_NODES + sweep->bulk);
+            if (source->is_left) planner->time += nest_cost(sweep, sweep->whole);
+        }
+        if (!source->is_stored || source->is_left || source->site || source->is_extern) continue;
         planner->request->poll(planner->request->poll_data);
         for (int stage = source->sweeps.count - 1; stage >= 0; stage--) {
             Sweep *head = source->sweeps.items[stage];

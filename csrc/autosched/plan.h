@@ -5,10 +5,11 @@
 // autosched/directives.h carries plans out.
 #pragma once
 
-#include "ir/target.h"
+#include "autosched/machine.h"
 #include "lang/snapshot.h"
 
-// Ways to lean on the model, for tuning. Each is 0 by default, and a step halves or doubles.
+// Ways to lean on the model, for tuning. Each is turned by 0 by default. A step halves or doubles
+// an amount, or moves to the next of a few choices.
 typedef enum Knob {
     KNOB_STORING, // What a stored value is worth, against computing it again.
     KNOB_FUSING,  // The cost of a trip through main memory.
@@ -16,10 +17,31 @@ typedef enum Knob {
     KNOB_WIDTH,   // Vectors in each step of an innermost loop.
     KNOB_ROWS,    // Rows in each such step.
     KNOB_STRIP,   // Rows in a task.
+    KNOB_TILE,    // Columns in a task.
+    KNOB_LEVEL,   // How much further out a Func is computed.
+    KNOB_LANES,   // Which dimension is vectorized.
+    KNOB_PACKING, // Whether channels share a vector with pixels: never, or wherever they can.
     KNOB_COUNT,
 } Knob;
 
-enum { FURTHEST_TURN = 3 }; // Of a knob, either way.
+enum { FURTHEST_TURN = 3, MOST_OWN_TURNS = 18 };
+
+// A turn that is for one Func alone: the one whose index this is, modulo how many there are.
+typedef struct OwnTurn {
+    int func, knob, turn;
+} OwnTurn;
+
+typedef struct Knobs {
+    int turns[KNOB_COUNT];
+    OwnTurn own[MOST_OWN_TURNS];
+} Knobs;
+
+// What the user's own directives have settled of a Func.
+typedef enum Given {
+    GIVEN_NOTHING,
+    GIVEN_ROOT,  // It is at the root, with any loops.
+    GIVEN_LOOPS, // Its directives stay as they are, and may only be added to.
+} Given;
 
 // How the steps of an update may be rearranged without changing its answer.
 typedef struct Freedom {
@@ -37,18 +59,14 @@ typedef enum Role {
     ROLE_TALLY,   // It receives from local memory what a scatter has counted there.
 } Role;
 
-// What a GPU's work-group may use.
-typedef struct GroupLimits {
-    int items, local_bytes;
-} GroupLimits;
-
 typedef struct Request {
-    const Snapshot *snapshot; // With no schedule.
+    const Snapshot *snapshot; // With no schedule, but for what is given.
     const Target *target;
     const HlcArgument *arguments; // Typical ones. Buffers need no memory.
-    int threads;
-    GroupLimits group;
-    int knobs[KNOB_COUNT];
+    Machine machine;
+    Knobs knobs;
+    bool keeps_directives;
+    Given *givens;            // By Func.
     Freedom **freedoms;       // By Func, then by stage.
     Role *roles;              // By Func.
     int round;                // How many times it has been rewritten.
@@ -74,8 +92,8 @@ typedef struct Rewrite {
 
     // With neither lanes nor strips, the intermediate takes over the whole reduction.
     int stage;
-    int lanes;             // Partial results along the first RVar, or 0...
-    int strip_axis, strip; // ...and one for each `strip` values of this one, unless that is 0.
+    int lane_axis, lanes;  // So many partial results along one RVar, unless that is 0...
+    int strip_axis, strip; // ...and one for each `strip` values of another, unless that is.
 
     IntList extents; // Of a sum that is split.
 } Rewrite;
@@ -103,12 +121,22 @@ typedef struct PlannedLevel {
     int func, stage, loop; // One past the last loop is `Var.outermost()`.
 } PlannedLevel;
 
+typedef struct PlannedStage {
+    PlannedLoops loops;
+    double tasks;
+
+    // To be added to loops that were given.
+    int lanes;
+    unsigned threadable; // The dimensions that have enough work for threads.
+} PlannedStage;
+
 typedef struct PlannedFunc {
     PlannedLevel computed_at, stored_at;
-    int innermost;        // The dimension that is dense in storage.
-    int alignment;        // For `align_bounds` of that dimension, or 0.
-    PlannedLoops *stages; // NULL to keep the default loops.
+    int innermost, packed; // The dimensions that are dense in storage: see `Layout` in model.h.
+    int alignment;         // For `align_bounds` of the first, or 0.
+    PlannedStage *stages;  // NULL to keep the default loops.
     int stage_count;
+    bool is_given;  // Its directives are the user's, and its stages say what to add to them.
     bool is_local;  // Though it is one work-item's, it is in local memory.
     bool is_kernel; // Each stage is, even one that has no GPU loop.
 } PlannedFunc;

@@ -21,6 +21,7 @@ static int func_or_none(const Planner *planner, const Source *source) {
 }
 
 void wrap_source(Planner *planner, const Source *source, Role role, bool is_twice) {
+    if (source->is_pinned) return;
     int func = func_or_none(planner, source);
     Rewrite rewrite = {REWRITE_WRAP, func,
                        func == NONE ? source->index - planner->func_count : NONE, role,
@@ -57,7 +58,7 @@ static OperandList operands_of(const Planner *planner, const Sweep *sweep) {
 
 // One operand is the same for all of a block's rows, and another for all of its lanes.
 Product product_in(const Planner *planner, const Sweep *sweep) {
-    if (sweep->lanes == NONE || !accumulates(sweep) ||
+    if (sweep->lanes == NONE || sweep->channels != NONE || !accumulates(sweep) ||
         volume_along(sweep, sweep->bound) < LONG_REDUCTION)
         return (Product){NONE, NULL};
     OperandList operands = operands_of(planner, sweep);
@@ -98,12 +99,13 @@ static void prepare_product(Planner *planner, const Sweep *sweep, const Array *o
     }
     if (planner->is_gpu || !operand || !is_read_only_by(planner, operand, sweep)) return;
     Source *panel = source_of(planner, operand);
+    if (panel->is_pinned) return;
     panel->role = ROLE_PANEL;
     wrap_source(planner, panel, ROLE_PANEL, false);
 }
 
 int row_team(const Planner *planner, double length) {
-    return power_of_two_below(fmin(fmax(length / 16, WARP), planner->request->group.items));
+    return power_of_two_below(fmin(fmax(length / 16, WARP), planner->machine->group.items));
 }
 
 // Whether its results are applied to as many points as they came from, as a row's mean is.
@@ -128,39 +130,72 @@ static int items_to_factor(const Planner *planner, const Sweep *sweep, bool is_d
     return !is_long ? 0 : results >= 1 << 12 ? WARP : 4 * WARP;
 }
 
+// The short variable that would best share vectors with partial results along an RVar, or NONE.
+static int channels_to_pack(Planner *planner, Sweep *sweep, int step, double *least) {
+    int best = sweep->channels = NONE;
+    *least = point_cost(planner, sweep, step);
+    for (int d = 0; planner->strategy.packs && d < sweep->source->rank; d++) {
+        if (!has_bit(sweep->loose, d) || extent_of(sweep->whole[d]) > MOST_CHANNELS) continue;
+        sweep->channels = d;
+        double cost = point_cost(planner, sweep, step);
+        if (cost >= *least) continue;
+        *least = cost;
+        best = d;
+    }
+    return best;
+}
+
 static int lanes_to_factor(Planner *planner, Sweep *sweep) {
-    int first = sweep->source->rank;
-    if (!sweep->freedom.may_reorder || !accumulates(sweep) || !has_bit(sweep->bound, first))
+    int step = sweep->first_step;
+    if (!sweep->freedom.may_reorder || !accumulates(sweep) || !has_bit(sweep->bound, step))
         return 0;
-    double extent = extent_of(sweep->whole[first]);
-    bool pays = point_cost(planner, sweep, first) < 0.7 * point_cost(planner, sweep, sweep->lanes);
+    double extent = extent_of(sweep->whole[step]), cost;
+    Sweep factored = *sweep;
+    int packed = channels_to_pack(planner, &factored, step, &cost);
+    bool pays = cost < 0.7 * point_cost(planner, sweep, sweep->lanes);
     if (planner->is_gpu) return items_to_factor(planner, sweep, pays);
     // Several vectors, so that each need not wait for the last sum.
-    int vector = planner->vector_bytes / type_bytes(sweep->definition->values.items[0]->type);
-    int channels = 1;
-    for (int d = 0; d < first; d++)
-        if (extent_of(sweep->whole[d]) <= CHANNELS) channels *= (int)extent_of(sweep->whole[d]);
-    int lanes = (int)lesser((int64_t)power_of_two_below(4.0 / channels) * vector,
+    int vector =
+        planner->machine->vector_bytes / type_bytes(sweep->definition->values.items[0]->type);
+    double channels = sweep->source->array->handles.count;
+    for (int d = 0; d < sweep->source->rank; d++)
+        if (d == packed || extent_of(sweep->whole[d]) <= CHANNELS)
+            channels *= extent_of(sweep->whole[d]);
+    int lanes = (int)lesser((int64_t)power_of_two_below(4 / channels) * vector,
                             power_of_two_below(extent / 4));
     return lanes >= 4 && pays ? lanes : 0;
+}
+
+// The last long RVar, apart from the one that goes inside the others.
+static int outermost_step(const Sweep *sweep) {
+    if (!sweep->freedom.may_reorder) return sweep->count - 1;
+    for (int v = sweep->count - 1; v >= sweep->source->rank; v--)
+        if (v != sweep->first_step && extent_of(sweep->whole[v]) > CHANNELS) return v;
+    return sweep->first_step;
+}
+
+// Channels are best kept together, and lanes are enough for many results.
+static double tasks_among_results(const Sweep *sweep) {
+    double tasks = sweep->lanes == NONE ? 1 : 1.0 / 64;
+    for (int v = 0; v < sweep->count; v++)
+        if (has_bit(sweep->loose, v) &&
+            (v == sweep->lanes || extent_of(sweep->whole[v]) > MOST_CHANNELS))
+            tasks *= extent_of(sweep->whole[v]);
+    return tasks;
 }
 
 static void choose_strips(Planner *planner, Sweep *sweep, Rewrite *rewrite) {
     double results = volume_along(sweep, sweep->loose), steps = volume_along(sweep, sweep->bound);
     double wanted =
-        planner->is_gpu ? (accumulates(sweep) ? 1 << 15 : 2048) : 8.0 * planner->request->threads;
-    double tasks = sweep->lanes == NONE || planner->is_gpu ? results : results / 64;
-    if (planner->is_gpu) tasks *= fmax(rewrite->lanes, 1);
+        planner->is_gpu ? (accumulates(sweep) ? 1 << 15 : 2048) : 8.0 * planner->machine->threads;
+    double tasks = planner->is_gpu ? results * fmax(rewrite->lanes, 1) : tasks_among_results(sweep);
     if (planner->request->round > 0 || tasks >= wanted / 2 || results * steps < WORTH_SHARING)
         return;
-    int v = sweep->count - 1;
-    while (v > sweep->source->rank && sweep->freedom.may_reorder &&
-           extent_of(sweep->whole[v]) <= CHANNELS)
-        v--;
+    int v = outermost_step(sweep);
     // Each strip has a copy of the result to clear and to merge.
     double size = volume_of(sweep->source->region, sweep->source->rank);
     double extent = extent_of(sweep->whole[v]);
-    if (v == sweep->source->rank && rewrite->lanes) extent /= rewrite->lanes;
+    if (v == sweep->first_step && rewrite->lanes) extent /= rewrite->lanes;
     double strips = fmin(fmin(wanted / fmax(tasks, 1), extent), results * steps / (16 * size));
     if (strips < 2 || !has_bit(sweep->bound, v)) return;
     rewrite->strip_axis = v - sweep->source->rank;
@@ -192,7 +227,7 @@ void choose_tallying(const Planner *planner, Source *source) {
         bool is_place = is_pure_in(source, d) && extent_of(source->region[d]) > CHANNELS;
         if (is_computed_whole(source, d) && (is_place || !has_fixed_extent(source, d))) return;
     }
-    double bytes = bytes_of_bins(source), room = planner->request->group.local_bytes;
+    double bytes = bytes_of_bins(source), room = planner->machine->group.local_bytes;
     double places = bytes_in(source, source->region) / bytes;
     if (places >= BUSY_ITEMS / 8.0 && bytes * WARP <= room)
         source->tallying = BY_ITEM;
@@ -226,7 +261,7 @@ void keep_only_split_sums(SchedulePlan *plan) {
 void consider_rewrites(Planner *planner, Source *source) {
     if (!source->is_left && is_worth_splitting(planner, LAST(source->sweeps)))
         split_sum(planner, LAST(source->sweeps));
-    if (source->is_left || planner->has_effects || planner->snapshot->calls_out) return;
+    if (source->is_left || source->is_extern || planner->has_effects) return;
     if (source->tallying != IN_PLACE) {
         if (source->uses.items[0].reader->source->role != ROLE_TALLY)
             wrap_source(planner, source, ROLE_TALLY, false);
@@ -238,8 +273,11 @@ void consider_rewrites(Planner *planner, Source *source) {
         if (product.rows != NONE) prepare_product(planner, sweep, product.panel);
         if (product.rows != NONE || !sweep->bound || !sweep->freedom.may_regroup) continue;
         if (sweep->freedom.independent || source->rank + 2 > MAX_DIMENSIONS) continue;
-        Rewrite rewrite = {REWRITE_FACTOR, source->index, NONE,
+        Rewrite rewrite = {REWRITE_FACTOR,
+                           source->index,
+                           NONE,
                            .stage = sweep->definition->stage->index,
+                           .lane_axis = sweep->first_step - source->rank,
                            .lanes = lanes_to_factor(planner, sweep)};
         choose_strips(planner, sweep, &rewrite);
         if (rewrite.lanes || rewrite.strip) PUSH(planner->arena, planner->plan.rewrites, rewrite);

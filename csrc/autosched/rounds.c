@@ -2,19 +2,10 @@
 // planned again; the first that adds none is the schedule.
 #include "autosched/rounds.h"
 
-#include "arith/range.h"
+#include "autosched/completion.h"
 #include "autosched/directives.h"
 #include "autosched/schedule_text.h"
 #include "base/text.h"
-
-// More of either would leave too few groups on each compute unit to hide the latency of memory.
-GroupLimits usable_group_limits(const HlcLimits *limits) {
-    enum { MOST_ITEMS = 256, MOST_BYTES = 28 << 10 };
-    int64_t items =
-        lesser(limits->threads, lesser(limits->threads_along[0], limits->threads_along[1]));
-    return (GroupLimits){(int)lesser(items, MOST_ITEMS),
-                         (int)lesser(limits->local_bytes * 7 / 8, MOST_BYTES)};
-}
 
 typedef struct Job {
     Pipeline *pipeline;
@@ -23,7 +14,7 @@ typedef struct Job {
     void *context;
     Arena *arena;
     Request request;
-    Map roles; // By Func.
+    Map roles, givens; // By Func.
     SchedulePlan plan;
     Text text;
 } Job;
@@ -49,17 +40,20 @@ static void make_plan(void *data) {
 
 static void write_schedule(void *data) {
     Job *job = data;
-    text_print(&job->text, "%s", schedule_text(job->arena, job->request.snapshot));
+    text_print(&job->text, "%s", schedule_text(job->arena, job->request.snapshot, job->plan.funcs));
 }
 
 // Returns whether it has only added Funcs.
 static bool plan_and_apply(Job *job) {
     FuncList funcs = pipeline_funcs(job->pipeline);
     job->request.roles = NEW_ARRAY(scratch_arena(), Role, funcs.count);
+    job->request.givens = NEW_ARRAY(scratch_arena(), Given, funcs.count);
     for (int i = 0; i < funcs.count; i++) {
+        const Given *given = map_get(&job->givens, KEY(funcs.items[i]));
+        job->request.givens[i] = given ? *given : GIVEN_NOTHING;
         const Role *role = map_get(&job->roles, KEY(funcs.items[i]));
         job->request.roles[i] = role ? *role : ROLE_NONE;
-        clear_schedule(funcs.items[i]);
+        if (job->request.givens[i] != GIVEN_LOOPS) clear_schedule(funcs.items[i]);
     }
     job->request.freedoms = find_freedoms(funcs, job->request.target);
     take(job);
@@ -80,10 +74,13 @@ Scheduled schedule_in_rounds(Pipeline *pipeline, ParameterList inputs, Request r
                arena,
                request,
                .roles = {.arena = arena},
+               .givens = {.arena = arena},
                .text = {.arena = arena}};
-    for (int i = 0; i < KNOB_COUNT; i++)
-        job.request.knobs[i] =
-            (int)greater(lesser(request.knobs[i], FURTHEST_TURN), -FURTHEST_TURN);
+    FuncList funcs = pipeline_funcs(pipeline);
+    for (int i = 0; request.keeps_directives && i < funcs.count; i++) {
+        Given given = given_by_directives(funcs.items[i]);
+        map_put(&job.givens, KEY(funcs.items[i]), arena_copy(arena, &given, sizeof given));
+    }
     while (plan_and_apply(&job))
         job.request.round += job.plan.rewrites.items[0].kind != REWRITE_SPLIT_SUM;
     Snapshot **snapshot = take(&job);

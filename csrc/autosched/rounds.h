@@ -3,10 +3,6 @@
 
 #include "autosched/plan.h"
 #include "lang/pipeline.h"
-#include "runtime/module.h"
-
-// What a schedule should let a work-group use of a device with these limits.
-GroupLimits usable_group_limits(const HlcLimits *limits);
 
 // Both last as long as the attempt. Whoever wants the snapshot for longer empties its slot.
 typedef struct Scheduled {
@@ -19,6 +15,7 @@ typedef struct Scheduled {
 typedef void Worker(void *context, Request *request, void (*body)(void *data), void *data);
 
 // Replaces the schedule of the pipeline's Funcs. The request needs only its target, arguments,
-// threads, group and knobs. Call it inside an `attempt`, with the lock on the user's objects.
+// machine, knobs and `keeps_directives`. Call it inside an `attempt`, with the lock on the user's
+// objects.
 Scheduled schedule_in_rounds(Pipeline *pipeline, ParameterList inputs, Request request,
                              Worker *worker, void *context);

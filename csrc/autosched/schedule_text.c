@@ -251,7 +251,8 @@ static void write_neighbours(Writer *writer, const Stage *stage, Text *line) {
 
 // A specialization starts as a copy of its stage, so it is written before the stage's own
 // directives.
-static void write_stage(Writer *writer, const Stage *stage, const char *path, Text line) {
+static void write_stage(Writer *writer, const Stage *stage, const char *path, Text line,
+                        const char *remark) {
     check_stack();
     FOR_EACH (special, stage->specializations) {
         if (!special->stage) {
@@ -261,7 +262,7 @@ static void write_stage(Writer *writer, const Stage *stage, const char *path, Te
         }
         const char *inner = arena_print(writer->arena, "%s.specialize(%s)", path,
                                         written(writer, special->condition));
-        write_stage(writer, special->stage, inner, (Text){.arena = writer->arena});
+        write_stage(writer, special->stage, inner, (Text){.arena = writer->arena}, "");
     }
     if (stage->is_atomic) text_print(&line, ".atomic(True)");
     if (stage->allows_races) text_print(&line, ".allow_race_conditions()");
@@ -270,7 +271,7 @@ static void write_stage(Writer *writer, const Stage *stage, const char *path, Te
     write_loops(writer, stage, &line);
     write_neighbours(writer, stage, &line);
     if (line.length || stage->depth)
-        text_print(&writer->directives, "%s%s\n", path, text_string(&line));
+        text_print(&writer->directives, "%s%s%s\n", path, text_string(&line), remark);
 }
 
 static const char *dimension_named(Writer *writer, const Func *func, int d) {
@@ -371,7 +372,7 @@ static void write_factoring(Writer *writer, const Stage *stage, const Rewrite *r
     FactorNames names = factor_names(stage);
     text_print(line, "%s.update(%d)", func_named(writer, stage->func), stage->index - 1);
     if (rewrite->lanes) {
-        const char *whole = variable_named(writer, stage, 0);
+        const char *whole = variable_named(writer, stage, rewrite->lane_axis);
         const char *lanes = loop_named(writer, names.lane_rvar, true);
         text_print(line, ".split(%s, %s, %s, %d)", whole, whole, lanes, rewrite->lanes);
         text_print(&pairs, "(%s, %s)", lanes, loop_named(writer, names.lane_var, false));
@@ -414,7 +415,12 @@ const char *rewrites_text(Arena *arena, const Snapshot *snapshot, const Rewrite 
     return whole_text(&writer);
 }
 
-const char *schedule_text(Arena *arena, const Snapshot *snapshot) {
+static const char *remark_on(Arena *arena, const PlannedFunc *planned, int stage) {
+    double tasks = planned && stage < planned->stage_count ? planned->stages[stage].tasks : 0;
+    return tasks > 1 ? arena_print(arena, "  # %.0f tasks", tasks) : "";
+}
+
+const char *schedule_text(Arena *arena, const Snapshot *snapshot, const PlannedFunc *plan) {
     Writer writer = writer_new(arena, snapshot);
     int slot = snapshot->input_count;
     FOR_EACH (output, snapshot->outputs)
@@ -425,10 +431,13 @@ const char *schedule_text(Arena *arena, const Snapshot *snapshot) {
         const Func *func = *item;
         if (!func->is_scheduled && !has_bounds(func)) continue;
         const char *name = func_named(&writer, func);
-        write_stage(&writer, func->stages.items[0], name, placement_of(&writer, func));
+        const PlannedFunc *planned = plan ? &plan[func->object.index] : NULL;
+        write_stage(&writer, func->stages.items[0], name, placement_of(&writer, func),
+                    remark_on(arena, planned, 0));
         for (int i = 1; i < func->stages.count; i++)
             write_stage(&writer, func->stages.items[i],
-                        arena_print(arena, "%s.update(%d)", name, i - 1), (Text){.arena = arena});
+                        arena_print(arena, "%s.update(%d)", name, i - 1), (Text){.arena = arena},
+                        remark_on(arena, planned, i));
     }
     if (writer.directives.length == 0) return "# Every Func has the default schedule.\n";
     return whole_text(&writer);

@@ -7,8 +7,8 @@
 // The Executables that have been made from one snapshot, each scheduled for a kind of call.
 typedef struct Automatic Automatic;
 
-// It borrows `model`, whose own schedule it ignores. NULL if that is the way to run it anyway.
-// Call it inside an `attempt`.
+// It borrows `model`, whose own schedule it ignores or completes. NULL if the target ignores all
+// schedules. Call it inside an `attempt`.
 Automatic *automatic_new(Executable *model, const Tuning *tuning);
 // No call may be in progress. Accepts NULL.
 void automatic_free(Automatic *automatic);
@@ -19,8 +19,3 @@ Executable *automatic_executable(Automatic *automatic, Call *call);
 // Of the Executable last asked for, or NULL: its schedule as Python, and its snapshot.
 const char *automatic_schedule(const Automatic *automatic);
 const Snapshot *automatic_snapshot(const Automatic *automatic);
-
-// The knobs that tuning has found best for calls like this one, in the disk cache. Call both inside
-// an `attempt`.
-bool recall_knobs(const Executable *model, const HlcArgument *arguments, int *knobs);
-void remember_knobs(const Executable *model, const HlcArgument *arguments, const int *knobs);

@@ -41,11 +41,6 @@ HlcArgument *with_estimates(Arena *arena, const Snapshot *snapshot, const HlcArg
     return arguments;
 }
 
-// A schedule for one thread would be stale as soon as the pool grew.
-int threads_to_plan_for(const Tuning *tuning) {
-    return (int)greater(tuning->threads ? tuning->threads : hlc_get_num_threads(), 2);
-}
-
 GroupLimits group_limits(const Target *target, const Call *call) {
     const HlcLimits *limits = &simulator_limits;
     HlcComplaint ignored; // Running will report that there is no device.
@@ -55,6 +50,12 @@ GroupLimits group_limits(const Target *target, const Call *call) {
     if (target_has(target, FEATURE_SIMULATOR) && call->simulation)
         limits = &call->simulation->limits;
     return usable_group_limits(limits);
+}
+
+// A schedule for one thread would be stale as soon as the pool grew.
+Machine machine_for(const Target *target, const Tuning *tuning, const Call *call) {
+    int threads = (int)greater(tuning->threads ? tuning->threads : hlc_get_num_threads(), 2);
+    return describe_machine(target, threads, group_limits(target, call));
 }
 
 static void work_unlocked(void *call, Request *request, void (*body)(void *), void *data) {
@@ -70,9 +71,9 @@ Scheduled schedule_funcs(Pipeline *pipeline, ParameterList inputs, const Target 
                          const Tuning *tuning, Call *call) {
     Request request = {.target = target,
                        .arguments = call->arguments,
-                       .threads = threads_to_plan_for(tuning),
-                       .group = group_limits(target, call)};
-    memcpy(request.knobs, tuning->knobs, sizeof request.knobs);
+                       .machine = machine_for(target, tuning, call),
+                       .knobs = tuning->knobs,
+                       .keeps_directives = tuning->keeps_directives};
     return schedule_in_rounds(pipeline, inputs, request, work_unlocked, call);
 }
 

@@ -2,17 +2,19 @@
 // are entered with the host's lock, and may let go of it.
 #pragma once
 
+#include "autosched/completion.h"
 #include "autosched/rounds.h"
 #include "driver/driver.h"
 
 typedef struct Tuning {
     int threads; // To plan for, or 0 for as many as the pool has.
-    int knobs[KNOB_COUNT];
+    bool keeps_directives;
+    Knobs knobs;
 } Tuning;
 
 // A copy of a call's arguments, with the snapshot's estimates in place of whatever they are for.
 HlcArgument *with_estimates(Arena *arena, const Snapshot *snapshot, const HlcArgument *given);
-int threads_to_plan_for(const Tuning *tuning);
+Machine machine_for(const Target *target, const Tuning *tuning, const Call *call);
 // What a work-group may use of the device that the call would run on.
 GroupLimits group_limits(const Target *target, const Call *call);
 

@@ -1,4 +1,4 @@
-// A variant knows the mins that are 0, the small strides, and the extents of channel axes.
+// To what lower/known_shapes.h says of each buffer, a variant adds what its schedule can use.
 #include "driver/shapes.h"
 
 #include <string.h>
@@ -6,39 +6,6 @@
 #include "driver/driver.h"
 #include "lang/term.h"
 #include "runtime/module.h"
-
-// The most channels that are worth loading with shuffles rather than gathers.
-enum { MAX_CHANNELS = 4 };
-
-// A short axis has a small stride by accident as often as not, and nobody vectorizes along it. So
-// tiny arrays share the variant of large ones.
-static bool stride_pays(const HlcBuffer *buffer, int d) {
-    HlcDimension dimension = buffer->dimensions[d];
-    if (d > 0 && dimension.extent <= MAX_CHANNELS) return false;
-    return dimension.stride >= -1 && dimension.stride <= MAX_CHANNELS;
-}
-
-// A channel axis runs, either way, within one step of an axis of pixels.
-static bool is_channel_axis(const HlcBuffer *buffer, int d) {
-    HlcDimension channels = buffer->dimensions[d];
-    if (channels.extent < 2 || (channels.stride != 1 && channels.stride != -1)) return false;
-    for (int other = 0; other < buffer->rank; other++)
-        if (other != d && stride_pays(buffer, other) &&
-            buffer->dimensions[other].stride >= channels.extent)
-            return true;
-    return false;
-}
-
-static void learn_shape(const HlcBuffer *buffer, KnownShape *shape) {
-    for (int d = 0; d < buffer->rank; d++) {
-        KnownDimension *known = &shape->dimensions[d];
-        known->has_min = buffer->dimensions[d].min == 0;
-        known->has_extent = is_channel_axis(buffer, d);
-        known->has_stride = known->has_extent || stride_pays(buffer, d);
-        if (known->has_extent) known->extent = (int8_t)buffer->dimensions[d].extent;
-        if (known->has_stride) known->stride = (int8_t)buffer->dimensions[d].stride;
-    }
-}
 
 // An output's channels may be unrolled by a split, which is right for any number of them. Selects
 // on them fold away only if it is known to cover them exactly.
@@ -54,7 +21,7 @@ static void learn_channels(const Func *output, const HlcArgument *arguments, Kno
             bool is_unrolled = false;
             FOR_EACH (loop, (*stage)->loops)
                 is_unrolled |= loop->variable == split->inner && loop->kind == LOOP_UNROLLED;
-            if (!is_unrolled || extent > MAX_CHANNELS || (Bits)extent != split->factor->bits)
+            if (!is_unrolled || extent > FEW_CHANNELS || (Bits)extent != split->factor->bits)
                 continue;
             shapes[i].dimensions[whole->slot].has_extent = true;
             shapes[i].dimensions[whole->slot].extent = (int8_t)extent;

@@ -1,5 +1,4 @@
-// What a variant is told about the shapes of its buffers. More knowledge gives better code, but
-// each combination is another compile, so it is told only what pays.
+// What a variant is told about the shapes of a call's buffers, and about its sums.
 #pragma once
 
 #include "lang/sums.h"
@@ -11,10 +10,10 @@ typedef enum Knowledge {
 } Knowledge;
 
 // Fills in one shape for each parameter. Equal knowledge gives equal bytes.
-// Adds the extents of inputs that are 0.
-void learn_emptiness(const Snapshot *snapshot, const HlcArgument *arguments, KnownShape *shapes);
 void learn_shapes(const Snapshot *snapshot, const HlcArgument *arguments, Knowledge knowledge,
                   KnownShape *shapes);
+// Adds the extents of inputs that are 0.
+void learn_emptiness(const Snapshot *snapshot, const HlcArgument *arguments, KnownShape *shapes);
 
 // Finds the regime of each Func's sum, and returns whether any is long. Without arguments, a sum
 // whose extents are not constant is taken to be short. Call it inside an `attempt`.

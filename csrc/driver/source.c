@@ -28,8 +28,9 @@ static const char *list_program(Listing *job) {
 
 static void list(void *data) {
     Listing *job = data;
-    const char *text = job->kind == SOURCE_SCHEDULE ? schedule_text(scratch_arena(), job->snapshot)
-                                                    : list_program(job);
+    const char *text = job->kind == SOURCE_SCHEDULE
+                           ? schedule_text(scratch_arena(), job->snapshot, NULL)
+                           : list_program(job);
     job->text = arena_string(job->arena, text);
 }
 

@@ -44,11 +44,26 @@ static Term *wrapped_offset(Boundary kind, const Edges *edges) {
     return term_choice(term_binary_with(OP_EQ, parity, 0), phase, term_binary(OP_SUB, last, phase));
 }
 
+// A reflection is no further inside an edge than its point is outside. Saying so lets a tile need
+// only its own neighbourhood of the source, and not all of it.
+static Term *near_its_point(const Edges *edges, Term *reflection) {
+    Term *last = term_binary_with(OP_SUB, edges->extent, 1);
+    Term *low = term_clamp(edges->var, term_binary(OP_SUB, edges->min, last), edges->min);
+    Term *before = term_binary(OP_SUB, edges->min, low);
+    Term *after = term_binary(OP_SUB, term_binary(OP_MAX, edges->var, edges->max), edges->max);
+    Term *least = term_binary(OP_SUB, edges->max, term_binary(OP_MIN, after, last));
+    Term *greatest = term_binary(OP_ADD, edges->min, before);
+    return term_node(OP_PROMISE, INT(32),
+                     TERMS(reflection, term_binary(OP_MIN, edges->var, least),
+                           term_binary(OP_MAX, edges->var, greatest)));
+}
+
 static Term *coordinate(Boundary kind, const Edges *edges) {
     if (!edges->min) return edges->var;
     Term *inside = term_clamp(term_unary(OP_LIKELY, edges->var), edges->min, edges->max);
     if (kind == BOUNDARY_REPEAT_EDGE || kind == BOUNDARY_CONSTANT_EXTERIOR) return inside;
     Term *outside = term_binary(OP_ADD, edges->min, wrapped_offset(kind, edges));
+    if (kind != BOUNDARY_REPEAT_IMAGE) outside = near_its_point(edges, outside);
     return term_choice(is_outside(edges), term_clamp(outside, edges->min, edges->max),
                        term_unary(OP_LIKELY, inside));
 }

@@ -76,11 +76,25 @@ static bool stops_after(const LowerOptions *options, const char *pass) {
     return options->last_pass && strcmp(options->last_pass, pass) == 0;
 }
 
-Program *lower(Arena *arena, const Snapshot *snapshot, const LowerOptions *options) {
+static Lowering lowering_new(Arena *arena, const Snapshot *snapshot, const LowerOptions *options) {
     Program *program = NEW(arena, Program);
     program->graph = graph_new(arena);
     program->cautions = options->cautions;
-    Lowering lw = {arena, program->graph, snapshot, options, .program = program};
+    return (Lowering){arena, program->graph, snapshot, options, .program = program};
+}
+
+Lowering *lower_definitions(Arena *arena, const Snapshot *snapshot, LowerOptions options) {
+    Lowering *lw = NEW(arena, Lowering);
+    options.bounds_only = true;
+    *lw = lowering_new(arena, snapshot, arena_copy(arena, &options, sizeof options));
+    declare_arguments(lw);
+    define_arrays(lw);
+    return lw;
+}
+
+Program *lower(Arena *arena, const Snapshot *snapshot, const LowerOptions *options) {
+    Lowering lw = lowering_new(arena, snapshot, options);
+    Program *program = lw.program;
     if (options->ignores_schedule) {
         for (int i = 0; i < COUNT_OF(without_schedule); i++)
             without_schedule[i](&lw);

@@ -4,18 +4,7 @@
 #include "ir/program.h"
 #include "ir/target.h"
 #include "lang/snapshot.h"
-#include "runtime/buffer.h"
-
-// What the caller of a Program guarantees about one dimension of a buffer. Nothing checks it.
-typedef struct KnownDimension {
-    bool has_min, has_extent, has_stride;
-    int8_t min, extent, stride;
-    uint8_t extent_factor, stride_factor; // 0, or a number that divides it.
-} KnownDimension;
-
-typedef struct KnownShape {
-    KnownDimension dimensions[MAX_DIMENSIONS];
-} KnownShape;
+#include "lower/known_shapes.h"
 
 typedef struct LowerOptions {
     const Target *target;

@@ -48,6 +48,12 @@ static Demand *demand_for(Needs *self, const Array *array) {
     return &self->demands[array->handles.items[0]->symbol->parameter];
 }
 
+// Whether each element of its tuple is needed only where that one is read. Otherwise a point stands
+// for them all.
+static bool has_separate_slots(const Array *array) {
+    return array->func && array->handles.count > 1 && has_one_formula(array->func);
+}
+
 static Substitution at_point(const Definition *definition, Expr element) {
     Substitution substitution = substitution_new();
     for (int d = 0; d < definition->array->rank; d++)
@@ -74,7 +80,8 @@ static Expr expanded(Needs *self, Expr element) {
     Expr coordinates[MAX_DIMENSIONS];
     for (int d = 1; d < element->count; d++)
         coordinates[d - 1] = rewrite(&self->expander, element->args[d]);
-    return element_at(array_read_by(&self->plain, element), 0, coordinates);
+    const Array *array = array_read_by(&self->plain, element);
+    return element_at(array, has_separate_slots(array) ? slot_read_by(element) : 0, coordinates);
 }
 
 // Boxes.
@@ -91,8 +98,7 @@ Interval only_when(Expr condition, Interval interval) {
                    choose(condition, interval.max, int_like(interval.max, INT32_MIN)));
 }
 
-static Needed bounding_box(Needs *self, const Array *array) {
-    const Demand *demand = demand_for(self, array);
+static Needed box_around(Needs *self, const Array *array, const Demand *demand) {
     Needed all = {.box = NEW_ARRAY(self->plain.arena, Interval, array->rank),
                   .when = bool_constant(self->plain.graph, false)};
     FOR_EACH (point, demand->points)
@@ -117,6 +123,10 @@ static Needed bounding_box(Needs *self, const Array *array) {
     return all;
 }
 
+static Needed bounding_box(Needs *self, const Array *array) {
+    return box_around(self, array, demand_for(self, array));
+}
+
 static void add_point(Needs *self, Point point) {
     uint64_t key = (uint64_t)point.element->id << 32 | point.when->id;
     if (is_value(point.when, 0) || map_get(&self->listed, key)) return;
@@ -126,7 +136,7 @@ static void add_point(Needs *self, Point point) {
 }
 
 // A dimension with no bounds is given a coordinate that is read from memory, as if it were data.
-static void add_box(Needs *self, const Array *array, Needed needed) {
+static void add_box(Needs *self, const Array *array, int slot, Needed needed) {
     Graph *graph = self->plain.graph;
     Expr coordinates[MAX_DIMENSIONS];
     for (int d = 0; d < array->rank; d++) {
@@ -140,19 +150,33 @@ static void add_box(Needs *self, const Array *array, Needed needed) {
                     ? side.min
                     : new_loop_variable(graph, dimension_name(array->func, d), 1, side);
     }
-    add_point(self, (Point){element_at(array, 0, coordinates), needed.when, NULL});
+    add_point(self, (Point){element_at(array, slot, coordinates), needed.when, NULL});
 }
 
-static void merge_points(Needs *self, const Array *array) {
-    Needed all = bounding_box(self, array);
+static void merge_points(Needs *self, const Array *array, int slot, const Demand *demand) {
+    Needed all = box_around(self, array, demand);
     // A predicate's promise can leave a side empty, which a later clamp would hide.
     bool is_promised = false;
-    FOR_EACH (point, demand_for(self, array)->points)
+    FOR_EACH (point, demand->points)
         is_promised |= (point->element->flags & HAS_HINT) != 0;
     for (int d = 0; is_promised && d < array->rank; d++)
         if (all.box[d].min) all.when = both(all.when, invert(interval_is_empty(all.box[d])));
-    demand_for(self, array)->points.count = 0;
-    add_box(self, array, all);
+    add_box(self, array, slot, all);
+}
+
+static void limit_points(Needs *self, const Array *array) {
+    Demand *demand = demand_for(self, array);
+    Demand *by_slot = NEW_ARRAY(scratch_arena(), Demand, array->handles.count);
+    FOR_EACH (point, demand->points)
+        PUSH(scratch_arena(), by_slot[slot_read_by(point->element)].points, *point);
+    demand->points.count = 0;
+    for (int slot = 0; slot < array->handles.count; slot++) {
+        if (by_slot[slot].points.count > MOST_POINTS)
+            merge_points(self, array, slot, &by_slot[slot]);
+        else
+            FOR_EACH (point, by_slot[slot].points)
+                PUSH(scratch_arena(), demand->points, *point);
+    }
 }
 
 // Definitions.
@@ -173,7 +197,7 @@ static Expr when_used(Needs *self, const Stage *stage, Expr is_used) {
 }
 
 // Each ELEMENT that the definition reads or writes, apart from the point that it is computing.
-static void demand_reads(Needs *self, const Definition *definition) {
+static void demand_reads(Needs *self, const Definition *definition, int slot) {
     const Array *array = definition->array;
     Expr runs = bool_constant(self->plain.graph, true);
     for (int i = array->rank; i < definition->variables.count; i++) {
@@ -204,6 +228,7 @@ static void demand_reads(Needs *self, const Definition *definition) {
     Demand *demand = demand_for(self, array);
     for (int p = 0, count = demand->points.count; p < count; p++) {
         Point point = demand->points.items[p];
+        if (slot_read_by(point.element) != slot) continue;
         Substitution substitution = at_point(definition, point.element);
         Assumptions assumptions = {0};
         FOR_EACH (condition, definition->conditions) {
@@ -220,6 +245,15 @@ static void demand_reads(Needs *self, const Definition *definition) {
     }
 }
 
+static void demand_each_slot(Needs *self, const Definition *definition) {
+    bool is_separate = has_separate_slots(definition->array);
+    for (int slot = 0; slot < (is_separate ? definition->values.count : 1); slot++) {
+        Definition *part = arena_copy(self->plain.arena, definition, sizeof *definition);
+        if (is_separate) part->values = (ExprList){&definition->values.items[slot], 1, 1};
+        demand_reads(self, part, slot);
+    }
+}
+
 // An output is computed over its buffer, or over what `bound` says.
 static void demand_output(Needs *self, const Array *array) {
     const Axis *axes = array->external->planes.items[0].axes;
@@ -233,7 +267,8 @@ static void demand_output(Needs *self, const Array *array) {
         if (!extent) all.box[d].max = starting_at(axes[d].min, axes[d].extent).max;
         all.when = both(all.when, invert(interval_is_empty(all.box[d])));
     }
-    add_box(self, array, all);
+    for (int slot = 0; slot < (has_separate_slots(array) ? array->handles.count : 1); slot++)
+        add_box(self, array, slot, all);
 }
 
 // The few directives that do have a say.
@@ -299,7 +334,7 @@ static void demand_bounds(Needs *self, const Array *array) {
     for (int d = 0; d < array->rank; d++)
         if (all.box[d].min)
             all.box[d] = region_to_compute(&self->plain, &array->func->dimensions[d], all.box[d]);
-    add_box(self, array, all);
+    add_box(self, array, 0, all);
 }
 
 static void pass_demand_on(Needs *self, const Array *array, bool is_stored) {
@@ -309,8 +344,8 @@ static void pass_demand_on(Needs *self, const Array *array, bool is_stored) {
     demand->is_strict |= is_stored && widens_region(array->func);
     for (int s = array->definitions.count - 1; s >= 0; s--) {
         const Definition *definition = array->definitions.items[s];
-        if (demand->points.count > MOST_POINTS) merge_points(self, array);
-        demand_reads(self, definition);
+        limit_points(self, array);
+        demand_each_slot(self, definition);
         FOR_EACH (access, definition->reads) {
             Demand *source = demand_for(self, access->array);
             bool is_handed_over = func_is_extern(array->func) && !access->array->func;

@@ -3,6 +3,9 @@
 
 #include "lower/model.h"
 
+// lower.c: goes only as far as each Array's definitions, with what is inlined put into them.
+Lowering *lower_definitions(Arena *arena, const Snapshot *snapshot, LowerOptions options);
+
 // arguments.c
 void declare_arguments(Lowering *lw);
 extern const char *const field_names[]; // For each ArgumentField.

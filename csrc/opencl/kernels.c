@@ -177,15 +177,21 @@ static bool has_unwritten_reads(const Kernel *kernel, int pool) {
 }
 
 // As for a private array: see `array_declaration`. A compiler knows nothing of what a parameter
-// holds.
+// holds. PoCL 3.1 aborts on some kernels in which work-items loop unequally before a barrier.
 static void zero_pool(Heading *heading, const char *name, int64_t count) {
-    add_declaration(heading, "for (size_t i = get_local_id(0) + get_local_size(0) * "
-                             "(get_local_id(1) + get_local_size(1) * get_local_id(2));");
+    const char *item = "get_local_id(0) + get_local_size(0) * "
+                       "(get_local_id(1) + get_local_size(1) * get_local_id(2))";
+    add_declaration(heading, "#ifdef ON_POCL");
+    add_declaration(heading,
+                    FORMAT("__builtin_memset(%s, 0, %s ? 0 : sizeof %s);", name, item, name));
+    add_declaration(heading, "#else");
+    add_declaration(heading, FORMAT("for (size_t i = %s;", item));
     add_declaration(heading,
                     FORMAT("     i < %" PRId64
                            "; i += get_local_size(0) * get_local_size(1) * get_local_size(2))",
                            count));
     add_declaration(heading, FORMAT("    %s[i] = 0;", name));
+    add_declaration(heading, "#endif");
     add_declaration(heading, BARRIER ";");
 }
 

@@ -54,6 +54,7 @@ class _Settings(NamedTuple):
     defaults: tuple[Any, ...]  # For each input: a number, an embedded Buffer, or None.
     layouts: tuple[Axes | None, ...]  # For each input; and for each output that `jit` gave one.
     knobs: tuple[int, ...] | None = None  # The automatic scheduler's, if that is used.
+    keeps_directives: bool = False  # Whether that only completes the Funcs' own schedule.
 
     def resolved_target(self) -> Target:
         return jit_target(self.target, self.fast_math)
@@ -95,7 +96,7 @@ class Kernel(_native.Caller):
                 layouts[position] = layouts[model]
         executable.set_layouts(layouts)
         if settings.knobs is not None:
-            _native.automate(executable, settings.knobs)
+            _native.automate(executable, settings.knobs, settings.keeps_directives)
         self._slots = slots = executable.slots
 
         named = (i for i in range(count) if i in settings.positions or not self._is_embedded(i))
@@ -346,7 +347,7 @@ def jit(
     target: TargetLike = None,
     layout: Layout = None,
     fast_math: bool = False,
-    autoschedule: bool | None = None,
+    autoschedule: bool | Literal["rest"] | None = None,
 ) -> Kernel: ...
 @overload
 def jit(
@@ -367,7 +368,7 @@ def jit(
     target: TargetLike = None,
     layout: Layout = None,
     fast_math: bool = False,
-    autoschedule: bool | None = None,
+    autoschedule: bool | Literal["rest"] | None = None,
     min_bytes: int | None = None,
 ) -> Any:
     """Compiles Funcs into a Kernel, or fuses the array operations of a NumPy function.
@@ -388,8 +389,9 @@ def jit(
     that of the results, which otherwise take it from the image that shapes them. `fast_math`
     lets float arithmetic be fused, reordered and approximated.
 
-    A pipeline with no scheduling directive is scheduled automatically, to suit its first call.
-    `autoschedule` forces that either way. The Funcs themselves are not changed.
+    A pipeline is scheduled automatically, to suit its calls, unless it has a directive that says
+    more than where a Func is computed or stored. `autoschedule="rest"` keeps any directives and
+    chooses the others, True ignores them, and False adds none. The Funcs are not changed.
     """
     if isinstance(target, Target):
         target = None if target == Target() else target.to_string()
@@ -403,6 +405,8 @@ def jit(
         return deferred.function.fuse(outputs, target, bool(fast_math), min_bytes)
     if min_bytes is not None:
         raise TypeError("min_bytes is for a NumPy function, not for Funcs.")
+    if isinstance(autoschedule, str) and autoschedule != "rest":
+        raise ValueError(f'autoschedule is True, False, "rest" or None, not {autoschedule!r}.')
     pipeline = outputs if isinstance(outputs, Pipeline) else Pipeline(outputs)
     if inputs is None:
         executable, positions = pipeline._new_executable(None, resolved), tuple[int, ...]()
@@ -414,10 +418,13 @@ def jit(
         *_output_layouts(slots[len(defaults) :], layout),
     )
     if autoschedule is None:
-        autoschedule = not _native.has_schedule(executable)
+        autoschedule = "rest" if _native.is_only_placed(executable) else False
+    keeps_directives = autoschedule == "rest" and _native.has_schedule(executable)
     knobs = () if autoschedule else None
-    settings = _Settings(target, bool(fast_math), positions, defaults, layouts, knobs)
+    settings = _Settings(
+        target, bool(fast_math), positions, defaults, layouts, knobs, keeps_directives
+    )
     kernel = Kernel(executable, settings)
-    if not autoschedule:  # So that a bad schedule raises here.
+    if keeps_directives or not autoschedule:  # So that a bad schedule raises here.
         executable.prepare(shapes_of(slots, defaults), False)
     return kernel

@@ -1,15 +1,15 @@
-"""Tuning: timing automatic schedules that the cost model rates nearly as well as its first choice.
+"""Tuning: timing other automatic schedules than the cost model's first choice.
 
-The scheduler has a few *knobs*, small integers that bias its choices. The search is a hill climb:
-it steps one knob at a time, and goes on for as long as that is faster. When no step is, it tries
-pairs of steps. It ends when none of those is faster either, or time is up.
+The scheduler has *knobs*, small integers that bias its choices. The search is a hill climb. It
+first steps each knob for the whole pipeline, for as long as that is faster. Then it turns a few at
+random, most often for one Func alone. It ends when time is up, or when that finds nothing new.
 """
 
 from __future__ import annotations
 
 import contextlib
-import itertools
 import math
+import random
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -27,10 +27,13 @@ from .running import Slot, array_of, new_buffer, shapes_of
 if TYPE_CHECKING:
     from .kernel import Kernel
 
+# A turn of each knob for all Funcs; then a Func, a knob and a turn for each that is one Func's own.
 Knobs: TypeAlias = tuple[int, ...]
 
 # As in csrc/autosched/plan.h.
-_KNOB_COUNT, _LARGEST_KNOB = 6, 3
+_KNOB_COUNT, _FURTHEST_TURN, _MOST_OWN_TURNS = 10, 3, 18
+_OWN_KNOBS = (0, 0, 0, 3, 4, 5, 6, 7, 7, 8, 9)  # Inlining and placement are tried most.
+_PATIENCE = 200  # Random turns in a row that give no new schedule.
 _WINNING_RATIO = 0.97  # A candidate must take at most this much of the best's time, twice running.
 _TIMING_SECONDS, _FEWEST_ROUNDS = 0.03, 3
 _BAR_WIDTH = 30
@@ -69,7 +72,8 @@ class _Search:
         self.start, self.seconds = time.perf_counter(), seconds
         self.original = self.best = kernel
         self.arguments, self.shapes = arguments, shapes_of(kernel._slots, arguments)
-        self.knobs: Knobs = kernel._settings.knobs or (0,) * _KNOB_COUNT
+        knobs = kernel._settings.knobs or ()
+        self.knobs: Knobs = knobs + (0,) * (_KNOB_COUNT - len(knobs))
         self.seen = {_native.scheduled_encoding(kernel._executable, self.shapes)}
         self.gain = 1.0
         # A candidate is not begun unless there is time for the longest so far.
@@ -130,7 +134,7 @@ class _Search:
     def step_knob(self, which: int, step: int, show: Callable[[_Search], None]) -> bool:
         """Steps one knob until that is slower. Returns whether any step was faster."""
         knobs, has_won = list(self.knobs), False
-        while abs(knobs[which] + step) <= _LARGEST_KNOB and self.has_time():
+        while abs(knobs[which] + step) <= _FURTHEST_TURN and self.has_time():
             knobs[which] += step
             wins = self.try_knobs(tuple(knobs))
             show(self)
@@ -139,29 +143,28 @@ class _Search:
             has_won |= bool(wins)
         return has_won
 
-    def try_pairs(self, show: Callable[[_Search], None]) -> bool:
-        """Tries two steps at once, until a pair is faster."""
-        steps = itertools.product(range(_KNOB_COUNT), (1, -1))
-        for (first, a), (second, b) in itertools.combinations_with_replacement(steps, 2):
-            knobs = list(self.knobs)
-            knobs[first] += a
-            knobs[second] += b
-            if max(map(abs, knobs)) <= _LARGEST_KNOB and self.has_time():
-                wins = self.try_knobs(tuple(knobs))
-                show(self)
-                if wins:
-                    return True
-        return False
+    def varied(self, chance: random.Random) -> Knobs:
+        """The best knobs so far, with one to three more turns."""
+        common, own = list(self.knobs[:_KNOB_COUNT]), self.knobs[_KNOB_COUNT:]
+        for _ in range(chance.randint(1, 3)):
+            turn = chance.choice([-_FURTHEST_TURN, -2, -1, -1, 1, 1, 2, _FURTHEST_TURN])
+            if chance.random() < 0.25:
+                common[chance.randrange(_KNOB_COUNT)] = turn
+            else:
+                # Scheduling may add Funcs.
+                func = chance.randrange(2 * _native.count_funcs(self.original._executable))
+                own += (func, chance.choice(_OWN_KNOBS), turn)
+        return (*common, *own[-3 * _MOST_OWN_TURNS :])
 
     def run(self, show: Callable[[_Search], None]) -> None:
         self.try_knobs(self.knobs)
-        while self.has_time():
-            wins = [
-                self.step_knob(i, 1, show) or self.step_knob(i, -1, show)
-                for i in range(_KNOB_COUNT)
-            ]
-            if not any(wins) and not self.try_pairs(show):
-                return
+        for which in range(_KNOB_COUNT):
+            if not self.step_knob(which, 1, show):
+                self.step_knob(which, -1, show)
+        chance, repeats = random.Random(0), 0
+        while self.has_time() and repeats < _PATIENCE:
+            repeats = repeats + 1 if self.try_knobs(self.varied(chance)) is None else 0
+            show(self)
 
 
 @contextlib.contextmanager
@@ -185,13 +188,14 @@ def _progress_bar(is_wanted: bool | None) -> Iterator[Callable[[_Search], None]]
 def tuned(kernel: Kernel, arguments: list[Any], seconds: float, progress: bool | None) -> Kernel:
     """The fastest Kernel found for a value for each slot. The outputs are left right."""
     search = _Search(kernel, arguments, seconds)
-    remembered = _native.tuned_knobs(kernel._executable, search.shapes, None)
+    key = (kernel._executable, search.shapes, kernel._settings.keeps_directives)
+    remembered = _native.tuned_knobs(*key, None)
     with _progress_bar(progress) as show, contextlib.suppress(KeyboardInterrupt):
         if remembered is not None:
             search.try_knobs(remembered)
         else:
             search.run(show)
-            _native.tuned_knobs(kernel._executable, search.shapes, search.knobs)
+            _native.tuned_knobs(*key, search.knobs)
         show(search)
     for result, expected in zip(search.results(), search.expected, strict=True):
         np.copyto(result, expected)

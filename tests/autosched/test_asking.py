@@ -1,6 +1,7 @@
 """The other ways to an automatic schedule: apply_autoscheduler, and tuning."""
 
 import pickle
+import re
 import subprocess
 import sys
 
@@ -35,7 +36,7 @@ def test_halides_names_schedule_the_funcs_themselves(name):
     assert (results.autoscheduler_params, results.target) == (params, hl.get_host_target())
     assert "parallel(" in results.schedule_source
     kernel = hl.jit(smooth, [image])
-    assert kernel.source("schedule") == results.schedule_source
+    assert kernel.source("schedule") == re.sub(r"  # .*", "", results.schedule_source)
     assert_array_equal(kernel(PIXELS), EXPECTED)
 
 
@@ -76,10 +77,11 @@ def pretend(monkeypatch, seconds_of):
     def elapsed(kernel, arguments):
         kernel._executable.run(arguments)
         timed.append(kernel._settings.knobs)
-        return seconds_of(kernel._settings.knobs or (0,) * 6)
+        return seconds_of(kernel._settings.knobs or (0,) * 10)
 
     monkeypatch.setattr(_tuning, "_elapsed", elapsed)
     monkeypatch.setattr(_tuning, "_TIMING_SECONDS", 0)
+    monkeypatch.setattr(_tuning, "_PATIENCE", 0)
     return timed
 
 
@@ -91,7 +93,7 @@ def test_tuning_finds_the_fastest_and_remembers_it(kernel, monkeypatch, capsys):
     timed = pretend(monkeypatch, narrower_is_faster)
     out = np.empty_like(PIXELS)
     tuned = kernel.tune(PIXELS, out=out, seconds=1000, progress=True)
-    assert tuned._settings.knobs == (0, 0, 0, -1, 0, 0)
+    assert tuned._settings.knobs == (0, 0, 0, -1, 0, 0, 0, 0, 0, 0)
     assert "2.00x" in capsys.readouterr().err
     assert_array_equal(out, EXPECTED)
     assert_array_equal(pickle.loads(pickle.dumps(tuned))(PIXELS), EXPECTED)
@@ -101,9 +103,19 @@ def test_tuning_finds_the_fastest_and_remembers_it(kernel, monkeypatch, capsys):
     assert set(timed) == {(), tuned._settings.knobs}
 
 
-def test_tuning_finds_two_turns_that_win_only_together(kernel, monkeypatch):
-    pretend(monkeypatch, lambda knobs: 1e-3 if knobs[3:5] == (-1, 1) else 2e-3)
-    assert kernel.tune(PIXELS, seconds=1000)._settings.knobs[3:5] == (-1, 1)
+def test_tuning_turns_a_knob_for_one_func_alone(kernel, monkeypatch):
+    def seconds_of(knobs):
+        if len(timed) > 60:
+            raise KeyboardInterrupt
+        return 1e-3 if knobs[10:] else 2e-3
+
+    timed = pretend(monkeypatch, seconds_of)
+    monkeypatch.setattr(_tuning, "_PATIENCE", 100)
+    monkeypatch.setattr(_tuning._Search, "step_knob", lambda *arguments: False)
+    tuned = kernel.tune(PIXELS, seconds=1000)
+    assert tuned._settings.knobs[10:]
+    assert tuned.source("schedule", PIXELS) != kernel.source("schedule", PIXELS)
+    assert_array_equal(pickle.loads(pickle.dumps(tuned))(PIXELS), EXPECTED)
 
 
 def test_tuning_keeps_a_written_schedule_that_is_fastest(kernel, monkeypatch):
@@ -133,11 +145,12 @@ def test_an_interrupted_search_gives_the_best_so_far(kernel, monkeypatch):
         return narrower_is_faster(knobs)
 
     pretend(monkeypatch, interrupted)
-    assert kernel.tune(PIXELS, seconds=1000)._settings.knobs == (0, 0, 0, -1, 0, 0)
+    assert kernel.tune(PIXELS, seconds=1000)._settings.knobs == (0, 0, 0, -1, 0, 0, 0, 0, 0, 0)
 
 
 def test_tuning_takes_arrays_that_are_on_a_device(kernel, monkeypatch):
     monkeypatch.setattr(_tuning, "_KNOB_COUNT", 0)
+    monkeypatch.setattr(_tuning, "_PATIENCE", 0)
     image, smooth = smoothing()
     written = hl.jit(smooth.gpu_single_thread(), [image], target="host-opencl")
     pixels, out = hl.to_device(PIXELS), hl.to_device(np.zeros_like(PIXELS))

@@ -49,7 +49,7 @@ def test_lanes_follow_the_layout():
     assert "vectorize(yv)" in line_of(schedule, "blur")
     image, blur = box_blur(3, layout="hwc")
     schedule = schedule_for(hl.jit(blur, [image]), (*LARGE, 3))
-    assert re.search(r"reorder\(cu, xv.*unroll\(cu\)", line_of(schedule, "blur"))
+    assert re.search(r"reorder\(c[uv], xv.*(unroll\(cu|vectorize\(cv)", line_of(schedule, "blur"))
 
 
 @pytest.mark.parametrize("features", ["sse41", "avx2", "avx512_skylake"])

@@ -48,9 +48,20 @@ def four_stages_in_two_grid_loops(hl, io):
         padded.compute_at(h, xi)
 
 
+def cleared_memory_before_a_grid_loop(hl, io):
+    c, pair, f = hl.Var("c"), io.func("pair"), io.func("f")
+    pair[()] = hl.cast(hl.Bool(), 1), hl.u8(1)
+    f[x, y, c] = hl.select(c > 0, hl.i32(pair[()][1]), 1)
+    io.output(f, "dense", [(0, 1), (0, 1), (0, 2)])
+    if io.is_scheduled:
+        f.split(c, c, u, 2).gpu_threads(u).gpu_grid(c, 1)
+        pair.compute_at(f, c)
+
+
 @pytest.mark.parametrize(
     "define",
     [
+        cleared_memory_before_a_grid_loop,
         diverging_at_the_end_of_an_iteration,
         pytest.param(four_stages_in_two_grid_loops, marks=pytest.mark.slow),
     ],

@@ -161,3 +161,16 @@ def test_what_a_query_gives_is_accepted_under_an_explicit_tail():
     f.infer_input_bounds([1])
     p.get().fill(7)
     assert f.realize([1])[0] == 7
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_a_tuples_element_is_needed_only_where_it_is_read(is_stored):
+    a, b, unread = (hl.ImageParam(hl.Int(32), 1) for _ in range(3))
+    triple, f = hl.funcs("triple f")
+    triple[x] = a[x], b[x], hl.sum(unread[x + hl.RDom([(0, 2)]).x])
+    f[x] = triple[x][0] + triple[x + 9][1]
+    if is_stored:
+        triple.compute_root()
+    first, second = np.arange(20, dtype=np.int32), np.arange(29, dtype=np.int32)
+    kernel = hl.jit(f, [a, b, unread], autoschedule=False)
+    assert_array_equal(kernel(first, second, first[:0], shape=20), first + second[9:])

@@ -36,7 +36,7 @@ def blur():
 def test_points_recomputation_and_memory(schedule, computed, rows_computed, rows_stored):
     image, rows, soft = blur()
     schedule(rows, soft)
-    profile = hl.jit(soft, [image]).profile(GREY)
+    profile = hl.jit(soft, [image], autoschedule=False).profile(GREY)
     assert (list(profile), profile.merged) == (["rows", "soft"], ("repeat_edge",))
     found = profile["rows"]
     assert (found.computed, found.points) == (computed, rows_computed * 96)

@@ -12,8 +12,9 @@
 #include "arith/range.h"
 #include "base/stack.h"
 #include "lower/access/patterns.h"
+#include "lower/known_shapes.h"
 
-enum { CROSSING_COST = 2, GATHER_COST = 2, MOST_CHANNELS = 4 };
+enum { CROSSING_COST = 2, GATHER_COST = 2 };
 
 typedef struct Arranger {
     Rewriter rewriter;
@@ -145,7 +146,7 @@ static Expr operand_like(Expr model, Expr e, int k) {
 // A shuffle of like operations, as that operation on shuffles; else NULL.
 static Expr sink_into_operands(Arranger *self, Expr e) {
     Expr model = NULL, operands[3], *sources = NEW_ARRAY(scratch_arena(), Expr, e->count);
-    for (int m = 0; m < e->count && m < MOST_CHANNELS && !model; m++) {
+    for (int m = 0; m < e->count && m < FEW_CHANNELS && !model; m++) {
         model = e->args[m];
         for (int i = 0; i < e->count && model; i++)
             if (!are_alike(model, model) || !operand_like(model, e->args[i], 0)) model = NULL;
@@ -217,7 +218,7 @@ static const Write *plain_write(const Stmt *stmt) {
 
 // The values of consecutive stores, interleaved; NULL if they cannot be computed at once.
 static Expr interleaved_values(const Stmt *const *stmts, int count) {
-    Expr values[MOST_CHANNELS];
+    Expr values[FEW_CHANNELS];
     for (int i = 0; i < count; i++) {
         const Write *write = plain_write(stmts[i]);
         if (!write || (write->value->flags & HAS_EFFECT)) return NULL;
@@ -260,7 +261,7 @@ static bool survey_load(Expr e, void *data) {
     if (is_regular_load(e, &pattern) && pattern.stride != 1) {
         self->has_irregular_load = true;
         self->has_repeating_load |= width_of(pattern.span) < pattern.lanes;
-        if (pattern.stride > 1 && pattern.stride <= MOST_CHANNELS)
+        if (pattern.stride > 1 && pattern.stride <= FEW_CHANNELS)
             self->channels = (int)pattern.stride;
         if (pattern.stride == 2) self->halving_bytes = type_bytes(e->type);
     }

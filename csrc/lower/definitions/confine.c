@@ -43,7 +43,7 @@ static Expr confined(Confiner *self, Array *array, int d, Expr coordinate) {
     if (!limits.min) return coordinate;
     PUSH(self->lw->arena, self->definition->limits, limits.min);
     PUSH(self->lw->arena, self->definition->limits, limits.max);
-    return clamp(coordinate, limits.min, limits.max);
+    return clamp(may_be_wild ? coordinate : unary(OP_LIKELY, coordinate), limits.min, limits.max);
 }
 
 // There is nothing to clamp a read to. If the call is accepted, no value of it matters.

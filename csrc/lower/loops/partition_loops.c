@@ -101,9 +101,9 @@ static bool is_worth_a_split(const Assumer *self, Expr condition, Hint hint) {
     return is_costly && !is_left_to_outer_loop(self, condition);
 }
 
-// Narrows the interior to where `condition` holds, if it can. A clamp that the loop does not change
-// costs nothing where it is, and assuming it would send whole rows to the border.
-static bool assume_one(Assumer *self, Expr condition, Hint hint, bool is_clamp) {
+// Narrows the interior to where `condition` holds, if it can. A coordinate that the loop does not
+// change costs nothing where it is, and assuming it would send whole rows to the border.
+static bool assume_one(Assumer *self, Expr condition, Hint hint, bool is_coordinate) {
     if (condition->flags & (READS_MEMORY | HAS_EFFECT)) return false;
     Expr variable = self->loop->loop.variable;
     Expr certain = interval_of(&self->inner_loops, condition).min;
@@ -112,19 +112,19 @@ static bool assume_one(Assumer *self, Expr condition, Hint hint, bool is_clamp) 
         if (depends_on(certain, *lane)) return false; // Each lane would have its own interior.
     bool varies = certain->depth >= variable->depth;
     Solution solution;
-    if ((is_clamp && !varies) || !solve(certain, variable, &solution)) return false;
+    if ((is_coordinate && !varies) || !solve(certain, variable, &solution)) return false;
     self->interior = intersect_solutions(self->interior, solution);
     self->pays |= varies && is_worth_a_split(self, condition, hint);
     return true;
 }
 
 // What is left to test of `condition` in the interior.
-static Expr assume(Assumer *self, Expr condition, Hint hint, bool is_clamp) {
+static Expr assume(Assumer *self, Expr condition, Hint hint, bool is_coordinate) {
     ExprList conjuncts = {0};
     split_conjunction(rewrite(&self->remover, condition), &conjuncts);
     Expr rest = int_like(condition, 1);
     FOR_EACH (conjunct, conjuncts)
-        if (!assume_one(self, *conjunct, hint, is_clamp)) rest = both(rest, *conjunct);
+        if (!assume_one(self, *conjunct, hint, is_coordinate)) rest = both(rest, *conjunct);
     return rest;
 }
 
@@ -159,7 +159,7 @@ static Expr assume_hints(Rewriter *rewriter, Expr e) {
         condition = e->op == OP_MIN ? at_most(a, b) : at_most(b, a);
     else
         condition = rewrite(rewriter, prefers_first ? e->args[0] : invert(e->args[0]));
-    Expr rest = assume(self, condition, hint, is_extremum);
+    Expr rest = assume(self, condition, hint, is_index(e->type) && hint != BRANCH_HINT);
     if (is_value(rest, 1)) return is_likely(a) ? a->args[0] : a;
     return is_extremum ? binary(e->op, a, b) : choose(rest, a, b);
 }

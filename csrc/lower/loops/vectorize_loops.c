@@ -162,7 +162,7 @@ static const Stmt *reduce_lanes(const Stmt *stmt, const Context *context) {
         if (loop->is_reduction || context->threads_may_collide) return NULL;
         EXTEND(kept.loops, *loop);
     }
-    Lanes reordered = {kept.loops, context->lanes.conditions};
+    Lanes reordered = {kept.loops, .conditions = context->lanes.conditions};
     FOR_EACH (loop, context->lanes.loops)
         if (!depends_on(write->offset, loop->variable)) EXTEND(reordered.loops, *loop);
 
@@ -194,6 +194,32 @@ static const Stmt *serialize(const Stmt *stmt, const Context *context) {
     return stmt;
 }
 
+static const Stmt *store_lanes(Graph *graph, const Stmt *stmt, const Lanes *lanes) {
+    Widener widener = widener_new(lanes);
+    Stmt store = *stmt;
+    store.store.writes.count = store.store.writes.capacity = 0;
+    FOR_EACH (write, stmt->store.writes) {
+        Write wide = {write->memory, widen_offset(&widener, write->offset),
+                      broadcast(widen(&widener, write->value), widener.count), widener.mask};
+        PUSH(graph->arena, store.store.writes, wide);
+    }
+    return stmt_new(graph, store);
+}
+
+// Machines have vectors only of powers of two, so 8 pixels of 7 channels are 32 + 16 + 8 lanes.
+static const Stmt *store_in_pieces(const Stmt *stmt, const Context *context) {
+    Lanes piece = context->lanes;
+    if (piece.loops.count != 2) return store_lanes(context->graph, stmt, &piece);
+    const Stmt *all = NULL;
+    for (int left = piece.loops.items[0].extent * piece.loops.items[1].extent; left > 0;) {
+        piece.count = 1 << (31 - __builtin_clz((unsigned)left));
+        all = sequence(context->graph, all, store_lanes(context->graph, stmt, &piece));
+        piece.first += piece.count;
+        left -= piece.count;
+    }
+    return all;
+}
+
 static const Stmt *vectorize_store(const Stmt *stmt, const Context *context) {
     Stmt store = *stmt;
     store.store.is_atomic &= context->threads_may_collide;
@@ -205,14 +231,7 @@ static const Stmt *vectorize_store(const Stmt *stmt, const Context *context) {
         const Stmt *reduced = reduce_lanes(stmt, context);
         return reduced ? reduced : serialize(stmt_new(context->graph, store), context);
     }
-    Widener widener = widener_new(&context->lanes);
-    store.store.writes.count = store.store.writes.capacity = 0;
-    FOR_EACH (write, stmt->store.writes) {
-        Write wide = {write->memory, widen_offset(&widener, write->offset),
-                      broadcast(widen(&widener, write->value), widener.count), widener.mask};
-        PUSH(context->graph->arena, store.store.writes, wide);
-    }
-    return stmt_new(context->graph, store);
+    return store_in_pieces(stmt_new(context->graph, store), context);
 }
 
 static Expr first_lane_of(Expr operand, void *lanes) {

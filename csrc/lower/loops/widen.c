@@ -14,6 +14,7 @@ bool varies_by_lane(const Lanes *lanes, Expr e) {
 }
 
 static int64_t value_in_lane(const Lanes *lanes, const LaneLoop *loop, int lane) {
+    lane += lanes->first;
     for (const LaneLoop *faster = &LAST(lanes->loops); faster != loop; faster--)
         lane /= faster->extent;
     return lane % loop->extent;
@@ -146,9 +147,32 @@ static Expr widen_report(Widener *self, Expr e) {
     return remake(e, args);
 }
 
+// In nested vectorized loops, a value that some of them do not change is computed without their
+// lanes, and then repeated. NULL if it needs them all.
+static Expr widen_in_fewer_lanes(Widener *self, Expr e) {
+    if (self->lanes->loops.count != 2 || self->mask || is_index(e->type) || is_bool(e->type) ||
+        (e->flags & (READS_MEMORY | HAS_EFFECT)) != READS_MEMORY)
+        return NULL;
+    const LaneLoop *loops = self->lanes->loops.items;
+    int which = depends_on(e, loops[1].variable);
+    if (which == depends_on(e, loops[0].variable)) return NULL;
+    if (!self->of_one_loop[which]) {
+        Lanes *fewer = NEW(scratch_arena(), Lanes);
+        PUSH(scratch_arena(), fewer->loops, loops[which]);
+        *(self->of_one_loop[which] = NEW(scratch_arena(), Widener)) = widener_new(fewer);
+    }
+    Expr few = broadcast(widen(self->of_one_loop[which], e), loops[which].extent);
+    int64_t *picks = NEW_ARRAY(scratch_arena(), int64_t, self->count);
+    for (int lane = 0; lane < self->count; lane++)
+        picks[lane] = value_in_lane(self->lanes, &loops[which], lane);
+    return shuffle(1, &few, self->count, picks);
+}
+
 static Expr widen_node(Rewriter *rewriter, Expr e) {
     Widener *self = (Widener *)rewriter;
     if (!(e->symbols & self->symbols) && !(e->flags & HAS_EFFECT)) return e;
+    Expr repeated = widen_in_fewer_lanes(self, e);
+    if (repeated) return repeated;
     if (e->op == OP_LOAD) return widen_load(self, e);
     if (e->op == OP_REPORT) return widen_report(self, e);
     return is_scalar_index(e) ? widen_sum(self, e) : rewrite_operands(rewriter, e);
@@ -175,6 +199,7 @@ Widener widener_new(const Lanes *lanes) {
         self.count *= loop->extent;
         self.symbols |= loop->variable->symbols;
     }
+    if (lanes->count) self.count = lanes->count;
     forget_all_but_variables(&self);
     // Each condition's own loads are masked by those before it.
     FOR_EACH (condition, lanes->conditions) {

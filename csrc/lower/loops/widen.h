@@ -17,6 +17,7 @@ typedef struct LaneLoop {
 typedef struct Lanes {
     VECTOR(LaneLoop) loops; // The last one varies fastest from lane to lane.
     ExprList conditions;    // Scalar, outermost first.
+    int first, count;       // The lanes that are meant, if not all of them.
 } Lanes;
 
 typedef struct Widener {
@@ -25,6 +26,8 @@ typedef struct Widener {
     int count;
     uint64_t symbols;
     Expr mask; // NULL if every lane is active.
+
+    struct Widener *of_one_loop[2]; // If there are two loops. Each is made when it is first wanted.
 } Widener;
 
 Widener widener_new(const Lanes *lanes);

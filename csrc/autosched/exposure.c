@@ -1,13 +1,9 @@
-// Where storing a Func would change which calls are valid.
+// Where computing more of a Func than its uses do would cost more than the extra points.
 //
-// Inlined, a Func needs only the input that its uses do. Stored, it is computed over a box around
-// them, and what is known of its values is what holds everywhere. That differs in three cases:
-//
-//   g[a, b] = image[a - b];  f[x] = g[x, x]      the box has corners that f never reads
-//   g[x] = (a[x], b[x]);  f[x] = g[x][0] + g[x + 9][1]   stored, g reads both over the whole box
-//   g[x] = clamp(x, 0, 999);  f[x] = image[g[x]]   stored, g could be anything up to 999
+//   g[x] = image[x]                              rounded up, g reads past the image, through clamps
+//   g[x] = clamp(x, 0, 999);  f[x] = h[g[x]]     stored, g could be anything, so all of h is needed
+//   g[x] = require(x < 9, ...)                   the extra points would be seen
 #include "arith/build.h"
-#include "arith/linear.h"
 #include "autosched/costs.h"
 #include "lower/definitions/translate.h"
 #include "lower/passes.h"
@@ -21,10 +17,6 @@ unsigned variables_in(const Definition *definition, Expr e) {
         if (definition->variables.items[v] && depends_on(e, definition->variables.items[v]))
             mask |= 1U << v;
     return mask;
-}
-
-static bool has_several(unsigned mask) {
-    return (mask & (mask - 1)) != 0;
 }
 
 // Whether the coordinate stays within what there is, however far the variables range.
@@ -42,58 +34,34 @@ static bool has_constant_bounds(Expr coordinate) {
     return bounds.min && bounds.max && is_const(bounds.min) && is_const(bounds.max);
 }
 
-// Interval analysis loses more on a larger box if the variable occurs twice.
-static bool is_steady(Tracker *tracker, Expr coordinate) {
-    Linear sum = linear_of(coordinate);
-    int occurrences = 0;
-    for (int i = 0; i < sum.count; i++)
-        occurrences += depends_on(sum.items[i].atom, tracker->variable);
-    return occurrences <= 1 && !isnan(slope_of(tracker, coordinate));
-}
-
 static void add_access(Planner *planner, Source *self, const Definition *definition,
-                       const Access *access, Tracker *trackers) {
+                       const Access *access) {
     const Source *source = source_of(planner, access->array);
-    unsigned pure = (1U << self->rank) - 1;
+    self->has_effect |= source->has_effect;
     for (int d = 0; d < source->rank; d++) {
         FOR_EACH (coordinate, access->coordinates[d]) {
-            unsigned mask = variables_in(definition, *coordinate) & pure;
+            unsigned mask = variables_in(definition, *coordinate) & ((1U << self->rank) - 1);
             if (source->array->func ? has_bit(source->tabular, d)
                                     : has_constant_bounds(*coordinate))
                 self->tabular |= mask;
             if (source->array->func && !has_bit(source->exposed, d)) continue;
-            if (!mask || is_confined(planner, source, d, *coordinate)) continue;
-            bool is_erratic = has_bit(source->erratic, d);
-            for (int v = 0; v < self->rank; v++)
-                is_erratic |= has_bit(mask, v) && !is_steady(&trackers[v], *coordinate);
-            self->exposed |= mask;
-            if (is_erratic) self->erratic |= mask;
-            if (is_erratic || has_several(mask) || has_bit(source->tangled, d))
-                self->tangled |= mask;
+            if (mask && !is_confined(planner, source, d, *coordinate)) self->exposed |= mask;
         }
     }
 }
 
-static void find_exposure(Planner *planner, Source *source) {
+static void add_accesses(Planner *planner, Source *source) {
     for (int d = 0; d < source->rank; d++) {
         const DimensionSchedule *schedule = &source->array->func->dimensions[d];
         if (source->buffer || schedule->min || schedule->extent) source->exposed |= 1U << d;
     }
-    FOR_EACH (item, source->array->definitions) {
-        const Definition *definition = *item;
-        Tracker trackers[MAX_DIMENSIONS];
-        for (int d = 0; d < source->rank; d++)
-            trackers[d] = tracker_new(planner->arena, definition->variables.items[d], true);
-        FOR_EACH (access, definition->reads)
-            if (access->array != source->array)
-                add_access(planner, source, definition, access, trackers);
-        // A requirement must not be tested at a point that nobody asked for.
-        FOR_EACH (value, definition->values)
-            if ((*value)->flags & HAS_EFFECT) {
-                source->exposed = source->tangled = source->erratic = (1U << source->rank) - 1;
-                planner->has_effects = true;
-            }
+    FOR_EACH (definition, source->array->definitions) {
+        FOR_EACH (access, (*definition)->reads)
+            if (access->array != source->array) add_access(planner, source, *definition, access);
+        FOR_EACH (value, (*definition)->values)
+            source->has_effect |= ((*value)->flags & HAS_EFFECT) != 0;
     }
+    planner->has_effects |= source->has_effect;
 }
 
 // Values.
@@ -154,7 +122,7 @@ static void mark_coordinates(Planner *planner, const Source *source, Map *seen) 
     }
 }
 
-void find_hazards(Planner *planner) {
+void find_exposure(Planner *planner) {
     Map seen = {.arena = planner->arena};
     for (int i = planner->func_count - 1; i >= 0; i--)
         mark_coordinates(planner, &planner->sources[i], &seen);
@@ -162,36 +130,30 @@ void find_hazards(Planner *planner) {
         {use_probed_values, {.arena = planner->arena}}, planner, {.arena = planner->arena}};
     for (Source *source = planner->sources; source < planner->sources + planner->func_count;
          source++) {
-        find_exposure(planner, source);
+        add_accesses(planner, source);
         source->is_positional = source->is_positional && source->array->definitions.count == 1 &&
                                 !source->is_pinned && follows_position(&prober, source);
     }
 }
 
 bool may_be_aligned(const Source *source) {
-    return !source->buffer && !source->is_pinned &&
+    return !source->buffer && !source->is_pinned && !source->has_effect &&
            !has_bit(source->exposed | source->tabular, source->lanes) &&
-           source->lanes == source->innermost;
+           source->lanes == source->layout.innermost;
 }
 
-// The uses reach the box's corners if each tangled dimension has variables of its own, and they
-// differ along only one.
+// One use fills its box if each dimension has variables of its own.
 bool may_be_boxed(const Source *source) {
-    if (source->is_read_unevenly && source->sweeps.count == 1) return false;
-    if (!source->tangled || source->uses.count == 0) return true;
+    if (!source->has_effect || source->uses.count == 0) return true;
     const Use *first = source->uses.items;
-    unsigned taken = 0, varied = 0;
-    for (int d = 0; d < source->rank; d++) {
-        if (!has_bit(source->tangled, d)) continue;
-        unsigned mask = 0;
-        FOR_EACH (use, source->uses) {
-            Expr coordinate = use->element->args[1 + d];
-            if (use->reader != first->reader) return false;
-            if (coordinate != first->element->args[1 + d]) varied |= 1U << d;
-            mask |= variables_in(first->reader->definition, coordinate);
-        }
+    unsigned taken = 0;
+    for (int d = 1; d <= source->rank; d++) {
+        FOR_EACH (use, source->uses)
+            if (use->reader != first->reader || use->element->args[d] != first->element->args[d])
+                return false;
+        unsigned mask = variables_in(first->reader->definition, first->element->args[d]);
         if (mask & taken) return false;
         taken |= mask;
     }
-    return !has_several(varied) && !(varied & source->erratic);
+    return true;
 }

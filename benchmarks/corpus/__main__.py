@@ -1,0 +1,84 @@
+"""Automatic schedules of generated pipelines, against the plain schedule and a long search.
+
+The cost model was fitted on seeds below 1,000. Report only on seeds that it has not seen.
+"""
+
+import argparse
+import functools
+import multiprocessing
+import os
+import statistics
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+
+from benchmarks import machine
+from benchmarks.corpus import jobs
+
+
+def measure(seed, search, seconds):
+    """The job's description; and seconds to schedule, to compile, and to run by contender."""
+    job, plain = jobs.draw(seed), jobs.draw(seed)
+    jobs.schedule_plainly(plain)
+    values = list(job.draft.inputs.values())
+    kernels = {"plain": plain.kernel(autoschedule=False), "automatic": job.kernel()}
+    expected = job.run(kernels["plain"]).copy()
+
+    automatic = kernels["automatic"]
+    times = {
+        "schedule": machine.elapsed(lambda: automatic.source("schedule", *values, out=job.out))
+    }
+    first = machine.elapsed(lambda: job.run(automatic))
+    if search:
+        kernels["searched"] = automatic.tune(*values, out=job.out, seconds=search, progress=False)
+    for who, kernel in kernels.items():
+        job.out[...] = 77
+        np.testing.assert_array_equal(job.run(kernel), expected, f"{seed}: {who}")
+    calls = {who: functools.partial(job.run, kernel) for who, kernel in kernels.items()}
+    times |= machine.take_turns(calls, seconds)
+    if search:
+        times["best"] = min(times[who] for who in kernels)
+    return job.description, times | {"compile": first - times["automatic"]}
+
+
+def summarize(heading, ratios, floor):
+    least = min(ratios, key=ratios.get)
+    print(
+        f"{heading}: geometric mean {statistics.geometric_mean(ratios.values()):.2f}x, least "
+        f"{ratios[least]:.2f}x (seed {least}), {sum(r < floor for r in ratios.values())} of "
+        f"{len(ratios)} under {floor}x"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m benchmarks.corpus", description=__doc__)
+    add = parser.add_argument
+    add("--first", type=int, default=1000, help="seed")
+    add("--count", type=int, default=200)
+    add("--search", type=float, default=10, help="seconds of tuning for each, or 0 for none")
+    add("--seconds", type=float, default=0.1, help="of timing for each contender")
+    options = parser.parse_args()
+    os.environ["HALIDE_C_CACHE"] = "off"
+
+    rows = {}
+    print("seed   auto ms  / plain   / best  plan ms  compile ms")
+    for seed in range(options.first, options.first + options.count):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+            text, row = pool.submit(measure, seed, options.search, options.seconds).result()
+        rows[seed], own = row, row["automatic"]
+        speeds = " ".join(f"{row.get(rival, own) / own:7.2f}x" for rival in ("plain", "best"))
+        print(
+            f"{seed:4} {own * 1e3:9.3f} {speeds}"
+            f" {row['schedule'] * 1e3:8.1f} {row['compile'] * 1e3:11.0f}  {text}",
+            flush=True,
+        )
+    for heading, key, floor in [("the plain schedule", "plain", 0.8), ("the best", "best", 0.5)]:
+        if ratios := {s: row[key] / row["automatic"] for s, row in rows.items() if key in row}:
+            summarize(f"Against {heading}", ratios, floor)
+    shares = [row["schedule"] / row["compile"] for row in rows.values()]
+    print(f"Scheduling / compiling: median {statistics.median(shares):.2f}, most {max(shares):.2f}")
+    print(f"Longest compile: {max(row['compile'] for row in rows.values()):.2f} s")
+
+
+if __name__ == "__main__":
+    main()
