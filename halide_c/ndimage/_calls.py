@@ -58,6 +58,10 @@ def _key(value: Any) -> tuple[Any, ...]:
     raise LookupError
 
 
+def _is_lazy(input: Any) -> bool:
+    return type(input) is not np.ndarray or _fusing.is_recording()
+
+
 class _Filter:
     """One function's jobs, by their arguments."""
 
@@ -97,7 +101,7 @@ class _Filter:
             keys = [*map(_key, (*values, *named.values()))]
         except LookupError:
             return self.new_job(input, values, named)
-        key = (input.shape, input.dtype, input.dtype.char, *named, *keys)
+        key = (input.shape, input.dtype, input.dtype.char, _is_lazy(input), *named, *keys)
         if not (found := self.jobs.get(key)):
             found = self.new_job(input, *copy.deepcopy((values, named)))
             if len(self.jobs) >= _JOBS_KEPT:
@@ -109,7 +113,8 @@ class _Filter:
         self, input: Any, values: tuple[Any, ...], named: dict[str, Any]
     ) -> tuple[Job, str | None]:
         """And the warning that goes with it."""
-        plan = self.planner(source(None, input.shape, real_dtype(input.dtype)), *values, **named)
+        given = source(None, input.shape, real_dtype(input.dtype), _is_lazy(input))
+        plan = self.planner(given, *values, **named)
         return Job(plan), advice_on(self.signature.bind(input, *values, **named).arguments)
 
 

@@ -90,9 +90,13 @@ class Image:
         image.update(value)
         return image
 
-    def update(self, value: Value) -> None:
-        """Gives its Func one more definition."""
-        self.func[self._point(self.position)] = value
+    def update(self, value: Value, *coordinates: Value) -> None:
+        """Gives its Func one more definition, at these coordinates or else at every point."""
+        self.func[self._point(coordinates or self.position)] = value
+
+    def converted(self, dtype: Dtype) -> Image:
+        """The same values, in a type that holds them."""
+        return self.like("converted", hl.cast(type_of(dtype), self.here()))
 
     def along(self, *axes: int) -> Image:
         """The same Func, with a window along other axes."""

@@ -97,10 +97,12 @@ class Job:
         for lap in range(1, source.laps + 1):
             old, array = array, self._value(source.body, array, target)
             is_checked = lap % _LAPS_BETWEEN_CHECKS == 0 and type(array) is np.ndarray
-            if is_checked and np.array_equal(_fusing.finished(array), old):
+            if is_checked and np.array_equal(array, old):
                 break
         return array
 
     def _value(self, plan: Any, input: Any, target: str | None) -> Any:
         job = self.inner[plan]
-        return job.run(input, target) if plan.define else job._array(job.sources[0], input, target)
+        if plan.define:
+            return _fusing.finished(job.run(input, target))
+        return job._array(job.sources[0], input, target)

@@ -57,9 +57,22 @@ class Window(NamedTuple):
 
 
 class Plan:
-    """An array that can be computed. One with no `define` is a source: `values` has its data."""
+    """An array that can be computed. One with no `define` is a source: `values` has its data.
 
-    __slots__ = ("constants", "define", "dtype", "is_resized", "ndim", "shape", "values", "window")
+    A *lazy* one comes from a Dask array, or is to be fused, so its steps should read only nearby.
+    """
+
+    __slots__ = (
+        "constants",
+        "define",
+        "dtype",
+        "is_lazy",
+        "is_resized",
+        "ndim",
+        "shape",
+        "values",
+        "window",
+    )
 
     def __init__(
         self,
@@ -72,6 +85,7 @@ class Plan:
         is_resized: bool = False,
     ) -> None:
         self.is_resized = is_resized
+        self.is_lazy: bool = any(type(each) is Plan and each.is_lazy for each in values)
         self.define, self.values, self.constants = define, values, constants
         self.shape, self.ndim, self.dtype, self.window = shape, len(shape), dtype, window
 
@@ -84,21 +98,23 @@ class Loop(NamedTuple):
     laps: int
 
 
-def source(data: Any, shape: Shape, dtype: Dtype) -> Plan:
+def source(data: Any, shape: Shape, dtype: Dtype, is_lazy: bool = False) -> Plan:
     """A plan for an array, for a Loop, or for None: the input of a call, or of a Loop's body."""
-    return Plan(None, (data,), shape, dtype)
+    plan = Plan(None, (data,), shape, dtype)
+    plan.is_lazy = is_lazy
+    return plan
 
 
 def stored(plan: Plan) -> Plan:
-    """Ends a pipeline here, so that it and the next are each compiled once for all their uses."""
-    return source(Loop(plan, None, 0), plan.shape, plan.dtype)
+    """Ends a pipeline here, and starts another."""
+    return source(Loop(plan, None, 0), plan.shape, plan.dtype, plan.is_lazy)
 
 
 def repeated(plan: Plan, body: Callable[[Plan], Plan], laps: int) -> Plan:
     """As `body(body(...(plan)))`, where `body` keeps the shape and dtype."""
     if laps > 1:
-        lap = body(source(None, plan.shape, plan.dtype))
-        plan = source(Loop(plan, lap, laps - 1), plan.shape, plan.dtype)
+        alike = (plan.shape, plan.dtype, plan.is_lazy)
+        plan = source(Loop(plan, body(source(None, *alike)), laps - 1), *alike)
     return body(plan)
 
 

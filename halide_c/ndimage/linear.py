@@ -8,6 +8,7 @@ exact, or else are in float64 and add their terms in the order that gives SciPy'
 from __future__ import annotations
 
 import numbers
+import operator
 from collections.abc import Sequence
 from functools import lru_cache, reduce
 from typing import Any, NamedTuple
@@ -27,13 +28,13 @@ from ._arguments import (
     real_array,
     result_dtype,
 )
-from ._boxes import levels_for, window_sum
+from ._boxes import LONGEST_UNROLLED, slid
 from ._calls import public
-from ._images import Dtype, Image, Value, type_of
+from ._images import Dtype, Image, Value
 from ._plans import Plan, Shape, Window, as_dtype, step, with_room_for
 
 _INT16, _INT32, _FLOAT32, _FLOAT64 = map(np.dtype, "hifd")
-_LONGEST_UNROLLED, _LARGEST_UNROLLED = 5, 27  # Weights in a line, and in a box.
+_LARGEST_UNROLLED = 27  # Weights in a box.
 _LONGEST_IN_FLOAT32 = 1024  # Rounding errors grow with the number of terms.
 _NEGLIGIBLE = 1e-15  # A sigma.
 
@@ -96,13 +97,6 @@ def _listed_sum(image: Image, weights: Image, places: Image, count: Value) -> Va
 
 
 @step
-def _mean(image: Image, *, levels: int, sums: Dtype, quotients: Dtype) -> Value:
-    total = window_sum(image.like("wide", hl.cast(type_of(sums), image.here())), levels)
-    total, size = (hl.cast(type_of(quotients), each) for each in (total, image.sizes[0]))
-    return total / size if quotients.kind == "f" else hl.div_round_to_zero(total, size)
-
-
-@step
 def _total(*images: Image) -> Value:
     return sum((image.here() for image in images[1:]), images[0].here())
 
@@ -152,7 +146,7 @@ def _arithmetic(given: Dtype, wanted: Dtype, gain: float, count: int) -> Dtype:
 def _pass(plan: Plan, weights: Weights, window: Window, dtype: Dtype) -> Plan:
     plan = with_room_for(window.cval, plan, window.mode, dtype)
     values = weights.values.astype(_arithmetic(plan.dtype, dtype, weights.gain, window.sizes[0]))
-    if len(values) <= _LONGEST_UNROLLED:
+    if len(values) <= LONGEST_UNROLLED:
         window = window._replace(is_fixed=True)
     return _line_sum(plan, values, window=window, dtype=dtype, symmetry=weights.symmetry)
 
@@ -432,17 +426,11 @@ def laplace(
 def _averaged(plan: Plan, windows: Sequence[Window], output: Any) -> Any:
     dtype = result_dtype(output, plan.dtype)
     for window in windows:
-        (size,) = window.sizes
         plan = with_room_for(window.cval, plan, window.mode, dtype)
-        sums = _arithmetic(plan.dtype, dtype, size, 1)
-        # The whole part of a float32 quotient is right as long as the sum itself is exact.
-        is_exact = sums.kind == "i" and size * 256**plan.dtype.itemsize <= 2**24
-        quotients = _FLOAT32 if dtype == _FLOAT32 or (is_exact and dtype.kind != "f") else _FLOAT64
-        if size <= _LONGEST_UNROLLED:
-            window = window._replace(is_fixed=True)
-            quotients = sums if sums.kind == "i" and dtype.kind != "f" else quotients
-        constants = {"levels": levels_for(size), "sums": sums, "quotients": quotients}
-        plan = _mean(plan, window=window, dtype=dtype, **constants)
+        within = _arithmetic(plan.dtype, dtype, window.sizes[0], window.sizes[0])
+        if within.kind == "i" and plan.dtype.kind != "i":
+            within = np.dtype(within.char.upper())  # It is quicker to divide.
+        plan = slid(plan, window, operator.add, within, dtype)
     return as_dtype(plan, dtype)
 
 

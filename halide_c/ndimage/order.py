@@ -21,12 +21,11 @@ from ._arguments import (
     per_axis,
     result_dtype,
 )
-from ._boxes import RADIX, Combine, levels_for, runs_of, window_extreme
+from ._boxes import RADIX, Combine, levels_for, runs_of, slid
 from ._calls import named, public
 from ._images import Dtype, Image, Value, converted
 from ._plans import Plan, Shape, Window, as_dtype, step, with_room_for
 
-_LONGEST_UNROLLED = 5
 _MOST_UNROLLED = 9  # Elements of a footprint.
 _LARGEST_NETWORK = 64
 
@@ -36,11 +35,6 @@ _LARGEST_NETWORK = 64
 
 def _offsets(image: Image, places: Image, row: Value) -> list[Value]:
     return [hl.clamp(places.at(row, i), 0, size - 1) for i, size in enumerate(image.sizes)]
-
-
-@step
-def _line_extreme(image: Image, *, levels: int, combine: Combine) -> Value:
-    return window_extreme(image, levels, combine)
 
 
 @step
@@ -91,11 +85,8 @@ def _cover(footprint: Array) -> tuple[Array, list[int]]:
 def over_lines(plan: Plan, windows: Sequence[Window], combine: Combine, dtype: Dtype) -> Plan:
     """The extreme of a box, an axis at a time."""
     for window in windows:
-        (size,) = window.sizes
         plan = with_room_for(window.cval, plan, window.mode, dtype)
-        window = window._replace(is_fixed=size <= _LONGEST_UNROLLED)
-        levels = levels_for(size - 1)
-        plan = _line_extreme(plan, window=window, dtype=dtype, levels=levels, combine=combine)
+        plan = slid(plan, window, combine, plan.dtype, dtype)
     return as_dtype(plan, dtype)
 
 

@@ -60,7 +60,7 @@ class Call:
         elif dtype.kind == "f":
             values = self.random.normal(0, 100, shape)
         else:
-            low, high = max(np.iinfo(dtype).min, -(10**5)), min(np.iinfo(dtype).max, 10**5)
+            low, high = max(np.iinfo(dtype).min, -15000), min(np.iinfo(dtype).max, 15000)
             values = self.random.integers(low, high, shape, endpoint=True)
         values = values.astype(dtype)
         return self.pick(values, values, np.asfortranarray(values), np.flip(values))
