@@ -1,15 +1,19 @@
 """B-splines: the weights of the taps about a coordinate, and the prefilter that makes them fit.
 
-The prefilter undoes the blur of sampling a B-spline. It is usually run as a recursion along each
-whole line. But its response dies away so fast that a few dozen taps give every bit of it, and a
-plain correlation fills vectors, needs no transpose, and can be done a tile or a chunk at a time.
+The prefilter undoes the blur of sampling a B-spline. It is usually a recursion along each whole
+line, once for each pole z. But its response dies away fast, and it factors:
+
+    1 / (1 - z q)  =  (1 + z q + z² q² + z³ q³) / (1 - z⁴ q⁴)     where q steps one element
+
+So it is a short correlation, then another with taps four apart, and a dozen weights give every bit.
+Those fill vectors, need no transpose, and can be done a tile or a chunk at a time.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -19,6 +23,9 @@ import halide_c as hl
 from ._images import Dtype, Value
 from ._plans import Plan
 from .linear import Weights, centred, examined
+
+_SPACING = 4
+_PRECISION = 2.0**-52
 
 
 @cache
@@ -50,20 +57,23 @@ def taps(coordinate: Value, order: int, arithmetic: hl.Type) -> tuple[Value, lis
 
 
 @cache
-def _inverse(order: int, precision: Dtype) -> Weights:
+def _factors(order: int) -> tuple[Weights, Weights]:
+    """The prefilter's close taps and its spaced ones, for both directions and all the poles."""
     blur = [np.polyval(each[::-1], 0 if order % 2 else 0.5) for each in _polynomials(order)]
-    # The response is a sum of decaying powers: one for each root inside the unit circle.
-    polynomial = np.array(blur[: 2 * (order // 2) + 1])
-    poles = [root.real for root in np.roots(polynomial) if abs(root) < 1]
-    radius = math.ceil(math.log(np.finfo(precision).eps / 4, max(map(abs, poles))))
-    distances = abs(np.arange(-radius, radius + 1)) + order // 2 - 1
-    response = sum(pole**distances / np.polyval(np.polyder(polynomial), pole) for pole in poles)
-    return examined(response / np.sum(response))
+    poles = [root.real for root in np.roots(blur[: order // 2 * 2 + 1]) if abs(root) < 1]
+    powers = [pole ** np.arange(_SPACING) for pole in poles]
+    close = reduce(np.convolve, [np.correlate(each, each, "full") for each in powers])
+    radius = math.ceil(math.log(_PRECISION, max(map(abs, poles))) / _SPACING)
+    distances = _SPACING * abs(np.arange(-radius, radius + 1))
+    spaced = reduce(partial(np.convolve, mode="same"), [pole**distances for pole in poles])
+    first, second = (examined((w + w[::-1]) / (2 * w.sum())) for w in (close, spaced))
+    return first, second._replace(spacing=_SPACING)
 
 
 def prefiltered(plan: Plan, order: int, axes: Sequence[int], mode: Any, dtype: Dtype) -> Plan:
     """The coefficients of the spline that passes through every element."""
-    precision = dtype if dtype.kind == "f" else np.dtype(np.float64)
+    close, spaced = _factors(order)
     for axis in axes:
-        plan = centred(plan, _inverse(order, precision), axis, mode, 0.0, dtype)
+        plan = centred(plan, close, axis, mode, 0.0, np.dtype(np.float64))
+        plan = centred(plan, spaced, axis, mode, 0.0, dtype)
     return plan

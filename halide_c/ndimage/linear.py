@@ -48,23 +48,20 @@ def _plus(total: Value, weight: Value, value: Value) -> Value:
 
 
 @step
-def _line_sum(image: Image, weights: Image, *, symmetry: int) -> Value:
+def _line_sum(image: Image, weights: Image, *, symmetry: int, spacing: int) -> Value:
     """Taps that have the same weight, or opposite ones, are paired before they are multiplied."""
-    (size,) = image.sizes
     wide = image.like("wide", hl.cast(weights.func.type(), image.here()))
+    last = (image.sizes[0] - 1) // spacing
 
-    def term(i: Value) -> Value:
-        near, far = wide.beside(i), wide.beside(size - 1 - i)
-        return near + far if symmetry > 0 else near - far if symmetry else near
+    def added(total: Value, i: Value) -> Value:
+        near, far = wide.beside(i * spacing), wide.beside((last - i) * spacing)
+        return _plus(total, weights.at(i), {0: near, 1: near + far, -1: near - far}[symmetry])
 
-    count = size // 2 if symmetry else size - 1
-    total = image.like("total", weights.at(count) * wide.beside(count))
-    if isinstance(size, int):
-        return reduce(
-            lambda so_far, i: _plus(so_far, weights.at(i), term(i)), range(count), total.here()
-        )
-    r = hl.RDom([(0, count)])
-    total.update(_plus(total.here(), weights.at(r.x), term(r.x)))
+    count = last // 2 if symmetry else last
+    total = image.like("total", weights.at(count) * wide.beside(count * spacing))
+    if isinstance(count, int):
+        return reduce(added, range(count), total.here())
+    total.update(added(total.here(), hl.RDom([(0, count)]).x))
     return total.here()
 
 
@@ -118,6 +115,7 @@ class Weights(NamedTuple):
     values: Array
     symmetry: int  # 1 if even, -1 if odd, or else 0.
     gain: float  # The sum of their magnitudes if they are whole numbers, or else infinity.
+    spacing: int = 1  # From each tap to the next.
 
 
 def examined(values: Array) -> Weights:
@@ -148,12 +146,14 @@ def _pass(plan: Plan, weights: Weights, window: Window, dtype: Dtype) -> Plan:
     values = weights.values.astype(_arithmetic(plan.dtype, dtype, weights.gain, window.sizes[0]))
     if len(values) <= LONGEST_UNROLLED:
         window = window._replace(is_fixed=True)
-    return _line_sum(plan, values, window=window, dtype=dtype, symmetry=weights.symmetry)
+    form = {"symmetry": weights.symmetry, "spacing": weights.spacing}
+    return _line_sum(plan, values, window=window, dtype=dtype, **form)
 
 
 def centred(plan: Plan, weights: Weights, axis: int, mode: Any, cval: Any, dtype: Dtype) -> Plan:
     """One pass with an odd number of weights, or with its origin at 0."""
-    window = line_of(axis, plan.ndim, len(weights.values), 0, mode, cval)
+    size = (len(weights.values) - 1) * weights.spacing + 1
+    window = line_of(axis, plan.ndim, size, 0, mode, cval)
     return _pass(plan, weights, window, dtype)
 
 

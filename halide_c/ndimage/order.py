@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
@@ -14,6 +15,7 @@ import halide_c as hl
 from .._base.arrays import Array
 from . import _networks
 from ._arguments import (
+    LeftToSciPy,
     axes_of,
     covering,
     line_of,
@@ -27,7 +29,8 @@ from ._images import Dtype, Image, Value, converted
 from ._plans import Plan, Shape, Window, as_dtype, step, with_room_for
 
 _MOST_UNROLLED = 9  # Elements of a footprint.
-_LARGEST_NETWORK = 64
+_LARGEST_NETWORK = 400  # More would take most of a second to compile.
+_LONGEST_LINE = 128
 
 
 # Minima and maxima.
@@ -283,6 +286,9 @@ def _ranked(
     rank %= count
     if rank in (0, count - 1):
         return over_footprint(input, footprint, window, hl.max if rank else hl.min, dtype)
+    is_long_line = input.ndim == 1 and count == footprint.size > _LONGEST_LINE
+    if is_long_line and not input.is_lazy and importlib.util.find_spec("scipy"):
+        raise LeftToSciPy  # Its running heaps take a logarithm of the time, though on one core.
     if count <= _LARGEST_NETWORK:
         window, pattern = window._replace(is_fixed=True), footprint.tobytes()
         return _by_network(input, window=window, dtype=dtype, footprint=pattern, rank=rank)

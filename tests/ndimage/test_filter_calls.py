@@ -94,8 +94,16 @@ def test_flat_integers_are_truncated_as_scipy_truncates_them():
 def test_long_windows():
     for size in (16, 63, 64, 200):
         assert_as_scipy("uniform_filter1d", BYTES, size, 0)
+        assert_as_scipy("uniform_filter", FLOATS, size, mode="constant", origin=5)
+        assert_as_scipy("minimum_filter1d", np.sort(BYTES, 0), size, 0, mode="nearest")
         assert_as_scipy("maximum_filter1d", np.sort(FLOATS), size, mode="nearest")
-    assert_as_scipy("median_filter", FLOATS - 128, 17)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8"])
+def test_ranks_in_windows_too_large_for_a_network(dtype):
+    values = (FLOATS[:30, :40] - 128 * (dtype != "u1")).astype(dtype)
+    assert_as_scipy("median_filter", values, 21)
+    assert_as_scipy("rank_filter", values, 77, footprint=BYTES[:25, :24] > 50, origin=3)
 
 
 def test_a_footprints_holes_count_on_a_line():
