@@ -1,6 +1,7 @@
 """The calls: each as `scipy.ndimage` spells it, and as OpenCV does if it has the operation."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ class Call(NamedTuple):
     opencv: Callable | None = None
 
 
+@cache
 def pixels(dtype, shape):
     """A photograph with a little noise. In a volume it drifts from each plane to the next."""
     *planes, height, width = shape
