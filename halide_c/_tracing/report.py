@@ -44,7 +44,7 @@ class Journal:
 
     def _place(self) -> str:
         frame: FrameType | None = sys._getframe()
-        while frame and frame.f_globals.get("__package__") == __package__:
+        while frame and str(frame.f_globals.get("__package__")).partition(".")[0] == "halide_c":
             frame = frame.f_back
         assert frame
         filename, line = frame.f_code.co_filename, frame.f_lineno

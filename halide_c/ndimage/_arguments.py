@@ -49,7 +49,7 @@ def result_dtype(output: Any, default: Dtype) -> Dtype:
 
 def array_of(data: Any) -> Any:
     """An ndarray, unless it is a Dask array."""
-    if type(data) is np.ndarray or not type(data).__module__.startswith("dask.array"):
+    if not type(data).__module__.startswith("dask.array") or not data.ndim:
         return np.asarray(data)
     if any(map(math.isnan, data.shape)):
         raise ValueError("The array has chunks of unknown sizes. Call compute_chunk_sizes() on it.")

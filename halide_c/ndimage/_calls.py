@@ -71,7 +71,9 @@ class _Filter:
         self.jobs: dict[Hashable, tuple[Job, str | None]] = {}
 
     def __call__(self, input: Any, /, *values: Any, **named: Any) -> Any:
-        input, position, output = array_of(input), self.output_position, None
+        if type(input) is not np.ndarray:
+            input = array_of(_fusing.finished(input))  # It may be a list of pending arrays.
+        position, output = self.output_position, None
         if position < len(values) and isinstance(values[position], np.ndarray):
             output = values[position]
             values = (

@@ -18,11 +18,11 @@ def _rings(plans: Sequence[Plan]) -> dict[int, int]:
     reach, others = dict[int, int](), set()
     for window in filter(None, (plan.window for plan in plans)):
         for axis, start, size in zip(window.axes, window.starts, window.sizes, strict=True):
-            reach[axis] = reach.get(axis, 0) + max(-start, start + size - 1)
+            reach[axis] = reach.get(axis, 0) + max(-start, start + size - 1, 1)
             if window.mode != "wrap":
                 others.add(axis)
     shape, is_stencil = plans[-1].shape, not any(plan.is_resized for plan in plans)
-    return {a: n for a, n in reach.items() if is_stencil and a not in others and 0 < n < shape[a]}
+    return {a: n for a, n in reach.items() if is_stencil and a not in others and n < shape[a]}
 
 
 def _cut(array: Any, axis: int, start: int | None, stop: int | None) -> Any:
@@ -40,7 +40,8 @@ def run(
     da, apply = import_extra("dask.array", "dask"), importlib.import_module("halide_c.dask").apply
     *_, last = plans
     rings, arrays = _rings([*plans]), [*map(da.asarray, sources)]
-    chunks = next((each.chunks for each in arrays if each.shape == last.shape), None)
+    models = [each for each in sources if isinstance(each, da.Array) and each.shape == last.shape]
+    chunks = models[0].chunks if models else None
     if 0 in last.shape:
         return da.empty(last.shape, dtype=last.dtype) if output is None else output
     for axis, n in rings.items():

@@ -14,6 +14,7 @@ import numpy as np
 
 import halide_c as hl
 
+from .._base.arrays import Array
 from ._images import Image, Value
 
 
@@ -49,21 +50,20 @@ def selected(lists: Sequence[Sequence[Value]], rank: int) -> Value:
     return reduce(hl.min, [reduce(hl.max, pair) for pair in lasts])
 
 
-def in_footprint(image: Image, footprint: np.typing.NDArray[np.bool_], rank: int) -> Value:
-    """The item of this rank in the window. A column is all of it at one place on its last axis."""
-    columns = [
-        tuple(map(tuple, np.argwhere(each).tolist())) for each in np.moveaxis(footprint, -1, 0)
-    ]
-    corner = [0] * (footprint.ndim - 1)
+def in_footprint(image: Image, footprint: Array, rank: int) -> Value:
+    """The item of this rank in the window. A column is a slice across its last long axis."""
+    axis = max(i for i, size in enumerate(footprint.shape) if size > 1)
+    slices = np.split(footprint, footprint.shape[axis], axis)
+    columns = [tuple(map(tuple, np.argwhere(each).tolist())) for each in slices]
 
     def items(group: Image, x: int) -> list[Value]:
-        values = group.beside(*corner, x)
+        values = group.beside(*(x * (i == axis) for i in range(footprint.ndim)))
         return values if isinstance(values, list) else [values]
 
     @cache
     def sorted_group(column: tuple[tuple[int, ...], ...], width: int) -> Image:
         if width == 1:
-            return image.like("column", merged_all([[image.beside(*at, 0)] for at in column]))
+            return image.like("column", merged_all([[image.beside(*at)] for at in column]))
         half = sorted_group(column, width // 2)
         return image.like("columns", merged(items(half, 0), items(half, width // 2)))
 

@@ -29,7 +29,8 @@ from ._images import Dtype, Image, Value, converted
 from ._plans import Plan, Shape, Window, as_dtype, step, with_room_for
 
 _MOST_UNROLLED = 9  # Elements of a footprint.
-_LARGEST_NETWORK = 400  # More would take most of a second to compile.
+# Larger networks would take most of a second to compile. A box's is smaller, since it shares more.
+_LARGEST_NETWORK, _LARGEST_BOX_NETWORK = 150, 256
 _LONGEST_LINE = 128
 
 
@@ -286,14 +287,16 @@ def _ranked(
     rank %= count
     if rank in (0, count - 1):
         return over_footprint(input, footprint, window, hl.max if rank else hl.min, dtype)
-    is_long_line = input.ndim == 1 and count == footprint.size > _LONGEST_LINE
+    is_box = count == footprint.size
+    is_long_line = is_box and input.ndim == 1 and count > _LONGEST_LINE
     if is_long_line and not input.is_lazy and importlib.util.find_spec("scipy"):
         raise LeftToSciPy  # Its running heaps take a logarithm of the time, though on one core.
-    if count <= _LARGEST_NETWORK:
+    patience = 2 if input.dtype.itemsize == 8 else 1  # The other way has 64 bits to find.
+    if count <= patience * (_LARGEST_BOX_NETWORK if is_box else _LARGEST_NETWORK):
         window, pattern = window._replace(is_fixed=True), footprint.tobytes()
         return _by_network(input, window=window, dtype=dtype, footprint=pattern, rank=rank)
     counts = footprint.astype(f"u{max(np.min_scalar_type(count).itemsize, input.dtype.itemsize)}")
-    return _by_bits(input, counts, rank, window=window, dtype=dtype, is_box=count == counts.size)
+    return _by_bits(input, counts, rank, window=window, dtype=dtype, is_box=is_box)
 
 
 @public

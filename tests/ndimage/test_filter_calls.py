@@ -1,6 +1,7 @@
 """What filters promise apart from their values: names, outputs, errors and few compiles."""
 
 import inspect
+import re
 import sys
 
 import numpy as np
@@ -102,8 +103,12 @@ def test_long_windows():
 @pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8"])
 def test_ranks_in_windows_too_large_for_a_network(dtype):
     values = (FLOATS[:30, :40] - 128 * (dtype != "u1")).astype(dtype)
-    assert_as_scipy("median_filter", values, 21)
+    assert_as_scipy("median_filter", values, 23)
     assert_as_scipy("rank_filter", values, 77, footprint=BYTES[:25, :24] > 50, origin=3)
+
+
+def test_a_median_of_each_channel():
+    assert_as_scipy("median_filter", BYTES.reshape(70, 30, 3), (5, 4, 1))
 
 
 def test_a_footprints_holes_count_on_a_line():
@@ -204,6 +209,17 @@ def test_a_difference_of_gaussians_and_a_threshold_make_one_pass():
     explanation = str(spots.explain(BYTES))
     assert explanation.count("Pipeline") == 1
     assert "NumPy took over" not in explanation
+    assert {*re.findall(r"(\w+)\.py", explanation)} == {"test_filter_calls"}
+
+
+def test_a_decorated_function_finishes_what_a_filter_cannot_fuse_with():
+    @hl.jit(min_bytes=0)
+    def mixed(image):
+        stacked = ndi.sobel([image + 1, image * 2])
+        mask = ndi.binary_dilation(image > 250, iterations=3, mask=image > 9)
+        return stacked + mask + ndi.correlate(image - 1, image[:3, :3] / 2)
+
+    assert_array_equal(mixed(FLOATS), mixed.__wrapped__(FLOATS))
 
 
 def test_a_target_lasts_for_its_block():
