@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import halide_c as hl
-from fuzz.numpy_programs import ARGUMENTS, Program, inputs_for
+from fuzz.numpy_programs import ARGUMENTS, PRELUDE_CODE, Program, inputs_for
 from halide_c._tracing.report import Journal
 from halide_c._tracing.trace import Trace
 
@@ -38,6 +38,7 @@ def outcome(program: Program, **options: Any) -> Outcome:
     linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
     inputs = inputs_for(program.seed)
     scope: dict[str, Any] = {"__name__": "program", "G": inputs.pop("G")}
+    exec(PRELUDE_CODE, scope)
     exec(compile(source, filename, "exec"), scope)
     function, journal = scope["function"], Journal()
     if options:

@@ -7,6 +7,7 @@ Float sums and transcendentals need only be close to NumPy's. They go to the lis
 later statement reads them.
 """
 
+import linecache
 import random
 import textwrap
 import warnings
@@ -75,8 +76,15 @@ PRELUDE = """\
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+GAINS = [1]
+
 
 class Box:
+    gain = 2
+
+    def scaled(self, p):
+        return p * self.gain
+
     @property
     def doubled(self):
         return self.item + self.item
@@ -84,6 +92,10 @@ class Box:
 
 def blend(p, q):
     return np.where(p > q, p, q + q)
+
+
+def stirred(p):
+    return np.roll(p, 1, -1) + GAINS[0]
 
 
 def bump(p):
@@ -96,6 +108,10 @@ def unseen(p):
     p[...] = np.flip(p).copy()
     yield p
 """
+linecache.cache["<prelude>"] = (len(PRELUDE), None, PRELUDE.splitlines(keepends=True), "<prelude>")
+PRELUDE_CODE = compile(
+    PRELUDE, "<prelude>", "exec"
+)  # Once, so that its helpers are rewritten once.
 
 
 class Program(NamedTuple):
@@ -105,9 +121,9 @@ class Program(NamedTuple):
     statements: tuple[str, ...]
 
     def source(self) -> str:
-        """A module that defines `function`."""
+        """Defines `function`, in a module that has run the prelude."""
         body = "\n".join(["rough = []", *self.statements])
-        return f"{PRELUDE}\n\ndef function(a, b, c, k, s, box):\n{textwrap.indent(body, '    ')}\n"
+        return f"def function(a, b, c, k, s, box):\n{textwrap.indent(body, '    ')}\n"
 
 
 def _array(dice: random.Random, shape: list[int], dtype: str) -> Any:
@@ -155,7 +171,8 @@ class Writer:
     def replay(self) -> None:
         """Starts again, since a statement that raised may have written first."""
         self.scope: dict[str, Any] = {"rough": [], **inputs_for(self.seed)}
-        exec("\n".join([PRELUDE, "box = Box()", *self.statements]), self.scope)
+        exec(PRELUDE_CODE, self.scope)
+        exec("\n".join(["box = Box()", *self.statements]), self.scope)
 
     def arrays(self) -> list[str]:
         """The names of those that may be used."""
@@ -239,6 +256,7 @@ class Writer:
             + [f"np.where({x} > 1, {y}, {self.beside(x)})", f"np.clip({x}, {self.beside(x)}, 5)"]
             + [f"np.select([{x} > 2, {x} < 0], [{y}, {x}], 1)", f"blend({x}, {y})", f"abs({x})"]
             + [f"({x} ** {self.one_of(2, 2, 0.5, 1)})", f"np.round({x}, {self.one_of(0, 1, -1)})"]
+            + [self.one_of(f"np.nan_to_num({x}, posinf=9)", f"np.polyval([2, k, 1], {x})")]
         )
 
     def moved(self, x: str) -> str:
@@ -268,6 +286,7 @@ class Writer:
             + [f"{x}[{index}, :, 0]", f"np.take({x}, {index}, {axis})", f"{x}[{whole} // 3]"]
             + [f"np.bincount(abs({whole}.ravel()) % 9, minlength={3 * n})"]
             + [f"np.histogram({x}, {n + 3}, {self.one_of(None, (-2, 5.5))})[0]"]
+            + [f"np.maximum.reduce({x}, {axis})", f"np.subtract.outer({x}, np.arange({n}))"]
             + [f"({whole} @ {whole}.T)", f"np.einsum('...i,...i->...', {whole}, {whole})"]
         )
 
@@ -322,11 +341,19 @@ class Writer:
             *[f"{name if place == name != 'G' else target} {operator}= {value}"] * 4,
             f"{place}[{place} > {self.beside(place)}] = {self.dice.choice(NUMBERS)}",
             f"np.add({self.beside(place)}, {value}, out={place})",
+            self.masked(place),
             f"np.clip({place}, 0, 4, out={place})",
             self.one_of(
                 f"bump({place})", f"{place}.sort()", f"list(unseen({place}))", f"{place}.fill(2)"
             ),
         )
+
+    def masked(self, place: str) -> str:
+        """Statements that write to the elements that a mask selects, from others that it does."""
+        other = self.window(self.name(), self.peek(place).shape)
+        mask = self.one_of("m", "m", "~m", "(m | m[::-1])")
+        value = self.one_of(f"{place}[m] + {other}[m]", f"2 - {other}[{mask}]", f"{other}[m][::-1]")
+        return f"m = {other}.real > 0\n{place}[{mask}] {self.one_of('=', '=', '+=')} {value}"
 
     def statement(self, is_inner: bool = False) -> str:
         """One of any kind. An inner one makes no new variable."""
@@ -338,12 +365,14 @@ class Writer:
             return f"{name} = {self.pointwise(other, 1)}"
         if kind < 0.75 or is_inner:
             return self.write()
+        if kind < 0.8:
+            return self.time_loop(name)
         if kind < 0.87:
             laps = self.one_of(2, 3, 4, 4, 20)
             heading = self.one_of(f"for i in range({laps}):", f"for i, row in enumerate({name}):")
             heading = self.one_of(heading, heading, heading, f"if {name}.real.max() > 2:")
             body = [self.statement(True) for _ in range(self.dice.randint(1, 3))]
-            return "\n".join([heading, *(f"    {line}" for line in body)])
+            return "\n".join([heading, *(textwrap.indent(line, "    ") for line in body)])
         if kind < 0.89:  # Arrays with no axes.
             corner = f"{name}[{'0, ' * self.scope[name].ndim}...]"
             made = self.one_of(corner, f"np.array({corner})", f"np.asarray({name}.max())")
@@ -354,6 +383,34 @@ class Writer:
             )
         return f"rough.append({self.rough(name)})"
 
+    def time_loop(self, u: str) -> str:
+        """Laps that can be replayed, until something that they read is changed."""
+        u, other = "a" if u == "G" else u, self.one_of(*ARGUMENTS)
+        inner, later = f"{u}[..., 1:]", f"{u}[..., :-1]"
+        steps = [f"{u} = stirred({u})", f"{u} = box.scaled({u}[::-1]) - k", f"{u} += {u}[::-1] * k"]
+        steps += [f"w = {later} * 2\n{inner} = w + {self.beside(inner)}", f"{u}[0] = {u}[-1]"]
+        steps += [
+            f"w = np.zeros_like({u})\nw[..., 1:] = {later} + k\n{u} = w",
+            f"{u}, {other} = {other}, {u}",
+        ]
+        steps += [
+            f"w = {u}.copy()\n{later} = w[..., 1:] + {self.beside(later)}",
+            f"{u} = {u}[::-1]",
+        ]
+        steps += [f"{u} = {u} - i", f"{u}[...] = {u} + {u}.max()", f"{u} = {u} + {u}.flat[0]"]
+        changes = ["k += 1", "box.gain += 1", "GAINS[0] += 1", f"{u} = {u}[::-1]", f"{u} = {other}"]
+        changes += [f"{u} = {u}.astype(np.float32)", "continue", "break", f"box.seen = {u}"]
+        body = [
+            self.one_of(self.dice.choice(steps), self.dice.choice(steps), self.statement(True))
+            for _ in range(self.dice.randint(1, 3))
+        ]
+        if self.dice.random() < 0.6:
+            change = f"if i == {self.dice.randint(3, 5)}:\n    {self.dice.choice(changes)}"
+            body.insert(self.dice.randint(0, len(body)), change)
+        return f"for i in range({self.one_of(6, 8, 8, 8, 50)}):\n" + textwrap.indent(
+            "\n".join(body), "    "
+        )
+
     def rough(self, name: str) -> str:
         """An expression that need only be close. Its operands are moderate, and cancel little."""
         x, axis = f"np.clip({name}.real * 1.0, -9, 9)", self.one_of(None, 0, -1)
@@ -361,6 +418,7 @@ class Writer:
             *[f"np.{self.dice.choice(ROUGH)}({x})"] * 2,
             *[f"np.{self.dice.choice(ROUGH_FOLDS)}({x}, axis={axis})"] * 3,
             *(f"abs({x}) ** {self.one_of(3, 2.5, 's')}", f"np.hypot({x}, s)", f"{x} @ {x}.T"),
+            *(f"np.exp({x} * (1 + 2j))", f"np.linalg.norm({x}, axis={axis})", f"np.sinc({x})"),
             *(f"abs(({x} + 2j) * ({x} * 1j - s))", f"({x} - 1j) / ({x} * 1j + 2)"),
         )
 

@@ -295,6 +295,31 @@ PyObject *call_with_pool(PyObject *module, PyObject *args) {
     return result;
 }
 
+static bool parse_sizes(PyObject *tuple, npy_intp *sizes) {
+    for (Py_ssize_t i = 0; i < PyTuple_Size(tuple) && i < NPY_MAXDIMS; i++)
+        sizes[i] = PyLong_AsSsize_t(PyTuple_GetItem(tuple, i));
+    return !PyErr_Occurred();
+}
+
+PyObject *view_of(PyObject *module, PyObject *args) {
+    (void)module;
+    PyObject *array, *shape, *strides;
+    PyArray_Descr *dtype;
+    Py_ssize_t offset;
+    int is_writeable;
+    npy_intp extents[NPY_MAXDIMS] = {0}, steps[NPY_MAXDIMS] = {0};
+    if (!PyArg_ParseTuple(args, "O!nO!O!O!p", &PyArray_Type, &array, &offset, &PyTuple_Type, &shape,
+                          &PyTuple_Type, &strides, &PyArrayDescr_Type, &dtype, &is_writeable) ||
+        !parse_sizes(shape, extents) || !parse_sizes(strides, steps))
+        return NULL;
+    Py_INCREF((PyObject *)dtype);
+    PyObject *view = PyArray_NewFromDescr(&PyArray_Type, dtype, (int)PyTuple_Size(shape), extents,
+                                          steps, PyArray_BYTES((PyArrayObject *)array) + offset,
+                                          is_writeable ? NPY_ARRAY_WRITEABLE : 0, NULL);
+    if (view && PyArray_SetBaseObject((PyArrayObject *)view, Py_NewRef(array)) < 0) Py_CLEAR(view);
+    return view;
+}
+
 PyObject *array_address(PyObject *module, PyObject *array) {
     (void)module;
     if (!PyArray_Check(array)) return PyErr_Format(PyExc_TypeError, "%R is no ndarray.", array);

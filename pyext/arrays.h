@@ -40,6 +40,7 @@ PyObject *new_bytes(PyObject *module, PyObject *count);
 // memory is aligned and pooled as a result's is. Raises.
 PyObject *call_with_pool(PyObject *module, PyObject *args);
 // The address of an ndarray's first element. Raises.
+PyObject *view_of(PyObject *module, PyObject *args);
 PyObject *array_address(PyObject *module, PyObject *array);
 
 // The type of a NumPy integer, or of an array of one with no axes. False for anything else.

@@ -227,6 +227,9 @@ static PyObject *is_mapped(PyObject *module, PyObject *array) {
 static PyMethodDef functions[] = {
     {"is_memory_map", is_mapped, METH_O, "Whether an array's memory is an mmap's."},
     {"new_bytes", new_bytes, METH_O, "new_bytes(count, /)\n--\n\nAn uninitialised array of uint8."},
+    {"view_of", view_of, METH_VARARGS,
+     "view_of(array, offset, shape, strides, dtype, is_writeable, /)\n--\n\n"
+     "A view that starts so many bytes from its first element. Nothing is checked."},
     {"array_address", array_address, METH_O,
      "array_address(array, /)\n--\n\nWhere its first element is."},
     {"call_with_pool", call_with_pool, METH_VARARGS,

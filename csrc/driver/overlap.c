@@ -11,12 +11,14 @@ static uint64_t magnitude(int64_t stride) {
     return stride < 0 ? -(uint64_t)stride : (uint64_t)stride;
 }
 
-static Span span_of(const HlcBuffer *buffer) {
+// With a period other than 0, it leaves out the dimensions that step by multiples of that.
+static Span span_of(const HlcBuffer *buffer, uint64_t period) {
     uintptr_t bytes = (buffer->type_bits + 7U) / 8;
     Span span = {(uintptr_t)buffer->host, (uintptr_t)buffer->host + bytes};
     for (int d = 0; d < buffer->rank; d++) {
         HlcDimension dimension = buffer->dimensions[d];
         if (dimension.extent == 0) return (Span){0, 0};
+        if (period && magnitude(dimension.stride) * bytes % period == 0) continue;
         uintptr_t reach = (uintptr_t)(dimension.extent - 1) * magnitude(dimension.stride) * bytes;
         if (dimension.stride < 0)
             span.first -= reach;
@@ -26,9 +28,22 @@ static Span span_of(const HlcBuffer *buffer) {
     return span;
 }
 
+// Two parts of one array, such as the real and the imaginary, may keep to their own stretches of
+// every `period` bytes.
+static bool take_turns(const HlcBuffer *a, const HlcBuffer *b, uint64_t period) {
+    Span first = span_of(a, period), second = span_of(b, period);
+    uint64_t gap = (second.first % period + period - first.first % period) % period;
+    return first.end - first.first <= gap && gap + (second.end - second.first) <= period;
+}
+
 bool may_overlap(const HlcBuffer *a, const HlcBuffer *b) {
-    Span first = span_of(a), second = span_of(b);
-    return first.first < second.end && second.first < first.end;
+    Span first = span_of(a, 0), second = span_of(b, 0);
+    if (first.first >= second.end || second.first >= first.end) return false;
+    for (int d = 0; d < a->rank; d++) {
+        uint64_t period = magnitude(a->dimensions[d].stride) * ((a->type_bits + 7U) / 8);
+        if (period && take_turns(a, b, period)) return false;
+    }
+    return true;
 }
 
 // Elements are distinct if each stride steps over all that the smaller strides can reach. Whatever

@@ -9,9 +9,10 @@ That is safe as long as no code looks at the memory unseen. So the function is r
 hook for each thing that it does, and the hooks flush before they run anything they do not know.
 
     function      what `hl.jit` returns
-    sources, liveness, rewriting      from a function to one that calls hooks
+    sources, decompiling, liveness, rewriting      from a function to one that calls hooks
     hooks         sorts each step into one to record, a harmless one, or one to flush for
-    elementwise, creation, shaping, lookups, reductions      NumPy's functions, as graphs
+    loops, replay      where a loop's laps are cut, and repeating them without Python
+    elementwise, creation, shaping, lookups, masks, reductions      NumPy's functions, as graphs
     defined, splicing, sampling      what is written in the Func language, as graphs
     trace, storage, views      which memory is pending, and reading and writing it through views
     jobs, pipelines      from graphs to Kernels, and the order to run them in

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -107,6 +108,20 @@ def _quotient(a: Any, b: Any, c: Any, d: Any) -> tuple[Any, Any]:
     return hl.select(is_zero, a / hl.abs(c), real), hl.select(is_zero, b / hl.abs(c), imag)
 
 
+def _times_exp(factor: Any, a: Any) -> Any:
+    """In two halves where e^a alone would overflow. An exact zero stays zero."""
+    is_large = a > 80
+    growth = hl.exp(hl.select(is_large, a / 2, a))
+    product = factor * growth * hl.select(is_large, growth, _like(a, 1))
+    return hl.select(
+        factor == 0,
+        factor,
+        a == -math.inf,
+        hl.select(hl.is_nan(factor), _like(a, 0), product),
+        product,
+    )
+
+
 def _same(a: Any) -> Any:
     return a
 
@@ -186,11 +201,17 @@ RULES: dict[str, dict[str, Rule]] = {
     "log10": {"f": lambda a: _logarithm(a, 10)},
     "log1p": {"f": _log1p},
     "logaddexp": {"f": _logaddexp},
+    "erf": {"f": hl.erf},
+    "expit": {"f": lambda a: 1 / (1 + hl.exp(-a))},
     "cbrt": {"f": _cbrt},
     **{name: {"f": lambda a: a * (math.pi / 180)} for name in ("deg2rad", "radians")},
     **{name: {"f": lambda a: a * (180 / math.pi)} for name in ("rad2deg", "degrees")},
     "where": {"biuf": hl.select},
     "modulus": {"f": _modulus},
+    "exponential.real": {
+        "f": lambda a, b: hl.select((a == math.inf) & ~hl.is_finite(b), a, _times_exp(hl.cos(b), a))
+    },
+    "exponential.imag": {"f": lambda a, b: _times_exp(hl.sin(b), a)},
     "product.real": {"f": lambda a, b, c, d: _multiply_add(a, c, -(b * d))},
     "product.imag": {"f": lambda a, b, c, d: _multiply_add(a, d, b * c)},
     "quotient.real": {"f": lambda *parts: _quotient(*parts)[0]},
@@ -206,6 +227,8 @@ def _complex(real: Array, imag: Array) -> Array:
 
 _IN_NUMPY: dict[str, Rule] = {
     "modulus": lambda a, b: abs(_complex(a, b)),
+    "exponential.real": lambda a, b: np.exp(_complex(a, b)).real,
+    "exponential.imag": lambda a, b: np.exp(_complex(a, b)).imag,
     "product.real": lambda a, b, c, d: (_complex(a, b) * _complex(c, d)).real,
     "product.imag": lambda a, b, c, d: (_complex(a, b) * _complex(c, d)).imag,
     "quotient.real": lambda a, b, c, d: (_complex(a, b) / _complex(c, d)).real,
@@ -213,9 +236,10 @@ _IN_NUMPY: dict[str, Rule] = {
 }
 
 
-def in_numpy(name: str) -> Rule:
-    """NumPy's own form of a rule."""
-    return _IN_NUMPY.get(name) or getattr(np, name)
+def in_numpy(name: str) -> Any:
+    """NumPy's own form of a rule, or SciPy's if that has been imported. Otherwise None."""
+    special = sys.modules.get("scipy.special") if name in ("erf", "expit") else None
+    return _IN_NUMPY.get(name) or vars(special or np).get(name)
 
 
 @cache

@@ -36,6 +36,7 @@ def filled(
     )
     is_zero = type(fill) is int and not fill
     if is_zero and model is None and byte_count(shape, dtype) >= _FREE_ZEROS_BYTES:
+        trace.stop_rehearsing()
         return trace.hold(np.zeros(shape, dtype), value, is_there=True)
     return trace.hold(trace.allocate(shape, dtype, model), value, is_there=fill is None)
 

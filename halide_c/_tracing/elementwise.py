@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from . import graph, views
-from .arithmetic import CAST, pointwise, rule_for
+from .arithmetic import CAST, RULE, pointwise, rule_for
 from .graph import Dtype, Node, Pair, Value
 from .storage import Temporary
 from .trace import DTYPES, TooSmall, Trace, Unfusable, byte_count, fuses
@@ -133,6 +133,8 @@ def _apply_complex(ufunc: np.ufunc, values: list[Pair], shape: Shape) -> Any:
     if name in ("equal", "not_equal", "isnan", "isinf", "isfinite"):
         join = np.logical_and if name in ("equal", "isfinite") else np.logical_or
         return apply(join, *(apply(ufunc, *parts) for parts in zip(*values, strict=True)))
+    if name == "exp":
+        return Pair(*(pointwise(f"exponential.{p}", [*first], shape, half) for p in Pair._fields))
     if name == "absolute":
         return pointwise("modulus", [*first], shape, half)
     if name == "conjugate":
@@ -216,22 +218,38 @@ def delivered(trace: Trace, value: Value, operands: Sequence[Any], out: Array | 
     return trace.write(out, fitted(value, out), is_update=any(each is out for each in operands))
 
 
+@cache
+def _plain_loop(ufunc: np.ufunc, *given: Any) -> tuple[Dtype, Dtype] | None:
+    """As `_loop`, if the step is one rule with no conversion of an array."""
+    loop, dtype = _loop(ufunc, given)
+    is_plain = ufunc is not np.power and rule_for(ufunc.__name__, loop.kind)
+    return (loop, dtype) if is_plain and all(type(e) is type or e == loop for e in given) else None
+
+
+def _quick_value(trace: Trace, operand: Any) -> Any:
+    kind = type(operand)
+    if kind is Temporary:
+        return operand.base if operand.memory is None else None
+    if kind is np.ndarray:
+        is_usual = operand.nbytes >= trace.min_bytes and views.is_in_c_order(operand)
+        return trace.read(operand) if is_usual else None
+    if kind in _NUMPY_FLOATS:
+        return value_of(trace, operand)
+    return operand if kind in _WEAK else None
+
+
 def operate_quickly(trace: Trace, ufunc: np.ufunc, a: Any, b: Any, is_literal: bool) -> Any:
     """The value of the usual operator: on large C arrays, Temporaries and numbers. Or else None."""
-    values = []
-    for each in (a, b):
-        kind = type(each)
-        if kind is np.ndarray:
-            if each.nbytes < trace.min_bytes or not views.is_in_c_order(each):
-                return None
-            values.append(trace.read(each))
-        elif kind is Temporary and each.memory is None:
-            values.append(each.base)
-        elif kind in _WEAK or kind in _NUMPY_FLOATS:
-            values.append(value_of(trace, each))
-        else:
-            return None
-    return apply(ufunc, *values, is_literal=is_literal)
+    if (a := _quick_value(trace, a)) is None or (b := _quick_value(trace, b)) is None:
+        return None
+    if type(a) is Node and type(b) is Node:
+        if a.shape == b.shape and (found := _plain_loop(ufunc, a.dtype, b.dtype)):
+            return Node(RULE, (a, b), a.shape, found[1], ufunc.__name__)
+    elif (
+        type(b) is Node and type(a) in _WEAK and (found := _plain_loop(ufunc, a.__class__, b.dtype))
+    ):
+        return Node(RULE, (graph.scalar(a, found[0]), b), b.shape, found[1], ufunc.__name__)
+    return apply(ufunc, a, b, is_literal=is_literal)
 
 
 def stored(trace: Trace, source: Any, dtype: Dtype) -> Any:
@@ -242,7 +260,7 @@ def stored(trace: Trace, source: Any, dtype: Dtype) -> Any:
         raise Unfusable("the value is a list of arrays")
     holder = np.empty(np.shape(source), dtype)
     holder[...] = source
-    return trace.read(holder)
+    return trace.read(holder) if holder.ndim or dtype not in DTYPES else graph.memory(holder)
 
 
 def assign(trace: Trace, view: Array, source: Any) -> Any:
@@ -253,17 +271,6 @@ def assign(trace: Trace, view: Array, source: Any) -> Any:
     if view.ndim == 1 and is_source_pending and views.overlap(view, source):
         raise Unfusable("")  # NumPy copies a line onto itself one element at a time.
     return trace.write(view, fitted(stored(trace, source, view.dtype), view))
-
-
-def assign_where(trace: Trace, array: Array, mask: Array, source: Any) -> Any:
-    """`array[mask] = source`."""
-    if np.ndim(source) or not mask.ndim or mask.shape != array.shape[: mask.ndim]:
-        raise Unfusable("how many elements a mask selects depends on the data")
-    if array.nbytes < trace.min_bytes and not trace.is_pending(array):
-        raise Unfusable("")
-    test = graph.spread(trace.read(mask), array.shape, range(mask.ndim))
-    value = choose(test, stored(trace, source, array.dtype), trace.read(array), array.dtype)
-    return trace.write(array, value, is_update=True)
 
 
 @fuses(abs)
@@ -333,6 +340,25 @@ def _round(trace: Trace, a: Array, decimals: int = 0) -> Any:
     scale = 10.0 ** abs(decimals)
     value = apply(back, apply(np.rint, apply(there, value, scale)), scale)
     return trace.result(value, a if a.flags.fnc else None)
+
+
+@fuses(np.nan_to_num)
+def _nan_to_num(
+    trace: Trace, x: Array, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
+) -> Any:
+    (value,) = read_all(trace, [x])
+    if (
+        x.dtype.kind != "f"
+        or not x.ndim
+        or not {*map(type, (nan, posinf or 0, neginf or 0))} <= {int, float}
+    ):
+        raise Unfusable("only floats are fused, with Python's numbers in their place")
+    largest = float(np.finfo(x.dtype).max)
+    result = choose(apply(np.isnan, value), nan, value, x.dtype)
+    for sign, given in ((1, posinf), (-1, neginf)):
+        stand_in = sign * largest if given is None else given
+        result = choose(apply(np.equal, value, sign * math.inf), stand_in, result, x.dtype)
+    return trace.result(result, x)
 
 
 def converted(trace: Trace, a: Array, dtype: Any, order: str, copy: bool | None) -> Any:

@@ -121,29 +121,36 @@ class FusedFunction(Generic[Arguments, Result]):
             self._plain_calls[signature] = _PLAIN_CALLS
         return result
 
-    def _entered(self, cell: CellType, function: Any) -> Any:
+    def _entered(self, trace: Trace, cell: CellType, function: Any, is_known: bool = False) -> Any:
         """The user's own functions are rewritten, and so are those of this one's package."""
         if type(function) is MethodType:
-            inner = self._entered(cell, function.__func__)
+            inner = self._entered(trace, cell, function.__func__)
             return inner and MethodType(inner, function.__self__)
         if type(function) is FusedFunction and function._options == self._options:
-            return function._entered(cell, function.__wrapped__)
+            if trace.rehearsal:
+                trace.rehearsal.note_attribute(function, "__wrapped__")
+            return function._entered(trace, cell, function.__wrapped__)
         if type(function) is not FunctionType:
             return None
-        if _package_of(function) != self._package and _is_from_library(function):
+        if not is_known and _package_of(function) != self._package and _is_from_library(function):
             return None
         form = _rewritten_form(function)
+        if trace.rehearsal:
+            trace.rehearsal.note_function(function)
         return None if isinstance(form, str) else form.bind(function, cell)
 
     def _run(self, trace: Trace, values: Any, named: Any) -> Result:
         cell = CellType()
-        cell.cell_contents = Hooks(trace, functools.partial(self._entered, cell))
-        function: Callable[..., Result] = self._entered(cell, self.__wrapped__) or self.__wrapped__
+        cell.cell_contents = Hooks(trace, functools.partial(self._entered, trace, cell))
+        function: Callable[..., Result] = (
+            self._entered(trace, cell, self.__wrapped__) or self.__wrapped__
+        )
         try:
             return function(*values, **named)
         finally:
             del cell.cell_contents  # It refers to itself.
             trace.kept.clear()
+            trace.stop_rehearsing()
             if trace.pending:
                 trace.flush()
 

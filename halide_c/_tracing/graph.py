@@ -18,6 +18,7 @@ import numpy as np
 
 import halide_c as hl
 
+from .._native import view_of
 from . import views
 from .views import Array, Box, Map, Shape
 
@@ -110,6 +111,11 @@ class Pair(NamedTuple):
         return np.dtype(self.real.dtype.char.upper())
 
     @property
+    def is_chained(self) -> bool:
+        """Whether either part is."""
+        return self.real.is_chained or self.imag.is_chained
+
+    @property
     def parts(self) -> tuple[Node, ...]:
         """Both."""
         return self
@@ -137,9 +143,12 @@ def joined(parts: Sequence[Node]) -> Value:
     return parts[0] if len(parts) == 1 else Pair(*parts)
 
 
-def in_order(roots: Sequence[Node]) -> list[Node]:
-    """All that the roots depend on, operands first, in an order that only the graph decides."""
-    seen: dict[Node, None] = {}
+def in_order(roots: Sequence[Node], known: Sequence[Node] = ()) -> list[Node]:
+    """All that the roots depend on, operands first, in an order that only the graph decides.
+
+    It does not look behind those that are `known`.
+    """
+    seen = dict.fromkeys(known)
     stack: list[tuple[Any, Iterator[Node]]] = [(None, iter(roots))]
     while stack:
         for operand in stack[-1][1]:
@@ -155,6 +164,7 @@ def in_order(roots: Sequence[Node]) -> list[Node]:
 
 MEMORY = Operation(None, lambda node: node.data)
 SCALAR = Operation(None, lambda node: node.data)
+SELECTED = Operation(None, lambda node, array, mask: array[mask])  # Both are in memory.
 LITERAL = Operation(lambda stage: stage.constant(stage.static), lambda node: node.data)
 
 
@@ -203,7 +213,7 @@ def _evaluate_remap(node: Node, source: Array) -> Array:
         for axis, step in terms:
             strides[axis] += step * stride
     first = source[(*[offset for offset, _ in node.data], ...)]
-    return np.lib.stride_tricks.as_strided(first, node.shape, strides, writeable=False)
+    return view_of(first, 0, node.shape, (*strides,), first.dtype, False)
 
 
 REMAP = Operation(_define_remap, _evaluate_remap)
@@ -231,23 +241,31 @@ def _remap_form(source: Shape, shape: Shape, where: Map) -> tuple[Any, list[int]
     return None if is_whole else (tuple(axes), sizes, where)
 
 
-def reshaped(value: Node, shape: Shape) -> Node | None:
-    """As `reshape`, if all that it takes is to reshape the arrays that the value is made from."""
-    twins: dict[Node, Node] = {}
+def rebuilt(value: Node, shape: Shape, replace: Callable[[Node], Node | None]) -> Node | None:
+    """The same pointwise steps in another shape, if `replace` has something for all they read."""
+    twins: dict[Node, Node | None] = {}
     for node in in_order([value]):
+        operands = [twin for each in node.operands if (twin := twins[each])]
         if is_number(node):
             twins[node] = node
-        elif node.op is MEMORY and node.data.flags.c_contiguous and node.shape == value.shape:
-            twins[node] = memory(node.data.reshape(shape))
         elif node.op is REMAP and is_number(node.operands[0]):
             twins[node] = broadcast(node.operands[0], shape)
-        elif node.op.is_pointwise:
-            operands = [twins[each] for each in node.operands]
+        elif node.op.is_pointwise and len(operands) == len(node.operands):
             twin = twins[node] = Node(node.op, operands, shape, node.dtype, node.static)
             twin.place, twin.is_carried = node.place, node.is_carried
         else:
-            return None
+            twins[node] = replace(node)
     return twins[value]
+
+
+def reshaped(value: Node, shape: Shape) -> Node | None:
+    """As `reshape`, if all that it takes is to reshape the arrays that the value is made from."""
+
+    def replace(node: Node) -> Node | None:
+        is_whole = node.op is MEMORY and node.data.flags.c_contiguous and node.shape == value.shape
+        return memory(node.data.reshape(shape)) if is_whole else None
+
+    return rebuilt(value, shape, replace)
 
 
 def spread(value: Value, shape: Shape, axes: Sequence[int]) -> Any:

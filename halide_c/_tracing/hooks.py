@@ -15,6 +15,7 @@ import inspect
 import itertools
 import math
 import operator
+import sys
 import types
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -25,11 +26,17 @@ import numpy as np
 import halide_c as hl
 
 from . import creation, lookups, reductions, splicing, views
+from .arithmetic import in_numpy
 from .defined import FUSABLE, may_record, run_recording
-from .elementwise import arrays_in, assign, assign_where, call_ufunc, operate_quickly
+from .elementwise import arrays_in, assign, call_ufunc, operate_quickly
+from .loops import Loop, Mentions, Site
+from .masks import assign_where
 from .pipelines import Options
+from .rewriting import LIST_CHANGES
+from .signals import is_from_signal
 from .storage import FlushNeeded, Temporary
-from .trace import HANDLERS, Deferred, Loop, TooSmall, Trace, Unfusable
+from .trace import HANDLERS, Deferred, TooSmall, Trace, Unfusable
+from .views import INTEGERS, NUMBERS
 
 Thunk = Callable[[], Any]
 
@@ -65,22 +72,20 @@ _IN_PLACE: dict[str, Any] = {
     name: getattr(operator, f"i{stem}", None) for name, (stem, _) in _OPERATORS.items()
 }
 
-_INTEGERS = frozenset({int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])})
-_NUMBERS = _INTEGERS | {bool, float, complex} | {np.dtype(code).type for code in "?efdFD"}
-_ATOMS = _NUMBERS | {str, type(None), type(...), range, hl.Sampler}
-_ATOMS |= {type(np.dtype(each)) for each in _NUMBERS}
+_ATOMS = NUMBERS | {str, type(None), type(...), range, np.ufunc, hl.Sampler, hl.Kernel}
+_ATOMS |= {type(np.dtype(each)) for each in NUMBERS}
 _LAZY = (np.ndarray, Temporary)
-_BOUNDS = _INTEGERS | {type(None)}
+_BOUNDS = INTEGERS | {type(None)}
 _SEQUENCES = (list, tuple)
 _CONTAINERS = (*_SEQUENCES, dict, set, frozenset, str, range)
 _QUIET_ITERABLES = {*_CONTAINERS, itertools.product, np.ndindex}
 _QUIET_ITERABLES |= {type({}.items()), type({}.keys()), type({}.values())}
-_QUIET_OWNERS = _ATOMS | {*_CONTAINERS, slice, np.ufunc, np.finfo, np.iinfo}
+_QUIET_OWNERS = _ATOMS | {*_CONTAINERS, slice, np.finfo, np.iinfo}
 _USUAL_CLASSES = (object, tuple, types.SimpleNamespace)
 _TUPLE_FIELD = type(vars(Options)["target"])  # Of any named tuple.
 _QUIET_DESCRIPTORS = (types.FunctionType, staticmethod, types.MemberDescriptorType, _TUPLE_FIELD)
-_QUIET_MEMBERS = {*_NUMBERS, np.ndarray, types.FunctionType, staticmethod}  # Of a class.
-_ADDRESSES = {"ctypes", "data", "__array_interface__", "__array_struct__"}
+_QUIET_MEMBERS = {*NUMBERS, np.ndarray, types.FunctionType, staticmethod}  # Of a class.
+_ADDRESSES = {"base", "ctypes", "data", "__array_interface__", "__array_struct__"}
 _IDLE_CALLS = 50
 _LONGEST_LIST = 256  # That is searched for arrays.
 _MOST_SETTINGS = 32  # A shape, a list of axes or of widths has no more integers than this.
@@ -94,12 +99,12 @@ _PURE = {
     *map(id, (np.issubdtype, np.can_cast, np.promote_types, np.broadcast_shapes)),
     *(id(each) for module in (math, cmath) for each in vars(module).values()),
 }
-_SHALLOW = {id(len), id(type), id(id), id(list), id(tuple)}  # These do not look inside the items.
-_SHALLOW_METHODS: dict[Any, set[str]] = {
-    list: {"append", "insert", "pop", "copy"},
-    dict: {"items", "keys", "values"},
+_SHALLOW = {id(len), id(type), id(list), id(tuple)}  # These do not look inside the items.
+_SHALLOW_METHODS: dict[Any, set[str]] = {list: {"copy"}, dict: {"items", "keys", "values"}}
+# NumPy writes these in Python, with steps that fuse. So they are rewritten as a helper would be.
+_IN_TERMS_OF_OTHERS = {
+    *map(id, (np.sinc, np.polyval, np.angle, np.linalg.norm, np.column_stack, np.append))
 }
-_TAKE_THE_FUNCTION = (call_ufunc, splicing.call_kernel)
 _NOT_DONE = object()
 
 
@@ -116,7 +121,7 @@ def _is_plain(value: Any) -> bool:
         return len(value) <= _LONGEST_LIST and all(map(_is_plain, value))
     if kind is slice:
         return _is_basic(value)
-    return kind in _ATOMS or (kind is type and value in _NUMBERS)
+    return kind in _ATOMS or (kind is type and value in NUMBERS)
 
 
 def _is_basic(index: Any) -> bool:
@@ -131,23 +136,31 @@ def _is_basic(index: Any) -> bool:
     return True
 
 
+def _are_small(a: Any, b: Any, least: int) -> bool:
+    """Whether it is clear at a glance that an operator on them is not worth recording."""
+    if type(a) is not np.ndarray:
+        a, b = b, a
+    if type(a) is not np.ndarray or a.nbytes >= least:
+        return False
+    return type(b) in NUMBERS or (type(b) is np.ndarray and b.shape == a.shape and b.nbytes < least)
+
+
 def _is_key(container: Any, index: Any) -> bool:
     """Whether it is one of Python's own containers, and the index needs no one's help."""
     is_simple = type(index) in _ATOMS or (_is_plain(index) and not arrays_in([index]))
     return is_simple and type(container) in _CONTAINERS
 
 
-def _is_stored(owner: Any, name: str, method: str) -> bool:
-    """Whether an attribute is got, or set, with no code being run."""
-    kind = type(owner)
+def _is_stored(owner: Any, name: str) -> bool:
+    """Whether an attribute is got with no code being run."""
+    kind: Any = type(owner)
     if kind is type:
-        return method == "__getattribute__" and type(vars(owner).get(name)) in _QUIET_MEMBERS
-    if not any(getattr(kind, method) is getattr(usual, method) for usual in _USUAL_CLASSES):
+        return type(vars(owner).get(name)) in _QUIET_MEMBERS
+    if not any(kind.__getattribute__ is usual.__getattribute__ for usual in _USUAL_CLASSES):
         return False
     found = inspect.getattr_static(owner, name, _NOT_DONE)
-    if found is _NOT_DONE:
-        return method == "__setattr__"
-    return type(found) in _QUIET_DESCRIPTORS or not hasattr(type(found), "__get__")
+    is_quiet = type(found) in _QUIET_DESCRIPTORS or not hasattr(type(found), "__get__")
+    return is_quiet and found is not _NOT_DONE
 
 
 def _name_of(function: Any) -> str:
@@ -160,9 +173,11 @@ class Hooks:
 
     slice = slice
 
-    def __init__(self, trace: Trace, enter: Callable[[Any], Any]) -> None:
+    def __init__(self, trace: Trace, enter: Callable[..., Any]) -> None:
         self.trace, self.pending, self.enter = trace, trace.pending, enter
         self.idle_calls: dict[int, tuple[int, int]] = {}
+        self.sites: dict[int, Site] = {}
+        self.private = 0  # The id of a container that only a local variable refers to.
 
     def _attempt(
         self, what: Any, handler: Callable[..., Any], /, *values: Any, **named: Any
@@ -180,8 +195,13 @@ class Hooks:
                     return _NOT_DONE
                 reason = ""
                 break
+            except Unfusable as error:
+                reason = str(error)
+                break
             except Exception as error:  # The step itself raises what it should, if anything.
-                reason = str(error) if type(error) is Unfusable else "these arguments are not fused"
+                if is_from_signal(error):
+                    raise
+                reason = "these arguments are not fused"
                 break
             trace.chains += 1
             trace.flush()
@@ -222,10 +242,12 @@ class Hooks:
     ) -> Any:
         """`a + b`, `a < b` and the rest. An inner one's result goes straight to another."""
         if type(a) in _LAZY or type(b) in _LAZY:
+            if not self.pending and _are_small(a, b, self.trace.min_bytes) and name != "MatMult":
+                return _IN_PYTHON[name](a, b)
             if (result := self._operate_quickly(name, a, b, is_inner, is_literal)) is not None:
                 return result
             a, b = self.trace.realize(a), self.trace.realize(b)
-        elif type(a) in _NUMBERS and type(b) in _NUMBERS:
+        elif type(a) in NUMBERS and type(b) in NUMBERS:
             return _IN_PYTHON[name](a, b)
         result = self._operate(name, (a, b), **({"is_literal": True} if is_literal else {}))
         if result is _NOT_DONE:
@@ -240,10 +262,14 @@ class Hooks:
             if value is None or not value.shape:
                 return None
             result = trace.temporary(value) if is_inner else trace.result(value)
-        except Exception:
+        except Exception as error:
+            if is_from_signal(error):
+                raise
             return None
-        trace.spend(a)
-        trace.spend(b)
+        if type(a) is Temporary:
+            del self.pending[id(a)]
+        if type(b) is Temporary:
+            del self.pending[id(b)]
         return result
 
     def unary(self, name: str, a: Any) -> Any:
@@ -257,13 +283,19 @@ class Hooks:
         """`a += b` and the rest."""
         if type(a) is np.ndarray:
             result = self._operate(name, (a, b), out=a)
-        elif type(a) in _NUMBERS:
+        elif type(a) in NUMBERS:
             result = self._operate(name, (a, b))
         else:
             result = _NOT_DONE
-            if not (type(a) in _SEQUENCES and type(b) in _SEQUENCES):
+            if not (type(a) is tuple and type(b) is tuple):
                 self.trace.leave(f"a {type(a).__name__} is updated")
         return partial(_IN_PLACE[name], a, b) if result is _NOT_DONE else _as_thunk(result)
+
+    def sliced(self, container: Any) -> Any:
+        """Precedes `container[1:, ::2]` and the like."""
+        if type(container) is not np.ndarray and type(container) not in _CONTAINERS:
+            self.trace.leave(f"a {type(container).__name__} is indexed")
+        return container
 
     def item(self, container: Any, index: Any) -> Any:
         """`container[index]`."""
@@ -284,8 +316,11 @@ class Hooks:
     def store(self, value: Any, container: Any, index: Any) -> Thunk:
         """`container[index] = value`."""
         result = _NOT_DONE
-        if type(container) is not np.ndarray or not _is_plain((container, index, value)):
-            if self.pending and not (_is_key(container, index) and type(index) is not slice):
+        if not self.pending and type(index) is not np.ndarray and not self.trace.journal:
+            pass
+        elif type(container) is not np.ndarray or not _is_plain((container, index, value)):
+            is_simple = _is_key(container, index) and type(index) is not slice
+            if self.pending and not (is_simple and self._is_private(container)):
                 self.trace.leave(f"a {type(container).__name__} is written to")
         elif type(index) is np.ndarray and index.dtype == bool:
             result = self._attempt("assignment", assign_where, container, index, value)
@@ -308,7 +343,12 @@ class Hooks:
         handler, given = HANDLERS.get(id(function)), values
         if type(function) is types.BuiltinMethodType and type(function.__self__) is np.ndarray:
             handler, given = HANDLERS.get(function.__name__), (function.__self__, *values)
-        elif type(function) is np.ufunc and vars(np).get(function.__name__) is function:
+        elif type(function) is types.BuiltinMethodType and type(function.__self__) is np.ufunc:
+            handler, given = (
+                reductions.UFUNC_METHODS.get(function.__name__),
+                (function.__self__, *values),
+            )
+        elif type(function) is np.ufunc and in_numpy(function.__name__) is function:
             if not handler:
                 handler, given = call_ufunc, (function, *values)
         elif type(function) is hl.Kernel:
@@ -317,11 +357,15 @@ class Hooks:
             return self._call_fusable(function, values, named)
         elif function is sum and len(values) == 1 and type(values[0]) in _SEQUENCES and not named:
             return _as_thunk(self.total(iter(values[0])))
+        elif id(function) in _IN_TERMS_OF_OTHERS and self._is_worth_entering(
+            [*values, *named.values()]
+        ):
+            return partial(self.enter(function.__wrapped__, True) or function, *values, **named)
         elif not handler and (rewritten := self._entered(function)):
             return partial(rewritten, *values, **named)
-        every = [*given[handler in _TAKE_THE_FUNCTION :], *named.values()]
+        every = [*given, *named.values()]
         if handler and all(map(_is_plain, every)):
-            if self.pending and handler not in _TAKE_THE_FUNCTION:
+            if self.pending and handler is not call_ufunc:
                 self._settle_settings(every)
             result = self._attempt(function, handler, *given, **named)
             if result is not _NOT_DONE:
@@ -336,6 +380,10 @@ class Hooks:
             return partial(run_recording, self.trace, function, *values, **named)
         self._hand_over(function, "it is not fused with these arguments", every)
         return partial(function, *values, **named)
+
+    def _is_worth_entering(self, values: list[Any]) -> bool:
+        is_large = self._has_large(values) or any(map(self.trace.is_pending, arrays_in(values)))
+        return is_large and all(map(_is_plain, values))
 
     def _entered(self, function: Any) -> Any:
         """A helper that is called again and again with nothing recorded is let be, as a loop is."""
@@ -352,20 +400,34 @@ class Hooks:
         for each in arrays_in(values):
             is_setting = each.size <= _MOST_SETTINGS and each.dtype.kind in "biu" and each.ndim <= 2
             if (is_setting or each.size == 1) and self.trace.is_pending(each):
-                self.trace.flush()
+                self.trace.leave("")
 
     def _is_harmless(self, function: Any, values: list[Any]) -> bool:
         is_method = type(function) is types.BuiltinMethodType
+        if is_method and type(function.__self__) is list and function.__name__ in LIST_CHANGES:
+            is_simple = function.__name__ == "append" or {*map(type, values[:1])} <= INTEGERS
+            return is_simple and self._is_private(function.__self__)
         if is_method and function.__name__ in _SHALLOW_METHODS.get(type(function.__self__), ()):
-            return function.__name__ == "append" or {*map(type, values[:1])} <= _INTEGERS
+            return True
         if id(function) in _SHALLOW and len(values) == 1:
             is_sized = type(values[0]) is np.ndarray and function not in (list, tuple)
             return is_sized or type(values[0]) in _CONTAINERS or type(values[0]) in _ATOMS
-        if function is isinstance and len(values) == 2:
+        if (function is isinstance or function is issubclass) and len(values) == 2:
             kinds = values[1] if type(values[1]) is tuple else [values[1]]
             return _is_plain(values[0]) and all(type(kind) is type for kind in kinds)
         is_pure = id(function) in _PURE and all(map(_is_plain, values))
         return is_pure and not any(map(self.trace.is_pending, arrays_in(values)))
+
+    def local(self, container: Any, probe: Any) -> Any:
+        """Precedes a change to a variable's container. The probe has one variable, and no more."""
+        self.private = id(container) if sys.getrefcount(container) == sys.getrefcount(probe) else 0
+        return container
+
+    def _is_private(self, container: Any) -> bool:
+        """Whether it can be changed with no flush. Otherwise another thread may be watching."""
+        self.trace.stop_rehearsing()
+        is_private, self.private = self.private == id(container), 0
+        return is_private
 
     def is_builtin_sum(self, function: Any) -> bool:
         """Whether `total` can stand in for it."""
@@ -376,7 +438,7 @@ class Hooks:
         result = next(terms, 0)
         if type(result) is not np.ndarray:
             return sum(map(self.shown, itertools.chain([result], terms)))
-        result, loop = self.binary("Add", 0, result), self.loop()
+        result, loop = self.binary("Add", 0, result), Loop(self.trace, Site())
         for term in terms:
             result = self.binary("Add", result, term)
             del term
@@ -392,15 +454,16 @@ class Hooks:
             elif kind is types.ModuleType:
                 is_quiet = name in vars(value)
             else:
-                is_quiet = kind in _QUIET_OWNERS or _is_stored(value, name, "__getattribute__")
+                is_quiet = kind in _QUIET_OWNERS or _is_stored(value, name)
             if not is_quiet:
                 self.trace.leave(f"the attribute {name} may run any code")
+            elif self.trace.rehearsal and kind not in _QUIET_OWNERS:
+                self.trace.rehearsal.note_attribute(value, name)
         return value
 
-    def holder(self, value: Any, name: str) -> Any:
-        """Precedes `value.name = ...`."""
-        if self.pending and not _is_stored(value, name, "__setattr__"):
-            self.trace.leave(f"setting {name} may run any code")
+    def published(self, value: Any) -> Any:
+        """Precedes setting an attribute or a global, which another thread may be waiting for."""
+        self.trace.leave("a value is stored where other code can see it")
         return value
 
     def tested(self, value: Any) -> Any:
@@ -417,6 +480,17 @@ class Hooks:
         """Precedes any other step."""
         self.trace.leave("this kind of Python runs as it is written")
         return value
+
+    def begin_try(self) -> int:
+        """Precedes a `try`, whose handlers must not hide the failure of an earlier update."""
+        if not all(storage.is_fresh for storage in [*self.pending.values()]):
+            self.trace.flush()
+        return self.trace.steps
+
+    def end_try(self, steps: int) -> None:
+        """Ends its body, inside which its own steps must run out of memory if they are going to."""
+        if self.trace.steps != steps:
+            self.trace.leave("a try statement ends")
 
     def released(self, value: Any, name: str) -> Any:
         """What a variable holds after its last read."""
@@ -477,13 +551,14 @@ class Hooks:
                 if self.pending:
                     self.trace.leave(reason)
 
-    def loop(self) -> Loop:
-        """Precedes a loop."""
-        return Loop(self.trace)
+    def loop(self, number: int, statements: tuple[Mentions, ...], inner: Any) -> Loop:
+        """Precedes a loop. `inner` is a function that mentions the variables of its statements."""
+        site = self.sites.get(number) or self.sites.setdefault(number, Site(statements))
+        return Loop(self.trace, site, inner)
 
     def with_loop(self, items: Iterable[Any]) -> Iterator[tuple[Any, Loop]]:
         """Stands for what a comprehension runs over, since it has nowhere else to keep its Loop."""
-        return zip(items, itertools.repeat(Loop(self.trace)))
+        return zip(items, itertools.repeat(Loop(self.trace, Site())))
 
 
 def _as_thunk(result: Any) -> Thunk:

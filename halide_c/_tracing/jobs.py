@@ -8,7 +8,8 @@ that it replaces, as in `u += v * w`, is an update of its output.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,12 +21,15 @@ from . import graph
 from .arithmetic import RULE, in_numpy
 from .graph import MEMORY, Node
 from .pipelines import Options, kernel_for, split
+from .replay import Rehearsal
 from .report import Journal
-from .views import Array, is_same_view, overlap
+from .views import Array, is_same_view, overlap, root_of
 
 # How many times `min_bytes` a graph's values must add up to, for it to run as a pipeline; and how
 # many a lone copy or operation must, since all that it gains is the other cores.
 _LEAST_WORK, _LEAST_LONE_WORK = 2, 6
+REPLAY_SHARE = 16  # A step that will be replayed is worth so many times less.
+MASK_REASON = "how many elements a mask selects depends on the data"
 _MOST_RESULTS = 16  # In one pass.
 _MOST_COMPILES = 100  # In one call. Past that, its steps are not repeating.
 
@@ -90,22 +94,42 @@ def _is_update(nodes: list[Node], readers: list[Node], job: Job) -> bool:
     return True
 
 
+def _copied(node: Node) -> Any:
+    """The number or the view that a copy is of. None for any other Node."""
+    source = node.operands[0] if node.op is graph.REMAP else node
+    if source.op is MEMORY and source is not node:
+        return node.op.evaluate(node, source.data)
+    return source.data if source.op is MEMORY or graph.is_number(source) else None
+
+
+def _assign(source: Any, *, out: Array) -> None:
+    out[...] = source
+
+
+def _one_step(node: Node) -> tuple[Callable[..., Any], list[Any]] | None:
+    """NumPy's function for it, which takes `out`, and the arguments; if it needs no temporary."""
+    if (source := _copied(node)) is not None:
+        return _assign, [source]
+    if _is_lone(node) and node.op is RULE:
+        operands = [*map(_copied, node.operands)]
+        if all(each is not None for each in operands):
+            return _quiet(node.static), operands
+    return None
+
+
+@cache
+def _quiet(name: str) -> Callable[..., Any]:
+    ufunc = in_numpy(name)
+    return np.errstate(all="ignore")(lambda *operands, out: ufunc(*operands, out=out))
+
+
 def _evaluate(nodes: list[Node], results: list[Node], outputs: list[Array]) -> None:
     """Has NumPy do it, and keeps no value for longer than it is needed."""
-    if len(results) == 1 and graph.is_copy(results[0]) and nodes[0].op is not graph.INDEX:
-        is_view = results[0].op is graph.REMAP and nodes[0].shape
-        outputs[0][...] = (
-            results[0].op.evaluate(results[0], nodes[0].data) if is_view else nodes[0].data
-        )
-        return
     last_reader = {operand: node for node in nodes for operand in node.operands}
     values: dict[Node, Any] = {}
     with np.errstate(all="ignore"):
         for node in nodes:
             operands = [values[operand] for operand in node.operands]
-            if [node] == results and node.op is RULE and _is_lone(node):
-                in_numpy(node.static)(*operands, out=outputs[0])
-                return
             value = np.asarray(node.op.evaluate(node, *operands))
             values[node] = (
                 value if value.shape == node.shape else np.broadcast_to(value, node.shape)
@@ -123,63 +147,102 @@ class Runner:
     def __init__(self, options: Options, journal: Journal | None) -> None:
         self.options, self.journal, self.compiles = options, journal, 0
 
-    def run(self, groups: list[list[Job]]) -> None:
-        """Every graph reads memory as it is now."""
+    def run(self, groups: list[list[Job]], rehearsal: Rehearsal | None) -> None:
+        """Every graph reads memory as it is now. Each group is removed once it is done."""
         delayed: list[tuple[Array, Array]] = []
-        for position, group in enumerate(groups):
+        while groups:
+            group = groups[0]
             results, outputs = [job.node for job in group], [job.memory for job in group]
-            nodes, own = graph.in_order(results), dict[Node, int]()
+            nodes, own = self._with_selections_made(results), dict[Node, int]()
+            stored = {
+                job.node: i for i, job in enumerate(group) if job.is_final and job.memory.ndim
+            }
             for i, job in enumerate(group):
-                if job.is_fresh:
-                    continue
-                later = graph.in_order(
-                    [each.node for rest in groups[position + 1 :] for each in rest]
-                )
-                is_needed = any(overlap(job.memory, memory) for memory, _ in delayed)
-                readers = _readers(nodes, job.memory)
-                if is_needed or _readers(later, job.memory) or not _is_update(nodes, readers, job):
+                if not job.is_fresh:
+                    later = graph.in_order([e.node for rest in groups[1:] for e in rest], [*stored])
+                    is_needed = any(overlap(job.memory, memory) for memory, _ in delayed)
+                    readers = _readers(nodes, job.memory)
+                    if not (is_needed or _readers(later, job.memory)) and _is_update(
+                        nodes, readers, job
+                    ):
+                        own |= dict.fromkeys(readers, i)
+                        continue
                     outputs[i] = call_with_pool(np.empty_like, job.memory)
                     delayed.append((job.memory, outputs[i]))
-                else:
-                    own |= dict.fromkeys(readers, i)
-            self._compute(nodes, results, outputs, own)
-            for job, output in zip(group, outputs, strict=True):
-                if job.is_final and output.ndim and (job.is_fresh or output is not job.memory):
-                    job.node.become(output)
+                if rehearsal:
+                    rehearsal.note_new(root_of(outputs[i]))
+            self._compute(nodes, results, outputs, own, rehearsal)
+            for node, i in stored.items():
+                node.become(outputs[i])
+            del groups[0]
         for memory, temporary in delayed:
             copy = [graph.memory(temporary)]
-            self._compute(copy, copy, [memory], {})
+            self._compute(copy, copy, [memory], {}, rehearsal)
 
-    def _is_worth_compiling(self, nodes: list[Node], results: list[Node]) -> bool:
-        least = _LEAST_LONE_WORK if len(results) == 1 and _is_lone(results[0]) else _LEAST_WORK
-        least *= self.options.min_bytes
+    def _with_selections_made(self, results: list[Node]) -> list[Node]:
+        """The nodes in order, once NumPy has done what no pipeline can."""
+        nodes = graph.in_order(results)
+        selections = [node for node in nodes if node.op is graph.SELECTED]
+        for node in selections:
+            node.become(node.op.evaluate(node, *(each.data for each in node.operands)))
+            if self.journal:
+                self.journal.note_handover(f"indexing: {MASK_REASON}", node.place)
+        return graph.in_order(results) if selections else nodes
+
+    def _is_worth_compiling(
+        self, nodes: list[Node], results: list[Node], rehearsal: Rehearsal | None
+    ) -> bool:
+        least = self.options.min_bytes
+        if len(results) == 1 and _is_lone(results[0]):
+            least *= _LEAST_WORK if rehearsal else _LEAST_LONE_WORK
+        elif rehearsal:  # It could not repeat NumPy's several steps.
+            least = 0 if rehearsal.has_large_step else least * _LEAST_WORK // REPLAY_SHARE
+        else:
+            least *= _LEAST_WORK
         for node in nodes:
             if (node.operands or node in results) and not _suits_numpy(node):
                 touched = [node] if node.op is graph.REMAP else [node, *node.operands]
                 least -= max([math.prod(each.shape) * each.dtype.itemsize for each in touched])
-            if least <= 0:
-                return self.compiles < _MOST_COMPILES
+                if least <= 0:
+                    return self.compiles < _MOST_COMPILES
         return False
 
     def _compute(
-        self, nodes: list[Node], results: list[Node], outputs: list[Array], own: dict[Node, int]
+        self,
+        nodes: list[Node],
+        results: list[Node],
+        outputs: list[Array],
+        own: dict[Node, int],
+        rehearsal: Rehearsal | None,
     ) -> None:
-        if not self._is_worth_compiling(nodes, results):
+        call = None
+        if self._is_worth_compiling(nodes, results, rehearsal):
+            call = self._run_kernel(nodes, results, outputs, own)
+        if not call and len(results) == 1 and (call := _one_step(results[0])):
+            call[0](*call[1], out=outputs[0])
+        if not call:
             _evaluate(nodes, results, outputs)
-            return
+        if rehearsal:
+            rehearsal.note_call(call, outputs)
+
+    def _run_kernel(
+        self, nodes: list[Node], results: list[Node], outputs: list[Array], own: dict[Node, int]
+    ) -> tuple[Callable[..., Any], list[Any]] | None:
+        """Returns it and its arguments, or None if NumPy must do the work after all."""
         program, arguments = split(nodes, results, own)
-        out = outputs[0] if len(outputs) == 1 else tuple(outputs)
         try:
             misses = kernel_for.cache_info().misses
             kernel = kernel_for(program, self.options.target, self.options.fast_math)
             self.compiles += kernel_for.cache_info().misses - misses
-            kernel(*arguments, out=out)
+            kernel(*arguments, out=outputs[0] if len(outputs) == 1 else tuple(outputs))
         except hl.DeviceError:
             raise
-        except hl.HalideError as refusal:
+        except (hl.HalideError, MemoryError) as refusal:
+            if own and isinstance(refusal, MemoryError):  # Some elements may have been updated.
+                raise
             if self.journal:
                 self.journal.note_refusal(refusal)
-            _evaluate(nodes, results, outputs)
-        else:
-            if self.journal:
-                self.journal.note_pipeline(kernel, nodes, arguments, outputs)
+            return None
+        if self.journal:
+            self.journal.note_pipeline(kernel, nodes, arguments, outputs)
+        return kernel, arguments

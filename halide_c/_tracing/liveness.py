@@ -13,25 +13,36 @@ import ast
 import re
 from collections.abc import Iterable
 from types import CodeType
+from typing import Any
 
 _SCOPES = (ast.Lambda, ast.FunctionDef, ast.ClassDef, ast.GeneratorExp)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp)
-# Their names are not evaluated from left to right, or do not know their own columns.
-_OUT_OF_ORDER = (ast.IfExp, ast.Starred, ast.NamedExpr, ast.JoinedStr)
+# Their names are not evaluated from left to right.
+_OUT_OF_ORDER = {ast.IfExp, ast.Starred, ast.NamedExpr}
 
 
-def _names(*trees: ast.AST) -> list[ast.Name]:
-    return [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Name)]
+def parts_of(*trees: ast.AST) -> list[ast.AST]:
+    """Every node, in the order that it is written."""
+    parts: list[ast.AST] = []
+    stack: list[Any] = [*trees[::-1]]
+    while stack:
+        if type(node := stack.pop()) is list:
+            stack += node[::-1]
+        elif isinstance(node, ast.AST):
+            parts.append(node)
+            if type(node) is not ast.Name and type(node) is not ast.Constant:
+                stack += [getattr(node, field, None) for field in node._fields[::-1]]
+    return parts
 
 
 def _mentioned(*trees: ast.AST) -> set[str]:
-    return {name.id for name in _names(*trees)}
+    return {node.id for node in parts_of(*trees) if type(node) is ast.Name}
 
 
 def _pinned(body: Iterable[ast.stmt]) -> set[str]:
     """Names that an inner scope mentions, or a string: numexpr finds those in its caller."""
     names = set()
-    for node in (node for statement in body for node in ast.walk(statement)):
+    for node in parts_of(*body):
         if isinstance(node, _SCOPES + _COMPREHENSIONS):
             names |= _mentioned(node)
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
@@ -76,9 +87,9 @@ class _Analysis:
         return live | looping | _mentioned(node)
 
     def expression(self, statement: ast.stmt, value: ast.expr, live: set[str]) -> set[str]:
-        names = sorted(_names(value), key=lambda name: (name.lineno, name.col_offset))
-        last = {name.id: name for name in names}
-        if not any(isinstance(node, _OUT_OF_ORDER) for node in ast.walk(value)):
+        parts = parts_of(value)
+        last = {node.id: node for node in parts if type(node) is ast.Name}
+        if _OUT_OF_ORDER.isdisjoint(map(type, parts)):
             self.last_reads[statement] = [last[n] for n in last.keys() & self.candidates - live]
         return live | last.keys()
 

@@ -14,10 +14,11 @@ import numpy as np
 
 import halide_c as hl
 
-from . import graph, views
+from . import graph, masks, views
 from .arithmetic import CAST, RULE
 from .elementwise import apply, as_operands, cast, choose, common_shape, value_of
 from .graph import Node, Operation, Value
+from .jobs import MASK_REASON
 from .shaping import EXTEND, REPEAT
 from .trace import Trace, Unfusable, byte_count, fuses
 from .views import Array
@@ -70,7 +71,8 @@ def _unwrapped_range(node: Node, depth: int) -> tuple[int, int] | None:
 def _checked(trace: Trace, index: Array, extent: int) -> tuple[Node, bool]:
     """An index as an int32, and whether it may be negative. Raises unless it is in range."""
     if index.dtype.kind not in "iu" or index.dtype == np.uint64:
-        raise Unfusable("how many elements a mask selects depends on the data")
+        raise Unfusable(MASK_REASON)
+    trace.stop_rehearsing()  # A proof may look at elements.
     node = trace.read(index)
     low, high = _range_of(node)
     if low < -extent or high >= extent:
@@ -131,8 +133,10 @@ def _looked_up(trace: Trace, table: Array, indices: dict[int, Array]) -> Value:
 def look_up(trace: Trace, array: Array, index: Any) -> Any:
     """`array[index]`, for an index with integer arrays in it."""
     items = as_operands(index if type(index) is tuple else [index])
+    if type(index) is np.ndarray and index.dtype == bool:
+        return masks.select(trace, array, index)
     if any(type(each) is np.ndarray and each.dtype == bool for each in items):
-        raise Unfusable("how many elements a mask selects depends on the data")
+        raise Unfusable(MASK_REASON)
     if any(each is None for each in items):
         raise Unfusable("it has both a new axis and an array")
     for position in [i for i, each in enumerate(items) if each is ...][:1]:
@@ -182,6 +186,7 @@ def _bincount(trace: Trace, x: Array, /, weights: Any = None, minlength: int = 0
         raise Unfusable("it needs a line of integers")
     if weights is not None and (weights.shape != x.shape or not np.can_cast(weights.dtype, float)):
         raise Unfusable("the weights do not match")
+    trace.stop_rehearsing()
     bins = trace.read(x)
     low, high = _range_of(bins)
     if low < 0 or high >= minlength:

@@ -13,9 +13,10 @@ import numpy as np
 import halide_c as hl
 
 from . import graph, views
-from .elementwise import BOOL, apply, cast, choose, order_of
+from .arithmetic import in_numpy
+from .elementwise import BOOL, apply, call_ufunc, cast, choose, order_of
 from .graph import Dtype, Node, Operation, Value
-from .trace import Trace, Unfusable, byte_count, fuses
+from .trace import HANDLERS, Trace, Unfusable, byte_count, fuses
 from .views import Array
 
 if TYPE_CHECKING:
@@ -259,6 +260,31 @@ def _cumsum(trace: Trace, a: Array, axis: Any = None, dtype: Any = None) -> Any:
     value, steps = cast(trace.read(a), _total_dtype(a.dtype, dtype)), [a.shape[axis] - 1]
     parts = [Node(SCAN, (node,), a.shape, node.dtype, axis, steps) for node in value.parts]
     return trace.result(graph.joined(parts), order_of([a]))
+
+
+def _reduce(
+    trace: Trace,
+    ufunc: np.ufunc,
+    a: Array,
+    /,
+    axis: Any = 0,
+    dtype: None = None,
+    out: None = None,
+    keepdims: bool = False,
+) -> Any:
+    if ufunc not in _REDUCERS or dtype is not None or out is not None:
+        raise Unfusable("it is not fused with these arguments")
+    return HANDLERS[_REDUCERS[ufunc]](trace, a, axis, keepdims=keepdims)
+
+
+def _outer_of(trace: Trace, ufunc: np.ufunc, a: Array, b: Array, /) -> Any:
+    if in_numpy(ufunc.__name__) is not ufunc or not (a.ndim and b.ndim):
+        raise Unfusable("it is not fused with these arguments")
+    return call_ufunc(trace, ufunc, a[(..., *[None] * b.ndim)], b)
+
+
+_REDUCERS = {np.add: "sum", np.maximum: "max", np.minimum: "min"}
+UFUNC_METHODS: dict[str, Callable[..., Any]] = {"reduce": _reduce, "outer": _outer_of}
 
 
 def _contract(trace: Trace, arrays: Sequence[Array], labels: Sequence[str], kept: str) -> Any:

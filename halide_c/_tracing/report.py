@@ -39,12 +39,12 @@ class Journal:
     def __init__(self) -> None:
         self.events: Counter[hl.Kernel | tuple[str, str]] = Counter()
         self.pipelines: dict[hl.Kernel, Pipeline] = {}
-        self.refusals: list[hl.HalideError] = []
+        self.refusals: list[Exception] = []
         self._lines: dict[str, str] = {}
 
     def _place(self) -> str:
         frame: FrameType | None = sys._getframe()
-        while frame and str(frame.f_globals.get("__package__")).partition(".")[0] == "halide_c":
+        while frame and str(frame.f_globals.get("__name__")).startswith(("halide_c.", "numpy.")):
             frame = frame.f_back
         assert frame
         filename, line = frame.f_code.co_filename, frame.f_lineno
@@ -58,11 +58,11 @@ class Journal:
         for node in in_order(results):
             node.place = node.place or place
 
-    def note_handover(self, reason: str) -> None:
+    def note_handover(self, reason: str, place: str = "") -> None:
         """NumPy or Python is about to do a step."""
-        self.events[self._place(), reason] += 1
+        self.events[place or self._place(), reason] += 1
 
-    def note_refusal(self, refusal: hl.HalideError) -> None:
+    def note_refusal(self, refusal: Exception) -> None:
         """NumPy is about to do what the compiler would not."""
         self.refusals.append(refusal)
         self.note_handover(f"the compiler refused the pipeline: {refusal}")
@@ -75,6 +75,10 @@ class Journal:
         places = [*dict.fromkeys(node.place for node in steps if node.place)]
         self.pipelines.setdefault(kernel, Pipeline(kernel, places, arguments, outputs))
         self.events[kernel] += 1
+
+    def note_replay(self, functions: Sequence[Any]) -> None:
+        """These have run again, and some are Kernels."""
+        self.events.update(each for each in functions if isinstance(each, hl.Kernel))
 
     def explanation(self) -> list[str]:
         """Lines of text."""

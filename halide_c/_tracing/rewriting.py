@@ -15,14 +15,19 @@ from __future__ import annotations
 import ast
 import inspect
 import itertools
+from collections.abc import Sequence
 from types import CellType, CodeType, FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .liveness import last_reads
+from .liveness import last_reads, parts_of
+from .loops import Mentions
 from .sources import HOOKS, UntraceableError, compile_like, definition_of
 
+LIST_CHANGES = ("append", "insert", "pop")
+_PROBE = "__probe__"  # A variable whose value has no other reference.
+_loop_numbers = itertools.count()
 _SEE_THEIR_CALLER = {"locals", "vars", "dir", "eval", "exec", "_getframe", "currentframe"}
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
@@ -43,7 +48,7 @@ def _member(owner: str, name: str) -> ast.expr:
     return ast.Attribute(_load(owner), name, ast.Load())
 
 
-def _hook(name: str, *arguments: ast.expr | str | int) -> ast.Call:
+def _hook(name: str, *arguments: Any) -> ast.Call:
     values = [each if isinstance(each, ast.expr) else ast.Constant(each) for each in arguments]
     return ast.Call(_member(HOOKS, name), values, [])
 
@@ -64,15 +69,32 @@ def _depth(target: ast.expr) -> int:
     return _depth(target.value) if isinstance(target, ast.Starred) else 0
 
 
+def _stored(*targets: ast.AST) -> set[str]:
+    return {n.id for n in parts_of(*targets) if type(n) is ast.Name and type(n.ctx) is ast.Store}
+
+
 def _is_simple(*trees: ast.expr | None) -> bool:
     return all(isinstance(tree, ast.Name | ast.Constant | None) for tree in trees)
+
+
+def _is_fixed_slice(index: ast.expr) -> bool:
+    """Whether it is made of constants, and gives a view of any array."""
+    kinds = {type(each) for each in parts_of(index)}
+    items = index.elts if isinstance(index, ast.Tuple) else [index]
+    values = (each.value for each in parts_of(index) if isinstance(each, ast.Constant))
+    return (
+        ast.Slice in kinds
+        and kinds <= {ast.Tuple, ast.Load, ast.Slice, ast.Constant, ast.UnaryOp, ast.USub}
+        and not any(isinstance(each, ast.Tuple) for each in items)
+        and all(type(value) is int or value is None or value is ... for value in values)
+    )
 
 
 class _Rewriter:
     """Builds a new tree, and leaves the old one whole for the loops that fall back on it."""
 
-    def __init__(self, moves: set[ast.Name]) -> None:
-        self.moves = moves
+    def __init__(self, moves: set[ast.Name], code: CodeType) -> None:
+        self.moves, self.locals = moves, {*code.co_varnames, *code.co_cellvars}
         self.temporaries = (f"__temporary_{number}__" for number in itertools.count())
 
     def value(self, node: ast.expr) -> ast.expr:
@@ -102,9 +124,13 @@ class _Rewriter:
             case ast.IfExp(test, body, orelse):
                 return ast.IfExp(self.tested(test), self.value(body), self.value(orelse))
             case ast.NamedExpr(target, value):
-                return ast.NamedExpr(target, self.value(value))
+                return ast.NamedExpr(target, self.assigned([target], self.value(value)))
+            case ast.Attribute(owner, name) if name in LIST_CHANGES:
+                return ast.Attribute(_hook("owner", self.changed(owner), name), name, ast.Load())
             case ast.Attribute(owner, name):
                 return ast.Attribute(_hook("owner", self.value(owner), name), name, ast.Load())
+            case ast.Subscript(ast.Name() as container, index) if _is_fixed_slice(index):
+                return ast.Subscript(_hook("sliced", self.value(container)), index, ast.Load())
             case ast.Subscript(container, index):
                 return _hook("item", self.value(container), self.value(index))
             case ast.Call(ast.Name("sum") as function, [ast.GeneratorExp() as terms], []):
@@ -143,6 +169,14 @@ class _Rewriter:
 
     def as_written(self, node: ast.expr) -> ast.expr:
         return _pick(1, _hook("flushed", 0), node)
+
+    def changed(self, container: ast.expr) -> ast.expr:
+        if isinstance(container, ast.Name) and container.id in self.locals:
+            return _hook("local", container, _load(_PROBE))
+        return self.value(container)
+
+    def assigned(self, targets: Sequence[ast.expr], value: ast.expr) -> ast.expr:
+        return value if _stored(*targets) <= self.locals else _hook("published", value)
 
     def tested(self, node: ast.expr) -> ast.expr:
         return _hook("tested", self.value(node))
@@ -187,7 +221,7 @@ class _Rewriter:
             case ast.Starred(value):
                 return ast.Starred(self.target(value), node.ctx)
             case ast.Attribute(owner, name):
-                return ast.Attribute(_hook("holder", self.value(owner), name), name, node.ctx)
+                return ast.Attribute(_hook("published", self.value(owner)), name, node.ctx)
             case ast.Subscript(container, index):
                 flushed = _hook("flushed", self.value(index))
                 return ast.Subscript(self.value(container), flushed, node.ctx)
@@ -220,27 +254,36 @@ class _Rewriter:
                 entry = ast.withitem(self.as_written(first.context_expr), first.optional_vars)
                 return [ast.With([entry], [guarded])]
             case ast.Try(body, handlers, orelse, last):
-                handlers = [*map(self.handler, handlers)]
-                return [ast.Try(self.block(body), handlers, self.block(orelse), self.block(last))]
+                steps = next(self.temporaries)
+                body = [*self.block(body), ast.Expr(_hook("end_try", _load(steps)))]
+                rest_of = [*map(self.handler, handlers)], self.block(orelse), self.block(last)
+                return [_assign(steps, _hook("begin_try")), ast.Try(body, *rest_of)]
             case ast.FunctionDef(args=arguments, decorator_list=[]):
                 if _is_simple(*arguments.defaults, *arguments.kw_defaults):
                     return [node]
-            case ast.Return() | ast.Pass() | ast.Break() | ast.Continue():
+            case (
+                ast.Return()
+                | ast.Pass()
+                | ast.Break()
+                | ast.Continue()
+                | ast.Global()
+                | ast.Nonlocal()
+            ):
                 return [node]
         return [ast.Expr(_hook("flushed", 0)), node]
 
     def handler(self, node: ast.ExceptHandler) -> ast.ExceptHandler:
-        kind = node.type and self.as_written(node.type)
+        kind = node.type if not node.type or _is_simple(node.type) else self.as_written(node.type)
         return ast.copy_location(ast.ExceptHandler(kind, node.name, self.block(node.body)), node)
 
     def assignment(self, targets: list[ast.expr], value: ast.expr) -> ast.stmt:
         match targets:
             case [ast.Subscript(container, index)]:
-                store = _hook("store", value, self.value(container), self.value(index))
+                store = _hook("store", value, self.changed(container), self.value(index))
                 return ast.Expr(_run(store))
         if depth := max(map(_depth, targets)):
             value = _hook("unpacked", value, depth)
-        return ast.Assign([*map(self.target, targets)], value)
+        return ast.Assign([*map(self.target, targets)], self.assigned(targets, value))
 
     def augmented(self, node: ast.AugAssign) -> list[ast.stmt]:
         """`a[i] += b` evaluates `a` and `i` once, and then gets, adds in place and sets."""
@@ -249,7 +292,7 @@ class _Rewriter:
             return _run(_hook("in_place", type(node.op).__name__, old, self.value(node.value)))
 
         if isinstance(node.target, ast.Name):
-            return [_assign(node.target.id, updated(_load(node.target.id)))]
+            return [self.assignment([node.target], updated(_load(node.target.id)))]
         owner, index = next(self.temporaries), next(self.temporaries)
         steps = [_assign(owner, self.value(node.target.value))]
         if isinstance(node.target, ast.Subscript):
@@ -260,19 +303,64 @@ class _Rewriter:
         member = ast.Attribute(_load(owner), node.target.attr, ast.Store())
         return [*steps, self.assignment([member], updated(self.value(member))), _delete(owner)]
 
+    def mentions(self, node: ast.stmt) -> Mentions:
+        """Only a statement that always assigns the same local variables, last, can be replayed."""
+        if not isinstance(node, ast.Assign | ast.AugAssign | ast.Expr):
+            return None
+        parts = parts_of(node)
+        stores = {type(each) for each in parts if type(getattr(each, "ctx", 0)) is ast.Store}
+        assigned = _stored(*getattr(node, "targets", [getattr(node, "target", ast.Pass())]))
+        is_mixed = assigned and not stores.isdisjoint((ast.Subscript, ast.Attribute))
+        if is_mixed or not assigned <= self.locals or ast.NamedExpr in map(type, parts):
+            return None
+        read = {each.id for each in parts if type(each) is ast.Name and type(each.ctx) is ast.Load}
+        read |= assigned if type(node) is ast.AugAssign else set()
+        return (*sorted(read),), (*sorted(assigned),)
+
     def loop(self, node: ast.For | ast.While) -> list[ast.stmt]:
         """A loop has its body twice, and takes the original once it has shown that it is idle."""
-        state = next(self.temporaries)
-        is_idle = _member(state, "is_idle")
+        state, mentions = next(self.temporaries), [*map(self.mentions, node.body)]
+        names = {name for each in mentions if each for group in each for name in group}
+        inner: Any = ast.parse(f"lambda: [{', '.join(sorted(names))}]", mode="eval").body
+        start = _assign(state, _hook("loop", next(_loop_numbers), (*mentions,), inner))
+
+        def needs(position: int) -> ast.expr:
+            return ast.Call(_member(state, "needs"), [ast.Constant(position)], [])
+
+        traced: list[ast.stmt] = [
+            ast.copy_location(ast.If(needs(position), self.block([each]), []), each)
+            for position, each in enumerate(node.body)
+        ]
+        traced.append(ast.Expr(needs(len(traced))))
+        is_idle, orelse = _member(state, "is_idle"), self.block(node.orelse)
         takes_original = ast.BoolOp(ast.Or(), [is_idle, _run(_member(state, "begin_lap"))])
-        body: list[ast.stmt] = [ast.If(takes_original, node.body, self.block(node.body))]
-        orelse, start = self.block(node.orelse), _assign(state, _hook("loop"))
+        body: list[ast.stmt] = [ast.If(takes_original, node.body, traced)]
         if isinstance(node, ast.While):
             test = ast.IfExp(is_idle, node.test, self.tested(node.test))
             return [start, ast.While(test, body, orelse)]
-        if any(isinstance(each, ast.Subscript | ast.Attribute) for each in ast.walk(node.target)):
+        is_stored = any(
+            isinstance(each, ast.Subscript | ast.Attribute) for each in parts_of(node.target)
+        )
+        if is_stored or not _stored(node.target) <= self.locals:
             return [ast.Expr(_hook("flushed", 0)), node]
-        return [start, ast.For(node.target, self.iterable(node.iter, node.target), body, orelse)]
+        items = ast.Call(_member(state, "over"), [self.iterable(node.iter, node.target)], [])
+        return [start, ast.For(node.target, items, body, orelse)]
+
+
+def _located(node: Any, place: Any) -> Any:
+    """As `ast.fix_missing_locations`, which takes four times as long."""
+    fields = vars(node)
+    if "lineno" in fields:
+        place = node
+    elif node._attributes:
+        node.lineno, node.end_lineno = place.lineno, place.end_lineno
+        node.col_offset, node.end_col_offset = place.col_offset, place.end_col_offset
+    for name in node._fields:
+        value = fields.get(name)
+        for child in value if type(value) is list else (value,):
+            if isinstance(child, ast.AST) and child._fields:
+                _located(child, place)
+    return node
 
 
 class Rewritten(NamedTuple):
@@ -301,8 +389,9 @@ def rewrite(function: FunctionType) -> Rewritten:
         raise UntraceableError(f"it uses {min(spies)}")
     try:
         definition = definition_of(function)
-        definition.body = _Rewriter(last_reads(definition, original)).block(definition.body)
-        code = compile_like(definition, original)
+        body = _Rewriter(last_reads(definition, original), original).block(definition.body)
+        definition.body = [_assign(_PROBE, ast.List([], ast.Load())), *body]
+        code = compile_like(_located(definition, definition), original)
     except (SyntaxError, RecursionError) as error:
         raise UntraceableError(f"it cannot be rewritten: {error}") from None
     return Rewritten(code, tuple(map((*original.co_freevars, HOOKS).index, code.co_freevars)))

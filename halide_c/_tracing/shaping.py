@@ -88,12 +88,10 @@ def _define_extend(stage: Stage, source: Stage) -> Any:
 
 
 def _evaluate_extend(node: Node, array: Array) -> Array:
-    for axis, (before, extent) in enumerate(zip(node.data, node.shape, strict=True)):
-        count = array.shape[axis]
-        widths = (max(before, 0), max(extent - before - count, 0))
-        chosen = np.pad(np.arange(count), widths, node.static[0])[widths[0] - before :][:extent]
-        array = array.take(chosen, axis)
-    return array
+    if node.shape == array.shape:
+        return np.roll(array, node.data, (*range(array.ndim),))
+    after = np.subtract(node.shape, array.shape) - node.data
+    return np.pad(array, np.transpose([node.data, after]), node.static[0])
 
 
 EXTEND = Operation(_define_extend, _evaluate_extend)

@@ -4,9 +4,9 @@ from __future__ import annotations
 import __future__
 
 import ast
+import bisect
 import dis
 import inspect
-import itertools
 import linecache
 import sys
 import tokenize
@@ -16,10 +16,13 @@ from contextlib import suppress
 from types import CodeType, FunctionType
 from typing import Any
 
+from .decompiling import decompile
+from .liveness import parts_of
+
 HOOKS = "__hooks__"  # The free variable through which rewritten code reaches its Hooks.
 _STAND_IN = "__traced__"
 _FACTORY = "__factory__"
-_HISTORY_LINES = 1000
+_MEANINGFUL_FLAGS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR
 
 # What differs between two compiles of one text, according to what its module imports.
 _INCIDENTAL = {"PUSH_NULL", "EXTENDED_ARG", "NOP", "PRECALL"}
@@ -29,26 +32,12 @@ class UntraceableError(Exception):
     """Says why a function must run as it is."""
 
 
-def _continues(line: str) -> bool:
-    return line.startswith((" ", "\t", ")", "@", "def "))
-
-
-def _texts(function: FunctionType) -> Iterator[list[str]]:
-    """The lines of each text that it may have been compiled from."""
+def _lines_of(function: FunctionType) -> list[str]:
     filename = function.__code__.co_filename
     linecache.checkcache(filename)
-    if lines := linecache.getlines(filename, function.__globals__):
-        yield lines
-    elif filename == "<string>" and "-c" in sys.orig_argv[:-1]:
-        yield sys.orig_argv[sys.orig_argv.index("-c") + 1].splitlines(keepends=True)
-    elif filename == "<stdin>" and (readline := sys.modules.get("readline")):
-        # Before Python 3.13, the prompt keeps what was typed only in its history.
-        count = readline.get_current_history_length()
-        typed = [f"{readline.get_history_item(i + 1)}\n" for i in range(count)][-_HISTORY_LINES:]
-        for start in reversed(range(len(typed))):
-            if typed[start].startswith(("@", "def ", "class ")):
-                indented = itertools.takewhile(_continues, typed[start + 1 :])
-                yield [typed[start], *indented]
+    if filename == "<string>" and "-c" in sys.orig_argv[:-1]:
+        return sys.orig_argv[sys.orig_argv.index("-c") + 1].splitlines(keepends=True)
+    return linecache.getlines(filename, function.__globals__)
 
 
 def _trees(lines: list[str], first_line: int) -> Iterator[ast.Module]:
@@ -62,7 +51,7 @@ def _trees(lines: list[str], first_line: int) -> Iterator[ast.Module]:
 
 
 def _definitions_at(tree: ast.Module, line: int) -> Iterator[ast.FunctionDef]:
-    for node in ast.walk(tree):
+    for node in parts_of(tree):
         if isinstance(node, ast.FunctionDef):
             if min([node.lineno, *(each.lineno for each in node.decorator_list)]) == line:
                 yield _definition(node, node.args, node.body)
@@ -78,17 +67,20 @@ def _definition(place: ast.AST, arguments: ast.arguments, body: list[ast.stmt]) 
 
 
 def _fingerprint(code: CodeType) -> list[object]:
-    """Equal for two compiles of the same text."""
-    marks: list[object] = [code.co_varnames, code.co_argcount, code.co_kwonlyargcount]
-    for step in dis.get_instructions(code):
-        if isinstance(step.argval, CodeType):
-            marks.append(_fingerprint(step.argval))
+    """Equal for two compiles of the same text, and only for code that does the same."""
+    counts = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount
+    marks: list[object] = [code.co_varnames, counts, code.co_flags & _MEANINGFUL_FLAGS]
+    steps = [step for step in dis.get_instructions(code) if step.opname not in _INCIDENTAL]
+    offsets = [step.offset for step in steps]
+    for step in steps:
+        value = code.co_consts[step.arg or 0] if step.opname == "KW_NAMES" else step.argval
+        if isinstance(value, CodeType):
+            value = value.co_name, _fingerprint(value)
         elif step.opcode in dis.hasjrel:
-            marks.append(step.opname)
-        elif step.opname not in _INCIDENTAL:
-            value = step.argval if isinstance(step.argval, frozenset) else repr(step.argval)
-            place = step.positions if step.opname.startswith(("STORE", "LOAD_FAST")) else None
-            marks.append((step.opname.replace("LOAD_METHOD", "LOAD_ATTR"), value, place))
+            value = bisect.bisect_left(offsets, value)
+        elif not isinstance(value, frozenset):
+            value = repr(value)
+        marks.append((step.opname.replace("LOAD_METHOD", "LOAD_ATTR"), value))
     return marks
 
 
@@ -107,22 +99,27 @@ def compile_like(definition: ast.FunctionDef, original: CodeType) -> CodeType:
     module.body[0].body = [definition]
     flags = original.co_flags & __future__.annotations.compiler_flag
     with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
-        outer = compile(
-            ast.fix_missing_locations(module), original.co_filename, "exec", flags, True
-        )
+        outer = compile(module, original.co_filename, "exec", flags, True)
     code = _code_named(_STAND_IN, _code_named(_FACTORY, outer))
     return _renamed(code, code.co_qualname, original.co_qualname).replace(co_name=original.co_name)
 
 
+def _guesses(function: FunctionType) -> Iterator[ast.FunctionDef]:
+    code = function.__code__
+    for tree in _trees(_lines_of(function), code.co_firstlineno):
+        yield from _definitions_at(tree, code.co_firstlineno)
+    with suppress(AttributeError, IndexError, StopIteration, SyntaxError, TypeError, ValueError):
+        guess = decompile(code)
+        yield _definition(guess, guess.args, guess.body)
+
+
 def definition_of(function: FunctionType) -> ast.FunctionDef:
     """A tree that compiles to the function's own code, which that of an edited file would not."""
-    code, reason = function.__code__, "Python has not kept its source; define it in a file"
-    wanted = _fingerprint(code)
-    for lines in _texts(function):
-        reason = "its source does not compile to the code that it has"
-        for tree in _trees(lines, code.co_firstlineno):
-            for definition in _definitions_at(tree, code.co_firstlineno):
-                with suppress(SyntaxError):
-                    if _fingerprint(compile_like(definition, code)) == wanted:
-                        return definition
-    raise UntraceableError(reason)
+    code, wanted = function.__code__, _fingerprint(function.__code__)
+    for definition in _guesses(function):
+        with suppress(SyntaxError, TypeError, ValueError):
+            if _fingerprint(compile_like(definition, code)) == wanted:
+                return definition
+    if linecache.getlines(code.co_filename):
+        raise UntraceableError("its source does not compile to the code that it has")
+    raise UntraceableError("it has no source, and its bytecode is unusual; define it in a file")

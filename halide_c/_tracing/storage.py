@@ -74,6 +74,11 @@ class Storage:
     def __init__(self, reference: weakref.ref[Array], base: Value) -> None:
         self.reference, self.base, self.written = reference, base, next(graph.serials)
 
+    @classmethod
+    def dead(cls) -> Storage:
+        """One whose array has died."""
+        return cls(weakref.ref(np.empty(0)), graph.index(0))
+
     def array(self) -> Array | None:
         """The array, unless it has died."""
         return self.reference()

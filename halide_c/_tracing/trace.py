@@ -11,8 +11,9 @@ Three rules keep memory right.
 from __future__ import annotations
 
 import math
+import operator
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -23,14 +24,14 @@ from . import graph
 from .graph import Dtype, Value
 from .jobs import Job, Runner, grouped
 from .pipelines import Options
+from .replay import Rehearsal
 from .report import Journal
+from .signals import SignalsHeld
 from .storage import FlushNeeded, Storage, Temporary, parts_in
 from .views import Array, Shape, root_of
 
 DTYPES = frozenset(map(np.dtype, "?bBhHiIlLqQfdFD"))
 _MOST_STEPS = 300  # In one graph, wherever that falls.
-_MOST_STEPS_AT_A_LAP = 100
-_IDLE_LAPS = 12  # A loop that records nothing in so many laps goes on as plain Python.
 _TRAPS = {"raise", "call"}  # The settings of np.errstate that change what a function does.
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
@@ -73,12 +74,32 @@ class Trace:
         self.steps = self.steps_at_flush = 0
         self.chains = 0  # How often a step has needed a flush before it could be recorded.
         self.kept: dict[str, Array] = {}
+        self.rehearsal: Rehearsal | None = None
+
+    def rehearse(self, rehearsal: Rehearsal, names: Sequence[str]) -> None:
+        """From now on every array counts as pending, and something always is."""
+        self.rehearsal, self.steps_at_flush, self.pending[0] = rehearsal, self.steps, Storage.dead()
+        rehearsal.note_reads(names)
+
+    def stop_rehearsing(self) -> None:
+        """If it is midway, something has happened that a Recipe could not repeat."""
+        if self.rehearsal:
+            self.rehearsal = None
+            del self.pending[0]
+
+    def is_clean(self) -> bool:
+        """Whether a flush would do nothing."""
+        return len(self.pending) == bool(self.rehearsal)
+
+    def is_trapping(self) -> bool:
+        """Whether `np.errstate` asks for floating-point errors."""
+        return not _TRAPS.isdisjoint(np.geterr().values())
 
     def is_pending(self, array: Array) -> bool:
-        """Whether its memory may be out of date."""
-        if not self.pending:
-            return False
-        root = root_of(array)
+        """Whether its memory may be out of date, or may not be looked at for a rehearsal's sake."""
+        return bool(self.pending) and (self.rehearsal is not None or self._is_stale(root_of(array)))
+
+    def _is_stale(self, root: Array) -> bool:
         if root.base is None:
             return id(root) in self.pending
         # Memory that came through the buffer protocol could be any older array's.
@@ -111,21 +132,20 @@ class Trace:
                 if array.nbytes < self.min_bytes and 4 * array.size < root.size:
                     raise FlushNeeded
                 return storage.read(array, root)
-            if root.base is not None:
+            if root.base is not None or not array.ndim:
                 self.settled(array)
         return graph.memory(array)
 
     def _admit(self, value: Value) -> None:
         if not self.pending:
             self.steps_at_flush = self.steps
-            if not _TRAPS.isdisjoint(np.geterr().values()):
+            if self.is_trapping():
                 raise Unfusable("np.errstate asks for floating-point errors")
         for extent in value.shape:
             if not 0 < extent <= graph.LARGEST_EXTENT:
                 raise Unfusable("an axis is empty, or too long")
-        for node in value.parts:
-            if node.is_chained or self.steps - self.steps_at_flush > _MOST_STEPS:
-                raise FlushNeeded
+        if value.is_chained or self.steps - self.steps_at_flush > _MOST_STEPS:
+            raise FlushNeeded
         self.steps += 1
         if self.journal:
             self.journal.name_nodes(value.parts)
@@ -136,16 +156,11 @@ class Trace:
         return storage
 
     def temporary(self, value: Value) -> Temporary:
-        """A result for the next operator alone, which must `spend` or `realize` it."""
+        """A result for the next operator alone, which must forget it or `realize` it."""
         self._admit(value)
         temporary = Temporary(value)
         self.pending[id(temporary)] = temporary
         return temporary
-
-    def spend(self, operand: Any) -> None:
-        """Forgets an operand, if it is a Temporary."""
-        if type(operand) is Temporary:
-            self.pending.pop(id(operand), None)
 
     def realize(self, operand: Any) -> Any:
         """An operand as it would be in NumPy."""
@@ -183,8 +198,8 @@ class Trace:
             raise Unfusable("the array is read-only, or its dtype is not fused")
         root = root_of(view)
         storage = self.pending.get(id(root))
-        if not storage:
-            self.settled(view)
+        if not storage and self._is_stale(root):
+            raise FlushNeeded
         self._admit(value)
         if storage:
             storage.write(view, root, value)
@@ -206,16 +221,36 @@ class Trace:
 
     def flush(self, last: list[Job] | None = None) -> None:
         """Computes every pending array, and then any other jobs."""
-        jobs: list[tuple[int, Job]] = []
-        for storage in [*self.pending.values()]:
-            if (root := storage.array()) is not None:
-                jobs += storage.jobs(root)
-        self.pending.clear()
-        jobs.sort(key=lambda each: each[0])
-        self.runner.run(grouped([job for _, job in jobs]) + grouped(last or ()))
+        with SignalsHeld():
+            storages, jobs = [*self.pending.values()], list[tuple[int, Job]]()
+            for storage in storages:
+                if (root := storage.array()) is not None:
+                    jobs += storage.jobs(root)
+            self.pending.clear()
+            if self.rehearsal:
+                self.pending[0], self.steps_at_flush = Storage.dead(), self.steps
+            jobs.sort(key=operator.itemgetter(0))
+            groups = grouped([job for _, job in jobs] + (last or []))
+            del jobs
+            try:
+                self.runner.run(groups, self.rehearsal)
+            finally:
+                if groups:
+                    self._keep_pending(storages, groups)
+        if self.rehearsal and self.rehearsal.is_spoiled:
+            self.stop_rehearsing()
+
+    def _keep_pending(self, storages: list[Storage], groups: list[list[Job]]) -> None:
+        """Memory has run out. Whoever needs a new array that is not finished tries again."""
+        self.stop_rehearsing()
+        unfinished = {id(root_of(job.memory)) for group in groups for job in group if job.is_fresh}
+        for storage in storages:
+            if type(storage) is Storage and id(root := storage.array()) in unfinished:
+                self.pending[id(root)] = storage
 
     def leave(self, reason: str) -> None:
         """Flushes, because code is about to run that we cannot see into."""
+        self.stop_rehearsing()
         if self.pending:
             for storage in [*self.pending.values()]:
                 # That code may take the address of an array, and count on a variable to keep it.
@@ -224,40 +259,6 @@ class Trace:
             self.flush()
             if self.journal and reason:
                 self.journal.note_handover(reason)
-
-
-class Loop:
-    """Chooses where one run of a loop is cut into pipelines, so that the same ones recur."""
-
-    __slots__ = ("chains", "idle_laps", "is_idle", "laps", "start", "steps", "trace")
-
-    def __init__(self, trace: Trace) -> None:
-        self.trace, self.start, self.steps = trace, next(graph.serials), trace.steps
-        self.laps = self.idle_laps = self.chains = 0
-        self.is_idle = False
-
-    def count_lap(self) -> bool:
-        """Returns whether to run the loop's original body from now on."""
-        trace = self.trace
-        self.idle_laps = self.idle_laps + 1 if trace.steps == self.steps else 0
-        self.steps, self.laps = trace.steps, self.laps + 1
-        if self.idle_laps > _IDLE_LAPS:
-            trace.leave("the loop works on single elements or small arrays")
-            self.is_idle = True
-        return self.is_idle
-
-    def begin_lap(self) -> bool:
-        """As `count_lap`, for a loop whose laps may build on each other."""
-        trace = self.trace
-        if self.count_lap() or self.laps <= 2:
-            self.chains = trace.chains
-        if trace.pending and self.laps > 1:
-            is_long = trace.steps - trace.steps_at_flush > _MOST_STEPS_AT_A_LAP
-            if is_long or trace.chains > self.chains:
-                trace.flush()
-            for storage in [*trace.pending.values()]:
-                storage.is_carried |= storage.written > self.start
-        return self.is_idle
 
 
 def byte_count(shape: Shape, dtype: Dtype) -> int:

@@ -22,6 +22,9 @@ Terms: TypeAlias = tuple[tuple[int, int], ...]  # Each is an axis of the view, a
 Map: TypeAlias = tuple[tuple[int, Terms], ...]  # An offset and terms, for each axis of the array.
 Box: TypeAlias = tuple[range, ...]  # The coordinates along each axis, rising.
 
+INTEGERS = frozenset({int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])})
+NUMBERS = INTEGERS | {bool, float, complex} | {np.dtype(code).type for code in "?efdFD"}
+
 _OVERLAP_WORK: Any = 1000  # NumPy's search for a shared element gives up after this, and says yes.
 _LAYOUTS_KEPT = 1024  # A loop asks the same questions at each lap.
 _STRIDED_BASE = type(np.lib.stride_tricks.as_strided(np.empty(1)).base)

@@ -137,6 +137,19 @@ def test_an_input_that_overlaps_the_output_acts_as_a_separate_array():
     assert_array_equal(array[:0:-1, 1:], numbered(9, 9)[:8, :8].T)
 
 
+def test_parts_of_one_array_are_told_apart_only_if_they_share_nothing():
+    image, random = hl.ImageParam(hl.Int(32), 2), np.random.default_rng(0)
+    flip = hl.jit(hl.lambda_func(x, y, image[2 - x, 1 - y]), [image], autoschedule=False)
+    for _ in range(500):
+        array, views = numbered(5, 9), []
+        for down, across in random.choice([1, 2, -1, -2], (2, 2)):
+            views.append(
+                array[::down, ::across][random.integers(2) :, random.integers(3) :][:2, :3]
+            )
+        expected = views[0][::-1, ::-1].copy()
+        assert_array_equal(flip(views[0], out=views[1]), expected)
+
+
 def test_overlap_is_noticed_even_when_the_shapes_have_been_seen():
     image = hl.ImageParam(hl.Int(32), 1)
     flip = hl.jit(hl.lambda_func(x, image[9 - x]), [image])

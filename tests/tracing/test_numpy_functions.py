@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.special
 from numpy.lib.stride_tricks import sliding_window_view
 from tracing.comparing import check, handovers, numbers, runs
 
@@ -45,6 +46,9 @@ EXACT = {
     "cumsum": lambda a, b: (a * b).cumsum(0) + np.cumsum(b > 0, 1),
     "bincount": lambda a, b: np.bincount(a.ravel().astype(int) % 5, b.ravel(), 7),
     "histogram": lambda a, b: np.histogram(a * b, 9, (-30, 30))[0],
+    "ufunc methods": lambda a, b: np.minimum.reduce(np.subtract.outer(a[0], b + 1), 1),
+    "NumPy's own Python": lambda a, b: np.polyval([1, 2, 3], np.append(a, b, 0)),
+    "nan_to_num": lambda a, b: np.nan_to_num(np.sqrt(a) / b.round(), neginf=3),
     "integer product": lambda a, b: a.astype(int) @ b.T.astype(np.int16),
     "complex": lambda a, b: ((a + 1j * b) * (b - 2j) / (a + 1j)).conj(),
 }
@@ -121,6 +125,43 @@ def test_a_ufunc_on_awkward_values(name):
         function = lambda *values: np.stack([ufunc(*values)] * 2) + False  # noqa: E731
         fused += not handovers(check(function, *operands, tolerance=tolerance))
     assert fused
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a: np.linalg.norm(a + 1, axis=1),
+        lambda a: np.sinc(a) + np.angle(np.exp(a * 1j + 2)),
+        lambda a: scipy.special.erf(a) * scipy.special.expit(a),
+    ],
+)
+def test_more_functions_fuse_and_are_close(function, dtype):
+    journal = check(function, numbers(9, 14, dtype=dtype), tolerance=20 * np.finfo(dtype).eps)
+    assert (runs(journal), handovers(journal)) == (1, [])
+
+
+def test_complex_exp_at_extremes():
+    parts = [0, 1, -1, 709.9, -800, np.inf, -np.inf, np.nan]
+    z = np.array([complex(a, b) for a in parts for b in parts])
+    assert runs(check(lambda z: np.exp(z).view(float), z, tolerance=1e-14))
+
+
+def test_what_a_mask_selects_and_puts_back_is_fused():
+    def function(a, b):
+        out, high = np.zeros_like(a), a > 0
+        picked = a[high]
+        out[high] = np.sqrt(picked) + b[high]
+        del picked
+        out[~high] -= a[~high] * 2
+        return out
+
+    def crossed(a, b):
+        b[a < 0] = a[a[::-1] < 0] * 2
+        return a[a > 0].max()
+
+    assert handovers(check(function, numbers(9, 14), numbers(9, 14, seed=1))) == []
+    assert len(handovers(check(crossed, numbers(9, 14), numbers(9, 14, seed=1)))) > 1
 
 
 def test_logarithms_of_whole_powers_are_whole():

@@ -317,10 +317,11 @@ def test_what_cannot_be_rewritten_runs_as_it_is_and_says_why(tmp_path, monkeypat
         assert_same(fuse(lambda a: eval("a + 1"))(A), A + 1)
 
     monkeypatch.syspath_prepend(tmp_path)
-    (tmp_path / "edited.py").write_text("def function(a):\n    return a + 1\n")
+    text = "import numpy\ndef function(a):\n    with numpy.errstate():\n        return a + 1\n"
+    (tmp_path / "edited.py").write_text(text)
     module = importlib.import_module("edited")
     monkeypatch.delitem(sys.modules, "edited")
-    (tmp_path / "edited.py").write_text("def function(a):\n    return a - 1\n")
+    (tmp_path / "edited.py").write_text(text.replace("+", "-"))
     with pytest.warns(RuntimeWarning, match="its source"):
         stale = fuse(module.function)
     assert_same(stale(A), A + 1)
