@@ -80,6 +80,11 @@ class Image:
         """Its value so far along each of the window's axes."""
         return self.at(*(x + offset for x, offset in zip(self.position, offsets, strict=True)))
 
+    def listed(self, places: Image, row: Value) -> Value:
+        """Its value at the offsets in a row of a table, which are within the window."""
+        sides = enumerate(self.sizes)
+        return self.beside(*(hl.clamp(places.at(row, i), 0, size - 1) for i, size in sides))
+
     def here(self) -> Value:
         """Its value at the point that is being defined."""
         return self.at(*self.position)

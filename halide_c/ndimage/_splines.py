@@ -22,7 +22,7 @@ import halide_c as hl
 
 from ._images import Dtype, Value
 from ._plans import Plan
-from .linear import Weights, centred, examined
+from ._sums import Weights, centred, examined
 
 _SPACING = 4
 _PRECISION = 2.0**-52
@@ -67,7 +67,7 @@ def _factors(order: int) -> tuple[Weights, Weights]:
     distances = _SPACING * abs(np.arange(-radius, radius + 1))
     spaced = reduce(partial(np.convolve, mode="same"), [pole**distances for pole in poles])
     first, second = (examined((w + w[::-1]) / (2 * w.sum())) for w in (close, spaced))
-    return first, second._replace(spacing=_SPACING)
+    return first._replace(is_constant=True), second._replace(is_constant=True, spacing=_SPACING)
 
 
 def prefiltered(plan: Plan, order: int, axes: Sequence[int], mode: Any, dtype: Dtype) -> Plan:

@@ -37,10 +37,6 @@ _LONGEST_LINE = 128
 # Minima and maxima.
 
 
-def _offsets(image: Image, places: Image, row: Value) -> list[Value]:
-    return [hl.clamp(places.at(row, i), 0, size - 1) for i, size in enumerate(image.sizes)]
-
-
 @step
 def _small_extreme(image: Image, *, places: Sequence[Shape], combine: Combine) -> Value:
     return reduce(combine, [image.beside(*offsets) for offsets in places])
@@ -50,13 +46,11 @@ def _small_extreme(image: Image, *, places: Sequence[Shape], combine: Combine) -
 def _covered_extreme(image: Image, places: Image, *ends: Value, combine: Combine) -> Value:
     """`places` says where each run starts: the shortest first, and those of level k to ends[k]."""
     levels = runs_of(image.along(image.axes[-1]), len(ends), combine)
-    best = image.like(
-        "best", levels[-1].along(*image.axes).beside(*_offsets(image, places, ends[-1] - 1))
-    )
+    levels = [runs.along(*image.axes) for runs in levels]
+    best = image.like("best", levels[-1].listed(places, ends[-1] - 1))
     for runs, start, end in zip(levels, (0, *ends), ends, strict=False):
         r = hl.RDom([(start, end - start)])
-        run = runs.along(*image.axes).beside(*_offsets(image, places, r.x))
-        best.update(combine(best.here(), run))
+        best.update(combine(best.here(), runs.listed(places, r.x)))
     return best.here()
 
 
@@ -66,8 +60,8 @@ def _raised_extreme(
 ) -> Value:
     """As in SciPy, the first height is added in float64, and the rest in the image's own type."""
     r = hl.RDom([(1, count - 1)])
-    best = image.like("best", hl.f64(image.beside(*_offsets(image, places, 0))) + heights.at(0))
-    raised = image.beside(*_offsets(image, places, r.x)) + converted(heights.at(r.x), given)
+    best = image.like("best", hl.f64(image.listed(places, 0)) + heights.at(0))
+    raised = image.listed(places, r.x) + converted(heights.at(r.x), given)
     best.update(combine(best.here(), hl.f64(raised)))
     return best.here()
 
@@ -127,8 +121,7 @@ def extreme(
     is_flipped: bool = False,
 ) -> Plan:
     """Over a box or a footprint. A minimum subtracts a structure, and a maximum adds it."""
-    rank = plan.ndim
-    axes = axes_of(axes, rank)
+    axes = axes_of(axes, plan.ndim)
     if footprint is not None:
         footprint = as_footprint(footprint)
         if structure is None and not footprint.any():
@@ -137,10 +130,9 @@ def extreme(
     elif size is None and structure is None:
         raise RuntimeError("No footprint was provided, and no size.")
     if structure is None and size is not None:
-        lines = lines_of(axes, rank, size, origin, mode, cval)
-        return over_lines(
-            plan, [w.flipped() for w in lines] if is_flipped else lines, combine, dtype
-        )
+        lines = lines_of(axes, plan.ndim, size, origin, mode, cval)
+        lines = [line.flipped() for line in lines] if is_flipped else lines
+        return over_lines(plan, lines, combine, dtype)
 
     if footprint is None:
         footprint = np.ones(np.shape(structure), bool)
@@ -158,10 +150,8 @@ def extreme(
     heights = (np.flip(structure) if is_flipped else structure)[footprint]
     heights = -heights if combine is hl.min else heights
     places = np.argwhere(footprint).astype(np.int32)
-    constants = {"combine": combine, "given": plan.dtype}
-    return _raised_extreme(
-        plan, places, heights, len(heights), window=window, dtype=dtype, **constants
-    )
+    settings = {"window": window, "dtype": dtype, "combine": combine, "given": plan.dtype}
+    return _raised_extreme(plan, places, heights, len(heights), **settings)
 
 
 def _extreme_filter1d(name: str, combine: Combine, summary: str) -> Callable[..., Any]:

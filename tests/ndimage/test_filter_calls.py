@@ -83,6 +83,9 @@ def test_a_nan_spreads_only_as_far_as_its_weights():
     values[30, 40] = np.nan
     for side in (3, 7):
         assert_as_scipy("correlate", values, np.eye(side))
+    values[10, 10] = np.inf
+    assert_as_scipy("gaussian_filter", values, 1.25)
+    values[10, 10] = 0
     assert np.isnan(ndi.uniform_filter(values, 9)).sum() == 81
 
 
@@ -145,6 +148,7 @@ def test_new_numbers_sizes_and_ranks_need_no_new_pipeline():
     def calls(n):
         image = np.resize(FLOATS, (60 + n, 70 + n))
         ndi.gaussian_filter(image, n / 3)
+        ndi.gaussian_filter(image, n / 5)
         ndi.correlate(image, np.full((n, n), n))
         ndi.maximum_filter(image, n)
         ndi.rotate(image, n, order=1, cval=n)
