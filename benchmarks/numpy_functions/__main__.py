@@ -2,9 +2,13 @@
 
 import argparse
 import importlib
+import itertools
 import math
+import multiprocessing
 import os
+import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
@@ -68,6 +72,38 @@ def measure(name, everyone, rounds):
     return first, best
 
 
+def first_peak(name, who):
+    """How far a call raises the resident memory of a process that has so far done little else."""
+    hl.jit(ten_steps, min_bytes=1)(np.ones((99, 99)))  # For the compiler's own code to be loaded.
+    contender = Contender(who, name, arguments_for(FUNCTIONS[name]))
+    return machine.peak_growth(contender.run)
+
+
+def memory_table(names):
+    """Each figure is from a new process. Ours runs twice, so that its code is in the disk cache."""
+    context, peaks = multiprocessing.get_context("fork"), {"numpy": {}, "ours": {}}
+    with tempfile.TemporaryDirectory() as os.environ["HALIDE_C_CACHE"]:
+        for name, who in itertools.product(names, ["numpy", "ours", "ours"]):
+            with ProcessPoolExecutor(1, context) as pool:
+                peaks[who][name] = pool.submit(first_peak, name, who).result() / 2**20
+    columns = [Column(f"{who} MiB", peaks[who], "{:.0f}", False) for who in peaks]
+    return table("Peak memory, beyond the arguments", "Function", columns)
+
+
+def ten_steps(a):
+    b = a * 2 + 1
+    c = np.sqrt(b) - a
+    return (np.where(c > 1, c, b) ** 2 + c) / 3 - a
+
+
+def small_call_ratio():
+    """Our time over NumPy's, on 8 by 8 arrays."""
+    a, ways = np.ones((8, 8)), {"numpy": ten_steps, "ours": hl.jit(ten_steps)}
+    calls = {who: lambda f=f: [f(a) for _ in range(650)] for who, f in ways.items()}
+    seconds = machine.take_turns(calls, 0.5)
+    return seconds["ours"] / seconds["numpy"]
+
+
 def main():
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks.numpy_functions", description=__doc__
@@ -75,7 +111,11 @@ def main():
     parser.add_argument("names", nargs="*", default=[*FUNCTIONS], help="by default, all")
     parser.add_argument("--peers", default=",".join(PEERS), help="with commas between, or none")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--memory", action="store_true", help="measure peak memory instead")
     options = parser.parse_args()
+    if options.memory:
+        print(memory_table(options.names))
+        return
     os.environ["HALIDE_C_CACHE"] = "off"
     peers = [who for who in PEERS if who in options.peers.split(",")]
     everyone = ["numpy", "ours", *peers]
@@ -96,6 +136,7 @@ def main():
         columns.append(better)
     columns += [column(f"First {w} s", "{:.2f}", lambda t, _, w=w: t[w]) for w in everyone[1:]]
     print(table("NumPy functions", "Function", columns))
+    print(f"Ten steps on 8 by 8 arrays take {small_call_ratio():.2f}x NumPy's time.")
 
 
 if __name__ == "__main__":

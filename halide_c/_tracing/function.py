@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import operator
 import sys
 import sysconfig
@@ -19,6 +20,7 @@ import halide_c as hl
 
 from . import sampling as sampling  # These two register themselves.
 from . import shaping as shaping
+from .float_errors import call_quietly
 from .hooks import Hooks
 from .pipelines import Options
 from .report import Explanation, Journal
@@ -53,6 +55,16 @@ def _rewritten_form(function: FunctionType) -> Rewritten | str:
         except UntraceableError as error:
             by_file[code.co_filename] = str(error)
     return by_file[code.co_filename]
+
+
+def _innermost(function: Any) -> FunctionType | None:
+    """The Python function that a call comes to first, if it does."""
+    if type(function) is functools.partial:
+        return _innermost(function.func)
+    if type(function) is MethodType:
+        return _innermost(function.__func__)
+    found = function if type(function) is FunctionType else type(function).__call__
+    return found if type(found) is FunctionType else None
 
 
 def _package_of(function: FunctionType) -> str:
@@ -96,13 +108,13 @@ class FusedFunction(Generic[Arguments, Result]):
     def __init__(self, function: Callable[Arguments, Result], options: Options, /) -> None:
         self._options = options
         self._plain_calls: dict[tuple[Any, ...] | None, int] = {}
-        inner = function.__func__ if isinstance(function, MethodType) else function
-        if not isinstance(inner, FunctionType):
-            raise TypeError(
-                f"jit takes Funcs, or a function made by def or lambda, not {function!r}."
-            )
-        functools.update_wrapper(self, function)
-        self._package, form = _package_of(inner), _rewritten_form(inner)
+        functools.update_wrapper(self, function, updated=["__dict__"] * inspect.isroutine(function))
+        inner = _innermost(function)
+        self.__qualname__ = vars(self).get("__qualname__") or getattr(
+            inner, "__qualname__", repr(function)
+        )
+        self._package = inner and _package_of(inner)
+        form = _rewritten_form(inner) if inner else "it is not written in Python"
         self._obstacle = form if isinstance(form, str) else None
         if self._obstacle:
             message = f"{self.__qualname__} will not be fused, because {self._obstacle}."
@@ -112,7 +124,7 @@ class FusedFunction(Generic[Arguments, Result]):
         signature = _signature((*values, *named.values()) if named else values)
         if left := self._plain_calls.get(signature):
             self._plain_calls[signature] = left - 1
-            return self.__wrapped__(*values, **named)
+            return call_quietly(self.__wrapped__, values, named)  # type: ignore[no-any-return]
         trace = Trace(self._options, None)
         result = self._run(trace, values, named)
         if not trace.steps and signature is not None:
@@ -130,8 +142,16 @@ class FusedFunction(Generic[Arguments, Result]):
             if trace.rehearsal:
                 trace.rehearsal.note_attribute(function, "__wrapped__")
             return function._entered(trace, cell, function.__wrapped__)
+        if type(function) is functools.partial:
+            trace.stop_rehearsing()
+            inner = self._entered(trace, cell, function.func)
+            return inner and functools.partial(inner, *function.args, **function.keywords)
         if type(function) is not FunctionType:
-            return None
+            method = vars(type(function)).get("__call__")
+            if type(method) is not FunctionType:
+                return None
+            trace.stop_rehearsing()
+            return self._entered(trace, cell, MethodType(method, function))
         if not is_known and _package_of(function) != self._package and _is_from_library(function):
             return None
         form = _rewritten_form(function)
@@ -146,7 +166,7 @@ class FusedFunction(Generic[Arguments, Result]):
             self._entered(trace, cell, self.__wrapped__) or self.__wrapped__
         )
         try:
-            return function(*values, **named)
+            return call_quietly(function, values, named)  # type: ignore[no-any-return]
         finally:
             del cell.cell_contents  # It refers to itself.
             trace.kept.clear()
@@ -176,7 +196,7 @@ class FusedFunction(Generic[Arguments, Result]):
         lines = journal.explanation() + ["Nothing was fused."] * (not journal.pipelines)
         if is_small and journal.pipelines:
             least = self._options.min_bytes
-            lines.append(f"In a real call, NumPy does the steps on under {least:,} bytes.")
+            lines.append(f"In a real call, NumPy does most steps on under {least:,} bytes.")
         return Explanation("\n".join(lines))
 
     def _pipelines(self, values: Any, named: Any) -> Journal:

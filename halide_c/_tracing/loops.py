@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import graph
+from .float_errors import is_trapping
 from .jobs import REPLAY_SHARE
 from .replay import Recipe, Rehearsal, Variables
 from .trace import Trace
@@ -156,7 +157,7 @@ class Loop:
         return before == here.numbers
 
     def _is_worth_rehearsing(self, here: Boundary) -> bool:
-        if self.trace.is_trapping():
+        if is_trapping():
             return False
         if self.is_busy:
             return True
@@ -168,7 +169,7 @@ class Loop:
 
     def _replay(self, here: Boundary) -> bool:
         trace, recipe = self.trace, here.recipe
-        if not recipe or trace.is_trapping() or not recipe.replay(self.variables):
+        if not recipe or is_trapping() or not recipe.replay(self.variables):
             return False
         self.resume, here.replays, trace.steps = here.end, here.replays + 1, trace.steps + 1
         if here.replays > _TRIES:

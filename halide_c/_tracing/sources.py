@@ -20,6 +20,7 @@ from .decompiling import decompile
 from .liveness import parts_of
 
 HOOKS = "__hooks__"  # The free variable through which rewritten code reaches its Hooks.
+_SHORT_FILE = 100  # So many lines are quicker to parse than a block is to find.
 _STAND_IN = "__traced__"
 _FACTORY = "__factory__"
 _MEANINGFUL_FLAGS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR
@@ -42,10 +43,11 @@ def _lines_of(function: FunctionType) -> list[str]:
 
 def _trees(lines: list[str], first_line: int) -> Iterator[ast.Module]:
     """The block that starts on that line, which is quick to parse, and then the whole file."""
-    with suppress(SyntaxError, IndexError, tokenize.TokenError):
-        block = inspect.getblock(lines[first_line - 1 :])
-        opening = ["if True:\n"] if block[0][0].isspace() else []
-        yield ast.parse("".join(["\n" * (first_line - 1 - len(opening)), *opening, *block]))
+    if len(lines) > _SHORT_FILE:
+        with suppress(SyntaxError, IndexError, tokenize.TokenError):
+            block = inspect.getblock(lines[first_line - 1 :])
+            opening = ["if True:\n"] if block[0][0].isspace() else []
+            yield ast.parse("".join(["\n" * (first_line - 1 - len(opening)), *opening, *block]))
     with suppress(SyntaxError, ValueError):
         yield ast.parse("".join(lines))
 

@@ -21,6 +21,7 @@ import numpy as np
 
 from .._native import call_with_pool
 from . import graph
+from .float_errors import is_trapping
 from .graph import Dtype, Value
 from .jobs import Job, Runner, grouped
 from .pipelines import Options
@@ -32,7 +33,6 @@ from .views import Array, Shape, root_of
 
 DTYPES = frozenset(map(np.dtype, "?bBhHiIlLqQfdFD"))
 _MOST_STEPS = 300  # In one graph, wherever that falls.
-_TRAPS = {"raise", "call"}  # The settings of np.errstate that change what a function does.
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 HANDLERS: dict[Any, Callable[..., Any]] = {}
@@ -91,10 +91,6 @@ class Trace:
         """Whether a flush would do nothing."""
         return len(self.pending) == bool(self.rehearsal)
 
-    def is_trapping(self) -> bool:
-        """Whether `np.errstate` asks for floating-point errors."""
-        return not _TRAPS.isdisjoint(np.geterr().values())
-
     def is_pending(self, array: Array) -> bool:
         """Whether its memory may be out of date, or may not be looked at for a rehearsal's sake."""
         return bool(self.pending) and (self.rehearsal is not None or self._is_stale(root_of(array)))
@@ -139,7 +135,7 @@ class Trace:
     def _admit(self, value: Value) -> None:
         if not self.pending:
             self.steps_at_flush = self.steps
-            if self.is_trapping():
+            if is_trapping():
                 raise Unfusable("np.errstate asks for floating-point errors")
         for extent in value.shape:
             if not 0 < extent <= graph.LARGEST_EXTENT:

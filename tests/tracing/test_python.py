@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import importlib
 import inspect
 import pickle
@@ -191,6 +192,17 @@ def test_a_method_can_be_decorated():
     assert_same(Model().run(A), (A + 1) * 3)
 
 
+class Scaler:
+    def __call__(self, a):
+        return functools.partial(scaled, by=3)(a) + 1
+
+
+@pytest.mark.parametrize("function", [Scaler(), functools.partial(Scaler().__call__)])
+def test_other_callables_fuse_too(function):
+    journal = check(function, A)
+    assert (runs(journal), handovers(journal)) == (1, [])
+
+
 def test_every_kind_of_statement():
     def function(a):
         import math
@@ -267,6 +279,17 @@ def test_errstate_can_still_ask_for_an_error():
         function(A)
 
 
+@pytest.mark.filterwarnings("error")
+def test_no_size_of_array_warns_and_the_settings_end_as_they_would():
+    function, usual = hl.jit(lambda a: 1 / (a * 0), target=REFERENCE, min_bytes=99), np.geterr()
+    for a in (np.ones(3), np.ones(3), np.ones(99)):
+        assert_same(function(a), a * np.inf)
+    assert np.geterr() == usual
+    with np.errstate():
+        fuse(lambda: np.seterr(over="raise"))()
+        assert np.geterr() == usual | {"over": "raise"}
+
+
 def test_tracebacks_and_warnings_name_the_users_line():
     @fuse
     def function(a):
@@ -329,8 +352,8 @@ def test_what_cannot_be_rewritten_runs_as_it_is_and_says_why(tmp_path, monkeypat
 
 
 def test_wrong_uses_are_explained():
-    with pytest.raises(TypeError, match="def or lambda"):
-        hl.jit(np.add)
+    with pytest.warns(RuntimeWarning, match="not written in Python"):
+        assert_same(hl.jit(np.add)(A, 1), A + 1)
     with pytest.raises(TypeError, match="for Funcs"):
         hl.jit(scaled, layout="hwc")
 
