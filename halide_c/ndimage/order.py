@@ -278,9 +278,10 @@ def _ranked(
     if rank in (0, count - 1):
         return over_footprint(input, footprint, window, hl.max if rank else hl.min, dtype)
     is_box = count == footprint.size
-    is_long_line = is_box and input.ndim == 1 and count > _LONGEST_LINE
-    if is_long_line and not input.is_lazy and importlib.util.find_spec("scipy"):
-        raise LeftToSciPy  # Its running heaps take a logarithm of the time, though on one core.
+    is_long_line = is_box and input.ndim == 1 and _LONGEST_LINE < count <= input.shape[0]
+    # SciPy's time grows as the logarithm of a line's window. But it can overrun a narrower output.
+    if is_long_line and output is None and not input.is_lazy and importlib.util.find_spec("scipy"):
+        raise LeftToSciPy
     patience = 2 if input.dtype.itemsize == 8 else 1  # The other way has 64 bits to find.
     if count <= patience * (_LARGEST_BOX_NETWORK if is_box else _LARGEST_NETWORK):
         window, pattern = window._replace(is_fixed=True), footprint.tobytes()

@@ -94,7 +94,9 @@ class Call:
                 self.shape = [3] * self.count
                 return None
             return self.random.random(self.shape) < self.pick(0.1, 0.7, 1)
-        return self.random.normal(0, 9, self.shape) if self.maybe(0.25) else None
+        # A uint64 that wraps is too large for the float64 that SciPy keeps it in.
+        has_heights = self.maybe(0.25) and self.input.dtype != "u8"
+        return self.random.normal(0, 9, self.shape) if has_heights else None
 
     def draw_origin(self):
         if self.maybe(0.5):
@@ -106,6 +108,8 @@ class Call:
         return int(self.random.integers(-self.rank, self.rank))
 
     def draw_output(self):
+        if self.rank == 1 and self.name in RANKS:
+            return None  # SciPy would write past the end of a narrower one.
         dtype = np.dtype(self.pick(self.input.dtype, self.input.dtype, self.pick(*DTYPES[1:])))
         # A negative sum becomes a vast uint64, and C does not say what the next pass makes of it.
         dtype = np.dtype("i8") if dtype == "u8" and self.name in LINEAR + SPLINES else dtype

@@ -110,6 +110,13 @@ def test_ranks_in_windows_too_large_for_a_network(dtype):
     assert_as_scipy("rank_filter", values, 77, footprint=BYTES[:25, :24] > 50, origin=3)
 
 
+def test_a_long_window_on_a_line():
+    line = FLOATS.ravel()
+    expected = scipy.ndimage.median_filter(line[None], (1, 131), origin=(0, 9))[0]
+    assert_array_equal(ndi.median_filter(line, 131, origin=9), expected)
+    assert_array_equal(ndi.median_filter(line, 131, origin=9, output=np.uint8), expected)
+
+
 def test_a_median_of_each_channel():
     assert_as_scipy("median_filter", BYTES.reshape(70, 30, 3), (5, 4, 1))
 
