@@ -7,7 +7,7 @@
 #include "arith/build.h"
 #include "autosched/costs.h"
 
-enum { LARGEST_BODY = 3000, SMALL_BODY = 48, SHORT_REDUCTION = 64 };
+enum { LARGEST_BODY = 3000, SMALL_BODY = 48, TINY_BODY = 6, SHORT_REDUCTION = 64 };
 
 static double stride_along(const Sweep *sweep, int v) {
     const Source *source = sweep->source;
@@ -143,7 +143,7 @@ static void choose_width(const Planner *planner, Sweep *sweep, const Meter *mete
     // Sums and scans wait for each other unless there are several; short bodies have the loop to
     // pay for.
     if (accumulates(sweep) && sweep->reducing == INSIDE_BLOCK)
-        width *= power_of_two_below(6.0 / registers);
+        width *= power_of_two_below((sweep->size <= TINY_BODY ? 8.0 : 6.0) / registers);
     else if (scans(LAST(sweep->source->sweeps)) && registers == 1 && sweep->size <= SMALL_BODY)
         width *= 4;
     else if ((registers == 1 && sweep->size <= SMALL_BODY) ||
@@ -260,6 +260,7 @@ static void shape_body(Planner *planner, Sweep *sweep) {
     sweep->size = body->size;
     sweep->bulk = body->bulk;
     sweep->period = meter->period;
+    sweep->has_narrow_access = meter->narrowest < 4;
     sweep->layers = NONE;
     sweep->row_cost = sweep->bound ? 0 : meter->lifted;
     int rows = product_in(planner, sweep).rows;

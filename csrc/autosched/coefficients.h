@@ -33,6 +33,7 @@ static const double
     // Each time.
     ROW             = 8,      // Starting the innermost loop.
     NEST            = 12,     // Starting a loop nest.
+    BOUNDING        = 50,     // Finding the bounds of a coordinate that wavers.
     COLD_ROW        = 300,    // Starting on a row that is in main memory.
     ALLOCATING      = 40,
     TASK            = 100,    // Handing one out.

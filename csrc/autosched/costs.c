@@ -110,12 +110,14 @@ static int polynomials_in(Op op) {
 
 static double operation_cost(Expr e, double share) {
     if (op_is(e->op, OP_IS_HINT) || e->op == OP_REINTERPRET) return 0;
-    if (op_is(e->op, OP_IS_MATH))
+    if (op_is_costly(e->op))
         return polynomials_in(e->op) * (e->type.bits == 64 ? 1.5 : 1) * POLYNOMIAL * share;
     switch (e->op) {
     case OP_DIV:
     case OP_MOD: return division_cost(e, share);
     case OP_SQRT: return DIVIDE * share;
+    case OP_MINIMUM:
+    case OP_MAXIMUM: return 3 * SIMPLE * share;
     case OP_MUL:
     case OP_FMA: return MULTIPLY * share;
     case OP_CAST: return is_index(e->type) ? 0 : SHUFFLE * share;
@@ -343,7 +345,7 @@ static double node_cost(Meter *meter, Expr e) {
 // Lanes that are loaded one by one, in the border if nowhere else, take much more code.
 static int bulk_of(Meter *meter, Expr e) {
     enum { WIDE_BULK = 3, NARROW_BULK = 12, POLYNOMIAL_BULK = 30 };
-    int bulk = op_is(e->op, OP_IS_MATH) ? POLYNOMIAL_BULK * polynomials_in(e->op) : !is_linear(e);
+    int bulk = op_is_costly(e->op) ? POLYNOMIAL_BULK * polynomials_in(e->op) : !is_linear(e);
     if (e->op == OP_ELEMENT && slope_of(&meter->lanes, e) != 0 &&
         (bordered_coordinate(meter, e) || dimension_along(&meter->lanes, e) == NONE))
         bulk = e->type.bits < 32 && !meter->planner->is_gpu ? NARROW_BULK : WIDE_BULK;

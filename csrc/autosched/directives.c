@@ -58,6 +58,11 @@ static bool is_zero(const Term *term) {
     return term_fold((Term *)term, &bits) && bits == 0;
 }
 
+// Even a plain min of floats depends on the grouping, where there are NaNs.
+static bool regroups_exactly(const Fold *fold, Type type) {
+    return !is_float(type) || fold->keeps_nan || fold->op == OP_MINIMUM || fold->op == OP_MAXIMUM;
+}
+
 static Freedom freedom_of(const Stage *stage, bool is_fast) {
     Freedom freedom = {0};
     if (!stage->domain) return freedom;
@@ -66,16 +71,20 @@ static Freedom freedom_of(const Stage *stage, bool is_fast) {
     Algebra algebra = stage_algebra(stage);
     if (!algebra.is_associative) return freedom;
     freedom.may_regroup = true;
+    bool is_search = false;
     freedom.starts_at_zero = stage->index == 1;
     for (int i = 0; i < stage->values.count; i++) {
         const Fold *fold = &algebra.folds[i];
-        // Even a float min depends on the order, where there are NaNs or zeros of both signs.
-        bool is_exact = !is_float(stage->values.items[i]->type);
-        freedom.may_regroup &= fold->kind != FOLD_OVERWRITE && (is_fast || is_exact);
+        freedom.may_regroup &= fold->kind != FOLD_OVERWRITE &&
+                               (is_fast || regroups_exactly(fold, stage->values.items[i]->type));
+        is_search |= fold->kind == FOLD_COMPANION || fold->keeps_nan;
         freedom.starts_at_zero &= fold->kind == FOLD_PLAIN && fold->op == OP_ADD &&
                                   is_zero(stage->func->stages.items[0]->values.items[i]);
     }
-    freedom.may_reorder = freedom.may_regroup && algebra.is_commutative;
+    freedom.may_reorder = freedom.may_regroup && algebra.is_commutative && (is_fast || !is_search);
+    freedom.may_deal =
+        freedom.may_reorder || (freedom.may_regroup && is_search && stage->values.count > 1 &&
+                                can_break_ties(stage, &algebra));
     return freedom;
 }
 

@@ -313,7 +313,10 @@ static void add_edge(Planner *planner, Survey *survey, const Access *access) {
             if (survey->is_wild || rewrite(planner->binder, *coordinate) != *coordinate ||
                 (varying_rvars && variables_in(definition, *coordinate) & varying_rvars))
                 edge->varying |= 1U << d;
-            edge->wavering |= (unsigned)wavers(survey, *coordinate) << d;
+            if (wavers(survey, *coordinate)) {
+                edge->wavering |= 1U << d;
+                edge->wavering_count++;
+            }
             box[d] = joined(box[d], span_of(planner, &survey->everywhere, *coordinate));
             widen_utmost(planner, source, survey->sweep, d, *coordinate);
         }

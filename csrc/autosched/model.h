@@ -49,6 +49,7 @@ typedef struct Edge {
     VECTOR(Reach) reaches;
     unsigned varying; // Dimensions in which an argument may change what a tile of the reader needs.
     unsigned wavering; // Those in which what it reads moves back and forth, so that nothing slides.
+    int wavering_count; // Of such coordinates.
 } Edge;
 
 typedef VECTOR(Edge *) EdgeList;
@@ -87,7 +88,8 @@ struct Sweep {
     int period;                // With which coordinates are divided along the lanes.
     int size, bulk;            // Of one point's code: see `Trial`.
     Reducing reducing;
-    bool is_product; // It is one, or consumes one's sums.
+    bool has_narrow_access; // To elements of 8 or 16 bits.
+    bool is_product;        // It is one, or consumes one's sums.
     // Of one point: as above, with nothing unrolled, and with no vectors.
     double cost, rolled_cost, scalar_cost;
     double row_cost; // Of what is lifted out of the innermost loop.

@@ -229,6 +229,15 @@ LoopNest nest_within(Planner *planner, Arena *arena, Sweep *sweep, Site *site,
     return finish_nest(&self, site, times, 1);
 }
 
+// An update's last vector in each row is masked, and machines mask only wide elements.
+static double tail_cost(const Sweep *sweep, double extent, int width) {
+    if (sweep->definition->stage->index == 0 || sweep->lanes == NONE || fmod(extent, width) == 0)
+        return 0;
+    double steps = sweep->reducing == INSIDE_BLOCK ? volume_along(sweep, sweep->bound) : 1;
+    double lanes = width * (sweep->channels == NONE ? 1 : extent_of(sweep->whole[sweep->channels]));
+    return steps * lanes * (sweep->has_narrow_access ? NARROW_GATHER * 2 : sweep->cost);
+}
+
 double nest_cost(const Sweep *sweep, const Span *variables) {
     int width = width_for(sweep, variables), columns = column_variable(sweep);
     double cost = sweep->cost, points = 1, rows = 1;
@@ -252,5 +261,10 @@ double nest_cost(const Sweep *sweep, const Span *variables) {
     double shortened =
         columns == NONE ? 0 : 1 - extent_of(variables[columns]) / extent_of(sweep->whole[columns]);
     double for_rows = (rows > 1 ? shortened * sweep->row_cost : 0) + (has_loops ? ROW : 0);
+    if (has_loops && columns != NONE)
+        for_rows += tail_cost(sweep, extent_of(variables[columns]), width);
+    // Sums that fill more than a block are loaded and stored again.
+    if (has_loops && sweep->lanes != NONE && sweep->reducing == INSIDE_BLOCK && accumulates(sweep))
+        cost += (LOAD + 2 * STORE) / sweep->register_width / volume_along(sweep, sweep->bound);
     return points * cost + rows * for_rows + (has_loops ? NEST : 1);
 }

@@ -113,6 +113,8 @@ static Offer offer_at(Account *self, const Source *source, Site *site, double re
     read = fmax(read, offer.live * site->iterations);
     if (site->is_row) slide(self, source, &offer);
     offer.work = offer.times * computing_cost(self->group.arena, source, offer.box);
+    FOR_EACH (edge, source->readers)
+        offer.work += offer.times * (*edge)->wavering_count * BOUNDING;
     if (source->sweeps.count > 1)
         offer.work += offer.times * stalling_cost(self, source, offer.box);
     if (!offer.slides && offer.live > 1 << 14) offer.work += offer.times * ALLOCATING;

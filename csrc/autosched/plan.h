@@ -47,6 +47,7 @@ typedef enum Given {
 typedef struct Freedom {
     unsigned independent; // The RVars whose iterations touch separate elements.
     bool may_regroup, may_reorder;
+    bool may_deal;       // Into lanes, each of which takes every so many steps.
     bool starts_at_zero; // It is a sum, and the only update of a Func that begins as 0.
 } Freedom;
 

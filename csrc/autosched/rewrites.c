@@ -147,8 +147,7 @@ static int channels_to_pack(Planner *planner, Sweep *sweep, int step, double *le
 
 static int lanes_to_factor(Planner *planner, Sweep *sweep) {
     int step = sweep->first_step;
-    if (!sweep->freedom.may_reorder || !accumulates(sweep) || !has_bit(sweep->bound, step))
-        return 0;
+    if (!sweep->freedom.may_deal || !accumulates(sweep) || !has_bit(sweep->bound, step)) return 0;
     double extent = extent_of(sweep->whole[step]), cost;
     Sweep factored = *sweep;
     int packed = channels_to_pack(planner, &factored, step, &cost);

@@ -80,8 +80,11 @@ static Partial *partial_sum(const Partial *total, Partial added, Type element) {
 static Term *takes_first(Term *term) {
     if (term->op == OP_SELECT) return term->args[0];
     bool wins_ties = reads_data(term->args[0]) || !reads_data(term->args[1]);
-    return term_binary(wins_ties ? OP_LE : OP_LT, term->args[term->op == OP_MAX],
-                       term->args[term->op == OP_MIN]);
+    bool is_greatest = term->op == OP_MAX || term->op == OP_MAXIMUM;
+    Term *wins =
+        term_binary(wins_ties ? OP_LE : OP_LT, term->args[is_greatest], term->args[!is_greatest]);
+    return op_is(term->op, OP_IS_MATH) ? term_binary(OP_OR, wins, term_is_nan(term->args[0]))
+                                       : wins;
 }
 
 // Turns the term's partial into what its operand gets of it. False for nothing.
@@ -90,7 +93,7 @@ static bool pass_to_operand(Term *term, int i, Partial *partial, Type element) {
     if (term->args[i]->op == OP_CONST || is_bool(term->args[i]->type)) return false;
     if (without_hints(term) != term) return i == 0;
     if (op == OP_CAST) return is_float(term->type) || !is_float(term->args[0]->type);
-    if (op == OP_SELECT || op == OP_MIN || op == OP_MAX) {
+    if (op == OP_SELECT || op == OP_MIN || op == OP_MAX || op == OP_MINIMUM || op == OP_MAXIMUM) {
         Term *is_taken = i == term->count - 1 ? term_invert(takes_first(term)) : takes_first(term);
         partial->condition = combined(OP_AND, partial->condition, is_taken);
         return true;

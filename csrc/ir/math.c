@@ -89,6 +89,8 @@ static const struct {
     [OP_FLOAT_MOD] = {.binary = {math_mod}},
     [OP_FLOOR_DIV] = {.binary = {math_floor_divide}},
     [OP_HYPOT] = {.binary = {math_hypot}},
+    [OP_MINIMUM] = {.binary = {math_minimum}},
+    [OP_MAXIMUM] = {.binary = {math_maximum}},
     [OP_FAST_EXP] = {.unary = {math_exp, quick_exp}, .is_rough = true},
     [OP_FAST_LOG] = {.unary = {math_log, rough_log}, .is_rough = true},
     [OP_FAST_POW] = {.binary = {math_pow, rough_pow}, .is_rough = true},

@@ -1,4 +1,4 @@
-// NumPy's mod, floor_divide and hypot, for float32 and float64 alike. They need no polynomials.
+// NumPy's mod, floor_divide, hypot, minimum and maximum, which need no polynomials.
 #include "ir/math_value.h"
 
 // Below this, every whole number is a float.
@@ -64,4 +64,18 @@ Value math_hypot(Value x, Value y) {
     Value length = mul(square_root(add(mul(a, a), mul(b, b))),
                        choose(is_large, up, choose(is_small, down, one)));
     return choose(either(is_infinite(x), is_infinite(y)), real_like(x, INFINITY), length);
+}
+
+// The two orders agree unless one operand is NaN, whose bits survive being or-ed, or the operands
+// are zeros of both signs, which gives -0.
+static Value either_way(Op op, Value a, Value b) {
+    return float_with(either(bits_of(op2(op, a, b)), bits_of(op2(op, b, a))));
+}
+
+Value math_minimum(Value a, Value b) {
+    return either_way(OP_MIN, a, b);
+}
+
+Value math_maximum(Value a, Value b) {
+    return either_way(OP_MAX, a, b);
 }

@@ -122,3 +122,4 @@ Value math_asin(Value x), math_acos(Value x), math_atan(Value x), math_atan2(Val
 
 // In math_exact.c.
 Value math_mod(Value a, Value b), math_floor_divide(Value a, Value b), math_hypot(Value x, Value y);
+Value math_minimum(Value a, Value b), math_maximum(Value a, Value b);

@@ -81,6 +81,8 @@ enum { VARIADIC = -1 };
     X(FLOAT_MOD, "%", 2, MATH_ | OP_IS_INFIX) /* These three are NumPy's. */                        \
     X(FLOOR_DIV, "//", 2, MATH_ | OP_IS_INFIX)                                                     \
     X(HYPOT, "hypot", 2, MATH_)                                                                    \
+    X(MINIMUM, "minimum", 2, MATH_) /* These two keep NaN, and the order makes no difference. */    \
+    X(MAXIMUM, "maximum", 2, MATH_)                                                                \
     X(FAST_EXP, "fast_exp", 1, MATH_)                                                              \
     X(FAST_LOG, "fast_log", 1, MATH_)                                                              \
     X(FAST_POW, "fast_pow", 2, MATH_)                                                              \
@@ -159,4 +161,9 @@ extern const OpInfo op_table[OP_COUNT];
 
 static inline bool op_is(Op op, unsigned traits) {
     return (op_table[op].traits & traits) != 0;
+}
+
+// Whether it takes dozens of instructions.
+static inline bool op_is_costly(Op op) {
+    return op_is(op, OP_IS_MATH) && op != OP_MINIMUM && op != OP_MAXIMUM;
 }

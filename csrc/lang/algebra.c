@@ -77,7 +77,8 @@ static bool match_plain(const Matcher *matcher, Term *value, int element, Fold *
         int side = old_side(matcher, term);
         Op op = term->op == OP_SUB && side == 0 ? OP_ADD : term->op;
         bool is_known = op == OP_ADD || op == OP_MUL || op == OP_MIN || op == OP_MAX ||
-                        op == OP_AND || op == OP_OR || op == OP_XOR;
+                        op == OP_MINIMUM || op == OP_MAXIMUM || op == OP_AND || op == OP_OR ||
+                        op == OP_XOR;
         if (side < 0 || !is_known || (family != OP_CONST && op != family)) return false;
         family = op;
         term = term->args[side];
@@ -85,16 +86,6 @@ static bool match_plain(const Matcher *matcher, Term *value, int element, Fold *
     if (family == OP_CONST) family = OP_ADD;
     *fold = (Fold){FOLD_PLAIN, family, .operand = beside_old(matcher, value, family, element)};
     return !is_widened || (family != OP_MIN && family != OP_MAX);
-}
-
-// select(is_nan(old), old, min(old, new)), as `minimum` makes.
-static bool match_keeping_nan(const Matcher *matcher, Term *value, int element, Fold *fold) {
-    if (value->op != OP_SELECT || !is_old(matcher, value->args[1], element) ||
-        !tests_for_nan(value->args[0], value->args[1]) ||
-        !match_plain(matcher, value->args[2], element, fold))
-        return false;
-    fold->keeps_nan = true;
-    return fold->op == OP_MIN || fold->op == OP_MAX;
 }
 
 // The comparison in `comparison | (is_nan(new) & ~is_nan(old))`, as `argmin` makes; or NULL.
@@ -201,7 +192,6 @@ static bool match_element(const Matcher *matcher, int element, Fold *fold, Term 
         return true;
     }
     return match_plain(matcher, value, element, fold) ||
-           match_keeping_nan(matcher, value, element, fold) ||
            match_choice(matcher, value, element, fold, contender);
 }
 

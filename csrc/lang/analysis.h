@@ -8,7 +8,7 @@
 bool variable_is_independent(const Stage *stage, int variable);
 
 typedef enum FoldKind {
-    FOLD_PLAIN,          // f op e, for op one of + * min max & | ^; f - e adds.
+    FOLD_PLAIN,          // f op e, for op one of + * min max minimum maximum & | ^; f - e adds.
     FOLD_SATURATING_ADD, // Of unsigned integers.
     FOLD_COMPANION,      // Replaced whenever the element `key`, a min or a max, is: as in argmin.
     FOLD_REAL_PART,      // Of a complex product, whose imaginary part is the element `key`...
@@ -23,7 +23,7 @@ typedef struct Fold {
     Term *operand; // The new value, if it stands in one piece.
     int key;
     bool takes_ties; // A companion is replaced when the keys are equal, too.
-    bool keeps_nan;  // In a min or a max, the first NaN beats every other value.
+    bool keeps_nan;  // In a search, the first NaN beats every other value.
 } Fold;
 
 typedef struct Algebra {
@@ -34,3 +34,6 @@ typedef struct Algebra {
 } Algebra;
 
 Algebra stage_algebra(const Stage *stage);
+// Whether it is a search that records where each key was found, and in which the first tie wins.
+// Then `rfactor` may take its steps in any order, and give the same answer.
+bool can_break_ties(const Stage *stage, const Algebra *algebra);

@@ -134,6 +134,8 @@ static const Op encoded_ops[] = {
     OP_FLOAT_MOD,
     OP_FLOOR_DIV,
     OP_HYPOT,
+    OP_MINIMUM,
+    OP_MAXIMUM,
 };
 
 // The terms of these two structures, in the order that they are written.

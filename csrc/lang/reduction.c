@@ -39,14 +39,13 @@ static Term *starting_value(Op op, Type type) {
     return term_constant(type, op == OP_MIN ? type_max(type) : type_min(type));
 }
 
-// The update mentions `domain` even if `value` does not. A min or a max takes a new NaN by itself.
+// The update mentions `domain` even if `value` does not.
 static void define_fold(Func *func, TermList vars, Domain *domain, Op op, Term *value) {
     func_define(func, vars, TERMS(starting_value(op, value->type)));
     Term *so_far = source_call(&func->object, vars).items[0];
-    Term *next = term_binary(op, so_far, value);
     if (is_float(value->type) && (op == OP_MIN || op == OP_MAX))
-        next = term_choice(term_is_nan(so_far), so_far, next);
-    Stage *update = func_define_over(func, vars, TERMS(next), domain);
+        op = op == OP_MIN ? OP_MINIMUM : OP_MAXIMUM;
+    Stage *update = func_define_over(func, vars, TERMS(term_binary(op, so_far, value)), domain);
     update->is_tiled_sum = has_form_of_sum(update);
 }
 

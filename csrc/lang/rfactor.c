@@ -92,9 +92,9 @@ static void choose_preserved(Factoring *self, LoopNames rvars, LoopNames vars) {
 
 // The companion of `key` that records the RVar of `axis`, or of any axis for -1; or -1 if none
 // does.
-static int find_recorder(const Factoring *self, int key, int axis) {
-    for (int i = 0; i < self->stage->values.count; i++) {
-        const Fold *fold = &self->algebra.folds[i];
+static int find_recorder(const Stage *stage, const Algebra *algebra, int key, int axis) {
+    for (int i = 0; i < stage->values.count; i++) {
+        const Fold *fold = &algebra->folds[i];
         if (fold->kind == FOLD_COMPANION && fold->key == key && fold->operand->op == OP_RVAR &&
             (axis < 0 || fold->operand->slot == axis))
             return i;
@@ -102,17 +102,14 @@ static int find_recorder(const Factoring *self, int key, int axis) {
     return -1;
 }
 
-// A search in which the first tie wins can tell which was first, if it records where each was
-// found.
-static bool can_break_ties(const Factoring *self) {
-    const Stage *stage = self->stage;
+bool can_break_ties(const Stage *stage, const Algebra *algebra) {
     for (int i = 0; i < stage->values.count; i++) {
-        const Fold *fold = &self->algebra.folds[i];
+        const Fold *fold = &algebra->folds[i];
         if (fold->kind != FOLD_COMPANION) continue;
         const Term *start = stage->func->stages.items[0]->values.items[fold->key];
         if (fold->takes_ties || stage->index != 1 || may_be_undefined(start)) return false;
         for (int axis = 0; axis < stage->domain->axes.count; axis++)
-            if (find_recorder(self, fold->key, axis) < 0) return false;
+            if (find_recorder(stage, algebra, fold->key, axis) < 0) return false;
     }
     return true;
 }
@@ -127,7 +124,7 @@ static void check_order(Factoring *self) {
         else
             is_reordered |= is_outside_preserved && is_reduction(stage, loop->variable);
     }
-    self->must_break_ties = is_reordered && can_break_ties(self);
+    self->must_break_ties = is_reordered && can_break_ties(stage, &self->algebra);
     if (is_reordered && !self->must_break_ties && !self->algebra.is_commutative)
         refuse(stage,
                "its update is not commutative, so only its outermost RVars can be preserved");
@@ -232,15 +229,15 @@ static Term *identity_of(const Fold *fold, Type type) {
     // No RVar is ever the least int32, which so marks a search that found nothing.
     if (fold->kind == FOLD_COMPANION)
         return term_integer(type, fold->takes_ties && fold->operand->op == OP_RVAR ? INT32_MIN : 0);
-    if (fold->op == OP_MIN) return term_constant(type, type_max(type));
-    if (fold->op == OP_MAX) return term_constant(type, type_min(type));
+    if (fold->op == OP_MIN || fold->op == OP_MINIMUM) return term_constant(type, type_max(type));
+    if (fold->op == OP_MAX || fold->op == OP_MAXIMUM) return term_constant(type, type_min(type));
     if (fold->op == OP_AND) return term_integer(type, -1);
     return term_integer(type, fold->op == OP_MUL && fold->kind != FOLD_IMAGINARY_PART);
 }
 
 static bool needs_witness(const Factoring *self, const Fold *fold) {
     if (fold->kind != FOLD_COMPANION || !fold->takes_ties) return false;
-    int recorder = find_recorder(self, fold->key, -1);
+    int recorder = find_recorder(self->stage, &self->algebra, fold->key, -1);
     return recorder < 0 || !self->algebra.folds[recorder].takes_ties;
 }
 
@@ -295,7 +292,7 @@ static Stage *define_intermediate(Factoring *self) {
 
 // Whether a partial search's result replaces the one so far.
 static Term *is_better(const Factoring *self, const Fold *fold, TermList old, TermList part) {
-    int key = fold->key, recorder = find_recorder(self, key, -1);
+    int key = fold->key, recorder = find_recorder(self->stage, &self->algebra, key, -1);
     Op order = fold->takes_ties ? OP_LE : OP_LT;
     Term *wins = fold->op == OP_MIN ? term_binary(order, part.items[key], old.items[key])
                                     : term_binary(order, old.items[key], part.items[key]);
@@ -309,7 +306,7 @@ static Term *is_better(const Factoring *self, const Fold *fold, TermList old, Te
     if (!self->must_break_ties) return wins;
     Term *is_earlier = term_constant(BOOL, 0);
     for (int axis = 0; axis < self->stage->domain->axes.count; axis++) {
-        int element = find_recorder(self, key, axis);
+        int element = find_recorder(self->stage, &self->algebra, key, axis);
         Term *a = part.items[element], *b = old.items[element];
         is_earlier = term_binary(OP_OR, term_binary(OP_LT, a, b),
                                  both(term_binary(OP_EQ, a, b), is_earlier));

@@ -18,8 +18,7 @@ typedef struct Weight {
 static bool weigh_node(Expr e, void *data) {
     Weight *weight = data;
     bool is_repeated = e->depth >= weight->depth && e->op != OP_SYMBOL;
-    bool is_long =
-        op_is(e->op, OP_IS_MATH) || (e->op == OP_LOAD && (e->args[1]->flags & READS_MEMORY));
+    bool is_long = op_is_costly(e->op) || (e->op == OP_LOAD && (e->args[1]->flags & READS_MEMORY));
     if (is_repeated && !is_index(e->type)) weight->operations += is_long ? LONG_OPERATION : 1;
     return is_repeated;
 }
