@@ -106,7 +106,7 @@ static PyMethodDef functions[] = {
     {"set_num_threads", set_num_threads, METH_O,
      "set_num_threads(count, /)\n--\n\n"
      "Sets how many threads share each parallel loop, and returns the old number.\n\n"
-     "0 restores the default: HL_NUM_THREADS, or else every CPU that the process may use."},
+     "0 restores the default: HL_NUM_THREADS, OMP_NUM_THREADS, or the CPUs that it may use."},
     {"compilation_count", compilation_count, METH_NOARGS,
      "How many times this process has run LLVM to make machine code."},
     {0},

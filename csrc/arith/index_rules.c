@@ -98,6 +98,17 @@ static Expr quotient_of_rest(Linear rest, int64_t divisor) {
     return plain_node(OP_DIV, INDEX, dividend, by);
 }
 
+// (16 * a + 5) % 64 is a % 4 * 16 + 5, so that the lanes of a vector share their remainder.
+static Expr remainder_of_rest(Linear rest, int64_t divisor) {
+    int64_t common = gcd(linear_gcd(&rest), divisor), low = floor_mod(rest.constant, common);
+    Expr by = index_constant(rest.graph, divisor / common);
+    if (common == 1) return plain_node(OP_MOD, INDEX, linear_build(&rest), by);
+    for (int i = 0; i < rest.count; i++)
+        rest.items[i].factor /= common;
+    rest.constant = floor_div(rest.constant, common);
+    return plus(times(modulo(linear_build(&rest), by), common), low);
+}
+
 static Expr quotient_or_remainder(Op op, Expr a, Expr b) {
     if (!is_const(b)) return is_value(a, 0) ? a : NULL;
     int64_t divisor = value_of(b);
@@ -109,7 +120,7 @@ static Expr quotient_or_remainder(Op op, Expr a, Expr b) {
     Division division = split_dividend(a, divisor);
     if (division.is_remainder)
         return op == OP_DIV ? division.quotient : linear_build(&division.rest);
-    if (op == OP_MOD) return plain_node(OP_MOD, INDEX, linear_build(&division.rest), b);
+    if (op == OP_MOD) return remainder_of_rest(division.rest, divisor);
     return add(division.quotient, quotient_of_rest(division.rest, divisor));
 }
 

@@ -87,18 +87,26 @@ static void choose_jam(Planner *planner, Sweep *sweep) {
         sweep->jam = 2;
 }
 
-bool has_producer_for_each_step(const Sweep *sweep) {
-    FOR_EACH (item, sweep->edges) {
-        const Edge *edge = *item;
-        if (edge->source->buffer || edge->source->readers.count > 1) continue;
-        bool follows_lanes = sweep->lanes != NONE && moves_with(edge, sweep->lanes);
-        FOR_EACH (reach, edge->reaches) {
-            unsigned moving = 0;
-            for (int v = 0; v < sweep->count; v++)
-                moving |= (unsigned)(reach->slopes[v] != 0) << v;
-            if (follows_lanes && moving && !(moving & sweep->loose)) return true;
-        }
+// Whether the steps pick planes of the source, and do not move within them.
+static bool has_plane_for_each_step(const Edge *edge) {
+    const Sweep *sweep = edge->reader;
+    bool has_planes = false;
+    FOR_EACH (reach, edge->reaches) {
+        unsigned moving = 0;
+        for (int v = 0; v < sweep->count; v++)
+            moving |= (unsigned)(reach->slopes[v] != 0) << v;
+        if ((moving & sweep->bound) && (moving & sweep->loose)) return false;
+        has_planes |= (moving & sweep->bound) != 0;
     }
+    return has_planes;
+}
+
+bool has_producer_for_each_step(const Sweep *sweep) {
+    FOR_EACH (edge, sweep->edges)
+        if (!(*edge)->source->buffer && (*edge)->source->readers.count == 1 &&
+            sweep->lanes != NONE && moves_with(*edge, sweep->lanes) &&
+            has_plane_for_each_step(*edge))
+            return true;
     return false;
 }
 
@@ -130,6 +138,13 @@ static int packed_width(const Planner *planner, const Sweep *sweep, const Meter 
                               knob(planner, sweep->source, KNOB_WIDTH));
 }
 
+// Whether narrower vectors would save more at the ends of a row than they cost in between.
+static bool has_dear_border(const Sweep *sweep, const Meter *meter, int width) {
+    double lanes = meter->narrowest < 4 ? width / 4.0 : width; // Narrow ones are loaded in windows.
+    double each_step = 1 + sweep->size * SIMPLE / 4;
+    return lanes * meter->borders * BORDER_GATHER > each_step / width;
+}
+
 static void choose_width(const Planner *planner, Sweep *sweep, const Meter *meter) {
     if (sweep->channels != NONE) {
         sweep->width = sweep->register_width = packed_width(planner, sweep, meter);
@@ -150,6 +165,9 @@ static void choose_width(const Planner *planner, Sweep *sweep, const Meter *mete
              (sweep->period > 1 && width * widest <= 2 * bytes &&
               width * meter->narrowest <= bytes))
         width *= 2;
+    while (width > greater(bytes / widest, 4) && has_dear_border(sweep, meter, width))
+        width /= 2;
+    sweep->register_width = (int)lesser(sweep->register_width, width);
     // Wider vectors would only spill.
     if (sweep->size > LARGEST_BODY / 4 || (meter->gathers >= 4 && sweep->period == 1))
         width = sweep->register_width = (int)greater(bytes / widest, 4);
@@ -226,6 +244,8 @@ static void suit_producers(Sweep *sweep) {
         const Source *source = (*edge)->source;
         if (!source->is_stored || !source->is_pointwise) continue;
         const Sweep *last = LAST(source->sweeps);
+        if (accumulates(last) && !last->is_product)
+            sweep->period = (int)greater(sweep->period, last->period);
         if (lives_in_registers(source)) {
             adopt_block(sweep, *edge, last);
             return;
@@ -249,6 +269,18 @@ static void describe_item(Planner *planner, Sweep *sweep, const Meter *meter) {
             sweep->layers = v;
 }
 
+// Scratch memory is made large enough for a tail, but the caller's is not.
+static bool may_overrun(const Planner *planner, const Sweep *sweep) {
+    const Source *source = sweep->source;
+    if (planner->is_gpu || source->buffer || source->is_pinned || sweep->lanes == NONE ||
+        sweep->lanes >= source->rank || scatters(sweep))
+        return false;
+    FOR_EACH (edge, sweep->edges)
+        if ((*edge)->source->buffer && moves_with(*edge, sweep->lanes))
+            return !has_bit(source->exposed | source->tabular, sweep->lanes);
+    return true;
+}
+
 static void shape_body(Planner *planner, Sweep *sweep) {
     const Source *source = sweep->source;
     for (int v = 0; v < sweep->count; v++)
@@ -260,6 +292,7 @@ static void shape_body(Planner *planner, Sweep *sweep) {
     sweep->size = body->size;
     sweep->bulk = body->bulk;
     sweep->period = meter->period;
+    sweep->rounds_up = may_overrun(planner, sweep);
     sweep->has_narrow_access = meter->narrowest < 4;
     sweep->layers = NONE;
     sweep->row_cost = sweep->bound ? 0 : meter->lifted;

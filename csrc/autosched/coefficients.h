@@ -22,6 +22,7 @@ static const double
     FAR_LANE        = 0.7,    // Besides, if it is in a row of its own.
     MASKED_GATHER   = 6,
     BORDER_GATHER   = 2.5,    // With the clamps that a boundary condition adds.
+    WRAPPED_GATHER  = 10,     // The same, for 8 or 16 bits that wrap, in longer vectors.
     LANE_DIVIDE     = 6,
     EXTRACTING      = 0.5,    // Taking an index out of a vector.
     WAITING         = 2,      // For the last step of a scalar sum or scan.
@@ -33,7 +34,7 @@ static const double
     // Each time.
     ROW             = 8,      // Starting the innermost loop.
     NEST            = 12,     // Starting a loop nest.
-    BOUNDING        = 50,     // Finding the bounds of a coordinate that wavers.
+    BOUNDING        = 20,     // Finding the bounds of a clamped coordinate.
     COLD_ROW        = 300,    // Starting on a row that is in main memory.
     ALLOCATING      = 40,
     TASK            = 100,    // Handing one out.
@@ -48,7 +49,7 @@ static const double
     MEMORY_THREADS  = 4,      // So many use up main memory's bandwidth.
 
     // For each node of code: the time to compile it, shared among a few thousand calls.
-    CODE            = 20,
+    CODE            = 40,
     STAGE_NODES     = 100,    // What a stage's loops and bounds come to.
 
     // On a GPU.

@@ -9,7 +9,7 @@
 #include "lower/passes.h"
 
 // At the two ends of a row, so many lanes fall in vectors that a boundary condition touches.
-enum { BORDER_LANES = 32 };
+enum { BORDER_LANES = 24 };
 
 // Slopes.
 
@@ -146,7 +146,8 @@ static bool picks_a_channel(const Source *source, Expr element, int along) {
 }
 
 // In elements. A stride that the code will not know is as bad as an endless one.
-static double stride_of(const Planner *planner, const Source *source, Layout layout, int d) {
+static double stride_of(const Meter *meter, const Source *source, Layout layout, int d) {
+    const Planner *planner = meter->planner;
     if (source->buffer)
         return planner->is_gpu || source->known.dimensions[d].has_stride
                    ? (double)source->buffer->dimensions[d].stride
@@ -154,7 +155,8 @@ static double stride_of(const Planner *planner, const Source *source, Layout lay
     int first = layout.packed == NONE ? layout.innermost : layout.packed;
     int second = layout.packed == NONE ? first == 0 : layout.innermost;
     if (d == first) return 1;
-    if (d != second || !planner->strategy.packs || !source->region) return INFINITY;
+    if (d != second || !planner->strategy.packs) return INFINITY;
+    if (!source->region) return layout.packed == NONE ? INFINITY : meter->channel_count;
     double channels = extent_of(source->region[first]);
     return channels <= MOST_CHANNELS ? channels : INFINITY;
 }
@@ -167,7 +169,7 @@ static double step_along(Meter *meter, Tracker *tracker, Expr element, Layout la
     if (d == NONE) return NAN;
     bool is_open = !source->buffer && layout.innermost == NONE;
     return slope_of(tracker, element->args[1 + d]) *
-           (is_open ? best : stride_of(meter->planner, source, layout, d));
+           (is_open ? best : stride_of(meter, source, layout, d));
 }
 
 // Whether each lane is in another row of memory than the last.
@@ -175,25 +177,40 @@ static bool crosses_rows(Meter *meter, Expr element, Layout layout) {
     const Source *source = source_read_by(meter->planner, element);
     if (!source->buffer && layout.innermost == NONE) return false;
     for (int d = 0; d < source->rank; d++)
-        if (isinf(stride_of(meter->planner, source, layout, d)) &&
+        if (isinf(stride_of(meter, source, layout, d)) &&
             fabs(slope_of(&meter->trend, rewrite(meter->planner->binder, element->args[1 + d]))) >=
                 0.5)
             return true;
     return false;
 }
 
+Expr index_in_memory(Expr coordinate) {
+    while ((coordinate->op == OP_CAST && is_integer(coordinate->args[0]->type)) ||
+           (coordinate->op == OP_MIN && is_const(coordinate->args[1])))
+        coordinate = coordinate->args[0];
+    return coordinate->op == OP_ELEMENT ? coordinate : NULL;
+}
+
 static double gather_cost(Meter *meter, Expr element, Layout layout) {
     FOR_EACH (condition, meter->sweep->definition->conditions)
         if (slope_of(&meter->lanes, *condition) != 0) return MASKED_GATHER;
     double cost = element->type.bits < 32 ? NARROW_GATHER : GATHER;
+    for (int d = 1; element->type.bits < 32 && d < element->count; d++)
+        if ((element->args[d]->flags & READS_MEMORY) && !index_in_memory(element->args[d]))
+            cost = NARROW_GATHER + EXTRACTING;
     return cost + (crosses_rows(meter, element, layout) ? FAR_LANE : 0);
+}
+
+// Narrow lanes cross a register's halves only in several steps.
+static double shuffle_cost(Expr element) {
+    return element->type.bits < 32 ? 2.5 * SHUFFLE : SHUFFLE;
 }
 
 static double strided_cost(Meter *meter, Expr element, Layout layout, double step) {
     double share = share_of(meter, type_bytes(element->type));
     if (step == 1 || step == 0) return LOAD * share;
     if (isnan(step) || fabs(step) >= SQUARE) return gather_cost(meter, element, layout);
-    double cost = fmax(fabs(step), 1) * (LOAD + SHUFFLE) * share;
+    double cost = fmax(fabs(step), 1) * (LOAD + shuffle_cost(element)) * share;
     const Source *source = source_read_by(meter->planner, element);
     return picks_a_channel(source, element, dimension_along(&meter->lanes, element))
                ? cost
@@ -227,10 +244,10 @@ static double packed_cost(Meter *meter, Expr element, Layout layout) {
     bool is_clamped = channel->op != OP_SYMBOL && (channel->flags & HAS_HINT);
     if (is_clamped && moves_in_a_loop(meter, channel)) return gather_cost(meter, element, layout);
     if (within == 1 && across == count && !is_clamped) return LOAD * share;
-    return spread * (LOAD + (element->type.bits < 32 ? 4 : 2) * SHUFFLE) * share;
+    return spread * (LOAD + 2 * shuffle_cost(element)) * share;
 }
 
-double access_cost(Meter *meter, Expr element, Layout layout) {
+static double access_cost(Meter *meter, Expr element, Layout layout) {
     if (meter->channels.variable) return packed_cost(meter, element, layout);
     double step = step_along(meter, &meter->lanes, element, layout, 1);
     if (!meter->planner->is_gpu) return strided_cost(meter, element, layout, step);
@@ -277,9 +294,8 @@ static void note_period(Meter *meter, Expr e) {
         meter->period = (int)period;
 }
 
-// Partial results along the lanes take one row between them, as the first RVar steps along it.
-static double border_share(const Meter *meter, Expr coordinate) {
-    if (meter->planner->is_gpu || !meter->lanes.variable) return 0;
+// Partial results along the lanes take one row between them, as an RVar steps along it.
+static double row_around(const Meter *meter, Expr coordinate) {
     const Sweep *sweep = meter->sweep;
     double row = meter->row_length;
     for (int v = sweep->source->rank; v < sweep->count; v++) {
@@ -288,7 +304,13 @@ static double border_share(const Meter *meter, Expr coordinate) {
         if (fabs(slope_of(&tracker, coordinate)) >= meter->row_length)
             row *= extent_of(sweep->whole[v]);
     }
-    return fmin((meter->channels.variable ? BORDER_LANES / 2 : BORDER_LANES) / row, 1);
+    return row;
+}
+
+static double border_share(const Meter *meter, Expr coordinate) {
+    if (meter->planner->is_gpu || !meter->lanes.variable) return 0;
+    double lanes = meter->channels.variable ? BORDER_LANES / 2 : BORDER_LANES;
+    return fmin(lanes / row_around(meter, coordinate), 1);
 }
 
 // A boundary condition makes gathers of the vectors at each end of a row.
@@ -316,16 +338,24 @@ static double lifted_cost(Meter *meter, Expr e) {
     return cost * (meter->sweep->bound ? share_of(meter, 1) : 1 / fmin(row, LONG_ROW));
 }
 
+double load_cost(Meter *meter, Expr element, Layout layout) {
+    Expr bordered = bordered_coordinate(meter, element);
+    double cost = access_cost(meter, element, layout);
+    if (!bordered) return cost;
+    bool is_scattered = bordered->op == OP_SELECT && element->type.bits < 32;
+    return cost + border_share(meter, bordered) * (is_scattered ? WRAPPED_GATHER : BORDER_GATHER);
+}
+
 static double element_cost(Meter *meter, Expr e) {
     const Source *source = source_read_by(meter->planner, e);
     meter->narrowest = (int)lesser(meter->narrowest, lane_bytes(e));
     if (meter->accumulates && source == meter->sweep->source) return 0;
     meter->gathers += meter->lanes.variable && dimension_along(&meter->lanes, e) == NONE;
-    bool minds_grain = meter->minds_grain && !meter->channels.variable;
-    double cost =
-        access_cost(meter, e, minds_grain ? (Layout){source->grain, NONE} : source->layout);
     Expr bordered = bordered_coordinate(meter, e);
-    return cost + (bordered ? border_share(meter, bordered) * BORDER_GATHER : 0);
+    if (bordered) meter->borders += 1 / row_around(meter, bordered);
+    if (!meter->minds_grain) return load_cost(meter, e, source->layout);
+    int packed = dimension_along(&meter->channels, e);
+    return load_cost(meter, e, (Layout){source->grain, packed == source->grain ? NONE : packed});
 }
 
 static double node_cost(Meter *meter, Expr e) {
@@ -343,13 +373,15 @@ static double node_cost(Meter *meter, Expr e) {
 }
 
 // Lanes that are loaded one by one, in the border if nowhere else, take much more code.
-static int bulk_of(Meter *meter, Expr e) {
-    enum { WIDE_BULK = 3, NARROW_BULK = 12, POLYNOMIAL_BULK = 30 };
+static int bulk_of(Meter *meter, Expr e, double cost) {
+    enum { WIDE_BULK = 6, NARROW_BULK = 25, SHUFFLED_BULK = 15, POLYNOMIAL_BULK = 30 };
     int bulk = op_is_costly(e->op) ? POLYNOMIAL_BULK * polynomials_in(e->op) : !is_linear(e);
     if (e->op == OP_ELEMENT && slope_of(&meter->lanes, e) != 0 &&
         (bordered_coordinate(meter, e) || dimension_along(&meter->lanes, e) == NONE))
         bulk = e->type.bits < 32 && !meter->planner->is_gpu ? NARROW_BULK : WIDE_BULK;
-    return meter->channels.variable ? 3 * bulk : bulk;
+    if (!meter->channels.variable) return bulk;
+    bool is_shuffled = e->op == OP_ELEMENT && cost > 2 * LOAD * share_of(meter, lane_bytes(e));
+    return 3 * (int)greater(bulk, is_shuffled ? SHUFFLED_BULK : 0);
 }
 
 // Whether it is a boundary condition that loop partitioning will take out of the interior.
@@ -358,6 +390,19 @@ static bool is_partitioned(Meter *meter, Expr e) {
     if (e->args[0]->flags & READS_MEMORY) return false;
     Expr usual = e->args[is_likely(e->args[1]) ? 1 : 2];
     return !is_index(e->type) || !isnan(slope_of(&meter->lanes, usual));
+}
+
+// Rows near the top and the bottom are border from end to end, unless only a coordinate is chosen.
+static double border_rows_cost(Meter *meter, Expr choice) {
+    const Sweep *sweep = meter->sweep;
+    unsigned variables = variables_in(sweep->definition, choice->args[0]);
+    if (meter->planner->is_gpu || !meter->lanes.variable || is_index(choice->type)) return 0;
+    double share = 0, rows = variables & sweep->bound ? 4 : 2;
+    for (int v = 0; v < sweep->count; v++)
+        if (has_bit(variables & sweep->loose, v) &&
+            sweep->definition->variables.items[v] != meter->lanes.variable)
+            share += rows / extent_of(sweep->whole[v]);
+    return fmin(share, 1) * BORDER_GATHER;
 }
 
 void measure(Meter *meter, Trial *trial, Expr e) {
@@ -373,10 +418,10 @@ void measure(Meter *meter, Trial *trial, Expr e) {
         if (is_boundary && !is_likely(e->args[i]))
             trial->cost = before + (trial->cost - before) * border_share(meter, e);
     }
-    double cost = is_boundary ? 0 : node_cost(meter, e);
+    double cost = is_boundary ? border_rows_cost(meter, e) : node_cost(meter, e);
     trial->cost += cost;
     trial->size += !is_index(e->type);
-    trial->bulk += bulk_of(meter, e);
+    trial->bulk += bulk_of(meter, e, cost);
     if (e->op == OP_ELEMENT) PUSH(meter->planner->arena, trial->uses, (Use){meter->sweep, e, cost});
 }
 

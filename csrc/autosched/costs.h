@@ -43,6 +43,7 @@ typedef struct Meter {
     double row_length;
     int narrowest, widest; // In bytes: of what it loads and stores, and of what it computes.
     int period, gathers, bulk;
+    double borders;   // Its loads that have a boundary condition, over the length of their rows.
     double lifted;    // What is done once for each row.
     bool accumulates; // So its own Func is in registers.
     bool minds_grain; // A Func is taken to be dense along its grain, and not wherever it is read.
@@ -57,10 +58,12 @@ Expr first_of_copies(const Sweep *sweep, int v, int count);
 Trial *measure_body(Meter *meter, const int *copies);
 // The cost of one point of a sweep that is not unrolled.
 double point_cost(Planner *planner, Sweep *sweep, int lanes);
-// Of loading or storing `element`, if a Func has this layout. One with no innermost is the best.
-double access_cost(Meter *meter, Expr element, Layout layout);
+// Of loading `element`, if a Func has this layout. One with no innermost is the best.
+double load_cost(Meter *meter, Expr element, Layout layout);
 // The one dimension of `element` that moves with the variable, if it moves steadily; else NONE.
 int dimension_along(Tracker *tracker, Expr element);
+// The element that a coordinate is, but for casts and a limit; or NULL.
+Expr index_in_memory(Expr coordinate);
 double code_cost(const Planner *planner, double nodes);
 
 // The cost of moving one byte to or from a working set of this size.

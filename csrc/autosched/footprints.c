@@ -313,10 +313,11 @@ static void add_edge(Planner *planner, Survey *survey, const Access *access) {
             if (survey->is_wild || rewrite(planner->binder, *coordinate) != *coordinate ||
                 (varying_rvars && variables_in(definition, *coordinate) & varying_rvars))
                 edge->varying |= 1U << d;
-            if (wavers(survey, *coordinate)) {
-                edge->wavering |= 1U << d;
-                edge->wavering_count++;
-            }
+            bool is_wavering = wavers(survey, *coordinate);
+            edge->wavering |= (unsigned)is_wavering << d;
+            edge->bounding += is_wavering                       ? 2 * BOUNDING
+                              : (*coordinate)->flags & HAS_HINT ? BOUNDING
+                                                                : 0;
             box[d] = joined(box[d], span_of(planner, &survey->everywhere, *coordinate));
             widen_utmost(planner, source, survey->sweep, d, *coordinate);
         }

@@ -20,11 +20,8 @@ enum { LARGEST_BODY = 4000 };
 static void note_lookup(Planner *planner, const Use *use) {
     if (planner->is_gpu || use->element->type.bits >= 32 || use->reader->lanes == NONE) return;
     for (int d = 1; d < use->element->count; d++) {
-        Expr index = use->element->args[d];
-        while ((index->op == OP_CAST && is_integer(index->args[0]->type)) ||
-               (index->op == OP_MIN && is_const(index->args[1])))
-            index = index->args[0];
-        if (index->op == OP_ELEMENT && slope_of(&use->reader->meter->lanes, index) != 0)
+        Expr index = index_in_memory(use->element->args[d]);
+        if (index && slope_of(&use->reader->meter->lanes, index) != 0)
             source_read_by(planner, index)->lookups += use->reader->meter->blocks;
     }
 }

@@ -36,8 +36,11 @@ static double try_lanes(Planner *planner, Source *source, int d, int packed) {
         double cost = point_cost(planner, sweep, sweep->lanes);
         if (sweep->lanes != NONE && sweep->definition->stage->index > 0 && !planner->is_gpu) {
             double scalar = point_cost(planner, sweep, NONE);
-            if (scalar < cost) sweep->lanes = sweep->channels = NONE;
-            cost = fmin(cost, scalar);
+            // Lanes against the grain would also keep its rows from being taken one at a time.
+            if (scalar + (accumulates(sweep) && d == source->grain ? WAITING : 0) < cost) {
+                sweep->lanes = sweep->channels = NONE;
+                cost = scalar;
+            }
         }
         if (sweep->lanes == NONE && sweep->bound) cost += WAITING;
         total += cost * volume_of(sweep->whole, sweep->count);
@@ -51,7 +54,7 @@ static double loading_cost(const Source *source, Layout layout) {
     FOR_EACH (use, source->uses) {
         Meter *meter = use->reader->meter;
         bool is_lifted = meter->lanes.variable && slope_of(&meter->lanes, use->element) == 0;
-        total += meter->blocks * (is_lifted ? use->cost : access_cost(meter, use->element, layout));
+        total += meter->blocks * (is_lifted ? use->cost : load_cost(meter, use->element, layout));
     }
     return total;
 }
@@ -90,22 +93,40 @@ static bool may_turn(const Planner *planner, const Source *source, int from, int
            extent_of(source->region[to]) >= 4 * SQUARE;
 }
 
-// The first dimension that leads along the grain of something that it reads.
-static int find_grain(Planner *planner, const Source *source) {
-    if (!source->array->func) return source->buffer ? densest_dimension(source) : NONE;
-    int grain = source->rank;
-    FOR_EACH (definition, source->array->definitions)
-        FOR_EACH (access, (*definition)->reads) {
-            int along = source_of(planner, access->array)->grain;
-            if (access->array == source->array || along == NONE) continue;
-            // A table says less of the layout than an image does.
-            for (int d = 0; d < grain && access->array->rank >= lesser(source->rank, 2); d++) {
-                Expr variable = (*definition)->variables.items[d];
-                if (variable && depends_on(access->coordinates[along].items[0], variable))
-                    grain = d;
+// How far along a grain one step of the variable goes, or INFINITY if it goes nowhere.
+static double step_along_grain(Tracker *tracker, const Access *access, int grain) {
+    Expr coordinate = access->coordinates[grain].items[0];
+    if (!tracker->variable || !depends_on(coordinate, tracker->variable)) return INFINITY;
+    double slope = fabs(slope_of(tracker, coordinate));
+    return slope > 0 ? fmax(slope, 2) : MOST_CHANNELS;
+}
+
+// The dimension that leads most finely along the grain of the largest image behind it.
+static void find_grain(Planner *planner, Source *source) {
+    enum { MUCH_LARGER = 4 };
+    source->grain = NONE;
+    if (!source->array->func && source->buffer) {
+        source->grain = densest_dimension(source);
+        source->grain_size = 1;
+        for (int d = 0; d < source->rank; d++)
+            source->grain_size *= source->buffer->dimensions[d].extent;
+    }
+    double finest = INFINITY;
+    for (int d = 0; source->array->func && d < source->rank; d++)
+        FOR_EACH (definition, source->array->definitions) {
+            Tracker tracker = tracker_new(planner->arena, (*definition)->variables.items[d], true);
+            FOR_EACH (access, (*definition)->reads) {
+                const Source *read = source_of(planner, access->array);
+                if (read == source || read->grain == NONE) continue;
+                double step = step_along_grain(&tracker, access, read->grain);
+                bool is_larger = read->grain_size > MUCH_LARGER * source->grain_size;
+                bool is_smaller = MUCH_LARGER * read->grain_size < source->grain_size;
+                if (isinf(step) || is_smaller || (step >= finest && !is_larger)) continue;
+                finest = step;
+                source->grain = d;
+                source->grain_size = read->grain_size;
             }
         }
-    return grain < source->rank ? grain : NONE;
 }
 
 // A buffer's channels, if they fill the space between its pixels.
@@ -123,7 +144,7 @@ void find_grains(Planner *planner) {
     for (int i = 0; i < planner->source_count; i++) {
         Source *source = &planner->sources[(planner->func_count + i) % planner->source_count];
         if (source->buffer && planner->strategy.packs) source->layout.packed = channels_of(source);
-        source->grain = find_grain(planner, source);
+        find_grain(planner, source);
     }
 }
 
@@ -161,6 +182,9 @@ static Storing best_packing(Planner *planner, Source *source, int lanes) {
 
 static int usual_lanes(Planner *planner, const Source *source, int wanted) {
     if (source->is_pinned && source->rank > 0 && !source->buffer) return 0;
+    if (planner->strategy.follows_grain && !source->buffer && source->grain != NONE &&
+        extent_of(source->region[source->grain]) > CHANNELS)
+        return source->grain;
     int usual = wanted != NONE          ? wanted
                 : source->grain != NONE ? source->grain
                 : source->rank          ? 0
@@ -188,7 +212,7 @@ static Storing storing_along(Planner *planner, Source *source, int d, int wanted
     }
     // Against the grain, some producer will have to be turned.
     if (d != source->grain && source->grain != NONE && !planner->is_gpu &&
-        !is_short(source, source->grain))
+        (planner->strategy.packs || !is_short(source, source->grain)))
         storing.cost += 3 * turning;
     return storing;
 }
@@ -198,7 +222,7 @@ static Storing cheapest_storing(Planner *planner, Source *source) {
     int usual = usual_lanes(planner, source, wanted);
     Storing best = best_packing(planner, source, usual);
     if ((planner->is_gpu && !accumulates(LAST(source->sweeps))) || source->is_pinned ||
-        source->role != ROLE_NONE || usual == NONE ||
+        source->role != ROLE_NONE || usual == NONE || planner->strategy.follows_grain ||
         (source->buffer && source->sweeps.count == 1 && !is_short(source, usual)))
         return best;
     double margin = 0.1 * (best.cost - loading_cost(source, (Layout){usual, best.packed}));

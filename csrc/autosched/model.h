@@ -49,7 +49,7 @@ typedef struct Edge {
     VECTOR(Reach) reaches;
     unsigned varying; // Dimensions in which an argument may change what a tile of the reader needs.
     unsigned wavering; // Those in which what it reads moves back and forth, so that nothing slides.
-    int wavering_count; // Of such coordinates.
+    double bounding;   // The cost of finding the bounds of what it reads.
 } Edge;
 
 typedef VECTOR(Edge *) EdgeList;
@@ -88,6 +88,7 @@ struct Sweep {
     int period;                // With which coordinates are divided along the lanes.
     int size, bulk;            // Of one point's code: see `Trial`.
     Reducing reducing;
+    bool rounds_up;         // It is an update, whose last vector in each row may overrun.
     bool has_narrow_access; // To elements of 8 or 16 bits.
     bool is_product;        // It is one, or consumes one's sums.
     // Of one point: as above, with nothing unrolled, and with no vectors.
@@ -142,7 +143,8 @@ struct Source {
     bool has_effect;    // It or a producer prints or requires.
 
     // layouts.c
-    int grain; // The dimension along which its inputs are dense, or NONE.
+    int grain;         // The dimension along which its inputs are dense, or NONE...
+    double grain_size; // ...and the elements of the image that it comes from.
     int lanes;
     Layout layout;
 
@@ -178,10 +180,11 @@ struct Site {
 
 // What one candidate plan takes for granted.
 typedef struct Strategy {
-    bool packs;    // Channels may share a vector with pixels.
-    bool is_plain; // All that is read more than once is at the root.
-    int storing;   // A further turn of KNOB_STORING.
-    bool *regrets; // NULL, or by Func: an earlier plan found it too dear to store.
+    bool packs;         // Channels may share a vector with pixels.
+    bool is_plain;      // All that is read more than once is at the root.
+    bool follows_grain; // Funcs are vectorized as their inputs lie, whatever their readers want.
+    int storing;        // A further turn of KNOB_STORING.
+    bool *regrets;      // NULL, or by Func: an earlier plan found it too dear to store.
 } Strategy;
 
 // One candidate plan, as it is made.
@@ -315,8 +318,8 @@ bool may_scatter_together(const Sweep *sweep);
 double bytes_of_bins(const Source *source);
 void choose_tallying(const Planner *planner, Source *source);
 void consider_rewrites(Planner *planner, Source *source);
-// If any sum is to be split, drops the other rewrites, which were chosen for the sum as it was.
-void keep_only_split_sums(SchedulePlan *plan);
+// Leaves those that must come before the others are chosen, and says which round is next.
+void keep_urgent_rewrites(Planner *planner);
 
 // bodies.c
 void shape_bodies(Planner *planner);

@@ -34,8 +34,9 @@ void add_loop(Builder *self, int v, int count, LoopKind kind) {
         (kind == LOOP_GPU_THREAD && count * self->covered[v] <= extent_of(self->variables[v]));
     int period = v == sweep->lanes ? sweep->period : v == sweep->rows ? sweep->row_period : 1;
     bool needs_phase = period > 1 && !may_be_aligned(sweep->source);
-    bool is_guarded = !is_block || needs_phase || sweep->definition->stage->index > 0 ||
-                      self->planner->has_effects;
+    bool is_guarded =
+        !is_block || needs_phase || self->planner->has_effects ||
+        (sweep->definition->stage->index > 0 && !(v == sweep->lanes && sweep->rounds_up));
     self->trips[self->loops.count] = count ? fmin(count, trips_left(self, v)) : trips_left(self, v);
     self->covered[v] *= self->trips[self->loops.count];
     self->finished |= count ? 0 : 1U << v;
@@ -231,7 +232,8 @@ LoopNest nest_within(Planner *planner, Arena *arena, Sweep *sweep, Site *site,
 
 // An update's last vector in each row is masked, and machines mask only wide elements.
 static double tail_cost(const Sweep *sweep, double extent, int width) {
-    if (sweep->definition->stage->index == 0 || sweep->lanes == NONE || fmod(extent, width) == 0)
+    if (sweep->definition->stage->index == 0 || sweep->lanes == NONE || sweep->rounds_up ||
+        fmod(extent, width) == 0)
         return 0;
     double steps = sweep->reducing == INSIDE_BLOCK ? volume_along(sweep, sweep->bound) : 1;
     double lanes = width * (sweep->channels == NONE ? 1 : extent_of(sweep->whole[sweep->channels]));

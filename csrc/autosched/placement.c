@@ -114,7 +114,7 @@ static Offer offer_at(Account *self, const Source *source, Site *site, double re
     if (site->is_row) slide(self, source, &offer);
     offer.work = offer.times * computing_cost(self->group.arena, source, offer.box);
     FOR_EACH (edge, source->readers)
-        offer.work += offer.times * (*edge)->wavering_count * BOUNDING;
+        offer.work += offer.times * (*edge)->bounding;
     if (source->sweeps.count > 1)
         offer.work += offer.times * stalling_cost(self, source, offer.box);
     if (!offer.slides && offer.live > 1 << 14) offer.work += offer.times * ALLOCATING;

@@ -60,6 +60,9 @@ typedef enum Role {
     ROLE_TALLY,   // It receives from local memory what a scatter has counted there.
 } Role;
 
+// Reductions are factored in round 0, and on a GPU again in round 1. The last round adds no Funcs.
+enum { LAST_ROUND = 2 };
+
 typedef struct Request {
     const Snapshot *snapshot; // With no schedule, but for what is given.
     const Target *target;
@@ -67,10 +70,10 @@ typedef struct Request {
     Machine machine;
     Knobs knobs;
     bool keeps_directives;
-    Given *givens;            // By Func.
-    Freedom **freedoms;       // By Func, then by stage.
-    Role *roles;              // By Func.
-    int round;                // How many times it has been rewritten.
+    Given *givens;      // By Func.
+    Freedom **freedoms; // By Func, then by stage.
+    Role *roles;        // By Func.
+    int round;
     void (*poll)(void *data); // May fail, which abandons the planning.
     void *poll_data;
 } Request;
@@ -142,9 +145,10 @@ typedef struct PlannedFunc {
     bool is_kernel; // Each stage is, even one that has no GPU loop.
 } PlannedFunc;
 
-// One or the other.
+// It has either rewrites, and the round that follows them, or Funcs.
 typedef struct SchedulePlan {
     VECTOR(Rewrite) rewrites;
+    int next_round;
     PlannedFunc *funcs;
 } SchedulePlan;
 

@@ -32,7 +32,7 @@ static Planner *begin_plan(const Search *search, Strategy strategy, bool may_rew
     copy_sources(planner, &search->start);
     find_grains(planner);
     choose_inlining(planner);
-    keep_only_split_sums(&planner->plan);
+    keep_urgent_rewrites(planner);
     return planner;
 }
 
@@ -92,12 +92,13 @@ static Planner *try_regrets(Search *search) {
     return NULL;
 }
 
-static void try_storing(Search *search) {
+static void try_variations(Search *search) {
     if (search->start.is_gpu || turn_of(&search->start, NULL, KNOB_STORING)) return;
     Strategy usual = search->best->strategy;
-    Strategy others[] = {usual, usual, {usual.packs, .is_plain = true}};
+    Strategy others[] = {usual, usual, usual, {usual.packs, .is_plain = true}};
     others[0].storing = 1;
     others[1].storing = -1;
+    others[2].follows_grain = true;
     for (int i = 0; i < COUNT_OF(others); i++)
         finish_plan(search, begin_plan(search, others[i], false));
 }
@@ -116,14 +117,14 @@ SchedulePlan plan_schedule(Arena *arena, const Request *request) {
     add_sources(start);
     heed_directives(start);
     find_exposure(start);
-    // Only the host can print. A GPU merges partial results in two steps.
+    // Only the host can print.
     start->is_gpu = !start->has_effects && (target_has(request->target, FEATURE_OPENCL) ||
                                             target_has(request->target, FEATURE_SIMULATOR));
-    start->may_rewrite = request->round < (start->is_gpu ? 2 : 1);
+    start->may_rewrite = request->round < LAST_ROUND;
 
     Planner *rewriter = try_packing(&search);
     if (!rewriter) rewriter = try_regrets(&search);
     if (rewriter) return rewriter->plan;
-    try_storing(&search);
+    try_variations(&search);
     return search.best->plan;
 }

@@ -162,7 +162,9 @@ static int lanes_to_factor(Planner *planner, Sweep *sweep) {
             channels *= extent_of(sweep->whole[d]);
     int lanes = (int)lesser((int64_t)power_of_two_below(4 / channels) * vector,
                             power_of_two_below(extent / 4));
-    return lanes >= 4 && pays ? lanes : 0;
+    // Each lane is one more step for the merge.
+    double balanced = fmax(sqrt(2 * volume_along(sweep, sweep->bound)), vector);
+    return lanes >= 4 && pays ? power_of_two_below(fmin(lanes, balanced)) : 0;
 }
 
 // The last long RVar, apart from the one that goes inside the others.
@@ -250,11 +252,23 @@ static void split_sum(Planner *planner, const Sweep *sweep) {
     PUSH(planner->arena, planner->plan.rewrites, rewrite);
 }
 
-void keep_only_split_sums(SchedulePlan *plan) {
-    int kept = 0;
+// Each of these changes the lanes that the rest were chosen for.
+static int urgency_of(const Planner *planner, const Rewrite *rewrite) {
+    if (rewrite->kind == REWRITE_SPLIT_SUM) return 2;
+    return rewrite->kind == REWRITE_FACTOR && (rewrite->lanes || rewrite->strip) &&
+           !planner->is_gpu;
+}
+
+void keep_urgent_rewrites(Planner *planner) {
+    SchedulePlan *plan = &planner->plan;
+    int most = 0, kept = 0;
     FOR_EACH (rewrite, plan->rewrites)
-        if (rewrite->kind == REWRITE_SPLIT_SUM) plan->rewrites.items[kept++] = *rewrite;
-    if (kept) plan->rewrites.count = kept;
+        most = (int)greater(most, urgency_of(planner, rewrite));
+    FOR_EACH (rewrite, plan->rewrites)
+        if (urgency_of(planner, rewrite) == most) plan->rewrites.items[kept++] = *rewrite;
+    plan->rewrites.count = kept;
+    int round = planner->request->round;
+    plan->next_round = most == 2 ? round : most == 1 || planner->is_gpu ? round + 1 : LAST_ROUND;
 }
 
 void consider_rewrites(Planner *planner, Source *source) {
@@ -272,6 +286,7 @@ void consider_rewrites(Planner *planner, Source *source) {
         if (product.rows != NONE) prepare_product(planner, sweep, product.panel);
         if (product.rows != NONE || !sweep->bound || !sweep->freedom.may_regroup) continue;
         if (sweep->freedom.independent || source->rank + 2 > MAX_DIMENSIONS) continue;
+        if (planner->request->round > 0 && !planner->is_gpu) continue;
         Rewrite rewrite = {REWRITE_FACTOR,
                            source->index,
                            NONE,

@@ -82,7 +82,7 @@ Scheduled schedule_in_rounds(Pipeline *pipeline, ParameterList inputs, Request r
         map_put(&job.givens, KEY(funcs.items[i]), arena_copy(arena, &given, sizeof given));
     }
     while (plan_and_apply(&job))
-        job.request.round += job.plan.rewrites.items[0].kind != REWRITE_SPLIT_SUM;
+        job.request.round = job.plan.next_round;
     Snapshot **snapshot = take(&job);
     worker(context, &job.request, write_schedule, &job);
     return (Scheduled){snapshot, text_string(&job.text)};

@@ -6,6 +6,7 @@
 
 #include "driver/executable.h"
 #include "driver/kept_schedules.h"
+#include "driver/shapes.h"
 
 enum { MOST_CHOICES = 256 }; // After so many, a call gets the nearest.
 enum { UNUSABLE = 1 << 20 }; // Differences: the schedule is for a larger device.
@@ -17,6 +18,7 @@ typedef struct Choice {
     GroupLimits group;
     const char *text;
     struct Choice *older;
+    int channels; // The longest extent that it may have taken for channels.
 } Choice;
 
 struct Automatic {
@@ -45,7 +47,7 @@ static int count_differences(const Automatic *self, const Choice *choice, const 
                              GroupLimits group) {
     if (choice->group.items > group.items || choice->group.local_bytes > group.local_bytes)
         return UNUSABLE;
-    Differences differences = compare_calls(&self->kinds, choice->first, given);
+    Differences differences = compare_calls(&self->kinds, choice->first, given, choice->channels);
     if (differences.in_shapes && is_tiny_call(&self->kinds, given)) return differences.in_values;
     return differences.in_shapes + differences.in_values;
 }
@@ -104,8 +106,10 @@ static void add_choice(void *data) {
     Choice *choice = NEW(arena, Choice);
     *choice = (Choice){executable_with(self, *scheduled.snapshot),
                        .first = copy_of_arguments(model->snapshot, call->arguments),
-                       group_limits(&model->target, call), arena_string(arena, scheduled.text),
-                       self->choices};
+                       group_limits(&model->target, call),
+                       arena_string(arena, scheduled.text),
+                       self->choices,
+                       packs_channels(*scheduled.snapshot) ? MOST_CHANNELS : FEW_CHANNELS};
     if (!choice->executable) {
         choice->executable = executable_new(*scheduled.snapshot, &model->target, &model->probe);
         choice->owns_executable = true;

@@ -69,10 +69,10 @@ static bool are_near(double a, double b) {
     return a <= SIZE_RATIO * b && b <= SIZE_RATIO * a;
 }
 
-static bool are_alike(HlcDimension a, HlcDimension b, bool is_estimated) {
+static bool are_alike(HlcDimension a, HlcDimension b, bool is_estimated, int channels) {
     if (stride_class(a) != stride_class(b)) return false;
     if (is_estimated || a.extent == b.extent) return true;
-    return lesser(a.extent, b.extent) > FEW_CHANNELS && are_near(a.extent, b.extent);
+    return lesser(a.extent, b.extent) > channels && are_near(a.extent, b.extent);
 }
 
 // Below an eighth, a scale or a slope does little to a tile's footprint.
@@ -81,7 +81,8 @@ static double magnitude_of(const Parameter *parameter, HlcArgument argument) {
     return fmin(fmax(value, is_float(parameter->type) ? 0.125 : 1), INT32_MAX);
 }
 
-Differences compare_calls(const CallKinds *kinds, const HlcArgument *a, const HlcArgument *b) {
+Differences compare_calls(const CallKinds *kinds, const HlcArgument *a, const HlcArgument *b,
+                          int channels) {
     Differences differences = {0};
     for (int i = 0; i < kinds->snapshot->parameters.count; i++) {
         const Parameter *parameter = kinds->snapshot->parameters.items[i];
@@ -91,7 +92,7 @@ Differences compare_calls(const CallKinds *kinds, const HlcArgument *a, const Hl
         for (int d = 0; d < parameter->rank; d++)
             differences.in_shapes +=
                 !are_alike(a[i].buffer->dimensions[d], b[i].buffer->dimensions[d],
-                           kinds->estimated[i] >> d & 1);
+                           kinds->estimated[i] >> d & 1, channels);
     }
     return differences;
 }

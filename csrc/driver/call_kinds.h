@@ -15,8 +15,10 @@ typedef struct Differences {
 } Differences;
 
 CallKinds find_call_kinds(Arena *arena, const Snapshot *snapshot);
-// How many extents, strides and Params differ by enough to matter.
-Differences compare_calls(const CallKinds *kinds, const HlcArgument *a, const HlcArgument *b);
+// How many extents, strides and Params differ by enough to matter. Extents of up to `channels`
+// must be equal.
+Differences compare_calls(const CallKinds *kinds, const HlcArgument *a, const HlcArgument *b,
+                          int channels);
 // Whether its arrays are so small that any schedule is quick enough.
 bool is_tiny_call(const CallKinds *kinds, const HlcArgument *arguments);
 // Writes all that a schedule depends on: either exactly, or as much as most calls of its kind

@@ -28,6 +28,25 @@ static void learn_channels(const Func *output, const HlcArgument *arguments, Kno
         }
 }
 
+bool packs_channels(const Snapshot *snapshot) {
+    FOR_EACH (func, snapshot->funcs)
+        FOR_EACH (stage, (*func)->stages) {
+            const Loop *loops = (*stage)->loops.items;
+            if (loops[0].kind == LOOP_VECTORIZED && loops[1].kind == LOOP_VECTORIZED) return true;
+        }
+    return false;
+}
+
+// Channels that share a vector with pixels are dense only if it is known how many there are.
+static void learn_short_extents(const HlcBuffer *buffer, KnownShape *shape) {
+    for (int d = 0; d < buffer->rank; d++) {
+        if (buffer->dimensions[d].extent < 2 || buffer->dimensions[d].extent > MOST_CHANNELS)
+            continue;
+        shape->dimensions[d].has_extent = true;
+        shape->dimensions[d].extent = (int8_t)buffer->dimensions[d].extent;
+    }
+}
+
 // A GPU's wide accesses must be known to be aligned, as rows of the usual sizes are.
 static uint8_t factor_of(int64_t count) {
     int64_t factor = (count | HLC_DEVICE_ALIGNMENT) & -(count | HLC_DEVICE_ALIGNMENT);
@@ -70,12 +89,14 @@ void learn_shapes(const Snapshot *snapshot, const HlcArgument *arguments, Knowle
     memset(shapes, 0, sizeof *shapes * (size_t)snapshot->parameters.count);
     if (knowledge == KNOW_IF_DENSE && !all_are_dense(snapshot, arguments)) return;
     bool wants_factors = knowledge == KNOW_WHAT_PAYS && may_widen_accesses(snapshot);
+    bool wants_extents = knowledge == KNOW_WHAT_PAYS && packs_channels(snapshot);
     for (int i = 0; i < snapshot->parameters.count; i++) {
         if (!has_dimensions(snapshot->parameters.items[i])) continue;
         if (knowledge == KNOW_WHAT_PAYS)
             learn_shape(arguments[i].buffer, &shapes[i]);
         else
             shapes[i].dimensions[0] = (KnownDimension){.has_stride = true, .stride = 1};
+        if (wants_extents) learn_short_extents(arguments[i].buffer, &shapes[i]);
         if (wants_factors) learn_factors(arguments[i].buffer, &shapes[i]);
     }
     for (int i = 0; knowledge == KNOW_WHAT_PAYS && i < snapshot->outputs.count; i++)

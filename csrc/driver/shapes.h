@@ -12,6 +12,8 @@ typedef enum Knowledge {
 // Fills in one shape for each parameter. Equal knowledge gives equal bytes.
 void learn_shapes(const Snapshot *snapshot, const HlcArgument *arguments, Knowledge knowledge,
                   KnownShape *shapes);
+// Whether some stage vectorizes its two innermost loops.
+bool packs_channels(const Snapshot *snapshot);
 // Adds the extents of inputs that are 0.
 void learn_emptiness(const Snapshot *snapshot, const HlcArgument *arguments, KnownShape *shapes);
 

@@ -1,7 +1,8 @@
-// POSIX threads, with two of glibc's extensions.
+// POSIX threads, with some of glibc's extensions.
 #define _GNU_SOURCE
 #include "os/threads.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <stdint.h>
 #include <time.h>
@@ -41,6 +42,20 @@ bool hlc_join_within(pthread_t thread, long nanoseconds) {
     deadline.tv_sec += (deadline.tv_nsec + nanoseconds) / SECOND;
     deadline.tv_nsec = (deadline.tv_nsec + nanoseconds) % SECOND;
     return pthread_timedjoin_np(thread, NULL, &deadline) == 0;
+}
+
+int hlc_current_cpu(void) {
+    return sched_getcpu();
+}
+
+void hlc_leave_cpu(int cpu) {
+    cpu_set_t allowed;
+    if (cpu < 0 || cpu != sched_getcpu() || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return;
+    cpu_set_t others = allowed;
+    CPU_CLR(cpu, &others);
+    if (CPU_COUNT(&others) > 0 && sched_setaffinity(0, sizeof others, &others) == 0)
+        sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
 size_t hlc_stack_left(void) {

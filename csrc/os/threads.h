@@ -16,6 +16,10 @@ bool hlc_start_daemon(void *(*body)(void *));
 // Whether the thread ended in that time, which is under a second. If so, it has been joined.
 bool hlc_join_within(pthread_t thread, long nanoseconds);
 
+int hlc_current_cpu(void);
+// Moves this thread to another CPU, if it is on that one and may be. It is free to return later.
+void hlc_leave_cpu(int cpu);
+
 // The bytes that remain of this thread's stack.
 size_t hlc_stack_left(void);
 

@@ -45,7 +45,7 @@ void hlc_let_go_of_scratch(void *memory);
 enum { HLC_MAX_THREADS = 1024 };
 
 // Sets how many threads work on a parallel loop, its caller included, and returns the old number.
-// 0 restores the default: HL_NUM_THREADS, or else the number of CPUs that the process may use.
+// 0 restores the default: HL_NUM_THREADS, OMP_NUM_THREADS, or the CPUs that the process may use.
 // Takes 0 to HLC_MAX_THREADS. Safe during runs.
 int hlc_set_num_threads(int count);
 int hlc_get_num_threads(void);

@@ -119,7 +119,7 @@ void halide_print(void *user_context, const char *text);
 halide_error_handler_t halide_set_error_handler(halide_error_handler_t handler);
 halide_print_t halide_set_custom_print(halide_print_t print);
 
-// 0 restores the default: HL_NUM_THREADS, or else every CPU. It returns the old number.
+// 0 restores the default: HL_NUM_THREADS, OMP_NUM_THREADS, or every CPU. It returns the old number.
 int halide_set_num_threads(int count);
 int halide_get_num_threads(void);
 #pragma GCC visibility pop

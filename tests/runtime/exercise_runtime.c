@@ -90,6 +90,44 @@ static void many_callers_nest_loops_while_the_pool_is_resized(void) {
     meet_on_all_threads();
 }
 
+static _Thread_local bool is_caller;
+static _Atomic int callers_inside, callers_done;
+
+static int32_t refuse_workers(HlcRun *run, const uint64_t *closure, int64_t first, int64_t last) {
+    (void)run, (void)closure, (void)last;
+    assert(is_caller);
+    if (first == 0) usleep(20 * 1000);
+    return HLC_OK;
+}
+
+// Each caller stays in its outer loop until all have been through their inner ones.
+static int32_t stay_inside(HlcRun *run, const uint64_t *closure, int64_t first, int64_t last) {
+    (void)last;
+    if (!is_caller || first > 0) return HLC_OK;
+    for (callers_inside++; callers_inside < THREADS;)
+        sched_yield();
+    int32_t status = hlc_parallel_for(run, refuse_workers, closure, 0, 99);
+    for (callers_done++; callers_done < THREADS;)
+        sched_yield();
+    return status;
+}
+
+static void *call_among_others(void *unused) {
+    is_caller = true;
+    while (callers_done < THREADS)
+        assert(run_loop(&quiet, stay_inside, NULL, 0, 1) == HLC_OK);
+    return unused;
+}
+
+static void workers_stay_out_while_callers_fill_the_cores(void) {
+    pthread_t callers[THREADS];
+    for (size_t i = 0; i < COUNT(callers); i++)
+        pthread_create(&callers[i], NULL, call_among_others, NULL);
+    for (size_t i = 0; i < COUNT(callers); i++)
+        pthread_join(callers[i], NULL);
+    meet_on_all_threads();
+}
+
 static pthread_t main_thread;
 
 // Whichever threads take the two iterations, one of them has nothing to do but help the other.
@@ -116,8 +154,7 @@ static int32_t poll_for_ever(HlcRun *run) {
 
 static int32_t meet_and_poll(HlcRun *run, const uint64_t *closure, int64_t first, int64_t last) {
     meet(run, closure, first, last);
-    bool is_caller = pthread_equal(pthread_self(), main_thread);
-    return is_caller && closure[1] ? HLC_OK : poll_for_ever(run);
+    return pthread_equal(pthread_self(), main_thread) && closure[1] ? HLC_OK : poll_for_ever(run);
 }
 
 static HlcStatus cancel_the_third_time(void *context) {
@@ -269,6 +306,7 @@ static const struct {
 } scenarios[] = {
     SCENARIO(each_iteration_runs_once),
     SCENARIO(many_callers_nest_loops_while_the_pool_is_resized),
+    SCENARIO(workers_stay_out_while_callers_fill_the_cores),
     SCENARIO(a_waiting_caller_helps_inner_loops),
     SCENARIO(a_working_or_waiting_caller_can_cancel),
     SCENARIO(a_report_stops_every_thread),

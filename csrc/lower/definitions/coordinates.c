@@ -112,6 +112,11 @@ static Expr convert_bitwise(Coordinates *self, Expr e) {
     return is_tame(self, a) ? if_tame(self, times(a, (int64_t)1 << b)) : NULL;
 }
 
+// A promise's constant limit, however large, never reaches a lane.
+static Expr convert_limit(Coordinates *self, Expr e) {
+    return is_const(e) ? cast(INDEX, e) : convert_whole(self, e);
+}
+
 static Expr convert_operation(Coordinates *self, Expr e) {
     Rewriter *rewriter = &self->rewriter;
     const Expr *args = e->args;
@@ -145,8 +150,8 @@ static Expr convert_operation(Coordinates *self, Expr e) {
     case OP_LIKELY:
     case OP_LIKELY_IF_INNERMOST: return unary(e->op, convert_whole(self, args[0]));
     case OP_PROMISE:
-        return promise(convert_whole(self, args[0]), convert_whole(self, args[1]),
-                       convert_whole(self, args[2]));
+        return promise(convert_whole(self, args[0]), convert_limit(self, args[1]),
+                       convert_limit(self, args[2]));
     default: return NULL;
     }
 }
@@ -154,6 +159,18 @@ static Expr convert_operation(Coordinates *self, Expr e) {
 static Expr convert(Rewriter *rewriter, Expr e) {
     Expr index = convert_operation((Coordinates *)rewriter, e);
     return index ? index : cast(INDEX, e);
+}
+
+static bool find_variable(Expr e, void *found) {
+    *(bool *)found |= e->op == OP_SYMBOL && e->depth > 0;
+    return e->op != OP_ELEMENT && e->op != OP_SAMPLE;
+}
+
+static bool is_only_data(Expr e) {
+    bool has_variable = false;
+    if (!(e->flags & READS_MEMORY)) return false;
+    visit_nodes(e, &(Map){.arena = scratch_arena()}, find_variable, &has_variable);
+    return !has_variable;
 }
 
 // Arithmetic that is cast to a float, as in `f32(x + 1)`, seldom wraps. If it does, as a hash
@@ -165,7 +182,7 @@ static Expr convert_beneath(Rewriter *rewriter, Expr e) {
     Expr source = e->args[0];
     bool is_magnitude = source->op == OP_ABS && same_type(source->type, UINT(32));
     if ((!same_type(source->type, INT(32)) && !is_magnitude) || source->op == OP_CAST ||
-        (is_magnitude && (source->flags & READS_MEMORY)))
+        (is_magnitude && (source->flags & READS_MEMORY)) || is_only_data(source))
         return e;
     return cast(e->type, convert_whole(((Deep *)rewriter)->owner, cast(INT(32), source)));
 }

@@ -113,7 +113,31 @@ static Expr expand_operation(const Expansion *expansion, Expr e, Expr a, Expr b)
     return cast(e->type, result);
 }
 
+static bool divides_by_a_variable(Expr e, int levels) {
+    if (!is_index(e->type) || e->depth == 0 || levels == 0) return false;
+    bool divides = (e->op == OP_DIV || e->op == OP_MOD) && !is_const(e->args[1]);
+    for (int i = e->op == OP_SELECT; i < e->count && !divides; i++)
+        divides = divides_by_a_variable(e->args[i], levels - 1);
+    return divides;
+}
+
+// A coordinate that wraps or reflects is divided only if it is outside the image, which few are.
+// NULL if `e` is no such choice.
+static Expr with_division_skipped(Rewriter *rewriter, Expr e) {
+    enum { DEEPEST = 6 };
+    if (e->op != OP_SELECT || (e->flags & HAS_EFFECT)) return NULL;
+    bool is_first = divides_by_a_variable(e->args[1], DEEPEST);
+    if (is_first == divides_by_a_variable(e->args[2], DEEPEST)) return NULL;
+    Expr args[] = {is_first ? e->args[0] : invert(e->args[0]), e->args[2 - is_first],
+                   e->args[1 + is_first]};
+    for (int i = 0; i < COUNT_OF(args); i++)
+        args[i] = rewrite(rewriter, args[i]);
+    return make(OP_RARELY, e->type, COUNT_OF(args), args);
+}
+
 static Expr expand(Rewriter *rewriter, Expr e) {
+    Expr skipping = with_division_skipped(rewriter, e);
+    if (skipping) return skipping;
     bool divides = (e->op == OP_DIV || e->op == OP_MOD) && is_integer(e->type);
     if (!divides) return rewrite_operands(rewriter, e);
     Expr a = rewrite(rewriter, e->args[0]), b = rewrite(rewriter, e->args[1]);

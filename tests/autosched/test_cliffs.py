@@ -1,0 +1,206 @@
+"""What a plan costs, counted in points, lanes, tasks and code rather than in seconds."""
+
+import math
+import os
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from samples import LARGE, box_blur, line_of, noise, schedule_for, x, y
+
+import halide_c as hl
+from benchmarks.corpus import jobs
+from halide_c._run import profile
+
+c = hl.Var("c")
+PADDINGS = {"mirror_image": "symmetric", "mirror_interior": "reflect", "repeat_image": "wrap"}
+
+
+@pytest.fixture(autouse=True)
+def brief(monkeypatch):
+    monkeypatch.setattr(profile, "_SECONDS", 0.001)
+
+
+def window_sums(pixels, radius, mode="edge"):
+    padded = np.pad(pixels, [(radius, radius)] * 2 + [(0, 0)] * (pixels.ndim - 2), mode)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (2 * radius + 1,) * 2, (0, 1))
+    return windows.sum((-2, -1), pixels.dtype)
+
+
+def blurred_twice(boundary):
+    image = result = hl.ImageParam(hl.Int(32), 2, "image")
+    for _ in range(2):
+        edge = getattr(hl.BoundaryConditions, boundary)(
+            result, [(0, image.width()), (0, image.height())]
+        )
+        rows = hl.lambda_func(x, y, sum(edge[x + i, y] for i in range(-4, 5)))
+        result = hl.lambda_func(x, y, sum(rows[x, y + i] for i in range(-4, 5)))
+    return hl.jit(result, [image])
+
+
+@pytest.mark.parametrize("boundary", PADDINGS)
+def test_a_func_behind_any_boundary_is_computed_about_once(boundary):
+    kernel, pixels, mode = blurred_twice(boundary), noise((600, 500), np.int32), PADDINGS[boundary]
+    assert_array_equal(kernel(pixels), window_sums(window_sums(pixels, 4, mode), 4, mode))
+    assert max(each.recomputation for each in kernel.profile(pixels).values()) < 1.7
+
+
+@pytest.mark.parametrize("boundary", ["mirror_image", "mirror_interior"])
+@pytest.mark.parametrize("height", [1, 3, 40])
+def test_a_tile_needs_only_what_is_near_it_of_a_mirrored_func(boundary, height):
+    image, (source, result), yi = hl.ImageParam(hl.Int(32), 2), hl.funcs("source result"), hl.Var()
+    source[x, y] = image[x, y]
+    edge = getattr(hl.BoundaryConditions, boundary)(
+        source, [(0, image.width()), (0, image.height())]
+    )
+    result[x, y] = sum(edge[x + i, y + j] for i in range(-4, 5) for j in range(-4, 5))
+    source.compute_at(result.split(y, y, yi, 8), y)
+    kernel, pixels = hl.jit(result, [image]), noise((height, 9), np.int32)
+    assert_array_equal(kernel(pixels), window_sums(pixels, 4, PADDINGS[boundary]))
+    assert kernel.profile(pixels)["source"].recomputation <= 2
+
+
+@pytest.mark.parametrize("channels", [2, 5, 7, 12])
+def test_interleaved_channels_share_vectors_with_pixels(channels):
+    image, r = hl.ImageParam(hl.UInt(16), 3, "image", layout="hwc"), hl.RDom([(-2, 5)] * 2)
+    edge, box = hl.BoundaryConditions.repeat_edge(image), hl.Func("box")
+    box[x, y, c] = hl.sum(edge[x + r.x, y + r.y, c])
+    kernel, pixels = hl.jit(box, [image]), noise((90, 301, channels), np.uint16)
+    assert_array_equal(kernel(pixels), window_sums(pixels, 2))
+    assert "vectorize(cv).vectorize(xv)" in line_of(kernel.source("schedule"), "box")
+    other = noise((3, 5, channels + 1), np.uint16)
+    assert_array_equal(kernel._pinned()(other), window_sums(other, 2))
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("reduce", ["count", "maximum", "argmax"])
+def test_a_whole_reduction_has_lanes_along_memory_and_threads(reduce, order):
+    image, total = hl.ImageParam(hl.Float(32), 2, "image"), hl.Func("total")
+    r, pixels = hl.RDom(image), np.asarray(noise((700, 900)).round(2), order=order)
+    value = image[r.x, r.y]
+    if reduce == "argmax":
+        column, row, _ = hl.argmax(value)
+        total[()], expected = row * 900 + column, pixels.argmax()
+    elif reduce == "maximum":
+        total[()], expected = hl.maximum(value), pixels.max()
+    else:
+        total[()], expected = hl.sum(value > 0.5), (pixels > 0.5).sum()
+    kernel = hl.jit(total, [image])
+    assert kernel(pixels, shape=()) == expected
+    schedule = kernel.source("schedule")
+    assert "parallel" in schedule
+    if reduce != "argmax":
+        assert re.search(rf"split\(\w+_{'x' if order == 'C' else 'y'}, \w+, lanes", schedule)
+
+
+def test_a_maximum_of_zeros_has_one_sign_in_any_order():
+    image, total = hl.ImageParam(hl.Float(32), 1), hl.Func()
+    total[()] = hl.maximum(image[hl.RDom(image).x])
+    for place in (0, 77, 4999):
+        zeros = np.zeros(5000, np.float32)
+        zeros[place] = -0.0
+        for automatic in (False, True):
+            assert np.signbit(hl.jit(total, [image], autoschedule=automatic)(zeros, shape=()))
+
+
+def test_butterflies_are_not_inlined_until_they_are_refused():
+    image = result = hl.ImageParam(hl.Int(32), 1, "image")
+    expected = row = noise((1 << 16,), np.int32)
+    for half in (1 << level for level in range(16)):
+        low = x / (2 * half) * (2 * half) + x % half
+        a, b = result[low], result[low + half]
+        result = hl.lambda_func(x, hl.select(x % (2 * half) < half, a + b, a - b))
+        a, b = expected.reshape(-1, 2, half).transpose(1, 0, 2)
+        expected = np.stack([a + b, a - b], 1).ravel()
+    kernel = hl.jit(result, [image])
+    assert_array_equal(kernel(row, shape=row.shape), expected)
+    assert len(kernel.source("stmt")) < 200_000
+
+
+@pytest.mark.parametrize("target", ["host", "host-opencl"])
+def test_code_is_no_larger_for_a_small_image(target):
+    image = u = hl.ImageParam(hl.Float(32), 2, "image")
+    for _ in range(6):
+        e = hl.BoundaryConditions.repeat_edge(u, [(0, image.width()), (0, image.height())])
+        u = hl.lambda_func(x, y, (e[x - 1, y] + e[x + 1, y] + e[x, y - 1] + e[x, y + 1]) / 4)
+    small, large = (
+        len(hl.jit(u, [image], target=target).source("stmt", np.empty((n, n), np.float32)))
+        for n in (64, 1000)
+    )
+    assert small < 2 * large
+
+
+def test_it_plans_again_when_a_param_changes_the_footprints():
+    image, bound = hl.ImageParam(hl.Int(32), 2, "image"), hl.Param(hl.Int(32), "bound")
+    gain, (table, result) = hl.Param(hl.Float(32), "gain", 1), hl.funcs("table result")
+    table[x] = hl.sqrt(hl.exp(hl.sin(hl.f32(x))) * 0 + x)
+    result[x, y] = gain * table[hl.clamp(image[x, y], 0, bound)]
+    kernel, pixels = hl.jit(result, [image, bound, gain]), np.full((200, 200), 49, np.int32)
+    assert_array_equal(kernel(pixels, 255), 7)
+    assert line_of(kernel.source("schedule"), "table")
+    before = hl._native.compilation_count()
+    assert_array_equal(kernel(pixels, 4000, 1000), 7000)
+    assert hl._native.compilation_count() == before
+    assert_array_equal(kernel(pixels, 2**31 - 2), 7)
+    assert not line_of(kernel.source("schedule"), "table")
+
+
+@pytest.mark.parametrize("target", ["host", "host-simulator"])
+def test_an_extern_stage_leaves_the_rest_free(target):
+    image, (doubled, total) = hl.ImageParam(hl.Int(32), 2, "image"), hl.funcs("doubled total")
+
+    def double(given, out):
+        out[...] = 2 * given
+
+    doubled.define_extern(double, [hl.lambda_func(x, y, image[x, y])], hl.Int(32), [x, y])
+    r = hl.RDom(image)
+    total[()] = hl.sum(doubled[r.x, r.y])
+    kernel, pixels = hl.jit(total, [image], target=target), noise((400, 500), np.int32)
+    assert kernel(pixels, shape=()) == (2 * pixels).sum(dtype=np.int32)
+    assert "rfactor" in kernel.source("schedule")
+    assert ("gpu_" in kernel.source("schedule")) == (target != "host")
+
+
+def test_a_schedule_is_kept_on_disk(tmp_path):
+    program = """
+import numpy as np, halide_c as hl
+from samples import box_blur, box_sums, noise
+image, blur = box_blur()
+kernel, pixels = hl.jit(blur, [image]), noise((300, 400))
+assert np.array_equal(kernel(pixels), box_sums(pixels))
+print(kernel.source("schedule"))
+"""
+    paths = os.pathsep.join([os.path.dirname(__file__), *sys.path])
+    environment = os.environ | {"HALIDE_C_CACHE": str(tmp_path), "PYTHONPATH": paths}
+
+    def run():
+        text = subprocess.check_output([sys.executable, "-c", program], env=environment)
+        return text, {path: path.stat().st_ino for path in tmp_path.rglob("*.halide_c")}
+
+    text, entries = run()
+    assert any(text.strip() in path.read_bytes() for path in entries)
+    assert run() == (text, entries)  # An entry that is made again is a new file.
+
+
+@pytest.mark.parametrize("threads", [16, 64])
+def test_there_are_tasks_enough_for_many_threads(threads):
+    image, blur = box_blur()
+    before = hl.set_num_threads(threads)
+    try:
+        schedule = schedule_for(hl.jit(blur, [image]), LARGE)
+    finally:
+        hl.set_num_threads(before)
+    tasks = int(re.search(r"(\d+) tasks", line_of(schedule, "blur"))[1])
+    assert tasks / (threads * math.ceil(tasks / threads)) > 0.75
+
+
+@pytest.mark.parametrize(
+    "seed", [s if s < 12 else pytest.param(s, marks=pytest.mark.slow) for s in range(4, 50)]
+)
+def test_a_generated_pipeline_gives_what_its_plain_schedule_does(seed):
+    job, plain = jobs.draw(seed), jobs.draw(seed)
+    jobs.schedule_plainly(plain)
+    assert_array_equal(job.run(job.kernel()), plain.run(plain.kernel(autoschedule=False)))
