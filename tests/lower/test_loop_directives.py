@@ -60,7 +60,7 @@ def test_nested_vectors_multiply_their_lanes():
     f = hl.Func("f")
     f[x, y] = x + 10 * y
     f.tile(x, y, xo, yo, xi, yi, 4, 2).vectorize(xi).vectorize(yi)
-    assert re.search(r"int32x8|indexx8", statement(f, shape=(8, 8)))
+    assert re.search(r"int32x8|indexx8", statement(f, shape=(32, 32)))
     assert_array_equal(run(f, 9, 5), grid(9, 5))
 
 
