@@ -10,10 +10,11 @@ import scipy.ndimage
 
 import halide_c.ndimage as ndi
 from benchmarks import machine
-from benchmarks.ndimage.calls import CALLS, pixels
+from benchmarks.ndimage.calls import CALLS, IMAGE, pixels
 from benchmarks.report import Column, amounts, ratios, table
 
 SMALL = {2: (64, 64), 3: (16, 16, 16)}
+SIDES = (7, 31, 101, 501)
 # SciPy truncates integers after each axis, where OpenCV rounds.
 LEVELS_FROM_OPENCV = 3
 
@@ -44,12 +45,26 @@ def measure(name, seconds):
     return times | machine.take_turns(contenders, seconds) | machine.take_turns(on_small, 0)
 
 
+def growth_table(seconds):
+    """How the time depends on the side of a box."""
+    rows = {}
+    for function in (ndi.uniform_filter, ndi.maximum_filter):
+        for dtype in ("uint8", "float32"):
+            calls = {side: partial(function, pixels(dtype, IMAGE), side) for side in SIDES}
+            rows[f"{function.__name__}, {dtype}"] = machine.take_turns(calls, seconds)
+    return table("Boxes, in ms", "Side", [amounts(str(n), rows, n, 1e3) for n in SIDES])
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.ndimage", description=__doc__)
     parser.add_argument("names", nargs="*", default=[""], help="parts of names; by default, all")
     parser.add_argument("--seconds", type=float, default=0.15, help="for each contender")
+    parser.add_argument("--boxes", action="store_true", help="time boxes of growing size instead")
     options = parser.parse_args()
     os.environ["HALIDE_C_CACHE"] = "off"
+    if options.boxes:
+        print(growth_table(options.seconds))
+        return
     ndi.sobel(np.zeros(9))  # The compiler's start-up is no part of any one filter.
     names = [name for name in CALLS if any(part in name for part in options.names)]
     rows = {name: measure(name, options.seconds) for name in names}
