@@ -188,8 +188,35 @@ static void interleave_rows(Sweep *sweep) {
     sweep->rolled_cost += 3;
 }
 
+// With its RVars unrolled, the rows of a short sum share their loads. So a block of sums is better
+// a few rows of a few vectors than one row of many.
+static void stack_rows(Planner *planner, Sweep *sweep) {
+    enum { FEWEST_STEPS = 9 }; // With fewer, memory is what takes the time.
+    const Source *source = sweep->source;
+    int rows = (int)lesser(sweep->width / sweep->register_width, 4);
+    double steps = volume_along(sweep, sweep->bound);
+    if (!source->is_pointwise || !accumulates(sweep) || sweep->reducing != INSIDE_BLOCK ||
+        sweep->rows == NONE || sweep->channels != NONE || rows < 2 || copies_in(sweep) > 1 ||
+        steps < FEWEST_STEPS || steps * sweep->size > UNROLLED_SIZE ||
+        turn_of(planner, source, KNOB_ROWS) < 0)
+        return;
+    for (int v = source->rank; v < sweep->count; v++)
+        if (!is_const(interval_extent(sweep->definition->domain[v - source->rank]))) return;
+    for (int v = source->rank; v < sweep->count; v++)
+        sweep->block[v] = (int)extent_of(sweep->whole[v]);
+    double apart = cost_unrolling(planner, sweep, sweep->rows, 1);
+    double together = cost_unrolling(planner, sweep, sweep->rows, rows);
+    for (int v = source->rank; v < sweep->count; v++)
+        sweep->block[v] = 1;
+    if (together > 0.82 * apart) return;
+    sweep->block[sweep->rows] = rows;
+    sweep->width /= rows;
+    sweep->cost *= together / apart;
+    sweep->is_stacked = true;
+}
+
 // Sums fill all the registers but those that one step's operands need.
-static void block_product(const Planner *planner, Sweep *sweep) {
+static void block_product(Planner *planner, Sweep *sweep) {
     int width =
         planner->machine->vector_bytes / type_bytes(sweep->definition->values.items[0]->type);
     int sums = planner->machine->registers * 3 / 4 / sweep->source->array->handles.count;
@@ -246,7 +273,7 @@ static void suit_producers(Sweep *sweep) {
         const Sweep *last = LAST(source->sweeps);
         if (accumulates(last) && !last->is_product)
             sweep->period = (int)greater(sweep->period, last->period);
-        if (lives_in_registers(source)) {
+        if (lives_in_registers(source) || (last->is_stacked && sweep->channels == NONE)) {
             adopt_block(sweep, *edge, last);
             return;
         }
@@ -308,7 +335,7 @@ static void shape_body(Planner *planner, Sweep *sweep) {
     choose_jam(planner, sweep);
     interleave_rows(sweep);
     choose_width(planner, sweep, meter);
-    if (sweep->is_product) block_product(planner, sweep);
+    (sweep->is_product ? block_product : stack_rows)(planner, sweep);
     if (source->role == ROLE_TURNING && source->layout.innermost != source->lanes) {
         sweep->width = sweep->register_width = sweep->block[source->layout.innermost] = SQUARE;
         sweep->jam = 1;

@@ -11,6 +11,7 @@
 #include "arith/linear.h"
 #include "autosched/costs.h"
 #include "lower/definitions/translate.h"
+#include "lower/passes.h"
 
 // In nodes of code. Past this, only a Func that could never be stored is inlined.
 enum { LARGEST_BODY = 4000 };
@@ -35,6 +36,35 @@ static void keep(Planner *planner, Trial *trial) {
         note_lookup(planner, use);
         Source *source = source_read_by(planner, use->element);
         if (source != use->reader->source) PUSH(planner->arena, source->uses, *use);
+    }
+}
+
+// Lowering inlines before it unrolls. `f[x / 2]` and `f[(x + 1) / 2]` are then two copies of f,
+// even if x will only ever be 0.
+static void note_calls(Planner *planner, ExprList nodes, Rewriter *caller) {
+    FOR_EACH (node, nodes) {
+        if ((*node)->op != OP_ELEMENT) continue;
+        Expr call = rewrite(caller, *node);
+        if (call->op != OP_ELEMENT || map_get(&planner->calls, KEY(call))) continue;
+        map_put(&planner->calls, KEY(call), call);
+        PUSH(planner->arena, source_read_by(planner, call)->calls, call);
+    }
+}
+
+static Substitution called_as(const Definition *definition, Expr element) {
+    Substitution substitution = substitution_new();
+    for (int d = 0; d < definition->array->rank; d++)
+        substitution_add(&substitution, definition->variables.items[d], element->args[1 + d]);
+    return substitution;
+}
+
+static void pass_calls_on(Planner *planner, const Source *source) {
+    if (source->calls.count == 0) return;
+    const Definition *definition = source->array->definitions.items[0];
+    ExprList nodes = nodes_of(definition);
+    FOR_EACH (call, source->calls) {
+        Substitution caller = called_as(definition, *call);
+        note_calls(planner, nodes, &caller.rewriter);
     }
 }
 
@@ -130,13 +160,13 @@ static Trial *try_inlining(Planner *planner, const Source *source, double limit,
     Trial *trial = NEW(planner->arena, Trial);
     int largest = could_be_stored(source) ? LARGEST_BODY : INT32_MAX, start = 0;
     *cost = 0;
+    if (source->calls.count > source->uses.count &&
+        source->calls.count > largest / greater(definition->size, 1))
+        return NULL;
     FOR_EACH (use, source->uses) {
         Meter *meter = use->reader->meter;
         if (use == source->uses.items || use[-1].reader != use->reader) start = trial->bulk;
-        Substitution substitution = substitution_new();
-        for (int d = 0; d < source->rank; d++)
-            substitution_add(&substitution, definition->variables.items[d],
-                             use->element->args[1 + d]);
+        Substitution substitution = called_as(definition, use->element);
         Expr value = definition->values.items[slot_read_by(use->element)];
         double before = trial->cost;
         int bulk_before = trial->bulk;
@@ -168,6 +198,8 @@ static void open_sweep(Planner *planner, Sweep *sweep) {
             copies[v] = total > 1 ? 2 : 4;
             left--;
         }
+    Substitution none = substitution_new();
+    if (total > 1) note_calls(planner, nodes_of(sweep->definition), &none.rewriter);
     sweep->meter = meter_new(planner, sweep, sweep->lanes);
     Trial *body = measure_body(sweep->meter, copies);
     body->work = body->cost * sweep->meter->blocks;
@@ -270,6 +302,7 @@ void choose_inlining(Planner *planner) {
         add_sweeps(planner, source);
         Trial *inlined = inline_or_store(planner, source);
         if (inlined) keep(planner, inlined);
+        if (inlined) pass_calls_on(planner, source);
         if (!inlined && planner->may_rewrite) consider_rewrites(planner, source);
     }
     for (int i = planner->func_count; planner->may_rewrite && i < planner->source_count; i++)

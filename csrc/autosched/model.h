@@ -17,6 +17,7 @@ enum { NONE = -1 };               // For a dimension or a variable.
 enum { CHANNELS = FEW_CHANNELS }; // A dimension this short is unrolled, and never tiled.
 enum { MOST_COPIES = 9 };         // Of a body, that unrolling short dimensions may make.
 enum { SQUARE = 8 };              // The side of what is transposed at once.
+enum { UNROLLED_SIZE = 400 };     // Nodes of code that unrolling RVars may make.
 // Work-items that run in step, and that keep a large device busy.
 enum { WARP = 32, BUSY_ITEMS = 1 << 16 };
 
@@ -91,6 +92,7 @@ struct Sweep {
     bool rounds_up;         // It is an update, whose last vector in each row may overrun.
     bool has_narrow_access; // To elements of 8 or 16 bits.
     bool is_product;        // It is one, or consumes one's sums.
+    bool is_stacked;        // It is a short sum, with several rows in a block.
     // Of one point: as above, with nothing unrolled, and with no vectors.
     double cost, rolled_cost, scalar_cost;
     double row_cost; // Of what is lifted out of the innermost loop.
@@ -150,6 +152,7 @@ struct Source {
 
     // inlining.c
     VECTOR(Use) uses;
+    ExprList calls; // Its distinct ELEMENTs in readers that are unrolled, before they are.
     double lookups; // How often its values are the indices of a table.
     bool is_stored;
     double advantage;  // Of storing it, if its buffer stays in a cache.
@@ -199,6 +202,7 @@ typedef struct Planner {
     Source *sources;
     int func_count, source_count;
     bool is_gpu, has_effects, may_rewrite;
+    Map calls;   // Those of all the sources.
     double work; // Of all the stages' bodies, as inlining.c reckons it.
     double time; // Of the finished plan.
     SchedulePlan plan;

@@ -11,8 +11,7 @@
 
 #include "arith/build.h"
 
-// Nodes of code that unrolling RVars may make; and tasks for each thread that even out the load.
-enum { UNROLLED_SIZE = 400, TASKS_PER_THREAD = 8 };
+enum { TASKS_PER_THREAD = 8 }; // So many even out the load.
 
 Builder builder_new(Planner *planner, Arena *arena, Sweep *sweep, const Span *variables) {
     Builder self = {planner, arena, sweep, variables, .row = NONE, .tile = NONE};
@@ -104,7 +103,7 @@ static int steps_to_unroll(const Builder *self, double size, double extent) {
 void add_reduction(Builder *self, bool may_unroll) {
     const Sweep *sweep = self->sweep;
     double size = sweep->size;
-    for (int i = 0; i < self->loops.count; i++)
+    for (int i = 0; i < self->loops.count && !sweep->is_stacked; i++)
         size *= self->loops.items[i].kind == LOOP_UNROLLED ? self->trips[i] : 1;
     for (int i = NONE; i < sweep->count; i++) {
         int v = i == NONE ? sweep->first_step : i;

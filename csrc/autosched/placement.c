@@ -85,6 +85,19 @@ static void slide(Account *self, const Source *source, Offer *offer) {
     offer->times = site->outer->iterations * whole / fmax(step, 1);
 }
 
+// How many separate runs of memory a box has. Rows that start close together are one.
+static double runs_in(const Source *source, const Span *box) {
+    enum { NEAR_BYTES = 512 };
+    int dense = source->buffer ? densest_dimension(source) : source->layout.innermost;
+    double runs = 1;
+    for (int d = 0; dense != NONE && d < source->rank; d++) {
+        bool is_near = source->buffer &&
+                       llabs(source->buffer->dimensions[d].stride) * source->bytes <= NEAR_BYTES;
+        if (d != dense && !is_near) runs *= extent_of(box[d]);
+    }
+    return runs;
+}
+
 // Many short rows of an image defeat the prefetcher, however much of them the tile goes on to use.
 static double stalling_cost(Account *self, const Source *source, const Span *box) {
     enum { MOST_STREAMS = 16, LONG_ROW = 1024 };
@@ -97,7 +110,7 @@ static double stalling_cost(Account *self, const Source *source, const Span *box
                 continue;
             const Span *variables = variables_for(self->group.arena, *sweep, box);
             const Span *read = footprint_of(self->group.arena, *edge, variables);
-            double rows = volume_of(read, image->rank) / extent_of(read[densest_dimension(image)]);
+            double rows = runs_in(image, read);
             double rate = traffic_rate(self->group.planner, 2 * bytes_in(image, image->region));
             if (rows > MOST_STREAMS && bytes_in(image, read) < rows * LONG_ROW &&
                 rows <= volume_of(variables, (*sweep)->count) / (*sweep)->width)
@@ -218,8 +231,7 @@ static void accept(Account *self, Source *source, const Offer *offer) {
 // Each tile fetches its own part of what is outside the group, a row at a time.
 static double fetching_cost(const Planner *planner, const Source *source, const Span *box) {
     double rate = traffic_rate(planner, 2 * bytes_in(source, source->region));
-    int dense = source->buffer ? densest_dimension(source) : source->layout.innermost;
-    double rows = dense == NONE ? 1 : volume_of(box, source->rank) / extent_of(box[dense]);
+    double rows = runs_in(source, box);
     return rate * (bytes_in(source, box) + rows * COLD_ROW / traffic_rate(planner, INFINITY));
 }
 

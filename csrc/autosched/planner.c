@@ -28,6 +28,7 @@ typedef struct Search {
 static Planner *begin_plan(const Search *search, Strategy strategy, bool may_rewrite) {
     Planner *planner = arena_copy(search->start.arena, &search->start, sizeof(Planner));
     planner->strategy = strategy;
+    planner->calls = (Map){.arena = planner->arena};
     planner->may_rewrite &= may_rewrite;
     copy_sources(planner, &search->start);
     find_grains(planner);

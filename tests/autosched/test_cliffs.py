@@ -120,6 +120,20 @@ def test_butterflies_are_not_inlined_until_they_are_refused():
     assert len(kernel.source("stmt")) < 200_000
 
 
+def test_a_pyramid_deeper_than_its_image_is_not_inlined_until_it_is_refused():
+    image = level = hl.ImageParam(hl.Int(32), 2, "image")
+    width, height, edges = image.width(), image.height(), []
+    for _ in range(12):
+        edges.append(hl.BoundaryConditions.repeat_edge(level, [(0, width), (0, height)]))
+        width, height = (width + 1) / 2, (height + 1) / 2
+        level = hl.lambda_func(x, y, edges[-1][2 * x, 2 * y] + edges[-1][2 * x + 1, 2 * y + 1])
+    for edge in reversed(edges):
+        taps = sum(level[x / 2 + i, y / 2 + j] for i in (0, 1) for j in (0, 1))
+        level = hl.lambda_func(x, y, edge[x, y] + taps)
+    result = hl.jit(level, [image])(np.ones((32, 32), np.int32), shape=(32, 32))
+    assert_array_equal(result, np.int64(sum(8**depth for depth in range(13))).astype(np.int32))
+
+
 @pytest.mark.parametrize("target", ["host", "host-opencl"])
 def test_code_is_no_larger_for_a_small_image(target):
     image = u = hl.ImageParam(hl.Float(32), 2, "image")
