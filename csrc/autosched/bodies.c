@@ -170,7 +170,7 @@ static void choose_width(const Planner *planner, Sweep *sweep, const Meter *mete
     sweep->register_width = (int)lesser(sweep->register_width, width);
     // Wider vectors would only spill.
     if (sweep->size > LARGEST_BODY / 4 || (meter->gathers >= 4 && sweep->period == 1))
-        width = sweep->register_width = (int)greater(bytes / widest, 4);
+        width = sweep->register_width = bytes / (int)lesser(widest, greater(meter->narrowest, 4));
     width = power_of_two_below(fmin(width * knob(planner, sweep->source, KNOB_WIDTH), 128));
     sweep->register_width =
         (int)lesser(sweep->register_width, power_of_two_below(meter->row_length));
