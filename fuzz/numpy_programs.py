@@ -126,8 +126,7 @@ class Program(NamedTuple):
         return f"def function(a, b, c, k, s, box):\n{textwrap.indent(body, '    ')}\n"
 
 
-def _array(dice: random.Random, shape: list[int], dtype: str) -> Any:
-    numbers = np.random.default_rng(dice.getrandbits(32))
+def _array(dice: random.Random, numbers: np.random.Generator, shape: list[int], dtype: str) -> Any:
     order = dice.sample(range(len(shape)), len(shape)) if dice.random() < 0.2 else range(len(shape))
     step = dice.choice([1] * 8 + [2, -1])
     whole = [shape[axis] * abs(step) for axis in order]
@@ -155,7 +154,8 @@ def inputs_for(seed: str) -> dict[str, Any]:
     shape[0] *= 4 if len(shape) == 1 else 1
     usual = dice.choice(DTYPES)
     dtypes = [dice.choice([usual, usual, dice.choice(DTYPES)]) for _ in range(4)]
-    a, b, c, shared = (_array(dice, shape, dtype) for dtype in dtypes)
+    numbers = np.random.default_rng(dice.getrandbits(32))
+    a, b, c, shared = (_array(dice, numbers, shape, dtype) for dtype in dtypes)
     c = dice.choice([c, c, c, c[-1:], a, a[::-1], shared])
     return {"a": a, "b": b, "c": c, "k": dice.randint(1, 4), "s": dice.uniform(-2, 2), "G": shared}
 
@@ -186,7 +186,7 @@ class Writer:
 
     def peek(self, text: str) -> Any:
         """The value of an expression, none of which writes."""
-        return np.asarray(eval(text, self.scope))
+        return np.asarray(self.scope[text] if text in self.scope else eval(text, self.scope))
 
     def one_of(self, *choices: Choice) -> Choice:
         """A choice."""

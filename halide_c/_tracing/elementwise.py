@@ -304,6 +304,8 @@ def _select(trace: Trace, condlist: Any, choicelist: Any, default: Any = 0) -> A
     if not common_shape(tests) or any(test.dtype != BOOL for test in tests):
         raise Unfusable("the conditions are not arrays of booleans")
     dtype = common_dtype([*choices, result])
+    if dtype.kind == "u" and int in map(type, choices):
+        raise Unfusable("NumPy takes Python's integers here as signed")
     for test, choice in reversed([*zip(tests, choices, strict=True)]):
         result = choose(test, choice, result, dtype)
     return trace.result(result)

@@ -68,10 +68,14 @@ def _definition(place: ast.AST, arguments: ast.arguments, body: list[ast.stmt]) 
     return result
 
 
+def _form_of(code: CodeType) -> tuple[object, ...]:
+    counts = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount
+    return code.co_varnames, counts, code.co_flags & _MEANINGFUL_FLAGS
+
+
 def _fingerprint(code: CodeType) -> list[object]:
     """Equal for two compiles of the same text, and only for code that does the same."""
-    counts = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount
-    marks: list[object] = [code.co_varnames, counts, code.co_flags & _MEANINGFUL_FLAGS]
+    marks: list[object] = [_form_of(code)]
     steps = [step for step in dis.get_instructions(code) if step.opname not in _INCIDENTAL]
     offsets = [step.offset for step in steps]
     for step in steps:
@@ -84,6 +88,13 @@ def _fingerprint(code: CodeType) -> list[object]:
             value = repr(value)
         marks.append((step.opname.replace("LOAD_METHOD", "LOAD_ATTR"), value))
     return marks
+
+
+def _bytes_of(code: CodeType) -> list[object]:
+    """All that decides what it does. It is quick to find, but varies with the module's imports."""
+    constants = [_bytes_of(c) if isinstance(c, CodeType) else repr(c) for c in code.co_consts]
+    names = code.co_names, code.co_cellvars, code.co_freevars
+    return [_form_of(code), code.co_code, code.co_exceptiontable, names, constants]
 
 
 def _code_named(name: str, parent: CodeType) -> CodeType:
@@ -117,10 +128,11 @@ def _guesses(function: FunctionType) -> Iterator[ast.FunctionDef]:
 
 def definition_of(function: FunctionType) -> ast.FunctionDef:
     """A tree that compiles to the function's own code, which that of an edited file would not."""
-    code, wanted = function.__code__, _fingerprint(function.__code__)
+    code = function.__code__
     for definition in _guesses(function):
         with suppress(SyntaxError, TypeError, ValueError):
-            if _fingerprint(compile_like(definition, code)) == wanted:
+            again = compile_like(definition, code)
+            if any(mark(again) == mark(code) for mark in (_bytes_of, _fingerprint)):
                 return definition
     if linecache.getlines(code.co_filename):
         raise UntraceableError("its source does not compile to the code that it has")

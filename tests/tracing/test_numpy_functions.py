@@ -185,6 +185,7 @@ def test_logarithms_of_whole_powers_are_whole():
         lambda a: np.nanargmax(a * np.nan, 0),
         lambda a: np.concatenate([a + 1, a.T]),
         lambda a: bool(a + 1),
+        lambda a: np.select([a > 0], [1], a.astype(np.uint8)),
     ],
 )
 def test_a_mistake_raises_numpys_error(function):
