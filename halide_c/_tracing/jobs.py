@@ -110,7 +110,8 @@ def _one_step(node: Node) -> tuple[Callable[..., Any], list[Any]] | None:
     """NumPy's function for it, which takes `out`, and the arguments; if it needs no temporary."""
     if (source := _copied(node)) is not None:
         return _assign, [source]
-    if _is_lone(node) and node.op is RULE:
+    # NumPy 2.4's `negative` reads the wrong elements for some strides, if `out` has gaps too.
+    if _is_lone(node) and node.op is RULE and node.static != "negative":
         operands = [*map(_copied, node.operands)]
         if all(each is not None for each in operands):
             return _quiet(node.static), operands

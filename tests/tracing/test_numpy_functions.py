@@ -141,6 +141,11 @@ def test_more_functions_fuse_and_are_close(function, dtype):
     assert (runs(journal), handovers(journal)) == (1, [])
 
 
+def test_the_conjugate_of_a_small_array_with_gaps():
+    z = numbers(56, dtype=np.complex64)
+    assert runs(check(lambda z: z[::2].conj(), z, min_bytes=200)) == 0
+
+
 def test_complex_exp_at_extremes():
     parts = [0, 1, -1, 709.9, -800, np.inf, -np.inf, np.nan]
     z = np.array([complex(a, b) for a in parts for b in parts])
