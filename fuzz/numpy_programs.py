@@ -176,7 +176,7 @@ class Writer:
 
     def arrays(self) -> list[str]:
         """The names of those that may be used."""
-        found = self.scope.items()
+        found = (pair for pair in self.scope.items() if pair[0] != "m")  # See `masked`.
         return [n for n, v in found if type(v) is np.ndarray and v.ndim and v.size <= LARGEST_SIZE]
 
     def name(self) -> str:
@@ -349,7 +349,10 @@ class Writer:
         )
 
     def masked(self, place: str) -> str:
-        """Statements that write to the elements that a mask selects, from others that it does."""
+        """Statements that write to the elements that a mask selects, from others that it does.
+
+        Nothing else uses the mask, since NumPy reads out of bounds if it is written over meanwhile.
+        """
         other = self.window(self.name(), self.peek(place).shape)
         mask = self.one_of("m", "m", "~m", "(m | m[::-1])")
         value = self.one_of(f"{place}[m] + {other}[m]", f"2 - {other}[{mask}]", f"{other}[m][::-1]")

@@ -17,7 +17,7 @@ from .elementwise import choose, stored
 from .graph import SELECTED, Node
 from .jobs import MASK_REASON, Job
 from .trace import Trace, Unfusable
-from .views import Array
+from .views import Array, overlap
 
 _SPARSEST = 32  # If under one element in so many is selected, it is quicker to visit only those.
 
@@ -65,6 +65,8 @@ def assign_where(trace: Trace, array: Array, mask: Array, source: Any) -> Any:
         raise Unfusable(MASK_REASON)
     if array.nbytes < trace.min_bytes and not trace.is_pending(array):
         raise Unfusable("")
+    if overlap(mask, array):
+        raise Unfusable("NumPy reads the mask as it writes over it")
     if not np.ndim(source):
         value = stored(trace, source, array.dtype)
     elif type(source) is np.ndarray and mask.ndim == array.ndim:

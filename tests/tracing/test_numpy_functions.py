@@ -141,6 +141,15 @@ def test_more_functions_fuse_and_are_close(function, dtype):
     assert (runs(journal), handovers(journal)) == (1, [])
 
 
+def test_a_mask_that_is_written_over_is_left_to_numpy():
+    def function(a):
+        mask = a > 4
+        mask[::-1][mask] = True
+        return mask
+
+    assert handovers(check(function, numbers(30)))
+
+
 def test_the_conjugate_of_a_small_array_with_gaps():
     z = numbers(56, dtype=np.complex64)
     assert runs(check(lambda z: z[::2].conj(), z, min_bytes=200)) == 0
