@@ -188,6 +188,8 @@ def _reduction(
     is_one_pass = not skips_nans and compute not in (_var, _std)
     if axis is None and is_one_pass and a.flags.forc and not keepdims and not trace.is_pending(a):
         raise Unfusable("")  # There is nothing to fuse, before it or after.
+    if (skips_nans or compute is _count_nonzero) and a.ndim > 2 and 0 in a.strides:
+        raise Unfusable("NumPy orders the result by a copy of the broadcast array")
     value = trace.read(a)
     axes = (*range(a.ndim),) if axis is None else views.axes_of(axis, a.ndim)
     axes = tuple(sorted(axes, key=lambda each: -abs(a.strides[each])))

@@ -215,6 +215,7 @@ def test_a_mistake_raises_numpys_error(function):
 def test_a_result_has_numpys_order_in_memory():
     def function(a):
         results = a + 1, (a * 2).copy(), np.pad(a, 1, "edge"), (a + 1).sum(1), a[:, [0, 1]] * 2
+        results += (np.count_nonzero(np.broadcast_to(a[0] + 1, a.shape), axis=1),)
         return [each.strides for each in results]
 
     check(function, np.asfortranarray(numbers(4, 5, 6)))
