@@ -81,16 +81,18 @@ GUARDED(scheduled_encoding, module, args) {
 GUARDED(tuned_knobs, module, args) {
     PyObject *executable, *shapes, *winner;
     int keeps_directives;
-    check(PyArg_ParseTuple(args, "OOpO", &executable, &shapes, &keeps_directives, &winner));
+    double seconds = 0;
+    check(PyArg_ParseTuple(args, "OOpO|d", &executable, &shapes, &keeps_directives, &winner,
+                           &seconds));
     ExecutableObject *self = to_executable(executable);
     const HlcArgument *arguments = to_shapes(self, shapes);
     Tuning tuning = {.keeps_directives = keeps_directives};
     if (winner != Py_None) {
         tuning = to_tuning(winner, keeps_directives);
-        remember_knobs(self->executable, arguments, &tuning);
+        remember_knobs(self->executable, arguments, &tuning, seconds);
     }
-    if (!recall_knobs(self->executable, arguments, &tuning)) Py_RETURN_NONE;
-    return knobs_object(&tuning.knobs);
+    seconds = recall_knobs(self->executable, arguments, &tuning);
+    return Py_BuildValue("Nd", knobs_object(&tuning.knobs), seconds);
 }
 
 GUARDED(schedule_in_place, module, args) {
@@ -107,7 +109,17 @@ GUARDED(schedule_in_place, module, args) {
     return text_object(text);
 }
 
+static PyObject *knob_limits(PyObject *module, PyObject *unused) {
+    (void)module, (void)unused;
+    return Py_BuildValue("iii(iiiiiiii)", KNOB_COUNT, FURTHEST_TURN, MOST_OWN_TURNS, KNOB_STORING,
+                         KNOB_WIDTH, KNOB_ROWS, KNOB_STRIP, KNOB_TILE, KNOB_LEVEL, KNOB_LANES,
+                         KNOB_PACKING);
+}
+
 static PyMethodDef functions[] = {
+    {"knob_limits", knob_limits, METH_NOARGS,
+     "How many knobs there are, how far they turn, how many turns may be for one Func alone, and "
+     "which knobs may."},
     {"automate", automate, METH_VARARGS,
      "Makes an Executable choose its own schedules, with these knobs, keeping its directives or "
      "not."},
@@ -118,7 +130,9 @@ static PyMethodDef functions[] = {
     {"scheduled_encoding", scheduled_encoding, METH_VARARGS,
      "The snapshot with the schedule that these shapes would be given, or the latest call was."},
     {"tuned_knobs", tuned_knobs, METH_VARARGS,
-     "The knobs in the disk cache for these shapes, or None. Any that are given go there first."},
+     "The knobs in the disk cache for these shapes, and the seconds that their search had. Any "
+     "that "
+     "are given go there first."},
     {"schedule_in_place", schedule_in_place, METH_VARARGS,
      "Schedules a Pipeline for shapes of its Executable, a target and some threads."},
     {0},

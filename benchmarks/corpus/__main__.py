@@ -1,6 +1,7 @@
 """Automatic schedules of generated pipelines, against the plain schedule and a long search.
 
-The cost model was fitted on seeds below 1,000. Report only on seeds that it has not seen.
+The cost model was fitted on seeds below 1,000. Report only on seeds that it has not seen. The
+search is `Kernel.tune`, so it finds only schedules that the planner can write.
 """
 
 import argparse
@@ -8,6 +9,7 @@ import functools
 import multiprocessing
 import os
 import statistics
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
@@ -59,6 +61,7 @@ def main():
     add("--seconds", type=float, default=0.1, help="of timing for each contender")
     options = parser.parse_args()
     os.environ["HALIDE_C_CACHE"] = "off"
+    warnings.filterwarnings("error", "Tuning passed over")  # A schedule gave another result.
 
     rows = {}
     print("seed   auto ms  / plain   / best  plan ms  compile ms")
@@ -66,7 +69,8 @@ def main():
         with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
             text, row = pool.submit(measure, seed, options.search, options.seconds).result()
         rows[seed], own = row, row["automatic"]
-        speeds = " ".join(f"{row.get(rival, own) / own:7.2f}x" for rival in ("plain", "best"))
+        rivals = ("plain", "best")
+        speeds = " ".join(f"{row[r] / own:7.2f}x" if r in row else " " * 8 for r in rivals)
         print(
             f"{seed:4} {own * 1e3:9.3f} {speeds}"
             f" {row['schedule'] * 1e3:8.1f} {row['compile'] * 1e3:11.0f}  {text}",

@@ -222,7 +222,20 @@ def butterflies(draft, image):
     return result
 
 
+def streamed(draft, image):
+    """As in lattice Boltzmann: each channel moves its own way, and relaxes towards the moments."""
+    if not draft.channel:
+        return stencil(draft, image)
+    edge, moments = draft.extended(image), draft.func("moments")
+    moves = [(k % 3 - 1, k // 3 % 3 - 1) for k in range(draft.channels)]
+    arrived = [edge[x - i, y - j, k] for k, (i, j) in enumerate(moves)]
+    moments[x, y] = draft.mean(sum(arrived), len(moves)), draft.mean(sum(arrived[::2]), len(moves))
+    draft.reads[moments.name()] |= {"first", "second"}
+    relaxed = [each + moments[x, y][k % 2] for k, each in enumerate(arrived)]
+    return draft.define("streamed", image, draft.mean(hl.mux(*draft.channel, relaxed), 2))
+
+
 # Those that have a gradient come first.
 SMOOTH = [tone, stencil, separable, depthwise, layer, pyramid, jacobi, total_variation]
 STEPS = [*SMOOTH, stencil, window, window, edges, volume_stencil, normalized, normalized]
-STEPS += [scan, scan, equalized, looked_up, warped, butterflies, halved]
+STEPS += [scan, scan, equalized, looked_up, warped, butterflies, halved, streamed]

@@ -22,7 +22,7 @@ int order_variables(const Sweep *sweep, int *order) {
     double strides[MAX_VARIABLES];
     int count = 0;
     for (int v = 0; v < sweep->count; v++) {
-        if (!has_bit(sweep->loose, v)) continue;
+        if (!has_bit(sweep->parallel, v)) continue;
         strides[v] = v == sweep->lanes ? -1 : stride_along(sweep, v);
         int at = count++;
         for (; at > 0 && strides[order[at - 1]] > strides[v]; at--)
@@ -37,7 +37,9 @@ static int row_variable(const Sweep *sweep) {
     int order[MAX_VARIABLES], count = order_variables(sweep, order), found = NONE;
     for (int i = 0, columns = column_variable(sweep); i < count; i++) {
         double extent = extent_of(sweep->whole[order[i]]);
-        if (order[i] == columns || order[i] == sweep->channels || extent <= CHANNELS) continue;
+        if (order[i] == columns || order[i] == sweep->channels ||
+            is_short_variable(sweep, order[i]))
+            continue;
         if (found == NONE || extent > 8 * extent_of(sweep->whole[found])) found = order[i];
     }
     return found;
@@ -62,14 +64,15 @@ static double cost_unrolling(Planner *planner, Sweep *sweep, int v, int count) {
 static void unroll_channels(Planner *planner, Sweep *sweep) {
     for (int v = 0; v < sweep->count; v++) {
         double extent = extent_of(sweep->whole[v]), copies = copies_in(sweep) * extent;
-        if (!has_bit(sweep->loose, v) || is_vectorized(sweep, v) || extent == 1 ||
-            extent > CHANNELS || copies > MOST_COPIES || sweep->size * extent > LARGEST_BODY)
+        if (!has_bit(sweep->parallel, v) || is_vectorized(sweep, v) || extent == 1) continue;
+        if (v != sweep->planes &&
+            (extent > CHANNELS || copies > MOST_COPIES || sweep->size * extent > LARGEST_BODY))
             continue;
         double cost = cost_unrolling(planner, sweep, v, (int)extent);
         bool interleaves = sweep->source->buffer
                                ? stride_along(sweep, v) == 1
                                : planner->is_gpu && v == sweep->source->layout.innermost;
-        if (!interleaves && cost > 0.9 * sweep->cost) continue;
+        if (!interleaves && v != sweep->planes && cost > 0.9 * sweep->cost) continue;
         sweep->block[v] = (int)extent;
         sweep->cost = cost;
     }
@@ -91,12 +94,12 @@ static void choose_jam(Planner *planner, Sweep *sweep) {
 static bool has_plane_for_each_step(const Edge *edge) {
     const Sweep *sweep = edge->reader;
     bool has_planes = false;
-    FOR_EACH (reach, edge->reaches) {
+    FOR_EACH (reach, edge->coordinates) {
         unsigned moving = 0;
         for (int v = 0; v < sweep->count; v++)
             moving |= (unsigned)(reach->slopes[v] != 0) << v;
-        if ((moving & sweep->bound) && (moving & sweep->loose)) return false;
-        has_planes |= (moving & sweep->bound) != 0;
+        if ((moving & sweep->ordered) && (moving & sweep->parallel)) return false;
+        has_planes |= (moving & sweep->ordered) != 0;
     }
     return has_planes;
 }
@@ -111,7 +114,7 @@ bool has_producer_for_each_step(const Sweep *sweep) {
 }
 
 static Reducing choose_reducing(const Sweep *sweep) {
-    if (sweep->lanes == NONE || sweep->is_product || !sweep->bound) return INSIDE_BLOCK;
+    if (sweep->lanes == NONE || sweep->is_product || !sweep->ordered) return INSIDE_BLOCK;
     if (has_producer_for_each_step(sweep) && accumulates(sweep)) return AROUND_TILE;
     if (!accumulates(sweep)) return AROUND_ROW;
     // A long reduction that moves away from the lanes' own line would walk down columns.
@@ -119,9 +122,9 @@ static Reducing choose_reducing(const Sweep *sweep) {
     FOR_EACH (edge, sweep->edges) {
         Span *point = variables_for(scratch_arena(), sweep, sweep->source->region);
         for (int v = 0; v < sweep->count; v++)
-            if (has_bit(sweep->loose, v)) point[v].max = point[v].min;
+            if (has_bit(sweep->parallel, v)) point[v].max = point[v].min;
         Span *box = footprint_of(scratch_arena(), *edge, point);
-        FOR_EACH (reach, (*edge)->reaches)
+        FOR_EACH (reach, (*edge)->coordinates)
             if (reach->slopes[sweep->lanes] != 0) box[reach->dimension].max = -INFINITY;
         walks_away |= moves_with(*edge, sweep->lanes) &&
                       volume_of(box, (*edge)->source->rank) > SHORT_REDUCTION;
@@ -180,9 +183,9 @@ static void choose_width(const Planner *planner, Sweep *sweep, const Meter *mete
 // Each step of a scalar scan or sum waits for the last, so several rows take turns.
 static void interleave_rows(Sweep *sweep) {
     int v = column_variable(sweep);
-    if (sweep->lanes != NONE || !sweep->bound || v == NONE || sweep->size > SMALL_BODY) return;
+    if (sweep->lanes != NONE || !sweep->ordered || v == NONE || sweep->size > SMALL_BODY) return;
     if (scatters(sweep) || extent_of(sweep->whole[v]) < 64 ||
-        volume_along(sweep, sweep->bound) < 64)
+        volume_along(sweep, sweep->ordered) < 64)
         return;
     sweep->block[v] = 4;
     sweep->rolled_cost += 3;
@@ -194,7 +197,7 @@ static void stack_rows(Planner *planner, Sweep *sweep) {
     enum { FEWEST_STEPS = 9 }; // With fewer, memory is what takes the time.
     const Source *source = sweep->source;
     int rows = (int)lesser(sweep->width / sweep->register_width, 4);
-    double steps = volume_along(sweep, sweep->bound);
+    double steps = volume_along(sweep, sweep->ordered);
     if (!source->is_pointwise || !accumulates(sweep) || sweep->reducing != INSIDE_BLOCK ||
         sweep->rows == NONE || sweep->channels != NONE || rows < 2 || copies_in(sweep) > 1 ||
         steps < FEWEST_STEPS || steps * sweep->size > UNROLLED_SIZE ||
@@ -240,14 +243,14 @@ static void block_product(Planner *planner, Sweep *sweep) {
 }
 
 bool lives_in_registers(const Source *source) {
-    if (!source->is_pointwise || source->is_left) return false;
+    if (!source->is_pointwise || source->keeps_loops) return false;
     const Sweep *last = LAST(source->sweeps);
-    return source->role == ROLE_TURNING || (last->is_product && last->bound);
+    return source->role == ROLE_TRANSPOSE || (last->is_product && last->ordered);
 }
 
 // Makes a step of `sweep` cover what a step of `model` does of the Func that `edge` leads to.
 static void adopt_block(Sweep *sweep, const Edge *edge, const Sweep *model) {
-    FOR_EACH (reach, edge->reaches)
+    FOR_EACH (reach, edge->coordinates)
         for (int v = 0; v < sweep->count; v++) {
             if (reach->slopes[v] == 0) continue;
             int d = reach->dimension,
@@ -257,7 +260,7 @@ static void adopt_block(Sweep *sweep, const Edge *edge, const Sweep *model) {
                 sweep->block[v] = points / sweep->width;
             } else if (points > 1) {
                 sweep->block[v] = points;
-                if (extent_of(sweep->whole[v]) > CHANNELS) sweep->rows = v;
+                if (!is_short_variable(sweep, v)) sweep->rows = v;
             }
         }
     sweep->register_width = sweep->width;
@@ -290,7 +293,7 @@ static void describe_item(Planner *planner, Sweep *sweep, const Meter *meter) {
     sweep->row_period = sweep->source->buffer ? down->period : 1;
     sweep->is_narrow = greater(meter->widest, meter->narrowest) <= 2;
     sweep->gathers = meter->gathers > 0;
-    for (int v = 0; v < sweep->count && !sweep->bound && sweep->layers == NONE; v++)
+    for (int v = 0; v < sweep->count && !sweep->ordered && sweep->layers == NONE; v++)
         if (v != sweep->lanes && v != sweep->rows && extent_of(sweep->whole[v]) >= 4 * SQUARE &&
             cost_unrolling(planner, sweep, v, 2) < 0.9 * sweep->cost)
             sweep->layers = v;
@@ -322,7 +325,7 @@ static void shape_body(Planner *planner, Sweep *sweep) {
     sweep->rounds_up = may_overrun(planner, sweep);
     sweep->has_narrow_access = meter->narrowest < 4;
     sweep->layers = NONE;
-    sweep->row_cost = sweep->bound ? 0 : meter->lifted;
+    sweep->row_cost = sweep->ordered ? 0 : meter->lifted;
     int rows = product_in(planner, sweep).rows;
     sweep->is_product = source->is_pointwise && rows != NONE;
     sweep->rows = sweep->is_product ? rows : row_variable(sweep);
@@ -336,10 +339,10 @@ static void shape_body(Planner *planner, Sweep *sweep) {
     interleave_rows(sweep);
     choose_width(planner, sweep, meter);
     (sweep->is_product ? block_product : stack_rows)(planner, sweep);
-    if (source->role == ROLE_TURNING && source->layout.innermost != source->lanes) {
+    if (source->role == ROLE_TRANSPOSE && source->layout.innermost != source->lanes) {
         sweep->width = sweep->register_width = sweep->block[source->layout.innermost] = SQUARE;
         sweep->jam = 1;
-    } else if (!sweep->bound) {
+    } else if (!sweep->ordered) {
         suit_producers(sweep);
     }
 }

@@ -29,7 +29,7 @@ static const double
 
     // For each point of a stored Func.
     STORING         = 0.04,   // Finding and looping over its buffer.
-    TURNING         = 0.6,    // A trip through registers, to transpose it.
+    TRANSPOSING         = 0.6,    // A trip through registers, to transpose it.
 
     // Each time.
     ROW             = 8,      // Starting the innermost loop.

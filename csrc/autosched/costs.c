@@ -16,8 +16,8 @@ enum { BORDER_LANES = 24 };
 // That of `x % 4`, whose lanes go nowhere, but are a fixed shuffle of neighbouring ones.
 static const double PERIODIC = 0x1p-12;
 
-Tracker tracker_new(Arena *arena, Expr variable, bool is_loose) {
-    return (Tracker){variable, is_loose, {.arena = arena}};
+Tracker tracker_new(Arena *arena, Expr variable, bool is_approximate) {
+    return (Tracker){variable, is_approximate, {.arena = arena}};
 }
 
 // Loop partitioning leaves only the hinted side of a boundary condition.
@@ -26,17 +26,17 @@ static double slope_of_choice(Tracker *tracker, Expr e) {
     double a = slope_of(tracker, first), b = slope_of(tracker, second);
     if (e->op == OP_SELECT) {
         if (is_likely(first) != is_likely(second)) return is_likely(first) ? a : b;
-        if (!tracker->is_loose && slope_of(tracker, e->args[0]) != 0) return NAN;
+        if (!tracker->is_approximate && slope_of(tracker, e->args[0]) != 0) return NAN;
     }
     if (a == b) return a;
-    if (b == 0 && (tracker->is_loose || (first->flags & HAS_HINT))) return a;
-    if (a == 0 && (tracker->is_loose || (second->flags & HAS_HINT))) return b;
+    if (b == 0 && (tracker->is_approximate || (first->flags & HAS_HINT))) return a;
+    if (a == 0 && (tracker->is_approximate || (second->flags & HAS_HINT))) return b;
     return NAN;
 }
 
 static double slope_anew(Tracker *tracker, Expr e) {
     if (op_is(e->op, OP_IS_HINT)) return slope_of(tracker, e->args[0]);
-    bool is_steady = tracker->is_loose || is_integer(e->type);
+    bool is_steady = tracker->is_approximate || is_integer(e->type);
     switch (is_steady ? e->op : OP_COUNT) {
     case OP_ADD: return slope_of(tracker, e->args[0]) + slope_of(tracker, e->args[1]);
     case OP_SUB: return slope_of(tracker, e->args[0]) - slope_of(tracker, e->args[1]);
@@ -52,7 +52,7 @@ static double slope_anew(Tracker *tracker, Expr e) {
     case OP_SELECT: return slope_of_choice(tracker, e);
     case OP_MOD: {
         int64_t period = is_const(e->args[1]) && is_integer(e->type) ? value_of(e->args[1]) : 0;
-        if (period > 0 && tracker->is_loose) return 0; // It is among a footprint's offsets.
+        if (period > 0 && tracker->is_approximate) return 0; // It is among a footprint's offsets.
         if (period <= 0 || !is_index(e->type) || (period & (period - 1))) break;
         return slope_of(tracker, e->args[0]) * PERIODIC;
     }
@@ -62,7 +62,7 @@ static double slope_anew(Tracker *tracker, Expr e) {
     case OP_ROUND:
     case OP_TRUNC: return slope_of(tracker, e->args[0]);
     case OP_ELEMENT:
-        if (tracker->is_loose) return 0;
+        if (tracker->is_approximate) return 0;
         break;
     default: break;
     }
@@ -335,7 +335,7 @@ static double lifted_cost(Meter *meter, Expr e) {
         (meter->planner->is_gpu || row > LONG_ROW))
         return 0;
     meter->lifted += cost;
-    return cost * (meter->sweep->bound ? share_of(meter, 1) : 1 / fmin(row, LONG_ROW));
+    return cost * (meter->sweep->ordered ? share_of(meter, 1) : 1 / fmin(row, LONG_ROW));
 }
 
 double load_cost(Meter *meter, Expr element, Layout layout) {
@@ -353,14 +353,15 @@ static double element_cost(Meter *meter, Expr e) {
     meter->gathers += meter->lanes.variable && dimension_along(&meter->lanes, e) == NONE;
     Expr bordered = bordered_coordinate(meter, e);
     if (bordered) meter->borders += 1 / row_around(meter, bordered);
-    if (!meter->minds_grain) return load_cost(meter, e, source->layout);
+    if (!meter->assumes_input_axis) return load_cost(meter, e, source->layout);
     int packed = dimension_along(&meter->channels, e);
-    return load_cost(meter, e, (Layout){source->grain, packed == source->grain ? NONE : packed});
+    return load_cost(meter, e,
+                     (Layout){source->input_axis, packed == source->input_axis ? NONE : packed});
 }
 
 static double node_cost(Meter *meter, Expr e) {
     double slope = slope_of(&meter->lanes, e), within = slope_of(&meter->channels, e);
-    if (meter->lanes.variable && slope == 0 && (within == 0 || !meter->sweep->bound))
+    if (meter->lanes.variable && slope == 0 && (within == 0 || !meter->sweep->ordered))
         return lifted_cost(meter, e);
     note_period(meter, e);
     if (e->op == OP_ELEMENT) return element_cost(meter, e);
@@ -397,9 +398,9 @@ static double border_rows_cost(Meter *meter, Expr choice) {
     const Sweep *sweep = meter->sweep;
     unsigned variables = variables_in(sweep->definition, choice->args[0]);
     if (meter->planner->is_gpu || !meter->lanes.variable || is_index(choice->type)) return 0;
-    double share = 0, rows = variables & sweep->bound ? 4 : 2;
+    double share = 0, rows = variables & sweep->ordered ? 4 : 2;
     for (int v = 0; v < sweep->count; v++)
-        if (has_bit(variables & sweep->loose, v) &&
+        if (has_bit(variables & sweep->parallel, v) &&
             sweep->definition->variables.items[v] != meter->lanes.variable)
             share += rows / extent_of(sweep->whole[v]);
     return fmin(share, 1) * BORDER_GATHER;
@@ -473,13 +474,14 @@ Trial *measure_body(Meter *meter, const int *copies) {
 
 double point_cost(Planner *planner, Sweep *sweep, int lanes) {
     Meter *meter = meter_new(planner, sweep, lanes);
-    // A sum reads many points for each of its own, so turning it costs less than turning those.
-    meter->minds_grain = meter->accumulates;
+    // A sum reads many points for each of its own, so transposing it costs less than transposing
+    // those.
+    meter->assumes_input_axis = meter->accumulates;
     double cost = measure_body(meter, NULL)->cost;
     if (lanes == NONE || planner->is_gpu) return cost;
     double extent = extent_of(sweep->whole[lanes]), row = extent * meter->channel_count;
     double width = fmin(planner->machine->vector_bytes / 4.0, power_of_two_below(extent));
-    return cost * width * ceil(extent / width) / extent + (sweep->bound ? 0 : ROW / 2 / row);
+    return cost * width * ceil(extent / width) / extent + (sweep->ordered ? 0 : ROW / 2 / row);
 }
 
 double code_cost(const Planner *planner, double nodes) {

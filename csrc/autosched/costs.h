@@ -6,11 +6,11 @@
 // How expressions change as one variable advances by 1.
 typedef struct Tracker {
     Expr variable;
-    bool is_loose; // A trend will do, where otherwise every step must be alike.
+    bool is_approximate; // A trend will do, where otherwise every step must be alike.
     Map slopes;
 } Tracker;
 
-Tracker tracker_new(Arena *arena, Expr variable, bool is_loose);
+Tracker tracker_new(Arena *arena, Expr variable, bool is_approximate);
 // 0 if `e` stays the same, and NAN if it changes in some other way.
 double slope_of(Tracker *tracker, Expr e);
 
@@ -36,7 +36,7 @@ typedef struct Trial {
 typedef struct Meter {
     Planner *planner;
     Sweep *sweep;
-    Tracker lanes, trend, channels; // The second is a loose one, along the lanes.
+    Tracker lanes, trend, channels; // The second is an approximate one, along the lanes.
     double channel_count;           // 1 unless they are packed.
     Map seen;
     double blocks; // How many times the body runs, for each lane.
@@ -46,7 +46,8 @@ typedef struct Meter {
     double borders;   // Its loads that have a boundary condition, over the length of their rows.
     double lifted;    // What is done once for each row.
     bool accumulates; // So its own Func is in registers.
-    bool minds_grain; // A Func is taken to be dense along its grain, and not wherever it is read.
+    bool assumes_input_axis; // A Func is taken to be dense along its input axis, and not wherever
+                             // it is read.
 } Meter;
 
 // `lanes` is a variable, or NONE for scalar code.

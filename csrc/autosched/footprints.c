@@ -134,6 +134,7 @@ static Sweep *sweep_new(Planner *planner, Source *source, int stage) {
                      NEW_ARRAY(planner->arena, Span, definition->variables.count),
                      .lanes = NONE,
                      .channels = NONE,
+                     .planes = NONE,
                      .first_step = NONE,
                      .rows = NONE};
     for (int v = 0; v < sweep->count; v++) {
@@ -142,8 +143,8 @@ static Sweep *sweep_new(Planner *planner, Source *source, int stage) {
         sweep->whole[v] = axis < 0 ? source->region[v]
                                    : (Span){value_at_call(planner, definition->domain[axis].min),
                                             value_at_call(planner, definition->domain[axis].max)};
-        bool is_loose = axis < 0 || has_bit(sweep->freedom.independent, axis);
-        *(is_loose ? &sweep->loose : &sweep->bound) |= 1U << v;
+        bool is_parallel = axis < 0 || has_bit(sweep->freedom.independent, axis);
+        *(is_parallel ? &sweep->parallel : &sweep->ordered) |= 1U << v;
     }
     return sweep;
 }
@@ -182,10 +183,10 @@ Span *variables_for(Arena *arena, const Sweep *sweep, const Span *box) {
 bool accumulates(const Sweep *sweep) {
     for (int d = 0; d < sweep->source->rank; d++)
         for (int v = 0; v < sweep->count; v++)
-            if (has_bit(sweep->bound, v) && depends_on(sweep->definition->coordinates.items[d],
-                                                       sweep->definition->variables.items[v]))
+            if (has_bit(sweep->ordered, v) && depends_on(sweep->definition->coordinates.items[d],
+                                                         sweep->definition->variables.items[v]))
                 return false;
-    return sweep->bound != 0;
+    return sweep->ordered != 0;
 }
 
 bool scatters(const Sweep *sweep) {
@@ -195,7 +196,7 @@ bool scatters(const Sweep *sweep) {
 }
 
 bool scans(const Sweep *sweep) {
-    return sweep->bound && !accumulates(sweep) && !scatters(sweep);
+    return sweep->ordered && !accumulates(sweep) && !scatters(sweep);
 }
 
 bool is_pure_in(const Source *source, int d) {
@@ -214,7 +215,7 @@ Span *footprint_of(Arena *arena, const Edge *edge, const Span *variables) {
     Span *box = NEW_ARRAY(arena, Span, source->rank);
     for (int d = 0; d < source->rank; d++)
         box[d] = (Span){INFINITY, -INFINITY};
-    FOR_EACH (reach, edge->reaches) {
+    FOR_EACH (reach, edge->coordinates) {
         Span span = reach->offsets;
         for (int v = 0; v < edge->reader->count; v++) {
             double slope = reach->slopes[v];
@@ -229,7 +230,7 @@ Span *footprint_of(Arena *arena, const Edge *edge, const Span *variables) {
 }
 
 bool moves_with(const Edge *edge, int variable) {
-    FOR_EACH (reach, edge->reaches)
+    FOR_EACH (reach, edge->coordinates)
         if (reach->slopes[variable] != 0) return true;
     return false;
 }
@@ -247,9 +248,9 @@ typedef struct Survey {
 } Survey;
 
 // A coordinate that follows no trend is taken to reach all that it ever does.
-static Reach reach_of(Planner *planner, Survey *survey, Expr coordinate, int d) {
+static Affine reach_of(Planner *planner, Survey *survey, Expr coordinate, int d) {
     int count = survey->sweep->count;
-    Reach reach = {d, NEW_ARRAY(planner->arena, double, count), {0, 0}};
+    Affine reach = {d, NEW_ARRAY(planner->arena, double, count), {0, 0}};
     double at_centre = 0;
     for (int v = 0; v < count; v++) {
         reach.slopes[v] = slope_of(&survey->trackers[v], rewrite(planner->binder, coordinate));
@@ -270,7 +271,7 @@ static Reach reach_of(Planner *planner, Survey *survey, Expr coordinate, int d) 
 }
 
 // Whether a window would fail lowering's test that it moves only one way.
-static bool wavers(Survey *survey, Expr coordinate) {
+static bool oscillates(Survey *survey, Expr coordinate) {
     const Definition *definition = survey->sweep->definition;
     Interval bounds = interval_of(&survey->at_a_point, coordinate);
     FOR_EACH (variable, definition->variables) {
@@ -284,8 +285,8 @@ static bool wavers(Survey *survey, Expr coordinate) {
     return false;
 }
 
-static void add_reach(Planner *planner, Edge *edge, Reach reach) {
-    FOR_EACH (other, edge->reaches) {
+static void add_reach(Planner *planner, Edge *edge, Affine reach) {
+    FOR_EACH (other, edge->coordinates) {
         bool is_alike = other->dimension == reach.dimension;
         for (int v = 0; is_alike && v < edge->reader->count; v++)
             is_alike = other->slopes[v] == reach.slopes[v];
@@ -293,7 +294,7 @@ static void add_reach(Planner *planner, Edge *edge, Reach reach) {
         other->offsets = joined(other->offsets, reach.offsets);
         return;
     }
-    PUSH(planner->arena, edge->reaches, reach);
+    PUSH(planner->arena, edge->coordinates, reach);
 }
 
 static void add_edge(Planner *planner, Survey *survey, const Access *access) {
@@ -313,8 +314,8 @@ static void add_edge(Planner *planner, Survey *survey, const Access *access) {
             if (survey->is_wild || rewrite(planner->binder, *coordinate) != *coordinate ||
                 (varying_rvars && variables_in(definition, *coordinate) & varying_rvars))
                 edge->varying |= 1U << d;
-            bool is_wavering = wavers(survey, *coordinate);
-            edge->wavering |= (unsigned)is_wavering << d;
+            bool is_wavering = oscillates(survey, *coordinate);
+            edge->oscillating |= (unsigned)is_wavering << d;
             edge->bounding += is_wavering                       ? 2 * BOUNDING
                               : (*coordinate)->flags & HAS_HINT ? BOUNDING
                                                                 : 0;
@@ -360,7 +361,7 @@ void find_footprints(Planner *planner) {
         SweepList earlier = source->sweeps;
         source->sweeps.count = 0;
         // Inlining may have simplified away every call of it, or kept one that storing did not.
-        source->is_left |= !source->is_stored && source->readers.count > 0;
+        source->keeps_loops |= !source->is_stored && source->readers.count > 0;
         source->is_stored = source->buffer || source->readers.count > 0;
         if (!source->is_stored) continue;
         add_sweeps(planner, source);
@@ -369,6 +370,7 @@ void find_footprints(Planner *planner) {
             if (stage < earlier.count) {
                 sweep->lanes = earlier.items[stage]->lanes;
                 sweep->channels = earlier.items[stage]->channels;
+                sweep->planes = earlier.items[stage]->planes;
                 sweep->first_step = earlier.items[stage]->first_step;
             }
             add_edges(planner, sweep);

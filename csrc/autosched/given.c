@@ -10,7 +10,7 @@ static int host_at(LoopLevel level) {
 }
 
 static void keep_loops(Source *source) {
-    source->is_left = source->is_pinned = true;
+    source->keeps_loops = source->is_pinned = true;
 }
 
 // Returns the last Func in whose loops it is placed.
@@ -38,6 +38,42 @@ static bool has_loop_directives(const Func *func) {
     return false;
 }
 
+bool is_own_reduction(const Definition *reader, const Access *access) {
+    const Array *array = access->array;
+    if (!array->func || array->definitions.count != 2 || reader->stage->index > 0 ||
+        array->rank != reader->array->rank || array->func->output_buffers.count)
+        return false;
+    const Definition *update = array->definitions.items[1];
+    for (int d = 0; d < array->rank; d++)
+        if (update->coordinates.items[d] != update->variables.items[d] ||
+            access->coordinates[d].count != 1 || access->coordinates[d].items[0]->op != OP_SYMBOL)
+            return false;
+    return update->domain;
+}
+
+static int count_readers(const Planner *planner, const Array *array) {
+    int count = 0;
+    for (int i = 0; i < planner->func_count; i++)
+        FOR_EACH (definition, planner->sources[i].array->definitions)
+            FOR_EACH (access, (*definition)->reads)
+                count += access->array == array && (*definition)->array != array;
+    return count;
+}
+
+// The `sum` in a Func that the user has scheduled goes where that does, as it would without us.
+static void keep_own_reductions(Planner *planner, const Source *source) {
+    const Definition *definition = source->array->definitions.items[0];
+    FOR_EACH (access, definition->reads) {
+        Source *reduction = source_of(planner, access->array);
+        if (!is_own_reduction(definition, access) || reduction->keeps_loops ||
+            reduction->is_pinned || reduction->must_be_stored ||
+            count_readers(planner, access->array) > 1)
+            continue;
+        reduction->must_be_inlined = true;
+        keep_loops(reduction);
+    }
+}
+
 void heed_directives(Planner *planner) {
     const Request *request = planner->request;
     int *last_hosts = NEW_ARRAY(planner->arena, int, planner->func_count);
@@ -58,6 +94,9 @@ void heed_directives(Planner *planner) {
             (last_hosts[i] > i || (is_given && !source->is_pinned && !has_loop_directives(func)));
         if (is_given || source->must_be_inlined) keep_loops(source);
     }
+    for (int i = 0; i < planner->func_count; i++)
+        if (request->givens[i] == GIVEN_LOOPS && !planner->sources[i].must_be_inlined)
+            keep_own_reductions(planner, &planner->sources[i]);
 }
 
 // Threads would each need their own copy of what is stored outside the loop that computes it.
@@ -74,7 +113,7 @@ static unsigned threadable_dimensions(const Planner *planner, const Sweep *sweep
     if (has_distant_storage(snapshot, LEVEL_ROOT)) return 0;
     unsigned dimensions = 0;
     for (int d = 0; d < sweep->source->rank; d++)
-        if (has_bit(sweep->loose, d) &&
+        if (has_bit(sweep->parallel, d) &&
             (extent_of(sweep->whole[d]) > CHANNELS || has_distant_storage(snapshot, LEVEL_LOOP)))
             dimensions |= 1U << d;
     double work = sweep->cost * volume_of(sweep->whole, sweep->count) + sweep->source->upstream;

@@ -53,7 +53,7 @@ static Site *around_both(Site *a, Site *b) {
 }
 
 Site *common_site(const Group *group, const Source *source) {
-    if (source->buffer || source->is_left || source->is_pinned || source->must_be_stored ||
+    if (source->buffer || source->keeps_loops || source->is_pinned || source->must_be_stored ||
         source->possible_readers > source->readers.count)
         return NULL;
     if (group->members.count >= MOST_MEMBERS && !lives_in_registers(source)) return NULL;
@@ -122,7 +122,7 @@ void dissolve(Group *group) {
     group->head->innermost = NULL;
     FOR_EACH (member, group->members) {
         (*member)->site = NULL;
-        (*member)->slides = (*member)->wavers = false;
+        (*member)->slides = (*member)->oscillates = false;
         (*member)->alignment = 0;
         FOR_EACH (sweep, (*member)->sweeps)
             (*sweep)->innermost = NULL;
@@ -140,8 +140,8 @@ void estimate_upstream(Planner *planner) {
                 double work = producer->buffer ? trip_cost(planner, producer) : 0;
                 FOR_EACH (each, producer->sweeps)
                     work += (*each)->cost * volume_of((*each)->whole, (*each)->count);
-                source->behind = fmax(source->behind, work);
-                if (!producer->buffer && producer->readers.count == 1 && !(*sweep)->bound)
+                source->dearest_producer = fmax(source->dearest_producer, work);
+                if (!producer->buffer && producer->readers.count == 1 && !(*sweep)->ordered)
                     source->upstream += 0.7 * (work + producer->upstream);
             }
     }
@@ -175,11 +175,11 @@ void record_placement(Planner *planner) {
             (source->array->func->stages.count > 1 || source->must_be_stored)) {
             func->computed_at.kind = LEVEL_ROOT;
             func->stages = NEW(planner->arena, PlannedStage);
-            func->is_given = source->is_left;
+            func->is_given = source->keeps_loops;
         }
-        if (source->is_stored && source->is_left && source->is_pinned)
+        if (source->is_stored && source->keeps_loops && source->is_pinned)
             record_additions(planner, source, func);
-        if (!source->is_stored || source->is_left) continue;
+        if (!source->is_stored || source->keeps_loops) continue;
         func->computed_at =
             source->site ? level_of(source->site, 0) : (PlannedLevel){.kind = LEVEL_ROOT};
         if (source->slides) func->stored_at = level_of(source->site, 1);

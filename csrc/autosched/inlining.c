@@ -99,11 +99,11 @@ bool is_read_pointwise(const Source *source) {
     if (source->uses.count == 0 || source->buffer || source->is_pinned) return false;
     const Use *first = source->uses.items;
     for (int v = 0; v < first->reader->count; v++)
-        if (extent_of(first->reader->whole[v]) > CHANNELS &&
+        if (!is_short_variable(first->reader, v) &&
             !depends_on(first->element, first->reader->definition->variables.items[v]))
             return false;
     FOR_EACH (use, source->uses) {
-        if (use->reader != first->reader || use->reader->bound) return false;
+        if (use->reader != first->reader || use->reader->ordered) return false;
         for (int d = 1; d <= source->rank; d++)
             if (!is_const(use->element->args[d]) &&
                 !are_copies(use->reader, first->element->args[d], use->element->args[d]))
@@ -183,18 +183,53 @@ static Trial *try_inlining(Planner *planner, const Source *source, double limit,
     return trial;
 }
 
+// Whether it is compared with constants, as `mux` does, in this definition or in one that is given
+// it.
+static bool is_chosen_by(Planner *planner, const Definition *definition, int v, int depth) {
+    Expr variable = definition->variables.items[v];
+    ExprList nodes = nodes_of(definition);
+    FOR_EACH (node, nodes) {
+        Expr e = *node;
+        if (e->op == OP_EQ && is_const(e->args[1]) && depends_on(e->args[0], variable) &&
+            !(e->flags & READS_MEMORY))
+            return true;
+        const Array *array =
+            e->op == OP_ELEMENT && depth > 0 ? source_read_by(planner, e)->array : NULL;
+        for (int d = 0; array && array->definitions.count == 1 && d < array->rank; d++)
+            if (e->args[1 + d] == variable &&
+                is_chosen_by(planner, array->definitions.items[0], d, depth - 1))
+                return true;
+    }
+    return false;
+}
+
+static int find_planes(Planner *planner, const Sweep *sweep) {
+    enum { FURTHEST_PRODUCER = 2 };
+    for (int v = 0; v < sweep->source->rank && sweep->channels == NONE && !sweep->ordered; v++) {
+        double extent = extent_of(sweep->whole[v]);
+        if (has_bit(sweep->parallel, v) && v != sweep->lanes && extent > CHANNELS &&
+            extent <= MOST_PLANES && is_chosen_by(planner, sweep->definition, v, FURTHEST_PRODUCER))
+            return v;
+    }
+    return NONE;
+}
+
 // Short dimensions are taken to be unrolled. bodies.c undoes that where it gains nothing.
 static void open_sweep(Planner *planner, Sweep *sweep) {
     int *copies = sweep->block, total = 1;
+    sweep->planes = planner->strategy.unrolls ? find_planes(planner, sweep) : NONE;
     for (int v = 0; v < sweep->count; v++) {
         double extent = extent_of(sweep->whole[v]);
-        bool is_short = has_bit(sweep->loose, v) && !is_vectorized(sweep, v) && extent <= CHANNELS;
+        bool is_short =
+            has_bit(sweep->parallel, v) && !is_vectorized(sweep, v) && extent <= CHANNELS;
         copies[v] = is_short && total * extent <= MOST_COPIES ? (int)extent : 1;
+        if (v == sweep->planes) copies[v] = (int)extent;
         total *= copies[v];
     }
     // So are a work-item's lanes and rows, which share their registers.
-    for (int v = 0, left = 2; planner->is_gpu && !sweep->bound && v < sweep->count && left > 0; v++)
-        if (has_bit(sweep->loose, v) && extent_of(sweep->whole[v]) > 16 * CHANNELS) {
+    for (int v = 0, left = 2; planner->is_gpu && !sweep->ordered && v < sweep->count && left > 0;
+         v++)
+        if (has_bit(sweep->parallel, v) && extent_of(sweep->whole[v]) > 16 * CHANNELS) {
             copies[v] = total > 1 ? 2 : 4;
             left--;
         }
@@ -209,7 +244,7 @@ static void open_sweep(Planner *planner, Sweep *sweep) {
 
 static void store(Planner *planner, Source *source, Storing storing) {
     source->is_stored = true;
-    source->is_left |=
+    source->keeps_loops |=
         !source->buffer && !source->is_pinned && source->sweeps.count > 1 && !may_be_boxed(source);
     source->is_pointwise = is_read_pointwise(source);
     lay_out(planner, source, storing);
@@ -219,14 +254,14 @@ static void store(Planner *planner, Source *source, Storing storing) {
 
 // Returns NULL if it is better stored, and then notes by how much.
 static Trial *inline_if_cheaper(Planner *planner, Source *source, double computing) {
-    enum { LARGEST_TURNED = 12 };
+    enum { LARGEST_TRANSPOSED = 12 };
     double storing = storing_cost(planner, source, computing), cost;
     double at_worst = 4 * volume_of(source->region, source->rank) * source->bytes *
                       traffic_rate(planner, INFINITY);
     Trial *trial = try_inlining(planner, source, storing + at_worst, &cost);
     // A square's worth of copies would not fit in the registers.
-    if (!trial || (source->uses.items[0].reader->source->role == ROLE_TURNING &&
-                   trial->size > LARGEST_TURNED * source->uses.count))
+    if (!trial || (source->uses.items[0].reader->source->role == ROLE_TRANSPOSE &&
+                   trial->size > LARGEST_TRANSPOSED * source->uses.count))
         return NULL;
     source->advantage = cost - storing;
     // A work-item with a body this large would have fewer points to share the taps among.
@@ -255,7 +290,7 @@ static void consider_cloning(Planner *planner, Source *source) {
         Source alone = *source;
         alone.uses.items += first;
         alone.uses.count = end - first;
-        if (reader->source->is_left) continue;
+        if (reader->source->keeps_loops) continue;
         if (try_inlining(planner, &alone, INFINITY, &inlining) && inlining < 1.25 * storing)
             continue;
         PUSH(planner->arena, planner->plan.rewrites,
@@ -271,22 +306,36 @@ static bool is_read_again(const Source *source) {
     return reads > 1.5 * volume_of(source->region, source->rank);
 }
 
+// Stored, it lets the reduction that it reads stay in registers, a block at a time. Otherwise that
+// would be stored instead, and would take a pass to begin and another to finish.
+static bool holds_a_reduction(const Planner *planner, const Source *source) {
+    enum { FEWEST_POINTS = 1024 };
+    const Definition *definition = source->array->definitions.items[0];
+    if (planner->is_gpu || !is_read_again(source) ||
+        volume_of(source->region, source->rank) < FEWEST_POINTS)
+        return false;
+    FOR_EACH (access, definition->reads)
+        if (is_own_reduction(definition, access)) return true;
+    return false;
+}
+
 // Returns NULL if it is stored.
 static Trial *inline_or_store(Planner *planner, Source *source) {
     const Strategy *strategy = &planner->strategy;
     bool may_inline = source->sweeps.count == 1 && !source->buffer && !source->must_be_stored &&
                       (!source->is_pinned || source->must_be_inlined);
-    bool is_regretted = strategy->regrets && strategy->regrets[source->index];
+    bool is_too_costly = strategy->too_costly && strategy->too_costly[source->index];
     Trial *inlined = NULL;
-    if (may_inline && is_regretted && planner->may_rewrite && !planner->is_gpu)
+    if (may_inline && is_too_costly && planner->may_rewrite && !planner->is_gpu)
         consider_cloning(planner, source);
-    if (may_inline && (source->is_positional || is_regretted || !may_be_boxed(source) ||
+    if (may_inline && (source->is_positional || is_too_costly || !may_be_boxed(source) ||
                        !could_be_stored(source)))
         inlined = try_inlining(planner, source, INFINITY, &source->advantage);
     if (inlined) return inlined;
     source->advantage = INFINITY;
     Storing storing = best_storing(planner, source);
-    if (may_inline && source->role == ROLE_NONE && !(strategy->is_plain && is_read_again(source)))
+    if (may_inline && source->role == ROLE_NONE && !holds_a_reduction(planner, source) &&
+        !(strategy->is_plain && is_read_again(source)))
         inlined = inline_if_cheaper(planner, source, storing.cost);
     if (!inlined) store(planner, source, storing);
     return inlined;
@@ -306,12 +355,12 @@ void choose_inlining(Planner *planner) {
         if (!inlined && planner->may_rewrite) consider_rewrites(planner, source);
     }
     for (int i = planner->func_count; planner->may_rewrite && i < planner->source_count; i++)
-        if (planner->sources[i].uses.count > 0) consider_turning(planner, &planner->sources[i]);
+        if (planner->sources[i].uses.count > 0) consider_transposing(planner, &planner->sources[i]);
 }
 
 // Storing was costed as if in a cache. Inlining instead sends its readers to its own producers.
-bool *find_regrets(Planner *planner) {
-    bool *regrets = NEW_ARRAY(planner->arena, bool, planner->func_count), has_any = false;
+bool *find_costly_stores(Planner *planner) {
+    bool *too_costly = NEW_ARRAY(planner->arena, bool, planner->func_count), has_any = false;
     for (int i = planner->func_count - 1; i >= 0; i--) {
         Source *source = &planner->sources[i];
         if (!source->is_stored || source->site || !isfinite(source->advantage)) continue;
@@ -321,7 +370,7 @@ bool *find_regrets(Planner *planner) {
             const Source *producer = (*edge)->source;
             extra -= (producer->site ? 1.5 + readers : readers - 1) * trip_cost(planner, producer);
         }
-        has_any |= regrets[i] = extra > source->advantage;
+        has_any |= too_costly[i] = extra > source->advantage;
     }
-    return has_any ? regrets : NULL;
+    return has_any ? too_costly : NULL;
 }

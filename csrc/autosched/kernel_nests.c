@@ -11,7 +11,7 @@
 enum { MOST_REPEATS = 16, UNROLLED_TURNS_SIZE = 1000 };
 
 int shared_rvar(const Sweep *sweep) {
-    bool is_few = volume_along(sweep, sweep->loose) < BUSY_ITEMS / 8.0;
+    bool is_few = volume_along(sweep, sweep->parallel) < BUSY_ITEMS / 8.0;
     return is_few && may_scatter_together(sweep) ? sweep->source->rank : NONE;
 }
 
@@ -21,7 +21,7 @@ static void add_blocks(Builder *self, int columns, int rows) {
     add_loop(self, columns, 0, LOOP_GPU_BLOCK);
     add_loop(self, rows, 0, LOOP_GPU_BLOCK);
     for (int v = 0, first = self->loops.count; v < sweep->source->rank; v++) {
-        if (!has_bit(sweep->loose & ~self->finished, v)) continue;
+        if (!has_bit(sweep->parallel & ~self->finished, v)) continue;
         add_loop(self, v, 0, LOOP_GPU_BLOCK);
         LAST(self->loops).is_fused = self->loops.count > first + 1;
     }
@@ -77,10 +77,10 @@ static bool reads_again_along(const Planner *planner, const Sweep *sweep, int v)
 
 static void add_repeats(Builder *self, int columns, Shape shape) {
     const Sweep *sweep = self->sweep;
-    double items = volume_along(sweep, sweep->loose) / shape.lanes / shape.rows;
+    double items = volume_along(sweep, sweep->parallel) / shape.lanes / shape.rows;
     for (int v = 0; v < sweep->source->rank; v++) {
         double extent = extent_of(sweep->whole[v]);
-        if (!has_bit(sweep->loose, v) || v == columns || v == sweep->rows ||
+        if (!has_bit(sweep->parallel, v) || v == columns || v == sweep->rows ||
             self->covered[v] >= extent || extent > MOST_REPEATS ||
             items < 4 * BUSY_ITEMS * extent || !reads_again_along(self->planner, sweep, v))
             continue;

@@ -42,7 +42,7 @@ static bool reads_across(const Sweep *sweep) {
     FOR_EACH (edge, sweep->edges) {
         const Source *source = (*edge)->source;
         int dense = source->buffer ? densest_dimension(source) : source->layout.innermost;
-        FOR_EACH (reach, (*edge)->reaches)
+        FOR_EACH (reach, (*edge)->coordinates)
             if (reach->dimension == dense && reach->slopes[sweep->rows] != 0 &&
                 reach->slopes[sweep->lanes] == 0 && moves_with(*edge, sweep->lanes))
                 return true;
@@ -62,7 +62,7 @@ static Shape fit_shape(Planner *planner, Sweep *sweep, Shape wanted) {
         fmin(fmin(wanted.rows * knob(planner, sweep->source, KNOB_ROWS), 16), height / 4));
     if (sweep->lanes == NONE || scatters(sweep)) shape.lanes = 1;
     if (scatters(sweep) || shape.work == TEAM_ROW) shape.rows = 1;
-    double points = volume_along(sweep, sweep->loose), size = wanted.width * wanted.height;
+    double points = volume_along(sweep, sweep->parallel), size = wanted.width * wanted.height;
     for (int v = 0; v < sweep->count; v++)
         points /= copies_in_item(sweep, (Shape){.lanes = 1, .rows = 1}, v);
     while (shape.lanes > 1 && shape.lanes * WARP > 2 * width)
@@ -86,7 +86,7 @@ static Shape fit_shape(Planner *planner, Sweep *sweep, Shape wanted) {
 static bool has_pointer_for_each_row(const Planner *planner, const Sweep *product) {
     FOR_EACH (edge, product->edges) {
         int image = (*edge)->source->index - planner->func_count;
-        FOR_EACH (reach, (*edge)->reaches)
+        FOR_EACH (reach, (*edge)->coordinates)
             if (image >= 0 && reach->slopes[product->rows] != 0 &&
                 !planner->snapshot->parameters.items[image]->constraints[reach->dimension].stride)
                 return true;
@@ -114,7 +114,7 @@ static bool may_pay(const Sweep *head, Teamwork work) {
     int columns = column_variable(head);
     FOR_EACH (edge, head->edges) {
         const Source *source = (*edge)->source;
-        if (head->bound || columns == NONE || source->sweeps.count < 2) continue;
+        if (head->ordered || columns == NONE || source->sweeps.count < 2) continue;
         const Sweep *last = LAST(source->sweeps);
         if (work == TEAM_ROW && accumulates(last) && !moves_with(*edge, columns)) return true;
         if (work == TEAM_STEPS && source->is_pointwise && accumulates(last) &&
@@ -146,7 +146,7 @@ int propose_shapes(Planner *planner, Sweep *head, Candidate candidates[MOST_CAND
                        .work = others[i].work};
         if (may_pay(head, shape.work))
             candidates[count++] = (Candidate){fit_shape(planner, head, shape),
-                                              others[i].cost * volume_along(head, head->loose)};
+                                              others[i].cost * volume_along(head, head->parallel)};
     }
     return count;
 }

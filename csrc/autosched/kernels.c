@@ -45,7 +45,7 @@ static double tile_cost(Group *group, Sweep *sweep, Shape shape, const Span *box
     const Span *variables = variables_for(group->arena, sweep, box);
     double items = 1, steps = 1;
     for (int v = 0; v < sweep->count; v++)
-        *(has_bit(sweep->loose, v) ? &items : &steps) *=
+        *(has_bit(sweep->parallel, v) ? &items : &steps) *=
             ceil(extent_of(variables[v]) / copies_in_item(sweep, shape, v));
     return ceil(items / WARP) * WARP * steps * measure_item(group->planner, sweep, shape)->cost;
 }
@@ -80,12 +80,12 @@ static double local_saving(Launch *self, const Source *source, const Site *site,
         const Span *variables = variables_for(group->arena, sweep, box);
         double items = 1;
         for (int v = 0; v < sweep->count; v++)
-            items *= has_bit(sweep->loose, v) ? extent_of(variables[v]) : 1;
+            items *= has_bit(sweep->parallel, v) ? extent_of(variables[v]) : 1;
         items = site->iterations * fmax(fmin(items, threads), WARP);
         double inside =
             tile_cost(group, sweep, member_shape(self, sweep, box), box) + threads * GPU_BARRIER;
-        double own_items = fmax(volume_along(sweep, sweep->loose), WARP);
-        double outside = sweep->kernel_cost * own_items * volume_along(sweep, sweep->bound);
+        double own_items = fmax(volume_along(sweep, sweep->parallel), WARP);
+        double outside = sweep->kernel_cost * own_items * volume_along(sweep, sweep->ordered);
         saving += time_for(outside, own_items) + 2 * trip_cost(group->planner, source) +
                   GPU_LAUNCH - time_for(site->iterations * inside, items);
     }
@@ -171,7 +171,7 @@ static double admit_in_steps(Launch *self, Source *source, Site *site) {
     if (local_bytes(source, box) > self->room) return -INFINITY;
     self->room -= local_bytes(source, box);
     admit_locally(self, source, site, box, TEAM_STEPS);
-    return -site->iterations * volume_along(last, last->bound) *
+    return -site->iterations * volume_along(last, last->ordered) *
            (bytes / 8 * GPU_LOCAL + threads * GPU_BARRIER);
 }
 
@@ -231,7 +231,7 @@ static double grow_kernel(Planner *planner, Sweep *head, Shape shape, bool is_fi
     for (Source *source; (source = next_candidate(&self.group));)
         saving += place_member(&self, source);
     // A fixed grid spares a small body the cost of starting, but a large one needs its registers.
-    bool strides = self.group.members.count == 0 && !head->bound &&
+    bool strides = self.group.members.count == 0 && !head->ordered &&
                    measure_item(planner, head, shape)->size <= SMALL_ITEM;
     FOR_EACH (loop, head->loops)
         if (strides && loop->kind == LOOP_GPU_BLOCK) loop->kind = LOOP_GPU_GRID;
@@ -257,7 +257,8 @@ void place_kernels(Planner *planner) {
             (*sweep)->kernel_cost = cost_as_kernel(planner, *sweep);
     for (int i = planner->func_count - 1; i >= 0; i--) {
         Source *source = &planner->sources[i];
-        if (!source->is_stored || source->is_left || source->site || source->is_extern) continue;
+        if (!source->is_stored || source->keeps_loops || source->site || source->is_extern)
+            continue;
         planner->request->poll(planner->request->poll_data);
         for (int stage = source->sweeps.count - 1; stage >= 0; stage--) {
             Sweep *head = source->sweeps.items[stage];

@@ -1,8 +1,8 @@
 // Choosing the lanes of a stored Func, and the order of its dimensions in memory.
 //
 // Its readers have theirs already, and would like to find it dense along their own lanes. Its
-// inputs have a grain, and whatever is computed against that must be transposed or gathered
-// somewhere.
+// inputs are dense along some dimension, its input axis, and whatever is computed across that must
+// be transposed or gathered somewhere.
 #include <stdlib.h>
 
 #include "arith/build.h"
@@ -11,7 +11,7 @@
 // The variable of `sweep` that runs along dimension `d` of its Func and may be vectorized.
 static int variable_along(Planner *planner, const Sweep *sweep, int d, int fewest) {
     for (int v = 0; d != NONE && v < sweep->count; v++) {
-        if (!has_bit(sweep->loose, v) || extent_of(sweep->whole[v]) < fewest) continue;
+        if (!has_bit(sweep->parallel, v) || extent_of(sweep->whole[v]) < fewest) continue;
         Tracker tracker = tracker_new(planner->arena, sweep->definition->variables.items[v], false);
         if (fabs(slope_of(&tracker, sweep->definition->coordinates.items[d])) > 0) return v;
     }
@@ -19,11 +19,17 @@ static int variable_along(Planner *planner, const Sweep *sweep, int d, int fewes
 }
 
 static void give_lanes(Planner *planner, Sweep *sweep, int d, int packed) {
-    sweep->channels = packed != NONE && has_bit(sweep->loose, packed) ? packed : NONE;
+    sweep->channels = packed != NONE && has_bit(sweep->parallel, packed) ? packed : NONE;
     sweep->lanes = variable_along(planner, sweep, d, sweep->channels == NONE ? CHANNELS + 1 : 2);
     if (sweep->lanes != NONE) return;
     sweep->lanes = variable_along(planner, sweep, packed, CHANNELS);
     sweep->channels = NONE;
+}
+
+// A processor overlaps one short sum with the next.
+static double waiting_cost(const Sweep *sweep) {
+    enum { OVERLAPPED_STEPS = 32 };
+    return WAITING * fmin(volume_along(sweep, sweep->ordered) / OVERLAPPED_STEPS, 1);
 }
 
 // Gives each sweep its lanes, for a Func that is vectorized along `d`, and returns the whole cost.
@@ -36,13 +42,14 @@ static double try_lanes(Planner *planner, Source *source, int d, int packed) {
         double cost = point_cost(planner, sweep, sweep->lanes);
         if (sweep->lanes != NONE && sweep->definition->stage->index > 0 && !planner->is_gpu) {
             double scalar = point_cost(planner, sweep, NONE);
-            // Lanes against the grain would also keep its rows from being taken one at a time.
-            if (scalar + (accumulates(sweep) && d == source->grain ? WAITING : 0) < cost) {
+            // Lanes across the input axis would also keep its rows from being taken one at a time.
+            if (scalar + (accumulates(sweep) && d == source->input_axis ? waiting_cost(sweep) : 0) <
+                cost) {
                 sweep->lanes = sweep->channels = NONE;
                 cost = scalar;
             }
         }
-        if (sweep->lanes == NONE && sweep->bound) cost += WAITING;
+        if (sweep->lanes == NONE && sweep->ordered) cost += waiting_cost(sweep);
         total += cost * volume_of(sweep->whole, sweep->count);
     }
     source->layout = (Layout){NONE, NONE};
@@ -87,29 +94,29 @@ int densest_dimension(const Source *source) {
     return best;
 }
 
-static bool may_turn(const Planner *planner, const Source *source, int from, int to) {
+static bool may_transpose(const Planner *planner, const Source *source, int from, int to) {
     return !planner->is_gpu && from != to && from != NONE && to != NONE &&
            extent_of(source->region[from]) >= 4 * SQUARE &&
            extent_of(source->region[to]) >= 4 * SQUARE;
 }
 
-// How far along a grain one step of the variable goes, or INFINITY if it goes nowhere.
-static double step_along_grain(Tracker *tracker, const Access *access, int grain) {
-    Expr coordinate = access->coordinates[grain].items[0];
+// How far along an input axis one step of the variable goes, or INFINITY if it goes nowhere.
+static double step_along_axis(Tracker *tracker, const Access *access, int input_axis) {
+    Expr coordinate = access->coordinates[input_axis].items[0];
     if (!tracker->variable || !depends_on(coordinate, tracker->variable)) return INFINITY;
     double slope = fabs(slope_of(tracker, coordinate));
     return slope > 0 ? fmax(slope, 2) : MOST_CHANNELS;
 }
 
-// The dimension that leads most finely along the grain of the largest image behind it.
-static void find_grain(Planner *planner, Source *source) {
+// The dimension that leads most finely along the dense axis of the largest image behind it.
+static void find_input_axis(Planner *planner, Source *source) {
     enum { MUCH_LARGER = 4 };
-    source->grain = NONE;
+    source->input_axis = NONE;
     if (!source->array->func && source->buffer) {
-        source->grain = densest_dimension(source);
-        source->grain_size = 1;
+        source->input_axis = densest_dimension(source);
+        source->input_size = 1;
         for (int d = 0; d < source->rank; d++)
-            source->grain_size *= source->buffer->dimensions[d].extent;
+            source->input_size *= source->buffer->dimensions[d].extent;
     }
     double finest = INFINITY;
     for (int d = 0; source->array->func && d < source->rank; d++)
@@ -117,14 +124,14 @@ static void find_grain(Planner *planner, Source *source) {
             Tracker tracker = tracker_new(planner->arena, (*definition)->variables.items[d], true);
             FOR_EACH (access, (*definition)->reads) {
                 const Source *read = source_of(planner, access->array);
-                if (read == source || read->grain == NONE) continue;
-                double step = step_along_grain(&tracker, access, read->grain);
-                bool is_larger = read->grain_size > MUCH_LARGER * source->grain_size;
-                bool is_smaller = MUCH_LARGER * read->grain_size < source->grain_size;
+                if (read == source || read->input_axis == NONE) continue;
+                double step = step_along_axis(&tracker, access, read->input_axis);
+                bool is_larger = read->input_size > MUCH_LARGER * source->input_size;
+                bool is_smaller = MUCH_LARGER * read->input_size < source->input_size;
                 if (isinf(step) || is_smaller || (step >= finest && !is_larger)) continue;
                 finest = step;
-                source->grain = d;
-                source->grain_size = read->grain_size;
+                source->input_axis = d;
+                source->input_size = read->input_size;
             }
         }
 }
@@ -139,12 +146,12 @@ static int channels_of(const Source *source) {
     return NONE;
 }
 
-void find_grains(Planner *planner) {
-    // Images first, since a Func's grain comes from what it reads.
+void find_input_axes(Planner *planner) {
+    // Images first, since a Func's input axis comes from what it reads.
     for (int i = 0; i < planner->source_count; i++) {
         Source *source = &planner->sources[(planner->func_count + i) % planner->source_count];
         if (source->buffer && planner->strategy.packs) source->layout.packed = channels_of(source);
-        find_grain(planner, source);
+        find_input_axis(planner, source);
     }
 }
 
@@ -182,18 +189,18 @@ static Storing best_packing(Planner *planner, Source *source, int lanes) {
 
 static int usual_lanes(Planner *planner, const Source *source, int wanted) {
     if (source->is_pinned && source->rank > 0 && !source->buffer) return 0;
-    if (planner->strategy.follows_grain && !source->buffer && source->grain != NONE &&
-        extent_of(source->region[source->grain]) > CHANNELS)
-        return source->grain;
-    int usual = wanted != NONE          ? wanted
-                : source->grain != NONE ? source->grain
-                : source->rank          ? 0
-                                        : NONE;
+    if (planner->strategy.follows_inputs && !source->buffer && source->input_axis != NONE &&
+        extent_of(source->region[source->input_axis]) > CHANNELS)
+        return source->input_axis;
+    int usual = wanted != NONE               ? wanted
+                : source->input_axis != NONE ? source->input_axis
+                : source->rank               ? 0
+                                             : NONE;
     return planner->is_gpu && !source->buffer ? across_scans(planner, source, usual) : usual;
 }
 
 // What a tuner asks for instead of the model's choice.
-static int turned_lanes(const Planner *planner, const Source *source, int lanes) {
+static int tuned_lanes(const Planner *planner, const Source *source, int lanes) {
     for (int turn = turn_of(planner, source, KNOB_LANES), tries = 0;
          turn != 0 && lanes != NONE && tries < FURTHEST_TURN * source->rank; tries++) {
         lanes = (lanes + source->rank + (turn > 0 ? 1 : -1)) % source->rank;
@@ -203,17 +210,17 @@ static int turned_lanes(const Planner *planner, const Source *source, int lanes)
 }
 
 static Storing storing_along(Planner *planner, Source *source, int d, int wanted) {
-    double turning = TURNING * volume_of(source->region, source->rank);
+    double transposing = TRANSPOSING * volume_of(source->region, source->rank);
     Storing storing = best_packing(planner, source, d);
-    if (planner->may_rewrite && !source->buffer && may_turn(planner, source, d, wanted)) {
-        double cost = try_lanes(planner, source, d, NONE) + turning +
+    if (planner->may_rewrite && !source->buffer && may_transpose(planner, source, d, wanted)) {
+        double cost = try_lanes(planner, source, d, NONE) + transposing +
                       loading_cost(source, (Layout){wanted, NONE});
         if (cost < storing.cost) storing = (Storing){cost, d, NONE, true};
     }
-    // Against the grain, some producer will have to be turned.
-    if (d != source->grain && source->grain != NONE && !planner->is_gpu &&
-        (planner->strategy.packs || !is_short(source, source->grain)))
-        storing.cost += 3 * turning;
+    // Across the input axis, some producer will have to be transposed.
+    if (d != source->input_axis && source->input_axis != NONE && !planner->is_gpu &&
+        (planner->strategy.packs || !is_short(source, source->input_axis)))
+        storing.cost += 3 * transposing;
     return storing;
 }
 
@@ -222,7 +229,7 @@ static Storing cheapest_storing(Planner *planner, Source *source) {
     int usual = usual_lanes(planner, source, wanted);
     Storing best = best_packing(planner, source, usual);
     if ((planner->is_gpu && !accumulates(LAST(source->sweeps))) || source->is_pinned ||
-        source->role != ROLE_NONE || usual == NONE || planner->strategy.follows_grain ||
+        source->role != ROLE_NONE || usual == NONE || planner->strategy.follows_inputs ||
         (source->buffer && source->sweeps.count == 1 && !is_short(source, usual)))
         return best;
     double margin = 0.1 * (best.cost - loading_cost(source, (Layout){usual, best.packed}));
@@ -231,22 +238,22 @@ static Storing cheapest_storing(Planner *planner, Source *source) {
         Storing other = storing_along(planner, source, d, wanted);
         if (other.cost < best.cost - margin) best = other;
     }
-    int turned = turned_lanes(planner, source, best.lanes);
-    return turned == best.lanes ? best : storing_along(planner, source, turned, wanted);
+    int tuned = tuned_lanes(planner, source, best.lanes);
+    return tuned == best.lanes ? best : storing_along(planner, source, tuned, wanted);
 }
 
-// A turning Func's lanes run across its reader's, and along the grain if they can.
-static int turning_lanes(const Planner *planner, const Source *source) {
+// A transposing Func's lanes run across its reader's, and along the input axis if they can.
+static int transposing_lanes(const Planner *planner, const Source *source) {
     int wanted = wanted_dimension(source);
-    if (may_turn(planner, source, source->grain, wanted)) return source->grain;
+    if (may_transpose(planner, source, source->input_axis, wanted)) return source->input_axis;
     for (int d = 0; d < source->rank; d++)
-        if (may_turn(planner, source, d, wanted)) return d;
+        if (may_transpose(planner, source, d, wanted)) return d;
     return NONE;
 }
 
 Storing best_storing(Planner *planner, Source *source) {
     Layout before = source->layout;
-    int lanes = source->role == ROLE_TURNING ? turning_lanes(planner, source) : NONE;
+    int lanes = source->role == ROLE_TRANSPOSE ? transposing_lanes(planner, source) : NONE;
     Storing best =
         lanes == NONE ? cheapest_storing(planner, source) : (Storing){0, lanes, NONE, false};
     source->layout = before;
@@ -274,16 +281,17 @@ static int gathered_channels(const Source *source) {
     return NONE;
 }
 
-// The long RVar that most reads go along the grain with, if the steps may be taken in any order.
+// The long RVar that most reads go along the input axis with, if the steps may be taken in any
+// order.
 static int densest_step(Planner *planner, const Sweep *sweep) {
     int best = sweep->source->rank, most = 0;
     if (planner->is_gpu || !sweep->freedom.may_reorder || sweep->freedom.independent) return best;
     for (int v = best; v < sweep->count; v++) {
         int votes = 0;
         FOR_EACH (access, sweep->definition->reads) {
-            int grain = source_of(planner, access->array)->grain;
-            votes += access->array != sweep->source->array && grain != NONE &&
-                     depends_on(access->coordinates[grain].items[0],
+            int input_axis = source_of(planner, access->array)->input_axis;
+            votes += access->array != sweep->source->array && input_axis != NONE &&
+                     depends_on(access->coordinates[input_axis].items[0],
                                 sweep->definition->variables.items[v]);
         }
         if (votes <= most || extent_of(sweep->whole[v]) <= MOST_CHANNELS) continue;
@@ -297,12 +305,12 @@ void lay_out(Planner *planner, Source *source, Storing storing) {
     int wanted = wanted_dimension(source), packed = source->layout.packed;
     try_lanes(planner, source, storing.lanes, storing.packed);
     FOR_EACH (sweep, source->sweeps)
-        (*sweep)->first_step = (*sweep)->bound ? densest_step(planner, *sweep) : NONE;
+        (*sweep)->first_step = (*sweep)->ordered ? densest_step(planner, *sweep) : NONE;
     source->lanes = storing.lanes;
     source->layout = (Layout){storing.lanes, source->buffer ? packed : storing.packed};
-    if (source->role == ROLE_TURNING && source->is_pointwise && wanted != NONE)
+    if (source->role == ROLE_TRANSPOSE && source->is_pointwise && wanted != NONE)
         source->layout.innermost = wanted;
-    if (storing.turns) wrap_source(planner, source, ROLE_TURNING, needs_buffer(source));
+    if (storing.transposes) wrap_source(planner, source, ROLE_TRANSPOSE, needs_buffer(source));
     if (planner->is_gpu && !source->buffer && !source->is_pinned) {
         choose_tallying(planner, source);
         int channels = gathered_channels(source);
@@ -310,22 +318,23 @@ void lay_out(Planner *planner, Source *source, Storing storing) {
     }
 }
 
-void consider_turning(Planner *planner, Source *image) {
+void consider_transposing(Planner *planner, Source *image) {
     // A copy would hold what a predicate spares the image, or what lies between a reduction's uses.
     FOR_EACH (use, image->uses)
-        if (use->reader->source->is_left || use->reader->source->is_extern ||
+        if (use->reader->source->keeps_loops || use->reader->source->is_extern ||
             use->reader->definition->conditions.count > 0)
             return;
     find_region(planner, image);
     int wanted = wanted_dimension(image), dense = densest_dimension(image);
-    if (!may_turn(planner, image, dense, wanted) || image->role != ROLE_NONE ||
+    if (!may_transpose(planner, image, dense, wanted) || image->role != ROLE_NONE ||
         llabs(image->buffer->dimensions[wanted].stride) < SQUARE)
         return;
     const HlcBuffer *buffer = image->buffer;
     Layout layout = {wanted, NONE};
     double gathering = loading_cost(image, layout);
     image->buffer = NULL;
-    double turning = loading_cost(image, layout) + TURNING * volume_of(image->region, image->rank);
-    if (turning < gathering) wrap_source(planner, image, ROLE_TURNING, needs_buffer(image));
+    double transposing =
+        loading_cost(image, layout) + TRANSPOSING * volume_of(image->region, image->rank);
+    if (transposing < gathering) wrap_source(planner, image, ROLE_TRANSPOSE, needs_buffer(image));
     image->buffer = buffer;
 }

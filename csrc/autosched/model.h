@@ -37,20 +37,21 @@ typedef struct Sweep Sweep;
 typedef struct Site Site;
 
 // A coordinate, as a sum of multiples of the variables and something in `offsets`.
-typedef struct Reach {
+typedef struct Affine {
     int dimension;
     double *slopes;
     Span offsets;
-} Reach;
+} Affine;
 
 // All that one sweep reads of one source.
 typedef struct Edge {
     Sweep *reader;
     Source *source;
-    VECTOR(Reach) reaches;
+    VECTOR(Affine) coordinates;
     unsigned varying; // Dimensions in which an argument may change what a tile of the reader needs.
-    unsigned wavering; // Those in which what it reads moves back and forth, so that nothing slides.
-    double bounding;   // The cost of finding the bounds of what it reads.
+    unsigned
+        oscillating; // Those in which what it reads moves back and forth, so that nothing slides.
+    double bounding; // The cost of finding the bounds of what it reads.
 } Edge;
 
 typedef VECTOR(Edge *) EdgeList;
@@ -67,10 +68,11 @@ struct Sweep {
     Source *source;
     Definition *definition;
     Freedom freedom;
-    int count;      // Of variables. Those that it lacks span one point.
-    Span *whole;    // What they range over.
-    unsigned loose; // The variables that may be split, reordered and run side by side.
-    unsigned bound; // The others, which keep their order.
+    int count;         // Of variables. Those that it lacks span one point.
+    Span *whole;       // What they range over.
+    unsigned parallel; // The variables that may be split, reordered and run side by side.
+    unsigned ordered;  // The others, which keep their order.
+    int planes;        // NONE, or a variable that is unrolled as if it were short: see `Strategy`.
     EdgeList edges;
 
     // layouts.c
@@ -145,8 +147,8 @@ struct Source {
     bool has_effect;    // It or a producer prints or requires.
 
     // layouts.c
-    int grain;         // The dimension along which its inputs are dense, or NONE...
-    double grain_size; // ...and the elements of the image that it comes from.
+    int input_axis;    // The dimension along which its inputs are dense, or NONE...
+    double input_size; // ...and the elements of the image that it comes from.
     int lanes;
     Layout layout;
 
@@ -156,17 +158,17 @@ struct Source {
     double lookups; // How often its values are the indices of a table.
     bool is_stored;
     double advantage;  // Of storing it, if its buffer stays in a cache.
-    bool is_left;      // It keeps the loops that it has.
+    bool keeps_loops;  // It keeps the loops that it has.
     bool is_pointwise; // One pure stage reads it, at one point for each of its own.
     Tallying tallying;
 
     // placement.c and kernels.c
-    int alignment;   // That its vectors want, in local memory.
-    double upstream; // The cost of what is likely to be fused into it.
-    double behind;   // The cost of its dearest producer or input.
-    Site *site;      // NULL at the root.
+    int alignment;           // That its vectors want, in local memory.
+    double upstream;         // The cost of what is likely to be fused into it.
+    double dearest_producer; // The cost of its dearest producer or input.
+    Site *site;              // NULL at the root.
     bool slides;
-    bool wavers;     // It is computed for each row, over a window that moves back and forth.
+    bool oscillates; // It is computed for each row, over a window that moves back and forth.
     bool is_in_step; // It slides, and is really computed one loop further in.
     Span **boxes;    // What is needed of it in one iteration of each site around it, by depth.
 };
@@ -183,11 +185,12 @@ struct Site {
 
 // What one candidate plan takes for granted.
 typedef struct Strategy {
-    bool packs;         // Channels may share a vector with pixels.
-    bool is_plain;      // All that is read more than once is at the root.
-    bool follows_grain; // Funcs are vectorized as their inputs lie, whatever their readers want.
-    int storing;        // A further turn of KNOB_STORING.
-    bool *regrets;      // NULL, or by Func: an earlier plan found it too dear to store.
+    bool packs;          // Channels may share a vector with pixels.
+    bool is_plain;       // All that is read more than once is at the root.
+    bool follows_inputs; // Funcs are vectorized as their inputs lie, whatever their readers want.
+    bool unrolls;        // A dimension that a mux chooses by is unrolled, though it is not short.
+    int storing;         // A further turn of KNOB_STORING.
+    bool *too_costly;    // NULL, or by Func: an earlier plan found it too dear to store.
 } Strategy;
 
 // One candidate plan, as it is made.
@@ -214,6 +217,9 @@ static inline double extent_of(Span span) {
 static inline bool has_bit(unsigned mask, int bit) {
     return bit >= 0 && (mask >> bit & 1);
 }
+static inline bool is_short_variable(const Sweep *sweep, int v) {
+    return v == sweep->planes || extent_of(sweep->whole[v]) <= CHANNELS;
+}
 static inline bool is_vectorized(const Sweep *sweep, int v) {
     return v == sweep->lanes || v == sweep->channels;
 }
@@ -235,6 +241,8 @@ void copy_sources(Planner *planner, const Planner *model);
 void inline_sources(Planner *planner);
 
 // given.c
+// Whether it reads a reduction at its own point and no other, as in `f[x, y] = hl.sum(...)`.
+bool is_own_reduction(const Definition *reader, const Access *access);
 void heed_directives(Planner *planner);
 void record_additions(Planner *planner, const Source *source, PlannedFunc *func);
 
@@ -287,14 +295,14 @@ bool may_be_boxed(const Source *source);
 typedef struct Storing {
     double cost;
     int lanes, packed;
-    bool turns; // It is transposed on the way to its readers.
+    bool transposes; // It is transposed on the way to its readers.
 } Storing;
 
-void find_grains(Planner *planner);
+void find_input_axes(Planner *planner);
 Storing best_storing(Planner *planner, Source *source);
 void lay_out(Planner *planner, Source *source, Storing storing);
-// An image is turned if that spares its readers enough gathers.
-void consider_turning(Planner *planner, Source *image);
+// An image is transposed if that spares its readers enough gathers.
+void consider_transposing(Planner *planner, Source *image);
 // Of an image or an output: the long dimension with the least stride, or else the longest.
 int densest_dimension(const Source *source);
 
@@ -304,7 +312,7 @@ void find_region(Planner *planner, Source *source);
 // Whether one pure stage reads it, and at one point for each of its own.
 bool is_read_pointwise(const Source *source);
 // What a finished plan shows would have been better inlined, by Func; or NULL if nothing would.
-bool *find_regrets(Planner *planner);
+bool *find_costly_stores(Planner *planner);
 
 // rewrites.c
 typedef struct Product {

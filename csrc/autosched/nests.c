@@ -45,8 +45,7 @@ void add_loop(Builder *self, int v, int count, LoopKind kind) {
 int column_variable(const Sweep *sweep) {
     int order[MAX_VARIABLES], count = order_variables(sweep, order);
     for (int i = 0; i < count; i++)
-        if (order[i] == sweep->lanes || extent_of(sweep->whole[order[i]]) > CHANNELS)
-            return order[i];
+        if (order[i] == sweep->lanes || !is_short_variable(sweep, order[i])) return order[i];
     return count ? order[count - 1] : NONE;
 }
 
@@ -66,7 +65,7 @@ static int copies_for(const Sweep *sweep, const Span *variables, int v) {
 }
 
 static bool is_channel(const Sweep *sweep, int v) {
-    return !is_vectorized(sweep, v) && extent_of(sweep->whole[v]) <= CHANNELS;
+    return !is_vectorized(sweep, v) && is_short_variable(sweep, v);
 }
 
 void add_channels(Builder *self) {
@@ -107,7 +106,7 @@ void add_reduction(Builder *self, bool may_unroll) {
         size *= self->loops.items[i].kind == LOOP_UNROLLED ? self->trips[i] : 1;
     for (int i = NONE; i < sweep->count; i++) {
         int v = i == NONE ? sweep->first_step : i;
-        if (!has_bit(sweep->bound & ~self->finished, v)) continue;
+        if (!has_bit(sweep->ordered & ~self->finished, v)) continue;
         Interval domain = sweep->definition->domain[v - sweep->source->rank];
         double extent = extent_of(sweep->whole[v]);
         bool is_whole = may_unroll && is_const(interval_extent(domain)) && extent <= 16 &&
@@ -234,7 +233,7 @@ static double tail_cost(const Sweep *sweep, double extent, int width) {
     if (sweep->definition->stage->index == 0 || sweep->lanes == NONE || sweep->rounds_up ||
         fmod(extent, width) == 0)
         return 0;
-    double steps = sweep->reducing == INSIDE_BLOCK ? volume_along(sweep, sweep->bound) : 1;
+    double steps = sweep->reducing == INSIDE_BLOCK ? volume_along(sweep, sweep->ordered) : 1;
     double lanes = width * (sweep->channels == NONE ? 1 : extent_of(sweep->whole[sweep->channels]));
     return steps * lanes * (sweep->has_narrow_access ? NARROW_GATHER * 2 : sweep->cost);
 }
@@ -252,7 +251,7 @@ double nest_cost(const Sweep *sweep, const Span *variables) {
             cost = sweep->scalar_cost;
         double steps = step > 1 ? ceil(extent / step - 1e-6) : extent;
         points *= steps * step;
-        bool is_outside = has_bit(sweep->loose, v) || sweep->reducing != INSIDE_BLOCK;
+        bool is_outside = has_bit(sweep->parallel, v) || sweep->reducing != INSIDE_BLOCK;
         if (v != columns && is_outside) rows *= steps;
         if (v == columns && steps == 1 && sweep->reducing == INSIDE_BLOCK) has_loops = false;
     }
@@ -266,6 +265,6 @@ double nest_cost(const Sweep *sweep, const Span *variables) {
         for_rows += tail_cost(sweep, extent_of(variables[columns]), width);
     // Sums that fill more than a block are loaded and stored again.
     if (has_loops && sweep->lanes != NONE && sweep->reducing == INSIDE_BLOCK && accumulates(sweep))
-        cost += (LOAD + 2 * STORE) / sweep->register_width / volume_along(sweep, sweep->bound);
+        cost += (LOAD + 2 * STORE) / sweep->register_width / volume_along(sweep, sweep->ordered);
     return points * cost + rows * for_rows + (has_loops ? NEST : 1);
 }

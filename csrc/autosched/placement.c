@@ -21,7 +21,7 @@ typedef struct Offer {
     Site *site;
     Span *box;
     double times, work, live, moved;
-    bool slides, wavers;
+    bool slides, oscillates;
 } Offer;
 
 static double computing_cost(Arena *arena, const Source *source, const Span *box) {
@@ -37,7 +37,7 @@ static double passes_over(const Source *source) {
     FOR_EACH (item, source->sweeps) {
         const Sweep *sweep = *item;
         bool repeats = sweep->reducing == AROUND_TILE;
-        passes += repeats ? 2 * volume_along(sweep, sweep->bound) : 1 + (sweep->bound != 0);
+        passes += repeats ? 2 * volume_along(sweep, sweep->ordered) : 1 + (sweep->ordered != 0);
     }
     return passes;
 }
@@ -49,18 +49,18 @@ static double time_at_root(Account *self, const Source *source, double extra) {
     FOR_EACH (item, source->sweeps) {
         const Sweep *sweep = *item;
         double work = nest_cost(sweep, sweep->whole) + 1.5 * trip_cost(planner, source) + extra;
-        double tasks = volume_along(sweep, sweep->loose) / sweep->width;
+        double tasks = volume_along(sweep, sweep->parallel) / sweep->width;
         time += fmin(work, 1.03 * work / fmax(fmin(threads, tasks), 1) + WAKING);
         extra = 0;
     }
     return time;
 }
 
-// A window that wavers makes those of its producers waver too.
-static unsigned wavering_of(const Source *source) {
+// A window that oscillates makes those of its producers oscillate too.
+static unsigned oscillating_dimensions(const Source *source) {
     unsigned dimensions = 0;
     FOR_EACH (edge, source->readers)
-        dimensions |= (*edge)->reader->source->wavers ? ~0U : (*edge)->wavering;
+        dimensions |= (*edge)->reader->source->oscillates ? ~0U : (*edge)->oscillating;
     return dimensions;
 }
 
@@ -74,8 +74,8 @@ static void slide(Account *self, const Source *source, Offer *offer) {
         if (moving != NONE || d == source->lanes) return;
         moving = d;
     }
-    offer->wavers = has_bit(wavering_of(source), moving);
-    if (moving == NONE || offer->wavers) return;
+    offer->oscillates = has_bit(oscillating_dimensions(source), moving);
+    if (moving == NONE || offer->oscillates) return;
     double window = extent_of(offer->box[moving]), whole = extent_of(outer[moving]);
     double step = (whole - window) / fmax(site->iterations / site->outer->iterations - 1, 1);
     if (step > window) return;
@@ -188,7 +188,7 @@ static Offer best_offer(Account *self, const Source *source) {
         double time = time_of(self, source, &offers[count]);
         if (time >= least) continue;
         // Going further out takes its producers along, which a small gain is not worth.
-        least = time - 0.01 * source->behind * self->share;
+        least = time - 0.01 * source->dearest_producer * self->share;
         best = count;
     }
     return offers[greater(lesser(best + turn_of(planner, source, KNOB_LEVEL), count), 0)];
@@ -212,7 +212,7 @@ static void accept(Account *self, Source *source, const Offer *offer) {
     double reading = 0;
     admit(group, source, offer->site, offer->box);
     source->slides = offer->slides;
-    source->wavers = offer->wavers;
+    source->oscillates = offer->oscillates;
     source->is_in_step = offer->slides && can_keep_step(group, source);
     FOR_EACH (sweep, source->sweeps) {
         const Span *variables = variables_for(group->arena, *sweep, offer->box);
@@ -245,8 +245,8 @@ static void charge_for_outsiders(Account *self) {
     const Source *own = group->head->source;
     Span written[MAX_DIMENSIONS];
     for (int d = 0; d < own->rank; d++)
-        written[d] = has_bit(group->head->loose, d) ? tile->variables[d] : own->region[d];
-    if (group->head->loose & ((1U << own->rank) - 1))
+        written[d] = has_bit(group->head->parallel, d) ? tile->variables[d] : own->region[d];
+    if (group->head->parallel & ((1U << own->rank) - 1))
         self->work += 1.5 * tile->iterations * fetching_cost(group->planner, own, written);
     if (group->head->reducing == AROUND_TILE) {
         self->live += bytes_in(own, written);
@@ -348,17 +348,17 @@ static void try_neighbours(Search *search) {
     }
 }
 
-static int turned_size(const Planner *planner, const Sweep *head, Knob which, int v, int size) {
+static int tuned_size(const Planner *planner, const Sweep *head, Knob which, int v, int size) {
     double factor = knob(planner, head->source, which);
     if (v == NONE || factor == 1) return size;
-    int turned = power_of_two_below(factor * (size ? size : extent_of(head->whole[v])));
-    return cuts(head, v, turned) && (size || factor < 1) ? turned : 0;
+    int tuned = power_of_two_below(factor * (size ? size : extent_of(head->whole[v])));
+    return cuts(head, v, tuned) && (size || factor < 1) ? tuned : 0;
 }
 
 static Tiling choose_tiling(Planner *planner, Arena *arena, Sweep *head) {
     Search search = {planner, head, arena, {0}, INFINITY};
     try_tilings(&search, OUTSIDE_TILE);
-    if (__builtin_popcount(head->loose) > 2) {
+    if (__builtin_popcount(head->parallel) > 2) {
         try_tilings(&search, INSIDE_ROW);
         try_tilings(&search, INSIDE_TILE);
     }
@@ -367,9 +367,9 @@ static Tiling choose_tiling(Planner *planner, Arena *arena, Sweep *head) {
     serial.is_parallel = false;
     try_tiling(&search, serial);
     if (!head->is_product) try_tiling(&search, (Tiling){0});
-    search.best.height = turned_size(planner, head, KNOB_STRIP, head->rows, search.best.height);
+    search.best.height = tuned_size(planner, head, KNOB_STRIP, head->rows, search.best.height);
     search.best.width =
-        turned_size(planner, head, KNOB_TILE, column_variable(head), search.best.width);
+        tuned_size(planner, head, KNOB_TILE, column_variable(head), search.best.width);
     return search.best;
 }
 
@@ -386,9 +386,10 @@ void place_funcs(Planner *planner) {
         for (int stage = 0; source->is_stored && stage < source->sweeps.count; stage++) {
             const Sweep *sweep = source->sweeps.items[stage];
             planner->time += code_cost(planner, STAGE_NODES + sweep->bulk);
-            if (source->is_left) planner->time += nest_cost(sweep, sweep->whole);
+            if (source->keeps_loops) planner->time += nest_cost(sweep, sweep->whole);
         }
-        if (!source->is_stored || source->is_left || source->site || source->is_extern) continue;
+        if (!source->is_stored || source->keeps_loops || source->site || source->is_extern)
+            continue;
         planner->request->poll(planner->request->poll_data);
         for (int stage = source->sweeps.count - 1; stage >= 0; stage--) {
             Sweep *head = source->sweeps.items[stage];

@@ -54,10 +54,10 @@ typedef struct Freedom {
 // Why a rewrite added a Func.
 typedef enum Role {
     ROLE_NONE,
-    ROLE_TURNING, // It transposes, a square at a time, in registers.
-    ROLE_PANEL,   // It is a dense copy of what a tile of a matrix product reads again and again.
-    ROLE_BUFFER,  // It receives from registers what is transposed, or the sums of a product.
-    ROLE_TALLY,   // It receives from local memory what a scatter has counted there.
+    ROLE_TRANSPOSE, // It transposes, a square at a time, in registers.
+    ROLE_PANEL,     // It is a dense copy of what a tile of a matrix product reads again and again.
+    ROLE_BUFFER,    // It receives from registers what is transposed, or the sums of a product.
+    ROLE_TALLY,     // It receives from local memory what a scatter has counted there.
 } Role;
 
 // Reductions are factored in round 0, and on a GPU again in round 1. The last round adds no Funcs.

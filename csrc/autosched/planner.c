@@ -31,7 +31,7 @@ static Planner *begin_plan(const Search *search, Strategy strategy, bool may_rew
     planner->calls = (Map){.arena = planner->arena};
     planner->may_rewrite &= may_rewrite;
     copy_sources(planner, &search->start);
-    find_grains(planner);
+    find_input_axes(planner);
     choose_inlining(planner);
     keep_urgent_rewrites(planner);
     return planner;
@@ -40,15 +40,17 @@ static Planner *begin_plan(const Search *search, Strategy strategy, bool may_rew
 static bool is_new(Search *search, const Planner *planner) {
     uint64_t hash = 1 + planner->strategy.is_plain;
     for (const Source *each = planner->sources; each < planner->sources + planner->func_count;
-         each++)
+         each++) {
         hash = hash_mix(hash_mix(hash, each->is_stored ? 2 + each->lanes : 0), each->layout.packed);
+        if (each->is_stored) hash = hash_mix(hash, each->sweeps.items[0]->planes);
+    }
     if (map_get(&search->seen, hash)) return false;
     map_put(&search->seen, hash, planner);
     return true;
 }
 
-// Another plan must win by more than the model's own error. A GPU's have no time, and the last
-// wins.
+// Another plan must win by more than the model's own error. Plans for a GPU are not costed as a
+// whole, so there a later one replaces an earlier.
 static void finish_plan(Search *search, Planner *planner) {
     if (!is_new(search, planner)) return;
     inline_sources(planner);
@@ -82,26 +84,33 @@ static Planner *try_packing(Search *search) {
     return NULL;
 }
 
-// Likewise.
-static Planner *try_regrets(Search *search) {
+// Inlines what the best plan so far could store only at the root. Returns as `try_packing` does.
+static Planner *try_inlining_more(Search *search) {
     Strategy strategy = search->best->strategy;
-    strategy.regrets = find_regrets(search->best);
-    if (!strategy.regrets) return NULL;
+    strategy.too_costly = find_costly_stores(search->best);
+    if (!strategy.too_costly) return NULL;
     Planner *planner = begin_plan(search, strategy, true);
     if (planner->plan.rewrites.count > 0) return planner;
     finish_plan(search, planner);
     return NULL;
 }
 
+static bool has_choices(const Planner *planner) {
+    for (int i = 0; i < planner->snapshot->term_count; i++)
+        if (planner->snapshot->terms[i]->op == OP_EQ) return true;
+    return false;
+}
+
 static void try_variations(Search *search) {
     if (search->start.is_gpu || turn_of(&search->start, NULL, KNOB_STORING)) return;
     Strategy usual = search->best->strategy;
-    Strategy others[] = {usual, usual, usual, {usual.packs, .is_plain = true}};
+    Strategy others[] = {usual, usual, usual, {.unrolls = true}, {usual.packs, .is_plain = true}};
     others[0].storing = 1;
     others[1].storing = -1;
-    others[2].follows_grain = true;
+    others[2].follows_inputs = true;
     for (int i = 0; i < COUNT_OF(others); i++)
-        finish_plan(search, begin_plan(search, others[i], false));
+        if (!others[i].unrolls || has_choices(&search->start))
+            finish_plan(search, begin_plan(search, others[i], false));
 }
 
 static void free_snapshot(void *snapshot) {
@@ -124,7 +133,7 @@ SchedulePlan plan_schedule(Arena *arena, const Request *request) {
     start->may_rewrite = request->round < LAST_ROUND;
 
     Planner *rewriter = try_packing(&search);
-    if (!rewriter) rewriter = try_regrets(&search);
+    if (!rewriter) rewriter = try_inlining_more(&search);
     if (rewriter) return rewriter->plan;
     try_variations(&search);
     return search.best->plan;

@@ -48,7 +48,7 @@ static OperandList operands_of(const Planner *planner, const Sweep *sweep) {
         if ((*node)->op != OP_ELEMENT || source_read_by(planner, *node) == sweep->source) continue;
         Operand operand = {source_read_by(planner, *node)->array,
                            variables_in(sweep->definition, *node)};
-        bool is_new = (operand.variables & sweep->bound) != 0;
+        bool is_new = (operand.variables & sweep->ordered) != 0;
         FOR_EACH (other, operands)
             is_new &= other->array != operand.array || other->variables != operand.variables;
         if (is_new) PUSH(planner->arena, operands, operand);
@@ -59,7 +59,7 @@ static OperandList operands_of(const Planner *planner, const Sweep *sweep) {
 // One operand is the same for all of a block's rows, and another for all of its lanes.
 Product product_in(const Planner *planner, const Sweep *sweep) {
     if (sweep->lanes == NONE || sweep->channels != NONE || !accumulates(sweep) ||
-        volume_along(sweep, sweep->bound) < LONG_REDUCTION)
+        volume_along(sweep, sweep->ordered) < LONG_REDUCTION)
         return (Product){NONE, NULL};
     OperandList operands = operands_of(planner, sweep);
     FOR_EACH (panel, operands)
@@ -120,8 +120,8 @@ static bool is_spread_again(const Sweep *sweep) {
 static int items_to_factor(const Planner *planner, const Sweep *sweep, bool is_denser) {
     enum { SHORT = 128, LONG = 512, FEWEST_ROWS = 256 };
     double extent = extent_of(sweep->whole[sweep->source->rank]);
-    double results = volume_along(sweep, sweep->loose);
-    bool is_long = volume_along(sweep, sweep->bound) >= LONG;
+    double results = volume_along(sweep, sweep->parallel);
+    bool is_long = volume_along(sweep, sweep->ordered) >= LONG;
     if (extent < SHORT || (results >= BUSY_ITEMS && !is_denser)) return 0;
     if (results >= FEWEST_ROWS && is_denser && is_spread_again(sweep)) {
         if (planner->request->round > 0) return power_of_two_below(2 * sqrt(extent));
@@ -135,7 +135,7 @@ static int channels_to_pack(Planner *planner, Sweep *sweep, int step, double *le
     int best = sweep->channels = NONE;
     *least = point_cost(planner, sweep, step);
     for (int d = 0; planner->strategy.packs && d < sweep->source->rank; d++) {
-        if (!has_bit(sweep->loose, d) || extent_of(sweep->whole[d]) > MOST_CHANNELS) continue;
+        if (!has_bit(sweep->parallel, d) || extent_of(sweep->whole[d]) > MOST_CHANNELS) continue;
         sweep->channels = d;
         double cost = point_cost(planner, sweep, step);
         if (cost >= *least) continue;
@@ -147,7 +147,7 @@ static int channels_to_pack(Planner *planner, Sweep *sweep, int step, double *le
 
 static int lanes_to_factor(Planner *planner, Sweep *sweep) {
     int step = sweep->first_step;
-    if (!sweep->freedom.may_deal || !accumulates(sweep) || !has_bit(sweep->bound, step)) return 0;
+    if (!sweep->freedom.may_deal || !accumulates(sweep) || !has_bit(sweep->ordered, step)) return 0;
     double extent = extent_of(sweep->whole[step]), cost;
     Sweep factored = *sweep;
     int packed = channels_to_pack(planner, &factored, step, &cost);
@@ -163,7 +163,7 @@ static int lanes_to_factor(Planner *planner, Sweep *sweep) {
     int lanes = (int)lesser((int64_t)power_of_two_below(4 / channels) * vector,
                             power_of_two_below(extent / 4));
     // Each lane is one more step for the merge.
-    double balanced = fmax(sqrt(2 * volume_along(sweep, sweep->bound)), vector);
+    double balanced = fmax(sqrt(2 * volume_along(sweep, sweep->ordered)), vector);
     return lanes >= 4 && pays ? power_of_two_below(fmin(lanes, balanced)) : 0;
 }
 
@@ -179,14 +179,15 @@ static int outermost_step(const Sweep *sweep) {
 static double tasks_among_results(const Sweep *sweep) {
     double tasks = sweep->lanes == NONE ? 1 : 1.0 / 64;
     for (int v = 0; v < sweep->count; v++)
-        if (has_bit(sweep->loose, v) &&
+        if (has_bit(sweep->parallel, v) &&
             (v == sweep->lanes || extent_of(sweep->whole[v]) > MOST_CHANNELS))
             tasks *= extent_of(sweep->whole[v]);
     return tasks;
 }
 
 static void choose_strips(Planner *planner, Sweep *sweep, Rewrite *rewrite) {
-    double results = volume_along(sweep, sweep->loose), steps = volume_along(sweep, sweep->bound);
+    double results = volume_along(sweep, sweep->parallel),
+           steps = volume_along(sweep, sweep->ordered);
     double wanted =
         planner->is_gpu ? (accumulates(sweep) ? 1 << 15 : 2048) : 8.0 * planner->machine->threads;
     double tasks = planner->is_gpu ? results * fmax(rewrite->lanes, 1) : tasks_among_results(sweep);
@@ -198,7 +199,7 @@ static void choose_strips(Planner *planner, Sweep *sweep, Rewrite *rewrite) {
     double extent = extent_of(sweep->whole[v]);
     if (v == sweep->first_step && rewrite->lanes) extent /= rewrite->lanes;
     double strips = fmin(fmin(wanted / fmax(tasks, 1), extent), results * steps / (16 * size));
-    if (strips < 2 || !has_bit(sweep->bound, v)) return;
+    if (strips < 2 || !has_bit(sweep->ordered, v)) return;
     rewrite->strip_axis = v - sweep->source->rank;
     rewrite->strip = power_of_two_below(extent / strips);
 }
@@ -208,7 +209,7 @@ bool may_scatter_together(const Sweep *sweep) {
     int first = sweep->source->rank;
     bool may_be_atomic =
         sweep->freedom.may_reorder && func->types.count == 1 && func->types.items[0].bits == 32;
-    return may_be_atomic && !accumulates(sweep) && has_bit(sweep->bound, first) &&
+    return may_be_atomic && !accumulates(sweep) && has_bit(sweep->ordered, first) &&
            extent_of(sweep->whole[first]) >= 256;
 }
 
@@ -223,7 +224,7 @@ double bytes_of_bins(const Source *source) {
 void choose_tallying(const Planner *planner, Source *source) {
     enum { FEWEST_GROUPS = 64 };
     const Sweep *last = LAST(source->sweeps);
-    if (source->is_left || !scatters(last)) return;
+    if (source->keeps_loops || !scatters(last)) return;
     for (int d = 0; d < source->rank; d++) {
         bool is_place = is_pure_in(source, d) && extent_of(source->region[d]) > CHANNELS;
         if (is_computed_whole(source, d) && (is_place || !has_fixed_extent(source, d))) return;
@@ -238,7 +239,8 @@ void choose_tallying(const Planner *planner, Source *source) {
 
 // Left whole, a long sum is one loop nest with one thread and one lane for each result.
 static bool is_worth_splitting(const Planner *planner, const Sweep *sweep) {
-    double terms = volume_along(sweep, sweep->bound), results = volume_along(sweep, sweep->loose);
+    double terms = volume_along(sweep, sweep->ordered),
+           results = volume_along(sweep, sweep->parallel);
     if (!sweep->definition->stage->is_tiled_sum || terms <= SHORT_SUM) return false;
     if (terms > LONG_SUM) return true;
     return planner->is_gpu && results < BUSY_ITEMS && !sweep->freedom.may_regroup &&
@@ -272,9 +274,9 @@ void keep_urgent_rewrites(Planner *planner) {
 }
 
 void consider_rewrites(Planner *planner, Source *source) {
-    if (!source->is_left && is_worth_splitting(planner, LAST(source->sweeps)))
+    if (!source->keeps_loops && is_worth_splitting(planner, LAST(source->sweeps)))
         split_sum(planner, LAST(source->sweeps));
-    if (source->is_left || source->is_extern || planner->has_effects) return;
+    if (source->keeps_loops || source->is_extern || planner->has_effects) return;
     if (source->tallying != IN_PLACE) {
         if (source->uses.items[0].reader->source->role != ROLE_TALLY)
             wrap_source(planner, source, ROLE_TALLY, false);
@@ -284,7 +286,7 @@ void consider_rewrites(Planner *planner, Source *source) {
         Sweep *sweep = *item;
         Product product = product_in(planner, sweep);
         if (product.rows != NONE) prepare_product(planner, sweep, product.panel);
-        if (product.rows != NONE || !sweep->bound || !sweep->freedom.may_regroup) continue;
+        if (product.rows != NONE || !sweep->ordered || !sweep->freedom.may_regroup) continue;
         if (sweep->freedom.independent || source->rank + 2 > MAX_DIMENSIONS) continue;
         if (planner->request->round > 0 && !planner->is_gpu) continue;
         Rewrite rewrite = {REWRITE_FACTOR,

@@ -260,6 +260,21 @@ static void stream_if_aligned(Emitter *em, const Access *access) {
     cpu(em)->has_streamed = true;
 }
 
+// LLVM 22 makes a masked store of `f[x] = select(c, v, f[x])`. Without AVX-512 that takes AMD's
+// processors ten times as long as a blend and a store.
+static Value emit_stored_value(Emitter *em, const Write *write) {
+    Expr e = write->value;
+    Value value = to_memory(em, emit(em, e), e->type);
+    int bits = e->type.lanes * e->type.bits;
+    bool keeps_some = false;
+    for (int i = 0; i < e->count && (e->op == OP_SELECT || e->op == OP_MIN || e->op == OP_MAX); i++)
+        keeps_some |= e->args[i]->op == OP_LOAD && e->args[i]->args[0] == write->memory;
+    if (!keeps_some || is_index(e->type) || e->type.bits < 32 || bits % 128 ||
+        target_implies(em->target, FEATURE_AVX512))
+        return value;
+    return fenced(em, value, with_lanes(FLOAT(32), bits / 32));
+}
+
 void emit_store(Emitter *em, const Stmt *store) {
     int count = store->store.writes.count;
     Access *accesses = NEW_ARRAY(scratch_arena(), Access, count);
@@ -268,7 +283,7 @@ void emit_store(Emitter *em, const Stmt *store) {
         Access *access = &accesses[i];
         *access = (Access){write->memory, write->offset, .type = write->value->type};
         locate(em, access);
-        access->value = to_memory(em, emit(em, write->value), access->type);
+        access->value = emit_stored_value(em, write);
         access->mask = emit_mask(em, write->mask, access->type.lanes);
     }
     for (const Access *access = accesses; access < accesses + count; access++) {

@@ -15,6 +15,8 @@ typedef struct Choice {
     Executable *executable;
     bool owns_executable;
     const HlcArgument *first; // The call that it was made for.
+    const double *sizes;
+    int threads;
     GroupLimits group;
     const char *text;
     struct Choice *older;
@@ -25,6 +27,7 @@ struct Automatic {
     const Executable *model;
     Tuning tuning;
     CallKinds kinds;
+    double *sizes;   // Of the call that was last looked at.
     Choice *choices; // Newest first.
     int count;
     const Choice *latest;
@@ -35,6 +38,7 @@ Automatic *automatic_new(Executable *model, const Tuning *tuning) {
     Arena *arena = &model->snapshot->arena;
     Automatic *self = NEW(arena, Automatic);
     *self = (Automatic){model, *tuning, .kinds = find_call_kinds(arena, model->snapshot)};
+    self->sizes = NEW_ARRAY(arena, double, self->kinds.sizes.count);
     return self;
 }
 
@@ -47,13 +51,16 @@ static int count_differences(const Automatic *self, const Choice *choice, const 
                              GroupLimits group) {
     if (choice->group.items > group.items || choice->group.local_bytes > group.local_bytes)
         return UNUSABLE;
-    Differences differences = compare_calls(&self->kinds, choice->first, given, choice->channels);
-    if (differences.in_shapes && is_tiny_call(&self->kinds, given)) return differences.in_values;
-    return differences.in_shapes + differences.in_values;
+    int shapes = compare_shapes(&self->kinds, choice->first, given, choice->channels);
+    int others = !are_near(choice->threads, planned_threads(&self->tuning));
+    for (int i = 0; i < self->kinds.sizes.count; i++)
+        others += !are_near(choice->sizes[i], self->sizes[i]);
+    return others + (shapes && is_tiny_call(&self->kinds, given) ? 0 : shapes);
 }
 
 // NULL if the call deserves a schedule of its own.
 static const Choice *find_choice(const Automatic *self, const Call *call) {
+    measure_sizes(&self->kinds, call->arguments, self->sizes);
     if (!self->latest) return NULL;
     GroupLimits group = group_limits(&self->model->target, call);
     const Choice *nearest = self->latest;
@@ -104,12 +111,15 @@ static void add_choice(void *data) {
     }
     Arena *arena = &model->snapshot->arena;
     Choice *choice = NEW(arena, Choice);
-    *choice = (Choice){executable_with(self, *scheduled.snapshot),
-                       .first = copy_of_arguments(model->snapshot, call->arguments),
-                       group_limits(&model->target, call),
-                       arena_string(arena, scheduled.text),
-                       self->choices,
-                       packs_channels(*scheduled.snapshot) ? MOST_CHANNELS : FEW_CHANNELS};
+    *choice =
+        (Choice){executable_with(self, *scheduled.snapshot),
+                 .first = copy_of_arguments(model->snapshot, call->arguments),
+                 arena_copy(arena, self->sizes, sizeof(double) * (size_t)self->kinds.sizes.count),
+                 planned_threads(&self->tuning),
+                 group_limits(&model->target, call),
+                 arena_string(arena, scheduled.text),
+                 self->choices,
+                 longest_known_extent(*scheduled.snapshot)};
     if (!choice->executable) {
         choice->executable = executable_new(*scheduled.snapshot, &model->target, &model->probe);
         choice->owns_executable = true;

@@ -53,9 +53,12 @@ GroupLimits group_limits(const Target *target, const Call *call) {
 }
 
 // A schedule for one thread would be stale as soon as the pool grew.
+int planned_threads(const Tuning *tuning) {
+    return (int)greater(tuning->threads ? tuning->threads : hlc_get_num_threads(), 2);
+}
+
 Machine machine_for(const Target *target, const Tuning *tuning, const Call *call) {
-    int threads = (int)greater(tuning->threads ? tuning->threads : hlc_get_num_threads(), 2);
-    return describe_machine(target, threads, group_limits(target, call));
+    return describe_machine(target, planned_threads(tuning), group_limits(target, call));
 }
 
 static void work_unlocked(void *call, Request *request, void (*body)(void *), void *data) {

@@ -14,6 +14,7 @@ typedef struct Tuning {
 
 // A copy of a call's arguments, with the snapshot's estimates in place of whatever they are for.
 HlcArgument *with_estimates(Arena *arena, const Snapshot *snapshot, const HlcArgument *given);
+int planned_threads(const Tuning *tuning);
 Machine machine_for(const Target *target, const Tuning *tuning, const Call *call);
 // What a work-group may use of the device that the call would run on.
 GroupLimits group_limits(const Target *target, const Call *call);

@@ -1,13 +1,17 @@
+// Params are compared by what they come to, since that is what a plan is made for: `hi - lo` as an
+// extent, or `sin(angle)` as a slope.
 #include "driver/call_kinds.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 #include "arith/range.h"
+#include "ir/evaluate.h"
+#include "lang/term.h"
 #include "lower/known_shapes.h"
 
-enum { SIZE_RATIO = 4 };     // Sizes may differ by so much, apart from numbers of channels.
-enum { TINY_BUFFER = 1024 }; // In elements.
+enum { SIZE_RATIO = 4 }; // Sizes may differ by so much, apart from numbers of channels.
+enum { TINY_BUFFER = 1024, SHORT_LOOP = 64 }; // In elements, and in steps.
 
 static void mark(bool *is_marked, const Term *term) {
     if (term) is_marked[term->object.index] = true;
@@ -28,23 +32,61 @@ static void mark_ranges(bool *is_marked, const Func *func) {
     }
 }
 
-// Those that a coordinate or an extent is made from. Terms come after their operands.
-static bool *find_sizing_params(Arena *arena, const Snapshot *snapshot) {
-    bool *is_sizing = NEW_ARRAY(arena, bool, snapshot->parameters.count);
+typedef enum Origin { CONSTANTS, PARAMS, VARIABLES } Origin; // The most that a term is made from.
+
+// Terms come after their operands. A shape, and a Param with an estimate, count as constants.
+static Origin *find_origins(const Snapshot *snapshot) {
+    Origin *origins = NEW_ARRAY(scratch_arena(), Origin, snapshot->term_count);
+    for (int i = 0; i < snapshot->term_count; i++) {
+        const Term *term = snapshot->terms[i];
+        bool is_shape = term->op == OP_BUFFER_MIN || term->op == OP_BUFFER_EXTENT ||
+                        term->op == OP_BUFFER_STRIDE;
+        if (term->op == OP_PARAM && term->type.code != TYPE_HANDLE)
+            origins[i] = term->parameter->estimate ? CONSTANTS : PARAMS;
+        else if (term->op != OP_CONST && !is_shape && !op_is(term->op, OP_IS_PURE))
+            origins[i] = VARIABLES;
+        for (int k = 0; k < term->count; k++)
+            origins[i] = (Origin)greater(origins[i], origins[term->args[k]->object.index]);
+    }
+    return origins;
+}
+
+// The largest terms, in coordinates and extents, that are made from Params and nothing that varies.
+static void find_sizes(Arena *arena, CallKinds *kinds) {
+    const Snapshot *snapshot = kinds->snapshot;
+    const Origin *origins = find_origins(snapshot);
     bool *is_marked = NEW_ARRAY(scratch_arena(), bool, snapshot->term_count);
     FOR_EACH (func, snapshot->funcs)
         mark_ranges(is_marked, *func);
     for (int i = snapshot->term_count - 1; i >= 0; i--) {
-        const Term *term = snapshot->terms[i];
+        Term *term = snapshot->terms[i];
+        if (is_marked[i] && origins[i] == PARAMS) PUSH(arena, kinds->sizes, term);
+        if (origins[i] != VARIABLES) continue;
         bool reads = term->op == OP_CALL_FUNC || term->op == OP_CALL_IMAGE || term->op == OP_SAMPLE;
         for (int k = 0; (reads || is_marked[i]) && k < term->count; k++)
             mark(is_marked, term->args[k]);
         if (is_marked[i] && term->op == OP_CALL_FUNC && term->func->object.index >= 0)
             mark_all(is_marked, term->func->stages.items[0]->values);
-        if (is_marked[i] && term->op == OP_PARAM && term->type.code != TYPE_HANDLE)
-            is_sizing[term->parameter->object.index] = !term->parameter->estimate;
     }
-    return is_sizing;
+    TermList steps = terms_under(kinds->sizes, 0);
+    FOR_EACH (step, steps)
+        PUSH(arena, kinds->steps, *step);
+    if (steps.count) kinds->values = NEW_ARRAY(arena, Bits, snapshot->term_count);
+}
+
+static bool may_loop_for_long(const Snapshot *snapshot) {
+    const Origin *origins = find_origins(snapshot);
+    FOR_EACH (func, snapshot->funcs)
+        FOR_EACH (stage, (*func)->stages) {
+            double steps = 1;
+            for (int i = 0; (*stage)->domain && i < (*stage)->domain->axes.count; i++) {
+                const Term *extent = (*stage)->domain->axes.items[i].extent;
+                if (origins[extent->object.index] == PARAMS) return true;
+                if (extent->op == OP_CONST) steps *= bits_to_double(extent->type, extent->bits);
+            }
+            if (steps > SHORT_LOOP) return true;
+        }
+    return false;
 }
 
 CallKinds find_call_kinds(Arena *arena, const Snapshot *snapshot) {
@@ -58,14 +100,43 @@ CallKinds find_call_kinds(Arena *arena, const Snapshot *snapshot) {
             for (int d = 0; d < (*output)->rank; d++)
                 if ((*output)->dimensions[d].extent_estimate)
                     estimated[(*buffer)->object.index] |= 1U << d;
-    return (CallKinds){snapshot, estimated, find_sizing_params(arena, snapshot)};
+    CallKinds kinds = {snapshot, estimated, .may_loop_for_long = may_loop_for_long(snapshot)};
+    find_sizes(arena, &kinds);
+    return kinds;
+}
+
+// Leaves each size among the values.
+static void evaluate_sizes(const CallKinds *kinds, const HlcArgument *arguments) {
+    FOR_EACH (step, kinds->steps) {
+        const Term *term = *step;
+        Bits operands[3] = {0};
+        for (int k = 0; k < term->count; k++)
+            operands[k] = kinds->values[term->args[k]->object.index];
+        kinds->values[term->object.index] =
+            term->count ? evaluate_op(term->op, term->type, term->args[0]->type, operands)
+                        : evaluate_leaf(term, arguments);
+    }
+}
+
+// A loop of one step, or a reach of none, is unlike any other: there is nothing to share. A slope
+// of under 1/128 does nothing to a tile's footprint.
+static double magnitude_of(Type type, Bits bits) {
+    double value = fmin(fabs(bits_to_double(type, bits)), INT32_MAX);
+    if (is_float(type)) return fmax(value, 0x1p-7);
+    return value == 0 ? 0x1p-6 : value == 1 ? 0x1p-2 : value;
+}
+
+void measure_sizes(const CallKinds *kinds, const HlcArgument *arguments, double *magnitudes) {
+    evaluate_sizes(kinds, arguments);
+    FOR_EACH (size, kinds->sizes)
+        *magnitudes++ = magnitude_of((*size)->type, kinds->values[(*size)->object.index]);
 }
 
 static int64_t stride_class(HlcDimension dimension) {
     return dimension.extent < 2 ? 0 : lesser(llabs(dimension.stride), MOST_CHANNELS + 1);
 }
 
-static bool are_near(double a, double b) {
+bool are_near(double a, double b) {
     return a <= SIZE_RATIO * b && b <= SIZE_RATIO * a;
 }
 
@@ -75,25 +146,13 @@ static bool are_alike(HlcDimension a, HlcDimension b, bool is_estimated, int cha
     return lesser(a.extent, b.extent) > channels && are_near(a.extent, b.extent);
 }
 
-// Below an eighth, a scale or a slope does little to a tile's footprint.
-static double magnitude_of(const Parameter *parameter, HlcArgument argument) {
-    double value = fabs(bits_to_double(parameter->type, argument.scalar));
-    return fmin(fmax(value, is_float(parameter->type) ? 0.125 : 1), INT32_MAX);
-}
-
-Differences compare_calls(const CallKinds *kinds, const HlcArgument *a, const HlcArgument *b,
-                          int channels) {
-    Differences differences = {0};
-    for (int i = 0; i < kinds->snapshot->parameters.count; i++) {
-        const Parameter *parameter = kinds->snapshot->parameters.items[i];
-        if (kinds->is_sizing[i] && a[i].scalar != b[i].scalar)
-            differences.in_values +=
-                !are_near(magnitude_of(parameter, a[i]), magnitude_of(parameter, b[i]));
-        for (int d = 0; d < parameter->rank; d++)
-            differences.in_shapes +=
-                !are_alike(a[i].buffer->dimensions[d], b[i].buffer->dimensions[d],
-                           kinds->estimated[i] >> d & 1, channels);
-    }
+int compare_shapes(const CallKinds *kinds, const HlcArgument *a, const HlcArgument *b,
+                   int channels) {
+    int differences = 0;
+    for (int i = 0; i < kinds->snapshot->parameters.count; i++)
+        for (int d = 0; d < kinds->snapshot->parameters.items[i]->rank; d++)
+            differences += !are_alike(a[i].buffer->dimensions[d], b[i].buffer->dimensions[d],
+                                      kinds->estimated[i] >> d & 1, channels);
     return differences;
 }
 
@@ -104,17 +163,19 @@ bool is_tiny_call(const CallKinds *kinds, const HlcArgument *arguments) {
             elements *= arguments[i].buffer->dimensions[d].extent;
         if (elements > TINY_BUFFER) return false;
     }
-    return true;
+    return !kinds->may_loop_for_long;
 }
 
 void describe_call(const CallKinds *kinds, const HlcArgument *arguments, bool is_exact,
                    Text *text) {
+    evaluate_sizes(kinds, arguments);
+    FOR_EACH (size, kinds->sizes) {
+        Bits bits = kinds->values[(*size)->object.index];
+        text_print(text, " %llx",
+                   is_exact ? (long long)bits : ilogb(magnitude_of((*size)->type, bits)));
+    }
     for (int i = 0; i < kinds->snapshot->parameters.count; i++) {
         const Parameter *parameter = kinds->snapshot->parameters.items[i];
-        if (kinds->is_sizing[i] && is_exact)
-            text_print(text, " %llx", (unsigned long long)arguments[i].scalar);
-        else if (kinds->is_sizing[i])
-            text_print(text, " 2^%d", ilogb(magnitude_of(parameter, arguments[i])));
         for (int d = 0; d < parameter->rank; d++) {
             HlcDimension each = arguments[i].buffer->dimensions[d];
             int size = is_exact || each.extent <= FEW_CHANNELS ? each.extent : -ilogb(each.extent);

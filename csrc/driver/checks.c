@@ -190,7 +190,7 @@ bool executable_query_bounds(Executable *executable, Call *call, HlcBuffer *cons
                   output->name, output->place, MAX_QUERY_ROUNDS);
 }
 
-static Bits evaluate_leaf(const Term *term, const HlcArgument *arguments) {
+Bits evaluate_leaf(const Term *term, const HlcArgument *arguments) {
     if (term->op == OP_CONST) return term->bits;
     HlcArgument argument = arguments[term->parameter->object.index];
     if (term->op == OP_PARAM) return argument.scalar;

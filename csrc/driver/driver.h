@@ -86,6 +86,8 @@ bool executable_constrains_outputs(const Executable *executable);
 // needs of it. These are also the call's arguments, and need no memory.
 bool executable_query_bounds(Executable *executable, Call *call, HlcBuffer *const *open);
 
+// The value of a constant, a Param, or a part of a buffer's shape.
+Bits evaluate_leaf(const Term *term, const HlcArgument *arguments);
 // The value of a snapshot's term that mentions only parameters. Call it inside an `attempt`.
 Bits evaluate_fixed_term(Term *term, const HlcArgument *arguments);
 

@@ -67,17 +67,21 @@ static Entry *knobs_entry(const Executable *model, const HlcArgument *arguments,
     return entry_for(key);
 }
 
-bool recall_knobs(const Executable *model, const HlcArgument *arguments, Tuning *tuning) {
+double recall_knobs(const Executable *model, const HlcArgument *arguments, Tuning *tuning) {
     const Entry *entry = knobs_entry(model, arguments, tuning);
     Text kept = read_cache_entry(scratch_arena(), &entry->cache, entry->key);
-    if (kept.length != sizeof tuning->knobs) return false;
-    memcpy(&tuning->knobs, kept.bytes, kept.length);
-    return true;
+    double seconds;
+    if (kept.length != sizeof tuning->knobs + sizeof seconds) return 0;
+    memcpy(&tuning->knobs, kept.bytes, sizeof tuning->knobs);
+    memcpy(&seconds, kept.bytes + sizeof tuning->knobs, sizeof seconds);
+    return seconds;
 }
 
-void remember_knobs(const Executable *model, const HlcArgument *arguments, const Tuning *tuning) {
+void remember_knobs(const Executable *model, const HlcArgument *arguments, const Tuning *tuning,
+                    double seconds) {
     const Entry *entry = knobs_entry(model, arguments, tuning);
     Text made = {.arena = scratch_arena()};
     text_append(&made, &tuning->knobs, sizeof tuning->knobs);
+    text_append(&made, &seconds, sizeof seconds);
     write_cache_entry(&entry->cache, entry->key, made);
 }

@@ -10,6 +10,7 @@
 Scheduled recall_or_schedule(const Executable *model, const CallKinds *kinds, const Tuning *tuning,
                              Call *call);
 
-// For calls roughly like this one.
-bool recall_knobs(const Executable *model, const HlcArgument *arguments, Tuning *tuning);
-void remember_knobs(const Executable *model, const HlcArgument *arguments, const Tuning *tuning);
+// For calls roughly like this one, with the seconds that the search was given. 0 if there was none.
+double recall_knobs(const Executable *model, const HlcArgument *arguments, Tuning *tuning);
+void remember_knobs(const Executable *model, const HlcArgument *arguments, const Tuning *tuning,
+                    double seconds);

@@ -28,20 +28,33 @@ static void learn_channels(const Func *output, const HlcArgument *arguments, Kno
         }
 }
 
-bool packs_channels(const Snapshot *snapshot) {
-    FOR_EACH (func, snapshot->funcs)
-        FOR_EACH (stage, (*func)->stages) {
-            const Loop *loops = (*stage)->loops.items;
-            if (loops[0].kind == LOOP_VECTORIZED && loops[1].kind == LOOP_VECTORIZED) return true;
-        }
+// Whether a dimension is unrolled into more than a few copies, and has no other loop inside those.
+static bool unrolls_many_channels(const Stage *stage) {
+    FOR_EACH (split, stage->splits)
+        if (!split->is_fuse && split->inner == stage->loops.items[0].variable &&
+            stage->loops.items[0].kind == LOOP_UNROLLED && split->factor->op == OP_CONST &&
+            split->factor->bits > FEW_CHANNELS)
+            return stage->variables.items[split->whole].kind == VARIABLE_PURE;
     return false;
 }
 
-// Channels that share a vector with pixels are dense only if it is known how many there are.
-static void learn_short_extents(const HlcBuffer *buffer, KnownShape *shape) {
+int longest_known_extent(const Snapshot *snapshot) {
+    int longest = FEW_CHANNELS;
+    FOR_EACH (func, snapshot->funcs)
+        FOR_EACH (stage, (*func)->stages) {
+            const Loop *loops = (*stage)->loops.items;
+            if (unrolls_many_channels(*stage)) return MOST_PLANES;
+            if (loops[0].kind == LOOP_VECTORIZED && loops[1].kind == LOOP_VECTORIZED)
+                longest = MOST_CHANNELS;
+        }
+    return longest;
+}
+
+// Channels that share a vector with pixels are dense, and those that are unrolled are constants,
+// only if it is known how many there are.
+static void learn_short_extents(const HlcBuffer *buffer, int longest, KnownShape *shape) {
     for (int d = 0; d < buffer->rank; d++) {
-        if (buffer->dimensions[d].extent < 2 || buffer->dimensions[d].extent > MOST_CHANNELS)
-            continue;
+        if (buffer->dimensions[d].extent < 2 || buffer->dimensions[d].extent > longest) continue;
         shape->dimensions[d].has_extent = true;
         shape->dimensions[d].extent = (int8_t)buffer->dimensions[d].extent;
     }
@@ -89,14 +102,14 @@ void learn_shapes(const Snapshot *snapshot, const HlcArgument *arguments, Knowle
     memset(shapes, 0, sizeof *shapes * (size_t)snapshot->parameters.count);
     if (knowledge == KNOW_IF_DENSE && !all_are_dense(snapshot, arguments)) return;
     bool wants_factors = knowledge == KNOW_WHAT_PAYS && may_widen_accesses(snapshot);
-    bool wants_extents = knowledge == KNOW_WHAT_PAYS && packs_channels(snapshot);
+    int longest = knowledge == KNOW_WHAT_PAYS ? longest_known_extent(snapshot) : 0;
     for (int i = 0; i < snapshot->parameters.count; i++) {
         if (!has_dimensions(snapshot->parameters.items[i])) continue;
         if (knowledge == KNOW_WHAT_PAYS)
             learn_shape(arguments[i].buffer, &shapes[i]);
         else
             shapes[i].dimensions[0] = (KnownDimension){.has_stride = true, .stride = 1};
-        if (wants_extents) learn_short_extents(arguments[i].buffer, &shapes[i]);
+        if (longest > FEW_CHANNELS) learn_short_extents(arguments[i].buffer, longest, &shapes[i]);
         if (wants_factors) learn_factors(arguments[i].buffer, &shapes[i]);
     }
     for (int i = 0; knowledge == KNOW_WHAT_PAYS && i < snapshot->outputs.count; i++)

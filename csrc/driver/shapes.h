@@ -12,8 +12,9 @@ typedef enum Knowledge {
 // Fills in one shape for each parameter. Equal knowledge gives equal bytes.
 void learn_shapes(const Snapshot *snapshot, const HlcArgument *arguments, Knowledge knowledge,
                   KnownShape *shapes);
-// Whether some stage vectorizes its two innermost loops.
-bool packs_channels(const Snapshot *snapshot);
+// The extents of which the code may be told. They are longer if some stage packs or unrolls
+// channels.
+int longest_known_extent(const Snapshot *snapshot);
 // Adds the extents of inputs that are 0.
 void learn_emptiness(const Snapshot *snapshot, const HlcArgument *arguments, KnownShape *shapes);
 

@@ -7,8 +7,9 @@
 
 #include "runtime/buffer.h"
 
-// The channels that are known of any buffer, and of one that is worth a compile of its own.
-enum { FEW_CHANNELS = 4, MOST_CHANNELS = 16 };
+// The channels that are known of any buffer, and of one that is worth a compile of its own: if
+// they share vectors with pixels, and if they are unrolled.
+enum { FEW_CHANNELS = 4, MOST_CHANNELS = 16, MOST_PLANES = 32 };
 
 // What the caller of a Program guarantees about one dimension of a buffer. Nothing checks it.
 typedef struct KnownDimension {

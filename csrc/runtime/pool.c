@@ -32,6 +32,7 @@ typedef struct Job {
     int64_t last;
     int64_t shares; // A chunk is this fraction of what is left.
     int depth;      // How many jobs it is nested in.
+    pthread_t owner;
     _Alignas(64) _Atomic int64_t next;
 } Job;
 
@@ -240,7 +241,8 @@ int32_t hlc_parallel_for(HlcRun *run, HlcTask task, const uint64_t *closure, int
     if (first > last) return HLC_OK;
     int threads = hlc_get_num_threads();
     if (threads == 1 || first == last) return task(run, closure, first, last);
-    Job job = {run, task, closure, last, 2 * (int64_t)threads, current_depth, .next = first};
+    Job job = {run,           task,           closure, last, 2 * (int64_t)threads,
+               current_depth, pthread_self(), first};
     bool is_outermost = current_depth == 0;
     if (is_outermost) pool.busy++;
     Slot *slot = post(&job, last - first < threads ? (int)(last - first) : threads - 1);
@@ -278,14 +280,20 @@ int hlc_set_num_threads(int count) {
 }
 
 // The child of a fork has no workers, and starts its own when it needs them. A run that was in
-// flight has lost the iterations that they had claimed.
+// flight has lost the iterations that they had claimed. Other threads' jobs are on stacks that the
+// child will use again.
 static void forget_workers(void) {
     for (Slot *slot = pool.slots; slot < pool.slots + SLOT_COUNT; slot++) {
-        if (slot->job) hlc_fail(slot->job->run, HLC_CANCELLED);
+        Job *job = slot->job;
+        if (job) hlc_fail(job->run, HLC_CANCELLED);
         slot->visitors = 0;
+        if (job && pthread_equal(job->owner, pthread_self())) continue;
+        slot->job = NULL;
+        pool.taken &= ~bit_of(slot);
     }
     pool.open = 0;
-    pool.busy = pool.workers = 0;
+    pool.workers = 0;
+    pool.busy = current_depth > 0;
     pool.idle = pool.owners = (Waiters){.woken = PTHREAD_COND_INITIALIZER};
     unlock_pool();
 }

@@ -233,8 +233,9 @@ class Kernel(_native.Caller):
 
         It times automatic schedules against this Kernel's own for about `seconds`, and takes only
         one that is clearly faster and gives the same results. Ctrl-C ends the search early. The
-        winner of a search that was not interrupted is kept in the disk cache, for the next `tune`.
-        `progress` says whether to show a bar; by default a terminal or a notebook has one.
+        winner of a search that was not interrupted is kept in the disk cache, for any later `tune`
+        that has no more time. `progress` says whether to show a bar; by default a terminal or a
+        notebook has one.
         """
         if not seconds > 0:
             raise ValueError(f"seconds must be positive, not {seconds!r}.")

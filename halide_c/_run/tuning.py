@@ -22,7 +22,7 @@ from .._base.bfloat import widened
 from .._base.target_enums import TargetFeature
 from .._data.buffer import Buffer
 from .._native import HalideError
-from .running import Slot, array_of, new_buffer, shapes_of
+from .running import Slot, array_of, new_buffer, shapes_of, warn
 
 if TYPE_CHECKING:
     from .kernel import Kernel
@@ -30,9 +30,7 @@ if TYPE_CHECKING:
 # A turn of each knob for all Funcs; then a Func, a knob and a turn for each that is one Func's own.
 Knobs: TypeAlias = tuple[int, ...]
 
-# As in csrc/autosched/plan.h.
-_KNOB_COUNT, _FURTHEST_TURN, _MOST_OWN_TURNS = 10, 3, 18
-_OWN_KNOBS = (0, 0, 0, 3, 4, 5, 6, 7, 7, 8, 9)  # Inlining and placement are tried most.
+_KNOB_COUNT, _FURTHEST_TURN, _MOST_OWN_TURNS, _OWN_KNOBS = _native.knob_limits()
 _PATIENCE = 200  # Random turns in a row that give no new schedule.
 _WINNING_RATIO = 0.97  # A candidate must take at most this much of the best's time, twice running.
 _TIMING_SECONDS, _FEWEST_ROUNDS = 0.03, 3
@@ -76,11 +74,16 @@ class _Search:
         self.knobs: Knobs = knobs + (0,) * (_KNOB_COUNT - len(knobs))
         self.seen = {_native.scheduled_encoding(kernel._executable, self.shapes)}
         self.gain = 1.0
-        # A candidate is not begun unless there is time for the longest so far.
-        self.longest = _elapsed(kernel, arguments)
         self.checked = list(map(_on_host, kernel._slots, arguments))
+        given = [result.copy() for result in self.results()]
         kernel._executable.run(self.checked)
         self.expected = [result.copy() for result in self.results()]
+        # Each check starts from wrong answers, unless the pipeline reads what its outputs held.
+        self.starts = [widened(expected) == 0 for expected in self.expected]
+        if not self.gives_expected(kernel):
+            self.starts = given
+        # A candidate is not begun unless there is time for the longest so far.
+        self.longest = _elapsed(kernel, arguments)
 
     def results(self) -> list[Any]:
         outputs = self.checked[len(self.original._settings.defaults) :]
@@ -92,17 +95,27 @@ class _Search:
     def has_time(self) -> bool:
         return self.share_spent() + self.longest / self.seconds < 1
 
-    def is_right(self, candidate: Kernel) -> bool:
-        # So that the last candidate's answer cannot pass for this one's.
-        for result, expected in zip(self.results(), self.expected, strict=True):
-            np.copyto(result, widened(expected) == 0, casting="unsafe")
-        try:
-            candidate._executable.run(self.checked)
-        except (HalideError, MemoryError):
-            return False
+    def gives_expected(self, candidate: Kernel) -> bool:
+        for result, start in zip(self.results(), self.starts, strict=True):
+            np.copyto(result, start, casting="unsafe")
+        candidate._executable.run(self.checked)
         is_exact = not self.original._settings.resolved_target().has_feature(TargetFeature.FastMath)
         pairs = zip(self.results(), self.expected, strict=True)
         return all(_agree(result, expected, is_exact) for result, expected in pairs)
+
+    def is_right(self, candidate: Kernel) -> bool:
+        """A schedule may be too large, for memory or a device, but not give another result."""
+        try:
+            if self.gives_expected(candidate):
+                return True
+        except (HalideError, MemoryError):
+            return False
+        if not self.original._settings.resolved_target().has_feature(TargetFeature.FastMath):
+            warn(
+                f"Tuning passed over a schedule for {self.original!r} that gave another result. "
+                "Unless the pipeline has a race or is not pure, that is a fault in halide_c."
+            )
+        return False
 
     def relative_time(self, candidate: Kernel) -> float:
         """The candidate's best time over the best's, from runs that alternate."""
@@ -189,13 +202,13 @@ def tuned(kernel: Kernel, arguments: list[Any], seconds: float, progress: bool |
     """The fastest Kernel found for a value for each slot. The outputs are left right."""
     search = _Search(kernel, arguments, seconds)
     key = (kernel._executable, search.shapes, kernel._settings.keeps_directives)
-    remembered = _native.tuned_knobs(*key, None)
+    remembered, searched_for = _native.tuned_knobs(*key, None)
     with _progress_bar(progress) as show, contextlib.suppress(KeyboardInterrupt):
-        if remembered is not None:
+        if searched_for:
             search.try_knobs(remembered)
-        else:
+        if searched_for < seconds:
             search.run(show)
-            _native.tuned_knobs(*key, search.knobs)
+            _native.tuned_knobs(*key, search.knobs, seconds)
         show(search)
     for result, expected in zip(search.results(), search.expected, strict=True):
         np.copyto(result, expected)

@@ -135,7 +135,23 @@ def test_tuning_refuses_a_candidate_with_other_results(kernel, monkeypatch):
     monkeypatch.setattr(
         hl.Kernel, "_with_knobs", lambda self, k: with_knobs(impostor if any(k) else self, k)
     )
-    assert_array_equal(kernel.tune(PIXELS, seconds=1000)(PIXELS), EXPECTED)
+    with pytest.warns(RuntimeWarning, match="another result"):
+        assert_array_equal(kernel.tune(PIXELS, seconds=1000)(PIXELS), EXPECTED)
+
+
+def test_a_search_with_more_time_is_not_spared_by_a_shorter_one(kernel, monkeypatch):
+    pretend(monkeypatch, narrower_is_faster)
+    assert not any(kernel.tune(PIXELS, seconds=1e-9)._settings.knobs)
+    assert any(kernel.tune(PIXELS, seconds=1000)._settings.knobs)
+
+
+def test_tuning_updates_an_output_in_place_just_once():
+    image, total = hl.ImageParam(hl.Float(32), 2), hl.Func()
+    total[x, y] = hl.undef(hl.Float(32))
+    total[x, y] += image[x, y]
+    out = np.ones_like(PIXELS)
+    hl.jit(total, [image]).tune(PIXELS, out=out, seconds=0.3)
+    assert_array_equal(out, PIXELS + 1)
 
 
 def test_an_interrupted_search_gives_the_best_so_far(kernel, monkeypatch):

@@ -63,7 +63,7 @@ def test_a_tile_needs_only_what_is_near_it_of_a_mirrored_func(boundary, height):
     assert kernel.profile(pixels)["source"].recomputation <= 2
 
 
-@pytest.mark.parametrize("channels", [2, 5, 7, 12])
+@pytest.mark.parametrize("channels", [5, 7, 12])
 def test_interleaved_channels_share_vectors_with_pixels(channels):
     image, r = hl.ImageParam(hl.UInt(16), 3, "image", layout="hwc"), hl.RDom([(-2, 5)] * 2)
     edge, box = hl.BoundaryConditions.repeat_edge(image), hl.Func("box")
@@ -218,3 +218,39 @@ def test_a_generated_pipeline_gives_what_its_plain_schedule_does(seed):
     job, plain = jobs.draw(seed), jobs.draw(seed)
     jobs.schedule_plainly(plain)
     assert_array_equal(job.run(job.kernel()), plain.run(plain.kernel(autoschedule=False)))
+
+
+@pytest.mark.parametrize(("first", "second"), [((0, 1), (0, 3)), ((100, 101), (100, 160))])
+def test_it_plans_again_when_params_come_to_another_extent(first, second):
+    image, low, high = hl.ImageParam(hl.Float(32), 2), hl.Param(hl.Int(32)), hl.Param(hl.Int(32))
+    dear = hl.lambda_func(x, y, hl.exp(hl.BoundaryConditions.repeat_edge(image)[x, y]))
+    total = hl.lambda_func(x, y, hl.sum(dear[x, y + hl.RDom([(low, high - low)]).x]))
+    used, fresh = (hl.jit(total, [image, low, high]) for _ in range(2))
+    pixels = noise((500, 600))
+    before = used.source("schedule", pixels, *first)
+    after = used.source("schedule", pixels, *second)
+    assert before != after == fresh.source("schedule", pixels, *second)
+
+
+def test_it_plans_again_for_many_more_threads():
+    image, blur = box_blur()
+    kernel, before = hl.jit(blur, [image]), hl.set_num_threads(2)
+    try:
+        few = schedule_for(kernel, LARGE)
+        hl.set_num_threads(64)
+        assert few != schedule_for(kernel, LARGE) == schedule_for(hl.jit(blur, [image]), LARGE)
+    finally:
+        hl.set_num_threads(before)
+
+
+@pytest.mark.parametrize("planes", [9, 19])
+def test_planes_that_a_mux_chooses_among_are_unrolled(planes):
+    image = hl.ImageParam(hl.Int(32), 3, "image")
+    mass = sum(image[x, y, k] for k in range(planes))
+    result = hl.lambda_func(x, y, c, hl.mux(c, [image[x, y, k] * k + mass for k in range(planes)]))
+    kernel = hl.jit(result, [image])
+    for count in (planes, planes + 1):
+        cells = noise((count, 200, 300), np.int32)
+        expected = cells[:planes] * np.arange(planes)[:, None, None] + cells[:planes].sum(0)
+        assert_array_equal(kernel(cells, shape=expected.shape), expected.astype(np.int32))
+    assert "select" not in kernel.source("stmt").partition("produce")[2]

@@ -89,3 +89,13 @@ def test_mistakes_are_refused_at_once():
     square.compute_at(rows.compute_root(), y)
     with pytest.raises(hl.ScheduleError, match="square"):
         hl.jit(result, [image])
+
+
+def test_a_sum_stays_inside_the_func_that_was_placed():
+    image, (rows, result) = hl.ImageParam(hl.Int(32), 2, "image"), hl.funcs("rows result")
+    rows[x, y] = hl.sum(image[x + hl.RDom([(0, 5)]).x, y])
+    result[x, y] = rows[x, y] - rows[x + 1, y]
+    rows.compute_at(result, y)
+    kernel, pixels = hl.jit(result, [image]), noise((300, 405), np.int32)
+    assert_array_equal(kernel(pixels, shape=(300, 400)), pixels[:, :400] - pixels[:, 5:])
+    assert "sum" not in kernel.source("schedule")

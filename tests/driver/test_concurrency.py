@@ -3,6 +3,7 @@
 import io
 import multiprocessing
 import signal
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -135,6 +136,27 @@ def test_compiling_and_running_work_after_fork():
         assert sums_in_a_child() == expected
         assert pool.submit(sums_in_a_child).result() == expected
         assert list(busy) == [sum(range(size)) for size in range(2, 12)]
+
+
+def test_a_child_forgets_the_loops_of_threads_that_the_fork_dropped():
+    """It gives their stacks to its own threads, and then forks again."""
+    program = """
+import os, threading, time, halide_c as hl
+hl.set_num_threads(4)
+x, y = hl.vars("x y")
+f = hl.lambda_func(x, y, hl.sum(hl.sin(hl.f32(x + y + hl.RDom([(0, 100_000)]).x)))).parallel(y)
+kernel = hl.jit(f, [])
+kernel(shape=(2, 2))
+threading.Thread(target=lambda: kernel(shape=(3000, 3000)), daemon=True).start()
+time.sleep(0.1)
+if os.fork() == 0:
+    threads = [threading.Thread(target=eval, args=["[" * 150 + "]" * 150]) for _ in range(4)]
+    [thread.start() for thread in threads]
+    [thread.join() for thread in threads]
+    os._exit(0 if os.fork() == 0 else os.wait()[1] != 0)
+os._exit(os.wait()[1] != 0)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=60)
 
 
 def test_set_num_threads_returns_the_old_number_and_refuses_nonsense():
