@@ -8,7 +8,7 @@ that has died by then, as most temporaries have, never reaches memory.
 That is safe as long as no code looks at the memory unseen. So the function is rewritten to call a
 hook for each thing that it does, and the hooks flush before they run anything they do not know.
 
-    function      what `hl.jit` returns
+    function, report      what `hl.jit` returns, and what it can show
     sources, decompiling, liveness, rewriting      from a function to one that calls hooks
     hooks         sorts each step into one to record, a harmless one, or one to flush for
     loops, replay      where a loop's laps are cut, and repeating them without Python
@@ -17,6 +17,7 @@ hook for each thing that it does, and the hooks flush before they run anything t
     trace, storage, views      which memory is pending, and reading and writing it through views
     jobs, pipelines      from graphs to Kernels, and the order to run them in
     graph, arithmetic      the operations, each in the Func language and in NumPy
+    signals, float_errors      the process's settings during a flush, and during a call
 
 A function of ours that is written in the Func language fuses if it is built on `defined`.
 """

@@ -6,6 +6,8 @@ import scipy.ndimage
 from tracing.comparing import assert_same, check, handovers, numbers, runs, traced
 
 import halide_c as hl
+from benchmarks import pipelines
+from benchmarks.unscheduled import without_schedule
 from halide_c._tracing.defined import compute, finished, fusable
 
 A = numbers(10, 13, dtype=np.float32)
@@ -112,6 +114,20 @@ def test_small_work_is_left_to_the_kernel_itself():
     kernel = blur()
     for least in (A.nbytes, 2 * A.nbytes):
         assert runs(check(lambda a: kernel(a), A, min_bytes=least)) == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", pipelines.NAMES)
+def test_a_whole_application_has_the_same_bits_inside_a_function(name):
+    benchmark = pipelines.load(name)
+    parameters, result = without_schedule(benchmark.define)(hl, hl.get_host_target())
+    kernel, (inputs, out) = hl.jit(result, parameters), benchmark.make_arrays(*benchmark.small_size)
+
+    def function(first, *rest):
+        return kernel(first + 0, *rest, out=np.empty_like(out)) * 2
+
+    journal = check(function, *inputs, target="host")
+    assert handovers(journal) == []
 
 
 def test_sample_takes_arrays_of_coordinates():
