@@ -10,7 +10,7 @@ hook for each thing that it does, and the hooks flush before they run anything t
 
     function, report      what `hl.jit` returns, and what it can show
     sources, decompiling, liveness, rewriting      from a function to one that calls hooks
-    hooks         sorts each step into one to record, a harmless one, or one to flush for
+    hooks, known      sorts each step into one to record, a harmless one, or one to flush for
     loops, replay      where a loop's laps are cut, and repeating them without Python
     elementwise, creation, shaping, lookups, masks, reductions      NumPy's functions, as graphs
     defined, splicing, sampling      what is written in the Func language, as graphs

@@ -4,16 +4,12 @@
 | Fusable | `a + b`, `np.pad(a, 1)` | Recorded by its handler |
 | Harmless | `n + 1`, `a[1:]`, `items.append(a)` | Done at once: it looks at no pending memory |
 | Anything else | `np.sort(a)`, a property, a generator | Done after a flush |
-
-Only exact types count as known, since a subclass may run any code.
 """
 
 from __future__ import annotations
 
-import cmath
 import inspect
 import itertools
-import math
 import operator
 import sys
 import types
@@ -29,9 +25,25 @@ from . import creation, lookups, reductions, splicing, views
 from .arithmetic import in_numpy
 from .defined import FUSABLE, may_record, run_recording
 from .elementwise import arrays_in, assign, call_ufunc, operate_quickly
+from .known import (
+    ADDRESSES,
+    ATOMS,
+    CONTAINERS,
+    IN_TERMS_OF_OTHERS,
+    PURE,
+    QUIET_ITERABLES,
+    QUIET_OWNERS,
+    SEQUENCES,
+    SHALLOW,
+    SHALLOW_METHODS,
+    are_small,
+    is_basic,
+    is_key,
+    is_plain,
+    is_stored,
+)
 from .loops import Loop, Mentions, Site
 from .masks import assign_where
-from .pipelines import Options
 from .rewriting import LIST_CHANGES
 from .signals import is_from_signal
 from .storage import FlushNeeded, Temporary
@@ -72,95 +84,14 @@ _IN_PLACE: dict[str, Any] = {
     name: getattr(operator, f"i{stem}", None) for name, (stem, _) in _OPERATORS.items()
 }
 
-_ATOMS = NUMBERS | {str, type(None), type(...), range, np.ufunc, hl.Sampler, hl.Kernel}
-_ATOMS |= {type(np.dtype(each)) for each in NUMBERS}
 _LAZY = (np.ndarray, Temporary)
-_BOUNDS = INTEGERS | {type(None)}
-_SEQUENCES = (list, tuple)
-_CONTAINERS = (*_SEQUENCES, dict, set, frozenset, str, range)
-_QUIET_ITERABLES = {*_CONTAINERS, itertools.product, np.ndindex}
-_QUIET_ITERABLES |= {type({}.items()), type({}.keys()), type({}.values())}
-_QUIET_OWNERS = _ATOMS | {*_CONTAINERS, slice, np.finfo, np.iinfo}
-_USUAL_CLASSES = (object, tuple, types.SimpleNamespace)
-_TUPLE_FIELD = type(vars(Options)["target"])  # Of any named tuple.
-_QUIET_DESCRIPTORS = (types.FunctionType, staticmethod, types.MemberDescriptorType, _TUPLE_FIELD)
-_QUIET_MEMBERS = {*NUMBERS, np.ndarray, types.FunctionType, staticmethod}  # Of a class.
-_ADDRESSES = {"base", "ctypes", "data", "__array_interface__", "__array_struct__"}
 _IDLE_CALLS = 50
-_LONGEST_LIST = 256  # That is searched for arrays.
 _MOST_SETTINGS = 32  # A shape, a list of axes or of widths has no more integers than this.
-
-# With plain arguments these change nothing, and run no one else's code.
-_PURE = {
-    *map(
-        id, (abs, bool, complex, divmod, enumerate, float, int, list, max, min, pow, range, round)
-    ),
-    *map(id, (slice, tuple, zip, itertools.product, np.ndindex, np.dtype, np.finfo, np.iinfo)),
-    *map(id, (np.issubdtype, np.can_cast, np.promote_types, np.broadcast_shapes)),
-    *(id(each) for module in (math, cmath) for each in vars(module).values()),
-}
-_SHALLOW = {id(len), id(type), id(list), id(tuple)}  # These do not look inside the items.
-_SHALLOW_METHODS: dict[Any, set[str]] = {list: {"copy"}, dict: {"items", "keys", "values"}}
-# NumPy writes these in Python, with steps that fuse. So they are rewritten as a helper would be.
-_IN_TERMS_OF_OTHERS = {
-    *map(id, (np.sinc, np.polyval, np.angle, np.linalg.norm, np.column_stack, np.append))
-}
 _NOT_DONE = object()
 
 
 def _nothing() -> None:
     pass
-
-
-def _is_plain(value: Any) -> bool:
-    """Whether it is made only of numbers and the like, and arrays of them."""
-    kind = type(value)
-    if kind is np.ndarray:
-        return not value.dtype.hasobject
-    if kind in _SEQUENCES:
-        return len(value) <= _LONGEST_LIST and all(map(_is_plain, value))
-    if kind is slice:
-        return _is_basic(value)
-    return kind in _ATOMS or (kind is type and value in NUMBERS)
-
-
-def _is_basic(index: Any) -> bool:
-    """Whether an index gives a view, or one element."""
-    for each in index if type(index) is tuple else (index,):
-        if type(each) is slice:
-            is_usual = type(each.start) in _BOUNDS and type(each.stop) in _BOUNDS
-            if not is_usual or type(each.step) not in _BOUNDS:
-                return False
-        elif type(each) not in _BOUNDS and each is not ...:
-            return False
-    return True
-
-
-def _are_small(a: Any, b: Any, least: int) -> bool:
-    """Whether it is clear at a glance that an operator on them is not worth recording."""
-    if type(a) is not np.ndarray:
-        a, b = b, a
-    if type(a) is not np.ndarray or a.nbytes >= least:
-        return False
-    return type(b) in NUMBERS or (type(b) is np.ndarray and b.shape == a.shape and b.nbytes < least)
-
-
-def _is_key(container: Any, index: Any) -> bool:
-    """Whether it is one of Python's own containers, and the index needs no one's help."""
-    is_simple = type(index) in _ATOMS or (_is_plain(index) and not arrays_in([index]))
-    return is_simple and type(container) in _CONTAINERS
-
-
-def _is_stored(owner: Any, name: str) -> bool:
-    """Whether an attribute is got with no code being run."""
-    kind: Any = type(owner)
-    if kind is type:
-        return type(vars(owner).get(name)) in _QUIET_MEMBERS
-    if not any(kind.__getattribute__ is usual.__getattribute__ for usual in _USUAL_CLASSES):
-        return False
-    found = inspect.getattr_static(owner, name, _NOT_DONE)
-    is_quiet = type(found) in _QUIET_DESCRIPTORS or not hasattr(type(found), "__get__")
-    return is_quiet and found is not _NOT_DONE
 
 
 def _name_of(function: Any) -> str:
@@ -224,9 +155,9 @@ class Hooks:
     def _operate(self, name: str, operands: tuple[Any, ...], **named: Any) -> Any:
         """Returns _NOT_DONE if Python is to apply the operator, which it is then safe to do."""
         kinds, ufunc = {*map(type, operands)}, _UFUNCS.get(name)
-        if kinds <= _ATOMS or (kinds <= {*_SEQUENCES, int} and name in ("Add", "Mult")):
+        if kinds <= ATOMS or (kinds <= {*SEQUENCES, int} and name in ("Add", "Mult")):
             return _NOT_DONE
-        if not all(map(_is_plain, operands)):
+        if not all(map(is_plain, operands)):
             self._hand_over(ufunc or "in", "an operand is not a number or an array", [*operands])
         elif np.ndarray not in kinds or not ufunc:
             if arrays_in(operands):
@@ -242,7 +173,7 @@ class Hooks:
     ) -> Any:
         """`a + b`, `a < b` and the rest. An inner one's result goes straight to another."""
         if type(a) in _LAZY or type(b) in _LAZY:
-            if not self.pending and _are_small(a, b, self.trace.min_bytes) and name != "MatMult":
+            if not self.pending and are_small(a, b, self.trace.min_bytes) and name != "MatMult":
                 return _IN_PYTHON[name](a, b)
             if (result := self._operate_quickly(name, a, b, is_inner, is_literal)) is not None:
                 return result
@@ -293,23 +224,23 @@ class Hooks:
 
     def sliced(self, container: Any) -> Any:
         """Precedes `container[1:, ::2]` and the like."""
-        if type(container) is not np.ndarray and type(container) not in _CONTAINERS:
+        if type(container) is not np.ndarray and type(container) not in CONTAINERS:
             self.trace.leave(f"a {type(container).__name__} is indexed")
         return container
 
     def item(self, container: Any, index: Any) -> Any:
         """`container[index]`."""
         result = _NOT_DONE
-        if type(container) is np.ndarray and _is_basic(index):
+        if type(container) is np.ndarray and is_basic(index):
             result = container[index]
             if type(result) is not np.ndarray and self.trace.is_pending(container):
                 self.trace.leave("one element is read")
                 result = _NOT_DONE
-        elif type(container) is np.ndarray and _is_plain((container, index)):
+        elif type(container) is np.ndarray and is_plain((container, index)):
             result = self._attempt("indexing", lookups.look_up, container, index)
-        elif container is np.mgrid and type(index) is tuple and _is_basic(index):
+        elif container is np.mgrid and type(index) is tuple and is_basic(index):
             result = self._attempt("mgrid", creation.mgrid, index)
-        elif self.pending and not _is_key(container, index):
+        elif self.pending and not is_key(container, index):
             self.trace.leave(f"a {type(container).__name__} is indexed")
         return container[index] if result is _NOT_DONE else result
 
@@ -318,13 +249,13 @@ class Hooks:
         result = _NOT_DONE
         if not self.pending and type(index) is not np.ndarray and not self.trace.journal:
             pass
-        elif type(container) is not np.ndarray or not _is_plain((container, index, value)):
-            is_simple = _is_key(container, index) and type(index) is not slice
+        elif type(container) is not np.ndarray or not is_plain((container, index, value)):
+            is_simple = is_key(container, index) and type(index) is not slice
             if self.pending and not (is_simple and self._is_private(container)):
                 self.trace.leave(f"a {type(container).__name__} is written to")
         elif type(index) is np.ndarray and index.dtype == bool:
             result = self._attempt("assignment", assign_where, container, index, value)
-        elif not _is_basic(index):
+        elif not is_basic(index):
             self._hand_over("assignment", "a scatter is not fused", [container])
         elif self.pending:
             view = container[index]
@@ -355,16 +286,16 @@ class Hooks:
             handler, given = splicing.call_kernel, (function, *values)
         elif type(function) is types.FunctionType and function in FUSABLE:
             return self._call_fusable(function, values, named)
-        elif function is sum and len(values) == 1 and type(values[0]) in _SEQUENCES and not named:
+        elif function is sum and len(values) == 1 and type(values[0]) in SEQUENCES and not named:
             return _as_thunk(self.total(iter(values[0])))
-        elif id(function) in _IN_TERMS_OF_OTHERS and self._is_worth_entering(
+        elif id(function) in IN_TERMS_OF_OTHERS and self._is_worth_entering(
             [*values, *named.values()]
         ):
             return partial(self.enter(function.__wrapped__, True) or function, *values, **named)
         elif not handler and (rewritten := self._entered(function)):
             return partial(rewritten, *values, **named)
         every = [*given, *named.values()]
-        if handler and all(map(_is_plain, every)):
+        if handler and all(map(is_plain, every)):
             if self.pending and handler is not call_ufunc:
                 self._settle_settings(every)
             result = self._attempt(function, handler, *given, **named)
@@ -376,14 +307,14 @@ class Hooks:
 
     def _call_fusable(self, function: Any, values: Any, named: dict[str, Any]) -> Thunk:
         every = [*values, *named.values()]
-        if all(map(_is_plain, every)) and may_record(self.trace, function, values, named):
+        if all(map(is_plain, every)) and may_record(self.trace, function, values, named):
             return partial(run_recording, self.trace, function, *values, **named)
         self._hand_over(function, "it is not fused with these arguments", every)
         return partial(function, *values, **named)
 
     def _is_worth_entering(self, values: list[Any]) -> bool:
         is_large = self._has_large(values) or any(map(self.trace.is_pending, arrays_in(values)))
-        return is_large and all(map(_is_plain, values))
+        return is_large and all(map(is_plain, values))
 
     def _entered(self, function: Any) -> Any:
         """A helper that is called again and again with nothing recorded is let be, as a loop is."""
@@ -407,15 +338,15 @@ class Hooks:
         if is_method and type(function.__self__) is list and function.__name__ in LIST_CHANGES:
             is_simple = function.__name__ == "append" or {*map(type, values[:1])} <= INTEGERS
             return is_simple and self._is_private(function.__self__)
-        if is_method and function.__name__ in _SHALLOW_METHODS.get(type(function.__self__), ()):
+        if is_method and function.__name__ in SHALLOW_METHODS.get(type(function.__self__), ()):
             return True
-        if id(function) in _SHALLOW and len(values) == 1:
+        if id(function) in SHALLOW and len(values) == 1:
             is_sized = type(values[0]) is np.ndarray and function not in (list, tuple)
-            return is_sized or type(values[0]) in _CONTAINERS or type(values[0]) in _ATOMS
+            return is_sized or type(values[0]) in CONTAINERS or type(values[0]) in ATOMS
         if (function is isinstance or function is issubclass) and len(values) == 2:
             kinds = values[1] if type(values[1]) is tuple else [values[1]]
-            return _is_plain(values[0]) and all(type(kind) is type for kind in kinds)
-        is_pure = id(function) in _PURE and all(map(_is_plain, values))
+            return is_plain(values[0]) and all(type(kind) is type for kind in kinds)
+        is_pure = id(function) in PURE and all(map(is_plain, values))
         return is_pure and not any(map(self.trace.is_pending, arrays_in(values)))
 
     def local(self, container: Any, probe: Any) -> Any:
@@ -450,14 +381,14 @@ class Hooks:
         if self.pending:
             kind = type(value)
             if kind is np.ndarray:
-                is_quiet = name not in _ADDRESSES
+                is_quiet = name not in ADDRESSES
             elif kind is types.ModuleType:
                 is_quiet = name in vars(value)
             else:
-                is_quiet = kind in _QUIET_OWNERS or _is_stored(value, name)
+                is_quiet = kind in QUIET_OWNERS or is_stored(value, name)
             if not is_quiet:
                 self.trace.leave(f"the attribute {name} may run any code")
-            elif self.trace.rehearsal and kind not in _QUIET_OWNERS:
+            elif self.trace.rehearsal and kind not in QUIET_OWNERS:
                 self.trace.rehearsal.note_attribute(value, name)
         return value
 
@@ -468,11 +399,11 @@ class Hooks:
 
     def tested(self, value: Any) -> Any:
         """Precedes `bool(value)`."""
-        return value if not self.pending or type(value) in _CONTAINERS else self.shown(value)
+        return value if not self.pending or type(value) in CONTAINERS else self.shown(value)
 
     def shown(self, value: Any) -> Any:
         """Precedes anything that looks into a value."""
-        if type(value) not in _ATOMS:
+        if type(value) not in ATOMS:
             self.trace.leave(f"Python looks at a {type(value).__name__}")
         return value
 
@@ -502,11 +433,11 @@ class Hooks:
         return value
 
     def _is_unpackable(self, value: Any, depth: int) -> bool:
-        if type(value) in _SEQUENCES:
+        if type(value) in SEQUENCES:
             return depth == 1 or all(self._is_unpackable(each, depth - 1) for each in value)
         if type(value) is np.ndarray:
-            return value.ndim > depth or (_is_plain(value) and not self.trace.is_pending(value))
-        return type(value) in _ATOMS
+            return value.ndim > depth or (is_plain(value) and not self.trace.is_pending(value))
+        return type(value) in ATOMS
 
     def unpacked(self, value: Any, depth: int) -> Any:
         """Precedes `a, b = value`."""
@@ -517,7 +448,7 @@ class Hooks:
     def iterate(self, items: Any, depth: int) -> Iterable[Any]:
         """Stands for what a loop runs over. Each item is to be unpacked to this depth."""
         is_array = type(items) is np.ndarray
-        if type(items) not in _QUIET_ITERABLES and not (is_array and items.ndim != 1):
+        if type(items) not in QUIET_ITERABLES and not (is_array and items.ndim != 1):
             items = self._elements(items) if is_array else self._guarded(items)
         return self._unpacking(items, depth)
 
@@ -526,7 +457,7 @@ class Hooks:
         if function is zip or (function is enumerate and len(values) == 1):
             guarded: list[Any] = [self.iterate(each, 0) for each in values]
             items = function(*guarded, **named)
-        elif function is reversed and len(values) == 1 and type(values[0]) in _CONTAINERS:
+        elif function is reversed and len(values) == 1 and type(values[0]) in CONTAINERS:
             items = function(*values, **named)
         else:
             return self.iterate(self.call(function, *values, **named)(), depth)
