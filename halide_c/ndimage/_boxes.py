@@ -1,7 +1,13 @@
 """Means, minima and maxima over a window along one axis, in time that hardly depends on its length.
 
-Nothing is subtracted, as it is in a running sum. So floats lose no accuracy, a NaN stays within its
-own windows, and one definition serves all three.
+Short windows are made of runs of 1, 4, 16... elements, at a few operations for each length of run.
+Long ones use van Herk's method, which takes three operations whatever their length. It cuts the
+axis into blocks as long as the window, so that every window is one's tail and the next one's head:
+
+    | a b c d | e f g h |        the window at c is (c + d) + (e + f)
+
+Nothing is subtracted, as it is in a running sum. So a large value or a NaN affects only its own
+windows, and one definition serves all three filters.
 """
 
 from __future__ import annotations
@@ -12,6 +18,8 @@ from functools import reduce
 from operator import add
 from typing import TypeAlias
 
+import numpy as np
+
 import halide_c as hl
 
 from ._images import Dtype, Image, Value, type_of
@@ -20,8 +28,14 @@ from ._plans import Plan, Window, step, stored
 Combine: TypeAlias = Callable[[Value, Value], Value]  # `add` stands for a mean.
 RADIX = 4
 LONGEST_UNROLLED = 5
-_LEAST_BLOCK = {add: 16, hl.min: 65, hl.max: 65}
-_LEAST_LANES = 32  # Elements from one step of a scan to the next, for it to fill vectors.
+_LEAST_LINES = 32  # A scan is vectorized across lines, so it needs this many.
+# About where van Herk's method overtakes runs. That is later along a row, where it must transpose.
+_LEAST_SIZE_ACROSS_ROWS = {add: 8, hl.min: 65, hl.max: 65}
+_LEAST_BYTES_ALONG_ROWS = {add: 256, hl.min: 1025, hl.max: 1025}
+_LONGEST_SCAN_IN_FLOAT32 = 128  # Its rounding errors grow with its length.
+
+
+# The definitions.
 
 
 def levels_for(size: int) -> int:
@@ -38,11 +52,17 @@ def runs_of(image: Image, levels: int, combine: Combine) -> list[Image]:
     return runs
 
 
+def _identity(combine: Combine, dtype: Dtype) -> Value:
+    kind = type_of(dtype)
+    return hl.cast(kind, 0) if combine is add else kind.max() if combine is hl.min else kind.min()
+
+
 def _finished(total: Value, size: Value, combine: Combine, dtype: Dtype) -> Value:
+    """Turns a sum into a mean."""
     if combine is not add:
         return total
-    if dtype.kind == "f":
-        total = total if total.type().is_float() else hl.cast(type_of(dtype), total)
+    if dtype.kind == "f" and not total.type().is_float():
+        total = hl.cast(type_of(dtype), total)
     size = hl.cast(total.type(), size)
     return total / size if total.type().is_float() else hl.div_round_to_zero(total, size)
 
@@ -60,10 +80,9 @@ def _by_runs(image: Image, *, combine: Combine, within: Dtype, to: Dtype, levels
             start, digit = size % length, size // length % RADIX
             for i in range(RADIX - 1):
                 # Only the longest runs could reach past the window, and widen the halo.
-                run = runs.beside(
-                    start + length * (hl.min(i, digit - 1) if level == levels - 1 else i)
-                )
-                parts.append(hl.select(i < digit, run, hl.cast(run.type(), 0)))
+                index = hl.min(i, digit - 1) if level == levels - 1 else i
+                run = runs.beside(start + length * index)
+                parts.append(hl.select(i < digit, run, _identity(add, within)))
     else:  # The longest runs will do, since they may overlap.
         runs, length = runs_of(image, levels, combine)[-1], RADIX ** (levels - 1)
         parts = [runs.beside(hl.min(i * length, size - length)) for i in range(RADIX)]
@@ -71,24 +90,39 @@ def _by_runs(image: Image, *, combine: Combine, within: Dtype, to: Dtype, levels
 
 
 @step
-def _by_blocks(image: Image, *, combine: Combine, within: Dtype, to: Dtype) -> Value:
-    """Van Herk's method: cut into blocks of its size, a window is one's tail and the next's head.
-
-    The result has a new first axis for the block, and the window's axis for the place in it.
-    """
+def _by_scans(image: Image, *, combine: Combine, within: Dtype, to: Dtype) -> Value:
+    """Van Herk's method, by scans of the whole axis that start afresh at each block."""
     image, (size,), (axis,) = image.converted(within), image.sizes, image.axes
-    blocks = Image(None, [None, *image.extents], (0, axis + 1))
-    (block, i), r = blocks.position, hl.RDom([(1, size - 1)])
-    tail = blocks.like("tail", image.at(block * size + i))
-    tail.update(
-        combine(tail.at(block, size - r), tail.at(block, size - 1 - r)), block, size - 1 - r
-    )
-    head = blocks.like("head", image.at((block + 1) * size + i - 1))
-    before = head.at(block, r - 1)
-    before = hl.select(r > 1, before, hl.cast(before.type(), 0)) if combine is add else before
-    head.update(combine(before, head.at(block, r.x)), block, r.x)
-    total = hl.select(i > 0, combine(tail.here(), head.here()), tail.here())
-    return _finished(total, size, combine, to)
+    extent, empty = image.extents[axis], _identity(combine, within)
+    tail, head = (image.like(name, hl.undef(empty.type())) for name in ("tail", "head"))
+
+    end = (extent + size - 1) // size * size
+    x = end - 1 - hl.RDom([(0, end)]).x
+    tail.update(empty, end)
+    tail.update(combine(image.at(x), hl.select((x + 1) % size == 0, empty, tail.at(x + 1))), x)
+
+    x = hl.RDom([(0, extent)]).x
+    head.update(empty, -1)
+    head.update(hl.select(x % size == 0, empty, combine(head.at(x - 1), image.at(x + size - 1))), x)
+    return _finished(combine(tail.here(), head.here()), size, combine, to)
+
+
+@step
+def _by_blocks(image: Image, *, combine: Combine, within: Dtype, to: Dtype) -> Value:
+    """The same with a new first axis for the block, so that a block's scans stay in the cache."""
+    image, (size,), (axis,) = image.converted(within), image.sizes, image.axes
+    blocks, empty = Image(None, [None, *image.extents], (0, axis + 1)), _identity(combine, within)
+    tail, head = (blocks.like(name, hl.undef(empty.type())) for name in ("tail", "head"))
+    block, _ = blocks.position
+
+    i = size - 1 - hl.RDom([(0, size)]).x
+    tail.update(empty, block, size)
+    tail.update(combine(image.at(block * size + i), tail.at(block, i + 1)), block, i)
+
+    i = hl.RDom([(1, size - 1)]).x
+    head.update(empty, block, 0)
+    head.update(combine(head.at(block, i - 1), image.at((block + 1) * size + i - 1)), block, i)
+    return _finished(combine(tail.here(), head.here()), size, combine, to)
 
 
 @step
@@ -98,15 +132,28 @@ def _unblocked(blocks: Image, size: Value, *, axis: int) -> Value:
     return blocks.at(index // size, index % size)
 
 
-def slid(plan: Plan, window: Window, combine: Combine, within: Dtype, dtype: Dtype) -> Plan:
-    """Combines what is in the window, in the dtype `within`."""
+# Choosing among them.
+
+
+def window_pass(plan: Plan, window: Window, combine: Combine, within: Dtype, dtype: Dtype) -> Plan:
+    """Combines what is in a window along one axis, in the dtype `within` or a wider one."""
     (axis,), (size,), shape = window.axes, window.sizes, plan.shape
     settings = {"combine": combine, "within": within, "to": dtype, "dtype": dtype}
-    is_wide = math.prod(shape[axis + 1 :]) >= _LEAST_LANES
-    if size >= _LEAST_BLOCK[combine] and is_wide and not plan.is_lazy:
-        blocked = (-(-shape[axis] // size), *shape[:axis], size, *shape[axis + 1 :])
-        blocks = stored(_by_blocks(plan, window=window, shape=blocked, **settings))
-        return _unblocked(blocks, size, shape=shape, axis=axis)
-    window = window._replace(is_fixed=size <= LONGEST_UNROLLED)
-    levels = levels_for(size if combine is add else size - 1)
-    return _by_runs(plan, window=window, levels=levels, **settings)
+    before, after = shape[:axis], shape[axis + 1 :]
+    is_across_rows = math.prod(after) >= _LEAST_LINES
+    if is_across_rows:
+        is_long = size >= _LEAST_SIZE_ACROSS_ROWS[combine]
+    else:
+        is_long = size * within.itemsize >= _LEAST_BYTES_ALONG_ROWS[combine]
+
+    if not is_long or plan.is_local or math.prod(before + after) < _LEAST_LINES:
+        window = window._replace(is_fixed=size <= LONGEST_UNROLLED)
+        levels = levels_for(size if combine is add else size - 1)
+        return _by_runs(plan, window=window, levels=levels, **settings)
+    if combine is add and within == np.float32 and size > _LONGEST_SCAN_IN_FLOAT32:
+        settings["within"] = np.dtype(np.float64)
+    if not is_across_rows:
+        return _by_scans(plan, window=window, **settings)
+    blocked = (-(-shape[axis] // size), *before, size, *after)
+    blocks = stored(_by_blocks(plan, window=window, shape=blocked, **settings))
+    return _unblocked(blocks, size, shape=shape, axis=axis)

@@ -9,10 +9,12 @@ import warnings
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, ParamSpec
 
 import numpy as np
+
+import halide_c as hl
 
 from .._base.support import import_extra
 from .._base.target import TargetLike
@@ -58,8 +60,9 @@ def _key(value: Any) -> tuple[Any, ...]:
     raise LookupError
 
 
-def _is_lazy(input: Any) -> bool:
-    return type(input) is not np.ndarray or _fusing.is_recording()
+@cache
+def _is_gpu(target: str | None) -> bool:
+    return bool(target and hl.Target(target).has_gpu_feature())
 
 
 class _Filter:
@@ -84,7 +87,9 @@ class _Filter:
         elif isinstance(named.get("output"), np.ndarray):
             output = named["output"]
             named["output"] = Output(output.dtype, output.shape)
-        job, advice = self.job_for(input, values, named)
+        target = _target.get() or os.environ.get("HL_JIT_TARGET")
+        is_local = type(input) is not np.ndarray or _fusing.is_recording() or _is_gpu(target)
+        job, advice = self.job_for(input, is_local, values, named)
         if advice:
             warnings.warn(advice, UserWarning, stacklevel=3)
         if output is not None and output.shape != job.plan.shape:
@@ -93,29 +98,29 @@ class _Filter:
             )
         if output is not None and not output.flags.writeable:
             raise ValueError("The output array is read-only.")
-        return job.run(input, _target.get() or os.environ.get("HL_JIT_TARGET"), output)
+        return job.run(input, target, output)
 
     def job_for(
-        self, input: Any, values: tuple[Any, ...], named: dict[str, Any]
+        self, input: Any, is_local: bool, values: tuple[Any, ...], named: dict[str, Any]
     ) -> tuple[Job, str | None]:
         """A job that is kept has its own copy of the arguments, since the caller's may change."""
         try:
             keys = [*map(_key, (*values, *named.values()))]
         except LookupError:
-            return self.new_job(input, values, named)
-        key = (input.shape, input.dtype, input.dtype.char, _is_lazy(input), *named, *keys)
+            return self.new_job(input, is_local, values, named)
+        key = (input.shape, input.dtype, input.dtype.char, is_local, *named, *keys)
         if not (found := self.jobs.get(key)):
-            found = self.new_job(input, *copy.deepcopy((values, named)))
+            found = self.new_job(input, is_local, *copy.deepcopy((values, named)))
             if len(self.jobs) >= _JOBS_KEPT:
                 self.jobs.clear()
             self.jobs[key] = found
         return found
 
     def new_job(
-        self, input: Any, values: tuple[Any, ...], named: dict[str, Any]
+        self, input: Any, is_local: bool, values: tuple[Any, ...], named: dict[str, Any]
     ) -> tuple[Job, str | None]:
         """And the warning that goes with it."""
-        given = source(None, input.shape, real_dtype(input.dtype), _is_lazy(input))
+        given = source(None, input.shape, real_dtype(input.dtype), is_local)
         plan = self.planner(given, *values, **named)
         return Job(plan), advice_on(self.signature.bind(input, *values, **named).arguments)
 
@@ -135,7 +140,7 @@ def public(planner: Callable[_P, Any]) -> Callable[_P, Any]:
     return _fusing.register(call)
 
 
-def named(planner: Callable[_P, Any], name: str, summary: str) -> Callable[_P, Any]:
+def public_as(planner: Callable[_P, Any], name: str, summary: str) -> Callable[_P, Any]:
     """As `public`, for one of several functions that one definition makes."""
     planner.__name__ = planner.__qualname__ = name
     planner.__doc__ = summary

@@ -13,7 +13,7 @@ from .._base.support import import_extra
 from ._plans import Plan, kernel_for, split
 
 
-def _rings(plans: Sequence[Plan]) -> dict[int, int]:
+def _periodic_halos(plans: Sequence[Plan]) -> dict[int, int]:
     """How far the result reaches along each axis on which every window wraps around."""
     reach, others = dict[int, int](), set()
     for window in filter(None, (plan.window for plan in plans)):
@@ -39,29 +39,29 @@ def run(
     """
     da, apply = import_extra("dask.array", "dask"), importlib.import_module("halide_c.dask").apply
     *_, last = plans
-    rings, arrays = _rings([*plans]), [*map(da.asarray, sources)]
+    halos, arrays = _periodic_halos([*plans]), [*map(da.asarray, sources)]
     models = [each for each in sources if isinstance(each, da.Array) and each.shape == last.shape]
     chunks = models[0].chunks if models else None
     if 0 in last.shape:
         return da.empty(last.shape, dtype=last.dtype) if output is None else output
-    for axis, n in rings.items():
+    for axis, n in halos.items():
         ends = ((_cut(each, axis, -n, None), each, _cut(each, axis, 0, n)) for each in arrays)
         arrays = [da.concatenate(parts, axis) for parts in ends]
 
     program, arguments = split(plans)
     program = tuple(
         each._replace(window=each.window._replace(mode="nearest"))
-        if each.window and rings.keys() >= set(each.window.axes) and each.window.mode == "wrap"
+        if each.window and halos.keys() >= set(each.window.axes) and each.window.mode == "wrap"
         else each
         for each in program
     )
     remaining = (each.astype(np.uint8) if each.dtype == bool else each for each in arrays)
     arguments = [next(remaining) if type(each) is Plan else each for each in arguments]
-    shape = arrays[0].shape if rings else last.shape
+    shape = arrays[0].shape if halos else last.shape
     if chunks:
-        chunks = [(rings[a], *own, rings[a]) if a in rings else own for a, own in enumerate(chunks)]
+        chunks = [(halos[a], *own, halos[a]) if a in halos else own for a, own in enumerate(chunks)]
     lazy = apply(kernel_for(program, target), *arguments, shape=shape, chunks=chunks and (*chunks,))
-    for axis, n in rings.items():
+    for axis, n in halos.items():
         lazy = _cut(lazy, axis, n, -n)
     if output is None:
         return lazy.astype(last.dtype)

@@ -15,7 +15,7 @@ from . import _chunks, _fusing
 from ._plans import Loop, Plan, Shape, in_order, kernel_for, split
 
 _SMALL = 4096  # An array of so few elements is copied, which spares a compile for its strides.
-_LAPS_BETWEEN_CHECKS = 32
+_REPEATS_BETWEEN_CHECKS = 32
 
 
 def _merged(plans: Sequence[Plan]) -> tuple[Shape, Shape] | None:
@@ -94,9 +94,9 @@ class Job:
         if type(source) is not Loop:
             return input if source is None else source
         array = self._value(source.start, input, target)
-        for lap in range(1, source.laps + 1):
+        for done in range(1, source.repeats + 1):
             old, array = array, self._value(source.body, array, target)
-            is_checked = lap % _LAPS_BETWEEN_CHECKS == 0 and type(array) is np.ndarray
+            is_checked = done % _REPEATS_BETWEEN_CHECKS == 0 and type(array) is np.ndarray
             if is_checked and np.array_equal(array, old):
                 break
         return array

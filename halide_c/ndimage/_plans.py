@@ -59,14 +59,15 @@ class Window(NamedTuple):
 class Plan:
     """An array that can be computed. One with no `define` is a source: `values` has its data.
 
-    A *lazy* one comes from a Dask array, or is to be fused, so its steps should read only nearby.
+    A *local* one is for Dask's chunks, for fusing or for a GPU, so each point should be computed
+    from its own neighbours, with no scans.
     """
 
     __slots__ = (
         "constants",
         "define",
         "dtype",
-        "is_lazy",
+        "is_local",
         "is_resized",
         "ndim",
         "shape",
@@ -85,7 +86,7 @@ class Plan:
         is_resized: bool = False,
     ) -> None:
         self.is_resized = is_resized
-        self.is_lazy: bool = any(type(each) is Plan and each.is_lazy for each in values)
+        self.is_local: bool = any(type(each) is Plan and each.is_local for each in values)
         self.define, self.values, self.constants = define, values, constants
         self.shape, self.ndim, self.dtype, self.window = shape, len(shape), dtype, window
 
@@ -95,26 +96,26 @@ class Loop(NamedTuple):
 
     start: Plan
     body: Plan | None
-    laps: int
+    repeats: int
 
 
-def source(data: Any, shape: Shape, dtype: Dtype, is_lazy: bool = False) -> Plan:
+def source(data: Any, shape: Shape, dtype: Dtype, is_local: bool = False) -> Plan:
     """A plan for an array, for a Loop, or for None: the input of a call, or of a Loop's body."""
     plan = Plan(None, (data,), shape, dtype)
-    plan.is_lazy = is_lazy
+    plan.is_local = is_local
     return plan
 
 
 def stored(plan: Plan) -> Plan:
     """Ends a pipeline here, and starts another."""
-    return source(Loop(plan, None, 0), plan.shape, plan.dtype, plan.is_lazy)
+    return source(Loop(plan, None, 0), plan.shape, plan.dtype, plan.is_local)
 
 
-def repeated(plan: Plan, body: Callable[[Plan], Plan], laps: int) -> Plan:
+def repeated(plan: Plan, body: Callable[[Plan], Plan], repeats: int) -> Plan:
     """As `body(body(...(plan)))`, where `body` keeps the shape and dtype."""
-    if laps > 1:
-        alike = (plan.shape, plan.dtype, plan.is_lazy)
-        plan = source(Loop(plan, body(source(None, *alike)), laps - 1), *alike)
+    if repeats > 1:
+        alike = (plan.shape, plan.dtype, plan.is_local)
+        plan = source(Loop(plan, body(source(None, *alike)), repeats - 1), *alike)
     return body(plan)
 
 

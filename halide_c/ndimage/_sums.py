@@ -16,9 +16,7 @@ import numpy as np
 import halide_c as hl
 
 from .._base.arrays import Array
-from ._arguments import (
-    line_of,
-)
+from ._arguments import line_of
 from ._boxes import LONGEST_UNROLLED
 from ._images import Dtype, Image, Value
 from ._plans import Plan, Window, step, with_room_for
@@ -168,8 +166,11 @@ def centred(plan: Plan, weights: Weights, axis: int, mode: Any, cval: Any, dtype
 
 
 def box_pass(plan: Plan, weights: Array, window: Window, dtype: Dtype) -> Plan:
-    """The weights have a dimension for each of the window's axes. Tiny ones are left out."""
-    is_used = ~(abs(weights) <= np.finfo(np.float64).eps)
+    """The weights have a dimension for each of the window's axes.
+
+    As in SciPy, tiny ones and NaNs are left out.
+    """
+    is_used = abs(weights) > np.finfo(np.float64).eps
     weights, count = np.where(is_used, weights, 0), int(np.count_nonzero(is_used))
     plan = with_room_for(window.cval, plan, window.mode, dtype)
     weights = weights.astype(

@@ -52,8 +52,9 @@ def _checked_order(order: Any, least: int = 0) -> int:
 
 
 def _checked_mode(mode: Any) -> str:
-    plain = mode_of(mode)
-    return plain if mode == "grid-mirror" else str(mode)
+    """Here `grid-constant` and `grid-wrap` differ from `constant` and `wrap`."""
+    mode_of(mode)
+    return "reflect" if mode == "grid-mirror" else str(mode)
 
 
 def _spline(
@@ -241,8 +242,12 @@ def zoom(
 
 
 def _rotation(degrees: float) -> Array:
-    """Whole quarter turns are taken out first, so that they are exact."""
-    quarters = round(degrees / 90)
+    """Whole quarter turns are taken out first, so that they are exact.
+
+    At 45 degrees many points lie midway between two elements, and the last bit of the sine chooses.
+    Rounding half a quarter turn away from zero gives SciPy's bit.
+    """
+    quarters = int(degrees / 90 + math.copysign(0.5, degrees))
     rest = math.radians(degrees - 90 * quarters)
     cosine, sine = math.cos(rest), math.sin(rest)
     for _ in range(quarters % 4):

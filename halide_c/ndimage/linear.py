@@ -23,7 +23,7 @@ from ._arguments import (
     real_array,
     result_dtype,
 )
-from ._boxes import slid
+from ._boxes import window_pass
 from ._calls import public
 from ._images import Dtype, Image, Value
 from ._plans import Plan, Shape, Window, as_dtype, step, with_room_for
@@ -301,7 +301,7 @@ def _averaged(plan: Plan, windows: Sequence[Window], output: Any) -> Any:
         within = arithmetic_for(plan.dtype, dtype, window.sizes[0], window.sizes[0])
         if within.kind == "i" and plan.dtype.kind != "i":
             within = np.dtype(within.char.upper())  # It is quicker to divide.
-        plan = slid(plan, window, operator.add, within, dtype)
+        plan = window_pass(plan, window, operator.add, within, dtype)
     return as_dtype(plan, dtype)
 
 

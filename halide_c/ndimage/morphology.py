@@ -13,7 +13,7 @@ import halide_c as hl
 
 from .._base.arrays import Array
 from ._arguments import LeftToSciPy, Output, axes_of, covering, per_axis, plan_of, result_dtype
-from ._calls import named, public
+from ._calls import public, public_as
 from ._images import Dtype, Image, Value, type_of
 from ._plans import Plan, Shape, Window, as_dtype, repeated, step, truth
 from .order import as_footprint, extreme, over_footprint
@@ -84,7 +84,7 @@ def _grey(
             asked = output if takes_dtype or isinstance(output, Output) else None
             return recipe(input, erode, dilate, result_dtype(asked, input.dtype))
 
-        return named(operation, recipe.__name__, recipe.__doc__ or "")
+        return public_as(operation, recipe.__name__, recipe.__doc__ or "")
 
     return publish
 
@@ -223,12 +223,12 @@ def _binary(
     if mask and mask.shape != plan.shape:
         raise RuntimeError(f"The mask has shape {mask.shape}, but the input has {plan.shape}.")
 
-    def lap(is_dilation: bool, old: Plan) -> Plan:
+    def masked(is_dilation: bool, old: Plan) -> Plan:
         new = _once(old, structure, window, is_dilation)
         return _where(mask, new, old, dtype=_BOOL) if mask else new
 
     for is_dilation in dilations:
-        plan = repeated(plan, partial(lap, is_dilation), iterations)
+        plan = repeated(plan, partial(masked, is_dilation), iterations)
     return _binary_result(plan, output)
 
 
@@ -253,7 +253,7 @@ def _single(name: str, is_dilation: bool, summary: str) -> Callable[..., Any]:
         rest = (structure, iterations, mask, output, border_value, origin, axes)
         return _binary(input, (is_dilation,), *rest)
 
-    return named(operation, name, summary)
+    return public_as(operation, name, summary)
 
 
 def _double(name: str, starts_with_dilation: bool, summary: str) -> Callable[..., Any]:
@@ -272,7 +272,7 @@ def _double(name: str, starts_with_dilation: bool, summary: str) -> Callable[...
         rest = (structure, iterations, mask, output, border_value, origin, axes)
         return _binary(input, (starts_with_dilation, not starts_with_dilation), *rest)
 
-    return named(operation, name, summary)
+    return public_as(operation, name, summary)
 
 
 binary_erosion = _single(

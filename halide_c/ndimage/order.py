@@ -23,8 +23,8 @@ from ._arguments import (
     per_axis,
     result_dtype,
 )
-from ._boxes import RADIX, Combine, levels_for, runs_of, slid
-from ._calls import named, public
+from ._boxes import RADIX, Combine, levels_for, runs_of, window_pass
+from ._calls import public, public_as
 from ._images import Dtype, Image, Value, converted
 from ._plans import Plan, Shape, Window, as_dtype, step, with_room_for
 
@@ -84,7 +84,7 @@ def over_lines(plan: Plan, windows: Sequence[Window], combine: Combine, dtype: D
     """The extreme of a box, an axis at a time."""
     for window in windows:
         plan = with_room_for(window.cval, plan, window.mode, dtype)
-        plan = slid(plan, window, combine, plan.dtype, dtype)
+        plan = window_pass(plan, window, combine, plan.dtype, dtype)
     return as_dtype(plan, dtype)
 
 
@@ -167,7 +167,7 @@ def _extreme_filter1d(name: str, combine: Combine, summary: str) -> Callable[...
         window = line_of(axis, input.ndim, size, origin, mode, cval)
         return over_lines(input, [window], combine, result_dtype(output, input.dtype))
 
-    return named(filter1d, name, summary)
+    return public_as(filter1d, name, summary)
 
 
 def _extreme_filter(name: str, combine: Combine, summary: str) -> Callable[..., Any]:
@@ -183,10 +183,9 @@ def _extreme_filter(name: str, combine: Combine, summary: str) -> Callable[..., 
         axes: Any = None,
     ) -> Any:
         dtype = result_dtype(output, input.dtype)
-        plan = extreme(input, combine, dtype, size, footprint, None, mode, cval, origin, axes)
-        return plan
+        return extreme(input, combine, dtype, size, footprint, None, mode, cval, origin, axes)
 
-    return named(filter, name, summary)
+    return public_as(filter, name, summary)
 
 
 minimum_filter1d = _extreme_filter1d(
@@ -279,11 +278,14 @@ def _ranked(
         return over_footprint(input, footprint, window, hl.max if rank else hl.min, dtype)
     is_box = count == footprint.size
     is_long_line = is_box and input.ndim == 1 and _LONGEST_LINE < count <= input.shape[0]
-    # SciPy's time grows as the logarithm of a line's window. But it can overrun a narrower output.
-    if is_long_line and output is None and not input.is_lazy and importlib.util.find_spec("scipy"):
+    # SciPy's time grows as the logarithm of a line's window, so it wins on long ones. It is never
+    # given an `output`, since it writes past the end of one whose dtype is narrower.
+    if is_long_line and output is None and not input.is_local and importlib.util.find_spec("scipy"):
         raise LeftToSciPy
-    patience = 2 if input.dtype.itemsize == 8 else 1  # The other way has 64 bits to find.
-    if count <= patience * (_LARGEST_BOX_NETWORK if is_box else _LARGEST_NETWORK):
+    largest = _LARGEST_BOX_NETWORK if is_box else _LARGEST_NETWORK
+    if input.dtype.itemsize == 8:  # A search through 64 bits is slow enough to be worth the wait.
+        largest *= 2
+    if count <= largest:
         window, pattern = window._replace(is_fixed=True), footprint.tobytes()
         return _by_network(input, window=window, dtype=dtype, footprint=pattern, rank=rank)
     counts = footprint.astype(f"u{max(np.min_scalar_type(count).itemsize, input.dtype.itemsize)}")

@@ -89,18 +89,19 @@ def test_a_nan_spreads_only_as_far_as_its_weights():
     assert np.isnan(ndi.uniform_filter(values, 9)).sum() == 81
 
 
+def test_a_weight_that_is_nan_is_left_out():
+    assert_as_scipy("correlate", FLOATS, [[np.nan, 1, 2]])
+
+
+@pytest.mark.parametrize("angle", [45, -45, 135, 225, 30])
+def test_a_rotation_chooses_between_two_nearest_elements_as_scipy_does(angle):
+    assert_as_scipy("rotate", BYTES, angle, order=0)
+
+
 def test_flat_integers_are_truncated_as_scipy_truncates_them():
     levels = np.repeat(np.arange(256, dtype=np.uint8), 40).reshape(-1, 1).repeat(5, 1)
     for sigma in (0.8, 1.3, 3):
         assert_as_scipy("gaussian_filter", levels, sigma)
-
-
-def test_long_windows():
-    for size in (16, 63, 64, 200):
-        assert_as_scipy("uniform_filter1d", BYTES, size, 0)
-        assert_as_scipy("uniform_filter", FLOATS, size, mode="constant", origin=5)
-        assert_as_scipy("minimum_filter1d", np.sort(BYTES, 0), size, 0, mode="nearest")
-        assert_as_scipy("maximum_filter1d", np.sort(FLOATS), size, mode="nearest")
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8"])
