@@ -147,7 +147,10 @@ def map_coordinates(
     prefilter: bool = True,
 ) -> Any:
     """Samples at any points. `coordinates[k]` has the place of each along axis k."""
-    coordinates = [*map(plan_of, array_of(coordinates))]
+    coordinates = array_of(coordinates)
+    if coordinates.dtype.kind in "biu":  # Or each of their types would need a compile.
+        coordinates = coordinates.astype(np.float64)
+    coordinates = [*map(plan_of, coordinates)]
     if coordinates and not coordinates[0].shape:
         raise RuntimeError("The input and output rank must be > 0.")
     if len(coordinates) != input.ndim:

@@ -169,6 +169,15 @@ def test_new_numbers_sizes_and_ranks_need_no_new_pipeline():
     assert kernel_for.cache_info().misses == before
 
 
+def test_whole_coordinates_share_the_pipeline_for_float64():
+    coordinates = BYTES[:2] // 4
+    ndi.map_coordinates(FLOATS, coordinates.astype(float), order=1)
+    before = kernel_for.cache_info().misses
+    for dtype in ("u1", "i2", "i8"):
+        assert_as_scipy("map_coordinates", FLOATS, coordinates.astype(dtype), order=1)
+    assert kernel_for.cache_info().misses == before
+
+
 @pytest.mark.parametrize(
     ("name", "values", "named"),
     [
