@@ -31,7 +31,7 @@ LONGEST_UNROLLED = 5
 _LEAST_LINES = 32  # A scan is vectorized across lines, so it needs this many.
 # About where van Herk's method overtakes runs. That is later along a row, where it must transpose.
 _LEAST_SIZE_ACROSS_ROWS = {add: 8, hl.min: 65, hl.max: 65}
-_LEAST_BYTES_ALONG_ROWS = {add: 256, hl.min: 1025, hl.max: 1025}
+_LEAST_BYTES_ALONG_ROWS = 1024
 _LONGEST_SCAN_IN_FLOAT32 = 128  # Its rounding errors grow with its length.
 
 
@@ -144,7 +144,7 @@ def window_pass(plan: Plan, window: Window, combine: Combine, within: Dtype, dty
     if is_across_rows:
         is_long = size >= _LEAST_SIZE_ACROSS_ROWS[combine]
     else:
-        is_long = size * within.itemsize >= _LEAST_BYTES_ALONG_ROWS[combine]
+        is_long = size * within.itemsize >= _LEAST_BYTES_ALONG_ROWS
 
     if not is_long or plan.is_local or math.prod(before + after) < _LEAST_LINES:
         window = window._replace(is_fixed=size <= LONGEST_UNROLLED)

@@ -37,7 +37,7 @@ def test_they_give_scipys_results(name, dtype, mode, layout):
             assert_array_equal(getattr(ndi, name)(values, **named), expected, strict=True)
 
 
-@pytest.mark.parametrize("size", [8, 16, 63, 64, 65, 128, 129])
+@pytest.mark.parametrize("size", [7, 8, 64, 65, 129, 255, 256, 1024])
 def test_at_each_change_of_method(size):
     values = WALKS.reshape(150, 160).astype(np.uint8)
     for name in ("uniform_filter", "minimum_filter"):
