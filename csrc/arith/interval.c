@@ -117,7 +117,8 @@ static Interval selection(Scope *scope, Expr e) {
     if (is_point(test) && is_const(test.min)) return test.min->payload ? a : b;
     if (!has_both_bounds(a) || !has_both_bounds(b)) return hull_of(a, b);
     if (is_point(test)) return choose_interval(test.min, a, b);
-    if (scope->chooses_arms)
+    // Inside a loop, a choice would hide from sliding windows that the bounds move one way.
+    if (scope->follows_wrapping)
         return choose_interval(test.min, a, choose_interval(test.max, hull_of(a, b), b));
     return is_last_resort(e->args[2]) ? choose_interval(test.min, a, hull_of(a, b)) : hull_of(a, b);
 }

@@ -18,9 +18,6 @@ typedef struct Scope {
     // Whether int32 arithmetic that may wrap is bounded for the calls in which it does not. The
     // test for that needs 64 bits, so the scope must leave nothing that varies.
     bool follows_wrapping;
-    // Whether a select's bounds are one arm's when its condition's bounds say so. Inside a loop,
-    // that would hide from sliding windows that they move one way.
-    bool chooses_arms;
     int spare_cases; // How many more times it may split a select, a min or a max into its cases.
     Map intervals, unwrapped;
 } Scope;

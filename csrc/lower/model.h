@@ -53,7 +53,6 @@ typedef struct Definition {
     ExprList must_fit; // Indices that stand for int32 arithmetic, and so must not overflow it.
     ExprList limits;   // To which confine.c has clamped its coordinates.
     int size;          // In nodes.
-    bool is_for_query; // No code will be made, so its bounds may take 64 bits.
 } Definition;
 
 // Element (x, y, ...) is at the sum of (x - min) * stride, or of (x % fold) * stride.

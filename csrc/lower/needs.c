@@ -373,7 +373,7 @@ void find_needs(Lowering *lw) {
                 scope_new(1),
                 NEW_ARRAY(scratch_arena(), Demand, snapshot->funcs.count + snapshot->input_count),
                 empty};
-    self->scope.follows_wrapping = self->scope.chooses_arms = true;
+    self->scope.follows_wrapping = true;
     declare_arguments(&self->plain);
     define_arrays(&self->plain);
     FOR_EACH (peek, self->plain.program->peeks)

@@ -163,14 +163,6 @@ def test_what_a_query_gives_is_accepted_under_an_explicit_tail():
     assert f.realize([1])[0] == 7
 
 
-def test_a_query_under_an_explicit_tail_bounds_arithmetic_that_is_cast_to_a_float():
-    p = hl.ImageParam(hl.Int(32), 1)
-    g = hl.lambda_func(x, p[2 * x]).compute_root().split(x, xo, xi, 2, hl.TailStrategy.RoundUp)
-    f = hl.lambda_func(x, g[hl.i32(hl.floor(x * 2 * 0.3))])
-    f.infer_input_bounds([6])
-    assert (p.get().dim(0).min(), p.get().dim(0).extent()) == (0, 7)
-
-
 @pytest.mark.parametrize("is_stored", [False, True])
 def test_a_tuples_element_is_needed_only_where_it_is_read(is_stored):
     a, b, unread = (hl.ImageParam(hl.Int(32), 1) for _ in range(3))

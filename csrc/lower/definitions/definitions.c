@@ -160,8 +160,7 @@ void define_arrays(Lowering *lw) {
         }
         FOR_EACH (stage, array->func->stages) {
             Definition *definition = NEW(lw->arena, Definition);
-            *definition =
-                (Definition){array, .stage = *stage, .is_for_query = lw->options->is_query};
+            *definition = (Definition){array, .stage = *stage};
             declare_variables(lw, definition);
             begin_budget(lw->graph, describe_array(lw, array));
             translate_definition(lw, definition);

@@ -20,7 +20,6 @@
 
 Scope scope_of(const Definition *definition, Box variables) {
     Scope scope = scope_new(PLACEHOLDER_DEPTH);
-    scope.follows_wrapping = definition->is_for_query;
     for (int i = 0; i < definition->variables.count; i++)
         if (definition->variables.items[i])
             scope_set(&scope, definition->variables.items[i], variables[i]);
