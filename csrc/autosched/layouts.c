@@ -224,9 +224,19 @@ static Storing storing_along(Planner *planner, Source *source, int d, int wanted
     return storing;
 }
 
+// Whether threads would scatter into the same lines of the cache, if that dimension were dense.
+static bool shares_lines(const Planner *planner, const Source *source, int dense) {
+    const Sweep *last = LAST(source->sweeps);
+    if (planner->is_gpu || source->buffer || source->is_pinned || !scatters(last) ||
+        !has_bit(last->parallel, dense))
+        return false;
+    return volume_along(last, last->parallel & ~(1U << dense)) < planner->machine->threads;
+}
+
 static Storing cheapest_storing(Planner *planner, Source *source) {
     int wanted = source->buffer ? densest_dimension(source) : wanted_dimension(source);
     int usual = usual_lanes(planner, source, wanted);
+    if (shares_lines(planner, source, usual)) usual = usual == 0;
     Storing best = best_packing(planner, source, usual);
     if ((planner->is_gpu && !accumulates(LAST(source->sweeps))) || source->is_pinned ||
         source->role != ROLE_NONE || usual == NONE || planner->strategy.follows_inputs ||
@@ -234,7 +244,9 @@ static Storing cheapest_storing(Planner *planner, Source *source) {
         return best;
     double margin = 0.1 * (best.cost - loading_cost(source, (Layout){usual, best.packed}));
     for (int d = 0; d < source->rank; d++) {
-        if (d == usual || extent_of(source->region[d]) <= CHANNELS) continue;
+        if (d == usual || extent_of(source->region[d]) <= CHANNELS ||
+            shares_lines(planner, source, d))
+            continue;
         Storing other = storing_along(planner, source, d, wanted);
         if (other.cost < best.cost - margin) best = other;
     }

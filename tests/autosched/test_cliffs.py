@@ -254,3 +254,12 @@ def test_planes_that_a_mux_chooses_among_are_unrolled(planes):
         expected = cells[:planes] * np.arange(planes)[:, None, None] + cells[:planes].sum(0)
         assert_array_equal(kernel(cells, shape=expected.shape), expected.astype(np.int32))
     assert "select" not in kernel.source("stmt").partition("produce")[2]
+
+
+def test_threads_count_into_bins_of_their_own():
+    values, counts = hl.ImageParam(hl.UInt(8), 1), hl.lambda_func(x, hl.i64(0))
+    counts[hl.i32(values[hl.RDom(values).x])] += 1
+    kernel, given = hl.jit(counts, [values]), noise((9_000_000,), np.uint8)
+    assert_array_equal(kernel(given, shape=256), np.bincount(given, minlength=256))
+    assert "parallel(strip)" in kernel.source("schedule")
+    assert "reorder_storage(strip" not in kernel.source("schedule")
