@@ -23,7 +23,7 @@ from setuptools import Command, Extension, setup
 from setuptools.command.build_ext import build_ext
 
 LLVM_VERSIONS = range(14, 23)
-LLVM_COMPONENTS = ["orcjit", "passes", "bitwriter", "x86codegen", "aarch64codegen"]
+LLVM_COMPONENTS = ["orcjit", "passes", "bitwriter", "x86codegen", "aarch64codegen", "nvptxcodegen"]
 # What those components may need of the system. Naming each by its soname spares the user the
 # development packages, which LLVM's own do not bring in.
 LLVM_SYSTEM_LIBRARIES = {"z": "libz.so.1", "zstd": "libzstd.so.1", "tinfo": "libtinfo.so.6"}
@@ -33,11 +33,13 @@ VERSION_SOURCE = Path("csrc/driver/version.c")
 EXPORTS = Path("pyext/exports.map")
 
 # What code that is compiled ahead of time links with, and the files that go with it.
-RUNTIME_FOLDERS = ["runtime", "standalone", "device"]
+RUNTIME_FOLDERS = [
+    Path("csrc", name) for name in ("runtime", "standalone", "device", "device/opencl")
+]
 RUNTIMES = {
     "runtime-opencl": [
         *(Path("csrc/os", name) for name in ("libraries.c", "limits.c", "mapping.c", "threads.c")),
-        *(path for path in SOURCES if path.parent.name in RUNTIME_FOLDERS),
+        *(path for path in SOURCES if path.parent in RUNTIME_FOLDERS),
     ]
 }
 RUNTIMES["runtime"] = [
@@ -167,7 +169,7 @@ def runtime_source(sources: list[Path]) -> str:
         text = with_headers(path, seen)
         names = set(re.findall(r"^(?:\S+ )?static [^(=]*?(\w+)[(;]", path.read_text(), re.M))
         for name in sorted(names & taken):
-            text = re.sub(rf"\b{name}\b", f"{name}_in_{path.stem}", text)
+            text = re.sub(rf"\b{name}\b", f"{name}_in_{path.parent.name}_{path.stem}", text)
         parts.append(text)
         taken |= names
     return "\n".join(parts)

@@ -14,6 +14,7 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
+from fuzz import stand_in_cuda
 from fuzz.draft import ALL_FEATURES, PIPELINE_FEATURES, SCHEDULE_FEATURES, Draft
 from fuzz.gpu import GpuScheduler
 from fuzz.isolation import SIMULATOR, Judge, Verdict, Worker
@@ -50,10 +51,12 @@ class Trial(NamedTuple):
 MIXTURE = {
     Trial("reference", False, (SIMULATOR,)): 400,
     Trial("reference", False, (SIMULATOR, "host")): 250,
-    Trial("reference", True, (SIMULATOR,)): 200,
+    Trial("reference", True, (SIMULATOR,)): 150,
+    Trial("reference", True, (SIMULATOR, "host-cuda")): 50,
     Trial("reference", True, (SIMULATOR, "host-opencl")): 4,
     Trial("automatic", False, (SIMULATOR, "host")): 75,
-    Trial("automatic", True, (SIMULATOR,)): 70,
+    Trial("automatic", True, (SIMULATOR,)): 55,
+    Trial("automatic", True, (SIMULATOR, "host-cuda")): 15,
     Trial("automatic", True, (SIMULATOR, "host-opencl")): 1,
 }
 
@@ -180,6 +183,8 @@ def main() -> int:
         importlib.import_module(module)  # Once, and not in every child.
     if options.sanitize:
         sanitize_kernels()
+    if options.mixed or "cuda" in (options.targets or ""):
+        stand_in_cuda.load_unless_real()
     worker = Worker()
     deadline = time.monotonic() + 60 * options.minutes
     tally: Counter[str] = Counter()

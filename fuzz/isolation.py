@@ -173,7 +173,7 @@ class Judge:
             return Verdict(False, "too large", verdict.detail)
         if OVERFLOW.match(verdict.detail):
             return Verdict(False, "a coordinate overflows", verdict.detail)
-        if verdict.summary == "hang" and step == "host-opencl":  # A driver may build for minutes.
+        if verdict.summary == "hang" and step in ("host-opencl", "host-cuda"):  # Building is slow.
             return Verdict(False, "too slow")
         return replace(verdict, summary=f"{step}: {verdict.summary}")
 

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "device/internal.h"
+#include "device/opencl/api.h"
 
 #define CHECKS                                                                                     \
     "signed-integer-overflow,shift-base,shift-exponent,integer-divide-by-zero,array-bounds,"       \

@@ -132,6 +132,7 @@ PyObject *describe_image(PyObject *image, const Layout *layout, Type type, int r
     buffer->host = PyArray_DATA(array);
     buffer->type_code = type.code;
     buffer->type_bits = type.bits;
+    buffer->is_on_device = false;
     buffer->rank = rank;
     return offsets & ((1U << shift) - 1) ? NULL : image;
 }
@@ -218,6 +219,7 @@ PyObject *new_image(const Layout *layout, Type type, int rank, HlcBuffer *region
     region->host = PyArray_DATA(array);
     region->type_code = type.code;
     region->type_bits = type.bits;
+    region->is_on_device = false;
     region->rank = rank;
     return (PyObject *)array;
 }

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "arrays.h"
+#include "cuda.h"
 #include "devices.h"
 #include "native.h"
 #include "os/float_mode.h"
@@ -17,14 +18,17 @@ enum { SMALL_COUNT = 12 }; // So many parameters' arguments stay on the stack.
 typedef enum Outcome { RAISED, RAN, NEEDS_STAGING } Outcome;
 
 static bool describe_images(const ExecutableObject *self, PyObject *const *values, int count,
-                            HlcArgument *arguments, Image *images) {
+                            const CudaCall *cuda, HlcArgument *arguments, Image *images) {
     for (int i = 0; i < count; i++) {
         const Parameter *parameter = self->snapshot->parameters.items[i];
         if (!parameter->is_buffer) continue;
         HlcBuffer *buffer = &images[i].buffer;
         arguments[i].buffer = buffer;
-        images[i].array = describe_image(values[i], &self->layouts[i], parameter->type,
-                                         parameter->rank, parameter->is_output, buffer);
+        images[i].array = cuda && PyCapsule_CheckExact(values[i])
+                              ? describe_capsule(cuda, values[i], &self->layouts[i],
+                                                 parameter->type, parameter->rank, buffer)
+                              : describe_image(values[i], &self->layouts[i], parameter->type,
+                                               parameter->rank, parameter->is_output, buffer);
         if (!images[i].array) return false;
         int alignment = parameter->host_alignment;
         if (alignment && (uintptr_t)buffer->host % (unsigned)alignment) return false;
@@ -57,7 +61,7 @@ static void suggest_layout(const ExecutableObject *self, PyObject *const *values
     enum { MOST_CHANNELS = 4 };
     for (int i = 0; call->error.kind == ERROR_BOUNDS && i < self->snapshot->input_count; i++) {
         const Parameter *image = self->snapshot->parameters.items[i];
-        if (!image->is_buffer || image->rank != 3 || !is_array(values[i])) continue;
+        if (!image->is_buffer || image->rank != 3 || is_buffer(values[i])) continue;
         const HlcDimension *found = call->arguments[i].buffer->dimensions;
         bool is_reversed = !self->layouts[i].rank || self->layouts[i].axes[0] == 2;
         if (!is_reversed || found[0].extent > MOST_CHANNELS || found[2].extent <= MOST_CHANNELS)
@@ -102,6 +106,7 @@ typedef struct Outputs {
     bool are_disjoint; // From the inputs and from each other, for certain.
     PyObject **made;   // NULL if they are among the values. Otherwise, where they are to go...
     PyObject *const *shapes; // ...and for each, NULL or its shape.
+    const CudaCall *cuda;    // NULL unless they are on a CUDA device.
 } Outputs;
 
 static bool read_shape(PyObject *shape, const Layout *layout, int rank, HlcBuffer *region) {
@@ -146,7 +151,7 @@ static Outcome check_results(ExecutableObject *self, PythonCall *call, Image *im
 static Outcome make_results(ExecutableObject *self, PyObject *const *values, Outputs outputs,
                             PythonCall *call, Image *images) {
     int first = self->snapshot->input_count;
-    for (int i = 0; i < first; i++)
+    for (int i = 0; i < first && !outputs.cuda; i++)
         if (has_mirror(values[i], &images[i])) return NEEDS_STAGING;
     for (int i = first; i < self->snapshot->parameters.count; i++) {
         const Result *result = &self->results[i - first];
@@ -154,13 +159,15 @@ static Outcome make_results(ExecutableObject *self, PyObject *const *values, Out
         PyObject *shape = outputs.shapes[i - first];
         HlcBuffer *region = &images[i].buffer;
         if (buffer->host_alignment ||
-            (result->model && !is_array(values[result->model->object.index])) ||
+            (result->model && is_buffer(values[result->model->object.index])) ||
             (shape && !read_shape(shape, &self->layouts[i], buffer->rank, region)))
             return NEEDS_STAGING;
         if (!end_call(call, find_result_region(result, &call->call, shape, region))) return RAISED;
         call->call.arguments[i].buffer = region;
         images[i].array = outputs.made[i - first] =
-            new_image(&self->layouts[i], buffer->type, buffer->rank, region);
+            outputs.cuda ? new_cuda_image(outputs.cuda, i - first, &self->layouts[i], buffer->type,
+                                          buffer->rank, region)
+                         : new_image(&self->layouts[i], buffer->type, buffer->rank, region);
         if (!images[i].array) return RAISED;
     }
     return self->constrains_outputs ? check_results(self, call, images) : RAN;
@@ -177,18 +184,21 @@ static Outcome run_with(ExecutableObject *self, PyObject *const *values, Outputs
             return RAISED;
     }
     int given = outputs.made ? self->snapshot->input_count : count;
-    if (!describe_images(self, values, given, arguments, images)) return NEEDS_STAGING;
+    if (!describe_images(self, values, given, outputs.cuda, arguments, images))
+        return NEEDS_STAGING;
     if (!outputs.are_disjoint && outputs_may_overlap(self->snapshot, images)) return NEEDS_STAGING;
     for (int i = 0; i < given; i++)
         Py_XINCREF(images[i].array);
     PythonCall call;
     begin_call(&call, arguments);
+    if (outputs.cuda) call.call.device = outputs.cuda->device;
+    if (outputs.cuda) call.call.stream = outputs.cuda->stream;
     Outcome outcome = outputs.made ? make_results(self, values, outputs, &call, images) : RAN;
     if (outcome == RAN) {
         if (is_profiled(self)) call.call.contexts[HLC_PROFILE_CONTEXT] = profile_of(self);
         bool succeeded = run_described(self, values, &call, images);
-        if (!succeeded) suggest_layout(self, values, &call.call);
-        outcome = end_call(&call, succeeded) ? RAN : RAISED;
+        if (!succeeded && !call.call.needs_host) suggest_layout(self, values, &call.call);
+        outcome = call.call.needs_host ? NEEDS_STAGING : end_call(&call, succeeded) ? RAN : RAISED;
     }
     for (int i = 0; i < given; i++)
         Py_XDECREF(images[i].array);
@@ -220,10 +230,22 @@ bool run_into_new_arrays(ExecutableObject *self, PyObject **values, PyObject *co
     for (int i = first; i < count; i++)
         values[i] = NULL;
     if (is_profiled(self)) return false;
-    if (try_to_run(self, values, (Outputs){true, values + first, shapes}) == RAN) return true;
+    if (try_to_run(self, values, (Outputs){true, values + first, shapes, NULL}) == RAN) return true;
     for (int i = first; i < count; i++)
         Py_CLEAR(values[i]);
     return false;
+}
+
+bool run_with_capsules(ExecutableObject *self, PyObject **values, PyObject *const *shapes,
+                       const CudaCall *cuda) {
+    if (self->functions || is_profiled(self) || !executable_takes_device_buffers(self->executable))
+        return false;
+    int first = self->snapshot->input_count;
+    Outputs outputs = {shapes != NULL, shapes ? values + first : NULL, shapes, cuda};
+    Outcome outcome = try_to_run(self, values, outputs);
+    for (int i = first; shapes && i < self->snapshot->parameters.count; i++)
+        Py_CLEAR(values[i]);
+    return outcome == RAN;
 }
 
 // A run that a function of the package takes charge of.

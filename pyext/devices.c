@@ -37,10 +37,14 @@ static HlcMirror *to_mirror(PyObject *capsule) {
 
 // Devices.
 
-GUARDED(list_devices, module, unused) {
+static HlcDriver *to_driver(PyObject *is_cuda) {
+    return is_cuda == Py_True ? &hlc_cuda : &hlc_opencl;
+}
+
+GUARDED(list_devices, module, is_cuda) {
     HlcComplaint complaint;
     HlcDevice *const *devices;
-    UNLOCKED(devices, hlc_devices(&complaint));
+    UNLOCKED(devices, hlc_devices(to_driver(is_cuda), &complaint));
     check_device(devices, &complaint);
     PyObject *list = temporary_list();
     for (; *devices; devices++)
@@ -48,15 +52,18 @@ GUARDED(list_devices, module, unused) {
     return Py_NewRef(list);
 }
 
-GUARDED(current_device, module, unused) {
+GUARDED(current_device, module, is_cuda) {
     HlcComplaint complaint;
-    HlcDevice *device = hlc_current_device(&complaint);
+    HlcDevice *device = hlc_current_device(to_driver(is_cuda), &complaint);
     check_device(device, &complaint);
     return PyLong_FromVoidPtr(device);
 }
 
-GUARDED(choose_device, module, device) {
-    hlc_choose_device(to_address(device));
+GUARDED(choose_device, module, address) {
+    HlcDevice *device = to_address(address);
+    if (device) hlc_choose_device(hlc_driver_of(device), device);
+    if (!device) hlc_choose_device(&hlc_opencl, NULL);
+    if (!device) hlc_choose_device(&hlc_cuda, NULL);
     Py_RETURN_NONE;
 }
 
@@ -81,9 +88,9 @@ static PyObject *limits_object(const HlcLimits *limits) {
 
 GUARDED(describe_device, module, device) {
     const HlcDeviceInfo *info = hlc_device_info(to_address(device));
-    return Py_BuildValue("yyyyLNN", info->limits.name, info->kind, info->platform, info->driver,
-                         (long long)info->memory_bytes, PyBool_FromLong(info->shares_host_memory),
-                         limits_object(&info->limits));
+    return Py_BuildValue("yyyyyLNN", info->limits.name, info->kind, info->platform, info->api,
+                         info->driver, (long long)info->memory_bytes,
+                         PyBool_FromLong(info->shares_host_memory), limits_object(&info->limits));
 }
 
 GUARDED(default_limits, module, unused) {
@@ -310,8 +317,8 @@ void end_device_call(DeviceCall *self) {
 }
 
 static PyMethodDef functions[] = {
-    {"list_devices", list_devices, METH_NOARGS, NULL},
-    {"current_device", current_device, METH_NOARGS, NULL},
+    {"list_devices", list_devices, METH_O, NULL},
+    {"current_device", current_device, METH_O, NULL},
     {"choose_device", choose_device, METH_O, NULL},
     {"adopt_device", adopt_device, METH_VARARGS, NULL},
     {"describe_device", describe_device, METH_O, NULL},

@@ -262,6 +262,7 @@ GUARDED(source, object, args) {
         [SOURCE_SCHEDULE] = "schedule", [SOURCE_LOOP_NEST] = "loop nest",
         [SOURCE_STMT] = "stmt",         [SOURCE_LLVM] = "llvm",
         [SOURCE_ASSEMBLY] = "asm",      [SOURCE_OPENCL] = "opencl",
+        [SOURCE_PTX] = "ptx",
     };
     ExecutableObject *self = (ExecutableObject *)object;
     PyObject *name, *shapes;

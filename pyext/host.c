@@ -72,6 +72,9 @@ void begin_call(PythonCall *call, HlcArgument *arguments) {
     call->call.context = call;
     memset((void *)call->call.contexts, 0, sizeof call->call.contexts);
     call->call.mirrors = NULL;
+    call->call.device = NULL;
+    call->call.stream = NULL;
+    call->call.needs_host = false;
     call->call.simulation = NULL;
     call->call.out_of_range = NULL;
     call->suspended = NULL;

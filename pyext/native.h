@@ -61,6 +61,7 @@ void drop_object(void *object);
     X(add_sampler_type)                                                                            \
     X(add_buffer_type)                                                                             \
     X(add_host_functions)                                                                          \
+    X(add_cuda_functions)                                                                          \
     X(add_device_functions)                                                                        \
     X(add_executable_type)                                                                         \
     X(add_pipeline_type)                                                                           \

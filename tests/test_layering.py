@@ -24,6 +24,7 @@ LAYERS = [
     "autosched",
     "llvm",
     "cpu",
+    "ptx",
     "c_text",
     "opencl",
     "driver",
@@ -35,13 +36,13 @@ ALLOWED["device"] = {"os", "runtime", "device"}
 ALLOWED["standalone"] = {"os", "runtime", "device", "standalone"}
 ALLOWED["interp"] -= {"arith", "gradients"}  # The oracle shares no analysis with what it checks.
 ALLOWED["pyext"] = {"os", "base", "ir", "runtime", "lang", "gradients", "driver", "aot"}
-ALLOWED["c_text"] -= {"llvm", "cpu"}
-ALLOWED["opencl"] -= {"llvm", "cpu"}
+ALLOWED["c_text"] -= {"llvm", "cpu", "ptx"}
+ALLOWED["opencl"] -= {"llvm", "cpu", "ptx"}
 SYSTEM_HEADERS = ["sys", "dirent.h", "dlfcn.h", "fcntl.h", "semaphore.h", "signal.h"]
 LIBRARY_USERS = {
     "Python.h": {"pyext"},
     "numpy": {"pyext"},
-    "llvm-c": {"llvm", "cpu", "aot"},
+    "llvm-c": {"llvm", "cpu", "ptx", "aot"},
     "CL": {"device"},
     "unistd.h": {"os", "pyext"},
     **{header: {"os"} for header in SYSTEM_HEADERS},

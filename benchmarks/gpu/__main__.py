@@ -1,4 +1,4 @@
-"""Times the pipelines on an OpenCL device, with resident data, beside other libraries.
+"""Times the pipelines on a GPU, with resident data, beside other libraries.
 
 Every output is checked against the host's, which is checked against NumPy at a small size. Each
 pipeline has a process of its own, so that they compile side by side; then they time one by one.
@@ -24,7 +24,7 @@ APPLICATIONS = [  # Those that are written for the other libraries too.
     "local_laplacian",
     "stencil_chain",
 ]
-LIBRARIES = ["fast", "automatic", "torch", "cupy", "copy", "halide"]
+LIBRARIES = ["fast", "automatic", "opencl", "torch", "cupy", "copy", "halide"]
 
 
 def parse_arguments():
@@ -34,6 +34,7 @@ def parse_arguments():
     add(
         "--with", dest="libraries", default="fast,torch,cupy,copy", help=f"of {','.join(LIBRARIES)}"
     )
+    add("--target", default="host-opencl", help="or host-cuda")
     add("--size", type=lambda text: tuple(map(int, text.split("x"))), help="as in 1920x1080")
     add("--try", dest="trials", nargs="*", default=[], help="as in harris:rows=2/4,down=4/8")
     add("--json", type=Path, help="where to save every time")
@@ -73,7 +74,7 @@ def main():
     import halide_c as hl
 
     options, context = parse_arguments(), multiprocessing.get_context("spawn")
-    print(hl.current_device(), flush=True)
+    print(hl.current_device(options.target), flush=True)
     shared = context.Barrier(len(options.names)), context.Lock(), context.SimpleQueue()
     workers = [
         context.Process(target=work, args=(name, options, *shared)) for name in options.names

@@ -34,12 +34,13 @@ def halide_c_entrant(benchmark, inputs, output, target, sizes):
     parameters, result = benchmark.define(hl, hl.Target(target), **sizes)
     function = result.compile_to_callable(parameters, hl.Target(target))
     arguments = [
-        hl.to_device(a) if isinstance(a, np.ndarray) else a for a in [*inputs, poisoned(output)]
+        hl.to_device(a, target=target) if isinstance(a, np.ndarray) else a
+        for a in [*inputs, poisoned(output)]
     ]
     launch = functools.partial(function, *arguments)
     return Entrant(
         launch,
-        hl.current_device().finish,
+        hl.current_device(target).finish,
         lambda: launch() or np.asarray(arguments[-1]),
         functools.partial(function, *inputs, output),
     )
@@ -50,10 +51,10 @@ def automatic_entrant(benchmark, inputs, output, target):
 
     parameters, result = without_schedule(benchmark.define)(hl, hl.Target("host"))
     kernel = hl.jit(result, parameters, target=target)
-    arguments = [hl.to_device(a) if isinstance(a, np.ndarray) else a for a in inputs]
-    out = hl.to_device(poisoned(output))
+    arguments = [hl.to_device(a, target=target) if isinstance(a, np.ndarray) else a for a in inputs]
+    out = hl.to_device(poisoned(output), target=target)
     launch = functools.partial(kernel, *arguments, out=out)
-    return Entrant(launch, hl.current_device().finish, lambda: np.asarray(launch()))
+    return Entrant(launch, hl.current_device(target).finish, lambda: np.asarray(launch()))
 
 
 def halide_entrant(benchmark, inputs, output):
@@ -127,17 +128,17 @@ def variations(trials):
     return [dict(zip(keys, each, strict=True)) for each in itertools.product(*values)]
 
 
-def makers(name, benchmark, inputs, output, libraries, trials):
+def makers(name, benchmark, inputs, output, target, libraries, trials):
     """For each entrant's name, a function that makes it."""
     ours = functools.partial(halide_c_entrant, benchmark, inputs, output)
-    found = {"exact": functools.partial(ours, "host-opencl", {})}
+    found, fast = {"exact": functools.partial(ours, target, {})}, f"{target}-fast_math"
     if "fast" in libraries:
-        found["fast"] = functools.partial(ours, "host-opencl-fast_math", {})
+        found["fast"] = functools.partial(ours, fast, {})
     if "automatic" in libraries:
-        found["automatic"] = functools.partial(
-            automatic_entrant, benchmark, inputs, output, "host-opencl-fast_math"
-        )
-    tried_target = "host-opencl-fast_math" if "fast" in libraries else "host-opencl"
+        found["automatic"] = functools.partial(automatic_entrant, benchmark, inputs, output, fast)
+    if "opencl" in libraries:
+        found["opencl"] = functools.partial(ours, "host-opencl", {})
+    tried_target = fast if "fast" in libraries else target
     for sizes in itertools.chain.from_iterable(map(variations, trials)):
         label = " ".join(f"{key}={value}" for key, value in sizes.items())
         found[f"try {label}"] = functools.partial(ours, tried_target, sizes)

@@ -33,7 +33,7 @@ def prepare(name, options):
     trials = [t.split(":")[1].split(",") for t in options.trials if t.startswith(f"{name}:")]
     entrants = {}
     for who, make in makers(
-        name, benchmark, inputs, output, options.libraries.split(","), trials
+        name, benchmark, inputs, output, options.target, options.libraries.split(","), trials
     ).items():
         try:
             entrant = make()

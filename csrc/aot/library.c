@@ -134,6 +134,9 @@ static void compile_all(void *data) {
     const Library *library = job->library;
     Text *result = job->result;
     *result = (Text){.arena = library->arena};
+    if (target_has(library->target, FEATURE_CUDA))
+        fail(ERROR_HALIDE,
+             "CUDA is only compiled for just in time. Ahead of time, use \"host-opencl\".");
     Glue glue = new_glue(library);
     FOR_EACH (function, library->functions) {
         if (function->versions.count) {

@@ -128,8 +128,7 @@ SchedulePlan plan_schedule(Arena *arena, const Request *request) {
     heed_directives(start);
     find_exposure(start);
     // Only the host can print.
-    start->is_gpu = !start->has_effects && (target_has(request->target, FEATURE_OPENCL) ||
-                                            target_has(request->target, FEATURE_SIMULATOR));
+    start->is_gpu = !start->has_effects && target_has_gpu(request->target);
     start->may_rewrite = request->round < LAST_ROUND;
 
     Planner *rewriter = try_packing(&search);

@@ -80,7 +80,7 @@ static void describe_image(const Planner *planner, Source *source, const Paramet
 
 // A device's texture units read only what is whole before the kernel starts.
 static void pin_textures(Planner *planner) {
-    if (!target_has(planner->request->target, FEATURE_OPENCL)) return;
+    if (!target_has_device(planner->request->target)) return;
     for (int i = 0; i < planner->snapshot->term_count; i++) {
         if (planner->snapshot->terms[i]->op != OP_SAMPLE) continue;
         Sample sample = sample_of(planner->snapshot->terms[i]);

@@ -202,7 +202,7 @@ static void emit_routine(Emitter *em, const Routine *routine) {
     unpack_closure(em, routine);
     if (routine->is_loop)
         emit_iterations(em, routine->stmt, LLVMGetParam(em->function, 2),
-                        LLVMGetParam(em->function, 3));
+                        LLVMGetParam(em->function, 3), NULL);
     else
         emit_stmt(em, routine->stmt);
     end_scope(em, scope);

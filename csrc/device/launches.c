@@ -1,69 +1,59 @@
 // Launching a kernel, and passing on what it reports.
 #include "device/runs.h"
 
-#ifdef HLC_HAS_OPENCL
 #include <stdlib.h>
 
 #include "runtime/services.h"
 
-// A host loop could queue launches far faster than they run, so every so often it waits. That keeps
-// the queue small, and lets the run be cancelled.
-enum { LONGEST_BACKLOG = 1024 };
-
 typedef struct Launch {
+    HlcLaunch common;
     HlcDeviceRun *run;
     HlcDevice *device;
     const HlcKernel *description;
-    cl_kernel kernel;
-    HlcGrid grid;
-    cl_uint argument_count;
-    HlcBlock *blocks;  // For each parameter, and then for the reports. Most have no memory.
+    HlcBlock *blocks;  // For each operand. Most have no memory.
     uint64_t *reports; // A copy on the host, once the kernel has run.
 } Launch;
 
-static bool add_argument(Launch *self, size_t bytes, const void *value) {
-    return CL(self->run->complaint, SetKernelArg, self->kernel, self->argument_count++, bytes,
-              value);
+static bool give_block(Launch *self, int i, size_t bytes) {
+    if (!hlc_take_block(self->device, bytes, self->description->stage, &self->blocks[i],
+                        self->run->complaint))
+        return false;
+    self->common.operands[i] = (HlcOperand){HLC_ROLE_SCRATCH, .handle = self->blocks[i].memory};
+    return true;
 }
 
-static bool add_block(Launch *self, size_t bytes, HlcBlock *block) {
-    return hlc_take_block(self->device, bytes, self->description->stage, block,
-                          self->run->complaint) &&
-           add_argument(self, sizeof(cl_mem), (const void *)&block->memory);
-}
-
-static bool add_array(Launch *self, uint64_t number, bool writes) {
+static bool give_array(Launch *self, HlcOperand *operand, uint64_t number) {
     HlcBinding *binding = &self->run->bindings[number];
-    return hlc_update_mirror(binding->mirror, HLC_DEVICE, writes, self->run->complaint) &&
-           add_argument(self, sizeof(cl_mem), (const void *)&binding->mirror->block.memory) &&
-           (self->run->program->module->arrays[number].parameter < 0 ||
-            add_argument(self, sizeof binding->origin, &binding->origin));
+    bool writes = operand->role == HLC_ROLE_WRITTEN;
+    if (!hlc_update_mirror(binding->mirror, HLC_DEVICE, writes, self->run->complaint)) return false;
+    operand->handle = binding->mirror->block.memory;
+    operand->has_origin = self->run->program->module->arrays[number].parameter >= 0;
+    operand->origin = binding->origin;
+    return true;
 }
 
-static bool add_image(Launch *self, HlcView view, int bytes) {
-    HlcComplaint *complaint = self->run->complaint;
-    cl_mem image = hlc_use_image(&self->run->bindings[view.array], view, bytes, complaint);
-    if (!image || !add_argument(self, sizeof(cl_mem), (const void *)&image)) return false;
-    if (view.sampler == HLC_NO_SAMPLER) return true;
-    cl_sampler sampler = hlc_use_sampler(self->device, (int)view.sampler, complaint);
-    return sampler && add_argument(self, sizeof(cl_sampler), (const void *)&sampler);
+static bool give_image(Launch *self, HlcOperand *operand, HlcView view) {
+    operand->bits = (uint64_t)view.sampler;
+    operand->handle = hlc_use_image(&self->run->bindings[view.array], view, (int)operand->bytes,
+                                    self->run->complaint);
+    return operand->handle;
 }
 
-// A scalar's bytes are the first of its slot's, since every host that we have is little-endian.
-static bool add_parameter(Launch *self, int i, const uint64_t *slots) {
-    const uint64_t *slot = &slots[HLC_PARAMETER_SLOTS + i];
+static bool give_operand(Launch *self, int i, const uint64_t *slots) {
+    uint64_t slot = slots[HLC_PARAMETER_SLOTS + i];
     HlcParameter parameter = self->description->parameters[i];
-    size_t bytes = (size_t)parameter.bytes;
+    HlcOperand *operand = &self->common.operands[i];
+    *operand = (HlcOperand){parameter.role, (size_t)parameter.bytes, .bits = slot};
     switch (parameter.role) {
-    case HLC_ROLE_SCALAR:
-        return add_argument(self, bytes < 4 && self->device->info.is_nvidia ? 4 : bytes, slot);
+    case HLC_ROLE_SCALAR: return true;
     case HLC_ROLE_LOCAL:
-        return add_argument(
-            self, (*slot * bytes + HLC_DEVICE_ALIGNMENT - 1) & -(size_t)HLC_DEVICE_ALIGNMENT, NULL);
+        operand->bytes =
+            (slot * operand->bytes + HLC_DEVICE_ALIGNMENT - 1) & -(size_t)HLC_DEVICE_ALIGNMENT;
+        return true;
     case HLC_ROLE_SCRATCH:
-        return add_block(self, *slot * bytes * (size_t)self->grid.group_count, &self->blocks[i]);
-    case HLC_ROLE_IMAGE: return add_image(self, hlc_view_in(slots, i), parameter.bytes);
-    default: return add_array(self, *slot, parameter.role == HLC_ROLE_WRITTEN);
+        return give_block(self, i, slot * operand->bytes * (size_t)self->common.grid.group_count);
+    case HLC_ROLE_IMAGE: return give_image(self, operand, hlc_view_in(slots, i));
+    default: return give_array(self, operand, slot);
     }
 }
 
@@ -71,56 +61,41 @@ static size_t report_bytes(const Launch *self, size_t prints) {
     return sizeof(uint64_t) * (1 + (1 + prints) * (size_t)self->description->record_words);
 }
 
-static bool add_reports(Launch *self, HlcBlock *block) {
-    static const uint64_t none = 0;
-    return add_block(self, report_bytes(self, HLC_MOST_PRINTS), block) &&
-           CL(self->run->complaint, EnqueueWriteBuffer, self->device->queue, block->memory,
-              CL_FALSE, 0, sizeof none, &none, 0, NULL, NULL);
+// From or to the start of the reports.
+static bool transfer_reports(Launch *self, HlcSide destination, void *host, size_t bytes) {
+    void *memory = self->blocks[self->description->parameter_count].memory;
+    return self->device->driver->transfer(self->device,
+                                          (HlcTransfer){destination, memory, 0, bytes, host, NULL},
+                                          self->run->complaint);
+}
+
+static bool give_reports(Launch *self) {
+    return give_block(self, self->common.operand_count++, report_bytes(self, HLC_MOST_PRINTS)) &&
+           transfer_reports(self, HLC_DEVICE, &(uint64_t){0}, sizeof(uint64_t));
 }
 
 static uint32_t kept_prints(uint64_t counts) {
     return (uint32_t)counts < HLC_MOST_PRINTS ? (uint32_t)counts : HLC_MOST_PRINTS;
 }
 
-static bool read_reports(Launch *self, cl_mem memory) {
-    HlcComplaint *complaint = self->run->complaint;
-    cl_command_queue queue = self->device->queue;
+static bool read_reports(Launch *self) {
     uint64_t counts;
-    if (!CL(complaint, EnqueueReadBuffer, queue, memory, CL_TRUE, 0, sizeof counts, &counts, 0,
-            NULL, NULL))
-        return false;
+    if (!transfer_reports(self, HLC_HOST, &counts, sizeof counts)) return false;
     if (!counts) return true;
     size_t bytes = report_bytes(self, kept_prints(counts));
-    self->reports = hlc_host_memory(bytes, complaint);
-    return self->reports && CL(complaint, EnqueueReadBuffer, queue, memory, CL_TRUE, 0, bytes,
-                               self->reports, 0, NULL, NULL);
+    self->reports = hlc_host_memory(bytes, self->run->complaint);
+    return self->reports && transfer_reports(self, HLC_HOST, self->reports, bytes);
 }
 
 static bool enqueue(Launch *self, const uint64_t *slots) {
     const HlcKernel *description = self->description;
-    HlcComplaint *complaint = self->run->complaint;
-    HlcBlock *reports = &self->blocks[description->parameter_count];
     for (int i = 0; i < description->parameter_count; i++)
-        if (!add_parameter(self, i, slots)) return false;
-    if (description->record_words && !add_reports(self, reports)) return false;
-    size_t local[3], global[3];
-    for (int d = 0; d < 3; d++) {
-        local[d] = (size_t)self->grid.threads[d];
-        global[d] = local[d] * (size_t)self->grid.groups[d];
-    }
-    HlcComplaint failure;
-    if (!CL(&failure, EnqueueNDRangeKernel, self->device->queue, self->kernel, 3, NULL, global,
-            local, 0, NULL, NULL))
-        return hlc_complain(complaint,
-                            "%s could not launch %s in %zu x %zu x %zu threads, in groups of %zu x "
-                            "%zu x %zu. %s If it ran out of registers, use fewer threads in "
-                            "gpu_tile or gpu_threads, or a constant number.",
-                            self->device->info.limits.name, description->stage, global[0],
-                            global[1], global[2], local[0], local[1], local[2], failure.text);
-    if (++self->device->usage.launches % LONGEST_BACKLOG == 0 &&
-        !CL(complaint, Finish, self->device->queue))
+        if (!give_operand(self, i, slots)) return false;
+    if (description->record_words && !give_reports(self)) return false;
+    if (!self->device->driver->launch(self->device, &self->common, self->run->complaint))
         return false;
-    return !description->record_words || read_reports(self, reports->memory);
+    self->device->usage.launches++;
+    return !description->record_words || read_reports(self);
 }
 
 static int32_t deliver_reports(const Launch *self, HlcRun *run) {
@@ -149,12 +124,16 @@ int32_t hlc_launch_kernel(HlcDeviceServices *services, HlcRun *run, const uint64
     HlcBlock blocks[description->parameter_count + 1];
     for (int i = 0; i <= description->parameter_count; i++)
         blocks[i].memory = NULL;
-    Launch self = {state, program->device, description, program->kernels[slots[0]],
+    HlcOperand operands[description->parameter_count + 1];
+    Launch self = {{program, (int)slots[0], .operands = operands, description->parameter_count},
+                   state,
+                   program->device,
+                   description,
                    .blocks = blocks};
-    if (!hlc_plan_launch(&self.device->info.limits, description, slots, &self.grid,
+    if (!hlc_plan_launch(&self.device->info.limits, description, slots, &self.common.grid,
                          state->complaint) ||
         !hlc_check_views(&self.device->info.limits, program->module, slots, state->complaint) ||
-        !hlc_lock_device(self.device, state->complaint))
+        !hlc_lock_device(self.device, state->stream, state->complaint))
         return HLC_REPORTED;
     bool succeeded = enqueue(&self, slots);
     for (int i = 0; i <= description->parameter_count; i++)
@@ -167,5 +146,3 @@ int32_t hlc_launch_kernel(HlcDeviceServices *services, HlcRun *run, const uint64
     free(self.reports);
     return status;
 }
-
-#endif

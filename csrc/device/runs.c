@@ -1,7 +1,6 @@
 // Beginning and ending a run, and the services that allocate, release and fetch its arrays.
 #include "device/runs.h"
 
-#ifdef HLC_HAS_OPENCL
 #include <stdlib.h>
 
 #include "runtime/services.h"
@@ -19,10 +18,13 @@ static HlcMirror mirror_of(HlcDevice *device, const HlcArray *array, const HlcBu
         span += reach < 0 ? -reach : reach;
         if (array->is_output) count *= dimension.extent;
     }
+    char *lowest = (char *)buffer->host - below;
+    if (buffer->is_on_device)
+        return (HlcMirror){device, array->name, {lowest, (size_t)span}, .is_foreign = true};
     bool has_gaps = array->is_output && count * array->bytes < span;
     return (HlcMirror){device,
                        array->name,
-                       .host = (char *)buffer->host - below,
+                       .host = lowest,
                        .bytes = (size_t)span,
                        .lead = (size_t)-below % HLC_DEVICE_ALIGNMENT,
                        .elements = has_gaps ? buffer : NULL,
@@ -66,9 +68,10 @@ static bool bind_argument(HlcDeviceRun *self, const HlcArray *array, const HlcAr
         return false;
     binding->own = mirror_of(device, array, buffer);
     const HlcMirror *mirror = binding->mirror = serves ? given : &binding->own;
-    if (mirror->host)
-        binding->origin =
-            ((char *)buffer->host - mirror->host + (int64_t)mirror->lead) / array->bytes;
+    const char *start = mirror->is_foreign ? mirror->block.memory : mirror->host;
+    if (start)
+        binding->origin = ((char *)buffer->host - start + (int64_t)mirror->lead) / array->bytes;
+    self->has_mirrors |= serves;
     return true;
 }
 
@@ -91,7 +94,7 @@ static int32_t release(HlcDeviceServices *services, HlcRun *run, const uint64_t 
     (void)run;
     HlcDeviceRun *self = (HlcDeviceRun *)services;
     HlcDevice *device = self->program->device;
-    if (!hlc_lock_device(device, self->complaint)) return HLC_REPORTED;
+    if (!hlc_lock_device(device, self->stream, self->complaint)) return HLC_REPORTED;
     self->bindings[slots[0]].mirror = NULL;
     bool succeeded = hlc_close_mirror(&self->bindings[slots[0]].own, self->complaint);
     hlc_unlock_device(device);
@@ -103,26 +106,31 @@ static int32_t fetch(HlcDeviceServices *services, HlcRun *run, const uint64_t *s
     (void)run;
     HlcDeviceRun *self = (HlcDeviceRun *)services;
     HlcMirror *mirror = self->bindings[slots[0]].mirror;
-    return !mirror || hlc_mirror_use(mirror, HLC_HOST, slots[1], self->complaint) ? HLC_OK
-                                                                                  : HLC_REPORTED;
+    if (!mirror) return HLC_OK;
+    if (!hlc_lock_device(mirror->device, self->stream, self->complaint)) return HLC_REPORTED;
+    bool succeeded = hlc_update_mirror(mirror, HLC_HOST, slots[1], self->complaint);
+    hlc_unlock_device(mirror->device);
+    return succeeded ? HLC_OK : HLC_REPORTED;
 }
 
 HlcDeviceServices *hlc_begin_device_run(HlcProgram *program, const HlcArgument *arguments,
-                                        HlcMirror *const *mirrors, HlcComplaint *complaint) {
+                                        HlcMirror *const *mirrors, void *stream,
+                                        HlcComplaint *complaint) {
     const HlcModule *module = program->module;
     size_t bytes = sizeof(HlcDeviceRun) + (size_t)module->array_count * sizeof(HlcBinding);
     HlcDeviceRun *self = hlc_host_memory(bytes, complaint);
     if (!self) return NULL;
-    *self = (HlcDeviceRun){{allocate, release, fetch, hlc_launch_kernel}, program, complaint};
-    for (int i = 0; i < module->array_count; i++) {
-        const HlcArray *array = &module->arrays[i];
-        if (array->parameter < 0 ||
-            bind_argument(self, array, arguments, mirrors, &self->bindings[i]))
-            continue;
-        free(self);
-        return NULL;
-    }
-    return &self->services;
+    *self = (HlcDeviceRun){
+        {allocate, release, fetch, hlc_launch_kernel}, program, stream, .complaint = complaint};
+    bool succeeded = true;
+    for (int i = 0; succeeded && i < module->array_count; i++)
+        succeeded = module->arrays[i].parameter < 0 ||
+                    bind_argument(self, &module->arrays[i], arguments, mirrors, &self->bindings[i]);
+    if (succeeded &&
+        (!self->has_mirrors || hlc_order_streams(program->device, NULL, stream, complaint)))
+        return &self->services;
+    free(self);
+    return NULL;
 }
 
 // After a failure the first complaint stands.
@@ -131,7 +139,7 @@ bool hlc_end_device_run(HlcDeviceServices *services, bool succeeded) {
     HlcDevice *device = self->program->device;
     const HlcModule *module = self->program->module;
     HlcComplaint ignored;
-    if (!hlc_lock_device(device, succeeded ? self->complaint : &ignored)) {
+    if (!hlc_lock_device(device, self->stream, succeeded ? self->complaint : &ignored)) {
         free(self);
         return false;
     }
@@ -139,18 +147,20 @@ bool hlc_end_device_run(HlcDeviceServices *services, bool succeeded) {
         HlcBinding *binding = &self->bindings[i];
         HlcMirror *mirror = binding->mirror;
         if (!mirror) continue;
-        bool is_wanted =
-            module->arrays[i].is_output && (mirror == &binding->own || mirror->is_exposed);
+        bool is_wanted = module->arrays[i].is_output && !mirror->is_foreign &&
+                         (mirror == &binding->own || mirror->is_exposed);
         if (is_wanted && succeeded)
             succeeded = hlc_update_mirror(mirror, HLC_HOST, false, self->complaint);
         if (mirror->is_exposed && mirror->newer == HLC_DEVICE) mirror->newer = HLC_NEITHER;
         if (mirror == &binding->own)
             succeeded &= hlc_close_mirror(mirror, succeeded ? self->complaint : &ignored);
     }
-    succeeded = succeeded && CL(self->complaint, Flush, device->queue);
+    const HlcDriver *driver = device->driver;
+    if (self->has_mirrors && self->stream)
+        succeeded &=
+            driver->order(device, self->stream, NULL, succeeded ? self->complaint : &ignored);
+    succeeded = succeeded && (!driver->flush || driver->flush(device, self->complaint));
     hlc_unlock_device(device);
     free(self);
     return succeeded;
 }
-
-#endif

@@ -3,9 +3,8 @@
 // A discrete device reads and writes pinned memory several times as fast as any other. So a
 // transfer goes through two pinned stages in turn: the thread pool copies to or from one, while the
 // device does the other.
-#include "device/internal.h"
+#include "device/driver.h"
 
-#ifdef HLC_HAS_OPENCL
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,70 +33,59 @@ static void copy_in_parallel(void *to, const void *from, size_t bytes) {
                                        (int64_t)((bytes - 1) / PIECE_BYTES)));
 }
 
-static bool wait_for(HlcStage *stage, HlcComplaint *complaint) {
-    cl_event event = stage->event;
-    if (!event) return true;
-    stage->event = NULL;
-    bool succeeded = CL(complaint, WaitForEvents, 1, &event);
-    return CL(complaint, ReleaseEvent, event) && succeeded;
-}
-
-// The next stage, which is made if need be, once the device is done with it. It stays mapped.
+// The next stage, which is made if need be, once the device is done with it.
 static HlcStage *take_stage(HlcDevice *device, HlcComplaint *complaint) {
     HlcStage *stage = &device->stages[device->next_stage];
     device->next_stage = (device->next_stage + 1) % HLC_STAGE_COUNT;
-    if (stage->bytes) return wait_for(stage, complaint) ? stage : NULL;
-    cl_int code;
-    cl_mem pinned =
-        hlc_cl.CreateBuffer(device->context, CL_MEM_ALLOC_HOST_PTR, STAGE_BYTES, NULL, &code);
-    if (!hlc_succeeds(code, "CreateBuffer", complaint)) return NULL;
-    stage->bytes =
-        hlc_cl.EnqueueMapBuffer(device->queue, pinned, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
-                                STAGE_BYTES, 0, NULL, NULL, &code);
-    if (hlc_succeeds(code, "EnqueueMapBuffer", complaint)) return stage;
-    hlc_cl.ReleaseMemObject(pinned);
-    return NULL;
+    bool is_ready = stage->bytes
+                        ? device->driver->wait_for_stage(stage, complaint)
+                        : device->driver->make_stage(device, stage, STAGE_BYTES, complaint);
+    return is_ready ? stage : NULL;
 }
 
 // For memory that the device borrows, the driver has nothing to copy.
+static bool needs_stages(const HlcMirror *mirror) {
+    return !mirror->borrows && !hlc_shares_memory(mirror->device) &&
+           mirror->bytes > mirror->device->driver->unstaged_bytes;
+}
+
+// From `start` on: a stage's worth, or with no stage, all of it.
+static bool transfer(const HlcMirror *mirror, HlcSide destination, size_t start, char *host,
+                     HlcStage *stage, HlcComplaint *complaint) {
+    size_t bytes = at_most(mirror->bytes - start, stage ? STAGE_BYTES : SIZE_MAX);
+    HlcTransfer each = {destination, mirror->block.memory, mirror->lead + start, bytes, host,
+                        stage};
+    return mirror->device->driver->transfer(mirror->device, each, complaint);
+}
+
 bool hlc_upload(HlcMirror *mirror, HlcComplaint *complaint) {
     HlcDevice *device = mirror->device;
     if (!mirror->borrows) device->usage.bytes_uploaded += (int64_t)mirror->bytes;
-    if (mirror->borrows || hlc_shares_memory(device))
-        return CL(complaint, EnqueueWriteBuffer, device->queue, mirror->block.memory, CL_TRUE,
-                  mirror->lead, mirror->bytes, mirror->host, 0, NULL, NULL);
+    if (!needs_stages(mirror))
+        return transfer(mirror, HLC_DEVICE, 0, mirror->host, NULL, complaint);
     for (size_t done = 0; done < mirror->bytes; done += STAGE_BYTES) {
-        size_t bytes = at_most(mirror->bytes - done, STAGE_BYTES);
         HlcStage *stage = take_stage(device, complaint);
         if (!stage) return false;
-        copy_in_parallel(stage->bytes, mirror->host + done, bytes);
-        if (!CL(complaint, EnqueueWriteBuffer, device->queue, mirror->block.memory, CL_FALSE,
-                mirror->lead + done, bytes, stage->bytes, 0, NULL, &stage->event) ||
-            !CL(complaint, Flush, device->queue))
-            return false;
+        copy_in_parallel(stage->bytes, mirror->host + done,
+                         at_most(mirror->bytes - done, STAGE_BYTES));
+        if (!transfer(mirror, HLC_DEVICE, done, stage->bytes, stage, complaint)) return false;
     }
     return true;
 }
 
 static bool download_to(const HlcMirror *mirror, char *to, HlcComplaint *complaint) {
     HlcDevice *device = mirror->device;
-    if (mirror->borrows || hlc_shares_memory(device))
-        return CL(complaint, EnqueueReadBuffer, device->queue, mirror->block.memory, CL_TRUE,
-                  mirror->lead, mirror->bytes, to, 0, NULL, NULL);
+    if (!needs_stages(mirror)) return transfer(mirror, HLC_HOST, 0, to, NULL, complaint);
     HlcStage *filled = NULL;
     for (size_t asked = 0; asked < mirror->bytes || filled; asked += STAGE_BYTES) {
         HlcStage *filling = NULL;
         if (asked < mirror->bytes) {
             filling = take_stage(device, complaint);
-            if (!filling ||
-                !CL(complaint, EnqueueReadBuffer, device->queue, mirror->block.memory, CL_FALSE,
-                    mirror->lead + asked, at_most(mirror->bytes - asked, STAGE_BYTES),
-                    filling->bytes, 0, NULL, &filling->event) ||
-                !CL(complaint, Flush, device->queue))
+            if (!filling || !transfer(mirror, HLC_HOST, asked, filling->bytes, filling, complaint))
                 return false;
         }
         if (filled) {
-            if (!wait_for(filled, complaint)) return false;
+            if (!device->driver->wait_for_stage(filled, complaint)) return false;
             size_t done = asked - STAGE_BYTES;
             copy_in_parallel(to + done, filled->bytes, at_most(mirror->bytes - done, STAGE_BYTES));
         }
@@ -134,5 +122,3 @@ bool hlc_download(HlcMirror *mirror, HlcComplaint *complaint) {
     free(span);
     return succeeded;
 }
-
-#endif

@@ -5,8 +5,7 @@
 #include <string.h>
 
 #include "arith/range.h"
-#include "device/device.h"
-#include "driver/attend.h"
+#include "driver/offload.h"
 #include "interp/simulation.h"
 #include "runtime/run.h"
 
@@ -44,8 +43,7 @@ HlcArgument *with_estimates(Arena *arena, const Snapshot *snapshot, const HlcArg
 GroupLimits group_limits(const Target *target, const Call *call) {
     const HlcLimits *limits = &simulator_limits;
     HlcComplaint ignored; // Running will report that there is no device.
-    const HlcDevice *device =
-        target_has(target, FEATURE_OPENCL) ? hlc_current_device(&ignored) : NULL;
+    const HlcDevice *device = target_has_device(target) ? device_for(target, call, &ignored) : NULL;
     if (device) limits = &hlc_device_info(device)->limits;
     if (target_has(target, FEATURE_SIMULATOR) && call->simulation)
         limits = &call->simulation->limits;

@@ -101,10 +101,20 @@ bool has_nothing_to_compute(const Snapshot *snapshot, const HlcArgument *argumen
     return true;
 }
 
+unsigned cautions_for_addresses(const Snapshot *snapshot, const HlcArgument *arguments) {
+    for (int i = 0; i < snapshot->parameters.count; i++)
+        if (snapshot->parameters.items[i]->is_buffer && arguments[i].buffer->is_on_device &&
+            (uintptr_t)arguments[i].buffer->host % HLC_DEVICE_ALIGNMENT)
+            return NARROW_ACCESSES;
+    return 0;
+}
+
 // `find` gives the variant for some cautions.
 static Variant *add_cautions_until_accepted(Executable *executable, Call *call, Scope scope,
                                             Variant *(*find)(Executable *, Call *, unsigned)) {
-    for (unsigned cautions = 0;;) {
+    for (unsigned cautions =
+             call->device ? cautions_for_addresses(executable->snapshot, call->arguments) : 0;
+         ;) {
         Variant *variant = find(executable, call, cautions);
         unsigned before = cautions;
         if (!variant || !pass_checks(executable, variant, call, scope, &cautions)) return NULL;

@@ -31,12 +31,15 @@ typedef struct Call {
     // For the services that the run calls. One that fails writes `error`, and gives HLC_REPORTED.
     void *contexts[HLC_CONTEXT_COUNT];
     struct HlcMirror **mirrors; // NULL, or for each argument NULL or what its buffer lies in.
+    struct HlcDevice *device;   // NULL, or the CUDA device that some of the buffers are on...
+    void *stream;               // ...and the stream to work on there.
     const struct Simulation *simulation; // NULL for the default.
 
     // After a failure:
     Error error;
     const Parameter *out_of_range; // NULL to begin with; then what `value` and `limit` are about.
     Bits value, limit;
+    bool needs_host; // There is no error, and nothing has run: the host would touch such a buffer.
 } Call;
 
 // For finding faults in the compiler. Zeroed, it changes nothing.
@@ -57,6 +60,9 @@ void executable_free(Executable *executable);
 // definitions see as having the mins and extents of `wholes`. It sets a Wrapping for each input, by
 // which the caller must fill whatever its window has beyond the whole. Call it inside an `attempt`.
 void executable_use_windows(Executable *executable, const HlcArgument *wholes, Wrapping *wrappings);
+
+// False if it would look at buffers on a device before a run could refuse them with `needs_host`.
+bool executable_takes_device_buffers(const Executable *executable);
 
 // Checks the arguments, compiles what they need, and runs it.
 bool executable_run(Executable *executable, Call *call);
@@ -98,6 +104,7 @@ typedef enum SourceKind {
     SOURCE_LLVM,
     SOURCE_ASSEMBLY,
     SOURCE_OPENCL,
+    SOURCE_PTX,
 } SourceKind;
 
 // Text in `arena`, or NULL. It describes the variant that the call's arguments would run or, if

@@ -15,7 +15,6 @@ enum { MAX_SHAPES = 16 };
 
 // Features that ask for a device, or for instrumentation, that we do not generate code for.
 static const Feature foreign_features[] = {
-    FEATURE_CUDA,
     FEATURE_METAL,
     FEATURE_D3D12COMPUTE,
     FEATURE_VULKAN,
@@ -37,7 +36,8 @@ static Engine choose_engine(const Target *target) {
     if (!is_ours)
         fail(ERROR_HALIDE,
              "halide_c cannot compile for the target %s. Its targets are \"host\" (Linux on x86-64 "
-             "or AArch64, with no other device or sanitizer), \"host-opencl\", \"host-simulator\" "
+             "or AArch64, with no other device or sanitizer), \"host-cuda\", \"host-opencl\", "
+             "\"host-simulator\" "
              "and \"host-reference\".",
              target_string(scratch_arena(), target));
     if (target_has(target, FEATURE_REFERENCE)) return ENGINE_REFERENCE;
@@ -50,6 +50,7 @@ Executable *executable_new(Snapshot *snapshot, const Target *target, const Probe
     *executable = (Executable){.snapshot = snapshot, .target = *target, .probe = *probe};
     executable->engine = choose_engine(target);
     answer_target_queries(snapshot, target);
+    executable->signature_length = 1;
     FOR_EACH (parameter, snapshot->parameters)
         executable->signature_length += (*parameter)->is_buffer ? 2 * (*parameter)->rank : 1;
     executable->signature = NEW_ARRAY(arena, uint64_t, executable->signature_length);

@@ -92,5 +92,8 @@ bool ask_externs(const Executable *executable, Variant *variant, Call *call);
 void call_extern_for_reference(const Func *func, const HlcArgument *values, bool is_query,
                                void *attendant);
 
+// Those that a call needs whatever the checks say: for where its buffers are.
+unsigned cautions_for_addresses(const Snapshot *snapshot, const HlcArgument *arguments);
+
 // Whether no output has an element.
 bool has_nothing_to_compute(const Snapshot *snapshot, const HlcArgument *arguments);

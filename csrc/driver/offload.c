@@ -6,6 +6,7 @@
 
 #include "arith/build.h"
 #include "opencl/opencl.h"
+#include "ptx/ptx.h"
 
 // Direct calls.
 
@@ -99,7 +100,10 @@ static void build(void *data) {
         job->program =
             hlc_program_new(job->device, module, binary.bytes, binary.length, true, &complaint);
     if (job->program) return;
-    const char *source = opencl_source(scratch_arena(), request->program);
+    const char *source =
+        hlc_driver_of(job->device) == &hlc_cuda
+            ? ptx_source(scratch_arena(), request->program, request->options->target)
+            : opencl_source(scratch_arena(), request->program);
     note_compilation();
     job->program = hlc_program_new(job->device, module, source, strlen(source), false, &complaint);
     if (!job->program) fail(ERROR_DEVICE, "%s", complaint.text);
@@ -143,9 +147,15 @@ static HlcProgram *keep_program(Variant *variant, HlcDevice *device, HlcProgram 
     return built;
 }
 
+HlcDevice *device_for(const Target *target, const Call *call, HlcComplaint *complaint) {
+    if (call->device) return call->device;
+    return hlc_current_device(target_has(target, FEATURE_CUDA) ? &hlc_cuda : &hlc_opencl,
+                              complaint);
+}
+
 HlcProgram *device_program(Variant *variant, Call *call) {
     HlcComplaint complaint;
-    HlcDevice *device = hlc_current_device(&complaint);
+    HlcDevice *device = device_for(variant->options.target, call, &complaint);
     if (!device) {
         refuse(call, ERROR_DEVICE, "%s", complaint.text);
         return NULL;
@@ -189,7 +199,7 @@ int32_t run_on_device(HlcProgram *program, const Variant *variant, const uint64_
     *complaint.text = 0;
     int32_t status = HLC_REPORTED;
     HlcDeviceServices *services =
-        hlc_begin_device_run(program, call->arguments, call->mirrors, &complaint);
+        hlc_begin_device_run(program, call->arguments, call->mirrors, call->stream, &complaint);
     if (services) {
         call->contexts[HLC_DEVICE_CONTEXT] = services;
         status = variant->direct_calls.count ? make_direct_calls(variant, closure, run)

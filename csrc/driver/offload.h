@@ -1,4 +1,4 @@
-// Running a variant that has kernels on an OpenCL device.
+// Running a variant that has kernels on a device.
 //
 // If the host has nothing to do but launch them, its calls are read straight off the tape, and LLVM
 // is never run.
@@ -17,7 +17,10 @@ static inline const HlcModule *module_of(const Variant *variant) {
 // Records the variant's closure as its direct calls, and returns true, if that is all that it does.
 bool record_direct_calls(Variant *variant);
 
-// Its kernels, built for the current device. NULL if the call has failed. It may let go of the
+// The one that the call's buffers are on, or else the current one of the target's driver.
+HlcDevice *device_for(const Target *target, const Call *call, HlcComplaint *complaint);
+
+// Its kernels, built for the call's device. NULL if the call has failed. It may let go of the
 // lock.
 HlcProgram *device_program(Variant *variant, Call *call);
 void free_device_programs(Variant *variant);

@@ -25,8 +25,10 @@ int set_thread_count(int64_t count) {
     return hlc_set_num_threads((int)count);
 }
 
-static void write_signature(const Executable *executable, const HlcArgument *arguments) {
+static void write_signature(const Executable *executable, const Call *call) {
+    const HlcArgument *arguments = call->arguments;
     uint64_t *word = executable->signature;
+    *word++ = call->device ? cautions_for_addresses(executable->snapshot, arguments) : 0;
     for (int i = 0; i < executable->snapshot->parameters.count; i++) {
         if (!executable->snapshot->parameters.items[i]->is_buffer) {
             *word++ = arguments[i].scalar;
@@ -40,9 +42,9 @@ static void write_signature(const Executable *executable, const HlcArgument *arg
     }
 }
 
-static const Plan *recall_plan(const Executable *executable, const HlcArgument *arguments) {
+static const Plan *recall_plan(const Executable *executable, const Call *call) {
     if (executable->snapshot->peeks.count) return NULL; // The verdict depends on elements too.
-    write_signature(executable, arguments);
+    write_signature(executable, call);
     size_t bytes = sizeof(uint64_t) * (size_t)executable->signature_length;
     for (const Plan *plan = executable->plans; plan < executable->plans + PLAN_COUNT; plan++)
         if (plan->variant && memcmp(plan->signature, executable->signature, bytes) == 0)
@@ -51,8 +53,7 @@ static const Plan *recall_plan(const Executable *executable, const HlcArgument *
 }
 
 // The variant's tape holds the call's values. NULL if memory has run out.
-static const Plan *make_plan(Executable *executable, Variant *variant,
-                             const HlcArgument *arguments) {
+static const Plan *make_plan(Executable *executable, Variant *variant, const Call *call) {
     Plan *plan = &executable->plans[executable->next_plan];
     executable->next_plan = (executable->next_plan + 1) % PLAN_COUNT;
     size_t length = (size_t)executable->signature_length;
@@ -63,7 +64,7 @@ static const Plan *make_plan(Executable *executable, Variant *variant,
         plan->signature = larger;
         plan->capacity = words + 1;
     }
-    write_signature(executable, arguments);
+    write_signature(executable, call);
     memcpy(plan->signature, executable->signature, sizeof(uint64_t) * length);
     for (int slot = 0; slot < variant->captures.count; slot++)
         plan->signature[length + (size_t)slot] =
@@ -164,6 +165,10 @@ static bool run_code(const Executable *executable, Variant *variant, const uint6
 static bool follow_plan(Executable *executable, const Plan *plan, Call *call) {
     Variant *variant = plan->variant;
     executable->latest = variant;
+    for (int i = 0; call->device && i < variant->addresses.count; i++)
+        call->needs_host |=
+            call->arguments[variant->addresses.items[i].parameter].buffer->is_on_device;
+    if (call->needs_host) return false;
     uint64_t small[SMALL_CLOSURE_SLOTS];
     size_t bytes = sizeof(uint64_t) * (size_t)variant->captures.count;
     uint64_t *closure = bytes <= sizeof small ? small : malloc(bytes);
@@ -231,8 +236,13 @@ static bool run_interpreter(const Executable *executable, const Program *program
     return succeeded;
 }
 
+bool executable_takes_device_buffers(const Executable *executable) {
+    return executable->engine == ENGINE_CPU && target_has(&executable->target, FEATURE_CUDA) &&
+           !executable->snapshot->peeks.count && !executable->snapshot->answer_count;
+}
+
 bool executable_run(Executable *executable, Call *call) {
-    const Plan *plan = recall_plan(executable, call->arguments);
+    const Plan *plan = recall_plan(executable, call);
     if (plan) return follow_plan(executable, plan, call);
     if (executable->engine == ENGINE_REFERENCE) return run_interpreter(executable, NULL, call);
 
@@ -246,6 +256,6 @@ bool executable_run(Executable *executable, Call *call) {
         if (!give_code(variant, call)) return false;
         tape_run(&variant->tape, call->arguments); // Other calls may have used it meanwhile.
     }
-    plan = make_plan(executable, variant, call->arguments);
+    plan = make_plan(executable, variant, call);
     return plan ? follow_plan(executable, plan, call) : refuse_memory(executable, call);
 }

@@ -5,6 +5,7 @@
 #include "driver/executable.h"
 #include "ir/print.h"
 #include "opencl/opencl.h"
+#include "ptx/ptx.h"
 
 typedef struct Listing {
     const Snapshot *snapshot;
@@ -20,6 +21,7 @@ static const char *list_program(Listing *job) {
     const Program *program = lower_attended(scratch, job->snapshot, job->options, &job->attendant);
     if (job->kind == SOURCE_LOOP_NEST) return program->loop_nest;
     if (job->kind == SOURCE_OPENCL) return opencl_source(scratch_arena(), program);
+    if (job->kind == SOURCE_PTX) return ptx_source(scratch, program, job->options.target);
     if (job->kind == SOURCE_STMT) return program_text(scratch, program);
     LlvmOutput output = job->kind == SOURCE_LLVM ? OUTPUT_LLVM_IR : OUTPUT_ASSEMBLY;
     Text text = cpu_compile(scratch, program, job->options.target, output);

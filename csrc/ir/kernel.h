@@ -1,4 +1,5 @@
-// Kernels: the statements that a GPU's work-items run, as both OpenCL and the simulator take them.
+// Kernels: the statements that a GPU's work-items run, as the back ends and the simulator take
+// them.
 //
 // Every work-item runs the whole body, and its ids tell it what to do. The body is scalar, except
 // for loads and stores of a few adjacent elements, which are unmasked, aligned to their own size,
@@ -49,6 +50,9 @@ typedef struct Offload {
     int input_count;
     Map kept_outputs; // The memories of those that may keep old values.
 } Offload;
+
+// Of a pool that is not a parameter, with what aligns the next.
+int64_t declared_bytes(const Pool *pool);
 
 // NULL unless the memory lives in one of the kernel's pools.
 const Tenant *find_tenant(const Kernel *kernel, Expr memory);

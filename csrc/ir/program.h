@@ -43,8 +43,9 @@ enum Cautions {
     LONG_LOOPS = 1 << 2,   // Innermost loops may be too long to go without polling.
     // Int32 arithmetic may overflow, and wrap, unless it is on Vars and is written in a coordinate.
     WRAP_VALUES = 1 << 3,
-    CLAMP_READS = 1 << 4, // Coordinates in the caller's buffers are clamped: see lower/needs.c.
-    ANY_SUMS = 1 << 5,    // Nothing is assumed about the extents of sums: see lang/sums.h.
+    CLAMP_READS = 1 << 4,     // Coordinates in the caller's buffers are clamped: see lower/needs.c.
+    ANY_SUMS = 1 << 5,        // Nothing is assumed about the extents of sums: see lang/sums.h.
+    NARROW_ACCESSES = 1 << 6, // A GPU's arrays may be aligned only to their elements.
     // Those of a bounds query. A call takes them all before it is refused for what its loops reach,
     // so a buffer that a query has sized is accepted.
     QUERY_CAUTIONS = GUARD_TAILS | WIDE_INDICES | WRAP_VALUES | CLAMP_READS,

@@ -37,6 +37,14 @@ static inline bool target_has(const Target *target, Feature feature) {
 void target_set(Target *target, Feature feature, bool value);
 bool same_target(const Target *a, const Target *b);
 
+// Whether GPU loops run on a device, or there or in the simulator.
+static inline bool target_has_device(const Target *target) {
+    return target_has(target, FEATURE_OPENCL) || target_has(target, FEATURE_CUDA);
+}
+static inline bool target_has_gpu(const Target *target) {
+    return target_has_device(target) || target_has(target, FEATURE_SIMULATOR);
+}
+
 // This machine, by its processor's feature bits.
 Target host_target(void);
 // These fail with ERROR_HALIDE, naming the word that they did not understand. An empty string or

@@ -87,8 +87,8 @@ Value apply(Emitter *em, Op op, Type type, Value *args) {
     const struct Recipe *recipe = &recipes[op];
     Kind kind = is_float(type) ? FLOATING : is_signed(type) ? SIGNED : UNSIGNED;
     LLVMOpcode opcode = recipe->opcode[kind];
-    // A vector of indices may overflow in lanes that are masked off.
-    if (same_type(type, INDEX)) {
+    // A narrow index may overflow where it is masked off.
+    if (is_index(type) && type.lanes == 1 && lane_bits(em, type) == 64) {
         if (opcode == LLVMAdd) return LLVMBuildNSWAdd(em->builder, args[0], args[1], "");
         if (opcode == LLVMSub) return LLVMBuildNSWSub(em->builder, args[0], args[1], "");
         if (opcode == LLVMMul) return LLVMBuildNSWMul(em->builder, args[0], args[1], "");

@@ -29,7 +29,8 @@ Emitter new_emitter(LLVMModuleRef module, const Backend *backend, const Target *
 }
 
 int lane_bits(const Emitter *em, Type type) {
-    return is_index(type) && type.lanes > 1 && !em->has_wide_indices ? 32 : type.bits;
+    return is_index(type) && (type.lanes > 1 || em->is_gpu) && !em->has_wide_indices ? 32
+                                                                                     : type.bits;
 }
 
 LLVMTypeRef register_type(const Emitter *em, Type type) {
@@ -163,8 +164,9 @@ Value stack_space(Emitter *em, LLVMTypeRef type, int alignment) {
 }
 
 // Pointers have types before LLVM 15. After it, this builds nothing.
-static Value pointer_to(Emitter *em, LLVMTypeRef type, Value address) {
-    return LLVMBuildBitCast(em->builder, address, LLVMPointerType(type, 0), "");
+Value pointer_to(Emitter *em, LLVMTypeRef type, Value address) {
+    unsigned space = LLVMGetPointerAddressSpace(LLVMTypeOf(address));
+    return LLVMBuildBitCast(em->builder, address, LLVMPointerType(type, space), "");
 }
 
 Value offset_by(Emitter *em, Value address, LLVMTypeRef element, Value offset) {

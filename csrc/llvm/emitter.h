@@ -1,8 +1,9 @@
 // Emitting LLVM IR: the part that is the same for every machine. A back end embeds an Emitter in
 // its own state, and supplies the rest through a Backend.
 //
-// A scalar index is an i64, and a vector of indices has i32 lanes unless WIDE_INDICES. Bools are i1
-// in registers and i8 in memory. 16-bit floats are i16 everywhere. A memory is an i8 pointer.
+// An index has 32 bits in a vector or on a GPU, unless WIDE_INDICES, and otherwise 64. Bools are i1
+// in registers and i8 in memory. 16-bit floats are i16 everywhere. A memory is an i8 pointer, in
+// any address space.
 #pragma once
 
 #include <llvm-c/Core.h>
@@ -37,7 +38,7 @@ typedef struct Backend {
 struct Emitter {
     const Backend *backend;
     const Target *target;
-    bool has_wide_indices;
+    bool has_wide_indices, is_gpu;
 
     LLVMContextRef context;
     LLVMModuleRef module;
@@ -99,6 +100,7 @@ void move_to(Emitter *em, Block block);
 Block current_block(const Emitter *em);
 void branch_rarely(Emitter *em, Value condition, Block rare, Block usual);
 Value stack_space(Emitter *em, LLVMTypeRef type, int alignment);
+Value pointer_to(Emitter *em, LLVMTypeRef type, Value address);
 Value offset_by(Emitter *em, Value address, LLVMTypeRef element, Value offset);
 Value load_from(Emitter *em, LLVMTypeRef type, Value address, int alignment);
 Value store_to(Emitter *em, Value value, Value address, int alignment);
@@ -158,13 +160,33 @@ Value element_address(Emitter *em, Expr memory, Value offset);
 Value from_memory(Emitter *em, Value value, Type type);
 Value to_memory(Emitter *em, Value value, Type type);
 
+// Atomic updates (atomics.c).
+
+// The loads from `memory` in `e`.
+ExprList loads_from(Expr e, Expr memory);
+// Returns the old value.
+Value update_atomically(Emitter *em, LLVMAtomicRMWBinOp operation, Value address, Value operand);
+// For a value that reads no other element of its memory. False if there is no such instruction.
+bool update_by_instruction(Emitter *em, const Write *write, Value address);
+// An element of under `least_bytes` is swapped along with the rest of its word.
+void update_by_swapping(Emitter *em, const Write *write, Value address, int least_bytes);
+
 // Statements (statements.c).
+
+// Code that runs only if a condition holds. NULL always does.
+typedef struct Guard {
+    Block skipping, after;
+    int scope;
+} Guard;
+
+Guard begin_guard(Emitter *em, Value condition);
+void end_guard(Emitter *em, Guard guard);
 
 // Accepts NULL.
 void emit_stmt(Emitter *em, const Stmt *stmt);
 // A block, a serial loop, a branch, a PRODUCE or an EVALUATE.
 void emit_common_stmt(Emitter *em, const Stmt *stmt);
-// Runs a loop's body from `first` to `last` inclusive.
-void emit_iterations(Emitter *em, const Stmt *loop, Value first, Value last);
+// Runs a loop's body from `first` to `last` inclusive. `step` is positive, or NULL for 1.
+void emit_iterations(Emitter *em, const Stmt *loop, Value first, Value last, Value step);
 // `forget_reads`, for each memory that the statement writes. It can be given to `visit_children`.
 void forget_writes(const Stmt *stmt, void *em);

@@ -35,7 +35,7 @@ static bool hoist_division(Expr e, void *em) {
 }
 
 // The test is at the bottom, so that LLVM needs no pass to rotate the loop.
-void emit_iterations(Emitter *em, const Stmt *loop, Value first, Value last) {
+void emit_iterations(Emitter *em, const Stmt *loop, Value first, Value last, Value step) {
     Block from[2] = {new_block(em, "")};
     Block top = new_block(em, "loop"), after = new_block(em, "");
     Value is_empty = LLVMBuildICmp(em->builder, LLVMIntSGT, first, last, "");
@@ -47,19 +47,38 @@ void emit_iterations(Emitter *em, const Stmt *loop, Value first, Value last) {
     LLVMBuildBr(em->builder, top);
 
     move_to(em, top);
-    Value variable = LLVMBuildPhi(em->builder, em->i64, "");
+    Value variable = LLVMBuildPhi(em->builder, LLVMTypeOf(first), "");
     bind_value(em, loop->loop.variable, variable);
     forget_writes(loop, em);
     if (loop->loop.polls) em->backend->emit_poll(em);
     emit_stmt(em, loop->body);
     end_scope(em, scope);
 
-    Value values[2] = {first, LLVMBuildNSWAdd(em->builder, variable, i64_constant(em, 1), "")};
+    Value one = integer_constant(LLVMTypeOf(first), 1);
+    Value values[2] = {first, LLVMBuildNSWAdd(em->builder, variable, step ? step : one, "")};
     from[1] = current_block(em);
     LLVMAddIncoming(variable, values, from, 2);
-    Value more = LLVMBuildICmp(em->builder, LLVMIntNE, variable, last, "");
+    Value more = step ? LLVMBuildICmp(em->builder, LLVMIntUGE,
+                                      LLVMBuildSub(em->builder, last, variable, ""), step, "")
+                      : LLVMBuildICmp(em->builder, LLVMIntNE, variable, last, "");
     LLVMBuildCondBr(em->builder, more, top, after);
     move_to(em, after);
+}
+
+Guard begin_guard(Emitter *em, Value condition) {
+    if (!condition) return (Guard){.scope = begin_scope(em)};
+    Guard guard = {current_block(em), new_block(em, ""), begin_scope(em)};
+    Block wanted = new_block(em, "guarded");
+    LLVMBuildCondBr(em->builder, condition, wanted, guard.after);
+    move_to(em, wanted);
+    return guard;
+}
+
+void end_guard(Emitter *em, Guard guard) {
+    end_scope(em, guard.scope);
+    if (!guard.after) return;
+    LLVMBuildBr(em->builder, guard.after);
+    move_to(em, guard.after);
 }
 
 static void emit_branch(Emitter *em, const Stmt *stmt) {
@@ -88,7 +107,7 @@ void emit_common_stmt(Emitter *em, const Stmt *stmt) {
         break;
     case STMT_FOR: {
         Value first = emit(em, stmt->loop.min);
-        emit_iterations(em, stmt, first, emit(em, stmt->loop.max));
+        emit_iterations(em, stmt, first, emit(em, stmt->loop.max), NULL);
         break;
     }
     case STMT_IF: emit_branch(em, stmt); break;

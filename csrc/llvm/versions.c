@@ -41,6 +41,11 @@ bool llvm_lifetimes_take_size(void) {
     return LLVM_VERSION_MAJOR < 22;
 }
 
+const char *llvm_barrier(bool *is_numbered) {
+    *is_numbered = LLVM_VERSION_MAJOR >= 21;
+    return *is_numbered ? "llvm.nvvm.barrier.cta.sync.aligned.all" : "llvm.nvvm.barrier0";
+}
+
 void llvm_mark_lossless(LLVMValueRef truncation, bool is_signed) {
 #if LLVM_VERSION_MAJOR >= 19
     if (LLVMIsATruncInst(truncation)) (is_signed ? LLVMSetNSW : LLVMSetNUW)(truncation, true);

@@ -19,6 +19,9 @@ bool llvm_widens_lone_lanes(void);
 // Whether the lifetime intrinsics take a size before the address.
 bool llvm_lifetimes_take_size(void);
 
+// The intrinsic for a GPU's barrier, and whether it takes the barrier's number.
+const char *llvm_barrier(bool *is_numbered);
+
 // Tells LLVM, if it can be told, that a truncation loses nothing when read with that signedness.
 void llvm_mark_lossless(LLVMValueRef truncation, bool is_signed);
 

@@ -10,7 +10,7 @@
 
 #define BARRIER "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)"
 
-// Workarounds for the faults of particular drivers, which device/programs.c names. Each has a
+// Workarounds for the faults of particular drivers, which device/opencl/kernels.c names. Each has a
 // kernel in tests/gpu/driver_faults that shows it.
 static const char PREAMBLE[] =
     "// Each operation rounds once, as written.\n"

@@ -1,6 +1,7 @@
 // A description of an array in memory. It owns nothing.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum { MAX_DIMENSIONS = 16 };
@@ -13,6 +14,7 @@ typedef struct HlcDimension {
 typedef struct HlcBuffer {
     void *host; // The element at the mins.
     uint8_t type_code, type_bits;
+    bool is_on_device; // Then `host` is an address that only a CUDA device can use.
     int32_t rank;
     HlcDimension dimensions[MAX_DIMENSIONS];
 } HlcBuffer;

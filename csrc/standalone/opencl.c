@@ -16,7 +16,7 @@ typedef struct Built {
 static HlcProgram *built_program(const HlcOffload *offload, HlcComplaint *complaint) {
     static pthread_mutex_t building = PTHREAD_MUTEX_INITIALIZER;
     static Built *latest_built;
-    HlcDevice *device = hlc_current_device(complaint);
+    HlcDevice *device = hlc_current_device(&hlc_opencl, complaint);
     if (!device) return NULL;
     pthread_mutex_lock(&building);
     Built *built = latest_built;
@@ -61,7 +61,7 @@ int32_t hlc_run_on_opencl(HlcRun *run, const uint64_t *closure, int64_t first, i
     *complaint.text = 0;
     HlcProgram *program = built_program(offload, &complaint);
     HlcDeviceServices *services =
-        program ? hlc_begin_device_run(program, arguments, NULL, &complaint) : NULL;
+        program ? hlc_begin_device_run(program, arguments, NULL, NULL, &complaint) : NULL;
     call->contexts[HLC_DEVICE_CONTEXT] = services;
     int32_t status = services ? offload->host_part(run, closure, first, last) : HLC_REPORTED;
     if (services && !hlc_end_device_run(services, status == HLC_OK) && status == HLC_OK)

@@ -26,6 +26,7 @@ _DEVICE_FEATURES = {
     "Hexagon": TargetFeature.HVX,
 }
 _GPU_FEATURES = [each for each in _DEVICE_FEATURES.values() if each is not TargetFeature.HVX]
+_OUR_DEVICES = {TargetFeature.OpenCL, TargetFeature.CUDA}
 # What a device needs for float64, where it needs anything. No target has FeatureEnd.
 _FLOAT64_FEATURES = {
     TargetFeature.OpenCL: TargetFeature.CLDoubles,
@@ -179,7 +180,7 @@ class Target:
 
     def supported(self) -> bool:
         """Whether code can be generated for it, even if this machine could not run that."""
-        is_ours = _devices_of(self) <= {TargetFeature.OpenCL}
+        is_ours = _devices_of(self) <= _OUR_DEVICES
         return is_ours and _native._target_is_supported(self._numbers())
 
     def supports_device_api(self, device: DeviceAPI) -> bool:
@@ -250,14 +251,20 @@ def target_feature_for_device_api(device: DeviceAPI) -> TargetFeature:
     return _DEVICE_FEATURES.get(device.name, TargetFeature.FeatureEnd)
 
 
-def _has_device() -> bool:
+def device_address(target: TargetLike) -> int:
+    """The runtime's name for `hl.current_device(target)`."""
+    resolved = jit_target(None if target is None else str(target), False)
+    return _native.current_device(resolved.has_feature(TargetFeature.CUDA))
+
+
+def _has_device(feature: TargetFeature) -> bool:
     try:
-        return bool(_native.current_device())
+        return bool(_native.current_device(feature is TargetFeature.CUDA))
     except _native.DeviceError:
         return False
 
 
 def host_supports_target_device(target: Target) -> bool:
-    """Whether the target can run here as far as devices go: it names none, or OpenCL has one."""
+    """Whether the target can run here as far as devices go: there is each kind that it names."""
     named = _devices_of(target)
-    return not named or (named == {TargetFeature.OpenCL} and _has_device())
+    return named <= _OUR_DEVICES and all(map(_has_device, named))

@@ -28,6 +28,7 @@ from .._base.arrays import (
     type_of,
 )
 from .._base.support import listed, plain_number, spread
+from .._base.target import TargetLike
 from .._base.type import Type
 from .._native import BoundsError
 from .coordinates import Allocation, Coordinates
@@ -348,14 +349,14 @@ def as_buffer(image: Any, axes: Axes | None = None) -> Buffer:
     return image if isinstance(image, Buffer) else Buffer(image, layout=axes)
 
 
-def to_device(array: Any, layout: Layout = None) -> Buffer:
-    """A copy of an array or a Buffer that stays on the current device from call to call.
+def to_device(array: Any, layout: Layout = None, *, target: TargetLike = None) -> Buffer:
+    """A copy of an array or a Buffer that stays on `current_device(target)` from call to call.
 
     A Kernel that is given one returns one, without waiting for the device. `np.asarray` of it is a
     copy on the host. Its memory returns to the device's pool when it is dropped.
     """
     source = Buffer(array, layout=layout) if not isinstance(array, Buffer) else array
-    result = Buffer.make_with_shape_of(source)._add_mirror(is_resident=True)
+    result = Buffer.make_with_shape_of(source)._add_mirror(True, target)
     if layout is not None:
         result._axes = _native.layout_axes(layout, source.dimensions())
     result._view[...] = source._readable()

@@ -1,4 +1,4 @@
-"""OpenCL devices: listing them, choosing one, and working in another library's queue."""
+"""Devices: listing them, choosing one, and working in another library's queue."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from .. import _native
+from .._base.target import TargetLike, device_address
 from .._native import DeviceError
 
 __all__ = ["Device", "DeviceLimits", "DeviceUsage", "current_device", "devices", "set_device"]
@@ -42,15 +43,17 @@ class DeviceUsage(NamedTuple):
 
 @dataclass(frozen=True)
 class Device:
-    """An OpenCL device, with the queue that pipelines use on it: see `devices`.
+    """A device, with the queue that pipelines use on it: see `devices`.
 
-    `name`, `platform` and `driver` are text, and `kind` is "gpu", "cpu" or "other". It has `memory`
-    bytes, which may be the host's own (`shares_host_memory`), and its `limits` are DeviceLimits.
+    `name`, `platform` and `driver` are text, `kind` is "gpu", "cpu" or "other", and `api` is
+    "OpenCL" or "CUDA". It has `memory` bytes, which may be the host's own (`shares_host_memory`),
+    and its `limits` are DeviceLimits.
     """
 
     name: str
     kind: str
     platform: str
+    api: str
     driver: str = field(repr=False)
     memory: int = field(repr=False)
     shares_host_memory: bool = field(repr=False)
@@ -87,41 +90,62 @@ class Device:
 def device_at(address: int) -> Device:
     """The Device for one of the runtime's."""
     *texts, memory, shares, limits = _native.describe_device(address)
-    name, kind, platform, driver = (text.decode(errors="replace").strip() for text in texts)
-    return Device(name, kind, platform, driver, memory, shares, DeviceLimits(*limits), address)
+    name, kind, platform, api, driver = (text.decode(errors="replace").strip() for text in texts)
+    return Device(name, kind, platform, api, driver, memory, shares, DeviceLimits(*limits), address)
 
 
 def devices() -> list[Device]:
-    """Every OpenCL device, GPUs first. Raises DeviceError if OpenCL itself is missing."""
-    return list(map(device_at, _native.list_devices()))
+    """OpenCL's devices, GPUs first, and then CUDA's. Raises DeviceError if it can ask neither."""
+    found, errors = [], []
+    for is_cuda in (False, True):
+        try:
+            found += _native.list_devices(is_cuda)
+        except DeviceError as error:
+            errors.append(str(error))
+    if len(errors) == 2:
+        raise DeviceError(" ".join(errors))
+    return list(map(device_at, found))
 
 
-def current_device() -> Device:
-    """The device that "host-opencl" means: by default number HL_GPU_DEVICE, or the first."""
-    return device_at(_native.current_device())
+def current_device(target: TargetLike = None) -> Device:
+    """The device that "host-cuda" means, if the target has CUDA, or else that "host-opencl" does.
+
+    The target is HL_JIT_TARGET by default. Unless `set_device` has chosen one, the device is number
+    HL_GPU_DEVICE among those of its `api`, or the first.
+    """
+    return device_at(device_address(target))
 
 
-def _named(choice: int | str) -> Device:
+def _named(choice: int | str) -> list[Device]:
+    """The first that matches, of each API."""
     found = devices()
-    for number, device in enumerate(found):
-        words = f"{device.name} {device.platform}".lower()
-        if choice == number or (isinstance(choice, str) and choice.lower() in words):
-            return device
+    matches = {
+        device.api: device
+        for number, device in reversed([*enumerate(found)])
+        if choice == number
+        or (
+            isinstance(choice, str) and choice.lower() in f"{device.name} {device.platform}".lower()
+        )
+    }
+    if matches:
+        return [*matches.values()]
     listing = "; ".join(f"{number}: {device.name}" for number, device in enumerate(found))
-    raise DeviceError(f"There is no OpenCL device {choice!r}. There are: {listing or 'none'}.")
+    raise DeviceError(f"There is no device {choice!r}. There are: {listing or 'none'}.")
 
 
 def set_device(device: Device | int | str | Any | None) -> None:
-    """Chooses where "host-opencl" runs, for every thread. None restores the default.
+    """Chooses where "host-opencl" runs, or for a CUDA device "host-cuda", for every thread.
 
     Give a Device, its position in `devices()`, a part of its or its platform's name, or a PyOpenCL
-    CommandQueue or Context to work in.
+    CommandQueue or Context to work in. None restores both defaults.
     """
+    chosen: list[Any] = [device]
     if isinstance(device, int | str):
-        device = _named(device)
+        chosen = _named(device)
     elif type(device).__name__ in ("CommandQueue", "Context") and hasattr(device, "int_ptr"):
         is_queue = hasattr(device, "flush")
-        device = Device.adopt(queue=device) if is_queue else Device.adopt(context=device)
+        chosen = [Device.adopt(queue=device) if is_queue else Device.adopt(context=device)]
     elif device is not None and not isinstance(device, Device):
         raise TypeError(f"Expected a Device, its number or its name, not {type(device).__name__}.")
-    _native.choose_device(0 if device is None else device._address)
+    for each in chosen:
+        _native.choose_device(0 if each is None else each._address)

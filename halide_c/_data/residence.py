@@ -10,15 +10,13 @@ touched. Otherwise the ndarray is the truth, and each call copies it afresh.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from .. import _native
 from .._base.arrays import Array, Axes, lowest_address, span_in_bytes
 from .._base.enums import DeviceAPI
+from .._base.target import Target, TargetLike, device_address
 from .._native import DeviceError, HalideError
-
-if TYPE_CHECKING:
-    from .._base.target import Target
 
 
 class Residence(_native.BufferBase):
@@ -36,15 +34,19 @@ class Residence(_native.BufferBase):
         self._mirror, self._is_resident = other._mirror, other._is_resident
         return self
 
-    def _add_mirror(self, is_resident: bool) -> Self:
-        """Gives it memory on the current device. Nothing is copied either way."""
+    def _add_mirror(self, is_resident: bool, target: TargetLike) -> Self:
+        """Gives it memory on the target's device. Nothing is copied either way."""
         view = self._outline
-        device, lowest = _native.current_device(), lowest_address(view)
+        device, lowest = device_address(target), lowest_address(view)
         self._mirror = _native.new_mirror(
             device, view, lowest, span_in_bytes(view), not is_resident
         )
         self._is_resident = is_resident
         return self
+
+    def _is_on_cuda(self, ordinal: int) -> bool:
+        device = _native.mirror_device(self._mirror) if self._is_resident else None
+        return device in _native.list_devices(True)[ordinal : ordinal + 1]
 
     def _readable(self) -> Array:
         """Its ndarray, up to date, for reading only."""
@@ -84,9 +86,9 @@ class Residence(_native.BufferBase):
         device_malloc([device_api], target)
         """
         self._require_defined("put on a device")
-        _check_is_opencl(*args, *keywords.values())
+        chosen = _target_among(*args, *keywords.values())
         if self._mirror is None:
-            self._add_mirror(is_resident=False)
+            self._add_mirror(False, chosen)
             _native.use_mirror(self._mirror, False, True)
         return 0
 
@@ -129,13 +131,23 @@ class Residence(_native.BufferBase):
         return self.device_free()
 
 
-def _check_is_opencl(*choices: Any) -> None:
+_TARGETS = {DeviceAPI.OpenCL: "host-opencl", DeviceAPI.CUDA: "host-cuda"}
+
+
+def _target_among(*choices: Any) -> TargetLike:
+    """One that has the device which the first of these to name any does."""
+    named: list[str] = []
     for choice in choices:
-        if isinstance(choice, DeviceAPI):
-            is_ours = choice in (DeviceAPI.Default_GPU, DeviceAPI.OpenCL)
-        elif hasattr(choice, "supports_device_api"):
-            is_ours = choice.supports_device_api(DeviceAPI.OpenCL)
-        else:
+        if not isinstance(choice, DeviceAPI | Target):
             raise TypeError(f"Expected a Target or a DeviceAPI, not {type(choice).__name__}.")
-        if not is_ours:
-            raise DeviceError(f'{choice} is not an OpenCL device. Use hl.Target("host-opencl").')
+        ours = [
+            api
+            for api in _TARGETS
+            if (choice.supports_device_api(api) if isinstance(choice, Target) else choice is api)
+        ]
+        if not ours and choice is not DeviceAPI.Default_GPU:
+            raise DeviceError(
+                f'{choice} is not a CUDA or OpenCL device. Use "host-cuda" or "host-opencl".'
+            )
+        named += map(_TARGETS.__getitem__, ours)
+    return named[0] if named else None

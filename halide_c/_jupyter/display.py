@@ -18,6 +18,7 @@ import numpy as np
 from .. import _native
 from .._base.arrays import as_array, dtype_of
 from .._base.bfloat import widened
+from .._base.target_enums import TargetFeature
 from .._data.buffer import Buffer
 from .._run.graph import name_shortener, nodes_of, where_computed
 from .._run.kernel import Kernel
@@ -203,8 +204,11 @@ def kernel_html(kernel: Kernel) -> str:
         [f"\N{RIGHTWARDS ARROW} {s.name}", _type_text(s), "", ""] for s in slots[len(defaults) :]
     ]
     kinds = {"Loop nest": "loop nest", "Lowered code": "stmt"}
-    is_gpu = kernel._settings.resolved_target().has_gpu_feature()
-    kinds |= {"OpenCL": "opencl"} if is_gpu else {"Assembly": "asm"}
+    target = kernel._settings.resolved_target()
+    if target.has_feature(TargetFeature.CUDA):
+        kinds |= {"PTX": "ptx"}
+    else:
+        kinds |= {"OpenCL": "opencl"} if target.has_gpu_feature() else {"Assembly": "asm"}
     listings = {title: _listing(kernel, kind) for title, kind in kinds.items()}
     folded = (
         f'<details><summary style="cursor:pointer">{title}</summary>{_code(text)}</details>'

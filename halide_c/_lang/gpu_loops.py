@@ -11,7 +11,7 @@ from .._base.support import in_order, listed, wrong_call
 from .expr import ExprLike
 from .variables import LoopVar
 
-_DEVICES = (DeviceAPI.Default_GPU, DeviceAPI.OpenCL)
+_DEVICES = (DeviceAPI.Default_GPU, DeviceAPI.OpenCL, DeviceAPI.CUDA)
 
 
 def _forms(*groups: str) -> list[str]:
@@ -28,7 +28,7 @@ def _without_device(args: tuple[Any, ...], device_api: object) -> tuple[Any, ...
         args, device_api = args[:-1], args[-1]
     if device_api not in _DEVICES:
         raise _native.ScheduleError(
-            f"A loop cannot be given to {device_api}. Use DeviceAPI.Default_GPU or OpenCL."
+            f"A loop cannot be given to {device_api}. Use DeviceAPI.Default_GPU, CUDA or OpenCL."
         )
     return args
 

@@ -220,7 +220,7 @@ class OutputImageParam(_native.Reference):
         return self
 
     def store_in(self, memory_type: MemoryType) -> Self:
-        """With `MemoryType.GPUTexture`, GPU kernels read or write it as an OpenCL image."""
+        """With `MemoryType.GPUTexture`, GPU kernels read or write it as a texture."""
         _native.store_image_in(self, memory_type)
         return self
 

@@ -23,11 +23,13 @@ from .._base import deferred
 from .._base.arrays import Axes, Layout, Region, checked_sizes
 from .._base.target import Target, TargetLike, jit_target
 from .._base.target_enums import TargetFeature
-from .._data.buffer import Buffer, to_device
+from .._data.buffer import Buffer, as_buffer, to_device
 from .._lang.func import Func
 from .._lang.param import ImageParam, Param
-from .._native import BoundsError, Executable, HalideError
+from .._native import BoundsError, DeviceError, Executable, HalideError
 from .callable import Argument, executable_taking, slots_by_name
+from .cuda import CudaCall, on_host
+from .libraries import cuda_library, dtype_name
 from .param_map import as_param_map
 from .pipeline import Pipeline
 from .running import Slot, as_image, new_buffer, run_into_new, shape_of, shapes_of
@@ -39,7 +41,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Kernel", "jit"]
 
-SourceKind = Literal["schedule", "stmt", "llvm", "asm", "opencl"]
+SourceKind = Literal["schedule", "stmt", "llvm", "asm", "opencl", "ptx"]
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 _KEYWORDS = ("out", "shape", "param_map")  # In the order of their slots in pyext/caller.c.
@@ -80,7 +82,16 @@ class Kernel(_native.Caller):
     A Kernel is immutable, can be pickled, and may be called from many threads at once.
     """
 
-    __slots__ = ("__weakref__", "_executable", "_models", "_settings", "_slots", "_sources")
+    __slots__ = (
+        "__weakref__",
+        "_dtype_names",
+        "_executable",
+        "_for_cuda",
+        "_models",
+        "_settings",
+        "_slots",
+        "_sources",
+    )
     __signature__ = _CallSignature()
 
     def __init__(self, executable: Executable, settings: _Settings, /) -> None:
@@ -98,6 +109,8 @@ class Kernel(_native.Caller):
         if settings.knobs is not None:
             _native.automate(executable, settings.knobs, settings.keeps_directives)
         self._slots = slots = executable.slots
+        self._dtype_names = [dtype_name(slot.type) for slot in slots[count:]]
+        self._for_cuda: Kernel | None = None
 
         named = (i for i in range(count) if i in settings.positions or not self._is_embedded(i))
         keywords = {name: len(slots) + offset for offset, name in enumerate(_KEYWORDS)}
@@ -112,6 +125,11 @@ class Kernel(_native.Caller):
 
     def _is_embedded(self, position: int) -> bool:
         return isinstance(self._settings.defaults[position], Buffer)
+
+    def _is_default(self, position: int, value: Any) -> bool:
+        return (
+            position < len(self._settings.defaults) and value is self._settings.defaults[position]
+        )
 
     def _chosen(self, given: Sequence[Any], param_map: Mapping[Any, Any] | None) -> list[Any]:
         """Each input's argument, mapped value or default, or else None."""
@@ -166,14 +184,17 @@ class Kernel(_native.Caller):
                 shapes[len(inputs) + i] = [(0, asked[axis], 0) for axis in axes]
         return list(zip(self._executable.result_regions(shapes), all_axes, strict=True))
 
-    def _given_results(self, inputs: Sequence[Any], out: Any, shape: Any) -> list[Any]:
+    def _listed(self, out: Any) -> list[Any]:
         results = list(out) if isinstance(out, tuple | list) else [out]
         if len(results) != len(self._models):
             raise TypeError(
                 f"{self!r} has {len(self._models)} results, but out has {len(results)}."
             )
+        return results
+
+    def _given_results(self, inputs: Sequence[Any], out: Any, shape: Any) -> list[Any]:
         asked = self._shapes(shape)
-        results = list(map(as_image, self._slots[len(inputs) :], results))
+        results = list(map(as_image, self._slots[len(inputs) :], self._listed(out)))
         for i, axes in enumerate(self._result_axes(inputs)):
             if asked[i] is not None and np.shape(results[i]) != asked[i]:
                 raise BoundsError(f"shape is {asked[i]}, but out has {np.shape(results[i])}.")
@@ -192,15 +213,67 @@ class Kernel(_native.Caller):
         pairs = zip(self._slots[len(inputs) :], self._result_regions(inputs, shape), strict=True)
         results = [new_buffer(slot, region, axes) for slot, (region, axes) in pairs]
         if any(isinstance(each, Buffer) and each._is_resident for each in inputs):
-            results = [result._add_mirror(is_resident=True) for result in results]
+            target = self._settings.resolved_target()
+            results = [result._add_mirror(True, target) for result in results]
             results = run_into_new(self._executable, inputs, results, run)
-            results = [each if each._is_resident else to_device(each) for each in results]
+            results = [
+                each if each._is_resident else to_device(each, target=target) for each in results
+            ]
             return results[0] if len(results) == 1 else tuple(results)
         results = run_into_new(self._executable, inputs, results, run)
         return results[0]._array() if len(results) == 1 else tuple(map(Buffer._array, results))
 
     def _finish(self, values: list[Any]) -> Any:
-        return self._apply(self._executable.run, values)
+        *given, out, shape, param_map = values
+        inputs = given[: len(self._settings.defaults)]
+        for position, value in enumerate(inputs):
+            if value is None:
+                inputs[position] = self._settings.defaults[position]
+        if param_map is not None or any(each is None for each in inputs):
+            inputs = self._inputs(given, param_map)
+        outputs = [] if out is None else self._listed(out)
+        for leader in inputs + outputs:
+            if library := cuda_library(leader):
+                break
+        else:
+            return self._apply(self._executable.run, values)
+        call = CudaCall(self._on_cuda(), library, leader)
+        if out is None:
+            return call.into_new(inputs, shape)
+        for asked, output in zip(self._shapes(shape), outputs, strict=True):
+            if asked is not None and tuple(output.shape) != asked:
+                raise BoundsError(f"shape is {asked}, but out has {tuple(output.shape)}.")
+        call.into(inputs, outputs)
+        return tuple(out) if isinstance(out, list) else out
+
+    def _on_cuda(self) -> Kernel:
+        """One that was given no target runs where its arrays are. A CPU's schedule is set aside."""
+        if self._for_cuda:
+            return self._for_cuda
+        settings, target = self._settings, self._settings.resolved_target()
+        if target.has_feature(TargetFeature.CUDA):
+            self._for_cuda = self
+            return self
+        if settings.target is not None:
+            raise DeviceError(
+                f'{self!r} has the target "{settings.target}", but was given a CUDA array. Give it '
+                'no target or "host-cuda", or move the array to the host.'
+            )
+        if not target.has_gpu_feature():
+            settings = settings._replace(knobs=(), keeps_directives=False)
+        target = target.without_feature(TargetFeature.OpenCL).with_feature(TargetFeature.CUDA)
+        self._for_cuda = _decode(self._executable.encoding, settings._replace(target=str(target)))
+        return self._for_cuda
+
+    def _inspected(self, values: list[Any]) -> tuple[Kernel, list[Any]]:
+        """What a call would run, and its values with each CUDA array copied to the host."""
+        *given, out, shape, param_map = values
+        outputs = [] if out is None else self._listed(out)
+        if not any(map(cuda_library, given + outputs)):
+            return self, values
+        inputs = on_host(self._inputs(given, param_map))
+        values = [*inputs, *given[len(inputs) :], on_host(outputs) or None, shape, None]
+        return self._on_cuda(), values
 
     def _call_on(self, inputs: Sequence[Any], out: Any = None, shape: Any = None) -> Any:
         """A call, with a value for each input slot."""
@@ -212,18 +285,19 @@ class Kernel(_native.Caller):
         It repeats the call for a fifth of a second, with a copy of the code that says which Func
         each thread is in. Ordinary calls are not slowed.
         """
-        target = self._settings.resolved_target()
+        kernel, bound = self._inspected(self._bind(*values, **keywords))
+        target = kernel._settings.resolved_target()
         if target.has_feature(TargetFeature.Reference):
             raise HalideError("The reference target ignores the schedule, so it has no profile.")
         profiles: list[Profile] = []
 
         def measure(arguments: list[Any]) -> None:
             arguments = repeatable(self._slots, arguments)
-            pinned = self._pinned(shapes_of(self._slots, arguments))
+            pinned = kernel._pinned(shapes_of(self._slots, arguments))
             profiled = pinned._retargeted(str(target.with_feature(TargetFeature.Profile)))
             profiles.append(deferred.profile.profile_runs(profiled._executable, arguments))
 
-        self._apply(measure, self._bind(*values, **keywords))
+        kernel._apply(measure, bound)
         return profiles[-1]
 
     def tune(
@@ -239,33 +313,44 @@ class Kernel(_native.Caller):
         """
         if not seconds > 0:
             raise ValueError(f"seconds must be positive, not {seconds!r}.")
+        kernel, bound = self._inspected(self._bind(*values, **keywords))
         kernels: list[Kernel] = []
 
         def search(arguments: list[Any]) -> None:
             arguments = repeatable(self._slots, arguments)
-            kernels.append(deferred.tuning.tuned(self, arguments, float(seconds), progress))
+            if kernel is not self:  # So that no transfer is timed.
+                target = kernel._settings.resolved_target()
+                arguments = [
+                    each
+                    if slot.axes is None
+                    else to_device(as_buffer(each, slot.axes), target=target)
+                    for slot, each in zip(self._slots, arguments, strict=True)
+                ]
+            kernels.append(deferred.tuning.tuned(kernel, arguments, float(seconds), progress))
 
-        self._apply(search, self._bind(*values, **keywords))
+        kernel._apply(search, bound)
         return kernels[-1]
 
     def source(self, kind: SourceKind, /, *values: Any, **keywords: Any) -> str:
-        """Shows its "schedule" as Python, its lowered "stmt", its "llvm", "asm" or "opencl".
+        """Shows its "schedule" as Python, its lowered "stmt", "llvm", "asm", "opencl" or "ptx".
 
         The code depends on the arrays' strides and sizes. This describes what a call with the
         other arguments would run, or without them what the latest call ran. Nothing is run.
         """
         if kind not in get_args(SourceKind):
             raise ValueError(f"The kinds of source are {get_args(SourceKind)}, not {kind!r}.")
+        kernel = self._on_cuda() if kind == "ptx" and self._settings.target is None else self
         if not values and not keywords:
-            return self._executable.source(kind, None)
+            return kernel._executable.source(kind, None)
+        kernel, bound = kernel._inspected(self._bind(*values, **keywords))
         texts = []
 
         def describe(arguments: list[Any]) -> None:
             images = checked_images(self._slots, arguments)
             arguments = [images.get(position, each) for position, each in enumerate(arguments)]
-            texts.append(self._executable.source(kind, map(shape_of, self._slots, arguments)))
+            texts.append(kernel._executable.source(kind, map(shape_of, self._slots, arguments)))
 
-        self._apply(describe, self._bind(*values, **keywords))
+        kernel._apply(describe, bound)
         return texts[-1]
 
     def _pinned(self, shapes: Sequence[Any] | None = None) -> Kernel:

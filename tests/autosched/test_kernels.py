@@ -12,7 +12,9 @@ import halide_c as hl
 SIMULATOR = "host-simulator"
 
 
-@pytest.fixture(params=[SIMULATOR, pytest.param("host-opencl", marks=pytest.mark.slow)])
+@pytest.fixture(
+    params=[SIMULATOR, "host-cuda", pytest.param("host-opencl", marks=pytest.mark.slow)]
+)
 def target(request):
     return request.param
 

@@ -12,13 +12,15 @@ def no_binaries(monkeypatch):
     monkeypatch.setenv("HALIDE_C_CACHE", "off")
 
 
-@pytest.fixture(params=["host-simulator", pytest.param("host-opencl", marks=pytest.mark.slow)])
+@pytest.fixture(
+    params=["host-simulator", "host-cuda", pytest.param("host-opencl", marks=pytest.mark.slow)]
+)
 def target(request):
-    """The simulator; and in the full run the device, for which each build takes a second."""
+    """The simulator and CUDA; and in the full run OpenCL, for which each build takes a second."""
     return request.param
 
 
-@pytest.fixture(params=["host-simulator", "host-opencl"])
+@pytest.fixture(params=["host-simulator", "host-cuda", "host-opencl"])
 def either_target(request):
     return request.param
 

@@ -188,7 +188,7 @@ def test_halides_methods_work(double):
     resident = double(hl.to_device(array))
     resident.device_deallocate()
     np.testing.assert_array_equal(double(resident), 8 * grid())
-    with pytest.raises(hl.DeviceError, match="not an OpenCL device"):
+    with pytest.raises(hl.DeviceError, match="not a CUDA or OpenCL device"):
         buffer.copy_to_device(hl.Target("host"))
 
 
@@ -258,7 +258,7 @@ def test_devices_are_listed_and_chosen(device):
     for choice in (found[-1], len(found) - 1, found[-1].name.upper()):
         hl.set_device(choice)
         assert hl.current_device() == found[-1]
-    with pytest.raises(hl.DeviceError, match=r"no OpenCL device 'abacus'\. There are: 0: "):
+    with pytest.raises(hl.DeviceError, match=r"no device 'abacus'\. There are: 0: "):
         hl.set_device("abacus")
     with pytest.raises(TypeError):
         hl.set_device(1.5)
@@ -331,11 +331,12 @@ def test_a_build_without_the_headers_says_how_to_get_them(tmp_path):
     main = tmp_path / "main.c"
     main.write_text(
         '#include <stdio.h>\n#include "device/device.h"\n'
-        "int main(void) { HlcComplaint c; return hlc_current_device(&c) || puts(c.text) < 0; }\n"
+        "HlcComplaint c;\n"
+        "int main(void) { return hlc_current_device(&hlc_opencl, &c) || puts(c.text) < 0; }\n"
     )
     sources = [
         main,
-        *(c for each in ("device", "runtime", "os") for c in ROOT.glob(f"csrc/{each}/*.c")),
+        *(c for each in ("device", "runtime", "os") for c in ROOT.glob(f"csrc/{each}/**/*.c")),
     ]
     flags = ["-DHLC_WITHOUT_OPENCL", f"-I{ROOT / 'csrc'}", "-pthread", "-lm"]
     subprocess.run(["cc", *sources, *flags, "-o", tmp_path / "main"], check=True)

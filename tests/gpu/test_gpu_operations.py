@@ -68,24 +68,29 @@ def operations(a, b, p):
     return common + exact
 
 
-@pytest.mark.parametrize(
-    "dtype", [pytest.param(t, marks=[] if t in QUICK else pytest.mark.slow) for t in TYPES]
-)
-def test_every_operation_has_the_same_bits(dtype):
+ON_OPENCL = [
+    pytest.param(t, "host-opencl", marks=[] if t in QUICK else pytest.mark.slow) for t in TYPES
+]
+
+
+@pytest.mark.parametrize(("dtype", "device"), [*ON_OPENCL, *((t, "host-cuda") for t in TYPES)])
+def test_every_operation_has_the_same_bits(dtype, device):
     a, b = (hl.ImageParam(TYPES[dtype], 1, name) for name in "ab")
     p, f = hl.Param(TYPES[dtype], "p"), hl.Func("f")
     f[x] = tuple(operations(a[x], b[x], hl.Expr(p)))
     f.gpu_tile(x, xi, 32)
     actual, expected = (
         hl.jit(f, [a, b, p], target=target)(*operands(dtype), 7)
-        for target in ("host-opencl", "host-reference")
+        for target in (device, "host-reference")
     )
     for ours, theirs in zip(actual, expected, strict=True):
         assert_same(ours, theirs)
 
 
-@pytest.mark.slow
-def test_float64_functions_have_the_same_bits():
+@pytest.mark.parametrize(
+    "device", ["host-cuda", pytest.param("host-opencl", marks=pytest.mark.slow)]
+)
+def test_float64_functions_have_the_same_bits(device):
     a, b = (hl.ImageParam(hl.Float(64), 1, name) for name in "ab")
     f, names = hl.Func("f"), "exp log sin cos tan asin acos atan sinh tanh asinh atanh erf"
     f[x] = (
@@ -96,7 +101,7 @@ def test_float64_functions_have_the_same_bits():
     f.gpu_tile(x, xi, 16)
     actual, expected = (
         hl.jit(f, [a, b], target=target)(*operands(np.float64))
-        for target in ("host-opencl", "host-reference")
+        for target in (device, "host-reference")
     )
     for ours, theirs in zip(actual, expected, strict=True):
         assert_same(ours, theirs)
@@ -118,7 +123,8 @@ def test_division_and_boolean_vectors(either_target):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("dtype", [np.int16, np.int32, np.uint32, np.int64])
-def test_a_clamp_can_be_compared_with_what_it_clamps(dtype):
+@pytest.mark.parametrize("device", ["host-cuda", "host-opencl"])
+def test_a_clamp_can_be_compared_with_what_it_clamps(device, dtype):
     """Each comparison has a kernel of its own, where a compiler may fuse it with the clamp."""
     data, limit = hl.ImageParam(TYPES[dtype], 1, "data"), hl.Param(TYPES[dtype], "limit")
     clamps = [
@@ -145,7 +151,7 @@ def test_a_clamp_can_be_compared_with_what_it_clamps(dtype):
         funcs[-1].gpu_tile(x, xi, 8)
         clamped = clamp(SimpleNamespace(minimum=np.minimum, maximum=np.maximum, zero=0), values, 3)
         expected.append(np.where(test(clamped, values, 3), clamped, 77).tolist())
-    results = hl.jit(funcs, [data, limit], target="host-opencl")(values, 3)
+    results = hl.jit(funcs, [data, limit], target=device)(values, 3)
     assert [k for k, result in enumerate(results) if result.tolist() != expected[k]] == []
 
 

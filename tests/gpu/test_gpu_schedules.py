@@ -91,7 +91,7 @@ def test_stages_take_turns_in_local_memory(either_target):
     expected = np.pad(array, 5, "edge")
     for _ in range(5):
         expected = expected[:-2] + 3 * expected[2:]
-    with hl.simulating(local_memory=4 * (32 + 30)):  # Room for two of the four.
+    with hl.simulating(local_memory=4 * (32 + 32)):  # Room for two of the four.
         np.testing.assert_array_equal(
             hl.jit(stages[-1], [image], target=either_target)(array), expected
         )

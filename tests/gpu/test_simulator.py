@@ -81,7 +81,7 @@ def test_a_write_races_with_an_earlier_read():
     [
         ({"threads": 26}, r"27 threads in a work-group \(9 x 3 x 1\).*allows 26.*gpu_tile"),
         ({"threads_per_dimension": (9, 2, 1)}, "3 threads along dimension 1.*allows 2.*gpu_tile"),
-        ({"local_memory": 107}, "108 bytes of local memory, for g.*has 107.*compute_at"),
+        ({"local_memory": 111}, "112 bytes of local memory, for g.*has 111.*compute_at"),
         ({"allocation": 255}, " needs an allocation of 256 bytes.*allows 255"),
     ],
 )
@@ -92,7 +92,7 @@ def test_limits_are_those_that_were_set(limits, words):
     exact = {
         "threads": 27,
         "threads_per_dimension": (9, 3, 1),
-        "local_memory": 108,
+        "local_memory": 112,
         "allocation": 256,
     }
     with hl.simulating(**exact):

@@ -37,7 +37,7 @@ class OnADevice:
         raise BufferError("It is on a GPU.")
 
     def __dlpack_device__(self):
-        return 2, 0
+        return 10, 0  # ROCm.
 
 
 def doubling():

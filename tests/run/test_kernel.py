@@ -210,8 +210,8 @@ def test_what_cannot_be_compiled_is_refused_by_jit():
     bright, photo, gain = brighten()
     with pytest.raises(hl.HalideError, match="gain"):
         hl.jit(bright, [photo])
-    with pytest.raises(hl.HalideError, match=r"cuda.*host-reference"):
-        hl.jit(bright, target="host-cuda")
+    with pytest.raises(hl.HalideError, match=r"metal.*host-reference"):
+        hl.jit(bright, target="host-metal")
     with pytest.raises(TypeError, match="Param"):
         hl.jit(bright, [photo, gain, 3])
     consumer = hl.lambda_func(x, y, c, bright[x, y, c])

@@ -91,7 +91,7 @@ def coordinates(random, sizes, normalized, count=96, wild=True):
 
 def place(func, target, x, lanes=8):
     """Puts the loop over x on the device, if the target has one, and otherwise in vectors."""
-    if "opencl" in str(target) or "simulator" in str(target):
+    if any(word in str(target) for word in ("opencl", "cuda", "simulator")):
         return func.gpu_tile(x, hl.Var(), hl.Var(), 32)
     return func.vectorize(x, lanes)
 

@@ -25,14 +25,14 @@ from halide_c.testing import assert_same
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*beyond its edge")
 x, y, c, xi, yi = hl.vars("x y c xi yi")
-DEVICES = ["host-opencl", "host-simulator"]
+DEVICES = ["host-opencl", "host-cuda", "host-simulator"]
 LINEAR, NEAREST = hl.Sampler(hardware=True), hl.Sampler(filtering="nearest", hardware=True)
 RANDOM = np.random.default_rng(0)
 
 
 def precision(target, rank=2):
     """For values from 0 to 1. A GPU's weights have eight bits."""
-    is_gpu = target == "host-opencl" and hl.current_device().kind == "gpu"
+    is_gpu = target in DEVICES[:2] and hl.current_device(target).kind == "gpu"
     return rank / 128 if is_gpu else 1e-5
 
 

@@ -11,7 +11,7 @@ from halide_c.testing import assert_same
 
 TEXTURE = hl.MemoryType.GPUTexture
 x, y, z, xi, yi = hl.vars("x y z xi yi")
-on_both = pytest.mark.parametrize("target", ["host-opencl", "host-simulator"])
+on_both = pytest.mark.parametrize("target", ["host-opencl", "host-cuda", "host-simulator"])
 on_both_slowly = pytest.mark.parametrize("target", [SLOW_DEVICE, "host-simulator"])
 
 

@@ -79,9 +79,9 @@ def test_float64_is_supported_where_halide_says(features):
 
 
 def test_a_machine_with_no_device_compiles_for_one(monkeypatch, tmp_path):
-    monkeypatch.setattr("halide_c._base.target._has_device", lambda: False)
+    monkeypatch.setattr("halide_c._base.target._has_device", lambda _: False)
     target, f = hl.Target("host-opencl"), hl.lambda_func(x, 2 * x)
     assert (target.supported(), hl.host_supports_target_device(target)) == (True, False)
-    assert not hl.Target("host-cuda").supported()
+    assert not hl.Target("host-metal").supported()
     f.gpu_tile(x, hl.Var(), 8).compile_to_object(tmp_path / "f.o", [], "f", target)
     assert b"kernel void" in (tmp_path / "f.o").read_bytes()

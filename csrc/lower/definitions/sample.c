@@ -252,6 +252,6 @@ Expr expand_sample(Lowering *lw, const SampleOperands *sample) {
     bool is_simulated = target_has(lw->options->target, FEATURE_SIMULATOR);
     if (is_simulated && self.sampler.addressing == ADDRESS_NONE)
         sum = warned_of_strays(&self, taps, sum);
-    bool has_device = is_simulated || target_has(lw->options->target, FEATURE_OPENCL);
+    bool has_device = is_simulated || target_has_device(lw->options->target);
     return has_device && self.sampler.is_hardware ? or_in_hardware(&self, sum) : sum;
 }

@@ -85,7 +85,7 @@ static Kernel *make_kernel(Program *program, const Stmt *marked) {
         steps[i](kernel, graph);
     select_instructions(program, kernel);
     if (!kernel->body) return NULL;
-    coalesce_accesses(kernel, graph);
+    if (!(program->cautions & NARROW_ACCESSES)) coalesce_accesses(kernel, graph);
     find_parameters(kernel, graph);
     return kernel;
 }
@@ -142,8 +142,7 @@ static HlcKernel describe(const Kernel *kernel, Arena *arena) {
                        tenant->memory->symbol->name);
     description.residents = text_string(&residents);
     FOR_EACH (pool, kernel->pools)
-        if (!pool->is_parameter)
-            description.local_bytes += value_of(pool->count) * type_bytes(pool->element);
+        if (!pool->is_parameter) description.local_bytes += declared_bytes(pool);
     return description;
 }
 

@@ -85,10 +85,10 @@ static void check_level(Lowering *lw, const Level *level) {
         refuse_inside(lw, level, is_gpu_loop, "In a kernel, use gpu_threads instead of parallel.");
     if (!is_gpu_loop(kind)) return;
     const Target *target = lw->options->target;
-    if (!target_has(target, FEATURE_OPENCL) && !target_has(target, FEATURE_SIMULATOR))
+    if (!target_has_gpu(target))
         fail(ERROR_SCHEDULE,
              "%s has the %s loop over %s, but the target %s has no GPU. Pass "
-             "target=\"host-opencl\" or target=\"host-simulator\".",
+             "target=\"host-cuda\", target=\"host-opencl\" or target=\"host-simulator\".",
              describe_stage(lw, level->nest), loop_word(kind), level->name,
              target_string(scratch_arena(), target));
     refuse_inside(lw, level, is_vectorized, "Use reorder to put vectorized loops innermost.");

@@ -152,9 +152,11 @@ static Expr read_texture(Lowering *lw, const Nest *nest, Rewriter *flattener, Ex
     return element_from(element->type, make(OP_READ_IMAGE, type, element->count + 1, args));
 }
 
-// A blending tail reads back what it keeps, and so uses ordinary memory too.
+// A blending tail reads back what it keeps, and so uses ordinary memory too. So does all of CUDA,
+// whose textures are made from it when they are next read.
 Expr texture_write(Lowering *lw, const Nest *nest, Rewriter *flattener, Expr element, Expr value) {
     Expr args[FIRST_IMAGE_COORDINATE + MAX_SAMPLED_AXES] = {value};
+    if (target_has(lw->options->target, FEATURE_CUDA)) return value;
     if (!lw->program->offload || !is_value(nest->is_new, 1) || nest->schedule->is_atomic ||
         !address_texture(lw, nest, flattener, element, true, args))
         return value;

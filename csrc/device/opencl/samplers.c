@@ -1,6 +1,6 @@
 // Samplers: one cl_sampler for each context and combination of modes, made when a launch first
 // needs it, and released when the last of those who hold that combination lets go.
-#include "device/internal.h"
+#include "device/opencl/api.h"
 
 #ifdef HLC_HAS_OPENCL
 #include <stdlib.h>
@@ -42,7 +42,8 @@ static HlcSampler *add_reference(HlcSampler reference, HlcComplaint *complaint) 
 }
 
 static HlcSampler *find_or_make(HlcDevice *device, int modes, HlcComplaint *complaint) {
-    HlcSampler wanted = {.device = device, .context = device->context, .modes = modes};
+    HlcSampler wanted = {
+        .device = device, .context = hlc_as_opencl(device)->context, .modes = modes};
     for (HlcSampler *each = samplers; each; each = each->next) {
         if (each->context != wanted.context || each->modes != modes) continue;
         if (each->device == device) return each;
@@ -89,7 +90,7 @@ static HlcSampler *take_reference(int modes, const HlcSampler *adopted) {
 void hlc_let_go_of_sampler(int modes, HlcSampler *adopted) {
     HlcComplaint ignored;
     holders[served_by(modes)]--;
-    if (!hlc_can_call_driver(NULL)) return;
+    if (!hlc_can_call(&hlc_opencl, NULL)) return;
     for (HlcSampler *entry; (entry = take_reference(served_by(modes), adopted)); free(entry)) {
         if (entry == adopted) adopted = NULL;
         if (entry->device) hlc_finish(entry->device, &ignored);

@@ -1,5 +1,5 @@
 // The ICD loader, which is opened at first use so that nothing else needs it, and its error codes.
-#include "device/internal.h"
+#include "device/opencl/api.h"
 
 #ifdef HLC_HAS_OPENCL
 #include <stdio.h>
@@ -9,10 +9,9 @@
 HlcOpenCL hlc_cl;
 
 static HlcComplaint failure; // Empty if the loader is open.
-static bool is_forked;
 
 static void note_fork(void) {
-    is_forked = true;
+    hlc_opencl.is_forked = true;
 }
 
 static void *find_function(void *library, const char *name) {
@@ -38,20 +37,11 @@ static void open_loader(void) {
     pthread_atfork(NULL, NULL, note_fork);
 }
 
-bool hlc_can_call_driver(HlcComplaint *complaint) {
-    if (is_forked && complaint)
-        hlc_complain(
-            complaint,
-            "OpenCL cannot be used in a process that was forked after its parent had used "
-            "it. Start workers with multiprocessing's \"spawn\" or \"forkserver\" method.");
-    return !is_forked;
-}
-
 bool hlc_open_loader(HlcComplaint *complaint) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, open_loader);
     if (*failure.text) return hlc_complain(complaint, "%s", failure.text);
-    return hlc_can_call_driver(complaint);
+    return hlc_can_call(&hlc_opencl, complaint);
 }
 
 static const char *name_of(cl_int code) {

@@ -1,0 +1,94 @@
+// Where a kernel's expressions differ from a CPU's: 32-bit indices, short vectors that are only
+// ever taken apart and put together, and what keeps clear of faults in NVIDIA's assembler.
+#include "arith/build.h"
+#include "arith/facts.h"
+#include "arith/range.h"
+#include "ptx/emitter.h"
+
+static bool is_narrow_index(const Emitter *em, Expr e) {
+    return is_index(e->type) && lane_bits(em, e->type) == 32;
+}
+
+// A constant beyond 32 bits is a limit that nothing reaches, unless it is in a sum or a product.
+static Value emit_index_constant(Emitter *em, Expr e) {
+    return i32_constant(em, lesser(greater(value_of(e), INT32_MIN), INT32_MAX));
+}
+
+// Terms may wrap on the way to a total that fits.
+static Value emit_index_arithmetic(Emitter *em, Expr e) {
+    Value args[2];
+    bool fits = range_fits(e->facts.range, INT(32));
+    for (int i = 0; i < 2; i++) {
+        args[i] =
+            is_const(e->args[i]) ? i32_constant(em, value_of(e->args[i])) : emit(em, e->args[i]);
+        fits &= range_fits(e->args[i]->facts.range, INT(32));
+    }
+    if (!fits) return apply(em, e->op, e->type, args);
+    if (e->op == OP_ADD) return LLVMBuildNSWAdd(em->builder, args[0], args[1], "");
+    if (e->op == OP_SUB) return LLVMBuildNSWSub(em->builder, args[0], args[1], "");
+    return LLVMBuildNSWMul(em->builder, args[0], args[1], "");
+}
+
+static Value emit_lanes(Emitter *em, Expr e) {
+    if (e->type.lanes == 1)
+        return LLVMBuildExtractElement(em->builder, emit(em, e->args[0]),
+                                       i32_constant(em, e->lanes[0]), "");
+    Value vector = LLVMGetUndef(register_type(em, e->type));
+    for (int i = 0; i < e->count; i++)
+        vector = LLVMBuildInsertElement(em->builder, vector, emit(em, e->args[i]),
+                                        i32_constant(em, i), "");
+    return vector;
+}
+
+// The assembler of driver 580 fuses integer minima and maxima wrongly with their neighbours, so it
+// is shown none: see tests/gpu/driver_faults. The extra test joins the comparison's instruction.
+static Value emit_integer_choice(Emitter *em, Expr e) {
+    Value condition = e->op == OP_SELECT ? emit(em, e->args[0]) : NULL;
+    Value a = emit(em, e->args[e->count - 2]), b = emit(em, e->args[e->count - 1]);
+    if (!condition)
+        condition = apply(em, OP_LT, e->type, e->op == OP_MIN ? (Value[]){a, b} : (Value[]){b, a});
+    Value never = LLVMBuildIsNotNull(em->builder, ptx(em)->hidden_zero, "");
+    return LLVMBuildSelect(em->builder, LLVMBuildXor(em->builder, condition, never, ""), a, b, "");
+}
+
+// Likewise, it can negate after a shift by a constant what should be negated before it.
+static Value emit_constant_shift(Emitter *em, Expr e) {
+    Value value = emit(em, e->args[0]);
+    Value zero = resize(em, ptx(em)->hidden_zero, LLVMTypeOf(value), false);
+    Value places = LLVMBuildAdd(em->builder, emit(em, e->args[1]), zero, "");
+    return apply(em, OP_RAW_SHR, e->type, (Value[]){value, places});
+}
+
+static Value emit_anew(Emitter *em, Expr e) {
+    switch (e->op) {
+    case OP_LOAD: return emit_ptx_load(em, e);
+    case OP_READ_IMAGE: return emit_texture_read(em, e);
+    case OP_REPORT: return emit_ptx_report(em, e);
+    case OP_SHUFFLE: return emit_lanes(em, e);
+    case OP_CONST:
+        if (is_narrow_index(em, e)) return emit_index_constant(em, e);
+        break;
+    case OP_ADD:
+    case OP_SUB:
+    case OP_MUL:
+    case OP_SCALE:
+        if (is_narrow_index(em, e)) return emit_index_arithmetic(em, e);
+        break;
+    case OP_MIN:
+    case OP_MAX:
+    case OP_SELECT:
+        if (is_integer(e->type) && !is_bool(e->type)) return emit_integer_choice(em, e);
+        break;
+    case OP_RAW_SHR:
+        if (is_const(e->args[1])) return emit_constant_shift(em, e);
+        break;
+    default: break;
+    }
+    return emit_common_node(em, e);
+}
+
+Value emit_ptx_node(Emitter *em, Expr e) {
+    Value value = emit_anew(em, e);
+    bind_value(em, e, value);
+    return value;
+}
