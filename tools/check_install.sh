@@ -30,8 +30,11 @@ check_wheel() {
     install_and_run "$dist"/*.whl
     if ldd venv/lib/*/site-packages/halide_c/*.so | grep -iE 'llvm|opencl'; then exit 1; fi
     if [ -n "${FRAMEWORKS:-}" ]; then
-        venv/bin/pip install torch jax
-        venv/bin/pytest -q test_foreign_arrays.py
+        venv/bin/pip install "$(echo "$dist"/*.whl)[torch]" jax
+        mkdir tests docs
+        cp -r "$checkout/tests/pytorch" tests
+        cp "$checkout/docs/pytorch.md" docs
+        venv/bin/pytest -q -o markers=slow test_foreign_arrays.py tests/pytorch
     fi
 }
 

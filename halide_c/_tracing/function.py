@@ -22,11 +22,13 @@ from . import sampling as sampling  # These two register themselves.
 from . import shaping as shaping
 from .float_errors import call_quietly
 from .hooks import Hooks
+from .on_cuda import cuda_arrays
 from .pipelines import Options
 from .report import Explanation, Journal
 from .rewriting import Rewritten, rewrite
 from .sources import UntraceableError
 from .trace import Trace
+from .whole import call_whole
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -125,6 +127,8 @@ class FusedFunction(Generic[Arguments, Result]):
         if left := self._plain_calls.get(signature):
             self._plain_calls[signature] = left - 1
             return call_quietly(self.__wrapped__, values, named)  # type: ignore[no-any-return]
+        if signature is None and (arrays := cuda_arrays((*values, *named.values()))):
+            return call_whole(self, values, named, arrays)  # type: ignore[no-any-return]
         trace = Trace(self._options, None)
         result = self._run(trace, values, named)
         if not trace.steps and signature is not None:

@@ -93,6 +93,13 @@ class Imitation:
         self.view[index] = values
         self.memory.move("HtoD", self.stream())
 
+    def reshape(self, shape):
+        return type(self)(self.memory, self.view.reshape(shape, copy=False), self.device)
+
+    @property
+    def dtype(self):
+        return self.view.dtype
+
     @property
     def T(self):
         return type(self)(self.memory, self.view.T, self.device)
