@@ -91,6 +91,8 @@ def _kind_of(slot: Slot, value: Any) -> str:
     if slot.is_sampler:
         raise TypeError(f"{slot} cannot pass through PyTorch. Set it before making the Kernel.")
     if isinstance(value, torch.Tensor) and (slot.axes is not None or not value.ndim):
+        if torch.autograd.forward_ad.unpack_dual(value).tangent is not None:
+            raise NotImplementedError(f"{slot} was given a tangent, but there is no forward mode.")
         return _TENSOR
     if slot.axes is not None:
         raise TypeError(f"{slot} takes a tensor, not a {type(value).__name__}.")

@@ -45,13 +45,10 @@ def _regions(
 
     inputs = []
     for slot, value in zip(kernel._slots, values, strict=False):
-        if not isinstance(value, torch.Tensor):
-            inputs.append(plain(value))
-        elif slot.axes is None:
-            inputs.append(1)
-        else:
+        if isinstance(value, torch.Tensor):
             zero = np.zeros((), dtype_of(slot.type))
-            inputs.append(np.broadcast_to(zero, [*map(plain, value.shape)]))
+            value = np.broadcast_to(zero, [*map(plain, value.shape)])
+        inputs.append(plain(value))
     inputs = kernel._inputs(inputs, None)
     check_inputs(kernel._executable, inputs)
     return kernel._result_regions(inputs, shapes and [[*map(plain, each)] for each in shapes])
@@ -94,8 +91,32 @@ def _symbolic(kernel: hl.Kernel, values: Sequence[Any], shapes: Any) -> list[Ext
     return extents
 
 
+def _with_numbers(kernel: hl.Kernel, values: Sequence[Any], shapes: Any) -> Sequence[Any]:
+    """A number for each Param's tensor. That is read only if the regions depend on it."""
+    slots = kernel._slots
+    params = [i for i, v in enumerate(values) if slots[i].axes is None and torch.is_tensor(v)]
+    low, high = [*values], [*values]
+    for i in params:
+        low[i], high[i] = (False, True) if slots[i].type.is_bool() else (1, 100)
+    if not params:
+        return values
+    regions = _regions(kernel, low, shapes, _hint)
+    with suppress(hl.HalideError):
+        if _regions(kernel, high, shapes, _hint) == regions:
+            return low
+    for i in params:
+        if type(values[i]) not in (torch.Tensor, torch.nn.Parameter) or values[i].is_meta:
+            raise hl.HalideError(
+                f"The bounds of {kernel!r} depend on a Param that was given a tensor, whose value "
+                "is not known yet. Pass a number, or shape=."
+            )
+        low[i] = values[i].item()
+    return low
+
+
 def extents_of(kernel: hl.Kernel, values: Sequence[Any], shapes: Any) -> list[Extent]:
     """For a value or None in each input slot, and None or a shape for each result."""
+    values = _with_numbers(kernel, values, shapes)
     sizes = [n for each in (*values, *(shapes or ())) for n in _sizes_in(each)]
     if any(isinstance(size, torch.SymInt) for size in sizes):
         with suppress(hl.HalideError, ValueError):  # The Kernel may refuse a trial's sizes.

@@ -94,6 +94,21 @@ def test_a_result_may_start_elsewhere_and_a_buffer_be_embedded(device):
     assert_alike(function(hl.jit(f, [line])), lambda a: a[2:-1] * gains, random(device, 8))
 
 
+def test_bounds_may_depend_on_a_params_tensor_if_it_has_a_value():
+    line, start, f = hl.ImageParam(F64, 1, "line"), hl.Param(hl.Int(32), "start"), hl.Func()
+    f[x] = line[x] * x
+    ours = function(hl.jit(f.bound(x, start, 2), [line, start]))
+    assert_alike(ours, lambda a, n: a[3:5] * torch.arange(3, 5), random("cpu", 8), torch.tensor(3))
+    with pytest.raises(hl.HalideError, match="depend on a Param that was given a tensor"):
+        ours(random("meta", 8), torch.tensor(3, device="meta"))
+
+
+def test_a_tangent_is_not_dropped_in_silence():
+    forward, line = torch.autograd.forward_ad, random("cpu", 4, requires_grad=False)
+    with forward.dual_level(), pytest.raises(NotImplementedError, match="no forward mode"):
+        function(squaring())(forward.make_dual(line, line))
+
+
 def test_a_schedule_is_no_obstacle_and_unread_inputs_get_no_gradient():
     line, unread, f = hl.ImageParam(F64, 1, "line"), hl.Param(F64, "unread"), hl.Func()
     flips = hl.Param(hl.Bool(), "flips")
