@@ -31,8 +31,8 @@ LONGEST_UNROLLED = 5
 _LEAST_LINES = 32  # A scan is vectorized across lines, so it needs this many.
 # About where van Herk's method overtakes runs. That is later along a row, where it must transpose.
 _LEAST_SIZE_ACROSS_ROWS = {add: 8, hl.min: 65, hl.max: 65}
+_LEAST_SIZE_IN_FLOAT32 = 64  # Scans add in float64, or their errors would grow with the size.
 _LEAST_BYTES_ALONG_ROWS = 1024
-_LONGEST_SCAN_IN_FLOAT32 = 128  # Its rounding errors grow with its length.
 
 
 # The definitions.
@@ -68,25 +68,37 @@ def _finished(total: Value, size: Value, combine: Combine, dtype: Dtype) -> Valu
 
 
 @step
-def _by_runs(image: Image, *, combine: Combine, within: Dtype, to: Dtype, levels: int) -> Value:
-    """Covers the window with runs of 1, 4, 16... elements."""
-    image, (size,) = image.converted(within), image.sizes
+def _extreme_by_runs(image: Image, *, combine: Combine, levels: int) -> Value:
+    """The longest runs will do, since they may overlap."""
+    (size,) = image.sizes
     if isinstance(size, int):
-        parts = [image.beside(i) for i in range(size)]
-    elif combine is add:  # Each digit of the size says how many runs of one length it takes.
-        parts = []
-        for level, runs in enumerate(runs_of(image, levels, add)):
-            length = RADIX**level
-            start, digit = size % length, size // length % RADIX
-            for i in range(RADIX - 1):
-                # Only the longest runs could reach past the window, and widen the halo.
-                index = hl.min(i, digit - 1) if level == levels - 1 else i
-                run = runs.beside(start + length * index)
-                parts.append(hl.select(i < digit, run, _identity(add, within)))
-    else:  # The longest runs will do, since they may overlap.
-        runs, length = runs_of(image, levels, combine)[-1], RADIX ** (levels - 1)
-        parts = [runs.beside(hl.min(i * length, size - length)) for i in range(RADIX)]
-    return _finished(reduce(combine, parts), size, combine, to)
+        return reduce(combine, map(image.beside, range(size)))
+    runs, length = runs_of(image, levels, combine)[-1], RADIX ** (levels - 1)
+    return reduce(combine, [runs.beside(hl.min(i * length, size - length)) for i in range(RADIX)])
+
+
+@step
+def _mean_by_runs(image: Image, *, within: Dtype, to: Dtype, levels: int) -> Value:
+    """Each digit of the size says how many runs of one length it takes.
+
+    Sums in float32 shrink at each level by as much as they grow, so that they cannot overflow.
+    """
+    image, (size,) = image.converted(within), image.sizes
+    shrink = 1 / RADIX if within == np.float32 else 1
+    if isinstance(size, int):
+        parts = [image.beside(i) * shrink**levels for i in range(size)]
+        return _finished(reduce(add, parts), size * shrink**levels, add, to)
+    total = zero = _identity(add, within)
+    run = image.here()
+    for level in range(levels):
+        length, runs, total = RADIX**level, image.like("runs", run * shrink), total * shrink
+        start, digit = size % length, size // length % RADIX
+        for i in range(RADIX - 1):
+            # Only the longest runs could reach past the window, and widen the halo.
+            index = hl.min(i, digit - 1) if level == levels - 1 else i
+            total += hl.select(i < digit, runs.beside(start + length * index), zero)
+        run = reduce(add, [runs.beside(i * length) for i in range(RADIX)])
+    return _finished(total, size * shrink**levels, add, to)
 
 
 @step
@@ -138,20 +150,25 @@ def _unblocked(blocks: Image, size: Value, *, axis: int) -> Value:
 def window_pass(plan: Plan, window: Window, combine: Combine, within: Dtype, dtype: Dtype) -> Plan:
     """Combines what is in a window along one axis, in the dtype `within` or a wider one."""
     (axis,), (size,), shape = window.axes, window.sizes, plan.shape
-    settings = {"combine": combine, "within": within, "to": dtype, "dtype": dtype}
     before, after = shape[:axis], shape[axis + 1 :]
     is_across_rows = math.prod(after) >= _LEAST_LINES
-    if is_across_rows:
+    is_float32_mean = combine is add and within == np.float32
+    if is_across_rows and is_float32_mean:
+        is_long = size >= _LEAST_SIZE_IN_FLOAT32
+    elif is_across_rows:
         is_long = size >= _LEAST_SIZE_ACROSS_ROWS[combine]
     else:
         is_long = size * within.itemsize >= _LEAST_BYTES_ALONG_ROWS
 
     if not is_long or plan.is_local or math.prod(before + after) < _LEAST_LINES:
         window = window._replace(is_fixed=size <= LONGEST_UNROLLED)
-        levels = levels_for(size if combine is add else size - 1)
-        return _by_runs(plan, window=window, levels=levels, **settings)
-    if combine is add and within == np.float32 and size > _LONGEST_SCAN_IN_FLOAT32:
-        settings["within"] = np.dtype(np.float64)
+        if combine is add:
+            form = {"within": within, "to": dtype, "levels": levels_for(size)}
+            return _mean_by_runs(plan, window=window, dtype=dtype, **form)
+        levels = levels_for(size - 1)
+        return _extreme_by_runs(plan, window=window, dtype=dtype, combine=combine, levels=levels)
+    within = np.dtype(np.float64) if is_float32_mean else within
+    settings = {"combine": combine, "within": within, "to": dtype, "dtype": dtype}
     if not is_across_rows:
         return _by_scans(plan, window=window, **settings)
     blocked = (-(-shape[axis] // size), *before, size, *after)

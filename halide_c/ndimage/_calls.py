@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, wraps
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TypeAlias
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from ._jobs import Job
 from ._plans import source
 
 _P = ParamSpec("_P")
+_Prepared: TypeAlias = tuple[Job | None, str | None]  # No job if it is SciPy's; and any warning.
 _JOBS_KEPT = 64  # By each function.
 _LARGEST_KEY = 1 << 14  # Bytes of weights or a footprint that are worth hashing.
 _PLAIN = frozenset([type(None), bool, int, str, type, Output])
@@ -71,25 +72,24 @@ class _Filter:
     def __init__(self, planner: Callable[..., Any]) -> None:
         self.planner, self.signature = planner, inspect.signature(planner)
         self.output_position = [*self.signature.parameters].index("output") - 1
-        self.jobs: dict[Hashable, tuple[Job, str | None]] = {}
+        self.jobs: dict[Hashable, _Prepared] = {}
 
     def __call__(self, input: Any, /, *values: Any, **named: Any) -> Any:
         if type(input) is not np.ndarray:
             input = array_of(_fusing.finished(input))  # It may be a list of pending arrays.
         position, output = self.output_position, None
-        if position < len(values) and isinstance(values[position], np.ndarray):
-            output = values[position]
-            values = (
-                *values[:position],
-                Output(output.dtype, output.shape),
-                *values[position + 1 :],
-            )
-        elif isinstance(named.get("output"), np.ndarray):
-            output = named["output"]
-            named["output"] = Output(output.dtype, output.shape)
+        asked = values[position] if position < len(values) else named.get("output")
+        if isinstance(asked, np.ndarray):
+            output, outline = asked, Output(asked.dtype, asked.shape)
+            if position < len(values):
+                values = (*values[:position], outline, *values[position + 1 :])
+            else:
+                named["output"] = outline
         target = _target.get() or os.environ.get("HL_JIT_TARGET")
         is_local = type(input) is not np.ndarray or _fusing.is_recording() or _is_gpu(target)
         job, advice = self.job_for(input, is_local, values, named)
+        if job is None:
+            raise LeftToSciPy
         if advice:
             warnings.warn(advice, UserWarning, stacklevel=3)
         if output is not None and output.shape != job.plan.shape:
@@ -98,11 +98,13 @@ class _Filter:
             )
         if output is not None and not output.flags.writeable:
             raise ValueError("The output array is read-only.")
-        return job.run(input, target, output)
+        result = job.run(input, target, output)
+        is_swapped = isinstance(asked, str | np.dtype) and result.dtype.newbyteorder() == asked
+        return result.astype(asked, copy=False) if is_swapped else result
 
     def job_for(
         self, input: Any, is_local: bool, values: tuple[Any, ...], named: dict[str, Any]
-    ) -> tuple[Job, str | None]:
+    ) -> _Prepared:
         """A job that is kept has its own copy of the arguments, since the caller's may change."""
         try:
             keys = [*map(_key, (*values, *named.values()))]
@@ -118,10 +120,12 @@ class _Filter:
 
     def new_job(
         self, input: Any, is_local: bool, values: tuple[Any, ...], named: dict[str, Any]
-    ) -> tuple[Job, str | None]:
-        """And the warning that goes with it."""
-        given = source(None, input.shape, real_dtype(input.dtype), is_local)
-        plan = self.planner(given, *values, **named)
+    ) -> _Prepared:
+        try:
+            given = source(None, input.shape, real_dtype(input.dtype), is_local)
+            plan = self.planner(given, *values, **named)
+        except LeftToSciPy:
+            return None, None
         return Job(plan), advice_on(self.signature.bind(input, *values, **named).arguments)
 
 

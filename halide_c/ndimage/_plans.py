@@ -158,11 +158,12 @@ def truth(plan: Plan) -> Plan:
 
 def with_room_for(cval: float, plan: Plan, mode: str, result: Dtype) -> Plan:
     """The plan, in float64 if a result would show that `cval` had been forced into its dtype."""
-    if mode != "constant" or cval == 0 or plan.dtype == result == np.float32:
+    if mode != "constant" or cval == 0:
         return plan
     with np.errstate(all="ignore"):
-        fits = float(np.float64(cval).astype(plan.dtype)) == cval
-    return plan if fits else as_dtype(plan, _FLOAT)
+        forced = float(np.float64(cval).astype(plan.dtype))
+    is_rounded_anyway = plan.dtype == result == np.float32 and not np.isinf(forced)
+    return plan if forced == cval or is_rounded_anyway else as_dtype(plan, _FLOAT)
 
 
 def in_order(plan: Plan, found: dict[Plan, int] | None = None) -> dict[Plan, int]:

@@ -298,7 +298,7 @@ def _averaged(plan: Plan, windows: Sequence[Window], output: Any) -> Any:
     dtype = result_dtype(output, plan.dtype)
     for window in windows:
         plan = with_room_for(window.cval, plan, window.mode, dtype)
-        within = arithmetic_for(plan.dtype, dtype, window.sizes[0], window.sizes[0])
+        within = arithmetic_for(plan.dtype, dtype, window.sizes[0])
         if within.kind == "i" and plan.dtype.kind != "i":
             within = np.dtype(within.char.upper())  # It is quicker to divide.
         plan = window_pass(plan, window, operator.add, within, dtype)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import importlib.util
+import math
 import operator
 from collections.abc import Callable
 from functools import partial
@@ -19,6 +21,9 @@ from ._plans import Plan, Shape, Window, as_dtype, repeated, step, truth
 from .order import as_footprint, extreme, over_footprint
 
 _BOOL = np.dtype(bool)
+# Costs, in units of what one of our passes spends on an element.
+_COST_OF_A_CALL, _COST_OF_A_ROW, _COST_OF_AN_ELEMENT_IN_SCIPY = 80_000, 300, 50
+_PASSES_ALWAYS_MADE = 8
 
 
 # Grey images.
@@ -201,6 +206,21 @@ def _once(plan: Plan, structure: Array, window: Window, is_dilation: bool) -> Pl
     return over_footprint(plan, structure, window, combine, _BOOL)
 
 
+def _is_quicker_in_scipy(plan: Plan, structure: Array, window: Window, iterations: int) -> bool:
+    """Each of our iterations is a pass over the array. SciPy's visit only what has just changed.
+
+    They can do so if the structure holds its own origin, and fits in the array.
+    """
+    size = math.prod(plan.shape)
+    cost = _COST_OF_A_CALL + _COST_OF_A_ROW * math.prod(plan.shape[:-1]) + size
+    return (
+        iterations > max(_PASSES_ALWAYS_MADE, _COST_OF_AN_ELEMENT_IN_SCIPY * size / cost)
+        and structure[tuple(-start for start in window.starts)]
+        and all(n <= plan.shape[axis] for axis, n in zip(window.axes, window.sizes, strict=True))
+        and importlib.util.find_spec("scipy") is not None
+    )
+
+
 def _binary(
     input: Any,
     dilations: tuple[bool, ...],
@@ -210,6 +230,7 @@ def _binary(
     output: Any,
     border_value: int,
     origin: Any,
+    brute_force: bool,
     axes: Any,
 ) -> Any:
     """Repeats an erosion or a dilation, and then perhaps the other."""
@@ -222,6 +243,12 @@ def _binary(
     mask = None if mask is None else plan_of(mask)
     if mask and mask.shape != plan.shape:
         raise RuntimeError(f"The mask has shape {mask.shape}, but the input has {plan.shape}.")
+    is_lazy = plan.is_local or (mask and type(mask.values[0]) is not np.ndarray)
+    is_ours = (
+        is_lazy or brute_force or axes != window.axes
+    )  # SciPy mixes up unsorted axes' origins.
+    if not is_ours and _is_quicker_in_scipy(plan, structure, window, iterations):
+        raise LeftToSciPy
 
     def masked(is_dilation: bool, old: Plan) -> Plan:
         new = _once(old, structure, window, is_dilation)
@@ -250,7 +277,7 @@ def _single(name: str, is_dilation: bool, summary: str) -> Callable[..., Any]:
         *,
         axes: Any = None,
     ) -> Any:
-        rest = (structure, iterations, mask, output, border_value, origin, axes)
+        rest = (structure, iterations, mask, output, border_value, origin, brute_force, axes)
         return _binary(input, (is_dilation,), *rest)
 
     return public_as(operation, name, summary)
@@ -269,7 +296,7 @@ def _double(name: str, starts_with_dilation: bool, summary: str) -> Callable[...
         *,
         axes: Any = None,
     ) -> Any:
-        rest = (structure, iterations, mask, output, border_value, origin, axes)
+        rest = (structure, iterations, mask, output, border_value, origin, brute_force, axes)
         return _binary(input, (starts_with_dilation, not starts_with_dilation), *rest)
 
     return public_as(operation, name, summary)

@@ -4,6 +4,7 @@ import inspect
 import re
 import sys
 
+import dask.array as da
 import numpy as np
 import pytest
 import scipy.ndimage
@@ -67,6 +68,8 @@ def test_arrays_may_have_any_strides_and_byte_order():
     assert_array_equal(output, scipy.ndimage.sobel(FLOATS))
     assert_as_scipy("sobel", np.broadcast_to(FLOATS[0], (70, 90)))
     assert_as_scipy("sobel", FLOATS.tolist())
+    assert_as_scipy("sobel", FLOATS, output=">f8")
+    assert_as_scipy("median_filter", BYTES, 3, None, np.dtype(">i2"))
 
 
 @pytest.mark.parametrize("shape", [(), (0,), (3, 0), (1, 1), (2, 3, 2, 3, 2)])
@@ -133,7 +136,23 @@ def test_a_short_spline_passes_through_its_points():
 
 
 def test_repeats_end_once_nothing_changes():
-    assert ndi.binary_dilation(BYTES == 7, iterations=10**9).all()
+    assert ndi.binary_dilation(BYTES == 7, iterations=10**9, brute_force=True).all()
+
+
+def test_many_repeats_are_left_to_scipy_unless_they_are_lazy(monkeypatch):
+    seed, mask, theirs, counts = BYTES == 7, BYTES > 90, scipy.ndimage.binary_dilation, []
+
+    def noted(input, iterations, mask):
+        counts.append(iterations)
+        return theirs(input, iterations=iterations, mask=mask)
+
+    monkeypatch.setattr(scipy.ndimage, "binary_dilation", noted)
+    for n in (3, 300):
+        actual = ndi.binary_dilation(seed, iterations=n, mask=mask)
+        assert_array_equal(actual, theirs(seed, iterations=n, mask=mask))
+    lazy = ndi.binary_dilation(seed, iterations=20, mask=da.from_array(mask))
+    assert_array_equal(lazy.compute(), theirs(seed, iterations=20, mask=mask))
+    assert counts == [300]
 
 
 def test_arguments_that_change_in_place_are_noticed():
