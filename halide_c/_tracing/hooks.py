@@ -108,6 +108,7 @@ class Hooks:
         self.trace, self.pending, self.enter = trace, trace.pending, enter
         self.idle_calls: dict[int, tuple[int, int]] = {}
         self.sites: dict[int, Site] = {}
+        self.newest_loop: Loop | None = None  # Of a comprehension.
         self.private = 0  # The id of a container that only a local variable refers to.
 
     def _attempt(
@@ -364,13 +365,15 @@ class Hooks:
         """Whether `total` can stand in for it."""
         return function is sum
 
-    def total(self, terms: Iterator[Any]) -> Any:
-        """`sum(terms)`."""
+    def total(self, terms: Iterator[Any], source: Loop | None = None) -> Any:
+        """`sum(terms)`. Once a generator's Loop is idle, its terms need nothing to be pending."""
         result = next(terms, 0)
-        if type(result) is not np.ndarray:
+        if type(result) is not np.ndarray or (source and source.is_idle):
             return sum(map(self.shown, itertools.chain([result], terms)))
         result, loop = self.binary("Add", 0, result), Loop(self.trace, Site())
         for term in terms:
+            if source and source.is_idle:
+                return sum(terms, result + term)
             result = self.binary("Add", result, term)
             del term
             loop.begin_lap()
@@ -489,7 +492,8 @@ class Hooks:
 
     def with_loop(self, items: Iterable[Any]) -> Iterator[tuple[Any, Loop]]:
         """Stands for what a comprehension runs over, since it has nowhere else to keep its Loop."""
-        return zip(items, itertools.repeat(Loop(self.trace, Site())))
+        self.newest_loop = Loop(self.trace, Site())
+        return zip(items, itertools.repeat(self.newest_loop))
 
 
 def _as_thunk(result: Any) -> Thunk:

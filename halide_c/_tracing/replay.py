@@ -14,7 +14,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from types import CellType, CodeType, FunctionType, MethodType
+from types import BuiltinMethodType, CellType, CodeType, FunctionType, MethodType
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -32,8 +32,10 @@ Source: TypeAlias = tuple[int | None, Any]
 _UNBOUND = object()
 _MOST_CALLS = 16
 _MOST_MARKS = 256
-# The hooks look into these with no flush, and they can change.
-_FICKLE = {set, itertools.product, np.ndindex, type({}.items()), type({}.keys()), type({}.values())}
+# The hooks look into these with no flush, and a description does not list what they hold.
+_OPAQUE = {set, frozenset, itertools.product, np.ndindex}
+_OPAQUE |= {type({}.items()), type({}.keys()), type({}.values())}
+_MUTABLE = (np.ndarray, list, dict)  # The hooks call some methods of these with no flush.
 
 
 class Unrepeatable(Exception):
@@ -82,6 +84,8 @@ class _Description:
         for value in values:
             kind = type(value)
             if kind is np.ndarray:
+                if value.dtype.hasobject:
+                    raise Unrepeatable
                 marks.append(
                     (self.register(value), value.shape, value.strides, value.dtype, value.flags.num)
                 )
@@ -102,7 +106,9 @@ class _Description:
                 self.add([*value, *value.values()] if kind is dict else value)
             elif kind is MethodType:
                 self.add([value.__func__, value.__self__])
-            elif kind in _FICKLE:
+            elif kind in _OPAQUE or (
+                kind is BuiltinMethodType and type(value.__self__) in _MUTABLE
+            ):
                 raise Unrepeatable
             else:
                 marks.append(id(value))

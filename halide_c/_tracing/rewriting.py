@@ -28,7 +28,7 @@ from .sources import HOOKS, UntraceableError, compile_like, definition_of
 LIST_CHANGES = ("append", "insert", "pop")
 _PROBE = "__probe__"  # A variable whose value has no other reference.
 _loop_numbers = itertools.count()
-_SEE_THEIR_CALLER = {"locals", "vars", "dir", "eval", "exec", "_getframe", "currentframe"}
+_FRAME_GETTERS = {"_getframe", "currentframe"}
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
@@ -135,7 +135,7 @@ class _Rewriter:
                 return _hook("item", self.value(container), self.value(index))
             case ast.Call(ast.Name("sum") as function, [ast.GeneratorExp() as terms], []):
                 is_ours = _hook("is_builtin_sum", function)
-                ours = _hook("total", self.comprehension(terms))
+                ours = _hook("total", self.comprehension(terms), _member(HOOKS, "newest_loop"))
                 return ast.IfExp(is_ours, ours, self.as_written(node))
             case ast.Call():
                 return _run(self.call("call", node))
@@ -363,6 +363,18 @@ def _located(node: Any, place: Any) -> Any:
     return node
 
 
+def _variable_reader(node: ast.AST) -> str | None:
+    """The name of a function that would see the variables that rewriting adds or releases."""
+    match node:
+        case ast.Name("locals" | "eval" | "exec" as name):
+            return name
+        case ast.Call(ast.Name("vars" | "dir" as name), []):
+            return name
+        case ast.Name(name) | ast.Attribute(_, name) if name in _FRAME_GETTERS:
+            return name
+    return None
+
+
 class Rewritten(NamedTuple):
     """The code for every function that shares one definition."""
 
@@ -385,10 +397,10 @@ def rewrite(function: FunctionType) -> Rewritten:
         raise UntraceableError("fusing follows the rules of NumPy 2, and this is NumPy 1")
     if original.co_flags & _SUSPENDS:
         raise UntraceableError("it is a generator or a coroutine")
-    if spies := _SEE_THEIR_CALLER.intersection(original.co_names):
-        raise UntraceableError(f"it uses {min(spies)}")
     try:
         definition = definition_of(function)
+        if name := next(filter(None, map(_variable_reader, parts_of(definition))), None):
+            raise UntraceableError(f"it uses {name}")
         body = _Rewriter(last_reads(definition, original), original).block(definition.body)
         definition.body = [_assign(_PROBE, ast.List([], ast.Load())), *body]
         code = compile_like(_located(definition, definition), original)

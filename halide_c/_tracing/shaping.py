@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _VIEWING: list[Any] = [
     *(np.transpose, np.swapaxes, np.moveaxis, np.rollaxis, np.expand_dims, np.squeeze, np.rot90),
     *(np.flip, np.fliplr, np.flipud, np.broadcast_to, np.broadcast_arrays, np.real, np.imag),
-    *(np.atleast_1d, np.atleast_2d, np.atleast_3d, np.split, np.array_split, np.diagonal),
+    *(np.atleast_1d, np.atleast_2d, np.atleast_3d, np.diagonal),
     *(np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj, np.isscalar),
     *(np.shares_memory, np.may_share_memory, np.lib.stride_tricks.sliding_window_view),
 ]
@@ -44,6 +44,17 @@ def _view(function: Callable[..., Any], trace: Trace, /, *values: Any, **named: 
     return function(*values, **named)
 
 
+def _split(
+    function: Callable[..., Any], trace: Trace, ary: Array, indices_or_sections: Any, axis: int = 0
+) -> Any:
+    """The indices are the one setting that can be an array of any length."""
+    if type(indices_or_sections) is np.ndarray:
+        trace.settled(indices_or_sections)
+    return _view(function, trace, ary, indices_or_sections, axis)
+
+
+for _function in (np.split, np.array_split):
+    fuses(_function)(partial(_split, _function))
 for _function in _VIEWING:
     fuses(_function)(partial(_view, _function))
 for _name in ("transpose", "swapaxes", "squeeze", "diagonal", "view"):

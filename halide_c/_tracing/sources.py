@@ -8,6 +8,7 @@ import bisect
 import dis
 import inspect
 import linecache
+import re
 import sys
 import tokenize
 import warnings
@@ -23,6 +24,7 @@ HOOKS = "__hooks__"  # The free variable through which rewritten code reaches it
 _SHORT_FILE = 100  # So many lines are quicker to parse than a block is to find.
 _STAND_IN = "__traced__"
 _FACTORY = "__factory__"
+_NAME_FIELDS: dict[type, str] = {ast.Name: "id", ast.Attribute: "attr", ast.arg: "arg"}
 _MEANINGFUL_FLAGS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR
 
 # What differs between two compiles of one text, according to what its module imports.
@@ -87,6 +89,10 @@ def _fingerprint(code: CodeType) -> list[object]:
         elif not isinstance(value, frozenset):
             value = repr(value)
         marks.append((step.opname.replace("LOAD_METHOD", "LOAD_ATTR"), value))
+    for entry in dis.Bytecode(code).exception_entries:  # type: ignore[attr-defined]
+        marks.append(
+            [bisect.bisect_left(offsets, e) for e in (entry.start, entry.end, entry.target)]
+        )
     return marks
 
 
@@ -117,9 +123,19 @@ def compile_like(definition: ast.FunctionDef, original: CodeType) -> CodeType:
     return _renamed(code, code.co_qualname, original.co_qualname).replace(co_name=original.co_name)
 
 
+def _mangle(tree: ast.AST, qualified_name: str) -> None:
+    """Spells private names as the compiler does: in class `A`, `__x` is `_A__x`."""
+    if classes := re.findall(r"(\w+)\.(?!<locals>)", qualified_name):
+        for node in parts_of(tree):
+            field = _NAME_FIELDS.get(type(node))
+            if field and re.fullmatch(r"__\w+(?<!__)", name := getattr(node, field)):
+                setattr(node, field, f"_{classes[-1].lstrip('_')}{name}")
+
+
 def _guesses(function: FunctionType) -> Iterator[ast.FunctionDef]:
     code = function.__code__
     for tree in _trees(_lines_of(function), code.co_firstlineno):
+        _mangle(tree, code.co_qualname)
         yield from _definitions_at(tree, code.co_firstlineno)
     with suppress(AttributeError, IndexError, StopIteration, SyntaxError, TypeError, ValueError):
         guess = decompile(code)

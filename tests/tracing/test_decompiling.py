@@ -4,7 +4,6 @@ import inspect
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 from tracing.comparing import REFERENCE, assert_same, check, numbers, runs
 
@@ -57,17 +56,6 @@ def test_what_is_not_recovered_exactly_runs_as_it_is():
     function = without_source("def function(a):\n    return (b := a + 1) * (0 < b.size < 9)")
     with pytest.warns(RuntimeWarning, match="no source"):
         assert_same(hl.jit(function, target=REFERENCE, min_bytes=1)(A), function(A))
-
-
-class Private:
-    __gain = 3
-
-    def scaled(self, a):
-        return a * self.__gain + 1
-
-
-def test_a_private_name_is_fused():
-    assert runs(check(Private().scaled, np.ones(9)))
 
 
 def test_a_script_from_a_pipe_is_fused():

@@ -192,6 +192,43 @@ def test_a_method_can_be_decorated():
     assert_same(Model().run(A), (A + 1) * 3)
 
 
+class _Private:
+    __gain = 3
+
+    def scaled(self, a, __offset=1):
+        with np.errstate():
+            return (lambda b: b * self.__gain)(a) + __offset
+
+
+def test_private_names_are_fused():
+    journal = check(_Private().scaled, A)
+    assert (runs(journal), len(handovers(journal))) == (1, 1)
+
+
+def test_only_the_builtins_that_read_variables_stop_fusing():
+    wind = types.SimpleNamespace(dir=A, eval=np.cos)
+    assert runs(check(lambda: wind.eval(wind.dir * 2) + len(vars(wind)), tolerance=1e-12))
+    with pytest.warns(RuntimeWarning, match="uses vars"):
+        assert fuse(lambda a: [*vars()])(A) == ["a"]
+
+
+@pytest.mark.parametrize("split", [np.split, np.array_split])
+def test_a_long_array_of_settings_is_finished_before_it_is_read(split):
+    check(lambda labels: split(A.ravel(), np.cumsum(np.bincount(labels))), np.arange(72) % 50)
+
+
+@pytest.mark.parametrize("small_terms", [11, 12, 13, 20])
+def test_a_sum_takes_each_term_before_the_next_overwrites_it(small_terms):
+    def function(a, small):
+        def term(i):
+            a.fill(i)
+            return small if i < small_terms else a
+
+        return sum(term(i) for i in range(30)), sum(term(i) for i in range(30) if i >= small_terms)
+
+    check(function, A, np.zeros(()), min_bytes=200)
+
+
 class Scaler:
     def __call__(self, a):
         return functools.partial(scaled, by=3)(a) + 1
@@ -349,6 +386,15 @@ def test_what_cannot_be_rewritten_runs_as_it_is_and_says_why(tmp_path, monkeypat
         stale = fuse(module.function)
     assert_same(stale(A), A + 1)
     assert "NumPy runs all of function" in stale.explain(A)
+
+
+def test_an_edit_that_only_moves_a_try_is_noticed(tmp_path):
+    risky, rest = "a = a[99]\n", "        a = a + 1\n    except IndexError:\n        pass\n"
+    path, scope = tmp_path / "moved.py", {}
+    exec(compile(f"def function(a):\n    {risky}    try:\n{rest}", path, "exec"), scope)
+    path.write_text(f"def function(a):\n    try:\n        {risky}{rest}")
+    with pytest.warns(RuntimeWarning, match="its source"), pytest.raises(IndexError):
+        fuse(scope["function"])(A)
 
 
 def test_wrong_uses_are_explained():

@@ -92,6 +92,24 @@ def test_a_change_takes_effect_on_the_next_lap(change, monkeypatch, operators):
     assert len(operators) < 20 * 7
 
 
+def test_a_change_behind_a_bound_method_or_in_an_array_of_objects_takes_effect():
+    def function(a):
+        u, v, gains, fields = a + 1, a + 2, {"only": 1}, np.empty(1, object)
+        copy, values, fields[0] = u.copy, gains.values, u
+        for lap in range(20):
+            a[1:] = a[:-1] / 2 + fields[0][1:] + u[1:] + v[1:]
+            if lap == 8:
+                fields[0] = v
+            a[1:] = a[:-1] / 2 + sum(2 * gain for gain in values())
+            if lap == 11:
+                gains["only"] = 5
+            a[1:] = a[:-1] / 2 + copy()[1:] + u[1:] + v[1:]
+            if lap == 14:
+                u, v = v, u
+
+    check(function, A)
+
+
 def test_laps_that_look_at_elements_or_have_effects_are_all_run():
     def function(u):
         seen, count = [], 0
