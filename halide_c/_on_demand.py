@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from ._base.advice import missing_name
 from ._base.deferred import load
 
 # The same as __init__.py imports for type checkers. They are tried in order, the lightest first.
@@ -54,4 +55,4 @@ def find_name(name: str) -> Any:
         for namespace in _growing_namespace():
             if name in namespace:
                 return namespace[name]
-    raise AttributeError(f"module 'halide_c' has no attribute {name!r}")
+    raise AttributeError(f"module 'halide_c' has no attribute {name!r}{missing_name(name)}")

@@ -4,10 +4,10 @@
 // halide_c._run.staging, which explains what is wrong, or makes copies and comes back.
 #include "executable.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "arrays.h"
+#include "axis_order.h"
 #include "cuda.h"
 #include "devices.h"
 #include "native.h"
@@ -54,27 +54,6 @@ static bool outputs_may_overlap(const Snapshot *snapshot, const Image *images) {
 
 static bool is_profiled(const ExecutableObject *self) {
     return target_has(&self->target, FEATURE_PROFILE);
-}
-
-// With its axes reversed, an array of shape (h, w, 3) is three points wide and has h channels.
-static void suggest_layout(const ExecutableObject *self, PyObject *const *values, Call *call) {
-    enum { MOST_CHANNELS = 4 };
-    for (int i = 0; call->error.kind == ERROR_BOUNDS && i < self->snapshot->input_count; i++) {
-        const Parameter *image = self->snapshot->parameters.items[i];
-        if (!image->is_buffer || image->rank != 3 || is_buffer(values[i])) continue;
-        const HlcDimension *found = call->arguments[i].buffer->dimensions;
-        bool is_reversed = !self->layouts[i].rank || self->layouts[i].axes[0] == 2;
-        if (!is_reversed || found[0].extent > MOST_CHANNELS || found[2].extent <= MOST_CHANNELS)
-            continue;
-        size_t length = strlen(call->error.message);
-        (void)snprintf(
-            call->error.message + length, ERROR_MESSAGE_SIZE - length,
-            " The array for %s has shape (%d, %d, %d), and its axes are read in reverse, "
-            "so it is %d wide. If it is (height, width, channels), make the ImageParam "
-            "with layout=\"hwc\".",
-            image->name, found[2].extent, found[1].extent, found[0].extent, found[0].extent);
-        return;
-    }
 }
 
 static bool has_mirror(PyObject *value, const Image *image) {
@@ -197,7 +176,7 @@ static Outcome run_with(ExecutableObject *self, PyObject *const *values, Outputs
     if (outcome == RAN) {
         if (is_profiled(self)) call.call.contexts[HLC_PROFILE_CONTEXT] = profile_of(self);
         bool succeeded = run_described(self, values, &call, images);
-        if (!succeeded && !call.call.needs_host) suggest_layout(self, values, &call.call);
+        if (!succeeded && !call.call.needs_host) explain_axis_order(self, values, &call.call);
         outcome = call.call.needs_host ? NEEDS_STAGING : end_call(&call, succeeded) ? RAN : RAISED;
     }
     for (int i = 0; i < given; i++)

@@ -98,13 +98,10 @@ PyObject *type_object(Type type) {
 }
 
 bool parse_type(PyObject *value, Type *type) {
-    PyObject *class = imported(CLASS_TYPE);
-    if (!class) return false;
-    if (!PyObject_TypeCheck(value, (PyTypeObject *)class)) {
-        PyErr_Format(PyExc_TypeError, "Expected a Type, such as hl.UInt(8), not %R.", value);
-        return false;
-    }
-    PyObject *fields = PyObject_GetAttrString(value, "_fields");
+    PyObject *convert = imported(FUNCTION_AS_TYPE);
+    PyObject *own = convert ? PyObject_CallFunctionObjArgs(convert, value, NULL) : NULL;
+    PyObject *fields = own ? PyObject_GetAttrString(own, "_fields") : NULL;
+    Py_XDECREF(own);
     bool is_parsed =
         fields && PyArg_ParseTuple(fields, "bbH", &type->code, &type->bits, &type->lanes);
     Py_XDECREF(fields);
@@ -212,8 +209,11 @@ Term *term_if_any(PyObject *value) {
 
 Term *to_term(PyObject *value) {
     Term *term = term_if_any(value);
-    if (!term) fail_expecting("an Expr or a number", value);
-    return term;
+    if (term) return term;
+    PyObject *explain = checked(imported(FUNCTION_NOT_AN_EXPR));
+    PyObject *advice = temporary(PyObject_CallFunctionObjArgs(explain, value, NULL));
+    if (advice != Py_None) fail(ERROR_TYPE, "%s", to_text(advice));
+    fail_expecting("an Expr or a number", value);
 }
 
 Term *to_optional_term(PyObject *value) {

@@ -27,6 +27,8 @@ static struct {
     [CLASS_MEMORY_TYPE] = {"halide_c._base.enums", "MemoryType", NULL},
     [CLASS_LOOP_ALIGN_STRATEGY] = {"halide_c._base.enums", "LoopAlignStrategy", NULL},
     [CLASS_PREFETCH_BOUND_STRATEGY] = {"halide_c._base.enums", "PrefetchBoundStrategy", NULL},
+    [FUNCTION_AS_TYPE] = {"halide_c._base.type", "as_type", NULL},
+    [FUNCTION_NOT_AN_EXPR] = {"halide_c._base.advice", "not_an_expr", NULL},
     [FUNCTION_PLAIN_NUMBER] = {"halide_c._base.support", "plain_number", NULL},
     [FUNCTION_SPREAD] = {"halide_c._base.support", "spread", NULL},
     [TABLE_OWNERS] = {"halide_c._base.support", "owners", NULL},

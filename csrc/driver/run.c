@@ -7,6 +7,7 @@
 
 #include "base/stack.h"
 #include "driver/offload.h"
+#include "driver/shortage.h"
 #include "interp/checker.h"
 #include "interp/reference.h"
 #include "ir/print.h"
@@ -82,6 +83,7 @@ typedef struct Run {
     HlcStatus (*attend)(void *run);
     _Atomic bool has_failed; // Whoever sets it writes the call's error.
     HlcStatus status;
+    int64_t unmet_bytes;
 } Run;
 
 typedef struct Report {
@@ -124,19 +126,12 @@ static void execute(void *data) {
                          ? run_on_device(run->kernels, run->variant, run->closure, &state, call)
                          : code_entry(run->variant->code)(&state, run->closure, 0, 0);
     run->status = hlc_end_run(&state, status);
+    run->unmet_bytes = state.unmet_bytes;
 }
 
 // More than the allocations that go on the stack, and a spilled register for each operation.
 static size_t stack_needed(const Program *program) {
     return (size_t)2 * MOST_STACK_ALLOCATED + (size_t)64 * program->graph->node_count;
-}
-
-static bool refuse_memory(const Executable *executable, Call *call) {
-    const Func *output = executable->snapshot->outputs.items[0];
-    return refuse(call, ERROR_MEMORY,
-                  "Ran out of memory while computing %s (defined at %s). Compute its largest "
-                  "Funcs a tile at a time, with compute_at.",
-                  output->name, output->place);
 }
 
 static bool run_code(const Executable *executable, Variant *variant, const uint64_t *closure,
@@ -157,7 +152,8 @@ static bool run_code(const Executable *executable, Variant *variant, const uint6
         succeeded = work_attended(
             &run.attendant, stack_bytes_for(0) + stack_needed(variant->program), execute, &run);
     }
-    if (succeeded && run.status == HLC_OUT_OF_MEMORY) refuse_memory(executable, call);
+    if (succeeded && run.status == HLC_OUT_OF_MEMORY)
+        refuse_memory(variant, closure, run.unmet_bytes, call);
     return succeeded && run.status == HLC_OK;
 }
 
@@ -172,7 +168,7 @@ static bool follow_plan(Executable *executable, const Plan *plan, Call *call) {
     uint64_t small[SMALL_CLOSURE_SLOTS];
     size_t bytes = sizeof(uint64_t) * (size_t)variant->captures.count;
     uint64_t *closure = bytes <= sizeof small ? small : malloc(bytes);
-    if (!closure) return refuse_memory(executable, call);
+    if (!closure) return refuse_memory(variant, NULL, 0, call);
     memcpy(closure, plan->signature + executable->signature_length, bytes);
     FOR_EACH (address, variant->addresses)
         closure[address->slot] = (uintptr_t)call->arguments[address->parameter].buffer->host;
@@ -257,5 +253,5 @@ bool executable_run(Executable *executable, Call *call) {
         tape_run(&variant->tape, call->arguments); // Other calls may have used it meanwhile.
     }
     plan = make_plan(executable, variant, call);
-    return plan ? follow_plan(executable, plan, call) : refuse_memory(executable, call);
+    return plan ? follow_plan(executable, plan, call) : refuse_memory(variant, NULL, 0, call);
 }

@@ -224,7 +224,8 @@ Target parse_target(const char *text) {
             is_host = true;
         } else if (!parse_feature(word, &target) && !parse_part(text, word, given)) {
             fail(ERROR_HALIDE,
-                 "The target \"%s\" has the unknown word \"%s\". A target is \"host\", or an "
+                 "The target \"%s\" has the unknown word \"%s\". A target is \"host\" for this "
+                 "CPU, \"host-cuda\" or \"host-opencl\" for a GPU, or an "
                  "architecture, a width and a system such as \"x86-64-linux\", followed by "
                  "features such as \"-avx2\".",
                  text, word);
@@ -232,7 +233,8 @@ Target parse_target(const char *text) {
     }
     if (!is_host && (given[PART_ARCH] < 0 || given[PART_BITS] < 0 || given[PART_OS] < 0))
         fail(ERROR_HALIDE,
-             "The target \"%s\" is incomplete. Begin it with \"host\", or with an architecture, a "
+             "The target \"%s\" is incomplete. Begin it with \"host\", as in \"host-cuda\", or "
+             "with an architecture, a "
              "width and a system such as \"x86-64-linux\".",
              text);
     if (given[PART_ARCH] >= 0) target.arch = (TargetArch)given[PART_ARCH];

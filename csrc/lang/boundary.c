@@ -99,12 +99,24 @@ static void check_source(Object *source, const TermList *bounds, const char *use
     if (source->kind == OBJECT_FUNC) {
         func_check_defined((Func *)source, ERROR_HALIDE, "put a boundary condition on");
         if (!bounds)
-            fail(ERROR_TYPE, "%s of the Func %s needs bounds: a list of (min, extent).", user,
-                 source_name(source));
+            fail(ERROR_TYPE,
+                 "%s of the Func %s needs bounds: an image that has them, as in bounds=image, or a "
+                 "list of (min, extent).",
+                 user, source_name(source));
     }
     if (bounds && bounds->count > 2 * source_rank(source))
         fail(ERROR_VALUE, "%s was given %d bounds, but %s has %d dimensions.", user,
              bounds->count / 2, source_name(source), source_rank(source));
+}
+
+// A whole float, such as 0.0, serves for integers.
+static Term *exterior_for(Object *source, Type type, Term *exterior) {
+    if (!is_integer(type) || !is_float(exterior->type)) return exterior;
+    Bits bits;
+    if (!term_fits(exterior, type, &bits))
+        fail(ERROR_HALIDE, "%s holds %s, so its exterior cannot be %s. Cast one of them.",
+             source_name(source), type_name(type), term_brief(exterior));
+    return term_constant(type, bits);
 }
 
 Func *boundary_condition(Boundary kind, Object *source, const TermList *bounds, TermList exterior) {
@@ -125,8 +137,9 @@ Func *boundary_condition(Boundary kind, Object *source, const TermList *bounds, 
         fail(ERROR_HALIDE, "%s has %d values at each point, but its exterior has %d.",
              source_name(source), values.count, exterior.count);
     for (int i = 0; outside && i < values.count; i++)
-        values.items[i] =
-            term_select(TERMS(outside, exterior.items[i], term_unary(OP_LIKELY, values.items[i])));
+        values.items[i] = term_select(
+            TERMS(outside, exterior_for(source, values.items[i]->type, exterior.items[i]),
+                  term_unary(OP_LIKELY, values.items[i])));
     Func *func = func_new(user);
     func_define(func, vars, values);
     if (!bounds) func->wrapping = wrappings[kind];

@@ -273,6 +273,10 @@ Term *function_apply(const Function *function, TermList args) {
     int needed = !takes_more;
     for (const char *letter = function->parameters; *letter; letter++)
         needed += *letter == ',';
+    if (function->build == build_extreme && args.count == 1)
+        fail(ERROR_VALUE,
+             "hl.%s compares two or more values. To reduce over an RDom, use hl.%simum.",
+             function->name, function->name);
     if (args.count < needed || (args.count > needed && !takes_more))
         fail(takes_more ? ERROR_VALUE : ERROR_TYPE, "%s(%s) cannot take %d argument%s.",
              function->name, function->parameters, args.count, args.count == 1 ? "" : "s");

@@ -202,8 +202,13 @@ Term *term_widened_by(Term *a, const Term *other) {
 }
 
 static void check_bitwise(const Term *a, const Term *b, const char *user) {
-    expect_operand(is_integer(a->type), user, "integers or bools", a);
-    expect_operand(is_integer(b->type), user, "integers or bools", b);
+    const Term *misfit = is_integer(a->type) ? b : a;
+    if (is_float(misfit->type))
+        fail(ERROR_HALIDE,
+             "%s needs integers or bools, but %s is %s. Comparisons beside %s need parentheses, as "
+             "in (a > 1) %s (a < 5).",
+             user, term_brief(misfit), type_name(misfit->type), user, user);
+    expect_operand(is_integer(misfit->type), user, "integers or bools", misfit);
     if (a->type.code != b->type.code)
         fail(ERROR_HALIDE,
              "%s needs two signed or two unsigned operands, but %s is %s and %s is %s. Cast one "

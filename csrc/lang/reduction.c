@@ -84,8 +84,10 @@ TermList reduce_inline(Reduction reduction, Domain *domain, Term *value, Func *f
     expect_number(user, value);
     if (!domain) domain = domain_of(TERMS(value), user);
     if (!domain)
-        fail(ERROR_HALIDE, "%s needs a value that mentions an RDom, but %s does not.", user,
-             term_brief(value));
+        fail(ERROR_HALIDE,
+             "%s needs a value that mentions an RDom, but %s does not. Index with one along the "
+             "axes to reduce, as in r = hl.RDom(image); hl.%s(image[r.x, r.y]).",
+             user, term_brief(value), user);
     if (func && func_is_defined(func))
         fail(ERROR_HALIDE, "%s cannot use %s (%s), which is already defined.", user, func->name,
              func->place);

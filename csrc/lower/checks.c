@@ -12,6 +12,7 @@
 #include "arith/linear.h"
 #include "base/text.h"
 #include "ir/print.h"
+#include "lang/arms.h"
 #include "lang/names.h"
 #include "lang/sums.h"
 #include "lower/definitions/translate.h"
@@ -244,6 +245,12 @@ static const char *readers_of(Lowering *lw, const Needed *needed) {
     return text_string(&text);
 }
 
+static bool has_reader_that_selects(const Needed *needed) {
+    FOR_EACH (reader, needed->readers)
+        if (reads_in_an_arm((*reader)->stage)) return true;
+    return false;
+}
+
 static Check coverage(Lowering *lw, Array *array, Interval wanted, Expr is_excused, int d) {
     Interval given = extent_given(&array->external->planes.items[0].axes[d]);
     Expr covers = either(interval_contains(given, wanted), is_excused);
@@ -254,14 +261,30 @@ static Check coverage(Lowering *lw, Array *array, Interval wanted, Expr is_excus
                          "reaches further: give it a larger buffer.",
                          describe_array(lw, array), wanted.min, wanted.max, d, given.min,
                          given.max);
-    return new_check(lw, covers, ERROR_BOUNDS,
-                     "The %s is read over [%e, %e] in dimension %d, but its buffer covers [%e, "
-                     "%e]. It is read by %s. Ask for a smaller result, or read it through "
-                     "hl.BoundaryConditions.repeat_edge(%s). Both arms of a select are read, so "
-                     "a coordinate in one may need hl.clamp(x, %e, %e).",
-                     describe_array(lw, array), wanted.min, wanted.max, d, given.min, given.max,
-                     readers_of(lw, needed_of(lw, array)), given_name(array->name), given.min,
-                     given.max);
+    const Needed *needed = needed_of(lw, array);
+    const char *name = given_name(array->name);
+    Check check = new_check(lw, covers, ERROR_BOUNDS,
+                            "The %s is read over [%e, %e] in dimension %d, but its buffer covers "
+                            "[%e, %e]. It is read by %s.",
+                            describe_array(lw, array), wanted.min, wanted.max, d, given.min,
+                            given.max, readers_of(lw, needed));
+    if (is_const(wanted.max) && value_of(wanted.max) < 0) {
+        extend_message(lw, &check,
+                       " A negative coordinate does not count from the end. The last one is "
+                       "%s.dim(%d).max().",
+                       name, d);
+        return check;
+    }
+    extend_message(lw, &check,
+                   " Ask for a smaller result, as a Kernel's shape= does, or read it through "
+                   "hl.BoundaryConditions.repeat_edge(%s).",
+                   name);
+    if (has_reader_that_selects(needed))
+        extend_message(lw, &check,
+                       " Both arms of a select are read, so a coordinate in one may need "
+                       "hl.clamp(x, %e, %e).",
+                       given.min, given.max);
+    return check;
 }
 
 static Expr is_empty_box(Lowering *lw, Box box, int rank) {

@@ -25,7 +25,8 @@ typedef struct HlcHost {
 // The fields are the runtime's own. They are here so that a run can live on its caller's stack.
 struct HlcRun {
     _Atomic int32_t attention;
-    _Atomic int32_t status; // The first failure on any thread.
+    _Atomic int32_t status;      // The first failure on any thread.
+    _Atomic int64_t unmet_bytes; // The size of an allocation that failed, or 0.
     HlcHost host;
     const void *caller;    // Identifies the thread that began the run.
     uint64_t scratch_mark; // That thread's later allocations belong to this run.

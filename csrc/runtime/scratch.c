@@ -91,14 +91,16 @@ static Block *take_large(const Scratch *scratch, size_t bytes) {
 }
 
 void *hlc_allocate(HlcRun *run, int64_t count, int64_t element_bytes) {
-    (void)run;
     int64_t wanted;
     if (count < 0 || __builtin_mul_overflow(count, element_bytes, &wanted)) return NULL;
     Scratch *scratch = &this_thread;
     size_t bytes = sizeof(Block) + (size_t)wanted;
     Block *block =
         bytes > 1 << LARGE_POWER ? take_large(scratch, bytes) : take_small(scratch, bytes);
-    if (!block) return NULL;
+    if (!block) {
+        run->unmet_bytes = wanted;
+        return NULL;
+    }
     block->serial = scratch->allocations++;
     block->older = scratch->newest;
     block->newer = NULL;

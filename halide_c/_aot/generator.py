@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, TypeVar
 
 from .._base.target import Target
-from .._base.type import Type
+from .._base.type import TypeLike
 from .._lang.expr import ExprLike
 from .._native import HalideError
 from .._run.autoscheduler import AutoschedulerParams
@@ -92,7 +92,7 @@ class Generator:
         """The machine to schedule for."""
         return self._context.target()
 
-    def natural_vector_size(self, type: Type) -> int:
+    def natural_vector_size(self, type: TypeLike) -> int:
         """How many elements of the type the target's arithmetic takes at once."""
         return self.target().natural_vector_size(type)
 

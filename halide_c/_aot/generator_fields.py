@@ -9,12 +9,12 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 from copy import copy
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
 from .. import _native
-from .._base.type import BFloat, Bool, Float, Int, Type, UInt
+from .._base.type import Float, Int, Type, TypeLike, as_type
 from .._data.buffer import Buffer
 from .._lang.func import Func
 from .._lang.param import ImageParam, Param
@@ -22,20 +22,13 @@ from .._native import HalideError
 
 __all__ = ["GeneratorParam", "InputBuffer", "InputScalar", "OutputBuffer", "OutputScalar"]
 
-TypeLike: TypeAlias = Type | type | str
-
-_TYPES: dict[Any, Type] = {bool: Bool(), int: Int(32), float: Float(32), "bool": Bool()}
-_TYPES |= {str(kind(bits)): kind(bits) for kind in (Int, UInt) for bits in (8, 16, 32, 64)}
-_TYPES |= {str(Float(bits)): Float(bits) for bits in (16, 32, 64)}
-_TYPES["bfloat16"] = BFloat(16)
-
 
 def _to_type(value: TypeLike) -> Type:
-    if isinstance(value, Type):
-        return value
-    if isinstance(value, type | str) and value in _TYPES:
-        return _TYPES[value]
-    raise HalideError(f'Expected a type, such as hl.UInt(8) or "uint8", not {value!r}.')
+    """In a Generator, as in Halide, Python's int and float have 32 bits."""
+    try:
+        return Int(32) if value is int else Float(32) if value is float else as_type(value)
+    except TypeError as error:
+        raise HalideError(*error.args) from None
 
 
 def _to_types(value: TypeLike | Sequence[TypeLike] | None) -> tuple[Type, ...]:

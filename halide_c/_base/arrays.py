@@ -63,6 +63,9 @@ def _without_mask(array: Array) -> Array:
 
 def shared_array(value: Any) -> Array | None:
     """An ndarray over the memory of anything with the buffer protocol or DLPack, else None."""
+    dtype = getattr(value, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind == "V" and dtype.name == "bfloat16":
+        return _without_mask(np.asanyarray(value)).view(bfloat.DTYPE)  # That of ml_dtypes and JAX.
     if isinstance(value, np.ndarray):
         return value if type(value) is np.ndarray else _without_mask(value)
     with suppress(TypeError, BufferError):

@@ -9,6 +9,8 @@ from enum import Enum
 from typing import Any, TypeAlias
 from weakref import WeakValueDictionary
 
+import numpy as np
+
 from .._native import BufferBase, HalideError, Operand
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -50,7 +52,8 @@ def plain_number(value: Any) -> bool | int | float | None:
             return None
         convert = {"b": bool, "i": int, "u": int, "f": float}.get(getattr(value.dtype, "kind", ""))
         return convert(value) if convert else None
-    if isinstance(value, Enum):  # Or `vectorize(x, TailStrategy.GuardWithIf)` would have one lane.
+    # Or `vectorize(x, TailStrategy.GuardWithIf)` would have one lane.
+    if isinstance(value, Enum | Operand):
         return None
     if hasattr(type(value), "__index__"):
         return int(value)
@@ -80,7 +83,7 @@ def is_sequence(value: Any) -> bool:
     """
     if isinstance(value, tuple | list):
         return True
-    if isinstance(value, Operand | str | bytes | Mapping) or hasattr(value, "dtype"):
+    if isinstance(value, Operand | str | bytes | Mapping | np.dtype) or hasattr(value, "dtype"):
         return False
     return hasattr(type(value), "__len__") and hasattr(type(value), "__getitem__")
 

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, overload
+from typing import Any, TypeAlias, overload
 
 from .. import _native
 from .enums import DeviceAPI
 from .target_enums import TargetArch, TargetFeature, TargetOS, TargetProcessorTune
-
-if TYPE_CHECKING:
-    from .type import Type
+from .type import TypeLike, as_type
 
 # The system, architecture, width and tuning, then the features as two words of bits.
 _Numbers = tuple[int, int, int, int, int, int]
@@ -170,7 +168,7 @@ class Target:
         """The size in bytes that Halide allows a buffer on this target."""
         return 2**63 - 1 if self.has_large_buffers() else 2**31 - 1
 
-    def natural_vector_size(self, type: Type) -> int:
+    def natural_vector_size(self, type: TypeLike) -> int:
         """How many elements of the type fill a vector register."""
         if self.os is TargetOS.OSUnknown or self.arch is TargetArch.ArchUnknown or not self.bits:
             raise _native.HalideError(
@@ -191,8 +189,9 @@ class Target:
             _DEVICE_FEATURES[device.name]
         )
 
-    def supports_type(self, type: Type, device: DeviceAPI | None = None) -> bool:
+    def supports_type(self, type: TypeLike, device: DeviceAPI | None = None) -> bool:
         """Whether Halide allows the type on it, or on one device. A launch asks the device."""
+        type = as_type(type)
         if not (type.is_float() and type.bits() == 64):
             return True
         if device is None or device is DeviceAPI.Default_GPU:

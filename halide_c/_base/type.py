@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from operator import index
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
 
 from .. import _native
 from .enums import TypeCode
@@ -13,6 +16,8 @@ if TYPE_CHECKING:
 
 __all__ = ["BFloat", "Bool", "Float", "Handle", "Int", "Type", "UInt"]
 
+TypeLike: TypeAlias = "Type | np.dtype[Any] | type | str"
+
 _INT, _UINT, _FLOAT, _HANDLE, _BFLOAT = (int(code) for code in TypeCode)
 _SIGNIFICAND_BITS = {16: 11, 32: 24, 64: 53}
 
@@ -21,7 +26,8 @@ class Type:
     """The type of a value: a kind, a width in bits and a number of lanes.
 
     Make one with `Int`, `UInt`, `Float` or `Bool`. Expressions have one lane, and are bools,
-    integers of 8, 16, 32 or 64 bits, or floats of 16, 32 or 64.
+    integers of 8, 16, 32 or 64 bits, or floats of 16, 32 or 64. Whatever takes a Type also takes
+    a NumPy dtype, as `np.uint8`, `array.dtype` or `"uint8"`.
     """
 
     __slots__ = ("_fields",)
@@ -97,10 +103,9 @@ class Type:
         """Whether it is an opaque pointer."""
         return self._fields[0] == _HANDLE
 
-    def same_handle_type(self, other: Type) -> bool:
+    def same_handle_type(self, other: TypeLike) -> bool:
         """Whether they point to one C++ type. Python's handles name none, so this always holds."""
-        if not isinstance(other, Type):
-            raise TypeError(f"Expected a Type, not {other!r}.")
+        as_type(other)
         return True
 
     def is_scalar(self) -> bool:
@@ -134,8 +139,9 @@ class Type:
         """Whether it is an integer type whose greatest value is `value`."""
         return index(value) in self._integers()[-1:]
 
-    def can_represent(self, other: Type) -> bool:
+    def can_represent(self, other: TypeLike) -> bool:
         """Whether it holds every value of `other` exactly."""
+        other = as_type(other)
         if self == other or self.lanes() != other.lanes():
             return self == other
         theirs = other._integers()
@@ -188,3 +194,37 @@ def Bool(lanes: int = 1) -> Type:
 def Handle(lanes: int = 1) -> Type:
     """The type of an opaque pointer."""
     return Type._of(_HANDLE, 64, lanes)
+
+
+_BY_NAME = {
+    str(each): each
+    for each in (
+        Bool(),
+        BFloat(16),
+        *(kind(bits) for kind in (Int, UInt) for bits in (8, 16, 32, 64)),
+        *map(Float, (16, 32, 64)),
+    )
+}
+
+
+def is_type_like(value: object) -> bool:
+    """Whether it is meant as a type, though it may be one that `as_type` refuses."""
+    return isinstance(value, Type | np.dtype | type | str)
+
+
+def as_type(value: Any) -> Type:
+    """The Type that a dtype or its name stands for."""
+    if isinstance(value, Type):
+        return value
+    if value is int or value is float:  # They have 64 bits in NumPy, and 32 in an Expr.
+        name = value.__name__
+        raise TypeError(f"Say how wide the {name} is: np.{name}32 or np.{name}64.")
+    name = value if isinstance(value, str) else ""
+    if isinstance(value, np.dtype | type):
+        with suppress(TypeError):
+            dtype = np.dtype(value)
+            name = "bfloat16" if dtype.names == ("bfloat16",) else dtype.name
+    if name not in _BY_NAME:
+        given = "an array. Pass its dtype" if isinstance(value, np.ndarray) else repr(value)
+        raise TypeError(f"Expected a Type, such as hl.UInt(8) or np.float32, not {given}.")
+    return _BY_NAME[name]

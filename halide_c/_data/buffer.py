@@ -11,6 +11,7 @@ import numpy as np
 
 from .. import _native
 from .._base import bfloat, deferred
+from .._base.advice import NotAnArray
 from .._base.arrays import (
     SUPPORTED,
     Array,
@@ -29,7 +30,7 @@ from .._base.arrays import (
 )
 from .._base.support import listed, plain_number, spread
 from .._base.target import TargetLike
-from .._base.type import Type
+from .._base.type import Type, TypeLike, as_type, is_type_like
 from .._native import BoundsError
 from .coordinates import Allocation, Coordinates
 
@@ -41,7 +42,7 @@ __all__ = ["Buffer", "to_device"]
 _serial_numbers = itertools.count()
 
 
-class Buffer(Coordinates):
+class Buffer(Coordinates, NotAnArray):
     """An array as a pipeline sees it, indexed `[x, y, ...]` by absolute coordinates.
 
         Buffer(array, name="", reverse_axes=True, *, layout=None)
@@ -53,13 +54,14 @@ class Buffer(Coordinates):
     """
 
     __slots__ = ("__weakref__",)
+    _AS_ARRAY = "np.asarray(buffer) gives one, with no copy."
 
     @overload
     def __init__(self) -> None: ...
     @overload
     def __init__(
         self,
-        type: Type,
+        type: TypeLike,
         sizes: Sequence[int],
         storage_order: Sequence[int],
         name: str = "",
@@ -68,7 +70,7 @@ class Buffer(Coordinates):
     ) -> None: ...
     @overload
     def __init__(
-        self, type: Type, sizes: Sequence[int], name: str = "", *, layout: Layout = None
+        self, type: TypeLike, sizes: Sequence[int], name: str = "", *, layout: Layout = None
     ) -> None: ...
     @overload
     def __init__(
@@ -78,7 +80,7 @@ class Buffer(Coordinates):
         self._is_dirty = False
         self._forget_device()
         self._planned = None
-        if isinstance(args[0] if args else keywords.get("type"), Type):
+        if is_type_like(args[0] if args else keywords.get("type")):
             if len(args) > 2 and isinstance(args[2], str):
                 args = (*args[:2], None, *args[2:])
             self._allocate_new(*args, **keywords)
@@ -87,7 +89,7 @@ class Buffer(Coordinates):
 
     def _allocate_new(
         self,
-        type: Type,
+        type: TypeLike,
         sizes: Sequence[int],
         storage_order: Sequence[int] | None = None,
         name: str = "",
@@ -99,7 +101,7 @@ class Buffer(Coordinates):
         order = inverse(axes)[::-1] if storage_order is None else listed(storage_order)
         if sorted(order) != list(range(len(extents))):
             raise ValueError(f"The storage order {list(order)} must name each dimension once.")
-        view = allocate(dtype_of(type), [(0, extent, None) for extent in extents], order)
+        view = allocate(dtype_of(as_type(type)), [(0, extent, None) for extent in extents], order)
         self._set_view(view, (0,) * len(extents), axes)._set_name_or_default(name)
 
     def _share(
@@ -109,7 +111,10 @@ class Buffer(Coordinates):
             layout = buffer._axes if layout is None and buffer.defined() else layout
             buffer = buffer._array()
         if not is_array_like(buffer):
-            raise TypeError(f"A Buffer is made from an array, or a type and sizes, not {buffer!r}.")
+            raise TypeError(
+                f"A Buffer is made from an array, or a type and sizes, not {buffer!r}. Make an "
+                "array of a list with np.array."
+            )
         array = np.asarray(as_array(buffer))
         if type_of(array.dtype) is None:
             raise ValueError(f"A Buffer cannot hold {array.dtype}. It can hold {SUPPORTED}.")
@@ -140,13 +145,13 @@ class Buffer(Coordinates):
     # Other ways to make one.
 
     @staticmethod
-    def make_scalar(type: Type, name: str = "") -> Buffer:
+    def make_scalar(type: TypeLike, name: str = "") -> Buffer:
         """A new Buffer with no dimensions and one element."""
         return Buffer(type, [], name)
 
     @staticmethod
     def make_interleaved(
-        type: Type, width: int, height: int, channels: int, name: str = ""
+        type: TypeLike, width: int, height: int, channels: int, name: str = ""
     ) -> Buffer:
         """A new Buffer, indexed [x, y, c], with each pixel's channels together in memory."""
         return Buffer(type, [width, height, channels], [2, 0, 1], name)
@@ -161,7 +166,7 @@ class Buffer(Coordinates):
         return Buffer._of(view, model._mins, model._axes, name)
 
     @staticmethod
-    def make_bounds_query(type: Type, sizes: Sequence[int], name: str = "") -> Buffer:
+    def make_bounds_query(type: TypeLike, sizes: Sequence[int], name: str = "") -> Buffer:
         """A Buffer with no memory. A run that is given one only sets its shape to what it needs.
 
         `allocate` then makes it an ordinary Buffer.
@@ -169,7 +174,7 @@ class Buffer(Coordinates):
         extents = checked_sizes(listed(sizes))
         strides = choose_strides([(0, extent, None) for extent in extents], range(len(extents)))
         query = Buffer()
-        query._ask_for(type, [(0, *pair) for pair in zip(extents, strides, strict=True)])
+        query._ask_for(as_type(type), [(0, *pair) for pair in zip(extents, strides, strict=True)])
         query._set_name_or_default(name)
         return query
 

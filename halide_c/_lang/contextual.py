@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import _native
 from .._base.support import listed
-from .._base.type import Float, Int, Type, UInt
+from .._base.type import Float, Int, TypeLike, UInt
 from .expr import Expr, ExprLike
 from .func import Func
 
@@ -41,7 +41,7 @@ def random_uint(seed: ExprLike | None = None) -> Expr:
     return _native.random(UInt(32), seed)
 
 
-def undef(type: Type, /) -> Expr:
+def undef(type: TypeLike, /) -> Expr:
     """No value. Whatever is computed from it is not stored, so the point stays as it was."""
     return _native.undef(type)
 

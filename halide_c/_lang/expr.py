@@ -6,8 +6,10 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from .. import _native
+from .._base.advice import INSTEAD
 from .._base.support import is_sequence, listed
-from .._base.type import Type
+from .._base.type import Type, TypeLike
+from . import numpy_calls
 
 if TYPE_CHECKING:
     import numpy as np
@@ -16,7 +18,8 @@ __all__ = ["Expr", "Range", "Tuple"]
 
 ExprLike: TypeAlias = "Operand | float | np.integer[Any] | np.floating[Any] | np.bool_"
 Index: TypeAlias = "ExprLike | Sequence[ExprLike]"
-Ranges: TypeAlias = "Sequence[Range | tuple[ExprLike, ExprLike]]"
+RangeLike: TypeAlias = "Range | range | tuple[ExprLike, ExprLike]"
+Ranges: TypeAlias = "Sequence[RangeLike]"
 
 _LONGEST_REPR = 2000
 
@@ -25,7 +28,9 @@ class Operand(_native.Operand):
     """Anything that stands for an expression. Its operators are in C."""
 
     __slots__ = ()
-    __array_ufunc__ = None  # So that a NumPy scalar on the left leaves the operation to us.
+    __array_ufunc__ = numpy_calls.apply_ufunc
+    __array_function__ = numpy_calls.apply_function
+    __array_interface__ = property(numpy_calls.refuse_as_index)
 
     def _resolve(self) -> Operand:
         """What to use in its place. The extension asks when it has no expression of its own."""
@@ -35,11 +40,46 @@ class Operand(_native.Operand):
         """The opposite of a bool expression."""
         return _native.functions["logical_not"](self)
 
+    def astype(self, type: TypeLike, /) -> Expr:
+        """`hl.cast(type, self)`, except that any number other than 0 is a true bool."""
+        return numpy_calls.converted(self, type)
+
+    def __abs__(self) -> Expr:
+        return numpy_calls.magnitude(self)
+
+    def __pos__(self) -> Expr:
+        return Expr(self)
+
+    def __round__(self) -> Expr:
+        return numpy_calls.rounded(self)
+
+    if not TYPE_CHECKING:  # A type checker should go on refusing these.
+
+        def __index__(self):
+            raise TypeError(
+                f"{self!r} has no value until the pipeline runs, so it is not a Python integer. "
+                "Use hl.i32 for int, an RDom for range, and hl.mux(i, items) for items[i]."
+            )
+
+        def __float__(self):
+            raise TypeError(
+                f"{self!r} has no value until the pipeline runs, so it is not a Python float. Use "
+                "hl.f32 for float and np.float32, and hl.sqrt and the like for the math module."
+            )
+
+        def __getattr__(self, name):
+            if hasattr(type(self), name):  # It is a property that failed, and will say why.
+                return object.__getattribute__(self, name)
+            advice = f". Use {INSTEAD[name]}." if name in INSTEAD else ""
+            message = f"{type(self).__name__!r} object has no attribute {name!r}{advice}"
+            raise AttributeError(message, name=name, obj=self)
+
     def __bool__(self) -> bool:
         raise ValueError(
             f"{self!r} has no value until the pipeline runs, so Python cannot tell whether it is "
             "true. Use hl.select for `if`; &, | and ~ for `and`, `or` and `not`; (a < b) & (b < c) "
-            "for a < b < c; and hl.min and hl.max for min and max."
+            "for a < b < c; and hl.min and hl.max for min and max. Comparisons beside & and | "
+            "need those parentheses."
         )
 
     def __repr__(self) -> str:
@@ -112,6 +152,9 @@ def flatten_ranges(ranges: Ranges) -> list[ExprLike]:
     """[min, extent, min, extent, ...], as the extension takes them."""
     flat: list[ExprLike] = []
     for item in listed(ranges):
+        if isinstance(item, range) and item.step == 1:
+            flat += (item.start, len(item))
+            continue
         pair = (item.min, item.extent) if isinstance(item, Range) else item
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise TypeError(f"Expected a list of (min, extent) pairs, but it holds {item!r}.")

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, Self, overload
 
 from .. import _native
 from .._base import deferred
+from .._base.advice import NotAnArray
 from .._base.enums import DeviceAPI, MemoryType
 from .._base.support import in_order, listed, spread, wrong_call
-from .._base.type import Type
+from .._base.type import Type, TypeLike
 from .compiling import Compilable
 from .expr import Expr, ExprLike, Index, Ranges, flatten_ranges
 from .func_ref import Accumulation, FuncRef, WrittenCall, values_of
@@ -37,7 +38,7 @@ def level_of(args: tuple[Any, ...], keywords: dict[str, Any]) -> object:
     raise wrong_call(*forms)
 
 
-class Func(Loops, Requests, Compilable):
+class Func(Loops, Requests, Compilable, NotAnArray):
     """A stage of a pipeline: a value for every point of an unbounded integer grid.
 
         f = hl.Func("f")
@@ -53,6 +54,7 @@ class Func(Loops, Requests, Compilable):
 
     __slots__ = ("__weakref__", "_own_pipeline")
     _own_pipeline: Pipeline
+    _AS_ARRAY = "It has no size until it is run: hl.jit(f, inputs)(arrays) gives an ndarray."
 
     @overload
     def __init__(self, name: str = "", /) -> None: ...
@@ -60,7 +62,7 @@ class Func(Loops, Requests, Compilable):
     def __init__(self, value: ExprLike | ImageLike, /) -> None: ...
     @overload
     def __init__(
-        self, required_type: Type | Sequence[Type], required_dimensions: int, name: str
+        self, required_type: TypeLike | Sequence[TypeLike], required_dimensions: int, name: str
     ) -> None: ...
     def __init__(self, *args: Any, **keywords: Any) -> None:
         forms = (
@@ -382,7 +384,7 @@ class Func(Loops, Requests, Compilable):
 
 def funcs(names: str) -> tuple[Func, ...]:
     """A Func for each name: `f, g = hl.funcs("f g")`."""
-    return tuple(map(Func, names.split()))
+    return tuple(map(Func, names.replace(",", " ").split()))
 
 
 def lambda_func(*args: ExprLike | Sequence[ExprLike]) -> Func:

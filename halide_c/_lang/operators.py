@@ -7,7 +7,7 @@ from typing import Any, overload
 
 from .. import _native
 from .._base.support import listed
-from .._base.type import Type
+from .._base.type import TypeLike, as_type
 from .expr import Expr, ExprLike, Tuple
 from .func_ref import values_of
 
@@ -25,22 +25,22 @@ __all__ = [
 ]
 
 
-def cast(type: Type, value: ExprLike, /) -> Expr:
+def cast(type: TypeLike, value: ExprLike, /) -> Expr:
     """`value` converted. Integers wrap; a float becomes an integer by truncating and saturating."""
-    return _native.cast(type, value)
+    return _native.cast(as_type(type), value)
 
 
-def saturating_cast(type: Type, value: ExprLike, /) -> Expr:
+def saturating_cast(type: TypeLike, value: ExprLike, /) -> Expr:
     """`value` clamped to the range of `type`, and converted to it."""
     return _native.saturating_cast(type, value)
 
 
-def reinterpret(type: Type, value: ExprLike, /) -> Expr:
+def reinterpret(type: TypeLike, value: ExprLike, /) -> Expr:
     """The bits of `value`, read as another type of the same width."""
     return _native.reinterpret(type, value)
 
 
-def extract_bits(type: Type, value: ExprLike, lowest: ExprLike, /) -> Expr:
+def extract_bits(type: TypeLike, value: ExprLike, lowest: ExprLike, /) -> Expr:
     """As many bits of `value` as `type` has, starting from bit `lowest`."""
     return _native.extract_bits(type, value, lowest)
 

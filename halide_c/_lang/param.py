@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias, overload
 
 from .. import _native
 from .._base import deferred
+from .._base.advice import NotAnArray
 from .._base.arrays import as_array, is_array_like
 from .._base.enums import MemoryType
-from .._base.type import Type
+from .._base.type import Type, TypeLike
 from .._data.buffer import Buffer
 from .expr import Expr, ExprLike, Index, Operand, Ranges, flatten_ranges
 
@@ -35,10 +36,10 @@ class Param(Operand):
     __hash__ = object.__hash__
 
     @overload
-    def __init__(self, type: Type, name: str = "", value: ExprLike | None = None) -> None: ...
+    def __init__(self, type: TypeLike, name: str = "", value: ExprLike | None = None) -> None: ...
     @overload
-    def __init__(self, type: Type, value: ExprLike, /) -> None: ...
-    def __init__(self, type: Type, name: Any = "", value: ExprLike | None = None) -> None:
+    def __init__(self, type: TypeLike, value: ExprLike, /) -> None: ...
+    def __init__(self, type: TypeLike, name: Any = "", value: ExprLike | None = None) -> None:
         if value is None and not isinstance(name, str):
             name, value = "", name
         _native.new_param(self, type, name)
@@ -153,10 +154,11 @@ class Dimension:
         return Dimension(self._image, dimension)
 
 
-class OutputImageParam(_native.Reference):
+class OutputImageParam(_native.Reference, NotAnArray):
     """Stands for the buffer that an output will be given: see `Func.output_buffer`."""
 
     __slots__ = ("__weakref__",)
+    _AS_ARRAY = "It stands for one to come, and has width(), height(), dimensions() and type()."
 
     def defined(self) -> bool:
         """False if it was made with no arguments."""
@@ -251,13 +253,18 @@ class ImageParam(OutputImageParam):
 
     def __init__(
         self,
-        type: Type | None = None,
+        type: TypeLike | None = None,
         dimensions: int | None = None,
         name: str = "",
         *,
         layout: str | tuple[int, ...] | None = None,
     ) -> None:
         if type is not None or dimensions is not None:
+            if not hasattr(dimensions, "__index__"):
+                raise TypeError(
+                    "An ImageParam takes a type and a number of dimensions, as in "
+                    "hl.ImageParam(array.dtype, array.ndim). Its size comes with each call."
+                )
             _native.new_image(self, type, dimensions, name)
             _native.set_layout(self, layout)
 

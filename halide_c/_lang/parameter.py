@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _native
 from .._base.enums import MemoryType
-from .._base.type import Type
+from .._base.type import Type, is_type_like
 from .._native import HalideError
 from .expr import Expr, ExprLike, Range
 from .param import Dimension, ImageParam, OutputImageParam, Param
@@ -49,7 +49,7 @@ class Parameter:
     _wrapped: Param | OutputImageParam | None
 
     def __init__(self, p: Any = None, *form: Any) -> None:
-        if isinstance(p, Type) and len(form) in (2, 3):
+        if is_type_like(p) and len(form) in (2, 3):
             is_buffer, dimensions, *name = form
             if dimensions and not is_buffer:
                 raise HalideError(f"A scalar Parameter cannot have {dimensions} dimensions.")

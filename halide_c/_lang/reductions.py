@@ -15,6 +15,9 @@ __all__ = ["argmax", "argmin", "maximum", "minimum", "product", "sum"]
 # In the order of the extension's own list.
 _NAMES = ("sum", "product", "minimum", "maximum", "argmin", "argmax")
 
+_PAIRWISE = {"minimum": "hl.min(a, b)", "maximum": "hl.max(a, b)"}
+_OF_A_LIST = "For a list there are Python's sum and math.prod, hl.min(*items) and hl.max(*items)."
+
 _USAGE = """
 
     {0}(expr, name="{0}")
@@ -37,6 +40,11 @@ def _reduction(
 ) -> Reduction[Result]:
     def reduce(*args: Any, **keywords: Any) -> Result:
         forms = ("expr, name", "rdom, expr, name")
+        if "axis" in keywords:
+            raise TypeError(
+                f"hl.{kind} has no axis. It reduces those that an RDom indexes, as in "
+                f"f[y] = hl.{kind}(image[r.x, y])."
+            )
         args = in_order(args, keywords, *forms)
         operands, name = (
             (args[:-1], args[-1]) if args and isinstance(args[-1], str) else (args, kind)
@@ -44,6 +52,12 @@ def _reduction(
         if len(operands) not in (1, 2):
             raise wrong_call(*forms)
         rdom = operands[0] if len(operands) == 2 else None
+        if kind in _PAIRWISE and not isinstance(rdom, RDom | None):
+            raise TypeError(
+                f"hl.{kind} reduces over an RDom. To compare two values, use {_PAIRWISE[kind]}."
+            )
+        if isinstance(operands[-1], list):
+            raise TypeError(f"hl.{kind} reduces an Expr over an RDom, not a list. {_OF_A_LIST}")
         return finish(_native.reduce(_NAMES.index(kind), rdom, operands[-1], name))
 
     reduce.__name__ = reduce.__qualname__ = kind

@@ -11,7 +11,7 @@ from .. import _native
 from .._base.arrays import MAX_DIMENSIONS
 from .._base.enums import DeviceAPI
 from .._base.support import listed, spread, wrong_call
-from .._base.type import Type
+from .._base.type import TypeLike, as_type
 from . import extern
 from .expr import Expr, ExprLike
 from .extern import NameMangling
@@ -106,12 +106,12 @@ class Requests:
         self,
         function_name: str | Callable[..., object],
         params: Sequence[Any],
-        types: Type | Sequence[Type] | None = None,
+        types: TypeLike | Sequence[TypeLike] | None = None,
         arguments: Sequence[Var] | int | None = None,
         mangling: NameMangling = NameMangling.Default,
         device_api: DeviceAPI = DeviceAPI.Host,
         *,
-        type: Type | None = None,
+        type: TypeLike | None = None,
         dimensionality: int | None = None,
     ) -> None:
         """Defines it by a function, which is given `params` and then a box of each output to fill.
@@ -133,7 +133,8 @@ class Requests:
         else:
             raise _native.HalideError(f"A Func has 0 to {MAX_DIMENSIONS} dimensions, not {shape}.")
         func = cast("Func", self)
-        extern.define(func, function_name, listed(params), spread((results,)), variables, mangling)
+        elements = [*map(as_type, spread((results,)))]
+        extern.define(func, function_name, listed(params), elements, variables, mangling)
 
     def is_extern(self) -> bool:
         """Whether `define_extern` defined it."""

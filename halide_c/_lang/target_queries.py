@@ -7,7 +7,7 @@ from functools import cache
 
 from .. import _native
 from .._base.target_enums import TargetArch, TargetFeature, TargetOS
-from .._base.type import Handle, Type, UInt
+from .._base.type import Handle, TypeLike, UInt, as_type
 from .expr import Expr
 from .param import Param
 
@@ -49,10 +49,9 @@ def target_bits() -> Expr:
     return _native.target_query(_BITS, 0)
 
 
-def target_natural_vector_size(type: Type, /) -> Expr:
+def target_natural_vector_size(type: TypeLike, /) -> Expr:
     """How many elements of the type the target's arithmetic takes at once."""
-    if not isinstance(type, Type):
-        raise TypeError(f"Expected a Type, not {type!r}.")
+    type = as_type(type)
     return _native.target_query(_VECTOR_SIZE, type._fields[0] + 256 * type.bits())
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 from .. import _native
-from .._base.support import in_order, wrong_call
-from .expr import Expr, ExprLike, Operand, Ranges, flatten_ranges
+from .._base.support import in_order, is_sequence, listed, plain_number
+from .expr import Expr, ExprLike, Operand, RangeLike, Ranges, flatten_ranges
 
 if TYPE_CHECKING:
     from .param import ImageLike
@@ -67,7 +67,7 @@ class Var(Operand):
 
 def vars(names: str) -> tuple[Var, ...]:
     """A Var for each name: `x, y = hl.vars("x y")`."""
-    return tuple(map(Var, names.split()))
+    return tuple(map(Var, names.replace(",", " ").split()))
 
 
 class RVar(Operand):
@@ -103,11 +103,30 @@ class RVar(Operand):
         return f"<halide_c.RVar {self.name()!r}>"
 
 
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Operand) or plain_number(value) is not None
+
+
+def _region_in(args: tuple[Any, ...]) -> Ranges:
+    """A lone tuple of numbers is refused, since it could as well be a shape."""
+    if len(args) % 2 == 0 and all(map(_is_number, args)):
+        return [*zip(args[::2], args[1::2], strict=True)]
+    is_listed = len(args) == 1 and is_sequence(args[0]) and not isinstance(args[0], range)
+    region = listed(args[0]) if is_listed else args
+    if any(map(_is_number, region)):
+        raise TypeError(
+            "An RDom takes (min, extent) pairs or ranges, one for each dimension, x first, as in "
+            "hl.RDom([(0, width), (0, height)]); or an image to cover."
+        )
+    return region
+
+
 class RDom(Operand):
     """A box of points that an update or an inline reduction visits in order, `x` fastest.
 
     `RDom([(min, extent), ...], name="")` gives its bounds, and `RDom(image)` covers an image. One
-    of a single dimension can be used as its own `x`.
+    of a single dimension can be used as its own `x`. A `range` serves as a pair, and the list may
+    be left out: `RDom(range(-1, 2))` and `RDom(-1, 3)` are both -1, 0 and 1.
     """
 
     __slots__ = ()
@@ -118,19 +137,16 @@ class RDom(Operand):
     def __init__(self, region: Ranges, name: str = "") -> None: ...
     @overload
     def __init__(self, buffer: ImageLike) -> None: ...
-    def __init__(self, *args: Any, **keywords: Any) -> None:
-        forms = ("region, name", "buffer", "image_param")
-        match in_order(args, keywords, *forms):
-            case ():
-                pass
-            case ([*region],):
-                _native.new_rdom(self, flatten_ranges(region), "")
-            case (image,):
-                _native.new_rdom_over(self, image)
-            case (region, name):
-                _native.new_rdom(self, flatten_ranges(region), name)
-            case _:
-                raise wrong_call(*forms)
+    @overload
+    def __init__(self, *bounds: ExprLike | RangeLike | str, name: str = "") -> None: ...
+    def __init__(self, *args: Any, name: str = "", **keywords: Any) -> None:
+        args = in_order(args, keywords, "region", "buffer", "image_param")
+        if len(args) > 1 and isinstance(args[-1], str):
+            args, name = args[:-1], args[-1]
+        if len(args) == 1 and not (_is_number(args[0]) or is_sequence(args[0])):
+            _native.new_rdom_over(self, args[0])
+        elif args:
+            _native.new_rdom(self, flatten_ranges(_region_in(args)), name)
 
     def defined(self) -> bool:
         """False for `RDom()`."""

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from .. import _native
 from .._base import deferred
 from .._base.enums import NumberedChoice
@@ -80,10 +82,17 @@ class Argument:
 
 
 def executable_taking(
-    pipeline: _native.PipelineBase, arguments: Iterable[Any], target: Any
+    pipeline: _native.PipelineBase, arguments: Any, target: Any
 ) -> tuple[Executable, tuple[int, ...]]:
     """A new Executable, and the slot that each of the arguments has in it."""
-    sources = [each._source if isinstance(each, Argument) else each for each in listed(arguments)]
+    is_one = isinstance(arguments, Param | OutputImageParam | np.ndarray)
+    given = [arguments] if is_one else listed(arguments)
+    sources = [each._source if isinstance(each, Argument) else each for each in given]
+    if any(isinstance(each, np.ndarray) for each in sources):
+        raise TypeError(
+            "The inputs are the ImageParams and Params that the definitions read. Arrays come "
+            "later, as in hl.jit(f, [image])(array)."
+        )
     distinct = {id(each): each for each in sources if not isinstance(each, Buffer)}
     unlisted = [each for each in user_contexts_in(pipeline) if id(each) not in distinct]
     executable = pipeline._new_executable([*distinct.values(), *unlisted], target)

@@ -428,7 +428,7 @@ class _Decorator(Protocol):
 @overload
 def jit(
     outputs: Func | Sequence[Func] | Pipeline,
-    inputs: Sequence[Param | ImageParam | Argument] | None = None,
+    inputs: Sequence[Param | ImageParam | Argument] | Param | ImageParam | None = None,
     *,
     target: TargetLike = None,
     layout: Layout = None,
@@ -449,7 +449,7 @@ def jit(
 ) -> _Decorator: ...
 def jit(
     outputs: Any = None,
-    inputs: Sequence[Param | ImageParam | Argument] | None = None,
+    inputs: Sequence[Param | ImageParam | Argument] | Param | ImageParam | None = None,
     *,
     target: TargetLike = None,
     layout: Layout = None,

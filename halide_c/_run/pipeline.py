@@ -87,6 +87,11 @@ class Pipeline(_native.PipelineBase, Compilable):
 
     def __init__(self, outputs: Func | Sequence[Func] | None = None, /) -> None:
         self._target: TargetLike = None
+        if isinstance(outputs, _native.Operand | str | np.ndarray):
+            raise TypeError(
+                f"The outputs are Funcs, not this {type(outputs).__name__}. Make one with "
+                "f = hl.Func(), define it with f[x, y] = ..., and pass f."
+            )
         if outputs is not None:
             self._set_outputs([outputs] if isinstance(outputs, Func) else listed(outputs))
 
@@ -118,6 +123,8 @@ class Pipeline(_native.PipelineBase, Compilable):
         `target` defaults to that of the last `compile_jit`, and else to HL_JIT_TARGET or the host.
         `param_map` overrides bound values for this call alone.
         """
+        if isinstance(target, int | np.integer):
+            raise TypeError(f"The sizes go in one list: realize([{sizes}, {target}]).")
         executable = self._current_executable(self._chosen(target))
         inputs = _input_values(executable, None if param_map is None else as_param_map(param_map))
         slots = executable.slots
