@@ -16,6 +16,7 @@
 #include "lang/revival.h"
 #include "lang/schedule.h"
 #include "lang/typing.h"
+#include "runtime/profile.h"
 
 // The bits of a SumRegime. Rows are long if only one fits in a tile of the first level. Knowing
 // that changes no order, and gives the tile a constant length.
@@ -405,6 +406,8 @@ static void split_if_long(Stage *stage, const SumRegime *known, FuncList funcs) 
     for (int bit = 0; known && bit < REGIME_BITS; bit++)
         regime.holds[bit] = term_constant(BOOL, *known >> bit & 1);
     Splitting split = split_sum(stage, regime);
+    FOR_EACH (level, split.levels)
+        (*level)->number |= HLC_PART_OF_FUNC;
     share_schedule(&split.original, split.levels, funcs);
 }
 

@@ -117,14 +117,17 @@ int32_t hlc_profile_enter(HlcRun *run, const uint64_t *slots) {
     Lane *lane = own_lane(profile);
     if (!lane) return HLC_OUT_OF_MEMORY;
     int32_t func = (int32_t)slots[0];
+    bool is_part = func != HLC_NO_FUNC && func & HLC_PART_OF_FUNC;
+    if (is_part) func -= HLC_PART_OF_FUNC;
     if (lane->depth++ < DEEPEST) {
         lane->outer[lane->depth - 1] = atomic_load_explicit(&lane->func, memory_order_relaxed);
         atomic_store_explicit(&lane->func, func, memory_order_relaxed);
     }
     if (func == HLC_NO_FUNC) return HLC_OK;
+    raise_to(&lane->counts[func].bytes, slots[3]);
+    if (is_part) return HLC_OK;
     lane->counts[func].points += slots[1];
     raise_to(&lane->counts[func].distinct, slots[2]);
-    raise_to(&lane->counts[func].bytes, slots[3]);
     return HLC_OK;
 }
 

@@ -8,6 +8,9 @@
 
 // What a thread is in while it only waits for others.
 enum { HLC_NO_FUNC = -1 };
+// Added to a Func's number for a level of its sum, whose time is the Func's but whose points are
+// not.
+enum { HLC_PART_OF_FUNC = 1 << 30 };
 
 typedef struct HlcFuncProfile {
     double samples;        // Each is shared among the threads that were at work.

@@ -15,7 +15,7 @@ import numpy as np
 from .._base.arrays import Array
 from .._run.graph import name_shortener
 from .display import caption, image_source
-from .picture import animated_png
+from .png import animated_png
 
 # Of the first tuple element alone, since the others are stored with it.
 _STORE = re.compile(r"^Store (.*)\.0\(([-\d, <>]*)\) = ", re.MULTILINE)

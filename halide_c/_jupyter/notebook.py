@@ -17,6 +17,7 @@ from .._run.param_map import as_param_map
 from .._run.running import as_image, shapes_of
 from .animation import order_html, stores_of
 from .display import buffer_html, result_buffers
+from .shading import Style, style_of
 
 __all__ = ["interact", "show"]
 
@@ -31,6 +32,15 @@ def _as_viewed(image: Any) -> Buffer:
     array = as_array(image)
     is_hwc = array.ndim == 3 and array.shape[2] <= 4 < array.shape[0]
     return Buffer(array, layout="hwc" if is_hwc else None)
+
+
+def _take_style(kernel: Kernel, values: dict[str, Any], **choices: Any) -> Style:
+    """A choice that has the name of one of the pipeline's inputs is added to `values` instead."""
+    for slot in kernel._slots:
+        name = plain_name(slot.name)
+        if not slot.is_output and choices.get(name) is not None:
+            values[name] = choices.pop(name)
+    return style_of(**choices)
 
 
 def _preview_inputs(kernel: Kernel, param_map: Any, values: dict[str, Any]) -> list[Any]:
@@ -69,22 +79,28 @@ def _preview_shape(kernel: Kernel, inputs: list[Any], size: Any, side: int | Non
     return tuple(size[d] for d in inverse(axes))
 
 
-def _preview_html(func: Func, size: Any, param_map: Any, values: dict[str, Any]) -> str:
-
+def _preview_html(
+    func: Func, size: Any, param_map: Any, values: dict[str, Any], **choices: Any
+) -> str:
     # Its producers may be scheduled in the loops of a consumer that is no part of the preview.
     kernel = jit(func, target="host", autoschedule=True)
+    style = _take_style(kernel, values, **choices)
     inputs = _preview_inputs(kernel, param_map, values)
     results = kernel._call_on(inputs, shape=_preview_shape(kernel, inputs, size, None))
     title = plain_name(func.name())
-    return "".join(buffer_html(each, title) for each in result_buffers(kernel, inputs, results))
+    buffers = result_buffers(kernel, inputs, results)
+    return "".join(buffer_html(each, title, style) for each in buffers)
 
 
-def _order_html(func: Func, size: Any, param_map: Any, values: dict[str, Any]) -> str:
-
+def _order_html(
+    func: Func, size: Any, param_map: Any, values: dict[str, Any], **choices: Any
+) -> str:
     try:
         kernel = jit(func, target="host-trace_stores", autoschedule=False)
     except _native.ScheduleError:  # It may be a GPU's. If it is plain wrong, this raises too.
         kernel = jit(func, target="host-simulator-trace_stores", autoschedule=False)
+    if any(each is not None for each in _take_style(kernel, values, **choices)):
+        raise TypeError("order=True shows no values, so it takes no cmap, vmin or vmax.")
     inputs = _preview_inputs(kernel, param_map, values)
     shape = _preview_shape(kernel, inputs, size, _ANIMATED_SIDE)
     return order_html(stores_of(lambda: kernel._call_on(inputs, shape=shape)))
@@ -95,6 +111,9 @@ def show(
     size: Sequence[int] | None = None,
     /,
     *,
+    cmap: Any = None,
+    vmin: float | None = None,
+    vmax: float | None = None,
     order: bool = False,
     param_map: Mapping[Any, Any] | None = None,
     **values: Any,
@@ -103,6 +122,10 @@ def show(
 
         hl.show(rows, photo=pixels)            # An inner stage, whatever its schedule.
         hl.show(blur, [16, 16], order=True)    # An animation of the schedule.
+        hl.show(depths, cmap="viridis", vmin=0, vmax=5)
+
+    `cmap` is a matplotlib colormap or its name, or rows of colours. `vmin` and `vmax` are the
+    ends of the scale, which by default leaves out a few far outliers. A volume has a slider.
 
     A Func is computed over `[width, height, ...]`: by default, its first image's size. Inputs go by
     name or in `param_map`, or else have their bound values. With `order`, a corner of it is run as
@@ -111,27 +134,38 @@ def show(
     display = import_extra("IPython.display", "jupyter")
 
     if isinstance(what, Func):
-        html = (_order_html if order else _preview_html)(what, size, param_map, values)
+        draw = _order_html if order else _preview_html
+        html = draw(what, size, param_map, values, cmap=cmap, vmin=vmin, vmax=vmax)
     elif not is_array_like(what):
         raise TypeError(f"show takes a Func, a Buffer or an array, not {what!r}.")
     elif size is not None or order or param_map or values:
         raise TypeError(f"Only a Func takes a size, order or inputs, not {type(what).__name__}.")
     else:
         what = _as_viewed(what)
-        html = buffer_html(what)
+        html = buffer_html(what, "", style_of(cmap, vmin, vmax))
     display.display({"text/html": html, "text/plain": repr(what)}, raw=True)
 
 
-def interact(kernel: Kernel, /, *values: Any, **values_by_name: Any) -> Any:
+def interact(
+    kernel: Kernel,
+    /,
+    *values: Any,
+    cmap: Any = None,
+    vmin: float | None = None,
+    vmax: float | None = None,
+    **values_by_name: Any,
+) -> Any:
     """An ipywidgets widget that shows a Kernel's result, and redraws it as its controls move.
 
         hl.interact(sharpen, pixels)
 
     It takes a call's arguments. Each Param gets a control, which starts at the value given or at
     its default: a slider if it has a range, which never compiles anything. SamplerParams get menus.
+    `cmap`, `vmin` and `vmax` are as in `show`, and a volume gets a slider for its slices.
     """
     import_extra("ipywidgets", "jupyter")
 
     if not isinstance(kernel, Kernel):
         raise TypeError(f"interact takes a Kernel, not {kernel!r}. Make one with hl.jit.")
-    return deferred.widgets.Viewer(kernel, kernel._bind(*values, **values_by_name)).widget
+    style = _take_style(kernel, values_by_name, cmap=cmap, vmin=vmin, vmax=vmax)
+    return deferred.widgets.Viewer(kernel, kernel._bind(*values, **values_by_name), style).widget

@@ -1,119 +1,99 @@
-"""Pictures: any image as a PNG that a person can look at, with a caption that says how it maps."""
+"""Pictures: any image as slices that a person can look at, with notes that say how it maps."""
 
 from __future__ import annotations
 
-import struct
-import zlib
-from collections.abc import Sequence
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from .._base.arrays import Array
 from .._base.bfloat import widened
+from .shading import Style, display_range, shaded
 
-_LONGEST_SIDE = 1024  # A larger image is shown at every nth point.
+# A notebook keeps its pictures, so a large image is shown at every nth point, and every nth slice.
+_LONGEST_SIDE, _MOST_SLICES, _MOST_POINTS = 1024, 64, 1 << 22
 _SHORTEST_SIDE = 256
-_PAUSE_SECONDS = 2
-_PNG_COLOUR_TYPES = {1: 0, 3: 2, 4: 6}  # By the number of channels.
-_NOT_FINITE = (255, 0, 255)  # Magenta, which photographs seldom hold.
 
 
 class Picture(NamedTuple):
-    """Pixels of shape (h, w, c), and notes on what was left out or rescaled."""
+    """Pixels of shape (n, h, w, c), and notes on what was left out or rescaled."""
 
-    pixels: Array
+    slices: Array
+    places: range  # Where each slice lies along the volume's last dimension.
     notes: list[str]
 
     def width_on_page(self) -> int:
         """A small picture is magnified, by a whole factor."""
-        height, width, _ = self.pixels.shape
+        _, height, width, _ = self.slices.shape
         return int(width * max(_SHORTEST_SIDE // max(width, height), 1))
 
-    def png(self) -> bytes:
-        """The file's bytes."""
-        return _png_file(self.pixels, [b"IDAT" + _compressed(self.pixels)])
+
+def _has_channels(view: Array, style: Style) -> bool:
+    """A colormap is for single values, so with one, colour channels are slices."""
+    counts = (1, 3, 4) if style.colours is None else (1,)
+    return view.ndim > 2 and view.shape[2] in counts
 
 
-def _compressed(pixels: Array) -> bytes:
-    rows = np.zeros((len(pixels), 1 + pixels[0].size), np.uint8)  # Each starts with its filter.
-    rows[:, 1:] = pixels.reshape(len(pixels), -1)
-    return zlib.compress(rows.tobytes(), 1)
+def slice_dimension(view: Array, style: Style) -> int:
+    """The one that a slider moves along, if the view has so many."""
+    return 3 if _has_channels(view, style) else 2
 
 
-def _png_file(pixels: Array, chunks: list[bytes]) -> bytes:
-    """Each chunk is its type and then its data."""
-    height, width, channels = pixels.shape
-    header = struct.pack(">IIBBBBB", width, height, 8, _PNG_COLOUR_TYPES[channels], 0, 0, 0)
-    return b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
-        for chunk in (b"IHDR" + header, *chunks, b"IEND")
-    )
+def as_stack(view: Array, style: Style) -> Array:
+    """A view that is indexed [x, y, ...], as (n, h, w, c). It drops any further dimensions."""
+    view = view[(..., *[np.newaxis] * (2 - view.ndim))]
+    if not _has_channels(view, style):
+        view = view[:, :, np.newaxis]
+    while view.ndim > 4:
+        view = view[..., 0]
+    view = view[..., np.newaxis] if view.ndim == 3 else view
+    return view.transpose(3, 1, 0, 2)
 
 
-def animated_png(frames: Sequence[Array], seconds_each: float) -> bytes:
-    """It loops, pausing on the last frame, which is also all that a still viewer shows."""
-    height, width, _ = frames[0].shape
-    chunks = [b"acTL" + struct.pack(">II", len(frames), 0), b"IDAT" + _compressed(frames[-1])]
-    for number, frame in enumerate(frames):
-        delay = round(1000 * (_PAUSE_SECONDS if frame is frames[-1] else seconds_each))
-        control = struct.pack(">5I2H2B", 2 * number, width, height, 0, 0, delay, 1000, 0, 0)
-        chunks += [
-            b"fcTL" + control,
-            b"fdAT" + struct.pack(">I", 2 * number + 1) + _compressed(frame),
-        ]
-    return _png_file(frames[0], chunks)
-
-
-def _plane(view: Array, notes: list[str]) -> Array:
-    """The part of a view, indexed [x, y, c...], that is shown, as (h, w, c)."""
-    kept = 3 if view.ndim > 2 and view.shape[2] in _PNG_COLOUR_TYPES else 2
-    if view.ndim > kept:
-        notes.append("first slice")
-    view = view[(slice(None),) * min(kept, view.ndim) + (0,) * (view.ndim - kept) + (...,)]
-    view = view[(...,) + (np.newaxis,) * (3 - view.ndim)]
-    step = -(-max(view.shape[:2]) // _LONGEST_SIDE)
+def _thinned(stack: Array, notes: list[str]) -> Array:
+    _, height, width, _ = stack.shape
+    step = math.ceil(max(height, width) / _LONGEST_SIDE)
+    while stack[:, ::step, ::step].size > _MOST_POINTS:
+        step += 1
     if step > 1:
         notes.append(f"one point in {step}")
-    return view[::step, ::step].transpose(1, 0, 2)
+    return widened(stack[:, ::step, ::step])
 
 
-def _levels(plane: Array, notes: list[str]) -> Array:
-    """uint8 is shown as it is, and so are floats from 0 to 1. All else is stretched to fit."""
-    if plane.dtype == np.uint8:
-        return plane
-    halves = plane.astype(np.float64) / 2  # So that the difference of any two is finite.
-    is_finite = np.isfinite(halves)
-    low, high = (f(halves[is_finite]) if is_finite.any() else 0.0 for f in (np.min, np.max))
-    if plane.dtype.kind in "fb" and low >= 0 and high <= 0.5:
-        low, high = 0.0, 0.5
-    else:
-        notes.append(f"black is {2 * low:.6g} and white is {2 * high:.6g}")
-    scaled = (np.where(is_finite, halves, low) - low) / ((high - low) or 1)
-    pixels: Array = np.rint(scaled * 255).astype(np.uint8)
-    if not is_finite.all():
-        notes.append("magenta is NaN or infinite")
-        pixels = pixels.repeat(3, axis=2) if pixels.shape[2] == 1 else pixels
-        pixels[~is_finite.all(axis=2)] = _NOT_FINITE
-    return pixels
-
-
-def _colours_and_alpha(plane: Array, notes: list[str]) -> Array:
+def _with_alpha(stack: Array, low: float, high: float, style: Style, notes: list[str]) -> Array:
     """Alpha has a scale of its own, on which 0 is clear and 1, or else the greatest, is opaque."""
-    if plane.shape[2] != 4 or plane.dtype == np.uint8:
-        return _levels(plane, notes)
-    alpha = plane[..., 3].astype(np.float64)
-    is_finite = np.isfinite(alpha)
-    opaque = max(alpha[is_finite].max(initial=0), 1)
-    alpha = np.where(np.isfinite(plane).all(axis=2), np.clip(alpha / opaque, 0, 1), 1)
-    colours = _levels(np.where(is_finite[..., np.newaxis], plane[..., :3], plane[..., 3:]), notes)
-    return np.dstack([colours, np.rint(alpha * 255).astype(np.uint8)])
+    colours, alpha = stack[..., :3], stack[..., 3:]
+    if stack.dtype != np.uint8:
+        is_finite = np.isfinite(alpha)
+        colours = np.where(is_finite, colours, alpha)
+        opaque = max(float(alpha[is_finite].max(initial=0)), 1)
+        fractions = np.clip(alpha.astype(np.float64) / opaque, 0, 1)
+        is_number = np.isfinite(colours).all(axis=-1, keepdims=True)
+        alpha = np.rint(np.where(is_number, fractions, 1) * 255).astype(np.uint8)
+    return np.concatenate([shaded(colours, low, high, style, notes), alpha], axis=-1)
 
 
-def picture_of(view: Array) -> Picture:
-    """An empty view gives one clear pixel."""
+def picture_of(view: Array, style: Style, place: int | None = None) -> Picture:
+    """Slices through it, or else the one at `place`, all on the scale of the whole.
+
+    An empty view gives one clear pixel.
+    """
     if not view.size:
-        return Picture(np.zeros((1, 1, 4), np.uint8), ["empty"])
-    notes: list[str] = []
-    with np.errstate(invalid="ignore"):  # A signalling NaN is only another pixel.
-        return Picture(_colours_and_alpha(widened(_plane(view, notes)), notes), notes)
+        return Picture(np.zeros((1, 1, 1, 4), np.uint8), range(1), ["empty"])
+    stack, notes = as_stack(view, style), list[str]()
+    if stack.size < view.size:
+        notes.append("first slice of each further dimension")
+    places = range(0, len(stack), math.ceil(len(stack) / _MOST_SLICES))
+    shown = sample = _thinned(stack[:: places.step], notes if place is None else [])
+    if place is not None:
+        place = min(place, len(stack) - 1)
+        places = range(place, place + 1)
+        shown = _thinned(stack[place : place + 1], notes)
+    elif places.step > 1:
+        notes.append(f"one slice in {places.step}")
+    # A signalling NaN is only another pixel, and the reach of an outlier may be infinite.
+    with np.errstate(invalid="ignore", over="ignore"):
+        low, high = display_range(sample[..., :3], style, notes)
+        shade = _with_alpha if shown.shape[-1] == 4 else shaded
+        return Picture(shade(shown, low, high, style, notes), places, notes)

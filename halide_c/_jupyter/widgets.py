@@ -13,8 +13,10 @@ from .._native import HalideError, Sampler
 from .._run.kernel import Kernel
 from .._run.profile import duration_text
 from .._run.running import Slot, as_image
-from .display import result_buffers
-from .picture import picture_of
+from .display import legend_html, result_buffers
+from .picture import as_stack, picture_of
+from .png import still_png
+from .shading import Style
 
 widgets = import_extra("ipywidgets", "jupyter")
 
@@ -69,9 +71,9 @@ def _control(slot: Slot, value: Any, limits: tuple[Any, Any]) -> Control:
 class Viewer:
     """Its controls' callbacks keep it alive. The first drawing raises whatever a call would."""
 
-    def __init__(self, kernel: Kernel, arguments: list[Any]) -> None:
+    def __init__(self, kernel: Kernel, arguments: list[Any], style: Style) -> None:
         *given, self.out, self.shape, param_map = arguments
-        self.kernel = kernel
+        self.kernel, self.style = kernel, style
         self.inputs = list(map(as_image, kernel._slots, kernel._chosen(given, param_map)))
         ranges = _native.describe_ranges(kernel._executable)
         self.controls = {
@@ -86,22 +88,38 @@ class Viewer:
                 self.inputs[position] = control.value()
             for part in control.parts:
                 part.observe(self.redraw, "value")
+        self.run()
+        depth = self.depth()
+        self.slider = widgets.IntSlider(depth // 2, 0, depth - 1, description="slice")
+        self.slider.observe(self.draw, "value")
         self.draw()
         rows = [
             control.parts[0] if len(control.parts) == 1 else widgets.HBox(control.parts)
             for control in self.controls.values()
         ]
-        self.widget = widgets.VBox([*rows, *self.pictures, self.status])
+        rows += [self.slider] * (depth > 1) + self.pictures
+        if style.colours is not None:
+            rows.append(widgets.HTML(legend_html(style.colours)))
+        self.widget = widgets.VBox([*rows, self.status])
 
-    def draw(self) -> None:
+    def run(self) -> None:
         """Runs the Kernel on the inputs as they are."""
         start = time.perf_counter()
         results = self.kernel._call_on(self.inputs, self.out, self.shape)
-        notes = [duration_text(time.perf_counter() - start)]
+        self.seconds = time.perf_counter() - start
         buffers = result_buffers(self.kernel, self.inputs, results)
-        for widget, buffer in zip(self.pictures, buffers, strict=True):
-            picture = picture_of(buffer._readable())
-            widget.value, widget.width = picture.png(), picture.width_on_page()
+        self.views = [buffer._readable() for buffer in buffers]
+
+    def depth(self) -> int:
+        """How many slices the deepest result has."""
+        return max(len(as_stack(view, self.style)) if view.size else 1 for view in self.views)
+
+    def draw(self, _change: object = None) -> None:
+        """Shows the chosen slice of the latest results."""
+        notes = [duration_text(self.seconds)]
+        for widget, view in zip(self.pictures, self.views, strict=True):
+            picture = picture_of(view, self.style, self.slider.value)
+            widget.value, widget.width = still_png(picture.slices[0]), picture.width_on_page()
             notes += picture.notes
         self.status.value = "; ".join(notes)
 
@@ -110,6 +128,8 @@ class Viewer:
         try:
             for position, control in self.controls.items():
                 self.inputs[position] = control.value()
+            self.run()
+            self.slider.max = self.depth() - 1
             self.draw()
         except (HalideError, ValueError) as error:
             self.status.value = str(error)

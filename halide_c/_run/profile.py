@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from .. import _native
 from .._base import deferred
 from .._native import Executable
-from .graph import name_shortener, nodes_of, where_computed
+from .graph import labels_of, nodes_of, where_computed
 from .running import shapes_of
 
 __all__ = ["FuncProfile", "Profile"]
@@ -24,6 +24,7 @@ class FuncProfile(NamedTuple):
     one run, without its producers', and `threads` how many were at work on average meanwhile.
     `bytes` sums each thread's largest allocation, and is 0 for an output. `points` counts those
     computed in one run, and `recomputation` divides that by the points in the box that holds them.
+    Both are 0 for a Func that begins as `undef`.
     """
 
     name: str
@@ -80,7 +81,7 @@ class Profile(Mapping[str, FuncProfile]):
                 f"{row.seconds / self.seconds:.0%}",
                 f"{row.threads:.1f}" if row.threads else "-",
                 _quantity(row.bytes, ("B", "KiB", "MiB", "GiB"), 1024) if row.bytes else "-",
-                f"{row.recomputation:,.2f}x",
+                f"{row.recomputation:,.2f}x" if row.points else "-",
             )
             for row in self.values()
         ]
@@ -116,17 +117,18 @@ def _measure(executable: Executable, values: list[Any], seconds: float) -> Profi
             runs, elapsed = runs + 1, time.perf_counter() - start
 
     counts, nodes = _native.take_profile(executable, work), nodes_of(executable)
-    short = name_shortener(node.name for node in nodes)
+    labels = labels_of(nodes, executable.slots)
     total, rows, merged = sum(count[0] for count in counts), [], []
-    for node, (samples, threads, points, distinct, size) in zip(nodes, counts, strict=True):
-        if not points:
-            merged.append(short(node.name))
+    for node, label, count in zip(nodes, labels, counts, strict=True):
+        samples, threads, points, distinct, size = count
+        if not (distinct or samples):
+            merged.append(label)
             continue
         spent = elapsed / runs * samples / total if samples else 0.0
-        where, points = short(where_computed(node)), points // runs
+        where, points = where_computed(node, nodes, labels), points // runs
         threads = threads / samples if samples else 0.0
         rows.append(
-            FuncProfile(short(node.name), where, spent, threads, size, points, points / distinct)
+            FuncProfile(label, where, spent, threads, size, points, points / (distinct or 1))
         )
     return Profile(rows, merged, elapsed / runs, runs)
 

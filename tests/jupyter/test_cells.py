@@ -6,9 +6,11 @@ import inspect
 import io
 import re
 import sys
+from html import unescape
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import matplotlib
 import numpy as np
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
@@ -81,7 +83,8 @@ def brighten(name="bright"):
         (hl.Buffer(np.array([[True, False]])).translated([3, 4]), [[255, 0]], r"from \[3, 4\]"),
         (hl.Buffer(np.float16([1, np.nan])), [[[255] * 3, [255, 0, 255]]], "magenta is NaN"),
         (hl.Buffer(np.float32([[[255, 0, 51, 1]]]), layout="hwc"), [[[255, 0, 51, 255]]], "is 255"),
-        (hl.Buffer(np.ones((2, 5, 1, 2), np.uint8)), [[1, 1]], "first slice"),
+        (hl.Buffer(np.ones((2, 1, 1, 1, 2), np.uint8)), [[1, 1]], "first slice"),
+        (hl.Buffer(np.float32([0, 0.001, 0.005])), [[0, 51, 255]], "white is 0.005"),
         (hl.Buffer(np.ones((1, 3000), np.uint8)), [[1] * 1000], "one point in 3"),
     ],
 )
@@ -89,6 +92,91 @@ def test_a_buffer_displays_as_a_picture(buffer, pixels, words):
     html = buffer._repr_html_()
     assert_same(*pictures_in(html), pixels)
     assert re.search(words, html)
+
+
+@pytest.mark.parametrize(
+    ("image", "hot"),
+    [
+        (np.arange(4096, dtype=np.uint16).reshape(64, 64), 65535),
+        (np.linspace(0, 1, 25, dtype=np.float32).reshape(5, 5), 1e30),
+        (np.linspace(-5, 5, 900).reshape(30, 30), -1.7e308),
+        (np.pad(np.arange(1, 21, dtype=np.int32).reshape(4, 5), 100), 10**9),
+    ],
+)
+def test_one_hot_pixel_changes_only_itself(image, hot):
+    spoiled = image.copy()
+    spoiled[2, 2] = hot
+    html = hl.Buffer(spoiled)._repr_html_()
+    (expected,) = map(np.copy, pictures_in(hl.Buffer(image)._repr_html_()))
+    assert (expected.min(), expected.max()) == (0, 255)
+    expected[2, 2] = 255 * (hot > 0)
+    assert_same(*pictures_in(html), expected)
+    assert f"to {hot:.6g}" in html
+
+
+def test_show_takes_a_range_and_a_colormap(cell):
+    ramp = np.linspace(-1, 3, 40).reshape(4, 10)
+    html = cell("hl.show(ramp, vmin=0, vmax=2)", ramp=ramp)
+    assert_same(*pictures_in(html), np.rint(ramp.clip(0, 2) * 127.5).astype(np.uint8))
+    assert_same(*pictures_in(cell("hl.show(row, vmax=5)", row=np.uint8([0, 1, 9]))), [[0, 51, 255]])
+    assert_same(*pictures_in(cell("hl.show(row, vmin=4)")), [[0, 0, 255]])
+    assert_same(*pictures_in(cell("hl.show(row, vmax=-1)")), [[0, 0, 0]])
+    viridis = matplotlib.colormaps["viridis"]
+    for cmap in ("viridis", viridis, viridis.colors):
+        html = cell("hl.show(hl.lambda_func(x, y, hl.Buffer(ramp)[x, y]), cmap=cmap)", cmap=cmap)
+        np.testing.assert_allclose(
+            *pictures_in(html), 255 * viridis((ramp + 1) / 4)[..., :3], 0, 0.5
+        )
+        assert "colours span -1 to 3" in html
+    html = cell("hl.show(row, cmap=[(0, 0, 1), (1, 0, 0)])")
+    assert_same(*pictures_in(html), [[[0, 0, 255], [0, 0, 255], [255, 0, 0]]])
+    for wrong in ("vmin=2, vmax=1", "vmax=float('nan')", "cmap=[1, 2]", "cmap='no such map'"):
+        with pytest.raises(ValueError, match=r"vmin and vmax|cmap|no such map"):
+            cell(f"hl.show(ramp, {wrong})")
+
+
+def test_without_matplotlib_there_is_only_grey(cell, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    assert_same(*pictures_in(cell("hl.show(row, cmap='gray')", row=np.uint8([1, 2]))), [[0, 255]])
+    with pytest.raises(ImportError, match="pip install matplotlib"):
+        cell("hl.show(row, cmap='viridis')")
+
+
+def test_an_input_called_vmax_gets_the_keyword(cell):
+    vmax = hl.Param(hl.UInt(8), "vmax")
+    window = hl.lambda_func(x, hl.min(hl.u8(x), vmax))
+    assert_same(*pictures_in(cell("hl.show(window, [4], vmax=2)", window=window)), [[0, 1, 2, 2]])
+    assert hl.interact(hl.jit(window), vmax=2, shape=4).children[0].value == 2
+
+
+def test_a_volume_has_slices_on_one_scale_and_a_slider():
+    volume = np.arange(6 * 2 * 5, dtype=np.int16).reshape(6, 2, 5)
+    html = hl.Buffer(volume).translated([0, 0, 10])._repr_html_()
+    assert_same(np.array(pictures_in(html)), np.rint(volume / 59 * 255).astype(np.uint8))
+    assert 'min="10" max="15" step="1" value="13"' in html
+    assert ["display:none" in tag for tag in html.split("<img")[1:]] == [1, 1, 1, 0, 1, 1]
+    film = np.stack([PHOTO, PHOTO + 1]).transpose(0, 3, 1, 2)
+    assert_same(np.array(pictures_in(hl.Buffer(film)._repr_html_())), [PHOTO, PHOTO + 1])
+
+
+def test_a_large_volume_is_thinned():
+    volume = np.broadcast_to(np.arange(200, dtype=np.uint8)[:, None, None], (200, 2000, 2000))
+    html = hl.Buffer(volume)._repr_html_()
+    slices = np.array(pictures_in(html))
+    assert slices[:, 0, 0].tolist() == [*range(0, 200, 4)]
+    assert slices.size <= 2**22
+    assert 'max="196" step="4"' in html
+
+
+def test_interact_has_a_slider_for_slices_and_takes_a_range():
+    z, offset = hl.Var("z"), hl.Param(hl.Int(32), "offset", 0)
+    kernel = hl.jit(hl.lambda_func(x, y, z, z + offset))
+    box, slider, picture, _ = hl.interact(kernel, shape=(200, 1, 2), vmin=0, vmax=255).children
+    assert (slider.max, decoded(picture.value).tolist()) == (199, [[100, 100]])
+    slider.value = 7
+    assert_same(decoded(picture.value), [[7, 7]])
+    box.value = 10
+    assert_same(decoded(picture.value), [[17, 17]])
 
 
 def test_what_has_no_picture_still_displays():
@@ -104,7 +192,7 @@ def test_a_func_displays_its_definitions():
         counts[x] = 0
         counts[r.x % 3] += 1
     text = counts._repr_html_()
-    assert "counts[x] = 0\ncounts[r$x % 3] = counts[r$x % 3] + 1  # r$x from 2 for 5" in text
+    assert "counts[x] = 0\ncounts[r.x % 3] = counts[r.x % 3] + 1  # r.x from 2 for 5" in text
 
 
 def test_a_pipeline_displays_its_graph():
@@ -125,6 +213,35 @@ def test_a_kernel_displays_its_signature_and_schedule_and_folds_its_code(hl_targ
     assert "produce bright_scaled" in folded
     expected = "(bright_photo, bright_gain=1.0, *, shape=None, out=None, param_map=None)"
     assert str(inspect.signature(kernel)) == expected
+
+
+def test_graphs_and_profiles_name_what_the_user_did_not():
+    for _ in range(2):  # The second time, every name has a suffix.
+        image, r = hl.ImageParam(hl.Float(32), 1, "image"), hl.RDom([(0, 3)])
+        edge, (rows, soft) = hl.BoundaryConditions.repeat_edge(image), hl.funcs("rows soft")
+        rows[x] = hl.sum(edge[x + r])
+        soft[x] = hl.sum(rows[x + r]) + hl.sum(rows[x - r]) + hl.maximum(rows[x * r], "peak")
+    named = {"rows", "soft", "peak"}
+    named |= {"repeat_edge of image", "sum in rows", "sum in soft", "sum in soft#2"}
+    graph, kernel = hl.Pipeline(soft)._repr_html_(), hl.jit(soft, [image], autoschedule=False)
+    texts = [text.text for text in ElementTree.fromstring(graph).findall(".//{*}text")]
+    assert set(texts[::2]) == {"image", *named}
+    profile = kernel.profile(np.ones(9, np.float32))
+    assert {*profile, *profile.merged} == named
+    before_code = kernel._repr_html_().split("Lowered code")[0]
+    assert "$" not in graph + profile._repr_html_() + soft._repr_html_() + before_code
+
+
+def test_a_large_kernels_display_is_small():
+    gains = [hl.Param(hl.Float(32), f"{HOSTILE * 20}{i}", 1.0) for i in range(60)]
+    stage = hl.lambda_func(x, hl.f32(x))
+    for gain in gains:
+        stage = hl.lambda_func(x, stage[x] * gain + stage[x + 1]).compute_root().vectorize(x, 4)
+    kernel = hl.jit(stage, gains, autoschedule=False)
+    html = kernel._repr_html_()
+    assert len(html.encode()) < 50_000 < len(kernel.source("stmt") + kernel.source("asm"))
+    assert "more lines: print(kernel.source(&quot;asm&quot;))" in html
+    assert kernel.source("asm")[:3000].strip() in unescape(html)
 
 
 def test_names_stay_text(cell):

@@ -37,7 +37,7 @@ def test_points_recomputation_and_memory(schedule, computed, rows_computed, rows
     image, rows, soft = blur()
     schedule(rows, soft)
     profile = hl.jit(soft, [image], autoschedule=False).profile(GREY)
-    assert (list(profile), profile.merged) == (["rows", "soft"], ("repeat_edge",))
+    assert (list(profile), profile.merged) == (["rows", "soft"], ("repeat_edge of image",))
     found = profile["rows"]
     assert (found.computed, found.points) == (computed, rows_computed * 96)
     assert (found.recomputation, found.bytes) == (rows_computed / 66, rows_stored * 96 * 4)
@@ -96,3 +96,24 @@ def test_measuring_a_call_in_place_leaves_the_result_of_one_call():
     kernel.tune(tuned, out=tuned, seconds=0.01)
     assert_same(profiled, GREY * 4)
     assert_same(tuned, GREY * 4)
+
+
+def test_a_long_sum_counts_each_of_its_points_once():
+    image, r, means = hl.ImageParam(hl.Float(32), 2), hl.RDom([(0, 5000)]), hl.Func("means")
+    means[y] = hl.sum(image[r, y]) / 5000
+    profile = hl.jit(means, [image], autoschedule=False).profile(np.ones((7, 5000), np.float32))
+    row = profile["sum in means"]
+    assert (row.points, row.recomputation) == (7, 1)
+    assert row.seconds > profile["means"].seconds
+
+
+def test_a_func_that_begins_undefined_keeps_its_time():
+    scan, last, r = *hl.funcs("scan last"), hl.RDom([(1, 20000)])
+    scan[x] = hl.undef(hl.Float(32))
+    scan[0] = 0.0
+    scan[r] = hl.sin(scan[r - 1] + 1)
+    last[x] = scan[20000] + x
+    scan.compute_root()
+    profile = hl.jit(last, autoschedule=False).profile(shape=1)
+    assert profile["scan"].seconds > profile["last"].seconds
+    assert sum(row.seconds for row in profile.values()) == pytest.approx(profile.seconds)
