@@ -11,7 +11,7 @@ hook for each thing that it does, and the hooks flush before they run anything t
     function, report      what `hl.jit` returns, and what it can show
     sources, decompiling, liveness, rewriting      from a function to one that calls hooks
     hooks, known      sorts each step into one to record, a harmless one, or one to flush for
-    loops, replay      where a loop's laps are cut, and repeating them without Python
+    loops, replay, costs      where laps are cut, repeating them without Python, and if that pays
     elementwise, creation, shaping, lookups, masks, reductions      NumPy's functions, as graphs
     defined, splicing, sampling      what is written in the Func language, as graphs
     trace, storage, views      which memory is pending, and reading and writing it through views

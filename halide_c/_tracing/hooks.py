@@ -368,12 +368,12 @@ class Hooks:
     def total(self, terms: Iterator[Any], source: Loop | None = None) -> Any:
         """`sum(terms)`. Once a generator's Loop is idle, its terms need nothing to be pending."""
         result = next(terms, 0)
-        if type(result) is not np.ndarray or (source and source.is_idle):
+        if type(result) is not np.ndarray:
             return sum(map(self.shown, itertools.chain([result], terms)))
-        result, loop = self.binary("Add", 0, result), Loop(self.trace, Site())
+        terms, result, loop = itertools.chain(iter([result]), terms), 0, Loop(self.trace, Site())
         for term in terms:
-            if source and source.is_idle:
-                return sum(terms, result + term)
+            if loop.is_idle or (source and source.is_idle):
+                return sum(map(self.shown, itertools.chain([term], terms)), result)
             result = self.binary("Add", result, term)
             del term
             loop.begin_lap()

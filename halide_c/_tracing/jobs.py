@@ -19,6 +19,7 @@ import halide_c as hl
 from .._native import call_with_pool
 from . import graph
 from .arithmetic import RULE, in_numpy
+from .costs import Account
 from .graph import MEMORY, Node
 from .pipelines import Options, kernel_for, split
 from .replay import Rehearsal
@@ -147,6 +148,7 @@ class Runner:
 
     def __init__(self, options: Options, journal: Journal | None) -> None:
         self.options, self.journal, self.compiles = options, journal, 0
+        self.account = Account(options.min_bytes)
 
     def run(self, groups: list[list[Job]], rehearsal: Rehearsal | None) -> None:
         """Every graph reads memory as it is now. Each group is removed once it is done."""
@@ -219,6 +221,7 @@ class Runner:
         call = None
         if self._is_worth_compiling(nodes, results, rehearsal):
             call = self._run_kernel(nodes, results, outputs, own)
+        self.account.note_pass(nodes, results, bool(call))
         if not call and len(results) == 1 and (call := _one_step(results[0])):
             call[0](*call[1], out=outputs[0])
         if not call:

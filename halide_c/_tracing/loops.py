@@ -1,7 +1,7 @@
 """How each lap of a loop is run.
 
 | A loop that | Has its laps |
-| Records nothing | Run as they were written, after a few |
+| Records nothing, or too little to gain by it | Run as they were written, after a few |
 | Works on each element alone | Fused with each other, up to a limit |
 | Reads its last lap's neighbours | Flushed, so that the same pipelines recur; and then replayed |
 """
@@ -25,6 +25,8 @@ Mentions: TypeAlias = tuple[tuple[str, ...], tuple[str, ...]] | None
 
 _MOST_STEPS_AT_A_LAP = 100
 _IDLE_LAPS = 12  # A loop that records nothing in so many laps goes on as plain Python.
+# A loop's account is opened once replays have had time to begin, and soon after must be in credit.
+_UNCOUNTED_LAPS, _TRIAL_LAPS = 4, 7
 _MANY_LAPS = 48  # So many repay a rehearsal even on small arrays.
 _TRIES = 3  # Rehearsals in a row that come to nothing.
 
@@ -37,6 +39,7 @@ class Boundary:
     is_barrier = False  # Whether it has spoiled a rehearsal that began before it.
     recipe: Recipe | None = None
     end = 0  # Of the recipe's statements.
+    saved = 0.0  # By the recipe's calls.
     tries, replays = _TRIES, 0
 
     def __init__(self, mentions: Mentions) -> None:
@@ -60,11 +63,12 @@ class Loop:
     is_idle = is_busy = False
     laps = idle_laps = 0
     length = _MANY_LAPS
+    opening_balance = saved_before_rehearsal = 0.0
     resume = 0  # The statements before this have been replayed.
     first: int | None = None  # Of the statements that it is rehearsing.
 
     def __init__(self, trace: Trace, site: Site, inner: Any = lambda: None) -> None:
-        self.trace, self.site = trace, site
+        self.trace, self.site, self.account = trace, site, trace.runner.account
         self.start, self.steps, self.chains = next(graph.serials), trace.steps, trace.chains
         self.variables = Variables(inner)
         self.first_roots = self._roots()
@@ -81,7 +85,14 @@ class Loop:
         self.is_busy = trace.steps != self.steps
         self.idle_laps = 0 if self.is_busy else self.idle_laps + 1
         self.steps, self.laps = trace.steps, self.laps + 1
-        if self.idle_laps > _IDLE_LAPS:
+        if self.laps <= _UNCOUNTED_LAPS + 1:
+            self.opening_balance = self.account.balance()
+        elif self.laps > _TRIAL_LAPS and self.account.balance() < self.opening_balance:
+            trace.leave("")
+            if trace.journal:
+                trace.journal.note_handover("the rest of the loop is quicker unfused, at this size")
+            self.is_idle = True
+        elif self.idle_laps > _IDLE_LAPS:
             trace.leave("the loop works on single elements or small arrays")
             self.is_idle = True
         return self.is_idle
@@ -143,6 +154,7 @@ class Loop:
         is_steady = self._is_steady(here) and was_clean and here.was_clean
         if is_steady and here.tries and self._is_worth_rehearsing(here):
             here.tries, here.replays, self.first = here.tries - 1, 0, position
+            self.saved_before_rehearsal = self.account.saved
             trace.rehearse(Rehearsal(self.variables), here.mentions[0])
         return True
 
@@ -172,6 +184,7 @@ class Loop:
         if not recipe or is_trapping() or not recipe.replay(self.variables):
             return False
         self.resume, here.replays, trace.steps = here.end, here.replays + 1, trace.steps + 1
+        self.account.note_replay(len(recipe.calls), here.saved)
         if here.replays > _TRIES:
             here.tries = _TRIES
         if trace.journal:
@@ -197,6 +210,7 @@ class Loop:
                 trace.flush()
             if trace.is_clean():
                 first.recipe, first.end = rehearsal.recipe(), position
+                first.saved = self.account.saved - self.saved_before_rehearsal
                 first.tries *= bool(first.recipe)
         elif last is first:
             first.tries = 0

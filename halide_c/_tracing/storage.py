@@ -25,6 +25,7 @@ from .views import Array, Box, Map, Shape
 _MOST_PATCHES = 16
 _MOST_SELECTS = 6  # For one read that crosses patches.
 _MOST_CHANNELS = 4
+_MOST_COVER = 1.5  # How many times over the patches may cover their array.
 
 
 class FlushNeeded(Exception):
@@ -40,6 +41,10 @@ class Patch(NamedTuple):
 
 def _is_solid(box: Box) -> bool:
     return all(side.step == 1 for side in box)
+
+
+def _area(box: Box) -> int:
+    return math.prod(map(len, box))
 
 
 def _covers(box: Box, other: Box) -> bool:
@@ -122,7 +127,8 @@ class Storage:
                 return graph.remap(self._marked(patch.value), shape, inside)
             if not views.misses(where, shape, patch.box):
                 crossed.insert(0, patch)
-        if crossed and (self.is_carried or not self._can_select(crossed)):
+        # To select from the memory's old values would keep it from being updated in place.
+        if crossed and (self.is_carried or not self.is_fresh or not self._can_select(crossed)):
             raise FlushNeeded
         return graph.remap(_patched(self._marked(self.base), crossed), shape, where)
 
@@ -154,6 +160,10 @@ class Storage:
         if is_growing or len(kept) >= _MOST_PATCHES:
             raise FlushNeeded
         self.patches = [*kept, Patch(box, value)]
+        # After `q[1:] -= a` and `q[:-1] -= b`, one pass for all is less work than one for each.
+        cover = sum(_area(each.box) for each in self.patches) / math.prod(shape)
+        if cover > _MOST_COVER and self.is_fresh and self._can_select(self.patches):
+            self.base, self.patches, self.holds_base = _patched(self.base, self.patches), [], False
 
     def _pieces(self, root: Array) -> Iterator[tuple[Array, Value, bool]]:
         """Each view to fill, its value, and whether it keeps that."""
@@ -166,7 +176,7 @@ class Storage:
         if not self.holds_base:
             solid = [box for box, _ in patches if _is_solid(box)]
             if solid and all(map(graph.is_copy, self.base.parts)):
-                largest = max(solid, key=lambda box: math.prod(map(len, box)))
+                largest = max(solid, key=_area)
                 for box in views.around(largest, shape):
                     value = graph.remap(self.base, views.shape_of(box), views.map_of(box))
                     yield views.part(root, box), value, False

@@ -4,7 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from tracing.comparing import assert_same, check, handovers, numbers, runs
+from tracing.comparing import assert_same, check, handovers, numbers, runs, traced
 
 import halide_c as hl
 from benchmarks.numpy_functions.functions import FUNCTIONS, arguments_for
@@ -187,3 +187,27 @@ def test_a_result_can_be_resized_as_any_array_that_owns_its_memory():
 def test_a_benchmark_gives_numpys_result(name):
     arguments = arguments_for(FUNCTIONS[name], 0.02)
     assert runs(check(FUNCTIONS[name], *arguments, tolerance=1e-5, target="host", min_bytes=200))
+
+
+def test_writes_that_cover_each_other_share_a_pass():
+    def function(p):
+        q = 4 * p
+        q[1:] -= p[:-1]
+        q[:-1] -= p[1:]
+        q[:, 1:] -= p[:, :-1]
+        q[:, :-1] -= p[:, 1:]
+        return q
+
+    assert runs(check(function, numbers(10, 12), target="host")) == 1
+
+
+def test_updates_that_read_each_other_need_no_temporary():
+    def function(e, h):
+        h[:-1] += 0.5 * (e[1:] - e[:-1])
+        e[1:] += 0.5 * (h[1:] - h[:-1])
+
+    e, h = numbers(30), numbers(30, seed=1)
+    check(function, e, h)
+    outputs = [out for each in traced(function, e, h)[1].pipelines.values() for out in each.outputs]
+    assert outputs
+    assert all(out.base is e or out.base is h for out in outputs)

@@ -4,7 +4,7 @@ import types
 
 import numpy as np
 import pytest
-from tracing.comparing import check, numbers, runs, traced
+from tracing.comparing import check, handovers, numbers, runs, traced
 
 from halide_c._tracing import hooks
 
@@ -52,10 +52,36 @@ def test_more_laps_run_no_more_python(function, operators):
 
 
 def test_a_long_loop_is_fused_even_on_smaller_arrays():
+    def smooth(u, laps):
+        for _ in range(laps):
+            u = (np.roll(u, 1, 0) + np.roll(u, 1, 1)) / 2
+        return u
+
     a = numbers(40, 40)
-    assert runs(check(leapfrog, a, 100, min_bytes=4 * a.nbytes)) > 90
-    assert runs(check(leapfrog, a, 10, min_bytes=4 * a.nbytes)) == 0
-    assert runs(check(leapfrog, a, 100, min_bytes=40 * a.nbytes)) == 0
+    assert runs(check(smooth, a, 100, min_bytes=4 * a.nbytes)) > 90
+    assert runs(check(smooth, a, 10, min_bytes=4 * a.nbytes)) == 0
+    assert runs(check(smooth, a, 100, min_bytes=40 * a.nbytes)) == 0
+
+
+def converge(u, step):
+    for _ in range(40):
+        old = u.copy()
+        u[1:-1] = step(old[2:] + old[:-2])
+        u[0, 0] += abs(u - old).max()
+    return old
+
+
+def test_a_loop_that_gains_nothing_goes_back_to_numpy():
+    a = numbers(40, 40)
+    journal = check(converge, a, np.negative, min_bytes=a.nbytes)
+    assert 0 < runs(journal) < 20
+    assert "the rest of the loop is quicker unfused, at this size" in handovers(journal)
+    assert runs(check(converge, a, np.negative, min_bytes=a.nbytes // 20)) >= 80
+
+
+def test_slow_steps_keep_a_loop_fused_on_the_same_arrays():
+    a = numbers(40, 40)
+    assert runs(check(converge, a, np.sin, min_bytes=a.nbytes, tolerance=1e-9)) >= 80
 
 
 CHANGES = {
