@@ -279,6 +279,9 @@ static Check coverage(Lowering *lw, Array *array, Interval wanted, Expr is_excus
                    " Ask for a smaller result, as a Kernel's shape= does, or read it through "
                    "hl.BoundaryConditions.repeat_edge(%s).",
                    name);
+    if (is_const(wanted.min) && is_const(wanted.max) && value_of(wanted.min) < 0)
+        extend_message(lw, &check, " If it holds weights, shift the coordinate, as in %s[r + %e].",
+                       name, sub(given.min, wanted.min));
     if (has_reader_that_selects(needed))
         extend_message(lw, &check,
                        " Both arms of a select are read, so a coordinate in one may need "

@@ -209,7 +209,9 @@ _BY_NAME = {
 
 def is_type_like(value: object) -> bool:
     """Whether it is meant as a type, though it may be one that `as_type` refuses."""
-    return isinstance(value, Type | np.dtype | type | str)
+    return (
+        value in _BY_NAME if isinstance(value, str) else isinstance(value, Type | np.dtype | type)
+    )
 
 
 def as_type(value: Any) -> Type:

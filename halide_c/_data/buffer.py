@@ -112,8 +112,8 @@ class Buffer(Coordinates, NotAnArray):
             buffer = buffer._array()
         if not is_array_like(buffer):
             raise TypeError(
-                f"A Buffer is made from an array, or a type and sizes, not {buffer!r}. Make an "
-                "array of a list with np.array."
+                f"A Buffer is made from an array, or a type and sizes, not {buffer!r}. Make one "
+                "of a list with np.array, or of a file with halide_c.imageio.imread."
             )
         array = np.asarray(as_array(buffer))
         if type_of(array.dtype) is None:

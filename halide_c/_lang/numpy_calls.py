@@ -7,6 +7,7 @@ its namesake in more than that, as `hl.max` does for NaN, NumPy's name keeps Num
 from __future__ import annotations
 
 import dis
+import inspect
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -16,7 +17,7 @@ import numpy as np
 
 from .. import _native
 from .._base.advice import INSTEAD, not_an_expr
-from .._base.type import Bool, Float, TypeLike, as_type
+from .._base.type import Bool, Float, Int, TypeLike, as_type
 from .._native import Operand, functions
 
 if TYPE_CHECKING:
@@ -37,9 +38,12 @@ def _alike(*values: Any) -> list[Any]:
 
 
 def _zero_beside(values: tuple[Any, ...]) -> Expr:
-    """An Expr for numbers to take their type from: the first among them, or else an int32."""
-    first = next((each for each in values if isinstance(each, Operand)), None)
-    return functions["i32"](0) if first is None else _native.cast(_native.expr_type(first), 0)
+    """An Expr for numbers to take their type from: the first among them, if there is one."""
+    for value in values:
+        if isinstance(value, Operand):
+            return _native.cast(_native.expr_type(value), 0)
+    is_bool = all(isinstance(value, bool | np.bool_) for value in values)
+    return _native.cast(Bool() if is_bool else Int(32), 0)
 
 
 def _is_float(value: Any) -> bool:
@@ -87,7 +91,8 @@ def _extreme(name: str, a: Any, b: Any) -> Expr:
     return result
 
 
-def _clip(a: Any, a_min: Any = None, a_max: Any = None) -> Any:
+def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    a_min, a_max = min if a_min is None else a_min, max if a_max is None else a_max
     a = a if a_min is None else _extreme("max", a, a_min)
     return a if a_max is None else _extreme("min", a, a_max)
 
@@ -155,7 +160,12 @@ _UFUNCS: dict[str, Callable[..., Any]] = {
     "logical_or": lambda a, b: _truth(a) | _truth(b),
     "logical_not": lambda a: ~_truth(a),
 }
-_FUNCTIONS: dict[str, Callable[..., Any]] = {"where": _where, "clip": _clip}
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "where": _where,
+    "clip": _clip,
+    "round": rounded,
+    "around": rounded,
+}
 _REDUCTIONS = {"sum", "prod", "mean", "average", "std", "var", "any", "all"}
 _REDUCTIONS |= {f"{prefix}{name}" for prefix in ("", "a", "arg") for name in ("min", "max")}
 _SUBSCRIPT = 26  # The argument of BINARY_OP that replaces BINARY_SUBSCR from Python 3.14.
@@ -167,14 +177,19 @@ def _check_single(values: Any) -> None:
             raise TypeError(advice)
 
 
+def _unsupported(name: str) -> TypeError:
+    way = " in this way" if name in _UFUNCS | _FUNCTIONS else ""
+    return TypeError(
+        f"np.{name} cannot be applied to an Expr{way}. Write it with operators and halide_c's "
+        "functions."
+    )
+
+
 def apply_ufunc(_: Operand, ufunc: np.ufunc, method: str, *values: Any, **keywords: Any) -> Any:
     """`Operand.__array_ufunc__`. An operator with a NumPy scalar on its left comes here too."""
     _check_single(values)
     if method != "__call__" or keywords or ufunc.__name__ not in _UFUNCS:
-        raise TypeError(
-            f"np.{ufunc.__name__} cannot be applied to an Expr{' in this way' * bool(keywords)}. "
-            "Write it with operators and halide_c's functions."
-        )
+        raise _unsupported(ufunc.__name__)
     return _UFUNCS[ufunc.__name__](*values)
 
 
@@ -183,12 +198,14 @@ def apply_function(_: Operand, function: Any, _types: Any, values: Any, keywords
     name = function.__name__
     if name in _REDUCTIONS:
         raise TypeError(f"np.{name} reduces an array, and an Expr is not one. Use {INSTEAD[name]}.")
-    if name in _FUNCTIONS:
-        _check_single(values)
-        return _FUNCTIONS[name](*values, **keywords)
-    if name in ("round", "around") and len(values) == 1 and not keywords:
-        return rounded(*values)
-    return function._implementation(*values, **keywords)
+    if name not in _FUNCTIONS:
+        return function._implementation(*values, **keywords)
+    _check_single(values)
+    try:
+        inspect.signature(_FUNCTIONS[name]).bind(*values, **keywords)
+    except TypeError:
+        raise _unsupported(name) from None
+    return _FUNCTIONS[name](*values, **keywords)
 
 
 def refuse_as_index(_: Operand) -> Any:

@@ -25,6 +25,8 @@ EXACT = [
     lambda a: np.clip(a, None, 2),
     lambda a: np.where(a > 1, a, 0),
     lambda a: np.where(a, 7, a),
+    lambda a: np.where(a > 1, False, True),
+    lambda a: np.clip(a, min=1, max=2),
     lambda a: np.power(a, 2),
     lambda a: np.mod(a, 3),
     lambda a: a.astype(bool),
