@@ -8,9 +8,10 @@ import operator
 import sys
 import sysconfig
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import islice
 from pathlib import Path
-from types import CellType, CodeType, FunctionType, MethodType
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, Generic, ParamSpec, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -28,6 +29,7 @@ from .report import Explanation, Journal
 from .rewriting import Rewritten, rewrite
 from .sources import UntraceableError
 from .trace import Trace
+from .views import INTEGERS, NUMBERS
 from .whole import call_whole
 
 Arguments = ParamSpec("Arguments")
@@ -35,10 +37,12 @@ Result = TypeVar("Result")
 
 # Recording a step costs about as long as NumPy takes over so many bytes.
 MIN_BYTES = 1 << 19
-# A call that fused nothing is not traced for so many more like it. A global may have grown by then.
+# After a small call that fused nothing, so many like it are not traced. A global may grow.
 _PLAIN_CALLS = 64
 _MOST_SIGNATURES = 256
-_SIZELESS = {float, complex, bool, str, type(None), np.float32, np.float64}
+_DEEPEST_GLANCE, _WIDEST_GLANCE = 3, 32  # Into the containers and objects among its arguments.
+_SIZELESS = NUMBERS - INTEGERS | {str, type(None), type, ModuleType}
+_CONTAINERS = (tuple, list, dict)
 _LIBRARIES = (
     *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")),
     *(str(Path(module.__file__ or "").parent) + "/" for module in (np, hl)),
@@ -78,20 +82,37 @@ def _is_from_library(function: FunctionType) -> bool:
     return filename.startswith(_LIBRARIES) or "site-packages" in filename
 
 
-def _signature(values: tuple[Any, ...]) -> tuple[Any, ...] | None:
-    """All that bears on the sizes of a call's arrays, if that can be seen at a glance."""
+def _signature(values: Iterable[Any], depth: int = _DEEPEST_GLANCE) -> tuple[Any, ...] | None:
+    """What can be seen at a glance of the sizes of a call's arrays. None if one is not NumPy's."""
     sizes: list[Any] = []
     for value in values:
         kind = type(value)
         if kind is np.ndarray:
-            sizes += value.shape, value.itemsize
-        elif kind is int:
-            sizes.append(value.bit_length())
-        elif kind is tuple and (inner := _signature(value)) is not None:
-            sizes.append(inner)
-        elif kind not in _SIZELESS:
+            sizes += value.shape, value.nbytes
+        elif kind in _SIZELESS:
+            pass
+        elif kind in INTEGERS:
+            sizes.append(int(value).bit_length())
+        elif kind not in _CONTAINERS and hasattr(kind, "shape"):
             return None
+        elif depth:
+            if (inner := _signature(_first_parts(value, kind), depth - 1)) is None:
+                return None
+            sizes += inner
     return tuple(sizes)
+
+
+def _first_parts(value: Any, kind: type) -> Iterable[Any]:
+    """Its items or its attributes, got without running any of its own code."""
+    if kind is list or kind is tuple:
+        return value[:_WIDEST_GLANCE]  # type: ignore[no-any-return]
+    if issubclass(kind, tuple):
+        return islice(tuple.__iter__(value), _WIDEST_GLANCE)
+    try:
+        members = value if kind is dict else object.__getattribute__(value, "__dict__")
+        return [*islice(members.values(), _WIDEST_GLANCE)]
+    except AttributeError:
+        return ()
 
 
 def _copied(value: Any) -> Any:
@@ -131,11 +152,15 @@ class FusedFunction(Generic[Arguments, Result]):
             return call_whole(self, values, named, arrays)  # type: ignore[no-any-return]
         trace = Trace(self._options, None)
         result = self._run(trace, values, named)
-        if not trace.steps and signature is not None:
+        if not trace.steps and signature is not None and self._is_small(signature):
             if len(self._plain_calls) > _MOST_SIGNATURES:
                 self._plain_calls.clear()
             self._plain_calls[signature] = _PLAIN_CALLS
         return result
+
+    def _is_small(self, signature: tuple[Any, ...]) -> bool:
+        """A call with a large array may have returned early, and says nothing about the next."""
+        return all(type(each) is tuple or each < self._options.min_bytes for each in signature)
 
     def _entered(self, trace: Trace, cell: CellType, function: Any, is_known: bool = False) -> Any:
         """The user's own functions are rewritten, and so are those of this one's package."""
@@ -236,5 +261,6 @@ class FusedFunction(Generic[Arguments, Result]):
 def fuse(function: Any, target: str | None, fast_math: bool, min_bytes: int | None) -> Any:
     """`hl.jit(function)`."""
     min_bytes = MIN_BYTES if min_bytes is None else max(operator.index(min_bytes), 1)
-    function = function.__wrapped__ if isinstance(function, FusedFunction) else function
-    return FusedFunction(function, Options(target, fast_math, min_bytes))
+    inner = function.__wrapped__ if isinstance(function, FusedFunction | staticmethod) else function
+    fused = FusedFunction(inner, Options(target, fast_math, min_bytes))
+    return staticmethod(fused) if isinstance(function, staticmethod) else fused

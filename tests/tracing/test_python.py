@@ -20,6 +20,7 @@ import scipy.ndimage
 from tracing.comparing import REFERENCE, assert_same, check, handovers, numbers, runs, traced
 
 import halide_c as hl
+from halide_c._tracing.trace import Trace
 
 A = numbers(6, 12)
 WEIGHT = 2.0
@@ -174,6 +175,11 @@ class Model(Base):
     def run(self, a):
         return self.step(a)
 
+    @fuse
+    @staticmethod
+    def doubled(a):
+        return a * 2
+
 
 def test_helpers_containers_and_comprehensions_fuse_with_their_caller():
     def function(a):
@@ -190,6 +196,51 @@ def test_helpers_containers_and_comprehensions_fuse_with_their_caller():
 
 def test_a_method_can_be_decorated():
     assert_same(Model().run(A), (A + 1) * 3)
+    assert_same(Model().doubled(A), A * 2)
+
+
+@pytest.fixture
+def traces(monkeypatch):
+    """One for each call that is traced."""
+    made, start = [], Trace.__init__
+    monkeypatch.setattr(Trace, "__init__", lambda *v: made.append(v[0]) or start(*v))
+    return made
+
+
+@pytest.mark.parametrize(
+    ("wrap", "unwrap"),
+    [
+        (lambda a: [np.int64(2), a], lambda given: given[1]),
+        (lambda a: {"a": a, "function": np.sin}, lambda given: given["a"]),
+        (lambda a: types.SimpleNamespace(parts=(a, Model())), lambda given: given.parts[0]),
+    ],
+)
+def test_small_calls_are_not_traced_again_until_an_array_grows(wrap, unwrap, traces):
+    function = hl.jit(lambda given: unwrap(given) * 2 + 1, target=REFERENCE, min_bytes=200)
+    for a in (A[0], A[1], A[2], A):
+        assert_same(function(wrap(a)), a * 2 + 1)
+    assert [bool(trace.steps) for trace in traces] == [False, True]
+
+
+def test_an_argument_is_not_asked_anything():
+    class Touchy:
+        def __getattribute__(self, *_):
+            raise RuntimeError
+
+        __getitem__ = __iter__ = __getattribute__
+
+    class TouchyTuple(Touchy, tuple):
+        pass
+
+    for given in (Touchy(), TouchyTuple([A]), object(), np.dtype(int), Model, threading.local()):
+        assert fuse(lambda each: each)(given) is given
+
+
+def test_an_early_return_does_not_keep_the_next_call_from_fusing(traces):
+    function = hl.jit(lambda a, skip: a if skip else a * 2 + 1, target=REFERENCE, min_bytes=200)
+    assert function(A, True) is A
+    assert_same(function(A, False), A * 2 + 1)
+    assert traces[-1].steps
 
 
 class _Private:
