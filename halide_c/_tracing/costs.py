@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 from .arithmetic import CAST, RULE
 from .graph import MEMORY, PATCH, REMAP, Node
+from .views import root_of
 
 # What each of these takes in Python, as a multiple of `min_bytes`.
 _NUMPY_STEP = 0.1
@@ -22,6 +23,7 @@ _REPLAYED_CALL = 0.25
 
 # What NumPy takes over a byte: in a quick step on dense arrays or on rows, and in any other step.
 _DENSE, _BY_ROWS, _SLOW = 0.5, 1.25, 6
+_CACHE_BYTES = 16 << 20
 _ROW_START = 16  # Starting a row takes as long as so many elements.
 _QUICK_RULES = {"add", "subtract", "multiply", "divide", "negative", "absolute", "square"}
 _QUICK_RULES |= {"minimum", "maximum", "less", "less_equal", "greater", "greater_equal"}
@@ -32,7 +34,10 @@ def _size(node: Node) -> int:
 
 
 def _is_dense(node: Node) -> bool:
-    return bool(node.data.flags.forc) if node.op is MEMORY else node.op is not REMAP
+    """A plane of a huge array does not count, since it comes from beyond the caches."""
+    if node.op is MEMORY:
+        return bool(node.data.flags.forc) and root_of(node.data).nbytes < _CACHE_BYTES
+    return node.op is not REMAP
 
 
 def _time_in_numpy(node: Node) -> float:

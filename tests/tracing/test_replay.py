@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from tracing.comparing import check, handovers, numbers, runs, traced
 
-from halide_c._tracing import hooks
+from halide_c._tracing import costs, hooks
 
 A = numbers(7, 9)
 SETTINGS = {"gain": 1}
@@ -82,6 +82,17 @@ def test_a_loop_that_gains_nothing_goes_back_to_numpy():
 def test_slow_steps_keep_a_loop_fused_on_the_same_arrays():
     a = numbers(40, 40)
     assert runs(check(converge, a, np.sin, min_bytes=a.nbytes, tolerance=1e-9)) >= 80
+
+
+def test_a_sweep_through_an_array_that_no_cache_holds_stays_fused(monkeypatch):
+    def sweep(c, d):
+        for k in range(1, len(d)):
+            d[k] = d[k] - c[k] * d[k - 1]
+
+    a = numbers(20, 8, 64)
+    assert runs(check(sweep, a, -a, min_bytes=a[0].nbytes * 2 // 5)) < 10
+    monkeypatch.setattr(costs, "_CACHE_BYTES", a.nbytes)
+    assert runs(check(sweep, a, -a, min_bytes=a[0].nbytes * 2 // 5)) == 19
 
 
 CHANGES = {
