@@ -36,6 +36,7 @@ test-full: test
 	$(PYTHON) -m fuzz --seed $(SEED) --minutes 2 --mixed
 	$(PYTHON) -m fuzz --seed $(SEED) --minutes 1 --oracle halide
 	$(PYTHON) -m fuzz --seed $(SEED) --minutes 1 --oracle mistakes
+	$(PYTHON) -m fuzz --seed $(SEED) --minutes 1 --oracle growth
 	$(PYTHON) -m fuzz --seed $(SEED) --cases 50 --targets host-simulator,neon
 	$(PYTHON) -m fuzz --seed $(SEED) --cases 50 --targets host-simulator,avx512 --features all,no-float
 	$(PYTHON) -m fuzz --seed $(SEED) --cases 50 --targets host-simulator,c

@@ -49,7 +49,7 @@ class Trial(NamedTuple):
 # How many cases in a thousand `--mixed` gives to each. The simulator checks all of lowering at a
 # quarter of the cost of compiling for the host, and PoCL takes seconds over one program.
 MIXTURE = {
-    Trial("reference", False, (SIMULATOR,)): 400,
+    Trial("reference", False, (SIMULATOR,)): 295,
     Trial("reference", False, (SIMULATOR, "host")): 250,
     Trial("reference", True, (SIMULATOR,)): 150,
     Trial("reference", True, (SIMULATOR, "host-cuda")): 50,
@@ -58,6 +58,8 @@ MIXTURE = {
     Trial("automatic", True, (SIMULATOR,)): 55,
     Trial("automatic", True, (SIMULATOR, "host-cuda")): 15,
     Trial("automatic", True, (SIMULATOR, "host-opencl")): 1,
+    Trial("numpy", False, ()): 100,
+    Trial("growth", False, ()): 5,
 }
 
 
@@ -89,7 +91,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--features", type=parse_features, default="all", help="as in pipelines,split,no-float")
     add(
         "--oracle",
-        choices=[*LEFT_OUT, "numpy"],
+        choices=[*LEFT_OUT, *OWN_PROGRAMS],
         default="reference",
         help="docs/reliability.md explains them",
     )
@@ -125,6 +127,8 @@ def choose_trial(options: argparse.Namespace, number: int) -> Trial:
     if options.mixed:
         dice = random.Random(f"trial-{options.seed}-{number}")
         return dice.choices(list(MIXTURE), list(MIXTURE.values()))[0]
+    if options.oracle in OWN_PROGRAMS and not options.targets:
+        return Trial(options.oracle, False, ())
     targets = options.targets or f"{SIMULATOR},{'host-opencl' if options.gpu else 'host'}"
     return Trial(options.oracle, options.gpu, tuple(targets.split(",")))
 
@@ -154,31 +158,29 @@ def sanitize_kernels() -> None:
         ctypes.CDLL(library.name)
 
 
-def fuzz_numpy(options: argparse.Namespace) -> int:
-    """Compares NumPy functions with their decorated selves. Returns the exit status."""
+def numpy_fault(seed: str, targets: tuple[str, ...]) -> str | None:
+    """How a NumPy function differs from its decorated self."""
     oracle = importlib.import_module("fuzz.numpy_oracle")  # It imports halide_c.
-    targets = tuple(options.targets.split(",")) if options.targets else oracle.TARGETS
-    deadline, passes, failures = time.monotonic() + 60 * options.minutes, 0, 0
-    for number in itertools.islice(itertools.count(options.first), options.cases):
-        if failures >= options.failures or passes >= options.passes or time.monotonic() > deadline:
-            break
-        program = draw_program(f"{options.seed}-{number}")
-        settings = oracle.options_for(program, targets)
-        if oracle.difference(program, settings):
-            failures += 1
-            print(oracle.report(program, settings), end="\n\n", flush=True)
-        else:
-            passes += 1
-    print(f"Seed {options.seed}, from case {options.first}: {passes} passed, {failures} failed")
-    return 1 if failures or not passes else 0
+    program = draw_program(seed)
+    settings = oracle.options_for(program, targets or oracle.TARGETS)
+    return oracle.report(program, settings) if oracle.difference(program, settings) else None
+
+
+def growth_fault(seed: str, _: tuple[str, ...]) -> str | None:
+    """How compiling a long chain goes wrong."""
+    growth = importlib.import_module("fuzz.growth")
+    script = growth.draw_chain(seed)
+    return f"{script}\n{fault}" if (fault := growth.fault(script)) else None
+
+
+# These draw programs of their own, and judge them in this process.
+OWN_PROGRAMS = {"numpy": numpy_fault, "growth": growth_fault}
 
 
 def main() -> int:
     """Returns the exit status."""
     options = parse_arguments()
     os.environ["HALIDE_C_CACHE"] = "off"
-    if options.oracle == "numpy":
-        return fuzz_numpy(options)
     for module in ["halide_c", *["halide"] * (options.oracle in WITH_HALIDE)]:
         importlib.import_module(module)  # Once, and not in every child.
     if options.sanitize:
@@ -194,6 +196,13 @@ def main() -> int:
         if is_enough or time.monotonic() > deadline:
             break
         trial = choose_trial(options, number)
+        if trial.oracle in OWN_PROGRAMS:
+            fault = OWN_PROGRAMS[trial.oracle](f"{options.seed}-{number}", trial.targets)
+            tally["failed" if fault else "passed"] += 1
+            if fault:
+                failures += 1
+                print(f"Case {number}:\n{fault}\n", flush=True)
+            continue
         judge = Judge(trial.oracle, trial.targets, worker, options.patience)
         case = draw_case(options.seed, number, options.features, trial.oracle, gpu=trial.gpu)
         verdict = judge(case)

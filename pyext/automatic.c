@@ -40,6 +40,16 @@ GUARDED(automate, module, args) {
     Py_RETURN_NONE;
 }
 
+void automate_if_vast(ExecutableObject *self) {
+    if (!self->snapshot->is_scheduled && inlines_too_much(self->snapshot))
+        self->automatic = automatic_new(self->executable, &(Tuning){0});
+}
+
+GUARDED(automate_vast, module, executable) {
+    automate_if_vast(to_executable(executable));
+    Py_RETURN_NONE;
+}
+
 GUARDED(has_schedule, module, executable) {
     return PyBool_FromLong(to_executable(executable)->snapshot->is_scheduled);
 }
@@ -123,6 +133,8 @@ static PyMethodDef functions[] = {
     {"automate", automate, METH_VARARGS,
      "Makes an Executable choose its own schedules, with these knobs, keeping its directives or "
      "not."},
+    {"automate_if_vast", automate_vast, METH_O,
+     "Likewise, if it has no directive, and to inline its Funcs would take long."},
     {"has_schedule", has_schedule, METH_O, "Whether an Executable's Funcs have any directive."},
     {"is_only_placed", is_only_placed, METH_O,
      "Whether an Executable's directives, if it has any, only say where Funcs go."},

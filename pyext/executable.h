@@ -90,3 +90,5 @@ PyObject *find_host_functions(const Snapshot *snapshot);
 // `executable_run`, for a snapshot that calls out. It reports through the call.
 bool run_calling_out(Executable *executable, PyObject *functions, PythonCall *call,
                      const Image *images);
+// Has it choose its own schedules, if it has no directive and to inline its Funcs would take long.
+void automate_if_vast(ExecutableObject *self);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/stack.h"
 #include "native.h"
 
 // Only this thread handles signals, so no other need take the GIL in the middle of a run.
@@ -105,6 +106,10 @@ GUARDED(compilation_count, module, unused) {
     return PyLong_FromUnsignedLongLong(count_compilations());
 }
 
+GUARDED(step_count, module, unused) {
+    return PyLong_FromUnsignedLongLong(count_steps());
+}
+
 static PyMethodDef functions[] = {
     {"set_num_threads", set_num_threads, METH_O,
      "set_num_threads(count, /)\n--\n\n"
@@ -112,6 +117,8 @@ static PyMethodDef functions[] = {
      "0 restores the default: HL_NUM_THREADS, OMP_NUM_THREADS, or the CPUs that it may use."},
     {"compilation_count", compilation_count, METH_NOARGS,
      "How many times this process has run LLVM to make machine code."},
+    {"step_count", step_count, METH_NOARGS,
+     "How many steps the compiler's own passes and the interpreters have taken in this process."},
     {0},
 };
 

@@ -125,8 +125,10 @@ GUARDED(current_executable, object, choice) {
     uint64_t edits = edit_count();
     if (!self->current || self->edits != edits || !same_target(&self->current->target, &target)) {
         PyObject *fresh = temporary(executable_object(defined_pipeline(object), NULL, &target));
-        if (!self->current || !is_equivalent(self->current, (ExecutableObject *)fresh))
+        if (!self->current || !is_equivalent(self->current, (ExecutableObject *)fresh)) {
+            automate_if_vast((ExecutableObject *)fresh);
             replace_current(self, fresh);
+        }
         self->edits = edits;
     }
     return Py_NewRef(self->current ? (PyObject *)self->current : Py_None);

@@ -126,7 +126,7 @@ static void write_stmt(const Stmt *stmt, void *data) {
     TaskWriter *self = data;
     Writer *writer = &self->writer;
     if (!stmt) return;
-    check_stack();
+    take_step();
     writer->statement++;
     switch (stmt->kind) {
     case STMT_PRODUCE:

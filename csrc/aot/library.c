@@ -77,9 +77,7 @@ static Draft draw(Job *job, const Source *source, int number, const KnownShape *
                             .bounds_only = !shapes,
                             .is_query = !shapes,
                             .ignores_schedule =
-                                !shapes && !schedule_affects_needs(source->snapshot),
-                            .poll = attendant_poll,
-                            .poll_data = &job->attendant};
+                                !shapes && !schedule_affects_needs(source->snapshot)};
     const Snapshot *snapshot = cautions & ANY_SUMS ? source->for_any_sums : source->snapshot;
     const Program *program = lower(arena, snapshot, &options);
     Draft draft = {make_prologue(arena, snapshot, &options, program),
@@ -158,7 +156,7 @@ static void compile_all(void *data) {
                                              OUTPUT_BITCODE};
         Unit *unit = open_library(glue.tasks, library->target, outputs[library->kind]);
         emit_glue(unit->module, &glue);
-        translate_unit(unit);
+        start_unit(unit);
         *result = unit_result(library->arena, unit);
     }
 }

@@ -124,7 +124,7 @@ static Expr inherits_overflow(Builder *self, Expr e) {
 static Expr overflows(Builder *self, Expr e) {
     Expr result = map_get(&self->overflows, KEY(e));
     if (result) return result;
-    check_stack();
+    take_step();
     result = either(inherits_overflow(self, e), overflows_itself(self, e));
     map_put(&self->overflows, KEY(e), result);
     return result;

@@ -6,6 +6,9 @@
 #include "arith/solve.h"
 #include "base/error.h"
 
+// Each costs a pass over what is bounded.
+enum { MOST_ASSUMPTIONS = 64 };
+
 // part <= limit
 typedef struct Assumption {
     Rewriter rewriter;
@@ -73,6 +76,7 @@ void add_assumptions(Assumptions *assumptions, Scope *scope, Expr condition) {
     ExprList conjuncts = {0};
     split_conjunction(condition, &conjuncts);
     FOR_EACH (item, conjuncts) {
+        if (assumptions->count >= MOST_ASSUMPTIONS) return;
         Op op = (*item)->op;
         if ((op != OP_LE && op != OP_LT && op != OP_EQ) ||
             ((*item)->flags & (READS_MEMORY | HAS_EFFECT)))

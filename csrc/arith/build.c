@@ -69,7 +69,7 @@ static bool should_swap(Op op, Expr a, Expr b) {
 }
 
 static Expr make_pure(Op op, Type type, int count, const Expr *given, Bits payload) {
-    check_stack();
+    take_step();
     ENSURE(count >= 1 && count <= MAX_PURE_OPERANDS);
     Expr args[MAX_PURE_OPERANDS] = {0};
     for (int i = 0; i < count; i++)

@@ -186,7 +186,7 @@ static Interval arithmetic(Scope *scope, Expr e) {
 static Expr unwrapped(Scope *scope, Expr e) {
     Expr index = map_get(&scope->unwrapped, KEY(e));
     if (index) return index;
-    check_stack();
+    take_step();
     if (e->op == OP_CAST && is_index(e->args[0]->type)) index = e->args[0];
     if (op_is(e->op, OP_IS_HINT) && e->count == 1) index = unwrapped(scope, e->args[0]);
     if (e->op == OP_ADD || e->op == OP_SUB || e->op == OP_MUL)
@@ -600,7 +600,7 @@ void scope_set(Scope *scope, Expr variable, Interval interval) {
 Interval interval_of(Scope *scope, Expr e) {
     const Interval *known = map_get(&scope->intervals, KEY(e));
     if (known) return *known;
-    check_stack();
+    take_step();
     Interval found = find_interval(scope, e);
     scope_set(scope, e, found);
     return found;

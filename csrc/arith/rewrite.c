@@ -8,7 +8,7 @@
 Expr rewrite(Rewriter *rewriter, Expr e) {
     Expr result = map_get(&rewriter->done, KEY(e));
     if (result) return result;
-    check_stack();
+    take_step();
     result = rewriter->rule(rewriter, e);
     map_put(&rewriter->done, KEY(e), result);
     return result;

@@ -15,15 +15,20 @@ Solution intersect_solutions(Solution a, Solution b) {
                       a.is_exact && b.is_exact};
 }
 
-// Solves `e <= limit` if `is_upper`, and otherwise `e >= limit`.
-static bool solve_limit(Expr e, bool is_upper, Expr limit, Expr variable, Solution *solution);
+typedef struct Solver {
+    Expr variable;
+    int budget; // Shared nodes are visited once for each path to them.
+} Solver;
 
-static bool solve_extremum(Expr e, bool is_upper, Expr limit, Expr variable, Solution *solution) {
-    int moving = varies(e->args[0], variable) ? 0 : 1;
+// Solves `e <= limit` if `is_upper`, and otherwise `e >= limit`.
+static bool solve_limit(Expr e, bool is_upper, Expr limit, Solver *self, Solution *solution);
+
+static bool solve_extremum(Expr e, bool is_upper, Expr limit, Solver *self, Solution *solution) {
+    int moving = varies(e->args[0], self->variable) ? 0 : 1;
     Solution other;
-    if (!solve_limit(e->args[moving], is_upper, limit, variable, solution)) return false;
+    if (!solve_limit(e->args[moving], is_upper, limit, self, solution)) return false;
     if ((e->op == OP_MAX) == is_upper) {
-        if (!solve_limit(e->args[1 - moving], is_upper, limit, variable, &other)) return false;
+        if (!solve_limit(e->args[1 - moving], is_upper, limit, self, &other)) return false;
         *solution = intersect_solutions(*solution, other);
     } else {
         // Either operand would do, and the one that moves is the one to go by.
@@ -32,30 +37,30 @@ static bool solve_extremum(Expr e, bool is_upper, Expr limit, Expr variable, Sol
     return true;
 }
 
-static bool solve_atom(Expr atom, bool is_upper, Expr limit, Expr variable, Solution *solution) {
-    if (atom == variable) {
+static bool solve_atom(Expr atom, bool is_upper, Expr limit, Solver *self, Solution *solution) {
+    if (atom == self->variable) {
         *solution = (Solution){is_upper ? between(NULL, limit) : between(limit, NULL),
                                bool_constant(atom->graph, true), true};
         return true;
     }
     if (atom->op == OP_MIN || atom->op == OP_MAX)
-        return solve_extremum(atom, is_upper, limit, variable, solution);
+        return solve_extremum(atom, is_upper, limit, self, solution);
     if (atom->op != OP_DIV || !is_const(atom->args[1]) || value_of(atom->args[1]) <= 0)
         return false;
     int64_t divisor = value_of(atom->args[1]);
     return solve_limit(atom->args[0], is_upper,
-                       plus(times(limit, divisor), is_upper ? divisor - 1 : 0), variable, solution);
+                       plus(times(limit, divisor), is_upper ? divisor - 1 : 0), self, solution);
 }
 
-static bool solve_limit(Expr e, bool is_upper, Expr limit, Expr variable, Solution *solution) {
-    check_stack();
-    if (!varies(e, variable)) {
+static bool solve_limit(Expr e, bool is_upper, Expr limit, Solver *self, Solution *solution) {
+    if (--self->budget < 0) return false;
+    if (!varies(e, self->variable)) {
         *solution = (Solution){{0}, is_upper ? at_most(e, limit) : at_most(limit, e), true};
         return true;
     }
     Linear rest = linear_of(e);
     Multiple moving = linear_take(&rest, rest.count - 1);
-    if (rest.count > 0 && varies(rest.items[rest.count - 1].atom, variable)) return false;
+    if (rest.count > 0 && varies(rest.items[rest.count - 1].atom, self->variable)) return false;
     limit = sub(limit, linear_build(&rest));
     if (moving.factor < 0) {
         limit = times(limit, -1);
@@ -63,12 +68,12 @@ static bool solve_limit(Expr e, bool is_upper, Expr limit, Expr variable, Soluti
         is_upper = !is_upper;
     }
     limit = divide(plus(limit, is_upper ? 0 : moving.factor - 1), int_like(e, moving.factor));
-    return solve_atom(moving.atom, is_upper, limit, variable, solution);
+    return solve_atom(moving.atom, is_upper, limit, self, solution);
 }
 
-bool solve(Expr condition, Expr variable, Solution *solution) {
-    check_stack();
-    if (!varies(condition, variable)) {
+static bool solve_condition(Expr condition, Solver *self, Solution *solution) {
+    if (--self->budget < 0) return false;
+    if (!varies(condition, self->variable)) {
         *solution = (Solution){{0}, condition, true};
         return true;
     }
@@ -77,29 +82,40 @@ bool solve(Expr condition, Expr variable, Solution *solution) {
     Solution second;
     switch (condition->op) {
     case OP_LE:
-        return is_index(a->type) &&
-               solve_limit(sub(a, b), true, int_like(a, 0), variable, solution);
+        return is_index(a->type) && solve_limit(sub(a, b), true, int_like(a, 0), self, solution);
     case OP_EQ:
-        return is_index(a->type) && solve(both(at_most(a, b), at_most(b, a)), variable, solution);
+        return is_index(a->type) &&
+               solve_condition(both(at_most(a, b), at_most(b, a)), self, solution);
     case OP_AND:
-        if (!solve(a, variable, solution) || !solve(b, variable, &second)) return false;
+        if (!solve_condition(a, self, solution) || !solve_condition(b, self, &second)) return false;
         *solution = intersect_solutions(*solution, second);
         return true;
     default: return false;
     }
 }
 
-void split_conjunction(Expr condition, ExprList *conjuncts) {
-    check_stack();
+bool solve(Expr condition, Expr variable, Solution *solution) {
+    enum { MOST_VISITS = 512 };
+    return solve_condition(condition, &(Solver){variable, MOST_VISITS}, solution);
+}
+
+static void add_conjuncts(Expr condition, ExprList *conjuncts, Map *seen) {
+    if (map_get(seen, KEY(condition))) return;
+    map_put(seen, KEY(condition), condition);
+    take_step();
     if (condition->op == OP_NOT && condition->args[0]->op == OP_OR) {
-        split_conjunction(invert(condition->args[0]->args[0]), conjuncts);
-        split_conjunction(invert(condition->args[0]->args[1]), conjuncts);
+        add_conjuncts(invert(condition->args[0]->args[0]), conjuncts, seen);
+        add_conjuncts(invert(condition->args[0]->args[1]), conjuncts, seen);
     } else if (condition->op == OP_AND) {
-        split_conjunction(condition->args[0], conjuncts);
-        split_conjunction(condition->args[1], conjuncts);
+        add_conjuncts(condition->args[0], conjuncts, seen);
+        add_conjuncts(condition->args[1], conjuncts, seen);
     } else if (!is_value(condition, 1)) {
         PUSH(condition->graph->arena, *conjuncts, condition);
     }
+}
+
+void split_conjunction(Expr condition, ExprList *conjuncts) {
+    add_conjuncts(condition, conjuncts, &(Map){.arena = scratch_arena()});
 }
 
 // Shared nodes are visited once for each path to them, which the budget limits.

@@ -17,7 +17,7 @@ bool solve(Expr condition, Expr variable, Solution *solution);
 // Where both hold.
 Solution intersect_solutions(Solution a, Solution b);
 
-// Appends the operands of a chain of ANDs.
+// Appends the operands of a chain of ANDs, each once.
 void split_conjunction(Expr condition, ExprList *conjuncts);
 
 // Whether it is plain from its form that an index, times `sign`, never falls as `variable` rises.

@@ -32,7 +32,7 @@ int64_t typical_value(Map *known, Expr index) {
         return 0;
     const Bits *found = map_get(known, KEY(index));
     if (found) return (int64_t)*found;
-    check_stack();
+    take_step();
     Bits value = (index->op == OP_SYMBOL ? typical_symbol : typical_operation)(known, index);
     map_put(known, KEY(index), arena_copy(known->arena, &value, sizeof value));
     return (int64_t)value;

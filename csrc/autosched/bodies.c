@@ -6,6 +6,7 @@
 
 #include "arith/build.h"
 #include "autosched/costs.h"
+#include "base/stack.h"
 
 enum { LARGEST_BODY = 3000, SMALL_BODY = 48, TINY_BODY = 6, SHORT_REDUCTION = 64 };
 
@@ -361,7 +362,7 @@ static void match_stages(Source *source) {
 void shape_bodies(Planner *planner) {
     for (Source *source = planner->sources; source < planner->sources + planner->func_count;
          source++) {
-        planner->request->poll(planner->request->poll_data);
+        take_step();
         if (!source->is_stored) continue;
         FOR_EACH (sweep, source->sweeps)
             shape_body(planner, *sweep);

@@ -1,6 +1,7 @@
 #include "autosched/completion.h"
 
 #include "arith/range.h"
+#include "lang/func.h"
 #include "lang/schedule.h"
 
 static bool is_only_placed(const Func *func) {
@@ -19,6 +20,23 @@ bool only_places_funcs(const Snapshot *snapshot) {
     FOR_EACH (func, snapshot->funcs)
         if (!is_only_placed(*func)) return false;
     return true;
+}
+
+bool inlines_too_much(const Snapshot *snapshot) {
+    enum { MOST_REPEATED_TERMS = 1 << 13 };
+    double *copies = NEW_ARRAY(scratch_arena(), double, snapshot->funcs.count), repeated = 0;
+    for (int i = snapshot->funcs.count - 1; i >= 0 && repeated <= MOST_REPEATED_TERMS; i--) {
+        const Func *func = snapshot->funcs.items[i];
+        if (copies[i] < 1) copies[i] = 1;
+        FOR_EACH (stage, func->stages) {
+            TermList terms = terms_under(stage_terms(*stage), 0);
+            repeated += (copies[i] - 1) * terms.count;
+            FOR_EACH (term, terms)
+                if ((*term)->op == OP_CALL_FUNC && (*term)->func != func)
+                    copies[(*term)->func->object.index] += copies[i];
+        }
+    }
+    return repeated > MOST_REPEATED_TERMS;
 }
 
 Given given_by_directives(const Func *func) {

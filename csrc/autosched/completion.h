@@ -7,5 +7,7 @@
 Given given_by_directives(const Func *func);
 // Whether every directive only says where a Func is computed or stored. True if there are none.
 bool only_places_funcs(const Snapshot *snapshot);
+// Whether to inline every Func might repeat so much code that compiling it would be slow.
+bool inlines_too_much(const Snapshot *snapshot);
 // It needs the host's lock and an `attempt`.
 void complete_schedule(Func *func, const PlannedFunc *planned);

@@ -76,7 +76,7 @@ double slope_of(Tracker *tracker, Expr e) {
     if (e->count == 0) return e == tracker->variable;
     const double *known = map_get(&tracker->slopes, KEY(e));
     if (known) return *known;
-    check_stack();
+    take_step();
     double slope = slope_anew(tracker, e);
     map_put(&tracker->slopes, KEY(e), arena_copy(tracker->slopes.arena, &slope, sizeof slope));
     return slope;
@@ -410,7 +410,7 @@ void measure(Meter *meter, Trial *trial, Expr e) {
     const Trial *seen = map_get(&meter->seen, KEY(e));
     if (e->count == 0 || (e->depth == 0 && !(e->flags & READS_MEMORY))) return;
     if (seen && (seen == trial || seen->is_kept)) return;
-    check_stack();
+    take_step();
     map_put(&meter->seen, KEY(e), trial);
     bool is_boundary = is_partitioned(meter, e);
     for (int i = 0; i < e->count; i++) {

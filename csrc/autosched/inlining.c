@@ -10,6 +10,7 @@
 #include "arith/build.h"
 #include "arith/linear.h"
 #include "autosched/costs.h"
+#include "base/stack.h"
 #include "lower/definitions/translate.h"
 #include "lower/passes.h"
 
@@ -342,10 +343,9 @@ static Trial *inline_or_store(Planner *planner, Source *source) {
 }
 
 void choose_inlining(Planner *planner) {
-    const Request *request = planner->request;
     for (int i = planner->func_count - 1; i >= 0; i--) {
         Source *source = &planner->sources[i];
-        request->poll(request->poll_data);
+        take_step();
         if (!source->buffer && source->uses.count == 0) continue;
         find_region(planner, source);
         add_sweeps(planner, source);

@@ -6,6 +6,7 @@
 // A scatter into a few bins is counted in local memory, inside the kernel that copies them out.
 #include "autosched/costs.h"
 #include "autosched/kernel_nests.h"
+#include "base/stack.h"
 
 // A kernel as it grows.
 typedef struct Launch {
@@ -259,7 +260,7 @@ void place_kernels(Planner *planner) {
         Source *source = &planner->sources[i];
         if (!source->is_stored || source->keeps_loops || source->site || source->is_extern)
             continue;
-        planner->request->poll(planner->request->poll_data);
+        take_step();
         for (int stage = source->sweeps.count - 1; stage >= 0; stage--) {
             Sweep *head = source->sweeps.items[stage];
             grow_kernel(planner, head, choose_shape(planner, head), true);

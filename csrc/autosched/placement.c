@@ -8,6 +8,7 @@
 
 #include "autosched/costs.h"
 #include "autosched/groups.h"
+#include "base/stack.h"
 
 typedef struct Account {
     Group group;
@@ -390,7 +391,7 @@ void place_funcs(Planner *planner) {
         }
         if (!source->is_stored || source->keeps_loops || source->site || source->is_extern)
             continue;
-        planner->request->poll(planner->request->poll_data);
+        take_step();
         for (int stage = source->sweeps.count - 1; stage >= 0; stage--) {
             Sweep *head = source->sweeps.items[stage];
             grow_group(planner, planner->arena, head, choose_tiling(planner, arena, head), true);

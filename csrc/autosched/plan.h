@@ -74,8 +74,6 @@ typedef struct Request {
     Freedom **freedoms; // By Func, then by stage.
     Role *roles;        // By Func.
     int round;
-    void (*poll)(void *data); // May fail, which abandons the planning.
-    void *poll_data;
 } Request;
 
 typedef enum RewriteKind {

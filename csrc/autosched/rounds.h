@@ -10,8 +10,7 @@ typedef struct Scheduled {
     const char *text;
 } Scheduled;
 
-// Runs `body`, which reads only the request, on the large stack. It first sets the request's
-// `poll`.
+// Runs `body`, which reads only the request, on the large stack.
 typedef void Worker(void *context, Request *request, void (*body)(void *data), void *data);
 
 // Replaces the schedule of the pipeline's Funcs. The request needs only its target, arguments,

@@ -137,7 +137,7 @@ static void write_leaf(Writer *writer, const Term *term, Text *text) {
 }
 
 static void write_term(Writer *writer, const Term *term, Text *text) {
-    check_stack();
+    take_step();
     if (text->length > LONGEST_TERM)
         fail(ERROR_HALIDE, "An expression in the schedule is too long to be written out.");
     if (term->count == 0) {
@@ -253,7 +253,7 @@ static void write_neighbours(Writer *writer, const Stage *stage, Text *line) {
 // directives.
 static void write_stage(Writer *writer, const Stage *stage, const char *path, Text line,
                         const char *remark) {
-    check_stack();
+    take_step();
     FOR_EACH (special, stage->specializations) {
         if (!special->stage) {
             text_print(&writer->directives, "%s.specialize_fail(%s)\n", path,

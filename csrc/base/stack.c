@@ -2,7 +2,6 @@
 // that under `ulimit -v` a job is refused before LLVM can abort.
 #include "base/stack.h"
 
-#include <stdint.h>
 #include <stdio.h>
 #include <time.h>
 
@@ -12,25 +11,29 @@
 enum { LEAST_STACK = 16 << 20, MOST_STACK = 512 << 20, STACK_PER_TERM = 64 << 10 };
 // A new thread's first malloc maps 128 MiB, and keeps half.
 enum { HEAP_BYTES = 160 << 20 };
-enum { POLL_NANOSECONDS = 20 * 1000 * 1000 };
-
-static _Atomic size_t reserved_bytes;
-static _Thread_local uintptr_t lowest_frame;
 
 typedef struct Job {
     void (*body)(void *);
     void *data;
     Error *error;
     size_t bytes;
+    uintptr_t lowest_frame;
+    uint64_t steps;
+    _Atomic bool is_cancelled;
     bool succeeded;
 } Job;
 
+static _Atomic size_t reserved_bytes;
+static _Atomic uint64_t steps;
+static _Thread_local Job *current;
+
 static void *run_job(void *data) {
-    Job *job = data;
+    Job *job = current = data;
     // The last eighth is for LLVM and for leaf calls.
-    lowest_frame = (uintptr_t)__builtin_frame_address(0) - job->bytes / 8 * 7;
+    job->lowest_frame = (uintptr_t)__builtin_frame_address(0) - job->bytes / 8 * 7;
     job->succeeded = attempt(job->body, job->data, job->error);
     reserved_bytes -= HEAP_BYTES;
+    steps += job->steps;
     return NULL;
 }
 
@@ -66,18 +69,18 @@ static bool start_job(Job *job, pthread_t *thread) {
 }
 
 // Near the limit, jobs take turns. A forked child may have reservations that will never end.
-static void wait_for_room(Job *job, void (*attend)(void *), void *attend_data) {
+static void wait_for_room(Job *job, bool (*attend)(void *), void *attend_data) {
     enum { MOST_WAITS = 1000 };
     for (int waits = 0; waits < MOST_WAITS && reserved_bytes; waits++) {
         if (reserved_bytes + 2 * (job->bytes + HEAP_BYTES) <= hlc_address_space_left()) return;
         nanosleep(&(struct timespec){.tv_nsec = POLL_NANOSECONDS}, NULL);
-        if (attend) attend(attend_data);
+        if (attend && !attend(attend_data)) return;
     }
 }
 
 bool attempt_on_large_stack(size_t bytes, void (*body)(void *), void *data, Error *error,
-                            void (*attend)(void *), void *attend_data) {
-    if (lowest_frame) return attempt(body, data, error);
+                            bool (*attend)(void *), void *attend_data) {
+    if (current) return attempt(body, data, error);
     Job job = {.body = body, .data = data, .error = error, .bytes = bytes};
     pthread_t thread;
     wait_for_room(&job, attend, attend_data);
@@ -85,7 +88,7 @@ bool attempt_on_large_stack(size_t bytes, void (*body)(void *), void *data, Erro
         job.bytes /= 2;
     if (job.bytes >= LEAST_STACK) {
         while (!hlc_join_within(thread, POLL_NANOSECONDS))
-            if (attend) attend(attend_data);
+            if (attend && !attend(attend_data)) job.is_cancelled = true;
     } else {
         error->kind = ERROR_MEMORY;
         (void)snprintf(error->message, ERROR_MESSAGE_SIZE,
@@ -95,12 +98,19 @@ bool attempt_on_large_stack(size_t bytes, void (*body)(void *), void *data, Erro
     return job.succeeded;
 }
 
-void check_stack(void) {
+void take_step(void) {
     enum { HOST_MARGIN = 64 << 10 };
-    if (lowest_frame ? (uintptr_t)__builtin_frame_address(0) < lowest_frame
-                     : !has_stack_for(HOST_MARGIN))
+    Job *job = current;
+    if (job) job->steps++;
+    if (job && job->is_cancelled) fail(ERROR_HOST, "Cancelled.");
+    if (job ? (uintptr_t)__builtin_frame_address(0) < job->lowest_frame
+            : !has_stack_for(HOST_MARGIN))
         fail(ERROR_HALIDE, "The pipeline's expressions nest too deeply. Schedule some of its Funcs "
                            "with compute_root, so that fewer are inlined into one expression.");
+}
+
+uint64_t count_steps(void) {
+    return steps;
 }
 
 bool has_stack_for(size_t bytes) {

@@ -68,7 +68,7 @@ static void count_use(Expr e, void *data) {
     Writer *writer = data;
     intptr_t count = (intptr_t)map_get(&writer->use_counts, KEY(e));
     map_put(&writer->use_counts, KEY(e), (const void *)(count + 1));
-    check_stack();
+    take_step();
     for (int i = 0; count == 0 && i < e->count; i++)
         count_use(e->args[i], writer);
 }
@@ -84,7 +84,7 @@ static bool is_changeable(Writer *writer, Expr e) {
     if (!(e->flags & READS_MEMORY) || (e->flags & HAS_EFFECT)) return e->flags & HAS_EFFECT;
     const bool *known = map_get(&writer->is_changeable, KEY(e));
     if (known) return *known;
-    check_stack();
+    take_step();
     bool changes = e->op == OP_LOAD && map_get(&writer->written, KEY(e->args[0]));
     for (int i = 0; i < e->count && !changes; i++)
         changes = is_changeable(writer, e->args[i]);
@@ -291,7 +291,7 @@ static const char *kept(Writer *writer, Expr e, bool needs_name) {
     if (is_const(e)) return literal(writer, e);
     const char *name = find_variable(writer, e);
     if (name) return name;
-    check_stack();
+    take_step();
     const char *text = operation(writer, e);
     if (e->op == OP_SHUFFLE && e->type.lanes == 1) return text;
     needs_name |= e->op == OP_LOAD || e->op == OP_REPORT || strlen(text) > LONGEST_INLINE ||

@@ -2,28 +2,22 @@
 // time, each on its own thread, and linked into one image.
 #include <stdlib.h>
 
-#include "base/stack.h"
 #include "cpu/cpu.h"
 #include "cpu/emitter.h"
 #include "cpu/image.h"
 #include "cpu/machine.h"
-#include "os/threads.h"
 #include "runtime/run.h"
 
 enum {
     MAX_UNITS = 8,
     UNIT_WEIGHT = 150, // With less to do, a thread and a module cost more than they save.
     HUGE_WEIGHT = 20000,
-    THREAD_HEAP_BYTES = 128 << 20,
 };
 
 typedef struct Share {
     RoutineList routines;
     int weight;
     Unit *unit;
-    pthread_t thread;
-    size_t stack_bytes; // 0 if there is no room for a thread.
-    bool has_thread;
 } Share;
 
 typedef struct Job {
@@ -60,25 +54,6 @@ static int divide_routines(const Outline *outline, Share *shares, int most) {
     return used;
 }
 
-static void *translate_on_thread(void *unit) {
-    translate_unit(unit);
-    return NULL;
-}
-
-// Nothing here fails, so every thread is joined.
-static void translate_shares(Share *shares, int count) {
-    for (Share *share = shares + 1; share < shares + count; share++)
-        share->has_thread =
-            share->stack_bytes &&
-            hlc_start_thread(&share->thread, share->stack_bytes, translate_on_thread, share->unit);
-    for (Share *share = shares; share < shares + count; share++) {
-        if (share->has_thread)
-            pthread_join(share->thread, NULL);
-        else
-            translate_unit(share->unit);
-    }
-}
-
 static void run_job(void *data) {
     Job *job = data;
     Outline outline = outline_program(job->program);
@@ -88,16 +63,14 @@ static void run_job(void *data) {
 
     enter_llvm(job->program->graph->node_count);
     for (int i = 0; i < count; i++) {
-        size_t stack = stack_bytes_for((size_t)shares[i].weight / 16);
-        if (i > 0 && reserve_address_space(stack + THREAD_HEAP_BYTES, false))
-            shares[i].stack_bytes = stack;
         shares[i].unit = open_cpu_unit(job->target, job->output);
         FOR_EACH (routine, shares[i].routines)
             shares[i].unit->is_huge |= (*routine)->weight > HUGE_WEIGHT;
         emit_routines(shares[i].unit->module, job->target, job->program, &outline,
                       shares[i].routines);
+        shares[i].unit->nodes = (size_t)shares[i].weight;
+        start_unit(shares[i].unit);
     }
-    translate_shares(shares, count);
 
     if (job->output != OUTPUT_OBJECT) {
         job->result = unit_result(job->arena, shares[0].unit);

@@ -6,6 +6,8 @@
 // parameters, and those that vary in step share one:
 //
 //   a[x + 7] + a[x + 8]   and   b[x + 4] + b[x + 5]   become   m[x + p + 7] + m[x + p + 8]
+//
+// Likewise it leaves out constants of the data that cost no more as parameters, such as weights.
 #include "cpu/families.h"
 
 #include <string.h>
@@ -15,10 +17,10 @@
 #include "ir/captures.h"
 #include "ir/kernel.h"
 
-// A constant index, as one operand of a node or as one bound of a loop.
+// A constant that is left out: one operand of a node, or one bound of a loop.
 typedef struct Offset {
     uint64_t place; // The address of the node or the loop, plus the operand's position.
-    int64_t value;
+    Expr constant;
 } Offset;
 
 typedef struct Description {
@@ -57,22 +59,28 @@ static void introduce(Description *description, Expr e) {
 static void describe_node(Expr e, void *data);
 
 static void describe_offset(Description *description, const void *user, int position, Expr e) {
-    bool is_offset = is_const(e) && is_index(e->type);
-    say(description, is_offset);
-    if (is_offset)
-        PUSH(scratch_arena(), description->offsets, (Offset){KEY(user) + position, value_of(e)});
-    else
+    say(description, is_const(e));
+    if (is_const(e)) {
+        say_type(description, e->type);
+        PUSH(scratch_arena(), description->offsets, (Offset){KEY(user) + position, e});
+    } else {
         describe_node(e, description);
+    }
 }
 
-static bool takes_offsets(Op op) {
-    return op == OP_ADD || op == OP_MIN || op == OP_MAX || op_is(op, OP_IS_COMPARISON);
+static bool takes_offsets(Expr e) {
+    Op op = e->op;
+    if (e->count < 2) return false;
+    if (is_index(e->args[0]->type))
+        return op == OP_ADD || op == OP_MIN || op == OP_MAX || op_is(op, OP_IS_COMPARISON);
+    if (is_float(e->type)) return op == OP_ADD || op == OP_SUB || op == OP_MUL || op == OP_FMA;
+    return is_integer(e->type) && (op == OP_ADD || op == OP_SUB || op == OP_XOR);
 }
 
 static void describe_node(Expr e, void *data) {
     Description *description = data;
     if (recall(description, e)) return;
-    check_stack();
+    take_step();
     say(description, e->op | (uint64_t)e->count << 16);
     say(description, e->payload);
     introduce(description, e);
@@ -83,7 +91,7 @@ static void describe_node(Expr e, void *data) {
     for (int i = 0; e->lanes && i < e->type.lanes; i++)
         say(description, (uint64_t)e->lanes[i]);
     for (int i = 0; i < e->count; i++) {
-        if (takes_offsets(e->op))
+        if (takes_offsets(e))
             describe_offset(description, e, i, e->args[i]);
         else
             describe_node(e->args[i], description);
@@ -145,31 +153,38 @@ static bool are_alike(const Description *a, const Description *b) {
            memcmp(a->words.items, b->words.items, (size_t)a->words.count * sizeof(uint64_t)) == 0;
 }
 
-// Rebuilding the first stage of a family, with a parameter added to each offset that varies.
+// Rebuilding the first stage of a family, with a parameter added to each index that varies, and one
+// in place of each other constant that does.
 typedef struct Generalization {
     Graph *graph;
     Map shifts; // The parameter for each Offset's place.
     Map done;
 } Generalization;
 
-static Expr sum(Expr a, Expr b) {
-    if (b->type.lanes != a->type.lanes) b = raw_node(OP_BROADCAST, a->type, 1, &b);
-    return raw_node(OP_ADD, a->type, 2, (Expr[]){a, b});
+static Expr in_lanes(Expr scalar, Type type) {
+    return type.lanes == 1 ? scalar : raw_node(OP_BROADCAST, type, 1, &scalar);
+}
+
+static Expr sum(Expr a, Expr scalar) {
+    return raw_node(OP_ADD, a->type, 2, (Expr[]){a, in_lanes(scalar, a->type)});
 }
 
 static Expr generalize_node(Expr e, void *data) {
     Generalization *general = data;
     Expr result = e->count ? map_get(&general->done, KEY(e)) : e;
     if (result) return result;
-    check_stack();
+    take_step();
     Expr *args = NEW_ARRAY(scratch_arena(), Expr, e->count);
     for (int i = 0; i < e->count; i++)
         args[i] = generalize_node(e->args[i], general);
-    for (int i = 0; takes_offsets(e->op) && i < e->count; i++) {
+    for (int i = 0; takes_offsets(e) && i < e->count; i++) {
         Expr shift = map_get(&general->shifts, KEY(e) + i);
         // Added before the constant, the parameter leaves neighbours a sum in common.
         int shifted = e->op == OP_ADD ? 1 - i : i;
-        if (shift) args[shifted] = sum(args[shifted], shift);
+        if (shift && is_index(shift->type))
+            args[shifted] = sum(args[shifted], shift);
+        else if (shift)
+            args[i] = in_lanes(shift, e->type);
     }
     Node node = *e;
     node.args = args;
@@ -189,15 +204,17 @@ static const Stmt *generalize_stmt(const Stmt *stmt, void *data) {
     return map_children(general->graph, stmt_new(general->graph, copy), generalize_stmt, general);
 }
 
-static uint64_t shift_of(const Description *first, int member, int offset) {
-    return (uint64_t)first->members.items[member]->offsets.items[offset].value -
-           (uint64_t)first->offsets.items[offset].value;
+static Expr argument_for(const Description *first, int member, int offset) {
+    Expr own = first->members.items[member]->offsets.items[offset].constant;
+    Bits origin = is_index(own->type) ? first->offsets.items[offset].constant->payload : 0;
+    return constant(own->graph, element_of(own->type), own->payload - origin);
 }
 
 // `other` may be -1, for an offset that does not vary.
 static bool vary_in_step(const Description *first, int offset, int other) {
     for (int member = 0; member < first->members.count; member++)
-        if (shift_of(first, member, offset) != (other < 0 ? 0 : shift_of(first, member, other)))
+        if (argument_for(first, member, offset) !=
+            (other < 0 ? argument_for(first, 0, offset) : argument_for(first, member, other)))
             return false;
     return true;
 }
@@ -205,12 +222,11 @@ static bool vary_in_step(const Description *first, int offset, int other) {
 static void add_shift_parameter(Graph *graph, Family *family, const Description *first,
                                 int offset) {
     Symbol symbol = {.kind = SYMBOL_VARIABLE, .name = "shift"};
-    Expr parameter = symbol_new(graph, INDEX, symbol, facts_of_type(INDEX));
-    PUSH(scratch_arena(), family->parameters, parameter);
-    for (int member = 0; member < family->members.count; member++) {
-        Expr shift = constant(graph, INDEX, shift_of(first, member, offset));
-        PUSH(scratch_arena(), family->members.items[member].arguments, shift);
-    }
+    Type type = argument_for(first, 0, offset)->type;
+    PUSH(scratch_arena(), family->parameters, symbol_new(graph, type, symbol, facts_of_type(type)));
+    for (int member = 0; member < family->members.count; member++)
+        PUSH(scratch_arena(), family->members.items[member].arguments,
+             argument_for(first, member, offset));
 }
 
 static Family make_family(Graph *graph, const Description *first) {

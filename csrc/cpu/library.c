@@ -35,6 +35,7 @@ Unit *open_library(ProgramList tasks, const Target *target, LlvmOutput output) {
         nodes += task->program->graph->node_count;
     enter_llvm(nodes);
     Unit *unit = open_cpu_unit(target, output);
+    unit->nodes = nodes;
     char *features = LLVMGetTargetMachineFeatureString(unit->machine);
     defer(dispose_message, features);
     FOR_EACH (task, tasks)

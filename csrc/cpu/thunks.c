@@ -33,7 +33,6 @@ Text cpu_compile_thunk(Arena *arena, int count, const Type *types) {
     Unit *unit = open_cpu_unit(&host, OUTPUT_OBJECT);
     Emitter em = new_emitter(unit->module, NULL, &host, NULL);
     emit_thunk(&em, "thunk", count, types, NULL);
-    translate_unit(unit);
     Text object = unit_result(scratch_arena(), unit);
     return link_image(arena, &object, 1, "thunk");
 }

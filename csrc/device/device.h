@@ -103,6 +103,9 @@ typedef struct HlcProgram HlcProgram;
 // device and driver. The module must outlive the program.
 HlcProgram *hlc_program_new(HlcDevice *device, const HlcModule *module, const void *code,
                             size_t size, bool is_binary, HlcComplaint *complaint);
+// Has it read another copy of its module from now on. Building reads only the kernels' stages and
+// types.
+void hlc_program_rebind(HlcProgram *program, const HlcModule *module);
 // To be freed by the caller. NULL if the driver has none.
 void *hlc_program_binary(const HlcProgram *program, size_t *size);
 void hlc_program_free(HlcProgram *program);

@@ -25,6 +25,10 @@ HlcProgram *hlc_build_program(HlcDevice *device, const HlcModule *module, const 
     return NULL;
 }
 
+void hlc_program_rebind(HlcProgram *program, const HlcModule *module) {
+    program->module = module;
+}
+
 void *hlc_program_binary(const HlcProgram *program, size_t *size) {
     return program->device->driver->binary(program, size);
 }

@@ -52,11 +52,6 @@ void attendant_warn(const char *text, void *data) {
     pthread_mutex_unlock(&attendant->mutex);
 }
 
-void attendant_poll(void *data) {
-    Attendant *attendant = data;
-    if (attendant->is_cancelled) fail(ERROR_HOST, "Cancelled.");
-}
-
 // The mutex is held throughout, so that threads cannot print faster than the host can write.
 static void pass_on_text(Attendant *attendant) {
     const Call *call = attendant->call;
@@ -92,8 +87,8 @@ bool attendant_finish(Attendant *attendant, bool succeeded) {
     return false;
 }
 
-static void attend_while_waiting(void *attendant) {
-    attend(attendant);
+static bool attend_while_waiting(void *attendant) {
+    return attend(attendant);
 }
 
 // Each stage and each of its loops is a level of recursion too.

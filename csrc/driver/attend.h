@@ -24,10 +24,9 @@ typedef struct Attendant {
 
 #define ATTENDANT(the_call) {.call = (the_call), .mutex = PTHREAD_MUTEX_INITIALIZER}
 
-// Any thread may call these, inside an `attempt`. The last fails if the call is cancelled.
+// Any thread may call these, inside an `attempt`.
 void attendant_print(const char *text, void *attendant);
 void attendant_warn(const char *text, void *attendant);
-void attendant_poll(void *attendant);
 
 // On the calling thread, while unlocked. Returns false if the call is cancelled.
 bool attend(Attendant *attendant);

@@ -61,8 +61,6 @@ Machine machine_for(const Target *target, const Tuning *tuning, const Call *call
 
 static void work_unlocked(void *call, Request *request, void (*body)(void *), void *data) {
     Attendant attendant = ATTENDANT(call);
-    request->poll = attendant_poll;
-    request->poll_data = &attendant;
     if (work_attended(&attendant, stack_for_snapshot(request->snapshot), body, data)) return;
     Error error = ((Call *)call)->error;
     fail_again(&error);

@@ -6,8 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/stack.h"
 #include "cpu/cpu.h"
 #include "driver/driver.h"
+#include "os/threads.h"
 
 enum { TABLE_SIZE = 256, GATE_COUNT = 256 };
 
@@ -143,7 +145,8 @@ void obtain_code(const CodeRequest *request, Code *_Atomic *slot) {
     uint8_t key[DIGEST_BYTES];
     make_code_key(request, key);
     pthread_mutex_t *gate = &gates[key[0] % GATE_COUNT];
-    pthread_mutex_lock(gate);
+    while (!hlc_lock_within(gate, POLL_NANOSECONDS))
+        take_step();
     defer(leave_gate, gate);
     if (!*slot) *slot = find_or_compile(request, key);
 }

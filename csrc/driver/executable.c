@@ -80,13 +80,6 @@ void executable_free(Executable *executable) {
     snapshot_free(executable->snapshot); // The executable lives in its arena.
 }
 
-Program *lower_attended(Arena *arena, const Snapshot *snapshot, LowerOptions options,
-                        Attendant *attendant) {
-    options.poll = attendant_poll;
-    options.poll_data = attendant;
-    return lower(arena, snapshot, &options);
-}
-
 static void record_needs(Variant *variant, const Snapshot *snapshot) {
     for (int i = 0; i < snapshot->parameters.count; i++) {
         const Need *needs = variant->program->needs[i];
@@ -129,7 +122,7 @@ static void lower_variant(void *data) {
     Lowering *job = data;
     Variant *variant = job->variant;
     Arena *arena = &variant->arena;
-    variant->program = lower_attended(arena, variant->snapshot, variant->options, &job->attendant);
+    variant->program = lower(arena, variant->snapshot, &variant->options);
     variant->tape = (Tape){.arena = arena, .positions = {.arena = arena}};
     FOR_EACH (check, variant->program->checks) {
         PUSH(arena, variant->conditions, tape_add(&variant->tape, check->condition));

@@ -82,10 +82,6 @@ Variant *shaped_variant(Executable *executable, Call *call, unsigned cautions);
 Variant *accepting_variant(Executable *executable, Call *call);
 bool give_code(Variant *variant, Call *call);
 
-// Lowers with the attendant's poll.
-Program *lower_attended(Arena *arena, const Snapshot *snapshot, LowerOptions options,
-                        Attendant *attendant);
-
 // Fills in the answers that follow the call's own arguments.
 bool ask_externs(const Executable *executable, Variant *variant, Call *call);
 // For InterpreterHost.

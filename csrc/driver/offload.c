@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "arith/build.h"
+#include "base/errand.h"
 #include "opencl/opencl.h"
 #include "ptx/ptx.h"
 
@@ -87,26 +88,67 @@ static void make_binary_key(const Build *job, uint8_t *key) {
     digest(text.bytes, text.length, key);
 }
 
+// The driver's part of a build, with its own copies of what that reads.
+typedef struct DriverBuild {
+    Errand errand;
+    Arena arena;
+    HlcDevice *device;
+    HlcModule module;
+    Text code;
+    bool is_binary;
+    HlcProgram *program;
+    HlcComplaint complaint;
+} DriverBuild;
+
+static void build_in_driver(void *data) {
+    DriverBuild *self = data;
+    self->program = hlc_program_new(self->device, &self->module, self->code.bytes,
+                                    self->code.length, self->is_binary, &self->complaint);
+}
+
+static void release_driver_build(void *data) {
+    DriverBuild *self = data;
+    if (self->program) hlc_program_free(self->program);
+    arena_free(&self->arena);
+}
+
+// Sets the job's program, or else returns the driver's complaint.
+static const char *ask_driver(Build *job, const char *code, size_t length, bool is_binary) {
+    const HlcModule *module = job->request.program->offload->module;
+    DriverBuild *self = errand_new(sizeof *self, build_in_driver, release_driver_build);
+    HlcKernel *kernels =
+        arena_copy(&self->arena, module->kernels, (size_t)module->kernel_count * sizeof *kernels);
+    for (int i = 0; i < module->kernel_count; i++)
+        kernels[i].stage = arena_string(&self->arena, kernels[i].stage);
+    self->module = (HlcModule){.kernels = kernels, .kernel_count = module->kernel_count};
+    self->device = job->device;
+    self->is_binary = is_binary;
+    self->code.arena = &self->arena;
+    text_append(&self->code, code, length);
+    start_errand(&self->errand, stack_for_snapshot(job->request.snapshot));
+    await_errand(&self->errand);
+    job->program = self->program;
+    self->program = NULL;
+    if (job->program) hlc_program_rebind(job->program, module);
+    return self->complaint.text;
+}
+
 // A binary that the driver refuses is built again.
 static void build(void *data) {
     Build *job = data;
     const CodeRequest *request = &job->request;
-    const HlcModule *module = request->program->offload->module;
-    HlcComplaint complaint;
     uint8_t key[DIGEST_BYTES];
     make_binary_key(job, key);
     Text binary = read_cache_entry(scratch_arena(), request->cache, key);
-    if (binary.length)
-        job->program =
-            hlc_program_new(job->device, module, binary.bytes, binary.length, true, &complaint);
+    if (binary.length) ask_driver(job, binary.bytes, binary.length, true);
     if (job->program) return;
     const char *source =
         hlc_driver_of(job->device) == &hlc_cuda
             ? ptx_source(scratch_arena(), request->program, request->options->target)
             : opencl_source(scratch_arena(), request->program);
     note_compilation();
-    job->program = hlc_program_new(job->device, module, source, strlen(source), false, &complaint);
-    if (!job->program) fail(ERROR_DEVICE, "%s", complaint.text);
+    const char *complaint = ask_driver(job, source, strlen(source), false);
+    if (!job->program) fail(ERROR_DEVICE, "%s", complaint);
     if (request->cache->is_off || !*request->cache->folder) return;
     binary.bytes = hlc_program_binary(job->program, &binary.length);
     if (!binary.bytes) return;

@@ -207,13 +207,9 @@ static void serve(const char *service, const uint64_t *slots, void *attendant) {
 static void interpret(void *data) {
     Interpretation *job = data;
     const HlcArgument *arguments = job->attendant.call->arguments;
-    InterpreterHost host = {attendant_print,
-                            attendant_poll,
-                            &job->attendant,
-                            serve,
-                            attendant_warn,
-                            call_extern_for_reference,
-                            job->attendant.call->simulation};
+    InterpreterHost host = {
+        attendant_print, &job->attendant,           serve,
+        attendant_warn,  call_extern_for_reference, job->attendant.call->simulation};
     if (job->program)
         run_checked(job->program, job->snapshot, arguments, &host);
     else

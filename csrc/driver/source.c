@@ -18,7 +18,7 @@ typedef struct Listing {
 
 static const char *list_program(Listing *job) {
     Arena *scratch = scratch_arena();
-    const Program *program = lower_attended(scratch, job->snapshot, job->options, &job->attendant);
+    const Program *program = lower(scratch, job->snapshot, &job->options);
     if (job->kind == SOURCE_LOOP_NEST) return program->loop_nest;
     if (job->kind == SOURCE_OPENCL) return opencl_source(scratch_arena(), program);
     if (job->kind == SOURCE_PTX) return ptx_source(scratch, program, job->options.target);

@@ -20,7 +20,7 @@ int tape_find(const Tape *tape, Expr e) {
 int tape_add(Tape *tape, Expr e) {
     int position = tape_find(tape, e);
     if (position >= 0) return position;
-    check_stack();
+    take_step();
     ENSURE(e->depth == 0 && e->type.lanes == 1 && e->count <= MAX_OPERANDS);
     ENSURE(e->op == OP_CONST || e->op == OP_SYMBOL || op_is(e->op, OP_IS_PURE));
     Step step = {.node = e};

@@ -143,7 +143,7 @@ static Expr index_operation(Bridge *bridge, Term *term, bool is_checked) {
 static Expr congruent_index(Bridge *bridge, Term *term, bool is_checked) {
     Expr e = map_get(&bridge->indices, KEY(term) | is_checked);
     if (e) return e;
-    check_stack();
+    take_step();
     e = index_operation(bridge, without_idle_hints(term), is_checked);
     map_put(&bridge->indices, KEY(term) | is_checked, e);
     return e;
@@ -158,7 +158,7 @@ static Expr value_of_term(Bridge *bridge, Term *term) {
     if (same_type(term->type, INT(32))) return cast(INT(32), congruent_index(bridge, term, false));
     Expr e = map_get(&bridge->values, KEY(term));
     if (e) return e;
-    check_stack();
+    take_step();
     e = plain_value(bridge, without_idle_hints(term));
     map_put(&bridge->values, KEY(term), e);
     return e;
@@ -185,7 +185,7 @@ static Term *converted(Bridge *bridge, Expr e, bool is_wide) {
     is_wide &= is_index(e->type);
     Term *term = map_get(&bridge->terms, KEY(e) | is_wide);
     if (term) return term;
-    check_stack();
+    take_step();
     Type type = is_index(e->type) ? INT(is_wide ? 64 : 32) : e->type;
     bool needs_width = is_wide_leaf(e);
     for (int i = 0; is_index(e->type) && i < e->count; i++)
@@ -228,7 +228,7 @@ static Interval bounds_of_call(Bridge *bridge, Scope *scope, Term *call, Term *f
     }
     Expr key = key_for(bridge, call, ends);
     if (!map_get(&bridge->call_bounds, KEY(key))) {
-        check_stack();
+        take_step();
         bound_calls(bridge, &inner, TERMS(formula));
         Interval found = interval_of(&inner, value);
         map_put(&bridge->call_bounds, KEY(key), arena_copy(scratch_arena(), &found, sizeof found));

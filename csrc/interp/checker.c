@@ -282,11 +282,11 @@ Slot *slot_of(const Checker *checker, Expr e) {
 static const Lane *evaluate(Checker *checker, Expr e) {
     Slot *slot = slot_of(checker, e);
     if (slot->time >= last_change(checker, e)) return slot->lanes;
-    check_stack();
+    take_step();
     for (int i = 0; i < e->count; i++)
         evaluate(checker, e->args[i]);
     for (int lane = 0; lane < e->type.lanes; lane++) {
-        count_step(checker->host, &checker->steps);
+        take_step();
         slot->lanes[lane] = compute_lane(checker, e, lane);
         check_facts(checker, e, slot->lanes[lane]);
     }
@@ -321,7 +321,7 @@ static void execute_loop(Checker *checker, const Stmt *stmt) {
     // Going backwards shows up parallel iterations that depend on one another.
     bool is_backward = is_threaded(stmt->loop.kind);
     for (int64_t i = min; i <= max; i++) {
-        count_step(checker->host, &checker->steps);
+        take_step();
         slot->lanes->bits = (Bits)(is_backward ? max - (i - min) : i);
         slot->time = iteration.time = ++checker->time;
         check_facts(checker, variable, *slot->lanes);
@@ -377,7 +377,7 @@ static void execute_call(Checker *checker, const Stmt *stmt) {
 void execute_stmt(const Stmt *stmt, void *data) {
     Checker *checker = data;
     if (!stmt) return;
-    check_stack();
+    take_step();
     checker->time++;
     checker->is_atomic = stmt->kind == STMT_STORE && stmt->store.is_atomic;
     visit_operands(stmt, evaluate_operand, checker);

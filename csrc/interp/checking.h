@@ -28,8 +28,7 @@ typedef struct Checker {
     int memory_count;
     Iteration *iteration; // The innermost.
     const char *producing;
-    uint64_t time; // Advances with each statement and each iteration.
-    unsigned steps;
+    uint64_t time;        // Advances with each statement and each iteration.
     bool is_in_doubt;     // Whether this runs depends on poison.
     bool is_atomic;       // The present statement is.
     Simulator *simulator; // NULL unless the Program has kernels.

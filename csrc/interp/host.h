@@ -3,10 +3,9 @@
 
 #include "lang/model.h"
 
-// The first two functions may be NULL. All are called on the interpreter's thread, and may `fail`.
+// The first function may be NULL. All are called on the interpreter's thread, and may `fail`.
 typedef struct InterpreterHost {
     void (*print)(const char *text, void *data); // The text of one `hl.print`, newline included.
-    void (*poll)(void *data);                    // About once a millisecond: fail to cancel.
     void *data;
     // Calls a service, on behalf of a program that uses any, and fails if it does.
     void (*serve)(const char *service, const uint64_t *slots, void *data);
@@ -16,8 +15,3 @@ typedef struct InterpreterHost {
     void (*call_extern)(const Func *func, const HlcArgument *values, bool is_query, void *data);
     const struct Simulation *simulation; // NULL for the default: see interp/simulation.h.
 } InterpreterHost;
-
-// Counts one step of work in `steps`, and polls if it is time.
-static inline void count_step(const InterpreterHost *host, unsigned *steps) {
-    if (++*steps % (1U << 14) == 0 && host->poll) host->poll(host->data);
-}

@@ -43,7 +43,6 @@ typedef struct Reference {
     StageValues **stages; // For each Func, for each stage.
     Memo *memos;
     uint64_t site_count;
-    unsigned steps;
     bool has_warned;
 } Reference;
 
@@ -222,8 +221,7 @@ static Bits evaluate(Reference *run, const Site *site, const Term *term) {
     if (term->op == OP_CONST) return term->bits;
     Memo *memo = &run->memos[term->object.index];
     if (memo->site == site->number) return memo->value;
-    check_stack();
-    count_step(run->host, &run->steps);
+    take_step();
     Bits value = compute(run, site, term);
     *memo = (Memo){site->number, value};
     return value;
@@ -234,7 +232,7 @@ static bool passes(Reference *run, const Site *site, const Term *predicate) {
     if (predicate->op != OP_AND) return evaluate(run, site, predicate);
     Memo *memo = &run->memos[predicate->object.index];
     if (memo->site != site->number) {
-        check_stack();
+        take_step();
         bool holds = passes(run, site, predicate->args[0]) && passes(run, site, predicate->args[1]);
         *memo = (Memo){site->number, holds};
     }
@@ -258,7 +256,7 @@ static const Bits *perform(Reference *run, Site site) {
     const Stage *stage = site.func->stages.items[site.stage];
     StageValues *values = &run->stages[site.func->object.index][site.stage];
     site.number = ++run->site_count;
-    count_step(run->host, &run->steps);
+    take_step();
     if (stage->predicate && !passes(run, &site, stage->predicate)) return NULL;
     Bits *tuple = values->tuple;
     for (; site.choice < values->choices; site.choice++, site.number = ++run->site_count) {
@@ -281,7 +279,7 @@ static Bits evaluate_for_extern(const ExternEvaluator *self, const Term *term,
 }
 
 static Bits read_for_extern(const ExternEvaluator *self, const Term *call, const int32_t *at) {
-    count_step(self->host, &((Reference *)self->run)->steps);
+    take_step();
     return read_at(self->run, &(Site){.func = self->func}, call, at);
 }
 
@@ -304,7 +302,7 @@ static bool read_summand(const int32_t *point, Bits *term, void *data) {
     const Stage *stage = site.func->stages.items[site.stage];
     site.number = ++run->site_count;
     site.rvars = point;
-    count_step(run->host, &run->steps);
+    take_step();
     if (stage->predicate && !passes(run, &site, stage->predicate)) return false;
     *term = evaluate(run, &site, stage->values.items[0]->args[1]);
     return true;
@@ -421,7 +419,7 @@ static void realize(Reference *run, const Func *func, int slot, bool writes) {
     Type type = func->types.items[slot];
     int32_t point[MAX_DIMENSIONS] = {0};
     FOR_EACH_POINT (point, buffer->dimensions, buffer->rank) {
-        count_step(run->host, &run->steps);
+        take_step();
         Bits value = value_at(run, func, func->stages.count - 1, point)[slot];
         if (writes) store_bits(type, address_in(buffer, type, point), value);
     }

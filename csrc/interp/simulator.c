@@ -45,7 +45,7 @@ static void become(Simulator *self, int64_t thread) {
         at->time = slot_of(checker, at->variable)->time = checker->time;
     for (int d = 0; d < GPU_DIMENSIONS; d++)
         slot_of(checker, self->kernel->group_counts[d])->time = checker->time;
-    count_step(checker->host, &checker->steps);
+    take_step();
 }
 
 static int64_t agreed_value(Simulator *self, Expr e) {
@@ -92,7 +92,7 @@ static void loop_together(Simulator *self, const Stmt *stmt) {
 static void run_together(const Stmt *stmt, void *data) {
     Simulator *self = data;
     Checker *checker = self->checker;
-    check_stack();
+    take_step();
     if (!contains_stmt(stmt, involves_group)) {
         for (int64_t thread = 0; stmt && thread < self->group_size; thread++) {
             become(self, thread);

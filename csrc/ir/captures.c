@@ -20,7 +20,7 @@ static void declare(Search *search, Expr symbol) {
 }
 
 static void find_declarations(const Stmt *stmt, void *search) {
-    check_stack();
+    take_step();
     if (stmt->kind == STMT_FOR) declare(search, stmt->loop.variable);
     if (stmt->kind == STMT_ALLOCATE) declare(search, stmt->allocation.memory);
     visit_children(stmt, find_declarations, search);
@@ -30,7 +30,7 @@ static bool mentions_local(Search *search, Expr e) {
     if (e->depth < search->shallowest_local) return false;
     const bool *known = map_get(&search->is_local, KEY(e));
     if (known) return *known;
-    check_stack();
+    take_step();
     bool mentions = false;
     for (int i = 0; i < e->count && !mentions; i++)
         mentions = mentions_local(search, e->args[i]);
@@ -45,7 +45,7 @@ static bool is_plain_scalar(Search *search, Expr e) {
     if (!op_is(e->op, OP_IS_PURE) && e->op != OP_IMAGE) return false;
     const bool *known = map_get(&search->is_plain, KEY(e));
     if (known) return *known;
-    check_stack();
+    take_step();
     bool is_plain = true;
     for (int i = 0; i < e->count && is_plain; i++)
         is_plain = is_plain_scalar(search, e->args[i]);

@@ -142,7 +142,7 @@ Expr symbol_new(Graph *graph, Type type, Symbol symbol, Facts facts) {
 
 void visit_nodes(Expr e, Map *seen, bool (*visit)(Expr, void *), void *data) {
     if (map_get(seen, KEY(e))) return;
-    check_stack();
+    take_step();
     map_put(seen, KEY(e), e);
     if (!visit(e, data)) return;
     for (int i = 0; i < e->count; i++)

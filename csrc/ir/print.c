@@ -189,7 +189,7 @@ static void put_call(Printer *printer, Expr e) {
 
 static void put_expr(Printer *printer, Expr e) {
     if (printer->text.length >= printer->limit) return;
-    check_stack();
+    take_step();
     const char *name = name_of(printer, e);
     if (name) {
         put(printer, name);
@@ -237,7 +237,7 @@ static void start_line(Printer *printer) {
 static void count_uses(Expr e, void *data) {
     Printer *printer = data;
     if (!e->count || name_of(printer, e)) return;
-    check_stack();
+    take_step();
     bool is_new = !map_get(&printer->use_counts, KEY(e));
     map_put(&printer->use_counts, KEY(e), is_new ? (const void *)e : &printer->lets);
     for (int i = 0; is_new && i < e->count; i++)
@@ -247,7 +247,7 @@ static void count_uses(Expr e, void *data) {
 static void put_lets(Expr e, void *data) {
     Printer *printer = data;
     if (!e->count || name_of(printer, e)) return;
-    check_stack();
+    take_step();
     for (int i = 0; i < e->count; i++)
         put_lets(e->args[i], printer);
     if (map_get(&printer->use_counts, KEY(e)) != &printer->lets) return;
@@ -350,7 +350,7 @@ static void put_heading(Printer *printer, const Stmt *stmt) {
 
 static void put_stmt(Printer *printer, const Stmt *stmt) {
     if (!stmt) return;
-    check_stack();
+    take_step();
     if (stmt->kind == STMT_BLOCK) {
         FOR_EACH (child, stmt->block)
             put_stmt(printer, *child);

@@ -53,7 +53,7 @@ const Stmt *branch(Expr condition, const Stmt *body, const Stmt *otherwise) {
 }
 
 void visit_children(const Stmt *stmt, void (*visit)(const Stmt *, void *), void *data) {
-    check_stack();
+    take_step();
     if (stmt->body) visit(stmt->body, data);
     if (stmt->kind == STMT_IF && stmt->branch.otherwise) visit(stmt->branch.otherwise, data);
     if (stmt->kind != STMT_BLOCK) return;
@@ -63,7 +63,7 @@ void visit_children(const Stmt *stmt, void (*visit)(const Stmt *, void *), void 
 
 const Stmt *map_children(Graph *graph, const Stmt *stmt,
                          const Stmt *(*change)(const Stmt *, void *), void *data) {
-    check_stack();
+    take_step();
     if (stmt->kind == STMT_BLOCK) {
         StmtList list = {0};
         FOR_EACH (child, stmt->block)

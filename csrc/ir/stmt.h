@@ -134,6 +134,9 @@ void visit_stmt_nodes(const Stmt *stmt, Map *seen, bool (*visit)(Expr node, void
 
 // Whether `stmt`, which may be NULL, or any statement inside it passes the test.
 bool contains_stmt(const Stmt *stmt, bool (*test)(const Stmt *stmt));
+static inline bool is_loop(const Stmt *stmt) {
+    return stmt->kind == STMT_FOR;
+}
 // Adds each memory that the statement, or one inside it, may write.
 void find_written(const Stmt *stmt, Map *written);
 

@@ -134,7 +134,7 @@ static void verify_expr(Expr e, void *data) {
     Verifier *verifier = data;
     uint32_t checked_in = verifier->checked_in[e->id];
     if (checked_in == verifier->epoch || (checked_in && e->depth == 0)) return;
-    check_stack();
+    take_step();
     verifier->checked_in[e->id] = verifier->epoch;
     for (int i = 0; i < e->count; i++)
         verify_expr(e->args[i], verifier);
@@ -201,7 +201,7 @@ static void verify_block(Verifier *verifier, const Stmt *block) {
 
 static void verify_tree(const Stmt *stmt, void *data) {
     Verifier *verifier = data;
-    check_stack();
+    take_step();
     visit_operands(stmt, verify_expr, verifier);
     switch (stmt->kind) {
     case STMT_BLOCK: verify_block(verifier, stmt); return;

@@ -119,6 +119,6 @@ Value emit_common_node(Emitter *em, Expr e) {
 Value emit(Emitter *em, Expr e) {
     Value value = cached_value(em, e);
     if (value) return value;
-    check_stack();
+    take_step();
     return em->backend->emit_node(em, e);
 }

@@ -1,6 +1,9 @@
 // Emitting loops and branches.
+#include <string.h>
+
 #include "base/stack.h"
 #include "llvm/emitter.h"
+#include "llvm/versions.h"
 
 void forget_writes(const Stmt *stmt, void *em) {
     if (stmt->kind == STMT_STORE)
@@ -34,34 +37,86 @@ static bool hoist_division(Expr e, void *em) {
     return !hoister.is_available;
 }
 
+// LLVM's analysis of counters takes a fifth of its time, and far more in a long body. It pays for
+// that with better addresses, but those of x86 have room for all that we put in them. So there a
+// counter goes through an empty piece of assembly, which LLVM cannot see through.
+static bool hides_counters(const Emitter *em) {
+    return !em->is_gpu && em->target->arch == ARCH_X86;
+}
+
+static Value hidden(Emitter *em, Value value) {
+    char code[] = "", constraints[] = "=r,0";
+    LLVMTypeRef type = LLVMTypeOf(value), signature = LLVMFunctionType(type, &type, 1, false);
+    Value nothing = LLVMGetInlineAsm(signature, code, 0, constraints, strlen(constraints), false,
+                                     false, LLVMInlineAsmDialectATT, false);
+    Value result = LLVMBuildCall2(em->builder, signature, nothing, &value, 1, "");
+    const char *const promises[] = {"nounwind", "willreturn", llvm_touches_no_memory()};
+    for (int i = 0; i < COUNT_OF(promises); i++)
+        LLVMAddCallSiteAttribute(result, LLVMAttributeFunctionIndex, attribute(em, promises[i], 0));
+    return result;
+}
+
+// What a loop counts: its variable, or the multiple of it that the body uses.
+typedef struct Counter {
+    Expr variable, node;
+    int64_t factor;
+} Counter;
+
+static bool find_multiple(Expr e, void *data) {
+    Counter *counter = data;
+    if (e->op == OP_MUL && e->args[0] == counter->variable && is_const(e->args[1])) {
+        int64_t factor = value_of(e->args[1]);
+        bool is_cheap = factor > 1 && factor <= UINT16_MAX && (factor & (factor - 1)) == 0;
+        if (is_cheap && counter->factor == 1) *counter = (Counter){e->args[0], e, factor};
+    }
+    return e->depth >= counter->variable->depth;
+}
+
+static Counter choose_counter(const Emitter *em, const Stmt *loop) {
+    Counter counter = {loop->loop.variable, loop->loop.variable, 1};
+    if (hides_counters(em) && !contains_stmt(loop->body, is_loop))
+        visit_stmt_nodes(loop->body, &(Map){.arena = scratch_arena()}, find_multiple, &counter);
+    return counter;
+}
+
 // The test is at the bottom, so that LLVM needs no pass to rotate the loop.
 void emit_iterations(Emitter *em, const Stmt *loop, Value first, Value last, Value step) {
+    LLVMBuilderRef builder = em->builder;
     Block from[2] = {new_block(em, "")};
     Block top = new_block(em, "loop"), after = new_block(em, "");
-    Value is_empty = LLVMBuildICmp(em->builder, LLVMIntSGT, first, last, "");
-    LLVMBuildCondBr(em->builder, is_empty, after, from[0]);
+    LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntSGT, first, last, ""), after, from[0]);
     move_to(em, from[0]);
     int scope = begin_scope(em);
     visit_stmt_nodes(loop->body, &(Map){.arena = scratch_arena()}, hoist_division, em);
+    Counter counter = choose_counter(em, loop);
+    Value factor = integer_constant(LLVMTypeOf(first), counter.factor);
+    if (counter.factor > 1) {
+        first = LLVMBuildNSWMul(builder, first, factor, "");
+        last = LLVMBuildNSWMul(builder, last, factor, "");
+    }
     from[0] = current_block(em);
-    LLVMBuildBr(em->builder, top);
+    LLVMBuildBr(builder, top);
 
     move_to(em, top);
-    Value variable = LLVMBuildPhi(em->builder, LLVMTypeOf(first), "");
-    bind_value(em, loop->loop.variable, variable);
+    Value count = LLVMBuildPhi(builder, LLVMTypeOf(first), "");
+    bind_value(em, counter.node, count);
+    if (counter.factor > 1)
+        bind_value(em, counter.variable, LLVMBuildExactSDiv(builder, count, factor, ""));
     forget_writes(loop, em);
     if (loop->loop.polls) em->backend->emit_poll(em);
     emit_stmt(em, loop->body);
     end_scope(em, scope);
 
-    Value one = integer_constant(LLVMTypeOf(first), 1);
-    Value values[2] = {first, LLVMBuildNSWAdd(em->builder, variable, step ? step : one, "")};
+    Value next = LLVMBuildNSWAdd(builder, count, step ? step : factor, ""), more;
+    if (hides_counters(em))
+        more = LLVMBuildICmp(builder, LLVMIntSLE, next = hidden(em, next), last, "");
+    else if (step)
+        more = LLVMBuildICmp(builder, LLVMIntUGE, LLVMBuildSub(builder, last, count, ""), step, "");
+    else
+        more = LLVMBuildICmp(builder, LLVMIntNE, count, last, "");
     from[1] = current_block(em);
-    LLVMAddIncoming(variable, values, from, 2);
-    Value more = step ? LLVMBuildICmp(em->builder, LLVMIntUGE,
-                                      LLVMBuildSub(em->builder, last, variable, ""), step, "")
-                      : LLVMBuildICmp(em->builder, LLVMIntNE, variable, last, "");
-    LLVMBuildCondBr(em->builder, more, top, after);
+    LLVMAddIncoming(count, (Value[]){first, next}, from, 2);
+    LLVMBuildCondBr(builder, more, top, after);
     move_to(em, after);
 }
 
@@ -119,7 +174,7 @@ void emit_common_stmt(Emitter *em, const Stmt *stmt) {
 
 void emit_stmt(Emitter *em, const Stmt *stmt) {
     if (!stmt) return;
-    check_stack();
+    take_step();
     em->statement_time = ++em->time;
     em->backend->emit_stmt(em, stmt);
 }

@@ -38,7 +38,7 @@ static void search_operand(Expr e, void *search) {
 // Backwards, so that a memory is known to steer before its stores are met.
 static void search_stmt(const Stmt *stmt, void *data) {
     Search *search = data;
-    check_stack();
+    take_step();
     if (stmt->kind == STMT_BLOCK)
         for (int i = stmt->block.count - 1; i >= 0; i--)
             search_stmt(stmt->block.items[i], search);

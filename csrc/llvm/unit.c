@@ -23,31 +23,6 @@ void enter_llvm(size_t nodes) {
     defer(leave_llvm, NULL);
 }
 
-static void close_unit(void *data) {
-    Unit *unit = data;
-    if (unit->problem) LLVMDisposeMessage(unit->problem);
-    if (unit->result) LLVMDisposeMemoryBuffer(unit->result);
-    if (unit->context) LLVMContextDispose(unit->context);
-    if (unit->machine) LLVMDisposeTargetMachine(unit->machine);
-}
-
-Unit *open_unit(const Machine *machine, LlvmOutput output) {
-    Unit *unit = NEW(scratch_arena(), Unit);
-    defer(close_unit, unit);
-    unit->output = output;
-    unit->machine = LLVMCreateTargetMachine(
-        LLVMGetTargetFromName(machine->architecture), machine->triple, machine->processor,
-        machine->features, LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
-    unit->context = LLVMContextCreate();
-    LLVMContextSetDiscardValueNames(unit->context, output == OUTPUT_OBJECT);
-    unit->module = LLVMModuleCreateWithNameInContext("pipeline", unit->context);
-    LLVMSetTarget(unit->module, machine->triple);
-    LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(unit->machine);
-    LLVMSetModuleDataLayout(unit->module, layout);
-    LLVMDisposeTargetData(layout);
-    return unit;
-}
-
 static bool verify(Unit *unit) {
     if (LLVMVerifyModule(unit->module, LLVMReturnStatusAction, &unit->problem)) return false;
     LLVMDisposeMessage(unit->problem);
@@ -67,7 +42,8 @@ static bool optimize(Unit *unit) {
     return false;
 }
 
-void translate_unit(Unit *unit) {
+static void translate_unit(void *data) {
+    Unit *unit = data;
     if (!verify(unit) || !optimize(unit)) return;
     if (unit->output == OUTPUT_LLVM_IR) {
         char *text = LLVMPrintModuleToString(unit->module);
@@ -84,7 +60,39 @@ void translate_unit(Unit *unit) {
                                         &unit->result);
 }
 
-Text unit_result(Arena *arena, const Unit *unit) {
+static void close_unit(void *data) {
+    Unit *unit = data;
+    if (unit->problem) LLVMDisposeMessage(unit->problem);
+    if (unit->result) LLVMDisposeMemoryBuffer(unit->result);
+    if (unit->context) LLVMContextDispose(unit->context);
+    if (!unit->machine) return;
+    LLVMDisposeTargetMachine(unit->machine);
+    hlc_allow_fork();
+}
+
+Unit *open_unit(const Machine *machine, LlvmOutput output) {
+    Unit *unit = errand_new(sizeof *unit, translate_unit, close_unit);
+    hlc_hold_off_fork_again();
+    unit->output = output;
+    unit->machine = LLVMCreateTargetMachine(
+        LLVMGetTargetFromName(machine->architecture), machine->triple, machine->processor,
+        machine->features, LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+    unit->context = LLVMContextCreate();
+    LLVMContextSetDiscardValueNames(unit->context, output == OUTPUT_OBJECT);
+    unit->module = LLVMModuleCreateWithNameInContext("pipeline", unit->context);
+    LLVMSetTarget(unit->module, machine->triple);
+    LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(unit->machine);
+    LLVMSetModuleDataLayout(unit->module, layout);
+    LLVMDisposeTargetData(layout);
+    return unit;
+}
+
+void start_unit(Unit *unit) {
+    start_errand(&unit->errand, stack_bytes_for(unit->nodes / 16));
+}
+
+Text unit_result(Arena *arena, Unit *unit) {
+    await_errand(&unit->errand);
     if (unit->problem) fail(ERROR_INTERNAL, "LLVM refused the generated code: %s", unit->problem);
     Text text = {.arena = arena};
     text_append(&text, LLVMGetBufferStart(unit->result), LLVMGetBufferSize(unit->result));

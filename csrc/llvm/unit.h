@@ -5,6 +5,7 @@
 #include <llvm-c/TargetMachine.h>
 #include <stdbool.h>
 
+#include "base/errand.h"
 #include "base/text.h"
 #include "llvm/llvm.h"
 
@@ -16,10 +17,12 @@ void enter_llvm(size_t nodes);
 
 // A module on its way to machine code. Units share nothing, so each may have its own thread.
 typedef struct Unit {
+    Errand errand;
     LLVMContextRef context;
     LLVMModuleRef module;
     LLVMTargetMachineRef machine;
     LlvmOutput output;
+    size_t nodes; // Roughly, for the size of its stack.
     LLVMMemoryBufferRef result;
     char *problem; // LLVM's message, if there is no result.
     // Then loop invariants are not hoisted, since they would make a block too long to compile.
@@ -33,7 +36,7 @@ typedef struct Machine {
 
 // An empty module, which lasts as long as the current attempt.
 Unit *open_unit(const Machine *machine, LlvmOutput output);
-// Verifies, optimizes and translates the module. It never fails, and needs no attempt.
-void translate_unit(Unit *unit);
-// Fails if the translation did.
-Text unit_result(Arena *arena, const Unit *unit);
+// Starts to verify, optimize and translate the module, on another thread.
+void start_unit(Unit *unit);
+// Waits for that, or else does it. Fails if the translation did, or if the compile is cancelled.
+Text unit_result(Arena *arena, Unit *unit);

@@ -16,7 +16,7 @@ const char *llvm_version(void) {
 #endif
 
 const char *llvm_passes(bool hoists) {
-    return hoists ? "function(sroa,early-cse," INSTCOMBINE ",simplifycfg,loop-mssa(licm))"
+    return hoists ? "function(sroa,early-cse," INSTCOMBINE ",simplifycfg,loop-mssa(licm),early-cse)"
                   : "function(sroa,early-cse," INSTCOMBINE ",simplifycfg)";
 }
 
@@ -39,6 +39,10 @@ bool llvm_widens_lone_lanes(void) {
 
 bool llvm_lifetimes_take_size(void) {
     return LLVM_VERSION_MAJOR < 22;
+}
+
+const char *llvm_touches_no_memory(void) {
+    return LLVM_VERSION_MAJOR >= 16 ? "memory" : "readnone";
 }
 
 const char *llvm_barrier(bool *is_numbered) {

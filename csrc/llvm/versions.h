@@ -19,6 +19,9 @@ bool llvm_widens_lone_lanes(void);
 // Whether the lifetime intrinsics take a size before the address.
 bool llvm_lifetimes_take_size(void);
 
+// The attribute, with the value 0, of a call that neither reads nor writes.
+const char *llvm_touches_no_memory(void);
+
 // The intrinsic for a GPU's barrier, and whether it takes the barrier's number.
 const char *llvm_barrier(bool *is_numbered);
 

@@ -263,7 +263,7 @@ static const Stmt *emit_shared_loop(Lowering *lw, MemberList members, int positi
 
 // `position` counts each member's loops from the outermost.
 static const Stmt *emit_loops(Lowering *lw, MemberList members, int position) {
-    check_stack();
+    take_step();
     StmtList list = {0};
     FOR_EACH (owner, members) {
         MemberList sharing = {0};

@@ -17,7 +17,7 @@ static void indent(Text *text, int depth) {
 static void describe_from(Lowering *lw, Text *text, const Level *level, int depth);
 
 static void describe_nest(Lowering *lw, Text *text, const Nest *nest, int depth) {
-    check_stack();
+    take_step();
     FOR_EACH (special, nest->alternatives) {
         indent(text, depth);
         text_print(text, "%s %s:\n", special == nest->alternatives.items ? "if" : "elif",

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "base/stack.h"
 #include "ir/verify.h"
 #include "lower/gpu/gpu.h"
 #include "lower/passes.h"
@@ -68,10 +69,6 @@ static const struct {
 
 // clang-format on
 
-static void poll(const LowerOptions *options) {
-    if (options->poll) options->poll(options->poll_data);
-}
-
 static bool stops_after(const LowerOptions *options, const char *pass) {
     return options->last_pass && strcmp(options->last_pass, pass) == 0;
 }
@@ -101,7 +98,7 @@ Program *lower(Arena *arena, const Snapshot *snapshot, const LowerOptions *optio
         return program;
     }
     for (int i = 0; i < COUNT_OF(planning); i++) {
-        poll(options);
+        take_step();
         planning[i](&lw);
     }
     program->loop_nest = describe_loop_nest(&lw);
@@ -110,7 +107,7 @@ Program *lower(Arena *arena, const Snapshot *snapshot, const LowerOptions *optio
     program->body = emit_statements(&lw);
     const char *latest = "emit";
     for (int i = 0; i < COUNT_OF(passes) && program->body && !stops_after(options, latest); i++) {
-        poll(options);
+        take_step();
         if (passes[i].is_wanted && !passes[i].is_wanted(&lw)) continue;
         program->body = passes[i].run(program, options->target, program->body);
         latest = passes[i].name;

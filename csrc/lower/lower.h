@@ -18,9 +18,6 @@ typedef struct LowerOptions {
     bool ignores_schedule;  // With that, no Func is inlined, and there are no loops to describe.
     bool *is_read_anywhere; // With that, NULL or a place to say of each Func if it has no bounds.
     const char *last_pass;  // For bisecting with the checking interpreter; NULL runs them all.
-    // Called between passes, unless NULL. It may fail, which abandons the compile.
-    void (*poll)(void *data);
-    void *poll_data;
 } LowerOptions;
 
 // Whether it has an explicit tail, an aligned output, an extern stage or a hardware sample. If not,

@@ -125,6 +125,9 @@ struct Production {
     unsigned slid_dimensions;
     int window_dimension; // Along which it slides in that loop...
     Expr window_extent;   // ...and how much of that must be kept.
+    // If not NULL, those iterations compute each coordinate along it from this one up, once and in
+    // order.
+    Expr start;
 };
 
 typedef struct Alternative {

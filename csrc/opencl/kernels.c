@@ -93,7 +93,7 @@ static void write_phase(Writer *writer, const Stmt *stmt) {
 static void write_stmt(const Stmt *stmt, void *data) {
     Writer *writer = data;
     if (!stmt) return;
-    check_stack();
+    take_step();
     writer->statement++;
     if (!writer->on_failure && !contains_stmt(stmt, is_barrier)) {
         write_phase(writer, stmt);

@@ -35,13 +35,23 @@ bool hlc_start_daemon(void *(*body)(void *)) {
     return has_started;
 }
 
-bool hlc_join_within(pthread_t thread, long nanoseconds) {
+static struct timespec deadline_in(long nanoseconds) {
     enum { SECOND = 1000 * 1000 * 1000 };
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += (deadline.tv_nsec + nanoseconds) / SECOND;
     deadline.tv_nsec = (deadline.tv_nsec + nanoseconds) % SECOND;
+    return deadline;
+}
+
+bool hlc_join_within(pthread_t thread, long nanoseconds) {
+    struct timespec deadline = deadline_in(nanoseconds);
     return pthread_timedjoin_np(thread, NULL, &deadline) == 0;
+}
+
+bool hlc_lock_within(pthread_mutex_t *mutex, long nanoseconds) {
+    struct timespec deadline = deadline_in(nanoseconds);
+    return pthread_mutex_timedlock(mutex, &deadline) == 0;
 }
 
 int hlc_current_cpu(void) {

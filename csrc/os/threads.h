@@ -15,6 +15,8 @@ bool hlc_start_daemon(void *(*body)(void *));
 
 // Whether the thread ended in that time, which is under a second. If so, it has been joined.
 bool hlc_join_within(pthread_t thread, long nanoseconds);
+// Likewise, whether it has locked the mutex.
+bool hlc_lock_within(pthread_mutex_t *mutex, long nanoseconds);
 
 int hlc_current_cpu(void);
 // Moves this thread to another CPU, if it is on that one and may be. It is free to return later.

@@ -219,7 +219,8 @@ static void run_job(void *data) {
     for (int i = 0; i < offload->kernels.count; i++)
         emit_kernel(&self, offload, i);
     define_remainders(&self.common);
-    translate_unit(unit);
+    unit->nodes = job->program->graph->node_count;
+    start_unit(unit);
     job->result = unit_result(job->arena, unit);
 }
 

@@ -128,6 +128,7 @@ class Callable(_native.Caller):
 
     def __init__(self, pipeline: _native.PipelineBase, arguments: Any, target: Any, /) -> None:
         executable, inputs = executable_taking(pipeline, arguments, target)
+        _native.automate_if_vast(executable)
         self._slots = slots = executable.slots
         outputs = range(len(executable.originals), len(slots))
         self._positions = positions = (*inputs, *outputs)

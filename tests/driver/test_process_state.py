@@ -88,3 +88,53 @@ def test_at_the_limit_a_compile_raises_and_then_recovers():
     print(outcomes[0], outcomes[-1], False in outcomes)
     """
     assert python(LIMITED + program) == "None True False\n"
+
+
+INTERRUPTED = """
+import os, signal, sys
+from halide_c import _native
+
+os.environ["HALIDE_C_CACHE"] = "off"
+hl.set_num_threads(1)
+pixels, value, expected = np.ones((4, 8), np.float32), im[x, y], np.float32(1)
+for i in range(int(sys.argv[1])):
+    value, expected = hl.max(value * 0.5, i % 7) + 1, max(expected * 0.5, i % 7) + 1
+kernel = hl.jit(hl.lambda_func(x, y, value).vectorize(x, 8), [im], target=sys.argv[2])
+
+def count_threads():
+    return len(os.listdir("/proc/self/task"))
+
+def interrupt_once(is_time):
+    def handle(*_):
+        if is_time():
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            raise KeyboardInterrupt
+    signal.signal(signal.SIGALRM, handle)
+    signal.setitimer(signal.ITIMER_REAL, 0.002, 0.002)
+    try:
+        kernel(pixels)
+    except KeyboardInterrupt:
+        return
+    sys.exit("It was not interrupted.")
+"""
+
+
+def test_ctrl_c_leaves_llvm_behind_and_the_process_can_fork_compile_and_exit():
+    program = """
+    idle = count_threads()
+    interrupt_once(lambda: count_threads() >= idle + 2)
+    print(count_threads() - idle > 0)
+    if not os.fork():
+        os._exit(0 if hl.lambda_func(x, x).realize([3])[2] == 2 else 1)
+    print(os.wait()[1])
+    interrupt_once(lambda: _native.compilation_count() > 1)
+    """
+    assert python(INTERRUPTED + textwrap.dedent(program), "4000", "host").split() == ["True", "0"]
+
+
+def test_a_kernel_works_after_ctrl_c_has_left_its_compile_behind():
+    program = """
+    interrupt_once(lambda: _native.compilation_count() > 0)
+    print((kernel(pixels) == expected).all())
+    """
+    assert python(INTERRUPTED + textwrap.dedent(program), "2000", "host").split() == ["True"]

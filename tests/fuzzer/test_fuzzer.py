@@ -36,7 +36,8 @@ def python(*arguments):
 
 
 @pytest.mark.parametrize(
-    ("oracle", "cases"), [("reference", 15), ("halide", 5), ("automatic", 10), ("mistakes", 15)]
+    ("oracle", "cases"),
+    [("reference", 15), ("halide", 5), ("automatic", 10), ("mistakes", 15), ("growth", 8)],
 )
 def test_seeded_cases_agree_with_the_oracle(oracle, cases, tmp_path):
     if oracle == "halide":

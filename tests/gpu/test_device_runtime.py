@@ -250,7 +250,7 @@ def test_many_threads_share_a_device(double, discrete):
 
 
 def test_devices_are_listed_and_chosen(device):
-    found = hl.devices()
+    found = [each for each in hl.devices() if each.api == "OpenCL"]
     assert [each.kind == "gpu" for each in found] == sorted(
         (each.kind == "gpu" for each in found), reverse=True
     )

@@ -77,7 +77,7 @@ static double tree_cost(Arranger *self, Expr e) {
     if (!(e->flags & READS_MEMORY)) return 0;
     const double *known = map_get(&self->costs, KEY(e));
     if (known) return *known;
-    check_stack();
+    take_step();
     double cost = own_cost(self, e);
     for (int i = 0; i < e->count; i++)
         cost += tree_cost(self, e->args[i]);
@@ -163,7 +163,7 @@ static Expr sink(Arranger *self, Expr e) {
     if (e->op != OP_SHUFFLE || e->type.lanes == 1 || (e->flags & HAS_EFFECT)) return e;
     Expr result = map_get(&self->sunk, KEY(e));
     if (result) return result;
-    check_stack();
+    take_step();
     result = sink_into_loads(e);
     if (!result) result = sink_into_operands(self, e);
     // Where it makes no difference, constants are best left as constants.

@@ -11,6 +11,7 @@
 #include "arith/facts.h"
 #include "arith/rewrite.h"
 #include "base/stack.h"
+#include "lower/access/patterns.h"
 
 // An interior doubles a loop's code, and past this many reads that costs seconds to compile.
 enum { MOST_LANES_READ = 1024 };
@@ -32,6 +33,7 @@ typedef struct Finder {
     ExprList written, gathers;
     VECTOR(Limit) limits;
     bool has_neighbours;
+    int budget; // For taking one offset apart.
 } Finder;
 
 static bool is_uniform(Expr e) {
@@ -51,7 +53,7 @@ enum { IS_SURVEYED = 1, HAS_DATA = 2, HAS_GATHER = 4 };
 static uintptr_t survey(Finder *self, Expr e) {
     uintptr_t found = (uintptr_t)map_get(&self->surveys, KEY(e));
     if (found || e->type.lanes == 1) return found;
-    check_stack();
+    take_step();
     found = IS_SURVEYED | (is_float(e->type) || e->op == OP_LOAD ? HAS_DATA : 0);
     if (is_gather(e) && (survey(self, e->args[1]) & HAS_DATA)) found |= HAS_GATHER;
     for (int i = 0; e->op != OP_LOAD && i < e->count; i++)
@@ -105,8 +107,8 @@ static Expr ordered_sum(Expr a, Expr b) {
 }
 
 static Shifted unclamped(Finder *self, Expr e) {
-    check_stack();
     if (is_uniform(e)) return (Shifted){int_like(e, 0), slice(e, 0, 1, 1)};
+    if (--self->budget < 0) return (Shifted){e, index_constant(e->graph, 0)};
     if (e->op == OP_ADD) {
         Shifted a = unclamped(self, e->args[0]), b = unclamped(self, e->args[1]);
         Expr sum = is_const(a.vector)   ? b.vector
@@ -130,6 +132,7 @@ static void share_offsets(Finder *self, Interior *interior) {
     Map families = {.arena = scratch_arena()};
     FOR_EACH (item, self->gathers) {
         Expr gather = *item, memory = gather->args[0];
+        self->budget = OFFSET_BUDGET;
         Shifted offset = unclamped(self, gather->args[1]);
         Taps *taps = map_get(&families, KEY(offset.vector));
         if (!taps) {

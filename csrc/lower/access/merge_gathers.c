@@ -10,7 +10,7 @@
 
 #include "arith/build.h"
 #include "arith/linear.h"
-#include "base/stack.h"
+#include "base/error.h"
 #include "lower/access/patterns.h"
 
 enum { LONGEST_WORD = 16, MOST_LANES = 64 }; // The first in bytes.
@@ -35,16 +35,15 @@ typedef struct Merger {
     Map leaders;  // By vector: the first offset that has it.
 } Merger;
 
-static void add_part(Parts *parts, Expr e) {
+static void add_part(Parts *parts, Expr e, int *budget) {
     if (e->op == OP_BROADCAST || is_const(e)) {
         parts->base = add(parts->base, slice(e, 0, 1, 1));
     } else if (e->op == OP_TABLE) {
         parts->base = plus(parts->base, e->lanes[0]);
         parts->vector = add(parts->vector, plus(e, -e->lanes[0]));
-    } else if (e->op == OP_ADD) {
-        check_stack();
-        add_part(parts, e->args[0]);
-        add_part(parts, e->args[1]);
+    } else if (e->op == OP_ADD && --*budget >= 0) {
+        add_part(parts, e->args[0], budget);
+        add_part(parts, e->args[1], budget);
     } else {
         parts->vector = add(parts->vector, e);
     }
@@ -52,18 +51,22 @@ static void add_part(Parts *parts, Expr e) {
 
 static Parts parts_of(Expr offset) {
     Parts parts = {int_like(offset, 0), index_constant(offset->graph, 0), 0};
-    add_part(&parts, offset);
+    add_part(&parts, offset, &(int){OFFSET_BUDGET});
     parts.base = without_constant(parts.base, &parts.step);
     return parts;
 }
 
+static Expr compute_lane(Expr e, int lane, int *budget) {
+    if (e->op == OP_BROADCAST || e->op == OP_TABLE || is_const(e)) return slice(e, lane, 1, 1);
+    if ((e->op != OP_ADD && e->op != OP_MUL && e->op != OP_SCALE) || --*budget < 0) return NULL;
+    Expr a = compute_lane(e->args[0], lane, budget);
+    Expr b = a ? compute_lane(e->args[1], lane, budget) : NULL;
+    return b ? binary(e->op, a, b) : NULL;
+}
+
 // One lane as scalar arithmetic, if the lanes are evenly spaced or known; else NULL.
 static Expr computed_lane(Expr e, int lane) {
-    if (e->op == OP_BROADCAST || e->op == OP_TABLE || is_const(e)) return slice(e, lane, 1, 1);
-    if (e->op != OP_ADD && e->op != OP_MUL && e->op != OP_SCALE) return NULL;
-    check_stack();
-    Expr a = computed_lane(e->args[0], lane), b = a ? computed_lane(e->args[1], lane) : NULL;
-    return b ? binary(e->op, a, b) : NULL;
+    return compute_lane(e, lane, &(int){OFFSET_BUDGET});
 }
 
 // Lanes that lie in memory as int32s are quicker to read one by one than to extract.

@@ -80,10 +80,6 @@ static bool survey_node(Expr e, void *data) {
     return e->flags & READS_MEMORY;
 }
 
-static bool is_loop(const Stmt *stmt) {
-    return stmt->kind == STMT_FOR;
-}
-
 // A branch with two arms is an interior and a border, or a specialization and the rest.
 static void find_rows(const Stmt *stmt, void *data) {
     Planner *self = data;

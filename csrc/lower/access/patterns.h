@@ -31,6 +31,9 @@ static inline int width_of(Range span) {
     return (int)(span.max - span.min + 1);
 }
 
+// How many nodes of an offset are looked into. A shared one counts once for each path to it.
+enum { OFFSET_BUDGET = 256 };
+
 // Each takes a run of statements that execute one after another, with nothing else between them.
 typedef StmtList RunStep(Graph *graph, const Target *target, StmtList run);
 RunStep interleave_stores, arrange_lanes, make_loads_dense, merge_gathers;

@@ -43,7 +43,7 @@ static void note_use(Expr e, void *data) {
     Stager *self = data;
     if (e->type.lanes == 1 || e->op == OP_BROADCAST || !depends_on(e, self->variable)) return;
     if (!usage_of(self, e)) {
-        check_stack();
+        take_step();
         for (int i = 0; i < e->count; i++)
             note_use(e->args[i], self);
         map_put(&self->usages, KEY(e), NEW(scratch_arena(), Usage));
@@ -55,7 +55,7 @@ static void note_use(Expr e, void *data) {
 static void make_early(Stager *self, Expr e) {
     Usage *usage = usage_of(self, e);
     if (!usage || usage->is_early) return;
-    check_stack();
+    take_step();
     usage->is_early = true;
     for (int i = 0; i < e->count; i++) {
         if (usage_of(self, e->args[i])) usage_of(self, e->args[i])->late_uses--;

@@ -87,7 +87,7 @@ static bool gather_operands(Relaxer *self, Sum *sum, Expr e, double weight) {
 
 // What has other users is computed anyway, so it is not taken apart.
 static void gather(Relaxer *self, Sum *sum, Expr e, double weight, bool is_root) {
-    check_stack();
+    take_step();
     if ((is_root || !map_get(&self->shared, KEY(e))) && gather_operands(self, sum, e, weight))
         return;
     Expr relaxed = rewrite(&self->rewriter, e);

@@ -272,7 +272,7 @@ static Expr translate(Lowering *lw, Frame *frame, const Term *term, bool is_stri
     uint64_t key = KEY(term) | is_strict;
     Expr e = map_get(&frame->done, key);
     if (e) return e;
-    check_stack();
+    take_step();
     e = as_peeked(lw, term, translate_anew(lw, frame, term, is_strict));
     map_put(&frame->done, key, e);
     return e;

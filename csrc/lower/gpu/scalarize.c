@@ -62,7 +62,7 @@ static Expr lane_of(Scalarizer *self, Expr e, int lane) {
     uint64_t key = (uint64_t)e->id << 16 | (uint64_t)lane;
     Expr scalar = map_get(&self->lanes, key);
     if (scalar) return scalar;
-    check_stack();
+    take_step();
     scalar = make_lane(self, e, lane);
     map_put(&self->lanes, key, scalar);
     return scalar;

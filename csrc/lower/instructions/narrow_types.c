@@ -108,7 +108,7 @@ static int floor_of_operands(Narrowing *narrowing, Expr e) {
 static int floor_bits(Narrowing *narrowing, Expr e) {
     int64_t bits = (intptr_t)map_get(&narrowing->floors, KEY(e));
     if (bits) return (int)bits;
-    check_stack();
+    take_step();
     switch (demand_of(e)) {
     case OPAQUE: bits = e->type.bits; break;
     case NOTHING: bits = 8; break;
@@ -166,7 +166,7 @@ static Expr low_bits(Narrowing *narrowing, Expr e, int bits) {
     uint64_t key = (uint64_t)e->id << 8 | (uint64_t)bits;
     Expr value = map_get(&narrowing->low_bits, key);
     if (value) return value;
-    check_stack();
+    take_step();
     Type type = bits == e->type.bits ? e->type : holder(e->facts.range, bits);
     switch (demand_of(e)) {
     case OPAQUE:

@@ -5,7 +5,7 @@
 #include "base/error.h"
 
 // An upsampled access has a few bases, such as x / 2 and (x + 1) / 2. More than this is a gather.
-enum { MAX_BASES = 4 };
+enum { MAX_BASES = 4, MAX_QUOTIENTS = 64 };
 
 bool varies_by_lane(const Lanes *lanes, Expr e) {
     FOR_EACH (loop, lanes->loops)
@@ -43,14 +43,15 @@ static Expr widen_sum(Widener *self, Expr e) {
     return add(vector, add(scalar, steps));
 }
 
-// Whether the lanes may be constant distances apart, but for a few rounded quotients.
-static bool is_regular(const Widener *self, Expr e) {
+// Whether the lanes may be constant distances apart, but for a few rounded quotients. Each quotient
+// is counted once for each path to it, and must be within the budget.
+static bool is_regular(const Widener *self, Expr e, int *budget) {
     Linear sum = linear_of(e);
     for (int i = 0; i < sum.count; i++) {
         Expr atom = sum.items[i].atom;
         if (atom->op == OP_SYMBOL || !varies_by_lane(self->lanes, atom)) continue;
         if ((atom->op != OP_DIV && atom->op != OP_MOD) || !is_const(atom->args[1]) ||
-            !is_regular(self, atom->args[0]))
+            --*budget < 0 || !is_regular(self, atom->args[0], budget))
             return false;
     }
     return true;
@@ -100,7 +101,8 @@ static bool needs_grouping(Widener *self, Expr offset) {
     Linear sum = linear_of(offset);
     for (int i = 0; i < sum.count; i++) {
         Expr wide = widen(self, sum.items[i].atom);
-        if (wide->type.lanes > 1 && wide->op != OP_TABLE) return is_regular(self, offset);
+        if (wide->type.lanes > 1 && wide->op != OP_TABLE)
+            return is_regular(self, offset, &(int){MAX_QUOTIENTS});
     }
     return false;
 }

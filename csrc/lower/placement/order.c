@@ -76,7 +76,7 @@ static void find_leader(Lowering *lw, Nest *nest) {
 }
 
 static void add_followers(Lowering *lw, const Level *level, Nest *leader, NestList *group) {
-    check_stack();
+    take_step();
     leader->step = BEING_ORDERED;
     PUSH(lw->arena, *group, leader);
     if (!leader->is_fused) return;
@@ -136,7 +136,7 @@ static void share_step(Nest *nest) {
 static void order_level(Lowering *lw, Level *level);
 
 static void order_within(Lowering *lw, const Nest *nest) {
-    check_stack();
+    take_step();
     for (Level *level = nest->outermost; level; level = level->inner)
         order_level(lw, level);
     FOR_EACH (alternative, nest->alternatives)

@@ -229,7 +229,7 @@ const Served *served_at(const Level *level, const Array *array) {
 static void infer_at(Lowering *lw, Level *level);
 
 static void infer_in_nest(Lowering *lw, Nest *nest, Box variables) {
-    check_stack();
+    take_step();
     for (Level *level = nest->outermost; level; level = level->inner)
         infer_at(lw, level);
     FOR_EACH (alternative, nest->alternatives) {

@@ -6,6 +6,9 @@
 // and fills the windows a step at a time. Then every iteration is alike, and along a chain of
 // stencils each window is only as deep as its own consumer reaches.
 //
+// A loop of a Func that slides runs only over that Func's new rows. A window inside it resumes
+// where the last run of the loop left off. Filling it afresh would double the work at each depth.
+//
 // Runs after a level's regions are inferred, and before the loops inside them are made.
 
 #include "arith/build.h"
@@ -166,15 +169,114 @@ static bool is_tight(const Level *level) {
     return true;
 }
 
-// The hint has the first iteration peeled off, after which the others are simple.
+static bool leaves_no_gaps(Interval window, Expr variable) {
+    return prove_at_most(window.min, plus(one_step_before(window.max, variable), 1));
+}
+
+// `window` is in terms of `variable`, which is now `value` and was `first` at first. The hint has
+// the first iteration peeled off, after which the others are simple.
+static Interval new_part(const Level *level, Interval window, Expr variable, Expr value,
+                         Expr first) {
+    Expr fresh = maximum(window.min, plus(one_step_before(window.max, variable), 1));
+    if (is_tight(level)) fresh = unary(OP_LIKELY, fresh);
+    Expr min = choose(at_most(variable, first), window.min, fresh);
+    return between(substitute(min, variable, value), substitute(window.max, variable, value));
+}
+
 static void slide_by_cases(Production *production, const Slide *slide) {
     Expr variable = slide->loop->variable;
-    Interval window = slide->window;
-    Expr fresh = maximum(window.min, plus(one_step_before(window.max, variable), 1));
-    if (is_tight(production->level)) fresh = unary(OP_LIKELY, fresh);
-    Expr is_first = at_most(variable, slide->loop->range.min);
-    record(production, slide, between(choose(is_first, window.min, fresh), window.max));
+    record(production, slide,
+           new_part(production->level, slide->window, variable, variable, slide->loop->range.min));
 }
+
+// For a window that slides along one loop alone.
+static void record_start(Production *production, const Slide *slide) {
+    const Level *loop = slide->loop;
+    if (!slide->is_mirrored && leaves_no_gaps(slide->window, loop->variable))
+        production->start = substitute(slide->window.min, loop->variable, loop->range.min);
+}
+
+// Resuming.
+
+static bool is_steady(Box box, int count, int except, const Level *loop) {
+    for (int d = 0; d < count; d++)
+        if (d != except && (box[d].min->depth >= loop->depth || box[d].max->depth >= loop->depth))
+            return false;
+    return true;
+}
+
+// Whether the level's iterations, in all the productions of its own Func, are that Func's
+// coordinates from its `start` up, with nothing else changing.
+static bool continues_a_slide(const Level *level) {
+    const Nest *nest = level->nest;
+    const Production *owner = nest ? nest->production : NULL;
+    if (!owner || !owner->start || owner->array->definitions.count > 1 || nest->is_fused ||
+        nest->schedule->specializations.count || nest != owner->stages.items[0] ||
+        requests(owner->array, IS_ASYNC | IS_MEMOIZED) || may_skip_productions(owner->level))
+        return false;
+    const Variable *variable = &nest->schedule->variables.items[level->loop->variable];
+    for (const Level *outer = level; outer->nest == nest; outer = outer->outer)
+        if (outer->guards.count ||
+            (outer != level && (iterates(outer) || may_skip_productions(outer))))
+            return false;
+    return level->loop->kind == LOOP_SERIAL && variable->kind == VARIABLE_PURE &&
+           variable->slot == owner->window_dimension &&
+           is_steady(level->box, owner->array->rank, variable->slot, owner->slides_along);
+}
+
+// `production` holds what is needed of it when the loop is at `row`.
+static bool find_resumption(const Production *production, Expr row, Slide *slide) {
+    const Array *array = production->array;
+    Level *loop = production->level->nest->production->slides_along;
+    int d = 0;
+    while (d < array->rank && !moves_with(production->region[d], row))
+        d++;
+    if (d == array->rank || production->storage->level->depth >= loop->depth ||
+        !is_steady(production->region, array->rank, d, loop) || !is_pure_throughout(array, d) ||
+        production->is_needed->depth >= loop->depth || requests(array, IS_ASYNC | IS_MEMOIZED))
+        return false;
+    Interval window = production->region[d];
+    *slide = (Slide){loop, d, false, window, false};
+    Expr zero = int_like(row, 0);
+    Interval rest = between(substitute(window.min, row, zero), substitute(window.max, row, zero));
+    return is_steady(&rest, 1, -1, loop) && only_rises(window.min, row) &&
+           only_rises(window.max, row) &&
+           !prove_at_most(plus(one_step_before(window.max, row), 1), window.min);
+}
+
+// Returns whether any of the level's windows resumes.
+static bool resume_windows(Lowering *lw, Level *level) {
+    if (!continues_a_slide(level) || may_skip_productions(level)) return false;
+    const Production *owner = level->nest->production;
+    Symbol symbol = {.kind = SYMBOL_VARIABLE, .name = "row", .depth = level->depth};
+    Expr row = symbol_new(lw->graph, INDEX, symbol, facts_of_type(INT(32)));
+    Box own = arena_copy(lw->arena, level->box, (size_t)owner->array->rank * sizeof(Interval));
+    own[owner->window_dimension] = between(row, row);
+    Production *before = NEW_ARRAY(scratch_arena(), Production, level->productions.count);
+    for (int i = 0; i < level->productions.count; i++) {
+        before[i] = *level->productions.items[i];
+        level->productions.items[i]->region = NULL;
+    }
+    sweep(lw, level, own, NULL, NULL);
+
+    bool any = false;
+    for (int i = 0; i < level->productions.count; i++) {
+        Production *production = level->productions.items[i];
+        Slide slide;
+        bool resumes = find_resumption(production, row, &slide);
+        *production = before[i];
+        if (!resumes) continue;
+        record(production, &slide,
+               new_part(level, slide.window, row, level->variable, owner->start));
+        production->window_extent = substitute(production->window_extent, row, level->variable);
+        if (leaves_no_gaps(slide.window, row))
+            production->start = substitute(slide.window.min, row, owner->start);
+        any = true;
+    }
+    return any;
+}
+
+// Warming up.
 
 // How many early iterations fill a window; -1 if that is unknown.
 static int64_t steps_to_fill(const Slide *slide) {
@@ -221,6 +323,7 @@ static void slide_by_steps(Production *production, const Slide *slide, Expr earl
     else
         step.min = maximum(step.min, start);
     record(production, slide, step);
+    if (!slide->is_mirrored) production->start = start;
 }
 
 static Expr early_variable(Lowering *lw, const Level *level, const SlideList *slides) {
@@ -265,16 +368,18 @@ static bool try_warm_up(Lowering *lw, Level *level, const SlideList *slides) {
 void slide_windows(Lowering *lw, Level *level) {
     int count = level->productions.count;
     SlideList *slides = NEW_ARRAY(scratch_arena(), SlideList, count);
-    bool any = false;
+    bool any = false, any_resumes = resume_windows(lw, level);
     for (int i = 0; i < count; i++) {
-        slides[i] = find_slides(level->productions.items[i]);
+        const Production *production = level->productions.items[i];
+        if (!production->slides_along) slides[i] = find_slides(production);
         any |= any_overlaps(slides[i]);
     }
-    if (!any || (iterates(level) && try_warm_up(lw, level, slides))) return;
+    if (!any_resumes && (!any || (iterates(level) && try_warm_up(lw, level, slides)))) return;
 
     // What does not slide is computed only as far as what does now needs it.
     for (int i = 0; i < count; i++) {
         Production *production = level->productions.items[i];
+        if (production->slides_along) continue;
         if (!any_overlaps(slides[i])) {
             production->region = NULL;
             continue;
@@ -284,6 +389,7 @@ void slide_windows(Lowering *lw, Level *level) {
             production->slid_dimensions |= 1U << slide->dimension;
             if (!slide->is_tiled) slide_by_cases(production, slide);
         }
+        if (slides[i].count == 1) record_start(production, slides[i].items);
     }
     sweep(lw, level, level->box, NULL, NULL);
 }

@@ -165,7 +165,7 @@ static const Stage *loops_of(const Stage *stage) {
 
 static Nest *build_nest(Lowering *lw, Production *production, const Stage *stage, Expr when,
                         Pending *outer) {
-    check_stack();
+    take_step();
     if (lw->nests.count == MAX_NESTS)
         fail(ERROR_SCHEDULE,
              "At %s, the pipeline passes the limit of %d loop nests. Each use of an inlined Func "
@@ -220,7 +220,7 @@ void build_loop_tree(Lowering *lw) {
 }
 
 void visit_nest(Nest *nest, void (*visit)(Nest *, void *), void *data) {
-    check_stack();
+    take_step();
     visit_nests_within(nest->outermost, visit, data);
     FOR_EACH (alternative, nest->alternatives)
         if (alternative->nest) visit_nest(alternative->nest, visit, data);

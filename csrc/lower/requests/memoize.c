@@ -100,7 +100,7 @@ static void add_func(KeyMaker *self, const Func *func);
 
 static void add_term(KeyMaker *self, const Term *term) {
     if (!term || !is_new(self, term)) return;
-    check_stack();
+    take_step();
     switch (term->op) {
     case OP_PARAM:
     case OP_BUFFER_MIN:
@@ -211,7 +211,7 @@ static const Production *production_around(const Level *level, const Nest *nest)
 static Expr is_wanted(Lowering *lw, const Production *production) {
     Expr wanted = map_get(&lw->memoizing->wanted, KEY(production));
     if (wanted) return wanted;
-    check_stack();
+    take_step();
     Expr always = bool_constant(lw->graph, true), flag = production->storage->is_recalled;
     wanted = bool_constant(lw->graph, production->array->external || production->slides_along);
     FOR_EACH (reader, production->array->readers) {
