@@ -56,6 +56,7 @@ from ._native import ParamError as ParamError
 from ._native import ScheduleError as ScheduleError
 from ._native import set_num_threads as set_num_threads
 from ._run.callable import *
+from ._run.jit import *
 from ._run.kernel import *
 from ._run.param_map import *
 from ._run.pipeline import *

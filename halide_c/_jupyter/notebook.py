@@ -12,7 +12,8 @@ from .._base.support import import_extra, plain_name
 from .._data.buffer import Buffer, as_buffer
 from .._lang.func import Func
 from .._lang.param import ImageParam
-from .._run.kernel import Kernel, jit
+from .._run.jit import jit
+from .._run.kernel import Kernel
 from .._run.param_map import as_param_map
 from .._run.running import as_image, shapes_of
 from .animation import order_html, stores_of

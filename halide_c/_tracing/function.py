@@ -19,6 +19,7 @@ import numpy as np
 
 import halide_c as hl
 
+from .._run.kernel import check_source_kind
 from . import sampling as sampling  # These two register themselves.
 from . import shaping as shaping
 from .float_errors import call_quietly
@@ -236,6 +237,7 @@ class FusedFunction(Generic[Arguments, Result]):
 
     def source(self, kind: Any, /, *values: Any, **named: Any) -> str:
         """As `Kernel.source`, for each pipeline of a call in turn."""
+        check_source_kind(kind)
         kernels = self._pipelines(values, named).pipelines
         return "\n".join(kernel.source(kind) for kernel in kernels)
 

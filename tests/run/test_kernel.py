@@ -166,6 +166,9 @@ def test_source_describes_the_given_call_or_the_latest():
     assert "mul" in kernel.source("asm")
     with pytest.raises(ValueError, match="stmt"):
         kernel.source("c")
+    for each in (kernel, hl.jit(lambda a: a + 1)):
+        with pytest.raises(TypeError, match="source takes a kind first"):
+            each.source(np.ones((3, 3)))
 
 
 def blur(names):
