@@ -108,7 +108,7 @@ def test_a_package_imports_only_those_beneath_it():
         return PACKAGES.index(package) if package in PACKAGES else len(PACKAGES)
 
     pairs = [(module, other) for module in MODULES for other, _ in IMPORTS[module]]
-    assert ("halide_c._run.kernel", "halide_c._lang.func") in pairs
+    assert ("halide_c._run.jit", "halide_c._lang.func") in pairs
     assert [(module, other) for module, other in pairs if height(other) > height(module)] == []
 
 
