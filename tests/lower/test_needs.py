@@ -174,3 +174,18 @@ def test_a_tuples_element_is_needed_only_where_it_is_read(is_stored):
     first, second = np.arange(20, dtype=np.int32), np.arange(29, dtype=np.int32)
     kernel = hl.jit(f, [a, b, unread], autoschedule=False)
     assert_array_equal(kernel(first, second, first[:0], shape=20), first + second[9:])
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_a_query_leaves_out_an_unused_read_of_an_image_that_is_sampled_in_hardware(is_stored):
+    image, x = hl.ImageParam(hl.UInt(32), 1), hl.Var()
+    sampler = hl.Sampler("clamp", "nearest", hardware=True)
+    texel = hl.sample(image, sampler, [hl.f32(1)], bounds=[(0, 16)])
+    pair = hl.lambda_func(x, (image[x], texel))
+    if is_stored:
+        pair.compute_root()
+    f = hl.lambda_func(x, pair[x - 1][1])
+    f.infer_input_bounds([30], "host-simulator")
+    assert (image.get().dim(0).min(), image.get().dim(0).extent()) == (0, 16)
+    image.get().fill(7)
+    assert list(f.realize([30], "host-simulator")) == [7] * 30

@@ -18,13 +18,17 @@ typedef struct Confiner {
 } Confiner;
 
 bool is_always_clamped(Lowering *lw, Array *array) {
-    if (!is_cautious(lw, CLAMP_READS) || (array->is_in_texture_unit && lw->options->is_query))
-        return false;
-    return (array->external || func_is_extern(array->func)) && !needed_of(lw, array)->is_strict;
+    return is_cautious(lw, CLAMP_READS) && (array->external || func_is_extern(array->func)) &&
+           !needed_of(lw, array)->is_strict;
+}
+
+// A query asks for all that is touched of a texture, so that must not depend on the buffer.
+static bool is_sized_by_reads(const Lowering *lw, const Array *array) {
+    return !array->external || (array->is_in_texture_unit && lw->options->is_query);
 }
 
 static Interval limits_of(Lowering *lw, Array *array, int d) {
-    if (!array->external) {
+    if (is_sized_by_reads(lw, array)) {
         const Needed *needed = needed_of(lw, array);
         return needed->box ? needed->box[d] : (Interval){0};
     }
@@ -50,7 +54,7 @@ static Expr confined(Confiner *self, Array *array, int d, Expr coordinate) {
 static bool is_empty_input(Lowering *lw, Array *array) {
     for (int d = 0; !array->func && d < array->rank; d++)
         if (is_value(lw->given[array - lw->images].axes[d].extent, 0))
-            return is_always_clamped(lw, array);
+            return is_always_clamped(lw, array) && !is_sized_by_reads(lw, array);
     return false;
 }
 
