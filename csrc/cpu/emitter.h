@@ -49,6 +49,11 @@ Value emit_report(Emitter *em, Expr e);
 // NULL unless the shuffle transposes its sources.
 Value emit_columns(Emitter *em, Expr e);
 
+// Widened channels (spreads.c).
+
+// NULL unless it widens bytes that lie far apart.
+Value emit_spread(Emitter *em, Expr cast);
+
 // Idioms (idioms.c).
 
 // Applies an intrinsic of two registers to vectors that fill `pieces` of them.

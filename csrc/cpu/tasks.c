@@ -151,7 +151,8 @@ static Value emit_special_node(Emitter *em, Expr e) {
     switch (e->op) {
     case OP_LOAD: return emit_load(em, e);
     case OP_REPORT: return emit_report(em, e);
-    case OP_CAST: return emit_narrowing_idiom(em, e);
+    case OP_CAST:
+        return (e->type.bits > e->args[0]->type.bits ? emit_spread : emit_narrowing_idiom)(em, e);
     case OP_SHUFFLE: return e->type.lanes > 1 ? emit_columns(em, e) : NULL;
     case OP_REDUCE: return emit_reduce(em, e, emit_dot_product(em, e));
     default: return emit_binary_idiom(em, e);

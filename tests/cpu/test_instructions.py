@@ -105,6 +105,19 @@ def test_the_stages_of_a_chain_share_their_code():
     assert kernel.source("llvm").count("\ndefine ") <= 8
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.uint16])
+def test_stages_that_differ_only_in_weights_share_their_code(dtype):
+    expected = source = np.arange(100).astype(dtype)
+    f = image = hl.ImageParam(hl.Buffer(source).type(), 1)
+    for i in range(2, 32):
+        weight, bias = (1 / i, i % 5 + 0.5) if dtype is np.float32 else (3, i * i)
+        f = hl.lambda_func(x, f[x] * weight + bias - f[x + 1]).compute_root().vectorize(x, 8)
+        expected = expected[:-1] * dtype(weight) + dtype(bias) - expected[1:]
+    kernel = hl.jit(f, [image])
+    np.testing.assert_array_equal(kernel(source, shape=expected.shape), expected)
+    assert kernel.source("llvm").count("\ndefine ") <= 12
+
+
 def test_names_never_reach_the_code():
     image = hl.ImageParam(hl.Int(32), 1, "confidential_image")
     f = hl.Func("confidential_func")

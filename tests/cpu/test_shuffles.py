@@ -120,6 +120,26 @@ def test_a_strided_store_leaves_the_gaps_alone(dtype, step):
     assert np.count_nonzero(whole) == 37
 
 
+@pytest.mark.parametrize("dtype", ["u2", "i4", "f4"])
+@pytest.mark.parametrize(("step", "lanes"), [(3, 16), (3, 32), (5, 16), (6, 32), (7, 16), (10, 16)])
+def test_channels_of_bytes_are_widened(check, dtype, step, lanes):
+    image, pixels = hl.ImageParam(hl.UInt(8), 1), noise("u1", 70 * step) * 2 + 9
+    taps = [hl.cast(type_of(dtype), image[step * x + i]) * (i + 1) for i in range(step)]
+    expected = pixels.reshape(-1, step).astype(dtype) @ np.arange(1, step + 1).astype(dtype)
+    check(hl.lambda_func(x, sum(taps)).vectorize(x, lanes), [image], [pixels], expected)
+
+
+def test_a_shifted_tail_does_not_hide_that_neighbours_share_a_load():
+    image, pixels = hl.ImageParam(hl.Float(32), 2), noise("f4", 9, 30)
+    f = hl.lambda_func(x, y, sum(image[x / 2 + i, y / 2] * (i + 2) for i in range(9)))
+    f.tile(x, y, xi, yi, 16, 2).vectorize(xi).unroll(yi)
+    expected = sum(pixels[:, i : i + 22] * (i + 2) for i in range(9)).repeat(2, 0).repeat(2, 1)
+    kernel = hl.jit(f, [image])
+    np.testing.assert_array_equal(kernel(pixels, shape=(17, 43)), expected[:17, :43])
+    loops = kernel.source("stmt").split("for ")
+    assert min(loop.count("..+8]") for loop in loops if "..+8]" in loop) == 2 * 9
+
+
 def test_halving_crosses_the_middle_of_a_register_once():
     image, f = hl.ImageParam(hl.Float(32), 1), hl.Func()
     f[x] = image[2 * x] + image[2 * x + 1] * image[2 * x + 2] + image[2 * x + 3]

@@ -33,7 +33,8 @@ typedef struct Assumer {
     const Stmt *loop;
     const Enclosing *enclosing;
     Scope inner_loops;
-    ExprList lanes; // The variables of the vectorized loops inside.
+    ExprList lanes;  // The variables of the vectorized loops inside...
+    ExprList copies; // ...and of the unrolled ones too.
     bool has_long_loop, has_serial_loop, has_any_loop;
     bool is_in_bounds; // Of an inner loop, where a hint decides whether there is a loop at all.
     Solution interior;
@@ -71,6 +72,8 @@ static void survey(const Stmt *stmt, void *data) {
         self->has_long_loop |= is_long(stmt);
         if (stmt->loop.kind == LOOP_VECTORIZED)
             PUSH(scratch_arena(), self->lanes, stmt->loop.variable);
+        if (stmt->loop.kind == LOOP_VECTORIZED || stmt->loop.kind == LOOP_UNROLLED)
+            PUSH(scratch_arena(), self->copies, stmt->loop.variable);
     }
     visit_children(stmt, survey, self);
 }
@@ -87,6 +90,28 @@ static bool is_left_to_outer_loop(const Assumer *self, Expr condition) {
     return false;
 }
 
+typedef struct Quotients {
+    const Assumer *assumer;
+    bool found;
+} Quotients;
+
+static bool find_quotient(Expr e, void *data) {
+    Quotients *search = data;
+    const Assumer *self = search->assumer;
+    if ((e->op == OP_DIV || e->op == OP_MOD) && is_index(e->type) && is_const(e->args[1]) &&
+        (e->flags & HAS_HINT) && depends_on(e, self->loop->loop.variable))
+        FOR_EACH (variable, self->copies)
+            search->found |= depends_on(e, *variable);
+    return !search->found && (e->flags & HAS_HINT);
+}
+
+// A shifted tail may start anywhere, which hides that lanes or copies share an `x / 2`.
+static bool hides_quotients(const Assumer *self) {
+    Quotients search = {self, false};
+    visit_stmt_nodes(self->loop->body, &(Map){.arena = scratch_arena()}, find_quotient, &search);
+    return search.found;
+}
+
 static bool is_worth_a_split(const Assumer *self, Expr condition, Hint hint) {
     if (self->loop->loop.partition == PARTITION_ALWAYS) return true;
     if (is_single_step(self->loop)) return false;
@@ -97,7 +122,8 @@ static bool is_worth_a_split(const Assumer *self, Expr condition, Hint hint) {
     // A shifted tail costs three instructions, which only the lightest loops notice.
     if (hint == WEAK_HINT)
         is_costly =
-            !self->has_any_loop || (!is_tile(self->loop) && is_light(self->loop, WEAK_COPIES));
+            !self->has_any_loop ||
+            (!is_tile(self->loop) && (is_light(self->loop, WEAK_COPIES) || hides_quotients(self)));
     return is_costly && !is_left_to_outer_loop(self, condition);
 }
 
@@ -114,7 +140,7 @@ static bool assume_one(Assumer *self, Expr condition, Hint hint, bool is_coordin
     Solution solution;
     if ((is_coordinate && !varies) || !solve(certain, variable, &solution)) return false;
     self->interior = intersect_solutions(self->interior, solution);
-    self->pays |= varies && is_worth_a_split(self, condition, hint);
+    self->pays = self->pays || (varies && is_worth_a_split(self, condition, hint));
     return true;
 }
 
