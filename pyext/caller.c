@@ -5,6 +5,7 @@
 #include "executable.h"
 
 #include <string.h>
+#include <structmember.h>
 
 #include "arrays.h"
 #include "native.h"
@@ -15,8 +16,16 @@ enum { SLOT_OUT, SLOT_SHAPE, SLOT_PARAM_MAP, KEYWORD_SLOTS };
 enum { AMBIGUOUS = -1 };
 enum { SMALL_COUNT = 24 }; // So many slots stay on the stack.
 
+// A call's arguments, as either of Python's protocols gives them.
+typedef struct Passed {
+    Py_ssize_t count; // By position.
+    PyObject *tuple, *dict;
+    PyObject *const *array, *names; // The array goes on with a value for each name.
+} Passed;
+
 typedef struct CallerObject {
     PyObject ob_base;
+    PyObject *(*vectorcall)(PyObject *, PyObject *const *, size_t, PyObject *);
     ExecutableObject *executable; // NULL until it is configured.
     PyObject *settings;           // Owns the objects below.
     PyObject *title;              // "The Kernel for blur"
@@ -55,21 +64,25 @@ static bool bind_keyword(const CallerObject *self, PyObject *name, PyObject *val
 }
 
 // Puts new references in `values`, which begin as NULL.
-static bool bind(const CallerObject *self, PyObject *args, PyObject *keywords, PyObject **values) {
-    Py_ssize_t given = PyTuple_Size(args);
-    if (given > self->position_count) {
+static bool bind(const CallerObject *self, const Passed *given, PyObject **values) {
+    if (given->count > self->position_count) {
         PyErr_Format(self->misuse, "%U takes %d arguments by position, but was given %zd.%s",
-                     self->title, self->position_count, given,
+                     self->title, self->position_count, given->count,
                      self->position_count ? "" : " List its inputs, or give them by name.");
         return false;
     }
-    for (Py_ssize_t i = 0; i < given; i++) {
-        PyObject *value = PyTuple_GetItem(args, i), **slot = &values[self->positions[i]];
+    for (Py_ssize_t i = 0; i < given->count; i++) {
+        PyObject *value = given->tuple ? PyTuple_GetItem(given->tuple, i) : given->array[i];
+        PyObject **slot = &values[self->positions[i]];
         if (value != Py_None && !*slot) *slot = Py_NewRef(value);
     }
     PyObject *name, *value;
-    for (Py_ssize_t next = 0; keywords && PyDict_Next(keywords, &next, &name, &value);)
+    for (Py_ssize_t next = 0; given->dict && PyDict_Next(given->dict, &next, &name, &value);)
         if (!bind_keyword(self, name, value, values)) return false;
+    for (Py_ssize_t i = 0; given->names && i < Py_SIZE(given->names); i++)
+        if (!bind_keyword(self, PyTuple_GetItem(given->names, i), given->array[given->count + i],
+                          values))
+            return false;
     return true;
 }
 
@@ -159,7 +172,7 @@ static PyObject *list_bound(CallerObject *self, PyObject *const *values, PyObjec
 
 // `action` is given the values, and room for twice as many again.
 static PyObject *bind_and(PyObject *(*action)(CallerObject *, PyObject *const *, PyObject **),
-                          CallerObject *self, PyObject *args, PyObject *keywords) {
+                          CallerObject *self, const Passed *given) {
     if (!self->executable)
         return PyErr_Format(exception_class(ERROR_HALIDE),
                             "Only a pipeline can make one of these.");
@@ -168,8 +181,7 @@ static PyObject *bind_and(PyObject *(*action)(CallerObject *, PyObject *const *,
     PyObject **values = count <= SMALL_COUNT ? small : PyMem_Malloc(3 * count * sizeof(PyObject *));
     if (!values) return PyErr_NoMemory();
     memset(values, 0, count * sizeof(PyObject *));
-    PyObject *result =
-        bind(self, args, keywords, values) ? action(self, values, values + count) : NULL;
+    PyObject *result = bind(self, given, values) ? action(self, values, values + count) : NULL;
     for (size_t i = 0; i < count; i++)
         Py_XDECREF(values[i]);
     if (values != small) PyMem_Free(values);
@@ -177,11 +189,20 @@ static PyObject *bind_and(PyObject *(*action)(CallerObject *, PyObject *const *,
 }
 
 static PyObject *caller_call(PyObject *self, PyObject *args, PyObject *keywords) {
-    return bind_and(call_bound, (CallerObject *)self, args, keywords);
+    return bind_and(call_bound, (CallerObject *)self,
+                    &(Passed){PyTuple_Size(args), args, .dict = keywords});
+}
+
+// From Python 3.12, subclasses inherit this protocol, which spares a call its tuple and its dict.
+static PyObject *caller_vectorcall(PyObject *self, PyObject *const *args, size_t count,
+                                   PyObject *names) {
+    Passed given = {(Py_ssize_t)(count & PY_SSIZE_T_MAX), .array = args, .names = names};
+    return bind_and(call_bound, (CallerObject *)self, &given);
 }
 
 static PyObject *caller_bind(PyObject *self, PyObject *args, PyObject *keywords) {
-    return bind_and(list_bound, (CallerObject *)self, args, keywords);
+    return bind_and(list_bound, (CallerObject *)self,
+                    &(Passed){PyTuple_Size(args), args, .dict = keywords});
 }
 
 static int *to_indices(Arena *arena, PyObject *tuple, int end) {
@@ -213,6 +234,7 @@ GUARDED(caller_configure, object, args) {
     self->positions = to_indices(&self->arena, positions, count);
     self->defaults = to_optionals(&self->arena, defaults, count);
     self->settings = Py_NewRef(args);
+    self->vectorcall = caller_vectorcall;
     self->executable = (ExecutableObject *)executable;
     Py_RETURN_NONE;
 }
@@ -237,7 +259,13 @@ static PyMethodDef methods[] = {
     {0},
 };
 
+static PyMemberDef members[] = {
+    {"__vectorcalloffset__", T_PYSSIZET, offsetof(CallerObject, vectorcall), READONLY, NULL},
+    {0},
+};
+
 static PyType_Slot slots[] = {
+    {Py_tp_members, members},
     {Py_tp_doc, "Matches a call's arguments to an Executable's parameters."},
     {Py_tp_dealloc, caller_dealloc},
     {Py_tp_traverse, caller_traverse},
@@ -246,8 +274,11 @@ static PyType_Slot slots[] = {
     {0},
 };
 
-static PyType_Spec spec = {"halide_c._native.Caller", sizeof(CallerObject), 0,
-                           Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, slots};
+enum { HAS_VECTORCALL = 1 << 11 }; // The stable ABI names it only from 3.12.
+
+static PyType_Spec spec = {
+    "halide_c._native.Caller", sizeof(CallerObject), 0,
+    Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC | HAS_VECTORCALL, slots};
 
 int add_caller_type(PyObject *module) {
     return add_type(module, &spec, NULL) ? 0 : -1;
