@@ -20,6 +20,8 @@ class Benchmark:
     gpu_size: tuple[int, int] = (7680, 4320)  # Several times any device's caches.
     # The greatest absolute error that rounding in another order explains.
     tolerance: float = 0
+    # The share of the points that may be further out, in a chaotic pipeline.
+    share_of_strays: float = 0
     # Whether its schedules add floats in orders of their own, so that their bits differ.
     is_reordered: bool = False
     # The same job in other libraries: name -> function(*inputs, output).
@@ -32,7 +34,7 @@ class Benchmark:
         if actual.shape != expected.shape:
             raise AssertionError(f"{who} gave shape {actual.shape}, not {expected.shape}")
         wrong = ~(np.abs(actual.astype(np.float32) - expected) <= self.tolerance)
-        if wrong.any():
+        if wrong.sum() > self.share_of_strays * wrong.size:
             first = tuple(np.argwhere(wrong)[0].tolist())
             raise AssertionError(
                 f"{who} is wrong at {wrong.sum()} of {wrong.size} points; "
