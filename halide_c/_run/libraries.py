@@ -34,6 +34,19 @@ class Library:
     """
 
     has_streams = False
+    is_like_numpy = (
+        False  # Whether it has NumPy's methods and dtypes, and NumPy's functions call it.
+    )
+    is_mutable = False  # Whether `+=` writes to an array.
+    takes_ndarrays = True  # As the other operand of an operator.
+
+    def is_ordinary(self, array: Any) -> bool:
+        """Whether the library's operations on it do no more than compute their results."""
+        return True
+
+    def element(self, dtype: Any) -> str:
+        """The name of one of its dtypes, as `empty` takes it."""
+        return str(dtype)
 
     def is_on_cuda(self, array: Any) -> bool:
         return array.__dlpack_device__()[0] in _ON_CUDA
@@ -85,10 +98,14 @@ class _Filling:
 
 
 class _CuPy(Library):
-    has_streams = True
+    has_streams = is_like_numpy = is_mutable = True
+    takes_ndarrays = False
 
     def __init__(self) -> None:
         self.cupy = sys.modules["cupy"]
+
+    def is_ordinary(self, array: Any) -> bool:
+        return type(array) is self.cupy.ndarray
 
     def is_on_cuda(self, array: Any) -> bool:
         return True
@@ -120,10 +137,26 @@ class _CuPy(Library):
 class _Torch(Library):
     """Its public forms of `export` and `stream` each take longer than a launch."""
 
-    has_streams = True
+    has_streams = is_mutable = True
+    takes_ndarrays = False
 
     def __init__(self) -> None:
         self.torch = sys.modules["torch"]
+
+    def is_ordinary(self, array: Any) -> bool:
+        torch = self.torch
+        return not (
+            torch.compiler.is_compiling()
+            or type(array) not in (torch.Tensor, torch.nn.Parameter)
+            or (array.requires_grad and torch.is_grad_enabled())
+            or torch.autograd.forward_ad._current_level >= 0
+            or torch._C._functorch.is_functorch_wrapped_tensor(array)
+            or torch._C._len_torch_dispatch_stack()
+            or torch._C._is_tracing()
+        )
+
+    def element(self, dtype: Any) -> str:
+        return str(dtype).removeprefix("torch.")
 
     def is_on_cuda(self, array: Any) -> bool:
         return bool(array.is_cuda)
@@ -170,7 +203,8 @@ class _Libraries(dict[type, Library | None]):
     def __missing__(self, kind: type) -> Library | None:
         packages = {base.__module__.partition(".")[0] for base in kind.__mro__}
         library = None
-        if hasattr(kind, "__dlpack_device__") and not packages & {"numpy", "halide_c"}:
+        is_own = issubclass(kind, np.ndarray | np.generic) or "halide_c" in packages
+        if hasattr(kind, "__dlpack_device__") and not is_own:
             make = _Torch if "torch" in packages else _CuPy if "cupy" in packages else Library
             library = next((each for each in self.values() if type(each) is make), None) or make()
         self[kind] = library

@@ -17,7 +17,7 @@ hook for each thing that it does, and the hooks flush before they run anything t
     trace, storage, views      which memory is pending, and reading and writing it through views
     jobs, pipelines      from graphs to Kernels, and the order to run them in
     graph, arithmetic      the operations, each in the Func language and in NumPy
-    whole, on_cuda      calls with no flush, for arrays that NumPy cannot read
+    whole, on_cuda, dialects      calls with no flush, for arrays that NumPy cannot read
     signals, float_errors      the process's settings during a flush, and during a call
 
 A function of ours that is written in the Func language fuses if it is built on `defined`.

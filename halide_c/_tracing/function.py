@@ -24,14 +24,13 @@ from . import sampling as sampling  # These two register themselves.
 from . import shaping as shaping
 from .float_errors import call_quietly
 from .hooks import Hooks
-from .on_cuda import cuda_arrays
+from .on_cuda import Scripts, cuda_arrays
 from .pipelines import Options
 from .report import Explanation, Journal
 from .rewriting import Rewritten, rewrite
 from .sources import UntraceableError
 from .trace import Trace
 from .views import INTEGERS, NUMBERS
-from .whole import call_whole
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -132,6 +131,7 @@ class FusedFunction(Generic[Arguments, Result]):
     def __init__(self, function: Callable[Arguments, Result], options: Options, /) -> None:
         self._options = options
         self._plain_calls: dict[tuple[Any, ...] | None, int] = {}
+        self._scripts = Scripts()
         functools.update_wrapper(self, function, updated=["__dict__"] * inspect.isroutine(function))
         inner = _innermost(function)
         self.__qualname__ = vars(self).get("__qualname__") or getattr(
@@ -150,7 +150,7 @@ class FusedFunction(Generic[Arguments, Result]):
             self._plain_calls[signature] = left - 1
             return call_quietly(self.__wrapped__, values, named)  # type: ignore[no-any-return]
         if signature is None and (arrays := cuda_arrays((*values, *named.values()))):
-            return call_whole(self, values, named, arrays)  # type: ignore[no-any-return]
+            return self._scripts.call(self, arrays, values, named)  # type: ignore[no-any-return]
         trace = Trace(self._options, None)
         result = self._run(trace, values, named)
         if not trace.steps and signature is not None and self._is_small(signature):
@@ -222,6 +222,8 @@ class FusedFunction(Generic[Arguments, Result]):
         """Lists the pipelines that a call runs, and each place where NumPy takes over, and why."""
         if self._obstacle:
             return Explanation(f"NumPy runs all of {self.__qualname__}, because {self._obstacle}.")
+        if arrays := cuda_arrays((*values, *named.values())):
+            return Explanation(self._scripts.explain(self, arrays, values, named))
         journal, is_small = self._inspect(values, named)
         lines = journal.explanation() + ["Nothing was fused."] * (not journal.pipelines)
         if is_small and journal.pipelines:

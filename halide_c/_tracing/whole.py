@@ -2,7 +2,10 @@
 
 Each is replaced by a *stand-in*: an ndarray of its shape that stays pending for the whole call. So
 any step that would look at an element asks for a flush, and here that is an error. The graphs of
-the results then become Kernels, which are given the real arrays.
+the results then become Kernels, in a Script that is run on the real arrays.
+
+Whatever others could see, such as a `print` or a store to a global, asks for a flush too. So
+recording a Script has no effects, whether it succeeds or not.
 
 A number that is computed from a stand-in, such as `a.mean()` or `a[0]`, cannot be a NumPy scalar.
 It is a pending array with no axes.
@@ -11,10 +14,12 @@ It is a pending array with no axes.
 from __future__ import annotations
 
 import functools
+import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from types import CellType
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -38,6 +43,7 @@ if TYPE_CHECKING:
 _MOST_STEPS = 2000
 _REAL_DTYPES = {dtype.name for dtype in DTYPES if dtype.kind != "c"}
 _UNKNOWN = Operation(None, lambda node: node.data)  # Memory that no proof of a range may look at.
+_ITERATORS = (itertools.product, np.ndindex)  # The hooks take their items with no flush.
 _TAKING_ONLY_DATA = {"where", "select", "clip"}
 _CROSSING = "it needs an array in memory, as for a reshape across rows or an unclipped index"
 
@@ -62,19 +68,25 @@ class Foreign(ABC):
         """A Kernel's results."""
 
 
-class _Refusal(BaseException):
+class Refusal(BaseException):
     """It passes through the function's own handlers."""
 
 
-def _refuse(reason: str) -> NoReturn:
+def with_place(reason: str) -> str:
+    """And beneath it the user's line that is being recorded."""
     journal = Journal()
     journal.note_handover(reason)
-    raise _Refusal(f"{reason}\n{journal.explanation()[-1]}")
+    return f"{reason}\n{journal.explanation()[-1]}"
+
+
+def refuse(reason: str) -> NoReturn:
+    """Ends the recording."""
+    raise Refusal(with_place(reason))
 
 
 class _NoRunner(Runner):
     def run(self, groups: Any, rehearsal: Any) -> None:
-        _refuse(MASK_REASON)  # Nothing else is computed without a flush.
+        refuse(MASK_REASON)  # Nothing else is computed without a flush.
 
 
 class _WholeTrace(Trace):
@@ -89,7 +101,7 @@ class _WholeTrace(Trace):
 
     def _admit(self, value: Value) -> None:
         if self.steps > _MOST_STEPS:
-            _refuse(f"it has over {_MOST_STEPS} steps")
+            refuse(f"it has over {_MOST_STEPS} steps")
         self.steps_at_flush = self.steps
         for node in value.parts:
             node.is_chained = False
@@ -103,28 +115,49 @@ class _WholeTrace(Trace):
     def write(self, view: Array, value: Value, *, is_update: bool = False) -> Any:
         storage = self.pending.get(id(root_of(view)))
         if not storage or not storage.is_fresh:
-            _refuse("it writes to an argument, or to an array on the host")
+            refuse("it writes to an argument, or to an array on the host")
         return super().write(view, value, is_update=is_update)
 
     def flush(self, last: Any = None) -> None:
-        _refuse(_CROSSING)
+        refuse(_CROSSING)
 
     def leave(self, reason: str) -> None:
-        _refuse(reason or "NumPy would look at an array")
+        refuse(reason or "NumPy would look at an array")
 
 
-class _WholeHooks(Hooks):
+class WholeHooks(Hooks):
+    """They refuse a step that the usual hooks would flush for."""
+
     called = ""  # The name of the latest function.
 
+    def __init__(self, trace: Trace, enter: Callable[..., Any]) -> None:
+        super().__init__(trace, enter)
+        self.iterators: list[Any] = []  # Those that the function has made.
+
+    def note_stand_in(self, array: Array) -> None:
+        """Precedes the call."""
+
+    def note_results(self, arrays: list[Array]) -> None:
+        """Follows the call."""
+
     def _hand_over(self, what: Any, reason: str, values: list[Any]) -> None:
-        _refuse(f"{what if type(what) is str else _name_of(what)}: {reason or 'it is not fused'}")
+        refuse(f"{what if type(what) is str else _name_of(what)}: {reason or 'it is not fused'}")
 
     def _is_number(self, value: Any) -> bool:
         return type(value) is np.ndarray and not value.ndim and self.trace.is_pending(value)
 
     def call(self, function: Any, /, *values: Any, **named: Any) -> Thunk:
         self.called = _name_of(function)
-        return super().call(function, *values, **named)
+        thunk = super().call(function, *values, **named)
+        if any(function is each for each in _ITERATORS):
+            self.iterators.append(iterator := thunk())
+            return lambda: iterator
+        return thunk
+
+    def iterate(self, items: Any, depth: int) -> Iterable[Any]:
+        if type(items) in _ITERATORS and items not in self.iterators:
+            refuse("it uses up an iterator")
+        return super().iterate(items, depth)
 
     def _settle_settings(self, values: list[Any]) -> None:
         """A flush is an error here, so it is only for what can really be a shape or an axis."""
@@ -177,86 +210,140 @@ def _mapped(change: Callable[[Any], Any], value: Any) -> Any:
     return change(value)
 
 
-class _Call:
-    def __init__(self, options: Options, foreign: Foreign) -> None:
-        self.options, self.foreign = options, foreign
-        self.trace = _WholeTrace(options)
-        self.stand_ins: dict[int, Array] = {}  # By the id of the real array.
-        self.originals: dict[int, Any] = {}  # By the id of the stand-in.
-        self.results: dict[Shape, dict[int, Node]] = {}  # Each by the id of its pending array.
+@dataclass
+class _Given:
+    """One of the foreign arguments, and another shape for it or None."""
 
-    def stand_in(self, value: Any) -> Any:
+    number: int
+    shape: Shape | None
+
+
+@dataclass
+class _Made:
+    """One of the results of a Script's Kernels."""
+
+    number: int
+
+
+class Script(NamedTuple):
+    """All that a call does. Results of one shape share a Kernel."""
+
+    calls: list[tuple[hl.Kernel, list[Any], list[Shape]]]
+    returned: Any
+
+    def run(self, foreign: Foreign, arrays: Sequence[Any]) -> Any:
+        """It takes each foreign argument once, in the order of their first places in the call."""
+
+        def argument(value: Any) -> Any:
+            if type(value) is not _Given:
+                return foreign.constant(value) if type(value) is np.ndarray else value
+            array = arrays[value.number]
+            return array if value.shape is None else array.reshape(value.shape)
+
+        made: list[Any] = []
+        for kernel, arguments, shapes in self.calls:
+            made += foreign.run(kernel, [*map(argument, arguments)], shapes)
+        return _mapped(lambda v: made[v.number] if type(v) is _Made else v, self.returned)
+
+
+class Recording:
+    """The making of one Script."""
+
+    def __init__(self, function: FusedFunction[..., Any], foreign: Foreign) -> None:
+        self.function, self.foreign = function, foreign
+        self.trace, self.cell = _WholeTrace(function._options), CellType()
+        self.enter = functools.partial(function._entered, self.trace, self.cell)
+        self.arrays: list[Any] = []  # The foreign ones.
+        self.stand_ins: dict[int, Array] = {}  # By the id of the foreign array.
+        self.numbers: dict[int, int] = {}  # By the id of the stand-in.
+
+    def _stand_in(self, value: Any) -> Any:
         description = self.foreign.describe(value)
         if description is None:
             return self.foreign.plain(value)
         if id(value) not in self.stand_ins:
             shape, dtype = description
             if dtype not in _REAL_DTYPES or not all(shape):
-                raise _Refusal(f"an argument of {dtype}{[*shape]} is not fused")
+                raise Refusal(f"an argument of {dtype}{[*shape]} is not fused")
             array = self.stand_ins[id(value)] = np.zeros(shape, dtype)
-            self.originals[id(array)] = value
+            self.numbers[id(array)] = len(self.arrays)
+            self.arrays.append(value)
             op = graph.MEMORY if _is_floats(array) else _UNKNOWN
             self.trace._track(array, Node(op, (), shape, array.dtype, data=array)).is_fresh = False
+            self.cell.cell_contents.note_stand_in(array)
         return self.stand_ins[id(value)]
 
-    def note_result(self, value: Any) -> None:
-        if type(value) is not np.ndarray:
-            if not is_plain(value):  # It may hold arrays that would never be filled.
-                raise _Refusal(f"it returns a {type(value).__name__}")
-            return
+    def _node_of(self, result: Array) -> Node:
         try:
-            node = self.trace.read(value)
+            node = self.trace.read(result)
         except FlushNeeded:
-            raise _Refusal(f"for a result, {_CROSSING}") from None
+            raise Refusal(f"for a result, {_CROSSING}") from None
         except Unfusable as reason:
-            raise _Refusal(f"for a result, {reason}") from None
+            raise Refusal(f"for a result, {reason}") from None
         if not isinstance(node, Node):
-            raise _Refusal("a result is complex")
-        self.results.setdefault(value.shape, {})[id(value)] = node
+            raise Refusal("a result is complex")
+        return node
 
-    def argument(self, value: Any) -> Any:
-        if type(value) is not np.ndarray:
+    def _argument(self, value: Any) -> Any:
+        number = self.numbers.get(id(root_of(value))) if type(value) is np.ndarray else None
+        if number is None:
             return value
-        original = self.originals.get(id(root_of(value)))
-        if original is None:
-            return self.foreign.constant(value)
-        return original if id(value) in self.originals else original.reshape(value.shape)
+        return _Given(number, None if id(value) in self.numbers else value.shape)
 
-    def computed(self, shape: Shape, results: list[Node]) -> list[Any]:
-        nodes = graph.in_order(results)
+    def _call_for(self, results: list[Node]) -> tuple[hl.Kernel, list[Any], list[Shape]]:
+        nodes, options = graph.in_order(results), self.function._options
         for node in nodes:
             if node.op is graph.SELECTED:
-                raise _Refusal(MASK_REASON)
+                raise Refusal(MASK_REASON)
             if node.op is _UNKNOWN:
                 node.become(node.data)
         program, arguments = split(nodes, results, {})
-        kernel = kernel_for(program, self.options.target, self.options.fast_math)
-        return self.foreign.run(kernel, [*map(self.argument, arguments)], [shape] * len(results))
+        kernel = kernel_for(program, options.target, options.fast_math)
+        return kernel, [*map(self._argument, arguments)], [each.shape for each in results]
 
-    def run(self, function: FusedFunction[..., Any], values: Any, named: Any) -> Any:
-        if function._obstacle:
-            raise _Refusal(function._obstacle)
-        cell, trace = CellType(), self.trace
-        cell.cell_contents = _WholeHooks(trace, functools.partial(function._entered, trace, cell))
+    def script(self, hooks: WholeHooks, values: Any, named: Any) -> Script:
+        """Raises Refusal, or what the function raises. The hooks are for `trace` and `enter`."""
+        if self.function._obstacle:
+            raise Refusal(self.function._obstacle)
+        self.cell.cell_contents = hooks
         try:
-            entered = function._entered(trace, cell, function.__wrapped__)
+            entered = hooks.enter(self.function.__wrapped__)
             if not entered:
-                raise _Refusal("its source cannot be followed")
-            returned = call_quietly(entered, *_mapped(self.stand_in, (values, named)))
+                raise Refusal("its source cannot be followed")
+            returned = call_quietly(entered, *_mapped(self._stand_in, (values, named)))
         finally:
-            del cell.cell_contents  # It refers to itself.
-        _mapped(self.note_result, returned)
-        made: dict[int, Any] = {}
-        for shape, nodes in self.results.items():
-            made |= zip(nodes, self.computed(shape, [*nodes.values()]), strict=True)
-        return _mapped(lambda each: made.get(id(each), each), returned)
+            del self.cell.cell_contents  # It refers to itself.
+        results = _arrays_of(returned)
+        hooks.note_results([*results.values()])
+        groups: dict[Shape, dict[int, Node]] = {}
+        for key, result in results.items():
+            groups.setdefault(result.shape, {})[key] = self._node_of(result)
+        made = {key: _Made(i) for i, key in enumerate(itertools.chain(*groups.values()))}
+        calls = [self._call_for([*group.values()]) for group in groups.values()]
+        return Script(calls, _mapped(lambda each: made.get(id(each), each), returned))
+
+
+def _arrays_of(returned: Any) -> dict[int, Array]:
+    """By their ids."""
+    arrays = {}
+
+    def note(value: Any) -> None:
+        if type(value) is np.ndarray:
+            arrays[id(value)] = value
+        elif not is_plain(value):  # It may hold arrays that would never be filled.
+            raise Refusal(f"it returns a {type(value).__name__}")
+
+    _mapped(note, returned)
+    return arrays
 
 
 def call_whole(function: FusedFunction[..., Any], values: Any, named: Any, foreign: Foreign) -> Any:
-    """What it returns, with foreign arrays for ndarrays. Those of one shape share a pipeline."""
+    """What it returns, with foreign arrays for ndarrays."""
+    recording = Recording(function, foreign)
     try:
-        return _Call(function._options, foreign).run(function, values, named)
-    except _Refusal as refusal:
+        script = recording.script(WholeHooks(recording.trace, recording.enter), values, named)
+    except Refusal as refusal:
         raise hl.HalideError(
             f"{function.__qualname__} must fuse whole to take these arrays, but {refusal}"
         ) from None
+    return script.run(foreign, recording.arrays)

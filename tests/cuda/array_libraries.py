@@ -49,7 +49,7 @@ class Ordinal(int, contextlib.nullcontext):
     enter_result = None
 
 
-class Imitation:
+class Imitation(np.lib.mixins.NDArrayOperatorsMixin):
     """Its `view`, on the host, says where the elements are, but holds them only for a moment."""
 
     def __init__(self, memory, view, device):
@@ -85,10 +85,11 @@ class Imitation:
         return self.asarray(self.get())
 
     def __getitem__(self, index):
-        return type(self)(self.memory, self.view[index], self.device)
+        index = index if type(index) is tuple else (index,)
+        return type(self)(self.memory, self.view[(*index, ...)], self.device)
 
     def __setitem__(self, index, other):
-        values = other.get()
+        values, index = (e.get() if isinstance(e, Imitation) else e for e in (other, index))
         self.get()
         self.view[index] = values
         self.memory.move("HtoD", self.stream())
@@ -99,6 +100,10 @@ class Imitation:
     @property
     def dtype(self):
         return self.view.dtype
+
+    @property
+    def ndim(self):
+        return self.view.ndim
 
     @property
     def T(self):
@@ -118,7 +123,30 @@ class Imitation:
 
 
 class CuPyArray(Imitation):
+    """Its own operations are NumPy's, on copies."""
+
     __module__ = "cupy"
+
+    def __array__(self, dtype=None, copy=None):
+        raise TypeError("It is not on the host.")
+
+    def __array_function__(self, function, types, values, named):
+        values = [each.get() if type(each) is CuPyArray else each for each in values]
+        return self.asarray(np.asarray(function(*values, **named)))
+
+    def __array_ufunc__(self, ufunc, method, *values, out=()):
+        if np.ndarray in map(type, values):
+            raise TypeError("An operand is on the host.")
+        result = self.__array_function__(getattr(ufunc, method), (), values, {})
+        for each in out:
+            each[...], result = result, each
+        return result
+
+    def __bool__(self):
+        return bool(self.get())
+
+    def sum(self):
+        return np.sum(self)
 
 
 class JaxArray(Imitation):
@@ -161,6 +189,7 @@ def imitation(name, monkeypatch):
     if name == "cupy":
         current = SimpleNamespace(get_current_stream=lambda _: SimpleNamespace(ptr=_streams[-1]))
         module = SimpleNamespace(empty=CuPyArray.empty, asarray=CuPyArray.asarray, cuda=current)
+        module.ndarray = CuPyArray
         monkeypatch.setitem(sys.modules, "cupy", module)
     kind = CuPyArray if name == "cupy" else JaxArray
     return SimpleNamespace(name=name, put=kind.asarray, get=kind.get, new_stream=imitated_stream)

@@ -1,11 +1,13 @@
 """Decorated NumPy functions on the CUDA arrays of PyTorch, CuPy and JAX."""
 
+import itertools
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import halide_c as hl
+from halide_c._tracing.whole import Recording
 
 PIXELS = np.random.default_rng(0).random((5, 6), np.float32)
 TABLE = np.linspace(0, 1, 256, dtype=np.float32) ** 2
@@ -25,10 +27,10 @@ def test_the_result_is_numpys_and_of_the_arguments_kind(library):
 
 
 def accumulated(a):
-    first = total = a.sum()
+    total = 0
     for weight in a[0]:
-        total += weight * a[1, 2]
-    return total - first
+        total = total + weight * a[1, 2]
+    return total - a.sum()
 
 
 def diffused(a):
@@ -46,12 +48,14 @@ def framed(a):
 
 FUSED = {
     "numbers from the array": lambda a: (a - a.mean()) / a.std(),
-    "numbers are not changed in place": accumulated,
+    "single elements": accumulated,
+    "a check for a number": lambda a: a * 2 if isinstance(a, (int, np.generic)) else a * 3,
+    "one of NumPy's in Python": lambda a: np.linalg.norm(np.sinc(a), axis=1),
     "a time loop": diffused,
     "writes to its own array": framed,
     "a table on the host": lambda a: TABLE[(a * 255).astype(np.uint8)],
     "a clipped index": lambda a: a[0][np.clip((a * 9).astype(np.int32), 0, 5)],
-    "a view": lambda a: a.T[::-1],
+    "a view": lambda a: (a * 2).T[::-1],
     "nothing of the argument": lambda a: np.ones_like(a),
 }
 
@@ -59,7 +63,9 @@ FUSED = {
 @pytest.mark.parametrize("name", FUSED)
 def test_a_function_fuses_whole(named, name):
     cupy = named("cupy")
-    result, expected = cupy.get(hl.jit(FUSED[name])(cupy.put(PIXELS))), FUSED[name](PIXELS)
+    function, given = hl.jit(FUSED[name]), cupy.put(PIXELS)
+    assert "fuses whole" in function.explain(given)
+    result, expected = cupy.get(function(given)), FUSED[name](PIXELS)
     np.testing.assert_allclose(result, expected, rtol=1e-5, atol=1e-5, strict=True)
 
 
@@ -77,10 +83,11 @@ def test_containers_go_in_and_out(named):
 
 def overwriting(a):
     a += 1
+    return a
 
 
-def overwriting_a_global(a):
-    TABLE[:6] = a[0]
+def masking(a):
+    a[a < 0.5] = 0
 
 
 def forgiving(a):
@@ -90,27 +97,111 @@ def forgiving(a):
         return a
 
 
-REFUSED = {
-    "sort: it is not fused": (forgiving, "return np.sort(a)"),
-    "Python looks at": (lambda a: a if a.max() > 2 else -a, "a.max() > 2"),
-    "float: it is not fused": (lambda a: a / float(a[0, 0]), "float(a[0, 0])"),
-    "writes to an argument": (overwriting, "a += 1"),
-    "an array on the host": (overwriting_a_global, "TABLE[:6] = a[0]"),
-    "a mask selects": (lambda a: PIXELS[a < 0.5], "PIXELS[a < 0.5]"),
-    "an unclipped index": (lambda a: TABLE[a.astype(np.int32)], "TABLE[a.astype"),
-    "SimpleNamespace": (lambda a: SimpleNamespace(twice=a * 2), "twice=a * 2"),
+AS_WRITTEN = {
+    "sort: it is not fused": (forgiving, PIXELS),
+    "Python looks at": (lambda a: a + 1 if a.sum() > 2 else -a, PIXELS),
+    "writes to an argument": (overwriting, PIXELS),
+    "an argument, or to an array": (masking, PIXELS),
+    "shares its memory": (lambda a: a.T, PIXELS),
+    "asks for an array's type": (lambda a: a * isinstance(a, np.ndarray), PIXELS),
+    "device: it is not fused": (lambda a: a * (a.device == "cpu"), PIXELS),
+    "float16": (lambda a: a * 2, PIXELS.astype(np.float16)),
+    "complex64": (lambda a: a * 2, PIXELS * 1j),
+    "float32[0, 6]": (lambda a: a * 2, PIXELS[:0]),
 }
 
 
-@pytest.mark.parametrize("reason", REFUSED)
-def test_a_step_that_needs_numpy_raises_with_its_line(named, reason):
-    function, line = REFUSED[reason]
-    with pytest.raises(hl.HalideError, match=f"must fuse whole .*{reason}") as caught:
-        hl.jit(function)(named("cupy").put(PIXELS))
-    assert "test_cuda_functions.py:" in str(caught.value)
-    assert line in str(caught.value)
+@pytest.mark.parametrize("reason", AS_WRITTEN)
+def test_a_function_that_does_not_fuse_whole_does_what_it_did(named, reason):
+    (function, values), cupy = AS_WRITTEN[reason], named("cupy")
+    ours, theirs = cupy.put(values), cupy.put(values)
+    assert reason in hl.jit(function).explain(ours)
+    result, expected = hl.jit(function)(ours), function(theirs)
+    assert (result is ours) == (expected is theirs)
+    np.testing.assert_array_equal(cupy.get(ours), cupy.get(theirs))
+    if expected is not None:
+        np.testing.assert_array_equal(cupy.get(result), cupy.get(expected), strict=True)
 
 
-def test_an_index_is_not_judged_by_its_stand_in(named):
-    with pytest.raises(hl.HalideError, match="an unclipped index"):
-        hl.jit(lambda index: TABLE[index])(named("cupy").put(np.int32([-1, 300])))
+def test_effects_happen_once(named, capsys):
+    log, state, cupy = [], SimpleNamespace(calls=0), named("cupy")
+
+    def appending(a, given):
+        b = a * 2
+        given.append(1)
+        log.append(2)
+        return np.sort(b)
+
+    def counting(a, _):
+        state.calls += 1
+        print("called")
+        return np.sort(a)
+
+    def consuming(a, pairs):
+        for i, j in pairs:
+            a = a + i * j
+        return np.sort(a)
+
+    for function in (appending, counting):
+        hl.jit(function)(cupy.put(PIXELS), log)
+    assert (log, state.calls, capsys.readouterr().out) == ([1, 2], 1, "called\n")
+    result = hl.jit(consuming)(cupy.put(PIXELS), itertools.product([1], [3]))
+    np.testing.assert_array_equal(cupy.get(result), np.sort(PIXELS + 3))
+
+
+def test_a_result_on_the_host_stays_there(named):
+    _, steps = hl.jit(lambda a: (a * 2, np.arange(3)))(named("cupy").put(PIXELS))
+    assert type(steps) is np.ndarray
+
+
+def test_an_error_is_the_librarys_and_says_why_nothing_was_fused(named):
+    function = hl.jit(lambda index: TABLE[index])  # Its stand-in, of zeros, would be in range.
+    with pytest.raises(TypeError) as caught:
+        function(named("cupy").put(np.int32([-1, 300])))
+    (note,) = caught.value.__notes__
+    assert "an unclipped index" in note
+    assert "TABLE[index]" in note
+
+
+GAINS = [2.0]
+
+
+class Settings:
+    offset = 1.0
+
+
+def test_a_call_is_recorded_again_only_if_what_it_reads_has_changed(named, monkeypatch):
+    cupy, recordings, script, sign = named("cupy"), [], Recording.script, 1
+    monkeypatch.setattr(Recording, "script", lambda *all: recordings.append(1) or script(*all))
+
+    def helper(a):
+        return np.sqrt(a) * GAINS[0] * sign
+
+    @hl.jit
+    def scaled(a, b, bias=0.0):
+        return helper(a) - b + Settings.offset + bias
+
+    def count_recordings(*values, **named):
+        recordings.clear()
+        given = {id(each): cupy.put(each) for each in values}
+        result = cupy.get(scaled(*(given[id(each)] for each in values), **named))
+        np.testing.assert_array_equal(result, scaled.__wrapped__(*values, **named))
+        return len(recordings)
+
+    assert count_recordings(PIXELS, PIXELS) == 1
+    assert count_recordings(PIXELS, PIXELS * 2) == 1
+    assert count_recordings(PIXELS * 3, PIXELS) == 0
+    assert count_recordings(PIXELS * 3, PIXELS, bias=0.5) == 1
+    monkeypatch.setitem(globals(), "GAINS", [3.0])
+    assert count_recordings(PIXELS * 3, PIXELS) == 1
+    GAINS[0] = 4.0
+    assert count_recordings(PIXELS * 3, PIXELS) == 1
+    sign = -1
+    assert count_recordings(PIXELS * 3, PIXELS) == 1
+    monkeypatch.setattr(Settings, "offset", 5.0)
+    assert count_recordings(PIXELS * 3, PIXELS) == 1
+    assert count_recordings(PIXELS * 4, PIXELS) == 0
+    monkeypatch.setitem(globals(), "GAINS", np.float32([2]))
+    assert count_recordings(PIXELS * 3, PIXELS) == 1
+    GAINS[0] = 7
+    assert count_recordings(PIXELS * 3, PIXELS) == 1
