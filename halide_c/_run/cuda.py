@@ -22,7 +22,7 @@ from .running import as_image, warn
 if TYPE_CHECKING:
     from .kernel import Kernel
 
-_SMALL_BYTES = 64 << 10  # A host array of up to this size goes along with the launch.
+SMALL_BYTES = 64 << 10  # A host array of up to this size goes along with the launch.
 
 
 @functools.cache
@@ -67,7 +67,7 @@ class CudaCall:
             size = 0 if is_brought else image.size_in_bytes()
         else:
             size = getattr(image, "nbytes", 0)
-        if slot.is_output or size > _SMALL_BYTES:
+        if slot.is_output or size > SMALL_BYTES:
             raise DeviceError(
                 f"{slot} was given an array on the host, but other arrays of the call are on CUDA "
                 f"device {self.ordinal}, so it would be copied every time. Move it there first."

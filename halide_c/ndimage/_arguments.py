@@ -9,12 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+import halide_c as hl
+
 from .._base.arrays import Array
+from .._run.libraries import cuda_library
+from ._cuda import dtype_of
 from ._images import Dtype
 from ._plans import Plan, Shape, Window, source
 
 _MODES = {name: name for name in ("reflect", "constant", "nearest", "mirror", "wrap")}
 _MODES |= {"grid-mirror": "reflect", "grid-constant": "constant", "grid-wrap": "wrap"}
+_PAD_MODES = {"edge": "nearest", "symmetric": "reflect"}  # From np.pad's names.
 _AxisError = getattr(np, "exceptions", np).AxisError
 
 
@@ -48,7 +53,15 @@ def result_dtype(output: Any, default: Dtype) -> Dtype:
 
 
 def array_of(data: Any) -> Any:
-    """An ndarray, unless it is a Dask array."""
+    """An ndarray, unless it is a Dask array or a CUDA array."""
+    if cuda_library(data):
+        return data
+    if isinstance(data, hl.Func | hl.ImageParam | hl.FuncRef | hl.Expr):
+        raise TypeError(
+            f"A filter takes an array, not this {type(data).__name__}, which has no elements yet. "
+            "To fuse a filter with a pipeline, call its Kernel and the filter in a function that "
+            "hl.jit decorates."
+        )
     if not type(data).__module__.startswith("dask.array") or not data.ndim:
         return np.asarray(data)
     if any(map(math.isnan, data.shape)):
@@ -59,7 +72,7 @@ def array_of(data: Any) -> Any:
 def plan_of(data: Any) -> Plan:
     """A source for an array other than the input."""
     array = array_of(data)
-    return source(array, array.shape, real_dtype(array.dtype))
+    return source(array, tuple(array.shape), real_dtype(dtype_of(array)))
 
 
 def axis_of(axis: Any, rank: int) -> int:
@@ -102,7 +115,9 @@ def mode_of(mode: Any) -> str:
         return _MODES[mode]
     if not isinstance(mode, str) and isinstance(mode, Iterable):
         raise RuntimeError("A sequence of modes is not supported, except by separable filters.")
-    raise RuntimeError(f"The boundary mode {mode!r} is not supported. Use one of {[*_MODES]}.")
+    meant = _PAD_MODES.get(str(mode))
+    advice = f"Here it is called {meant!r}." if meant else f"Use one of {[*_MODES]}."
+    raise RuntimeError(f"The boundary mode {mode!r} is not supported. {advice}")
 
 
 def real(number: Any) -> float:

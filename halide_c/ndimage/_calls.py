@@ -18,7 +18,8 @@ import halide_c as hl
 
 from .._base.support import import_extra
 from .._base.target import TargetLike
-from . import _fusing
+from .._run.libraries import cuda_library
+from . import _cuda, _fusing
 from ._arguments import LeftToSciPy, Output, advice_on, array_of, real_dtype
 from ._jobs import Job
 from ._plans import source
@@ -71,16 +72,21 @@ class _Filter:
 
     def __init__(self, planner: Callable[..., Any]) -> None:
         self.planner, self.signature = planner, inspect.signature(planner)
-        self.output_position = [*self.signature.parameters].index("output") - 1
+        self.names = [*self.signature.parameters][1:]
+        self.output_position = self.names.index("output")
         self.jobs: dict[Hashable, _Prepared] = {}
 
     def __call__(self, input: Any, /, *values: Any, **named: Any) -> Any:
         if type(input) is not np.ndarray:
             input = array_of(_fusing.finished(input))  # It may be a list of pending arrays.
+            if cuda_library(input):
+                values = (*map(_cuda.as_setting, self.names, values), *values[len(self.names) :])
+                named = {name: _cuda.as_setting(name, value) for name, value in named.items()}
         position, output = self.output_position, None
-        asked = values[position] if position < len(values) else named.get("output")
-        if isinstance(asked, np.ndarray):
-            output, outline = asked, Output(asked.dtype, asked.shape)
+        asked: Any = values[position] if position < len(values) else named.get("output")
+        if isinstance(asked, np.ndarray) or cuda_library(asked):
+            output = asked
+            outline = Output(_cuda.dtype_of(output), tuple(output.shape))
             if position < len(values):
                 values = (*values[:position], outline, *values[position + 1 :])
             else:
@@ -96,10 +102,10 @@ class _Filter:
             raise RuntimeError(
                 f"The output shape is {output.shape}, and should be {job.plan.shape}."
             )
-        if output is not None and not output.flags.writeable:
+        if isinstance(output, np.ndarray) and not output.flags.writeable:
             raise ValueError("The output array is read-only.")
         result = job.run(input, target, output)
-        is_swapped = isinstance(asked, str | np.dtype) and result.dtype.newbyteorder() == asked
+        is_swapped = isinstance(asked, str | np.dtype) and not np.dtype(asked).isnative
         return result.astype(asked, copy=False) if is_swapped else result
 
     def job_for(
@@ -110,7 +116,8 @@ class _Filter:
             keys = [*map(_key, (*values, *named.values()))]
         except LookupError:
             return self.new_job(input, is_local, values, named)
-        key = (input.shape, input.dtype, input.dtype.char, is_local, *named, *keys)
+        dtype = _cuda.dtype_of(input)
+        key = (input.shape, dtype, dtype.char, is_local, *named, *keys)
         if not (found := self.jobs.get(key)):
             found = self.new_job(input, is_local, *copy.deepcopy((values, named)))
             if len(self.jobs) >= _JOBS_KEPT:
@@ -122,7 +129,7 @@ class _Filter:
         self, input: Any, is_local: bool, values: tuple[Any, ...], named: dict[str, Any]
     ) -> _Prepared:
         try:
-            given = source(None, input.shape, real_dtype(input.dtype), is_local)
+            given = source(None, tuple(input.shape), real_dtype(_cuda.dtype_of(input)), is_local)
             plan = self.planner(given, *values, **named)
         except LeftToSciPy:
             return None, None
@@ -139,6 +146,7 @@ def public(planner: Callable[_P, Any]) -> Callable[_P, Any]:
             return run(input, *values, **named)
         except LeftToSciPy:
             pass
+        _cuda.refuse_scipy(planner.__name__, (input, *values, *named.values()))
         return in_scipy(planner.__name__)(_fusing.finished(input), *values, **named)
 
     return _fusing.register(call)

@@ -1,8 +1,9 @@
-"""Job: a plan that is ready to run, on NumPy's arrays or Dask's, or inside a decorated function."""
+"""Job: a plan that is ready to run, on any kind of array, or inside a decorated function."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ import halide_c as hl
 
 from .._base.arrays import Array
 from .._native import call_with_pool
-from . import _chunks, _fusing
+from .._run.libraries import cuda_library
+from . import _chunks, _cuda, _fusing
 from ._plans import Loop, Plan, Shape, in_order, kernel_for, split
 
 _SMALL = 4096  # An array of so few elements is copied, which spares a compile for its strides.
@@ -56,9 +58,15 @@ class Job:
         self.merging = _merged([*self.plans])
         self.prepared: dict[Any, tuple[hl.Kernel, list[Any], list[int]]] = {}
 
+    @cached_property
+    def _on_cuda(self) -> _cuda.Launcher:
+        return _cuda.Launcher(self.plans)
+
     def run(self, input: Any, target: str | None, output: Array | None = None) -> Any:
         """Returns `output`, or a new array of the same kind as the sources."""
         arrays = [self._array(each, input, target) for each in self.sources]
+        if any(map(cuda_library, (*arrays, output))):
+            return self._on_cuda.run(arrays, output)
         if any(type(each) is not np.ndarray for each in arrays):
             return _chunks.run(self.plans, arrays, target, output)
         if 0 in self.plan.shape:

@@ -271,20 +271,29 @@ def define(program: Program, arguments: Sequence[Any]) -> Image:
     return images[-1].like("result", hl.min(last, hl.u8(1)) if program[-1].dtype == bool else last)
 
 
-def _new_input(dtype: Dtype, rank: int, name: str) -> Any:
-    return hl.ImageParam(type_of(dtype), rank, name) if rank else hl.Param(type_of(dtype), name)
+def _new_input(dtype: Dtype, rank: int, name: str, keeps_bools: bool) -> Any:
+    element = hl.Bool() if keeps_bools and rank and dtype.kind == "b" else type_of(dtype)
+    return hl.ImageParam(element, rank, name) if rank else hl.Param(element, name)
 
 
 def _as_argument(given: Any) -> Any:
     if isinstance(given, hl.Param):
         return hl.Expr(given)
     rank = given.dimensions()
-    return Image(given, [given.dim(d).extent() for d in reversed(range(rank))], range(rank))
+    image = Image(given, [given.dim(d).extent() for d in reversed(range(rank))], range(rank))
+    return image.converted(np.dtype(bool)) if given.type().is_bool() else image
 
 
 @lru_cache(_KERNELS_KEPT)
-def kernel_for(program: Program, target: str | None) -> hl.Kernel:
-    """It takes the arguments that `split` gives, with an array for each source."""
-    inputs = [_new_input(*kind, f"input{i}") for i, kind in enumerate(signature(program))]
-    func: hl.Func = define(program, [*map(_as_argument, inputs)]).func
+def kernel_for(program: Program, target: str | None, keeps_bools: bool = False) -> hl.Kernel:
+    """It takes the arguments that `split` gives, with an array for each source.
+
+    Arrays of bools go in and come out as bytes, unless it `keeps_bools`.
+    """
+    kinds = enumerate(signature(program))
+    inputs = [_new_input(*kind, f"input{i}", keeps_bools) for i, kind in kinds]
+    last = define(program, [*map(_as_argument, inputs)])
+    if keeps_bools and program[-1].dtype.kind == "b":
+        last = last.like("truth", last.here() != 0)
+    func: hl.Func = last.func
     return hl.jit(func, inputs, target=target)

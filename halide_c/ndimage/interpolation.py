@@ -12,6 +12,7 @@ import numpy as np
 import halide_c as hl
 
 from .._base.arrays import Array
+from .._run.libraries import cuda_library
 from . import _splines
 from ._arguments import (
     Output,
@@ -136,6 +137,18 @@ def spline_filter(
     return as_dtype(plan, dtype)
 
 
+def _coordinates_of(given: Any) -> list[Plan]:
+    rows = given if type(given) in (list, tuple) else [given]
+    if not any(map(cuda_library, rows)):
+        given = array_of(given)
+        if given.dtype.kind in "biu":  # Or each of their types would need a compile.
+            given = given.astype(np.float64)
+    plans = [*map(plan_of, given)]
+    if len({each.shape for each in plans}) > 1:
+        raise ValueError(f"The coordinates differ in shape: {[each.shape for each in plans]}.")
+    return plans
+
+
 @public
 def map_coordinates(
     input: Any,
@@ -147,10 +160,7 @@ def map_coordinates(
     prefilter: bool = True,
 ) -> Any:
     """Samples at any points. `coordinates[k]` has the place of each along axis k."""
-    coordinates = array_of(coordinates)
-    if coordinates.dtype.kind in "biu":  # Or each of their types would need a compile.
-        coordinates = coordinates.astype(np.float64)
-    coordinates = [*map(plan_of, coordinates)]
+    coordinates = _coordinates_of(coordinates)
     if coordinates and not coordinates[0].shape:
         raise RuntimeError("The input and output rank must be > 0.")
     if len(coordinates) != input.ndim:

@@ -268,3 +268,11 @@ def test_a_target_lasts_for_its_block():
     with ndi.running_on("no-such-target"), pytest.raises(hl.HalideError):
         ndi.median_filter(BYTES[:20, :30], 3)
     assert_as_scipy("median_filter", BYTES[:20, :30], 3)
+
+
+def test_a_func_and_np_pads_names_get_advice():
+    for given in (hl.lambda_func(hl.Var(), 1), hl.ImageParam(hl.Float(32), 2)):
+        with pytest.raises(TypeError, match=f"takes an array, not this {type(given).__name__}"):
+            ndi.sobel(given)
+    with pytest.raises(RuntimeError, match=r"'edge' .* Here it is called 'nearest'"):
+        ndi.sobel(FLOATS, mode="edge")
