@@ -184,3 +184,11 @@ def test_sums_of_short_products(check, lanes, count):
     products = (array[k:][:66].astype(np.int32) * array[2 * k :][:66] for k in range(count))
     check(f, [image], [array], sum(products, np.arange(66, dtype=np.int32)))
     assert "vpmaddwd" in source("asm", f, [image], [array], (66,))
+
+
+@pytest.mark.parametrize("rows", [1, 2])
+def test_a_piece_of_a_vector_with_no_active_lane_reads_nothing(check, rows):
+    image, pixels = hl.ImageParam(hl.Float(32), 2), noise("f4", rows, 5)
+    f = hl.lambda_func(x, y, image[x, y] + image[0, y])
+    f.tile(x, y, xi, yi, 5, 3, hl.TailStrategy.GuardWithIf).vectorize(xi).vectorize(yi)
+    check(f, [image], [pixels], pixels + pixels[:, :1])

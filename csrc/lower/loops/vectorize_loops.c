@@ -107,16 +107,19 @@ static const Stmt *vectorize_uneven_loop(const Stmt *loop, const Context *contex
 }
 
 // Scalar work under a mask, a load above all, may be done only if some lane is active.
+static Expr is_any_lane_active(const Lanes *lanes, Graph *graph) {
+    bool first_is_active = true;
+    FOR_EACH (each, lanes->conditions)
+        first_is_active &= is_value(in_lane(lanes, *each, 0), 1);
+    Expr mask = first_is_active ? NULL : widener_new(lanes).mask;
+    if (!mask || is_const(mask)) return bool_constant(graph, !mask || mask->payload);
+    return reduce(OP_OR, mask, 1);
+}
+
 static const Stmt *vectorize_masked(const Stmt *body, Expr condition, Context context) {
     EXTEND(context.lanes.conditions, condition);
-    Widener widener = widener_new(&context.lanes);
-    if (widener.mask && is_value(widener.mask, 0)) return NULL;
-    bool first_is_active = true;
-    FOR_EACH (each, context.lanes.conditions)
-        first_is_active &= is_value(in_lane(&context.lanes, *each, 0), 1);
-    body = vectorize_in(body, context);
-    return first_is_active || !widener.mask ? body
-                                            : branch(reduce(OP_OR, widener.mask, 1), body, NULL);
+    Expr is_active = is_any_lane_active(&context.lanes, context.graph);
+    return is_value(is_active, 0) ? NULL : branch(is_active, vectorize_in(body, context), NULL);
 }
 
 // Stores.
@@ -213,7 +216,9 @@ static const Stmt *store_in_pieces(const Stmt *stmt, const Context *context) {
     const Stmt *all = NULL;
     for (int left = piece.loops.items[0].extent * piece.loops.items[1].extent; left > 0;) {
         piece.count = 1 << (31 - __builtin_clz((unsigned)left));
-        all = sequence(context->graph, all, store_lanes(context->graph, stmt, &piece));
+        all = sequence(context->graph, all,
+                       branch(is_any_lane_active(&piece, context->graph),
+                              store_lanes(context->graph, stmt, &piece), NULL));
         piece.first += piece.count;
         left -= piece.count;
     }
