@@ -170,5 +170,10 @@ LoopNest private_nest(Group *group, Sweep *sweep, Shape shape, Site *site, const
         double extent = extent_of(variables[d]);
         sweep->block[d] = d != sweep->lanes && extent <= fmax(SQUARE, shape.rows) ? (int)extent : 1;
     }
-    return nest_within(group->planner, group->arena, sweep, site, variables, site->iterations);
+    LoopNest nest =
+        nest_within(group->planner, group->arena, sweep, site, variables, site->iterations);
+    // Moved back within a tile that is cut short, a block would be at no fixed place in its array.
+    FOR_EACH (loop, nest.loops)
+        loop->is_guarded |= site->owner->definition->stage->index > 0;
+    return nest;
 }

@@ -164,6 +164,14 @@ static bool is_pointwise_sum(const Source *source) {
     return source->is_pointwise && accumulates(LAST(source->sweeps));
 }
 
+static bool shares_lanes_with_reader(const Source *source) {
+    const Edge *edge = source->readers.items[0];
+    int own = LAST(source->sweeps)->lanes, readers = edge->reader->lanes;
+    FOR_EACH (reach, edge->coordinates)
+        if (reach->dimension == own && readers != NONE && reach->slopes[readers] != 0) return true;
+    return own == NONE && readers == NONE;
+}
+
 // Its sums are loaded and stored at each step, between barriers.
 static double admit_in_steps(Launch *self, Source *source, Site *site) {
     Span *box = demand_at(&self->group, source, site);
@@ -196,8 +204,7 @@ static double place_member(Launch *self, Source *source) {
     Site *site = common_site(group, source);
     if (!site || source->role == ROLE_TALLY || !has_fixed_tile(source)) return 0;
     Site *tile = shared_rvar(group->head) == NONE ? tile_around(self, site) : NULL;
-    if (is_pointwise_sum(source) && is_in_threads(site) &&
-        LAST(source->sweeps)->lanes == source->uses.items[0].reader->lanes) {
+    if (is_pointwise_sum(source) && is_in_threads(site) && shares_lanes_with_reader(source)) {
         double saving = 2 * trip_cost(group->planner, source) + GPU_LAUNCH;
         if (tile && self->shape.work == TEAM_STEPS &&
             has_producer_for_each_step(LAST(source->sweeps)))

@@ -152,7 +152,7 @@ def test_a_products_block_is_taller_if_its_rows_need_no_pointers(stride, rows):
     if stride:
         a.dim(1).set_stride(stride)
     kernel = hl.jit(total, [a, b], target=SIMULATOR)
-    assert f"yu, {rows})" in schedule_for(kernel, (4000, 4000), (4000, 4000))
+    assert f"yu, {rows}, " in schedule_for(kernel, (4000, 4000), (4000, 4000))
     left, right = np.floor(noise((19, 4000)))[:, :7], np.floor(noise((7, 21)))
     assert_array_equal(kernel._pinned()(left, right, shape=(19, 21)), left @ right)
 
@@ -176,3 +176,16 @@ def test_a_func_that_is_sampled_in_hardware_is_whole_before_the_kernel():
     moved[x, y] = hl.sample(doubled, sampler, (x + 0.5, y + 0.5), bounds=[(0, 12), (0, 9)])
     pixels = noise((9, 12))
     assert_array_equal(hl.jit(moved, [image], target="host-opencl")(pixels), 2 * pixels)
+
+
+@pytest.mark.parametrize("is_inline", [False, True])
+def test_a_products_sums_stay_in_registers(is_inline):
+    a, b = (hl.ImageParam(hl.Float(32), 2) for _ in "ab")
+    r, total = hl.RDom([(0, a.width())]), hl.lambda_func(x, y, 0.0)
+    total[x, y] += a[r.x, y] * b[x, r.x]
+    f = hl.lambda_func(x, y, hl.sum(a[r.x, y] * b[x, r.x])) if is_inline else total
+    square = np.empty((2048, 2048), np.float32)
+    code = hl.jit(f, [a, b], target="host-cuda").source("ptx", square, square)
+    assert "mul.rn.f32" in code
+    assert ".local" not in code
+    assert ".shared" not in code

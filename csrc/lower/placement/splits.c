@@ -5,6 +5,7 @@
 // strategy decides what becomes of the last, partial iteration of a split's outer loop.
 
 #include "arith/build.h"
+#include "arith/prove.h"
 #include "arith/range.h"
 #include "arith/solve.h"
 #include "base/text.h"
@@ -60,6 +61,11 @@ static void divide_range(Splitter *self, const Split *split) {
                           self->nest->schedule->variables.items[split->whole].name, given)));
     *outer = *inner = *whole;
     outer->range = between(zero, divide(sub(whole->range.max, whole->range.min), factor));
+    // The guard makes up for a run that should not have been, and offsets become constants.
+    if (split->tail == TAIL_GUARD_WITH_IF && outer->range.max->depth > 0 &&
+        !is_const(modulo(interval_extent(whole->range), factor)) &&
+        prove_at_most(outer->range.max, zero))
+        outer->range.max = zero;
     inner->range = between(zero, plus(factor, -1));
     inner->must_not_overrun = true;
 }
