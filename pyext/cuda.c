@@ -41,13 +41,17 @@ PyObject *describe_capsule(const CudaCall *cuda, PyObject *capsule, const Layout
     if ((tensor->device_kind != ON_CUDA && tensor->device_kind != MANAGED_BY_CUDA) ||
         tensor->ordinal != cuda->ordinal || tensor->rank != rank || !holds(tensor, type))
         return NULL;
+    bool is_empty = false;
     for (int d = 0; d < rank; d++) {
         int axis = axis_of(layout, rank, d);
         if (tensor->shape[axis] > INT32_MAX) return NULL;
+        is_empty |= tensor->shape[axis] == 0;
         buffer->dimensions[d] =
             (HlcDimension){0, (int32_t)tensor->shape[axis], stride_along(tensor, axis)};
     }
-    buffer->host = tensor->data + tensor->offset;
+    // A tensor that only wraps others has no memory, and a fault on a device ends all its work.
+    if (!tensor->data && !is_empty) return NULL;
+    buffer->host = tensor->data ? tensor->data + tensor->offset : NULL;
     buffer->type_code = type.code;
     buffer->type_bits = type.bits;
     buffer->is_on_device = true;
@@ -157,8 +161,7 @@ static PyObject *wait_for_mark(PyObject *module, PyObject *args) {
 static PyMethodDef functions[] = {
     {"run_on_cuda", run_on_cuda, METH_VARARGS,
      "Runs an Executable on values, among which are capsules, unless the call is not that plain. "
-     "If "
-     "they lack the outputs, it has those made, in these shapes or None."},
+     "If they lack the outputs, it has those made, in these shapes or None."},
     {"order_streams", order_streams, METH_VARARGS,
      "Makes the second stream of a device wait for the first."},
     {"mark_stream", mark_stream, METH_VARARGS, "How far a device's stream has been filled."},

@@ -40,7 +40,8 @@ typedef struct Block {
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local int contexts;
 static Stream streams[STREAMS];
-static Block blocks[BLOCKS], pinned[2 * DEVICES];
+enum { PINNED_BLOCKS = 2 * DEVICES + 1 }; // Two stages for each device, and a caller's.
+static Block blocks[BLOCKS], pinned[PINNED_BLOCKS];
 static size_t bytes_taken;
 static int objects; // Modules, linkers, arrays and textures.
 static char calls[1 << 16], failing[64];
@@ -250,7 +251,7 @@ FUNCTION(MemHostAlloc, true, (char **host, size_t bytes, unsigned flags), (host,
 }
 
 static bool is_pinned(const char *host) {
-    for (int i = 0; i < 2 * DEVICES; i++)
+    for (int i = 0; i < PINNED_BLOCKS; i++)
         if (pinned[i].bytes == host) return true;
     return false;
 }

@@ -5,6 +5,7 @@ None is imported here. One that has made an array is among `sys.modules` already
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +15,7 @@ import numpy as np
 from .. import _native
 from .._base.arrays import dtype_of
 from .._base.type import Type
-from .._native import BoundsError
+from .._native import BoundsError, DeviceError
 
 _ON_CUDA = (2, 13)  # DLPack's kinds of device: CUDA, and memory that CUDA manages.
 _DEFAULT_STREAM = 1  # As DLPack numbers it. The driver takes that too.
@@ -24,6 +25,12 @@ def dtype_name(type: Type) -> str:
     """As all the libraries spell it."""
     dtype = dtype_of(type)
     return dtype.names[0] if dtype.names else dtype.name
+
+
+@functools.cache
+def name_of(dtype: Any) -> str:
+    """The same, for any library's dtype. NumPy takes as long as a launch to spell one."""
+    return str(dtype).removeprefix("torch.")
 
 
 class Library:
@@ -44,12 +51,15 @@ class Library:
         """Whether the library's operations on it do no more than compute their results."""
         return True
 
-    def element(self, dtype: Any) -> str:
-        """The name of one of its dtypes, as `empty` takes it."""
-        return str(dtype)
-
     def is_on_cuda(self, array: Any) -> bool:
-        return array.__dlpack_device__()[0] in _ON_CUDA
+        try:
+            return array.__dlpack_device__()[0] in _ON_CUDA
+        except (
+            BufferError,
+            AttributeError,
+            TypeError,
+        ):  # It is sharded, or is one of JAX's tracers.
+            return False
 
     def ordinal(self, array: Any) -> int:
         return int(array.__dlpack_device__()[1])
@@ -82,7 +92,13 @@ class Library:
         return np.array(array)
 
     def from_host(self, like: Any, array: Any) -> Any:
-        return like.__array_namespace__().asarray(array, device=like.device)
+        result = like.__array_namespace__().asarray(array, device=like.device)
+        if result.dtype != array.dtype:
+            raise DeviceError(
+                f"The arrays' library made {result.dtype} of {array.dtype}. JAX has 64-bit types "
+                "only with jax_enable_x64."
+            )
+        return result
 
 
 class _Filling:
@@ -108,7 +124,7 @@ class _CuPy(Library):
         return type(array) is self.cupy.ndarray
 
     def is_on_cuda(self, array: Any) -> bool:
-        return True
+        return not self.cupy.cuda.runtime.is_hip
 
     def ordinal(self, array: Any) -> int:
         return int(array.device.id)
@@ -155,11 +171,8 @@ class _Torch(Library):
             or torch._C._is_tracing()
         )
 
-    def element(self, dtype: Any) -> str:
-        return str(dtype).removeprefix("torch.")
-
     def is_on_cuda(self, array: Any) -> bool:
-        return bool(array.is_cuda)
+        return array.is_cuda and not self.torch.version.hip  # AMD's devices go by the same name.
 
     def ordinal(self, array: Any) -> int:
         return int(array.get_device())

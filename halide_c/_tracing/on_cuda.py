@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,7 +16,7 @@ import numpy as np
 
 import halide_c as hl
 
-from .._run.libraries import Library, cuda_library
+from .._run.libraries import Library, cuda_library, name_of
 from .dialects import DialectHooks
 from .float_errors import is_trapping
 from .known import ATOMS
@@ -35,12 +34,6 @@ _SCRIPTS_KEPT = 64  # By each function.
 _LASTING = ATOMS | {ModuleType, FunctionType, type, type(np.sum), CodeType}
 
 
-def _library_of(value: Any) -> Library | None:
-    with suppress(Exception):  # One with no single device, such as JAX's tracer, raises.
-        return cuda_library(value)
-    return None
-
-
 class CudaArrays(Foreign):
     """The first of them leads, as in a Kernel's call."""
 
@@ -48,7 +41,7 @@ class CudaArrays(Foreign):
         self.library, self.leader = library, leader
 
     def describe(self, value: Any) -> tuple[Shape, str] | None:
-        library = _library_of(value)
+        library = cuda_library(value)
         if not library:
             return None
         if library is not self.library:
@@ -58,7 +51,7 @@ class CudaArrays(Foreign):
                 "an array is of a subclass, is being traced, or needs a gradient, which "
                 "halide_c.torch.function can give it"
             )
-        return tuple(value.shape), library.element(value.dtype)
+        return tuple(value.shape), name_of(value.dtype)
 
     def constant(self, array: Array) -> Any:
         """A Kernel takes a small one along, and refuses to copy a large one."""
@@ -75,7 +68,7 @@ class CudaArrays(Foreign):
 def cuda_arrays(values: Iterable[Any], depth: int = _DEEPEST_CONTAINER) -> CudaArrays | None:
     """None unless there is one among the values, or in their containers."""
     for value in values:
-        if library := _library_of(value):
+        if library := cuda_library(value):
             return CudaArrays(library, value)
         is_container = type(value) in (list, dict) or isinstance(value, tuple)
         if depth and is_container and len(value) <= _LONGEST_CONTAINER:

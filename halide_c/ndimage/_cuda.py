@@ -14,7 +14,7 @@ import numpy as np
 import halide_c as hl
 
 from .._run.cuda import SMALL_BYTES
-from .._run.libraries import cuda_library
+from .._run.libraries import cuda_library, name_of
 from ._images import Dtype
 from ._plans import Plan, kernel_for, split
 
@@ -25,14 +25,14 @@ def dtype_of(array: Any) -> Dtype:
     """That of any library's array, as NumPy's."""
     if isinstance(array.dtype, np.dtype):
         return array.dtype
-    name = str(array.dtype).removeprefix("torch.")
+    name = name_of(array.dtype)
     return np.dtype(name if name in np.sctypeDict else [(name, np.uint16)])
 
 
 def as_setting(name: str, value: Any) -> Any:
     """An argument as a plan takes it."""
     if name == "output" and type(value).__module__ == "torch" and not hasattr(value, "shape"):
-        return str(value).removeprefix("torch.")
+        return name_of(value)
     library = name not in _IMAGES and cuda_library(value)
     return library.to_host(value) if library else value
 

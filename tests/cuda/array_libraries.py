@@ -189,7 +189,7 @@ def imitation(name, monkeypatch):
     if name == "cupy":
         current = SimpleNamespace(get_current_stream=lambda _: SimpleNamespace(ptr=_streams[-1]))
         module = SimpleNamespace(empty=CuPyArray.empty, asarray=CuPyArray.asarray, cuda=current)
-        module.ndarray = CuPyArray
+        module.ndarray, current.runtime = CuPyArray, SimpleNamespace(is_hip=False)
         monkeypatch.setitem(sys.modules, "cupy", module)
     kind = CuPyArray if name == "cupy" else JaxArray
     return SimpleNamespace(name=name, put=kind.asarray, get=kind.get, new_stream=imitated_stream)

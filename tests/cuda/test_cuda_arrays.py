@@ -1,15 +1,18 @@
 """Kernels on the CUDA arrays of PyTorch, CuPy and JAX."""
 
+import ctypes
 import time
 import weakref
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from array_libraries import CuPyArray
+from array_libraries import CuPyArray, JaxArray, driver
 from cuda_samples import corner_sums, noise, scaling, two_passes, x, xi, y
 from numpy.testing import assert_allclose, assert_array_equal
 
 import halide_c as hl
+from halide_c._run.libraries import cuda_library
 
 PIXELS = noise((37, 64))
 
@@ -128,6 +131,49 @@ def test_a_small_host_array_goes_along_but_a_large_one_is_refused(library):
         adding()(library.put(large), large)
     with pytest.raises(hl.DeviceError, match=r"Output .* on the host"):
         scaling()(library.put(PIXELS), out=PIXELS.copy())
+
+
+def test_a_pinned_host_array_may_change_once_the_call_returns(named, stand_in):
+    cupy, address = named("cupy"), ctypes.POINTER(ctypes.c_float)()
+    driver("MemHostAlloc", ctypes.byref(address), PIXELS.nbytes, 0)
+    pinned = np.ctypeslib.as_array(address, PIXELS.shape)
+    pinned[...] = PIXELS
+    kernel = adding()  # Dropping it would wait for its work.
+    result = kernel(cupy.put(PIXELS), pinned)
+    pinned[...] = 0
+    assert_array_equal(cupy.get(result), 2 * PIXELS)
+
+
+def test_a_broadcast_array_is_read_in_place(named, stand_in):
+    cupy = named("cupy")
+    row = cupy.put(PIXELS[0])
+    rows = CuPyArray(row.memory, np.lib.stride_tricks.as_strided(row.view, (5, 64), (0, 4)), 0)
+    assert_array_equal(cupy.get(two_passes()(rows)), corner_sums(np.tile(PIXELS[0], (5, 1))))
+
+
+def test_an_array_with_no_memory_is_not_given_to_the_device(named, stand_in):
+    cupy = named("cupy")
+    given = cupy.put(PIXELS)
+    hollow = CuPyArray(SimpleNamespace(address=0, ctypes=given.memory.ctypes), given.view, 0)
+    hollow.get = given.get
+    with pytest.warns(RuntimeWarning, match="copies its CUDA arrays"):
+        assert_array_equal(cupy.get(scaling()(hollow)), 2 * PIXELS)
+
+
+def test_a_sharded_array_is_taken_as_a_host_array(named, stand_in):
+    def sharded():
+        raise BufferError("It has no one device.")
+
+    given = named("jax").put(PIXELS)
+    given.__dlpack_device__ = sharded
+    assert cuda_library(given) is None
+
+
+def test_a_result_is_not_narrowed_by_its_library(named, stand_in, monkeypatch):
+    given, wide = named("jax").put(PIXELS), PIXELS.astype(np.float64)
+    monkeypatch.setattr(JaxArray, "asarray", lambda values, device: given)
+    with pytest.raises(hl.DeviceError, match="made float32 of float64"):
+        cuda_library(given).from_host(given, wide)
 
 
 def test_arrays_on_two_devices_are_refused(named, stand_in):

@@ -101,7 +101,7 @@ def test_the_benchmark_checks_and_times_both(named, stand_in, monkeypatch, capsy
     peer = SimpleNamespace(correlate=correlate, sobel=lambda image: image)
     monkeypatch.setitem(sys.modules, "cupyx.scipy.ndimage", peer)
     device = hl.current_device("host-cuda")
-    sys.modules["cupy"].cuda.runtime = SimpleNamespace(deviceSynchronize=device.finish)
+    sys.modules["cupy"].cuda.runtime.deviceSynchronize = device.finish
     monkeypatch.setattr(timing, "ROUNDS", 1)
     filters.main(["Correlate 3x3", "Sobel", "--scale", "0.004"])
     printed = capsys.readouterr().out

@@ -2,6 +2,8 @@
 //
 // Blocks are taken and returned in the order of a stream, from a pool that the driver keeps. So
 // runs on different streams never share one too soon, and a graph can capture them.
+#include <string.h>
+
 #include "device/cuda/api.h"
 
 bool hlc_cuda_take_block(HlcDevice *device, HlcBlock *block, const char *name,
@@ -36,7 +38,19 @@ int64_t hlc_cuda_trim_pool(HlcDevice *common, int64_t most) {
     return spare > 0 ? spare : 0;
 }
 
-// The driver has read ordinary memory by the time that it returns.
+// The driver has read ordinary memory by the time that it returns. But the caller's may be pinned,
+// and would then be read only once the stream came to it, so the driver is given a copy.
+static bool upload(void *place, HlcTransfer transfer, void *stream, HlcComplaint *complaint) {
+    if (transfer.stage || !transfer.bytes)
+        return CU(complaint, MemcpyHtoDAsync, place, transfer.host, transfer.bytes, stream);
+    void *copy = hlc_host_memory(transfer.bytes, complaint);
+    if (!copy) return false;
+    memcpy(copy, transfer.host, transfer.bytes);
+    bool succeeded = CU(complaint, MemcpyHtoDAsync, place, copy, transfer.bytes, stream);
+    free(copy);
+    return succeeded;
+}
+
 bool hlc_cuda_transfer(HlcDevice *device, HlcTransfer transfer, HlcComplaint *complaint) {
     char *place = (char *)transfer.memory + transfer.offset;
     void *stream = device->queue;
@@ -46,7 +60,7 @@ bool hlc_cuda_transfer(HlcDevice *device, HlcTransfer transfer, HlcComplaint *co
             "a copy from or to the host, which a host array, a Buffer that the "
             "pipeline holds, print and require all need",
             complaint) ||
-        !(is_upload ? CU(complaint, MemcpyHtoDAsync, place, transfer.host, transfer.bytes, stream)
+        !(is_upload ? upload(place, transfer, stream, complaint)
                     : CU(complaint, MemcpyDtoHAsync, transfer.host, place, transfer.bytes, stream)))
         return false;
     if (transfer.stage) return CU(complaint, EventRecord, transfer.stage->event, stream);
