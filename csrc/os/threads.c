@@ -35,6 +35,7 @@ bool hlc_start_daemon(void *(*body)(void *)) {
     return has_started;
 }
 
+// By the wall clock, the only one that these waits take in glibc 2.28.
 static struct timespec deadline_in(long nanoseconds) {
     enum { SECOND = 1000 * 1000 * 1000 };
     struct timespec deadline;
@@ -52,6 +53,11 @@ bool hlc_join_within(pthread_t thread, long nanoseconds) {
 bool hlc_lock_within(pthread_mutex_t *mutex, long nanoseconds) {
     struct timespec deadline = deadline_in(nanoseconds);
     return pthread_mutex_timedlock(mutex, &deadline) == 0;
+}
+
+void hlc_wait_within(pthread_cond_t *condition, pthread_mutex_t *mutex, long nanoseconds) {
+    struct timespec deadline = deadline_in(nanoseconds);
+    pthread_cond_timedwait(condition, mutex, &deadline);
 }
 
 int hlc_current_cpu(void) {

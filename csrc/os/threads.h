@@ -17,6 +17,8 @@ bool hlc_start_daemon(void *(*body)(void *));
 bool hlc_join_within(pthread_t thread, long nanoseconds);
 // Likewise, whether it has locked the mutex.
 bool hlc_lock_within(pthread_mutex_t *mutex, long nanoseconds);
+// Waits as pthread_cond_wait does, for no longer than that.
+void hlc_wait_within(pthread_cond_t *condition, pthread_mutex_t *mutex, long nanoseconds);
 
 int hlc_current_cpu(void);
 // Moves this thread to another CPU, if it is on that one and may be. It is free to return later.

@@ -94,12 +94,10 @@ static bool spin_for_news(const Waiters *waiters, unsigned seen) {
 }
 
 static void sleep_until_news(Waiters *waiters, unsigned seen, bool is_nap) {
-    int64_t end = nanoseconds() + NAP_NANOSECONDS;
-    struct timespec deadline = {.tv_sec = end / SECOND, .tv_nsec = end % SECOND};
     lock_pool();
     waiters->sleeping++;
     if (waiters->news == seen && is_nap)
-        pthread_cond_clockwait(&waiters->woken, &pool.lock, CLOCK_MONOTONIC, &deadline);
+        hlc_wait_within(&waiters->woken, &pool.lock, NAP_NANOSECONDS);
     else if (waiters->news == seen)
         pthread_cond_wait(&waiters->woken, &pool.lock);
     waiters->sleeping--;
