@@ -61,7 +61,7 @@ from ._run.kernel import *
 from ._run.param_map import *
 from ._run.pipeline import *
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # In a call or a definition, `_` stands for as many of `_0`, `_1`... as there are dimensions left.
 _ = _Var("_")
