@@ -11,11 +11,13 @@ FAILURES ?= 1
 PASSES ?= 50000
 # The versions that `make test-llvm` builds with.
 LLVMS ?= 14 19
+# The processors that `make wheel` builds for.
+MACHINES ?= x86_64 aarch64
 
 BIN = $(VENV)/bin
 PYTHON = $(BIN)/python
 TIDY = PATH="$(abspath $(BIN)):$$PATH" $(PYTHON) setup.py -q tidy
-C_FILES = $(shell find csrc pyext tests fuzz -name '*.[ch]')
+C_FILES = $(shell find csrc pyext tests fuzz tools -name '*.[ch]')
 
 .PHONY: demo test test-full test-llvm test-install test-sanitizers test-faults test-load coverage
 .PHONY: test-sanitizers-short fuzz fuzz-long fuzz-decoders plant-faults
@@ -65,8 +67,8 @@ test-load: $(VENV)/has-test build
 	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && \
 	    HALIDE_C_CACHE=$$cache PYTHONPATH=. $(PYTHON) tests/faults/load.py 600 10000 1000000
 
-test-install: wheel
-	tools/check_install.sh $(PYTHON) dist
+test-install: wheel $(VENV)/is-ready
+	tools/check_install.sh $(PYTHON) dist $(CHECKS)
 
 bench: $(VENV)/has-bench build
 	$(PYTHON) -m benchmarks $(ARGS)
@@ -100,12 +102,10 @@ format: $(VENV)/has-test
 build: $(VENV)/has-build
 	$(PYTHON) setup.py -q build_ext --inplace
 
-# The wheel is built from the source distribution, which shows that to be complete.
-wheel: cross-packages $(VENV)/has-wheel
+wheel:
+	@tools/install_packages.sh $(BASE_PYTHON) mmdebstrap debian-archive-keyring qemu-user
 	rm -rf dist
-	LDFLAGS="-s $(LDFLAGS)" $(PYTHON) -m build --outdir dist
-	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair --wheel-dir dist dist/*-linux_*.whl
-	rm dist/*-linux_*.whl
+	for machine in $(MACHINES); do tools/build_wheel.sh $$machine || exit; done
 
 # For the edit loop, once another target has set things up.
 dev:

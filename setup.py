@@ -6,7 +6,6 @@ independence of the result for the speed of the build.
 
 import hashlib
 import os
-import platform
 import re
 import shlex
 import shutil
@@ -59,6 +58,10 @@ C_FLAGS = ["-std=gnu11", "-Wall", "-Wextra", "-ffp-contract=off", "-fvisibility=
 PYTHON_MACROS = ["-DPy_LIMITED_API=0x030B0000", "-DNPY_TARGET_VERSION=NPY_1_23_API_VERSION"]
 
 
+def c_compiler() -> list[str]:
+    return shlex.split(os.environ.get("CC", "cc"))
+
+
 def ask(llvm_config: str, *questions: str) -> list[str]:
     return shlex.split(subprocess.check_output([llvm_config, *questions], text=True))
 
@@ -98,12 +101,12 @@ def source_flags(llvm_config: str) -> list[str]:
 
 
 def static_llvm_flags(llvm_config: str) -> list[str]:
-    system = " ".join(ask(llvm_config, "--link-static", "--system-libs"))
+    needed = " ".join(ask(llvm_config, "--link-static", "--system-libs"))
+    system = [f"-l:{soname}" for name, soname in LLVM_SYSTEM_LIBRARIES.items() if name in needed]
     return [
         *ask(llvm_config, "--link-static", "--libs", *LLVM_COMPONENTS),
         "-Wl,--gc-sections,--exclude-libs,ALL,--as-needed",
-        "-lstdc++",
-        *(f"-l:{soname}" for name, soname in LLVM_SYSTEM_LIBRARIES.items() if name in system),
+        *(shlex.split(os.environ.get("LLVM_LIBS", "")) or ["-lstdc++", *system]),
     ]
 
 
@@ -200,15 +203,16 @@ def ship_runtime(destination: Path, machine: str, compiler: list[str]) -> None:
 
 
 def ship_runtimes(destination: Path) -> None:
-    """For this machine, for the other if its cross-compiler is here, and as source."""
+    """For the extension's machine, for the other if its compiler is here, and as source."""
     destination.mkdir(parents=True, exist_ok=True)
     for path in SHIPPED_SOURCES:
         shutil.copy(path, destination)
     for name, sources in RUNTIMES.items():
         (destination / f"{name}.c").write_text(runtime_source(sources))
+    triple = subprocess.check_output([*c_compiler(), "-dumpmachine"], text=True)
     for machine in ("x86_64", "aarch64"):
-        if machine == platform.machine():
-            ship_runtime(destination, machine, shlex.split(os.environ.get("CC", "cc")))
+        if triple.startswith(machine):
+            ship_runtime(destination, machine, c_compiler())
         elif shutil.which(f"{machine}-linux-gnu-gcc"):
             ship_runtime(destination, machine, [f"{machine}-linux-gnu-gcc"])
 
@@ -230,7 +234,7 @@ class BuildExtension(build_ext):
         llvm_config = find_llvm_config()
         flavour = ("quick" if self.quick else "release") + ("-sanitized" if self.sanitize else "")
         folder = Path("build", flavour)
-        compiler = [*shlex.split(os.environ.get("CC", "cc")), "-fPIC", "-pthread"]
+        compiler = [*c_compiler(), "-fPIC", "-pthread"]
         if self.sanitize:
             compiler += ["-fsanitize=address,undefined", "-fno-omit-frame-pointer"]
         objects = self.compile_sources(compiler, llvm_config, folder)
@@ -238,7 +242,8 @@ class BuildExtension(build_ext):
         library = folder / "_native.so"
         llvm_flags = shared_llvm_flags if self.quick else static_llvm_flags
         link = [*compiler, "-shared", *map(str, objects), f"-Wl,--version-script={EXPORTS}"]
-        link += [f"-L{ask(llvm_config, '--libdir')[0]}", *llvm_flags(llvm_config), "-lm"]
+        link += [f"-L{ask(llvm_config, '--libdir')[0]}", *llvm_flags(llvm_config)]
+        link += ["-lm", "-ldl"]
         link += shlex.split(os.environ.get("LDFLAGS", ""))
         if not make(library, link, [*objects, EXPORTS]):
             sys.exit("Could not link the extension.")
@@ -302,6 +307,13 @@ class Tidy(Command):
 
         for_each(sources, tidy_one, "clang-tidy objects to")
 
+
+if sysconfig.get_config_var("Py_GIL_DISABLED"):
+    sys.exit(
+        "halide_c does not run on a free-threaded Python: it uses the stable ABI, which this Python"
+        " lacks, and relies on the GIL to guard its objects.\nUse an ordinary Python 3.11 or newer."
+        " Pipelines release the GIL and run on all cores there."
+    )
 
 setup(
     ext_modules=[Extension("halide_c._native", list(map(str, SOURCES)), py_limited_api=True)],
