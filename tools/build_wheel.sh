@@ -39,7 +39,7 @@ if [ ! -e "$debian/is-ready" ]; then
     mmdebstrap --quiet --mode=$mode --variant=extract --architectures=$architecture \
         --include=llvm-22-dev,libzstd-dev,zlib1g-dev,opencl-c-headers bookworm "$debian"
     # OpenCL's headers, apart from those of Debian's glibc.
-    ln -s "$debian/usr/include/CL" "$debian/usr/lib/llvm-22/include"
+    mkdir "$debian/opencl" && mv "$debian/usr/include/CL" "$debian/opencl"
     printf '#!/bin/sh\nexec %s "%s" "$@"\n' "${emulator:+$emulator -L \"$debian\"}" \
         "$debian/usr/lib/llvm-22/bin/llvm-config" >"$debian/llvm-config"
     chmod +x "$debian/llvm-config"
@@ -50,7 +50,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 libraries=$debian/usr/lib/$machine-linux-gnu
 export PATH="$tools/bin:$PATH" CC="$machine-linux-gnu-gcc" LDFLAGS=-s
-export LLVM_CONFIG="$debian/llvm-config"
+export LLVM_CONFIG="$debian/llvm-config" CPATH="$debian/opencl"
 export LLVM_LIBS="'$scratch/glibc.o' '$libraries/libzstd.a' '$libraries/libz.a' -l:libstdc++.a"
 "$CC" -O2 -fPIC -c tools/newer_glibc.c -o "$scratch/glibc.o"
 python -m build --outdir "$scratch" "-C--build-option=--plat-name=linux_$machine"

@@ -62,7 +62,10 @@ on_old_glibc() {
         [ -s packages/halide_c-*/licenses/licenses/$name.txt ]
     done
     # Without OpenCL's headers, the build would have left its driver out in silence.
-    grep -q libOpenCL.so.1 packages/halide_c/_native.abi3.so
+    for file in _native.abi3.so _aot/shipped/runtime-opencl-x86_64.o \
+        _aot/shipped/runtime-opencl-aarch64.o; do
+        grep -q libOpenCL.so.1 "packages/halide_c/$file"
+    done
     if readelf --dynamic packages/halide_c/*.so | grep -iE 'path|llvm|opencl'; then exit 1; fi
 
     set -- env PYTHONPATH=packages "$@" old/bin/python
