@@ -1,5 +1,5 @@
 #!/bin/sh
-# Builds the source distribution, and from it a manylinux_2_28 wheel, into dist.
+# Builds the source distribution, and from it a wheel for glibc 2.28, into dist.
 # Usage: build_wheel.sh [x86_64 | aarch64]
 #
 # The compilers and glibc 2.28 are conda-forge's. LLVM is Debian 12's, the one that the tests run
