@@ -21,8 +21,8 @@ typedef struct Argument {
 
 static uint8_t *guarded_copy(const void *bytes, size_t size, int is_at_end) {
     size_t room = (size + PAGE - 1) / PAGE * PAGE;
-    uint8_t *pages = mmap(NULL, PAGE + room + PAGE, PROT_READ | PROT_WRITE,
-                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    uint8_t *pages =
+        mmap(NULL, PAGE + room + PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mprotect(pages, PAGE, PROT_NONE) || mprotect(pages + PAGE + room, PAGE, PROT_NONE)) abort();
     return memcpy(pages + PAGE + (is_at_end ? room - size : 0), bytes, size);
 }
