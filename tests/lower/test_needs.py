@@ -189,3 +189,13 @@ def test_a_query_leaves_out_an_unused_read_of_an_image_that_is_sampled_in_hardwa
     assert (image.get().dim(0).min(), image.get().dim(0).extent()) == (0, 16)
     image.get().fill(7)
     assert list(f.realize([30], "host-simulator")) == [7] * 30
+
+
+def test_a_query_bounds_the_reads_that_choose_a_textures_channel():
+    texture, table = hl.ImageParam(hl.UInt(8), 2), hl.ImageParam(hl.UInt(8), 1)
+    shift, x = hl.Param(hl.Int(32), "shift", 1), hl.Var()
+    channel = hl.i32(table[hl.i32(table[x] % 2) + shift + shift] % 3)
+    sampler = hl.Sampler("clamp", "nearest", hardware=True)
+    f = hl.lambda_func(x, hl.sample(texture, sampler, [hl.f32(x)], channel, bounds=[(0, 5)]))
+    f.infer_input_bounds([3], "host-simulator")
+    assert (table.get().dim(0).min(), table.get().dim(0).extent()) == (0, 4)

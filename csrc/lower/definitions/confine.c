@@ -58,11 +58,11 @@ static bool is_empty_input(Lowering *lw, Array *array) {
     return false;
 }
 
-// No clamp would hold a texture unit back.
+// No clamp would hold a texture unit back, but its channel may come from other reads.
 static Expr confine_sample(Rewriter *rewriter, Expr e) {
     Expr *args = NEW_ARRAY(scratch_arena(), Expr, e->count);
     for (int i = 0; i < e->count; i++)
-        args[i] = is_corner_of_sample(e, i) ? e->args[i] : rewrite(rewriter, e->args[i]);
+        args[i] = (is_corner_of_sample(e, i) ? rewrite_operands : rewrite)(rewriter, e->args[i]);
     return remake(e, args);
 }
 
