@@ -26,8 +26,11 @@ static bool holds(const Tensor *tensor, Type type) {
     return tensor->code == code && tensor->bits == 8 * type_bytes(type) && tensor->lanes == 1;
 }
 
+// CuPy divides a negative stride's bytes as if they were unsigned, which multiplying undoes.
 static int64_t stride_along(const Tensor *tensor, int axis) {
-    if (tensor->strides) return tensor->strides[axis];
+    int bytes = tensor->bits / 8;
+    if (tensor->strides)
+        return (int64_t)((uint64_t)tensor->strides[axis] * (uint64_t)bytes) / bytes;
     int64_t stride = 1;
     for (int later = axis + 1; later < tensor->rank; later++)
         stride *= tensor->shape[later];

@@ -349,6 +349,8 @@ FUNCTION(Memcpy3DAsync_v2, true, (const CudaCopy *copy, void *stream), (copy, st
 FUNCTION(TexObjectCreate, true, (Texture **texture, const CudaResource *resource,
                                  const CudaTexture *settings, const void *view),
          (texture, resource, settings, view)) {
+    if (!((Array *)resource->array)->shape.extents[1] && settings->addressing[1] == CUDA_BORDER)
+        violation("A 1-D texture is blended with the border of its second axis.");
     if (!(*texture = malloc(sizeof(Texture)))) return CUDA_OUT_OF_MEMORY;
     **texture = (Texture){resource->array, *settings};
     return !++objects;

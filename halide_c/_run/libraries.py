@@ -8,6 +8,7 @@ from __future__ import annotations
 import functools
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -54,11 +55,7 @@ class Library:
     def is_on_cuda(self, array: Any) -> bool:
         try:
             return array.__dlpack_device__()[0] in _ON_CUDA
-        except (
-            BufferError,
-            AttributeError,
-            TypeError,
-        ):  # It is sharded, or is one of JAX's tracers.
+        except (BufferError, AttributeError, TypeError):  # It is sharded, or a tracer of JAX's.
             return False
 
     def ordinal(self, array: Any) -> int:
@@ -74,6 +71,10 @@ class Library:
 
     def empty(self, like: Any, shape: Sequence[int], dtype: str) -> Any:
         return like.__array_namespace__().empty(shape, dtype=dtype, device=like.device)
+
+    def allowing_64_bits(self) -> AbstractContextManager[Any]:
+        """JAX otherwise narrows every array that it makes."""
+        return getattr(sys.modules.get("jax"), "enable_x64", nullcontext)()
 
     def finished(self, result: Any, stream: int) -> Any:
         """What `empty` gave, once the work that fills it is on the stream."""

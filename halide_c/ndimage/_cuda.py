@@ -75,8 +75,9 @@ class Launcher:
             return next(remaining) if type(value) is Plan else value
 
         arguments = map(argument, self.arguments)
-        if output is not None:
-            self.kernel(*arguments, out=output if shape else output.reshape(1))
-            return output
-        result = self.kernel(*arguments, shape=shape or 1)
-        return result if shape else result.reshape(())
+        with library.allowing_64_bits():  # There may be float64 between a filter's passes.
+            if output is not None:
+                self.kernel(*arguments, out=output if shape else output.reshape(1))
+                return output
+            result = self.kernel(*arguments, shape=shape or 1)
+            return result if shape else result.reshape(())

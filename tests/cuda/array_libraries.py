@@ -116,7 +116,12 @@ class Imitation(np.lib.mixins.NDArrayOperatorsMixin):
         if stream != -1:
             hl._native.order_streams(0, self.stream(), stream or 0)
         capsule = self.view.__dlpack__()
-        tensor = (word * 2).from_address(_contents(capsule, b"dltensor"))
+        tensor = (word * 5).from_address(_contents(capsule, b"dltensor"))
+        if tensor[4] and isinstance(
+            self, CuPyArray
+        ):  # Its negative strides are out by 2**64 bytes.
+            for axis, step in enumerate(self.view.strides):
+                word.from_address(tensor[4] + 8 * axis).value = step % 2**64 // self.view.itemsize
         tensor[0] += self.memory.address - self.memory.ctypes.data
         tensor[1] = 2 | self.device << 32
         return capsule

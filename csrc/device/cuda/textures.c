@@ -4,6 +4,7 @@
 
 typedef struct HlcCudaImage {
     void *array;
+    int rank;
     bool gives_integers;
     uint64_t textures[2 * HLC_NORMALIZED]; // By modes. 0 until it is needed.
     void *last_use;                        // An event, once it has been dropped.
@@ -43,6 +44,7 @@ bool hlc_cuda_make_image(HlcDevice *device, HlcImage *image, const char *name,
     HlcCudaImage *own = hlc_host_memory(sizeof *own, complaint);
     if (!own) return false;
     const HlcView *view = &image->view;
+    own->rank = view->rank;
     own->gives_integers = view->texel == HLC_TEXEL_UNSIGNED || view->texel == HLC_TEXEL_SIGNED;
     CudaArrayShape shape = {.format = formats[view->texel][image->bytes / 2],
                             .channels = (unsigned)image->channels};
@@ -90,11 +92,13 @@ bool hlc_use_texture(void *handle, int modes, uint64_t *texture, HlcComplaint *c
                                                  CUDA_MIRROR};
     HlcCudaImage *image = handle;
     if (modes == HLC_NO_SAMPLER) modes = 0;
+    // A 1-D texture is read along the edge of a 2-D one, where a border would be half the result.
     CudaAddressing each = addressings[modes & HLC_ADDRESSING];
-    CudaTexture settings = {{each, each, each},
-                            (modes & HLC_LINEAR) != 0,
-                            .flags = (image->gives_integers ? CUDA_READ_AS_INTEGER : 0) |
-                                     (modes & HLC_NORMALIZED ? CUDA_NORMALIZED : 0)};
+    CudaTexture settings = {
+        {each, image->rank > 1 ? each : CUDA_CLAMP, image->rank > 2 ? each : CUDA_CLAMP},
+        (modes & HLC_LINEAR) != 0,
+        .flags = (image->gives_integers ? CUDA_READ_AS_INTEGER : 0) |
+                 (modes & HLC_NORMALIZED ? CUDA_NORMALIZED : 0)};
     bool succeeded =
         image->textures[modes] || CU(complaint, TexObjectCreate, &image->textures[modes],
                                      &(CudaResource){.array = image->array}, &settings, NULL);
