@@ -10,6 +10,7 @@ import ast
 import dis
 import inspect
 import re
+import sys
 from collections.abc import Iterator
 from types import CodeType
 from typing import Any, NamedTuple
@@ -22,7 +23,10 @@ _SILENT = re.compile(
 _UNARY = {"UNARY_NEGATIVE": ast.USub, "UNARY_INVERT": ast.Invert, "UNARY_NOT": ast.Not}
 _TESTS = {"IS_OP": (ast.Is, ast.IsNot), "CONTAINS_OP": (ast.In, ast.NotIn)}
 _SCOPES = {"<listcomp>": ast.ListComp, "<genexpr>": ast.GeneratorExp}
+_OPPOSITES = {"POP_JUMP_IF_TRUE": "POP_JUMP_IF_FALSE", "POP_JUMP_IF_NONE": "POP_JUMP_IF_NOT_NONE"}
+_OPPOSITES |= {b: a for a, b in _OPPOSITES.items()}
 _LOAD, _STORE = ast.Load(), ast.Store()
+_SAVED = object()  # What a comprehension's variable held before, which is put back afterwards.
 
 
 class _Step(NamedTuple):
@@ -32,29 +36,56 @@ class _Step(NamedTuple):
     place: dis.Positions
 
 
+def _main_path(code: CodeType) -> Iterator[dis.Instruction]:
+    """Leaves out what the compiler adds to the program, from Python 3.12 on."""
+    every, resume = [*dis.get_instructions(code)], 0
+    entries = dis.Bytecode(code).exception_entries  # type: ignore[attr-defined]
+    clean_up = min((entry.target for entry in entries), default=len(code.co_code))
+    for i, each in enumerate(every):
+        ahead = [other.opname for other in every[i : i + 3]]
+        if ahead == ["COPY", "LOAD_COMMON_CONSTANT", "IS_OP"]:  # A shortcut for `any` and the like.
+            resume = max(resume, next(e.argval for e in every[i:] if "JUMP" in e.opname))
+        pops_iterator = each.opname == "POP_TOP" and every[i - 1].opname == "END_FOR"
+        if resume <= each.offset < clean_up and not (pops_iterator and sys.version_info >= (3, 13)):
+            yield each
+
+
 def _steps(code: CodeType) -> list[_Step]:
+    """The same for each version of Python, as far as that is easy."""
     steps, positions = list[_Step](), {}
-    for each in dis.get_instructions(code):
-        positions[each.offset] = len(steps)
-        assert each.positions
+    for each in _main_path(code):
+        positions[each.offset], place = len(steps), each.positions
+        assert place
         name = re.sub("_BORROW|_CHECK|(?<=POP_JUMP)_(FOR|BACK)WARD", "", each.opname)
         if pair := re.fullmatch("(.+_FAST)_(.+_FAST)", name):
-            steps += [
-                _Step(n, v, "", each.positions)
-                for n, v in zip(pair.groups(), each.argval, strict=True)
-            ]
+            steps += [_Step(*s, "", place) for s in zip(pair.groups(), each.argval, strict=True)]
         elif name == "KW_NAMES":
-            steps.append(_Step(name, code.co_consts[each.arg or 0], "", each.positions))
+            steps.append(_Step(name, code.co_consts[each.arg or 0], "", place))
         elif name == "RETURN_CONST":
-            steps += [
-                _Step(n, each.argval, "", each.positions) for n in ("LOAD_CONST", "RETURN_VALUE")
-            ]
+            steps += [_Step(n, each.argval, "", place) for n in ("LOAD_CONST", "RETURN_VALUE")]
+        elif name == "JUMP_BACKWARD" and steps[-1].name in _OPPOSITES and steps[-1].place == place:
+            # From 3.12 on, a test that leads backwards is the opposite test, and then a jump.
+            steps[-1] = _Step(_OPPOSITES[steps[-1].name], each.argval, "", place)
         elif not _SILENT.fullmatch(name):
-            steps.append(_Step(name, each.argval, each.argrepr, each.positions))
-    return [
-        s._replace(value=positions[s.value]) if re.search("JUMP|FOR_ITER", s.name) else s
-        for s in steps
-    ]
+            steps.append(_Step(name, each.argval, each.argrepr, place))
+    for i, step in enumerate(steps):
+        if re.search("JUMP|FOR_ITER", step.name):
+            steps[i] = step._replace(value=positions[step.value])
+    _share_endings(steps)
+    return steps
+
+
+def _share_endings(steps: list[_Step]) -> None:
+    """The compiler copies a short ending instead of jumping to it. This puts the jump back."""
+    ends = [i + 1 for i, step in enumerate(steps) if step.name == "RETURN_VALUE"]
+    for end in ends:
+        last = max(each for each in ends if each == end or steps[each - 1] == steps[end - 1])
+        count = 0
+        while end < last - count and steps[end - count - 1] == steps[last - count - 1]:
+            count += 1
+        if count and steps[end - 2].place != steps[end - 1].place:  # Not an implied `return None`.
+            jump = _Step("JUMP_FORWARD", last - count, "", steps[end - 1].place)
+            steps[end - count : end] = [jump._replace(name="NOP")] * (count - 1) + [jump]
 
 
 def _at(node: Any, place: Any) -> Any:
@@ -93,30 +124,40 @@ class _Reader:
         self.steps, self.next = _steps(code), 0
         self.stack: list[Any] = []
         self.stores: list[tuple[Any, Any]] = []  # The targets and values of one statement.
+        self.order: dict[ast.AST, int] = {}  # When each value was pushed.
         self.keywords: tuple[str, ...] = ()
         self.loop_end = len(self.steps) + 1
 
     def pop(self, count: int) -> list[Any]:
         return [self.stack.pop() for _ in range(count)][::-1]
 
+    def put(self, value: Any, place: Any) -> None:
+        self.stack.append(_at(value, place))
+        self.order[value] = self.next
+
     def push(self, step: _Step) -> bool:
         """Returns whether the step is part of an expression."""
         if step.name == "KW_NAMES":
             self.keywords = step.value
         elif value := self.expression(step):
-            self.stack.append(_at(value, step.place))
+            self.put(value, step.place)
         else:
             return False
         return True
 
     def block(self, end: int) -> list[Any]:
         body: list[Any] = []
+        begin = self.next  # Of the statement.
         while self.next < end:
+            begin = begin if self.stack else self.next
             step, self.next = self.steps[self.next], self.next + 1
-            if step.name == "FOR_ITER":
+            if step.name == "FOR_ITER" and self.stack[-3:-2] == [_SAVED]:
+                loop = self.for_loop(step.value)
+                self.put(_comprehension(ast.ListComp, loop), self.stack.pop())
+            elif step.name == "FOR_ITER":
                 body.append(_at(self.for_loop(step.value), step.place))
             elif step.name.startswith("POP_JUMP"):
-                body += self.branch(step, end)
+                body += self.branch(step, begin, end)
             elif not self.push(step):
                 body += (_at(each, step.place) for each in self.statements(step))
         return body
@@ -154,29 +195,25 @@ class _Reader:
             self.next, self.stack = start, stack
             return test, target
 
-    def branch(self, jump: _Step, end: int) -> list[Any]:
+    def branch(self, jump: _Step, begin: int, end: int) -> list[Any]:
         test, target = self.condition(jump)
         start, stop = self.next, min(target if target >= self.next else end, end)
         last, depth = self.steps[stop - 1], len(self.stack)
         if "JUMP" in last.name and last.value == start:  # The test is repeated at the bottom.
-            again = next(
-                i for i in range(start, stop) if self.steps[i].place == self.first_place(test)
-            )
-            return [_at(ast.While(test, self.loop_body(again, stop), []), test)]
+            return [_at(ast.While(test, self.loop_body(stop - (start - begin), stop), []), test)]
+        if "JUMP" in last.name and last.value == begin:  # From 3.14 on it is not.
+            return [_at(ast.While(test, self.loop_body(stop, stop), []), test)]
         has_else = last.name == "JUMP_FORWARD" and stop < last.value < self.loop_end
         body, self.next = self.block(stop - has_else), stop
         orelse = self.block(min(last.value, end)) if has_else else []
-        if len(self.stack) > depth:
-            self.stack.append(_at(ast.IfExp(test, *self.pop(2)), test))
+        if (count := (len(self.stack) - depth) // 2) > 0:  # Any more are of a copied ending.
+            (other, *rest), (first, *_) = self.pop(count), self.pop(count)
+            self.put(ast.IfExp(test, first, other), test)
+            self.stack += rest
             return []
         if isinstance(body[0], ast.Assert):
             return [_at(ast.Assert(_negated(test), body[0].msg), body[0])]
         return [_at(ast.If(test, body, orelse), test)]
-
-    def first_place(self, test: Any) -> dis.Positions:
-        leaves = (each for each in ast.walk(test) if isinstance(each, ast.Name | ast.Constant))
-        first = min(leaves, key=lambda each: (each.lineno, each.col_offset))
-        return dis.Positions(first.lineno, first.end_lineno, first.col_offset, first.end_col_offset)
 
     def subscript(self, name: str, context: ast.expr_context) -> ast.Subscript:
         index = self.slice(2) if name.endswith("SLICE") else self.stack.pop()
@@ -212,7 +249,7 @@ class _Reader:
                 return ast.Name(value, _LOAD)
             case "LOAD_CONST" | "LOAD_SMALL_INT":
                 return _constant(value, step.place)
-            case "LOAD_ASSERTION_ERROR":
+            case "LOAD_ASSERTION_ERROR" | "LOAD_COMMON_CONSTANT":
                 return ast.Assert(ast.Constant(False))
             case "LOAD_ATTR" | "LOAD_METHOD":
                 return ast.Attribute(self.stack.pop(), value, _LOAD)
@@ -259,6 +296,8 @@ class _Reader:
     def statements(self, step: _Step) -> Iterator[Any]:
         name, value, stack = step.name, step.value, self.stack
         match name:
+            case "LOAD_FAST_AND_CLEAR":
+                stack.append(_SAVED)
             case "COPY":
                 stack.append(stack[-value])
             case "SWAP" if len(stack) >= value:  # Otherwise it is with a loop's iterator.
@@ -294,17 +333,29 @@ class _Reader:
             yield ast.AugAssign(target, value.value.op, value.value.right)
         elif isinstance(value, ast.FunctionDef):
             yield value
-        else:
+        elif value is not _SAVED:
             self.stores.append((target, value))
         if self.stores and not self.stack:
             stores, self.stores = self.stores, []
             if all(each is stores[0][1] for _, each in stores):
                 yield ast.Assign([each for each, _ in stores], stores[0][1])
             else:
-                stores.sort(key=lambda pair: (pair[1].lineno, pair[1].col_offset))
+                stores.sort(key=lambda pair: self.order[pair[1]])
                 targets, values = zip(*stores, strict=True)
                 left = _at(ast.Tuple([*targets], _STORE), target)
                 yield ast.Assign([left], _at(ast.Tuple([*values], _LOAD), target))
+
+
+def _comprehension(kind: Any, node: Any) -> Any:
+    """From the loops and tests that it stands for."""
+    clauses = []
+    while not isinstance(node, ast.Expr):
+        if isinstance(node, ast.For):
+            clauses.append(ast.comprehension(node.target, node.iter, [], 0))
+        else:
+            clauses[-1].ifs.append(node.test)
+        node = node.body[0]
+    return kind(node.value, clauses)
 
 
 def _inner(code: CodeType) -> Any:
@@ -312,16 +363,7 @@ def _inner(code: CodeType) -> Any:
     first = definition.body[0]
     if code.co_name == "<lambda>":
         return ast.Lambda(definition.args, first.value)
-    if code.co_name not in _SCOPES:
-        return definition
-    clauses = []
-    while not isinstance(first, ast.Expr):
-        if isinstance(first, ast.For):
-            clauses.append(ast.comprehension(first.target, first.iter, [], 0))
-        else:
-            clauses[-1].ifs.append(first.test)
-        first = first.body[0]
-    return _SCOPES[code.co_name](first.value, clauses)
+    return _comprehension(_SCOPES[code.co_name], first) if code.co_name in _SCOPES else definition
 
 
 def decompile(code: CodeType) -> Any:

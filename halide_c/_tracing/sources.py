@@ -137,7 +137,7 @@ def _guesses(function: FunctionType) -> Iterator[ast.FunctionDef]:
     for tree in _trees(_lines_of(function), code.co_firstlineno):
         _mangle(tree, code.co_qualname)
         yield from _definitions_at(tree, code.co_firstlineno)
-    with suppress(AttributeError, IndexError, StopIteration, SyntaxError, TypeError, ValueError):
+    with suppress(AttributeError, LookupError, StopIteration, SyntaxError, TypeError, ValueError):
         guess = decompile(code)
         yield _definition(guess, guess.args, guess.body)
 

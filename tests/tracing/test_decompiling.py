@@ -47,6 +47,34 @@ def test_the_usual_statements_are_recovered():
     assert runs(check(without_source(TEXT), A))
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "a, b = b, a; return a",
+        "a, b, c = c, a, b; return a",
+        "return [x * 2 for x in a]",
+        "c = [x + y for x in a if x for y in b if y is not None]; return c",
+        "return f([[x for x in row] for row in a], [x for x, y in b])",
+        "return [x if b else -x for x in a]",
+        "return sum(x for x in a if x and b if not c)",
+        "return sum(x for x in a if x < b or x > c)",
+        "return any(x > 0 for x in a)",
+        "c = tuple(x for x in a); return all(x for x in c) + 1",
+        "return a if b else c",
+        "return f(a if b else b, c)",
+        "c = a if b else -a; return c",
+        "for x in a:\n  if x:\n   b += x\n return b",
+        "for x in a:\n  for y in b:\n   if y:\n    break\n  c += x\n return c",
+        "while a or b:\n  a -= 1\n return a",
+        "while a < b:\n  while c:\n   c -= 1\n  a += 1\n return a",
+        "while a:\n  a -= 1\n  if b:\n   b -= 1\n return a",
+        "while a is not None:\n  if b:\n   break\n  a = a.next\n return a",
+    ],
+)
+def test_what_each_python_compiles_differently_is_recovered(body):
+    assert definition_of(without_source(f"def function(a, b, c):\n {body}"))
+
+
 @pytest.mark.parametrize("name", functions.FUNCTIONS)
 def test_each_benchmark_is_recovered(name):
     assert definition_of(without_source(inspect.getsource(functions.FUNCTIONS[name]), name))
