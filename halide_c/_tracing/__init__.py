@@ -12,6 +12,7 @@ hook for each thing that it does, and the hooks flush before they run anything t
     sources, decompiling, liveness, rewriting      from a function to one that calls hooks
     hooks, known      sorts each step into one to record, a harmless one, or one to flush for
     loops, replay, costs      where laps are cut, repeating them without Python, and if that pays
+    variables      a function's cells and globals, read from outside it
     elementwise, creation, shaping, lookups, masks, reductions      NumPy's functions, as graphs
     defined, splicing, sampling      what is written in the Func language, as graphs
     trace, storage, views      which memory is pending, and reading and writing it through views

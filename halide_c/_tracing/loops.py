@@ -16,8 +16,9 @@ import numpy as np
 from . import graph
 from .float_errors import is_trapping
 from .jobs import REPLAY_SHARE
-from .replay import Recipe, Rehearsal, Variables
+from .replay import Recipe, Rehearsal
 from .trace import Trace
+from .variables import Variables
 from .views import NUMBERS, root_of
 
 # The names that a statement reads and assigns. None for one that is not to be replayed.

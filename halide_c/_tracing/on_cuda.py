@@ -20,8 +20,9 @@ from .._run.libraries import Library, cuda_library, name_of
 from .dialects import DialectHooks
 from .float_errors import is_trapping
 from .known import ATOMS
-from .replay import Read, Unrepeatable, _contents, _names_in
+from .replay import Read, Unrepeatable
 from .signals import is_from_signal
+from .variables import contents_of, names_in
 from .views import NUMBERS, Array, Shape
 from .whole import Foreign, Recording, Refusal, Script
 
@@ -114,10 +115,10 @@ class _Reader(DialectHooks):
         elif entered and not is_known:
             for name in ("__code__", "__defaults__", "__kwdefaults__"):
                 self._note(getattr, function, name)
-            for name in _names_in(function.__code__):
+            for name in names_in(function.__code__):
                 self._note(dict.get, function.__globals__, name)
             for cell in function.__closure__ or ():
-                self._note(_contents, cell, None)
+                self._note(contents_of, cell, None)
         return entered
 
     def owner(self, value: Any, name: str) -> Any:

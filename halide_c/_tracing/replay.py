@@ -12,9 +12,9 @@ same calls. A Recipe checks that, and makes them.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from types import BuiltinMethodType, CellType, CodeType, FunctionType, MethodType
+from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -23,13 +23,13 @@ import halide_c as hl
 
 from .._native import array_address, call_with_pool, view_of
 from .signals import SignalsHeld
+from .variables import Variables, contents_of, names_in
 from .views import NUMBERS, Array, root_of
 
 Read: TypeAlias = tuple[Callable[[Any, Any], Any], Any, Any]  # A getter, an owner and a key.
 # A register and None, a register and the arguments of `view_of`, or None and a constant.
 Source: TypeAlias = tuple[int | None, Any]
 
-_UNBOUND = object()
 _MOST_CALLS = 16
 _MOST_MARKS = 256
 # The hooks look into these with no flush, and a description does not list what they hold.
@@ -40,28 +40,6 @@ _MUTABLE = (np.ndarray, list, dict)  # The hooks call some methods of these with
 
 class Unrepeatable(Exception):
     """Statements read or made something that a Recipe cannot describe."""
-
-
-def _contents(cell: CellType, _: object = None) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:
-        return _UNBOUND
-
-
-class Variables:
-    """Those of a running function, by way of an inner function that mentions them."""
-
-    def __init__(self, inner: FunctionType) -> None:
-        self.cells = dict(zip(inner.__code__.co_freevars, inner.__closure__ or (), strict=True))
-        self.globals = inner.__globals__
-
-    def values(self, names: Iterable[str]) -> list[Any]:
-        """A builtin's is None."""
-        cells = self.cells
-        return [
-            _contents(cells[name]) if name in cells else self.globals.get(name) for name in names
-        ]
 
 
 class _Description:
@@ -113,13 +91,6 @@ class _Description:
             else:
                 marks.append(id(value))
                 self.objects[id(value)] = value
-
-
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names_in(constant)
 
 
 def _fetch(sources: Sequence[Source], registers: list[Any]) -> list[Any]:
@@ -221,12 +192,12 @@ class Rehearsal:
         self._seen.objects |= {id(each): each for each in (scope, *cells)}
         for name in ("__code__", "__defaults__", "__kwdefaults__"):
             self.note_attribute(function, name)
-        for name in _names_in(function.__code__):
+        for name in names_in(function.__code__):
             if name in scope:
                 self.note_attribute(scope, name, dict.get)
         for cell in cells:
             self.is_spoiled |= id(cell) in self._assigned.values()
-            self.note_attribute(cell, None, _contents)
+            self.note_attribute(cell, None, contents_of)
 
     def note_new(self, array: Array) -> None:
         """The calls are to fill an array whose memory is untouched."""
