@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Protocol, TypeVar, overload
 
 from .. import _native
@@ -108,6 +108,7 @@ def jit(
         target = None if target == Target() else target.to_string()
     resolved = jit_target(target, fast_math)
     is_function = callable(outputs) and not isinstance(outputs, Func | Pipeline)
+    is_function |= isinstance(outputs, classmethod | property | cached_property)
     if is_function or (outputs is None and inputs is None):
         if not (inputs is None and layout is None and autoschedule is None):
             raise TypeError("inputs, layout and autoschedule are for Funcs, not for a function.")

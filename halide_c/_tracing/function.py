@@ -265,6 +265,15 @@ class FusedFunction(Generic[Arguments, Result]):
 def fuse(function: Any, target: str | None, fast_math: bool, min_bytes: int | None) -> Any:
     """`hl.jit(function)`."""
     min_bytes = MIN_BYTES if min_bytes is None else max(operator.index(min_bytes), 1)
-    inner = function.__wrapped__ if isinstance(function, FusedFunction | staticmethod) else function
-    fused = FusedFunction(inner, Options(target, fast_math, min_bytes))
-    return staticmethod(fused) if isinstance(function, staticmethod) else fused
+    inner = function
+    if isinstance(function, staticmethod | classmethod):
+        inner = function.__func__
+    elif isinstance(function, property):
+        inner = function.fget
+    elif isinstance(function, functools.cached_property):
+        inner = function.func
+    plain = inner.__wrapped__ if isinstance(inner, FusedFunction) else inner
+    fused = FusedFunction(plain, Options(target, fast_math, min_bytes))
+    if isinstance(function, property):
+        return function.getter(fused)
+    return fused if inner is function else type(function)(fused)

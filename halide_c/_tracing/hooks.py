@@ -350,10 +350,13 @@ class Hooks:
         is_pure = id(function) in PURE and all(map(is_plain, values))
         return is_pure and not any(map(self.trace.is_pending, arrays_in(values)))
 
-    def local(self, container: Any, probe: Any) -> Any:
-        """Precedes a change to a variable's container. The probe has one variable, and no more."""
-        self.private = id(container) if sys.getrefcount(container) == sys.getrefcount(probe) else 0
-        return container
+    def local(self, pair: tuple[Any, Any]) -> Any:
+        """Precedes a change to a variable's container. It comes with a probe that has one variable.
+
+        They are in a tuple because Python counts some arguments as references, and not others.
+        """
+        self.private = id(pair[0]) if sys.getrefcount(pair[0]) == sys.getrefcount(pair[1]) else 0
+        return pair[0]
 
     def _is_private(self, container: Any) -> bool:
         """Whether it can be changed with no flush. Otherwise another thread may be watching."""
@@ -364,6 +367,10 @@ class Hooks:
     def is_builtin_sum(self, function: Any) -> bool:
         """Whether `total` can stand in for it."""
         return function is sum
+
+    def is_array(self, value: Any) -> bool:
+        """Whether its `resize` is NumPy's."""
+        return issubclass(type(value), np.ndarray)
 
     def total(self, terms: Iterator[Any], source: Loop | None = None) -> Any:
         """`sum(terms)`. Once a generator's Loop is idle, its terms need nothing to be pending."""

@@ -90,11 +90,26 @@ def _is_fixed_slice(index: ast.expr) -> bool:
     )
 
 
+def _resized(node: ast.AST) -> str | None:
+    """The variable in `a.resize(...)`, which NumPy refuses if it counts a reference of ours.
+
+    From Python 3.14 on that is any at all: even a bound method's, or the one from reading a cell.
+    """
+    match node:
+        case ast.Call(ast.Attribute(ast.Attribute(_, "ndarray"), "resize"), [ast.Name(name), *_]):
+            return name
+        case ast.Call(ast.Attribute(ast.Name(name), "resize")):
+            return name
+    return None
+
+
 class _Rewriter:
     """Builds a new tree, and leaves the old one whole for the loops that fall back on it."""
 
-    def __init__(self, moves: set[ast.Name], code: CodeType) -> None:
-        self.moves, self.locals = moves, {*code.co_varnames, *code.co_cellvars}
+    def __init__(self, definition: ast.FunctionDef, code: CodeType) -> None:
+        self.moves = last_reads(definition, code)
+        self.locals = {*code.co_varnames, *code.co_cellvars}
+        self.resized = self.locals.intersection(map(_resized, parts_of(definition)))
         self.temporaries = (f"__temporary_{number}__" for number in itertools.count())
 
     def value(self, node: ast.expr) -> ast.expr:
@@ -137,6 +152,9 @@ class _Rewriter:
                 is_ours = _hook("is_builtin_sum", function)
                 ours = _hook("total", self.comprehension(terms), _member(HOOKS, "newest_loop"))
                 return ast.IfExp(is_ours, ours, self.as_written(node))
+            case ast.Call(ast.Attribute(_, "resize")) if variable := _resized(node):
+                is_array = _hook("is_array", _load(variable))
+                return ast.IfExp(is_array, self.as_written(node), _run(self.call("call", node)))
             case ast.Call():
                 return _run(self.call("call", node))
         return None
@@ -172,7 +190,7 @@ class _Rewriter:
 
     def changed(self, container: ast.expr) -> ast.expr:
         if isinstance(container, ast.Name) and container.id in self.locals:
-            return _hook("local", container, _load(_PROBE))
+            return _hook("local", ast.Tuple([container, _load(_PROBE)], ast.Load()))
         return self.value(container)
 
     def assigned(self, targets: Sequence[ast.expr], value: ast.expr) -> ast.expr:
@@ -315,6 +333,8 @@ class _Rewriter:
             return None
         read = {each.id for each in parts if type(each) is ast.Name and type(each.ctx) is ast.Load}
         read |= assigned if type(node) is ast.AugAssign else set()
+        if self.resized & (read | assigned):  # Replaying would put them in cells.
+            return None
         return (*sorted(read),), (*sorted(assigned),)
 
     def loop(self, node: ast.For | ast.While) -> list[ast.stmt]:
@@ -401,7 +421,7 @@ def rewrite(function: FunctionType) -> Rewritten:
         definition = definition_of(function)
         if name := next(filter(None, map(_variable_reader, parts_of(definition))), None):
             raise UntraceableError(f"it uses {name}")
-        body = _Rewriter(last_reads(definition, original), original).block(definition.body)
+        body = _Rewriter(definition, original).block(definition.body)
         definition.body = [_assign(_PROBE, ast.List([], ast.Load())), *body]
         code = compile_like(_located(definition, definition), original)
     except (SyntaxError, RecursionError) as error:

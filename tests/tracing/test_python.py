@@ -180,6 +180,22 @@ class Model(Base):
     def doubled(a):
         return a * 2
 
+    @fuse
+    @classmethod
+    def named(cls, a):
+        return cls.__name__, a * 2
+
+    @fuse
+    @property
+    def gained(self):
+        """The gain, applied."""
+        return A * self.gain
+
+    @fuse
+    @functools.cached_property
+    def kept(self):
+        return A * self.gain
+
 
 def test_helpers_containers_and_comprehensions_fuse_with_their_caller():
     def function(a):
@@ -194,9 +210,16 @@ def test_helpers_containers_and_comprehensions_fuse_with_their_caller():
     assert handovers(check(function, A)) == []
 
 
-def test_a_method_can_be_decorated():
-    assert_same(Model().run(A), (A + 1) * 3)
-    assert_same(Model().doubled(A), A * 2)
+def test_each_kind_of_method_can_be_decorated(traces):
+    model = Model()
+    assert_same(model.run(A), (A + 1) * 3)
+    assert_same(model.doubled(A), A * 2)
+    assert_same(Model.named(A), ("Model", A * 2))
+    assert_same(model.gained, A * 3)
+    assert_same(model.kept, A * 3)
+    assert model.kept is model.kept
+    assert Model.gained.__doc__ == "The gain, applied."
+    assert [bool(trace.steps) for trace in traces] == [True] * 5
 
 
 @pytest.fixture
@@ -339,7 +362,12 @@ def test_no_reference_is_left_to_stop_a_resize():
         b = a + 1
         c = b * 2
         b.resize(3)
-        return b, c
+        for n in range(4, 7):
+            d = c + n
+            e = d * 2
+            d.resize(n)
+            np.ndarray.resize(e, n)
+        return b, c, d, e
 
     assert_same(fuse(function)(A), function(A))
 
