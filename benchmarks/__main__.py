@@ -3,14 +3,12 @@
 import argparse
 import multiprocessing
 import os
-import re
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 from unittest import mock
 
-from benchmarks import measurements, pipelines, report
+from benchmarks import measurements, pipelines, report, results
 from benchmarks.contenders import CONTENDERS
 
 MEASUREMENTS = ["run", "peers", "compile", "warm", "memory", "chain", "layout", "call"]
@@ -18,7 +16,7 @@ CORES = len(os.sched_getaffinity(0))
 THREAD_VARIABLES = ["HL", "OPENBLAS", "NUMBA"]
 # Halide would take many minutes over the longest.
 CHAIN_LENGTHS = {"halide": [10, 100], "halide_c": [10, 100, 1000]}
-DOCS = Path(__file__).parent.parent / "docs"
+PEERS = {"run": ["halide", "numpy", "cv2", "scipy", "numba"], "layout": []}
 
 
 def in_new_process(function, *arguments, threads=CORES, cache="off"):
@@ -38,28 +36,29 @@ class Suite:
         self.options = options
         # What is measured once for each compiler uses the first contender that was asked of it.
         self.compilers = {CONTENDERS[who].module: who for who in reversed(options.contenders)}
-        self.runs = {}
         self.compiles = {name: {} for name in options.pipelines}
 
-    def tables(self):
-        wanted = set(self.options.measure)
+    def sections(self):
+        """The name of each on the results page, and its tables."""
+        wanted, options = set(self.options.measure), self.options
         if wanted & {"run", "peers"}:
-            for threads in self.options.threads:
-                yield from self.run_tables(threads, "peers" in wanted)
+            yield "run", [t for n in options.threads for t in self.run_tables(n, "peers" in wanted)]
         if wanted & {"compile", "warm", "memory"}:
-            yield from self.compile_tables("warm" in wanted, "memory" in wanted)
+            yield "compile", [*self.compile_tables("warm" in wanted, "memory" in wanted)]
         if "chain" in wanted:
-            yield self.chain_table()
+            yield "chain", [self.chain_table()]
         if "layout" in wanted:
-            yield report.layout_table(in_new_process(measurements.time_layouts, (3000, 2000)))
+            times = in_new_process(measurements.time_layouts, (3000, 2000))
+            yield "layout", [report.layout_table(times)]
         if "call" in wanted:
-            yield report.call_table(in_new_process(measurements.time_tiny_calls, self.compilers))
+            times = in_new_process(measurements.time_tiny_calls, self.compilers)
+            yield "call", [report.call_table(times)]
 
     def run_tables(self, threads, with_peers):
         options = self.options
         with_peers &= threads == max(options.threads)
         arguments = (options.contenders, threads, options.seconds, with_peers)
-        rows = self.runs[threads] = {
+        rows = {
             name: in_new_process(measurements.time_runs, name, *arguments, threads=threads)
             for name in options.pipelines
         }
@@ -129,33 +128,19 @@ def parse_options():
         "-s", "--seconds", type=float, default=0.4, help="of timing for each contender"
     )
     parser.add_argument("--turns", type=int, default=5, help="at compiling, for each compiler")
-    parser.add_argument(
-        "--docs", action="store_true", help="put the results in docs/performance.md"
-    )
-    options = parser.parse_args()
+    options = results.parse(parser)
     if options.turns < 1:
         parser.error("--turns must be at least 1")
-    selections = ["pipelines", "contenders", "measure"]
-    if options.docs and any(vars(options)[name] != parser.get_default(name) for name in selections):
-        parser.error("--docs needs every pipeline, contender and measurement")
+    if options.docs and (options.pipelines, options.contenders) != (pipelines.NAMES, [*CONTENDERS]):
+        parser.error("--docs needs every pipeline and contender")
     return options
-
-
-def describe_machine():
-    name = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    target = CONTENDERS["exact"].load().get_jit_target_from_environment()
-    return f"Measured on {CORES} cores of {name[1] if name else os.uname().machine} (`{target}`).\n"
 
 
 def main():
     options = parse_options()
-    suite, tables = Suite(options), []
-    for table in suite.tables():
-        print("\033[K" * sys.stdout.isatty() + table, flush=True)
-        tables.append(table)
-    if options.docs:
-        report.replace_results(DOCS / "performance.md", "\n".join([describe_machine(), *tables]))
-        report.plot(suite.runs, suite.compiles, DOCS / "performance.png")
+    for name, tables in Suite(options).sections():
+        print("\033[K" * sys.stdout.isatty(), end="")
+        results.publish(options, name, tables, PEERS.get(name, ["halide"]))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import machine, pipelines, report
+from benchmarks import machine, pipelines, report, results
 from benchmarks.__main__ import CORES, in_new_process
 from benchmarks.measurements import run_and_check
 from benchmarks.unscheduled import without_schedule
@@ -130,12 +130,12 @@ def main():
     add("--limit", type=float, default=300, help="seconds that a rival may take to schedule")
     add("--tune", type=float, default=10, help="seconds of tuning, or 0 for none")
     add("-s", "--seconds", type=float, default=0.4, help="of timing for each contender")
-    options = parser.parse_args()
+    options = results.parse(parser)
     rows = {}
     for name in options.pipelines:
         rivals = {rival: kept_schedule(name, rival, options.limit) for rival in options.rivals}
         rows[name] = in_new_process(measure, name, rivals, options.tune, options.seconds)
-    print(table(rows))
+    results.publish(options, "automatic", [table(rows)], ["halide"])
 
 
 if __name__ == "__main__":

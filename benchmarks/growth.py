@@ -6,12 +6,11 @@ import time
 import numpy as np
 
 import halide_c as hl
-from benchmarks import machine, report
+from benchmarks import machine, report, results
 from benchmarks.__main__ import in_new_process
 
 x, y = hl.vars("x y")
 DATA = np.arange(4000, dtype=np.uint32)
-TURNS = 5
 
 
 def deep_expression(image, count):
@@ -104,18 +103,22 @@ def first_result(make, count, target="host"):
 def measure(make, count):
     """Processor seconds, and bytes."""
     first_result(long_sum, 1)
-    results, start = [], time.process_time()
-    memory = machine.peak_growth(lambda: results.append(first_result(make, count)))
+    outputs, start = [], time.process_time()
+    memory = machine.peak_growth(lambda: outputs.append(first_result(make, count)))
     seconds = time.process_time() - start
-    np.testing.assert_array_equal(results[0], first_result(make, count, "host-reference"))
+    np.testing.assert_array_equal(outputs[0], first_result(make, count, "host-reference"))
     return seconds, memory
 
 
 def main():
-    argparse.ArgumentParser("python -m benchmarks.growth", description=__doc__).parse_args()
+    parser = argparse.ArgumentParser("python -m benchmarks.growth", description=__doc__)
+    parser.add_argument(
+        "--turns", type=int, default=5, help="at each size, of which the best counts"
+    )
+    options = results.parse(parser)
     rows = {}
     for make, count in SIZES.items():
-        sizes = [count, 10 * count] * TURNS
+        sizes = [count, 10 * count] * options.turns
         turns = [in_new_process(measure, make, size) for size in sizes]
         usual, large = min(turns[0::2]), min(turns[1::2])
         name = f"{make.__name__.replace('_', ' ').capitalize()}: {count}"
@@ -129,7 +132,8 @@ def main():
         report.amounts("MiB", rows, "memory", 2**-20, "{:.0f}"),
         report.amounts("Ten times as many, MiB", rows, "more memory", 2**-20, "{:.0f}"),
     ]
-    print(report.table("From definition to first result", "Pipeline", columns))
+    table = report.table("From definition to first result", "Pipeline", columns)
+    results.publish(options, "growth", [table])
 
 
 if __name__ == "__main__":

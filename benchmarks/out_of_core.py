@@ -19,6 +19,7 @@ import zarr
 from distributed import Client, LocalCluster
 
 import halide_c as hl
+from benchmarks import report, results
 from halide_c.dask import apply
 
 WORKERS = 2
@@ -79,36 +80,30 @@ def measure(title, image, path, limit):
         used = sum(client.run(time.process_time).values()) - used
         peak = max(client.run(peak_mebibytes).values())
         client.close()
-    memory = f"peak {peak:.0f} MiB a worker, from {idle:.0f} when idle"
-    print(f"{title:12}{seconds:6.1f} s, workers' CPU {used:5.1f} s, {memory}")
+    return {"s": seconds, "Workers' CPU s": used, "A worker's peak MiB": peak, "Idle MiB": idle}
 
 
-def run_step(step, folder, limit, chunk):
-    if step == "write":
-        side = math.ceil((4 * WORKERS * limit * 2**20 / np.float32().nbytes) ** 0.5)
-        noise = da.random.default_rng(0).random((side, side), np.float32, chunks=chunk)
-        da.store(noise, new_store(f"{folder}/in", noise), lock=False)
-        print(f"{side}x{side} float32, {noise.nbytes / 2**30:.1f} GiB, {noise.npartitions} chunks")
-    elif step == "compare":
-        ours, theirs = (da.from_zarr(f"{folder}/{title}") for title in CONTENDERS)
-        if not (ours == theirs).all().compute():
-            raise SystemExit("The results differ.")
-        print("The results are equal.")
-    else:
-        measure(step, da.from_zarr(f"{folder}/in"), f"{folder}/{step}", limit)
+def write_noise(path, limit, chunk):
+    side = math.ceil((4 * WORKERS * limit * 2**20 / np.float32().nbytes) ** 0.5)
+    noise = da.random.default_rng(0).random((side, side), np.float32, chunks=chunk)
+    da.store(noise, new_store(path, noise), lock=False)
+    return f"{noise.nbytes / 2**30:.1f} GiB of float32, in {noise.npartitions} chunks"
 
 
 def main():
-    steps = ["write", *CONTENDERS, "compare"]
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser("python -m benchmarks.out_of_core", description=__doc__)
     parser.add_argument("--limit", type=int, default=384, help="each worker's memory, in MiB")
     parser.add_argument("--chunk", type=int, default=1024, help="the side of a chunk")
-    parser.add_argument("--folder", help="where to keep the images, between steps")
-    parser.add_argument("--step", choices=steps, help="by default, all in turn")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as temporary:
-        for step in [options.step] if options.step else steps:
-            run_step(step, options.folder or temporary, options.limit, options.chunk)
+    options = results.parse(parser)
+    with tempfile.TemporaryDirectory() as folder:
+        title = write_noise(f"{folder}/in", options.limit, options.chunk)
+        image = da.from_zarr(f"{folder}/in")
+        rows = {who: measure(who, image, f"{folder}/{who}", options.limit) for who in CONTENDERS}
+        ours, theirs = (da.from_zarr(f"{folder}/{who}") for who in CONTENDERS)
+        if not (ours == theirs).all().compute():
+            raise SystemExit("The results differ.")
+    columns = [report.amounts(key, rows, key, 1, "{:.0f}") for key in rows["apply"]]
+    results.publish(options, "out_of_core", [report.table(title, "Way", columns)], ["dask", "zarr"])
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ import numba
 import numpy as np
 
 import halide_c as hl
-from benchmarks import machine, report
+from benchmarks import machine, report, results
 from benchmarks.__main__ import CORES, in_new_process
 from benchmarks.benchmark import interleaved_photograph
 
@@ -166,12 +166,12 @@ def lattice_boltzmann():
         sum(f * m for f, m in zip(arrived, axis, strict=True) if m) / density
         for axis in moves.T.tolist()
     )
-    results = []
+    outgoing = []
     for f, (dx, dy), weight in zip(arrived, moves.tolist(), weights.tolist(), strict=True):
         along = 3 * (dx * u + dy * v)
         rest = weight * density * (1 + along + along * along / 2 - 1.5 * (u * u + v * v))
-        results.append(f + 1.2 * (rest - f))
-    relaxed[x, y, c] = hl.mux(c, results)
+        outgoing.append(f + 1.2 * (rest - f))
+    relaxed[x, y, c] = hl.mux(c, outgoing)
 
     @parallel
     def theirs(lattice):
@@ -280,8 +280,8 @@ def main():
     names = [job.__name__ for job in JOBS]
     parser = argparse.ArgumentParser("python -m benchmarks.real_jobs", description=__doc__)
     parser.add_argument("-j", "--jobs", nargs="+", choices=names, default=names)
-    rows = {}
-    for name in parser.parse_args().jobs:
+    options, rows = results.parse(parser), {}
+    for name in options.jobs:
         peer, times = in_new_process(measure, name)
         rows[f"{name} ({peer})"] = times
     columns = [
@@ -289,7 +289,8 @@ def main():
         for who, key in [("Our", "ours"), ("Peer's", "peer")]
     ]
     columns.append(report.Column("Our speed", report.ratios(rows, "peer", "ours"), "{:.1f}x"))
-    print(report.table(f"Real jobs on {report.on_threads(CORES)}", "Job", columns))
+    table = report.table(f"Real jobs on {report.on_threads(CORES)}", "Job", columns)
+    results.publish(options, "real_jobs", [table], ["cv2", "numba", "jax"])
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
-"""Turns measurements into Markdown tables and a plot."""
+"""Turns measurements into Markdown tables."""
 
-import re
 import statistics
 from typing import NamedTuple
 
@@ -137,36 +136,3 @@ def call_table(times):
         Column("Time / `np.add`'s", ratios(rows, "seconds", "np.add"), has_mean=False),
     ]
     return table("Adding two 8x8 arrays into a third", "Call", columns)
-
-
-def plot(runs, compiles, path):
-    """Bars of our speed over Halide's: a panel for each thread count, and one for compiling."""
-    from matplotlib.figure import Figure
-
-    panels = {
-        f"Running on {on_threads(threads)}": {
-            heading.replace("`", ""): ratios(rows, *SPEEDS[heading])
-            for heading in list(SPEEDS)[1:3]
-        }
-        for threads, rows in runs.items()
-    }
-    panels["Compiling"] = {"cold": ratios(compiles, "halide", "halide_c")}
-    figure = Figure(figsize=(4 * len(panels), 5.5), layout="constrained")
-    for axes, (title, series) in zip(
-        figure.subplots(1, len(panels), sharey=True), panels.items(), strict=True
-    ):
-        height = 0.8 / len(series)
-        for i, (label, values) in enumerate(series.items()):
-            places = [row - 0.4 + i * height for row in range(len(values))]
-            axes.barh(places, list(values.values()), height, align="edge", label=label)
-        axes.axvline(1, color="black", linewidth=1)
-        axes.set(title=title, xlabel="Speed over Halide's", ylim=(len(compiles) - 0.5, -0.5))
-        axes.set_yticks(range(len(compiles)), list(compiles))
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
-    figure.savefig(path, dpi=100)
-
-
-def replace_results(page, text):
-    """Puts `text` between the page's two markers."""
-    between = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)", re.DOTALL)
-    page.write_text(between.sub(lambda _: f"\n{text}\n", page.read_text()))

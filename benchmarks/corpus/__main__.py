@@ -14,7 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
-from benchmarks import machine
+from benchmarks import machine, report, results
 from benchmarks.corpus import jobs
 
 
@@ -43,13 +43,28 @@ def measure(seed, search, seconds):
     return job.description, times | {"compile": first - times["automatic"]}
 
 
-def summarize(heading, ratios, floor):
-    least = min(ratios, key=ratios.get)
-    print(
-        f"{heading}: geometric mean {statistics.geometric_mean(ratios.values()):.2f}x, least "
-        f"{ratios[least]:.2f}x (seed {least}), {sum(r < floor for r in ratios.values())} of "
-        f"{len(ratios)} under {floor}x"
-    )
+def summarize(rows):
+    speeds = {
+        "The plain schedule": report.ratios(rows, "plain", "automatic").values(),
+        "The best that was found": report.ratios(rows, "best", "automatic").values(),
+    }
+    summaries = {
+        "Geometric mean": (statistics.geometric_mean, "{:.2f}x"),
+        "Least": (min, "{:.2f}x"),
+        "Under 0.8x": (lambda ratios: sum(ratio < 0.8 for ratio in ratios), "{}"),
+        "Under 0.5x": (lambda ratios: sum(ratio < 0.5 for ratio in ratios), "{}"),
+    }
+    columns = [
+        report.Column(heading, {r: summary(s) for r, s in speeds.items() if s}, form, False)
+        for heading, (summary, form) in summaries.items()
+    ]
+    shares = report.ratios(rows, "schedule", "compile").values()
+    return [
+        report.table(f"The speed of {len(rows)} automatic schedules", "Against", columns),
+        f"Scheduling takes {statistics.median(shares):.2f}x as long as compiling at the median, "
+        f"and {max(shares):.2f}x at most. The longest compile takes "
+        f"{max(row['compile'] for row in rows.values()):.2f} s.",
+    ]
 
 
 def main():
@@ -59,7 +74,7 @@ def main():
     add("--count", type=int, default=200)
     add("--search", type=float, default=10, help="seconds of tuning for each, or 0 for none")
     add("--seconds", type=float, default=0.1, help="of timing for each contender")
-    options = parser.parse_args()
+    options = results.parse(parser)
     os.environ["HALIDE_C_CACHE"] = "off"
     warnings.filterwarnings("error", "Tuning passed over")  # A schedule gave another result.
 
@@ -76,12 +91,7 @@ def main():
             f" {row['schedule'] * 1e3:8.1f} {row['compile'] * 1e3:11.0f}  {text}",
             flush=True,
         )
-    for heading, key, floor in [("the plain schedule", "plain", 0.8), ("the best", "best", 0.5)]:
-        if ratios := {s: row[key] / row["automatic"] for s, row in rows.items() if key in row}:
-            summarize(f"Against {heading}", ratios, floor)
-    shares = [row["schedule"] / row["compile"] for row in rows.values()]
-    print(f"Scheduling / compiling: median {statistics.median(shares):.2f}, most {max(shares):.2f}")
-    print(f"Longest compile: {max(row['compile'] for row in rows.values()):.2f} s")
+    results.publish(options, "corpus", summarize(rows))
 
 
 if __name__ == "__main__":

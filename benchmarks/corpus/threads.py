@@ -11,6 +11,7 @@ import re
 import statistics
 
 import halide_c as hl
+from benchmarks import report, results
 from benchmarks.corpus import jobs
 
 SHORTEST = 0.004  # Seconds on one thread. A shorter job has too little work for 64.
@@ -50,7 +51,7 @@ def main():
     parser = argparse.ArgumentParser("python -m benchmarks.corpus.threads", description=__doc__)
     parser.add_argument("--first", type=int, default=1000, help="seed")
     parser.add_argument("--count", type=int, default=100)
-    options = parser.parse_args()
+    options = results.parse(parser)
     busy = {16: {}, 64: {}}
     for seed in range(options.first, options.first + options.count):
         job = jobs.draw(seed)
@@ -62,9 +63,18 @@ def main():
         print(
             seed, *(f"{shares[seed]:4.0%}" for shares in busy.values()), job.description, flush=True
         )
-    for threads, shares in busy.items():
-        median, least = statistics.median(shares.values()), min(shares.values())
-        print(f"{threads} threads, {len(shares)} jobs: median {median:.0%} busy, least {least:.0%}")
+    rows = {str(threads): shares.values() for threads, shares in busy.items() if shares}
+    summaries = [
+        ("Jobs", len, "{}"),
+        ("Median", statistics.median, "{:.0%}"),
+        ("Least", min, "{:.0%}"),
+    ]
+    columns = [
+        report.Column(heading, {row: summary(shares) for row, shares in rows.items()}, form, False)
+        for heading, summary, form in summaries
+    ]
+    table = report.table("The share of the time that threads are busy", "Threads", columns)
+    results.publish(options, "corpus.threads", [table])
 
 
 if __name__ == "__main__":

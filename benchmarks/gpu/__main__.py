@@ -6,25 +6,16 @@ pipeline has a process of its own, so that they compile side by side; then they 
 
 import argparse
 import json
-import math
 import multiprocessing
-import statistics
 from pathlib import Path
 
-from benchmarks import pipelines
+from benchmarks import pipelines, report, results
 from benchmarks.gpu import bandwidth
-from benchmarks.gpu.timing import best_peer, work
+from benchmarks.gpu.timing import describe_times, work
 
-APPLICATIONS = [  # Those that are written for the other libraries too.
-    "blur",
-    "unsharp",
-    "harris",
-    "histogram",
-    "bilateral_grid",
-    "local_laplacian",
-    "stencil_chain",
-]
 LIBRARIES = ["fast", "automatic", "opencl", "torch", "cupy", "copy", "halide"]
+# The entrants whose best time stands for each of these, by how their names begin.
+GROUPS = {"hand": ("exact", "fast"), "torch": "torch", "cupy": "cupy", "peer": ("torch", "cupy")}
 
 
 def parse_arguments():
@@ -38,43 +29,66 @@ def parse_arguments():
     add("--size", type=lambda text: tuple(map(int, text.split("x"))), help="as in 1920x1080")
     add("--try", dest="trials", nargs="*", default=[], help="as in harris:rows=2/4,down=4/8")
     add("--json", type=Path, help="where to save every time")
-    return parser.parse_args()
+    return results.parse(parser)
 
 
-def report(results):
-    ratios = []
-    for name, times in results.items():
-        ours, peer = times["exact"], best_peer(times)
-        verdicts = [f"{times[who] / ours:.2f}x {who}" for who in (peer, "halide") if who in times]
-        verdicts += [f"{times['copy'] / ours:.0%} of a copy's speed"] if "copy" in times else []
-        print(f"{name}: {'; '.join(verdicts)}")
-        print(
-            "   ", ", ".join(f"{who} {seconds * 1e3:.3f}" for who, seconds in times.items()), "ms"
-        )
-        ratios += [times[peer] / ours] if peer and name in APPLICATIONS else []
-    automatic = {
-        name: min(times["exact"], times.get("fast", math.inf)) / times["automatic"]
-        for name, times in results.items()
-        if "automatic" in times
+def with_groups(times):
+    members = {
+        group: [t for who, t in times.items() if who.startswith(start)]
+        for group, start in GROUPS.items()
     }
-    if automatic:
-        print(
-            "Automatic schedules against these:",
-            *(f"{name} {ratio:.2f}x," for name, ratio in automatic.items()),
-            f"geometric mean {statistics.geometric_mean(automatic.values()):.2f}x.",
-        )
-    if ratios:
-        print(
-            f"Against the best peer: {statistics.geometric_mean(ratios):.2f}x, "
-            f"and at least {min(ratios):.2f}x."
-        )
+    return times | {group: min(each) for group, each in members.items() if each}
+
+
+def tables(times):
+    """One for each comparison, over the pipelines that have its other side."""
+
+    def table(title, rival, amounts, speeds):
+        rows = {name: with_groups(row) for name, row in times.items()}
+        rows = {name: row for name, row in rows.items() if rival in row}
+        columns = [
+            report.amounts(f"{h} ms", rows, who, 1e3, "{:.3f}") for who, h in amounts.items()
+        ]
+        columns += [report.Column(h, report.ratios(rows, *pair)) for h, pair in speeds.items()]
+        return [report.table(title, "Pipeline", columns)] if rows else []
+
+    return [
+        *table(
+            "Hand schedules, beside other libraries",
+            "peer",
+            {"exact": "Our", "torch": "`torch.compile`", "cupy": "CuPy"},
+            {"Against the better peer": ("peer", "exact"), "Against a copy": ("copy", "exact")},
+        ),
+        *table(
+            "From ndarrays to an ndarray, with the transfers",
+            "peer's round trip",
+            {"round trip": "Our", "peer's round trip": "The better peer's"},
+            {},
+        ),
+        *table(
+            "Automatic schedules",
+            "automatic",
+            {"hand": "Hand", "automatic": "Automatic"},
+            {
+                "Automatic / hand": ("hand", "automatic"),
+                "Automatic / the better peer": ("peer", "automatic"),
+            },
+        ),
+        *table(
+            "The same schedules under Halide's OpenCL",
+            "halide",
+            {"exact": "Our", "halide": "Halide's"},
+            {"Against Halide": ("halide", "exact")},
+        ),
+    ]
 
 
 def main():
     import halide_c as hl
 
     options, context = parse_arguments(), multiprocessing.get_context("spawn")
-    print(hl.current_device(options.target), flush=True)
+    device = hl.current_device(options.target)
+    print(device, flush=True)
     shared = context.Barrier(len(options.names)), context.Lock(), context.SimpleQueue()
     workers = [
         context.Process(target=work, args=(name, options, *shared)) for name in options.names
@@ -84,11 +98,16 @@ def main():
     for worker in workers:
         worker.join()
     found = dict(shared[2].get() for worker in workers if worker.exitcode == 0)
-    results = {name: found[name] for name in options.names if name in found}
-    report(results)
+    times = {name: found[name] for name in options.names if name in found}
+    print(*(describe_times(name, row) for name, row in times.items()), "", sep="\n")
     if options.json:
-        options.json.write_text(json.dumps(results, indent=1))
-    return len(results) != len(workers)
+        options.json.write_text(json.dumps(times, indent=1))
+    failures = [f"`{name}` failed." for name in options.names if name not in found]
+    libraries = options.libraries.split(",")
+    section = "gpu.halide" if "halide" in libraries else "gpu"
+    peers = [name for name in ("torch", "cupy", "halide") if name in libraries]
+    results.publish(options, section, [*tables(times), *failures], peers, device)
+    return bool(failures)
 
 
 if __name__ == "__main__":

@@ -3,13 +3,14 @@
 import argparse
 import functools
 import importlib
-import statistics
 
 import numpy as np
 
+import halide_c as hl
 import halide_c.ndimage as ndi
+from benchmarks import results
 from benchmarks.gpu.entrants import Entrant
-from benchmarks.gpu.timing import measure
+from benchmarks.gpu.timing import describe_times, measure, table_beside
 from benchmarks.ndimage.calls import CALLS, pixels
 
 # The peer sums some integers in float32, and truncates after each axis, as SciPy does.
@@ -52,15 +53,15 @@ def times_of(name, shape, cupy, peer):
     given, expected = cupy.asarray(array), call.ndimage(ndi, array)
     calls = {
         "exact": functools.partial(call.ndimage, ndi, given),
-        "cupy": functools.partial(call.ndimage, Resident(peer, cupy), given),
+        "CuPy": functools.partial(call.ndimage, Resident(peer, cupy), given),
         "copy": given.copy,
     }
     check(calls["exact"]().get(), expected, "Ours", 0)
     try:
-        check(calls["cupy"]().get(), expected, "CuPy", LEVELS_FROM_PEER)
+        check(calls["CuPy"]().get(), expected, "CuPy", LEVELS_FROM_PEER)
     except AssertionError as error:
         print(f"{name}: {error}, and is left out", flush=True)
-        del calls["cupy"]
+        del calls["CuPy"]
     wait = cupy.cuda.runtime.deviceSynchronize
     return measure({who: Entrant(each, wait, None) for who, each in calls.items()})
 
@@ -69,18 +70,15 @@ def main(arguments=None):
     parser = argparse.ArgumentParser("python -m benchmarks.gpu.filters", description=__doc__)
     parser.add_argument("names", nargs="*", default=[""], help="parts of names; by default, all")
     parser.add_argument("--scale", type=float, default=2, help="of each side, against the CPU's")
-    options = parser.parse_args(arguments)
+    options = results.parse(parser, arguments)
     cupy, peer = map(importlib.import_module, ("cupy", "cupyx.scipy.ndimage"))
-    ratios = []
+    rows = {}
     for name in (name for name in CALLS if any(part in name for part in options.names)):
         shape = tuple(max(round(side * options.scale), 2) for side in CALLS[name].shape)
-        times = times_of(name, shape, cupy, peer)
-        ratio, share = (times.get(who, np.nan) / times["exact"] for who in ("cupy", "copy"))
-        ratios += [ratio] * ("cupy" in times)
-        speeds = f"{ratio:7.2f}x CuPy, {share:5.0%} of a copy's speed"
-        print(f"{name:40} {times['exact'] * 1e6:9.1f} us {speeds}", flush=True)
-    if ratios:
-        print(f"Geometric mean of {len(ratios)}: {statistics.geometric_mean(ratios):.2f}x")
+        rows[name] = times_of(name, shape, cupy, peer)
+        print(describe_times(name, rows[name]), flush=True)
+    table = table_beside("CuPy", "Filters of CuPy's arrays", rows)
+    results.publish(options, "gpu.filters", [table], ["cupy"], hl.current_device("host-cuda"))
 
 
 if __name__ == "__main__":

@@ -2,11 +2,11 @@
 
 import argparse
 import functools
-import statistics
 
 import halide_c as hl
+from benchmarks import results
 from benchmarks.gpu.entrants import Entrant
-from benchmarks.gpu.timing import measure
+from benchmarks.gpu.timing import describe_times, measure, table_beside
 
 x, y = hl.vars("x y")
 
@@ -95,28 +95,26 @@ def main():
 
     parser = argparse.ArgumentParser("python -m benchmarks.gpu.operations", description=__doc__)
     parser.add_argument("names", nargs="*", default=[*OPERATIONS])
-    ratios = []
-    for name in parser.parse_args().names:
+    options, rows = results.parse(parser), {}
+    for name in options.names:
         _, side, theirs = OPERATIONS[name]
         given = torch.rand(side, side, device="cuda")
         calls = {
             "exact": kernel_for(name),
-            "torch": functools.partial(theirs, torch),
+            "PyTorch": functools.partial(theirs, torch),
             "copy": torch.clone,
         }
         calls = {who: functools.partial(call, given) for who, call in calls.items()}
         torch.testing.assert_close(
-            calls["exact"](), calls["torch"](), rtol=1e-4, atol=1e-4, check_dtype=False
+            calls["exact"](), calls["PyTorch"](), rtol=1e-4, atol=1e-4, check_dtype=False
         )
         times = measure(
             {who: Entrant(call, torch.cuda.synchronize, None) for who, call in calls.items()}
         )
-        ratio, share = (times[who] / times["exact"] for who in ("torch", "copy"))
-        ratios += [ratio] * (side == 4096)
-        speeds = f"{ratio:6.2f}x PyTorch, {share:5.0%} of a copy's speed"
-        print(f"{name:20} {times['exact'] * 1e6:9.1f} us {speeds}", flush=True)
-    if ratios:
-        print(f"At 4096 x 4096: geometric mean {statistics.geometric_mean(ratios):.2f}x")
+        rows[f"{name}, {side} x {side}"] = times
+        print(describe_times(name, times), flush=True)
+    table = table_beside("PyTorch", "Operations on float32 tensors", rows)
+    results.publish(options, "gpu.operations", [table], ["torch"], hl.current_device("host-cuda"))
 
 
 if __name__ == "__main__":

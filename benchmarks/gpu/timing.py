@@ -6,7 +6,7 @@ import statistics
 
 import numpy as np
 
-from benchmarks import pipelines
+from benchmarks import pipelines, report
 from benchmarks.contenders import CONTENDERS
 from benchmarks.gpu import bandwidth
 from benchmarks.gpu.entrants import makers
@@ -75,6 +75,20 @@ def best_peer(times):
     return min(
         (who for who in times if who.startswith(("torch", "cupy"))), key=times.get, default=None
     )
+
+
+def table_beside(peer, title, rows):
+    """For rows that hold our time, one peer's and a copy's."""
+    columns = [
+        report.amounts("µs", rows, "exact", 1e6),
+        report.Column(f"Against {peer}", report.ratios(rows, peer, "exact")),
+        report.Column("Of a copy's speed", report.ratios(rows, "copy", "exact"), "{:.0%}", False),
+    ]
+    return report.table(title, "Call", columns)
+
+
+def describe_times(name, times):
+    return f"{name}: {', '.join(f'{who} {t * 1e3:.4f}' for who, t in times.items())} ms"
 
 
 def work(name, options, together, turn, results):

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.ndimage
 
 import halide_c.ndimage as ndi
-from benchmarks import machine
+from benchmarks import machine, results
 from benchmarks.ndimage.calls import CALLS, IMAGE, pixels
 from benchmarks.report import Column, amounts, ratios, table
 
@@ -60,10 +60,10 @@ def main():
     parser.add_argument("names", nargs="*", default=[""], help="parts of names; by default, all")
     parser.add_argument("--seconds", type=float, default=0.15, help="for each contender")
     parser.add_argument("--boxes", action="store_true", help="time boxes of growing size instead")
-    options = parser.parse_args()
+    options = results.parse(parser)
     os.environ["HALIDE_C_CACHE"] = "off"
     if options.boxes:
-        print(growth_table(options.seconds))
+        results.publish(options, "ndimage.boxes", [growth_table(options.seconds)])
         return
     ndi.sobel(np.zeros(9))  # The compiler's start-up is no part of any one filter.
     names = [name for name in CALLS if any(part in name for part in options.names)]
@@ -75,7 +75,7 @@ def main():
         Column("Small, against SciPy", ratios(rows, "scipy small", "ours small"), "{:.1f}x"),
         amounts("First call s", rows, "first", 1, "{:.2f}"),
     ]
-    print(table("Filters", "Call", columns))
+    results.publish(options, "ndimage", [table("Thirty calls", "Call", columns)], ["scipy", "cv2"])
 
 
 if __name__ == "__main__":

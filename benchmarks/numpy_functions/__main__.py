@@ -13,7 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 import halide_c as hl
-from benchmarks import machine
+from benchmarks import machine, results
 from benchmarks.numpy_functions.functions import FUNCTIONS, arguments_for
 from benchmarks.report import Column, table
 
@@ -112,9 +112,9 @@ def main():
     parser.add_argument("--peers", default=",".join(PEERS), help="with commas between, or none")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--memory", action="store_true", help="measure peak memory instead")
-    options = parser.parse_args()
+    options = results.parse(parser)
     if options.memory:
-        print(memory_table(options.names))
+        results.publish(options, "numpy_functions.memory", [memory_table(options.names)], ["numpy"])
         return
     os.environ["HALIDE_C_CACHE"] = "off"
     peers = [who for who in PEERS if who in options.peers.split(",")]
@@ -135,8 +135,9 @@ def main():
         )
         columns.append(better)
     columns += [column(f"First {w} s", "{:.2f}", lambda t, _, w=w: t[w]) for w in everyone[1:]]
-    print(table("NumPy functions", "Function", columns))
-    print(f"Ten steps on 8 by 8 arrays take {small_call_ratio():.2f}x NumPy's time.")
+    small = f"Ten steps on 8 by 8 arrays take {small_call_ratio():.2f}x NumPy's time."
+    parts = [table("Time for a call", "Function", columns), small]
+    results.publish(options, "numpy_functions", parts, ["numpy", *peers])
 
 
 if __name__ == "__main__":

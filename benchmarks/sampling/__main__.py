@@ -3,13 +3,12 @@
 import argparse
 import functools
 import os
-import statistics
 import warnings
 
 import numpy as np
 
 import halide_c
-from benchmarks import machine
+from benchmarks import machine, report, results
 from benchmarks.sampling import jobs
 
 
@@ -94,25 +93,23 @@ def time_job(job, size, seconds):
 def main():
     import cv2
 
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser("python -m benchmarks.sampling", description=__doc__)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--size", type=int, nargs=2, default=[1920, 1080])
     parser.add_argument("--seconds", type=float, default=0.5, help="for each contender and job")
-    options = parser.parse_args()
+    options = results.parse(parser)
     os.environ["HL_NUM_THREADS"] = str(options.threads)
     halide_c.set_num_threads(options.threads)
     cv2.setNumThreads(options.threads)
 
-    names, results = ["exact", "fast_math", "Halide", "OpenCV"], []
-    print(f"| ms, {options.threads} threads | {' | '.join(names)} |\n|{'---|' * 5}")
-    for job in jobs.jobs(byte_channels=3):
-        results.append(times := time_job(job, options.size, options.seconds))
-        cells = [f"{times[who] * 1e3:.2f}" if who in times else "" for who in names]
-        print(f"| {job} | {' | '.join(cells)} |", flush=True)
-    for ours in names[:2]:
-        for peer in names[2:]:
-            ratios = [times[peer] / times[ours] for times in results if peer in times]
-            print(f"{ours} is {statistics.geometric_mean(ratios):.2f}x as fast as {peer}")
+    rows = {
+        str(job): time_job(job, options.size, options.seconds) for job in jobs.jobs(byte_channels=3)
+    }
+    names = ["exact", "fast_math", "Halide", "OpenCV"]
+    columns = [report.amounts(f"{who} ms", rows, who, 1e3, "{:.2f}") for who in names]
+    columns += [report.Column(f"Exact / {p}", report.ratios(rows, p, "exact")) for p in names[2:]]
+    title = "{} x {} on {}".format(*options.size, report.on_threads(options.threads))
+    results.publish(options, "sampling", [report.table(title, "Job", columns)], ["halide", "cv2"])
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ import statistics
 import numpy as np
 
 import halide_c as hl
-from benchmarks import machine
+from benchmarks import machine, report, results
 from benchmarks.sampling import jobs, peers
 
 ROUNDS, BATCH_SECONDS = 7, 0.004
@@ -110,24 +110,28 @@ def measure(entrants):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser("python -m benchmarks.sampling.gpu", description=__doc__)
     parser.add_argument("--size", type=int, nargs=2, default=[4096, 4096])
     parser.add_argument("--shapes", type=int, default=len(SHAPES), help="how many to try")
     parser.add_argument("--only", type=int, nargs="*", default=range(6), help="jobs, from 0 to 5")
-    options = parser.parse_args()
-    print(hl.current_device(), flush=True)
-    ratios = {way: [] for way in TOLERANCES}
+    options = results.parse(parser)
+    rows = {}
     for job in (jobs.jobs(byte_channels=4)[i] for i in options.only):
         inputs = jobs.make_inputs(job, *options.size)
         times = measure(right_entrants(job, inputs, SHAPES[: options.shapes]))
         print(f"{job}:", ", ".join(f"{who} {t * 1e3:.3f}" for who, t in times.items()), "ms")
-        theirs = [t for who, t in times.items() if who.split()[0] not in TOLERANCES]
-        for way in TOLERANCES if theirs else ():
-            ratios[way].append(min(theirs) / min(t for who, t in times.items() if way in who))
-            print(f"    {way}: {ratios[way][-1]:.2f}x the best peer", flush=True)
-    for way, each in ratios.items():
-        if each:
-            print(f"{way}: a geometric mean of {statistics.geometric_mean(each):.2f}x")
+        best = rows[str(job)] = {}
+        for who, seconds in times.items():
+            kind = who.split()[0] if who.split()[0] in TOLERANCES else "peer"
+            best[kind] = min(seconds, best.get(kind, seconds))
+    headings = {"software": "In software", "hardware": "In hardware", "peer": "The best peer"}
+    columns = [report.amounts(f"{h} ms", rows, kind, 1e3, "{:.3f}") for kind, h in headings.items()]
+    columns += [
+        report.Column(f"{way.title()}'s speed", report.ratios(rows, "peer", way))
+        for way in TOLERANCES
+    ]
+    table = report.table("{} x {} on the device".format(*options.size), "Job", columns)
+    results.publish(options, "sampling.gpu", [table], ["torch", "cupy"], hl.current_device())
 
 
 if __name__ == "__main__":

@@ -106,4 +106,5 @@ def test_the_benchmark_checks_and_times_both(named, stand_in, monkeypatch, capsy
     filters.main(["Correlate 3x3", "Sobel", "--scale", "0.004"])
     printed = capsys.readouterr().out
     assert "Sobel, float32: CuPy differs" in printed
-    assert "Geometric mean of 1:" in printed
+    speeds = [line.split("|")[3].strip() for line in printed.splitlines() if line.startswith("|")]
+    assert speeds[0] == "Against CuPy" and speeds[2:4] == ["", speeds[4]]
