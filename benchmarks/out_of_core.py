@@ -80,7 +80,12 @@ def measure(title, image, path, limit):
         used = sum(client.run(time.process_time).values()) - used
         peak = max(client.run(peak_mebibytes).values())
         client.close()
-    return {"s": seconds, "Workers' CPU s": used, "A worker's peak MiB": peak, "Idle MiB": idle}
+    return {
+        "Seconds": seconds,
+        "Workers' CPU s": used,
+        "A worker's peak MiB": peak,
+        "Idle MiB": idle,
+    }
 
 
 def write_noise(path, limit, chunk):

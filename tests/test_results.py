@@ -7,7 +7,9 @@ from xml.etree import ElementTree
 
 import pytest
 
+import halide_c as hl
 from benchmarks import headlines, report, results
+from benchmarks.corpus import threads
 from benchmarks.gpu.__main__ import tables
 from benchmarks.gpu.timing import table_beside
 
@@ -92,3 +94,15 @@ def test_a_gpu_pipeline_is_held_against_its_best_peer():
     text = "\n".join(tables(times))
     assert headlines.speeds_under("Against the better peer", text) == [2, 8, 4]
     assert headlines.speeds_under("Automatic / hand", text) == [0.25, 1, 0.5]
+
+
+@pytest.mark.parametrize(
+    "seed", [1000, 1013]
+)  # A scan and a gradient, planned apart for one thread.
+def test_the_critical_path_is_that_of_the_schedule_for_many_threads(seed):
+    count = hl.set_num_threads(1)
+    try:
+        work, path = threads.critical_path(seed, 16)
+    finally:
+        hl.set_num_threads(count)
+    assert work / 16.01 <= path < work

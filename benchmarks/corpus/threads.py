@@ -17,31 +17,41 @@ from benchmarks.corpus import jobs
 SHORTEST = 0.004  # Seconds on one thread. A shorter job has too little work for 64.
 
 
-def tasks_by_func(schedule):
-    """For each stored Func in order: the tasks of its stages, of which an update does most work."""
-    lines = schedule.split("\n\n")[-1].splitlines()
-    tasks = []
-    for line in lines:
+def tasks_by_root(schedule):
+    """For each root Func in order: the tasks of its stages, of which an update does most work."""
+    funcs = []
+    for line in schedule.split("\n\n")[-1].splitlines():
         count = int(found[1]) if (found := re.search(r"(\d+) tasks$", line)) else 1
-        if ".update(" in line:
-            tasks[-1].append(count)
-        elif ".compute_" in line:
-            tasks.append([count])
-    return [max(counts[1:] or counts) for counts in tasks]
+        if ".compute_" in line:
+            funcs.append((".compute_root" in line, [count]))
+        elif ".update(" in line and funcs:
+            funcs[-1][1].append(count)
+    return [max(counts[1:] or counts) for is_root, counts in funcs if is_root]
 
 
-def critical_path(job, threads):
+def critical_path(seed, threads):
     """Seconds: on one thread, and along the critical path."""
-    kernel, values = job.kernel(), list(job.draft.inputs.values())
+    job = jobs.draw(seed)
+    values, inputs = list(job.draft.inputs.values()), {p.name(): p for p in job.draft.inputs}
     hl.set_num_threads(threads)
-    schedule = kernel.source("schedule", *values, out=job.out)
+    schedule = job.kernel().source("schedule", *values, out=job.out)
+    # The schedule is pasted in, since a Kernel would plan again for one thread.
+    pipeline = hl.Pipeline(job.output)
+    for func in pipeline._funcs()[:-1]:
+        func.compute_inline()  # A gradient's Funcs start at the root.
+    exec(schedule, {"hl": hl, "pipeline": pipeline, **inputs})
     hl.set_num_threads(1)
-    profile = kernel.profile(*values, out=job.out)
-    tasks = dict(zip(profile, tasks_by_func(schedule), strict=True))
+    profile = job.kernel(autoschedule=False).profile(*values, out=job.out)
+    names = list(profile)
+    roots = [name for name in names if profile[name].computed in ("root", "output")]
+    tasks = dict(zip(roots, tasks_by_root(schedule), strict=True))
 
     def share(name):
-        host = re.match(r"at ([^.]+)", profile[name].computed)
-        return share(host[1]) if host else math.ceil(tasks[name] / threads) / tasks[name]
+        if name in tasks:
+            return math.ceil(tasks[name] / threads) / tasks[name]
+        # One that is computed at each use counts with the next, since producers come first.
+        host = re.match(r"at ([^.]+)\.", profile[name].computed)
+        return share(host[1] if host else names[names.index(name) + 1])
 
     times = {name: entry.seconds for name, entry in profile.items()}
     return sum(times.values()), sum(seconds * share(name) for name, seconds in times.items())
@@ -54,15 +64,13 @@ def main():
     options = results.parse(parser)
     busy = {16: {}, 64: {}}
     for seed in range(options.first, options.first + options.count):
-        job = jobs.draw(seed)
-        work, _ = critical_path(job, 2)
+        work, _ = critical_path(seed, 2)
         if work < SHORTEST:
             continue
         for threads, shares in busy.items():
-            shares[seed] = work / threads / critical_path(job, threads)[1]
-        print(
-            seed, *(f"{shares[seed]:4.0%}" for shares in busy.values()), job.description, flush=True
-        )
+            shares[seed] = work / threads / critical_path(seed, threads)[1]
+        figures = (f"{shares[seed]:4.0%}" for shares in busy.values())
+        print(seed, *figures, jobs.draw(seed).description, flush=True)
     rows = {str(threads): shares.values() for threads, shares in busy.items() if shares}
     summaries = [
         ("Jobs", len, "{}"),
