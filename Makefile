@@ -1,4 +1,4 @@
-# `make demo` and `make test` set up everything that they need. docs/building.md lists the targets.
+# `make demo` and `make test` set up all that they need. docs/internals/building.md has the rest.
 
 VENV ?= .venv
 BASE_PYTHON ?= python3
@@ -21,7 +21,7 @@ C_FILES = $(shell find csrc pyext tests fuzz tools -name '*.[ch]')
 
 .PHONY: demo test test-full test-llvm test-install test-sanitizers test-faults test-load coverage
 .PHONY: test-sanitizers-short fuzz fuzz-long fuzz-decoders plant-faults
-.PHONY: bench lint format build wheel dev clean packages cross-packages
+.PHONY: bench docs lint format build wheel dev clean packages cross-packages
 .NOTPARALLEL:
 
 demo: packages $(VENV)/has-demo build
@@ -72,6 +72,9 @@ test-install: wheel $(VENV)/is-ready
 
 bench: $(VENV)/has-bench build
 	$(PYTHON) -m benchmarks $(ARGS)
+
+docs: $(VENV)/has-docs
+	$(PYTHON) -m mkdocs build
 
 fuzz: $(VENV)/has-test build
 	$(PYTHON) -m fuzz --seed $(SEED) --minutes $(MINUTES) \

@@ -25,8 +25,8 @@ SUBJECTS = {
     "GPU filters": ("gpu.filters", {"Against CuPy": "CuPy"}),
     "GPU reductions, scans and others": ("gpu.operations", {"Against PyTorch": "PyTorch"}),
 }
-WIDTH, ROW, MARGIN = 860, 22, 14
-AXIS_LEFT, AXIS_RIGHT = 490, 790
+WIDTH, ROW, MARGIN = 940, 22, 14
+AXIS_LEFT, AXIS_RIGHT = 570, 870
 TICKS = [0.1, 1, 10, 100, 1000]
 
 

@@ -93,7 +93,7 @@ def parse_arguments() -> argparse.Namespace:
         "--oracle",
         choices=[*LEFT_OUT, *OWN_PROGRAMS],
         default="reference",
-        help="docs/reliability.md explains them",
+        help="docs/internals/reliability.md explains them",
     )
     add("--gpu", action="store_true", help="draw GPU schedules")
     add(

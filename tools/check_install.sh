@@ -32,9 +32,9 @@ check_wheel() {
     install_and_run "$wheel"
     if [ -n "${FRAMEWORKS:-}" ]; then
         venv/bin/pip install "${wheel}[torch]" jax
-        mkdir tests docs
+        mkdir -p tests docs/guide
         cp -r "$checkout/tests/pytorch" tests
-        cp "$checkout/docs/pytorch.md" docs
+        cp "$checkout/docs/guide/pytorch.md" docs/guide
         venv/bin/pytest -q -o markers=slow test_foreign_arrays.py tests/pytorch
     fi
 }

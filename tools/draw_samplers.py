@@ -1,4 +1,4 @@
-"""Draws the pictures in docs/sampling.md. Run it from the repository's root."""
+"""Draws the pictures in docs/reference/sampling.md. Run it from the repository's root."""
 
 import numpy as np
 from PIL import Image, ImageDraw

@@ -1,4 +1,4 @@
-"""Writes docs/api.md from the package's docstrings: `python -m tools.write_api_reference`."""
+"""Writes docs/reference/api.md from the package's docstrings."""
 
 from __future__ import annotations
 
@@ -53,8 +53,9 @@ def paragraphs(value: Any) -> str:
 
 
 def entry(form: str, value: Any) -> str:
-    """One item of a list."""
-    return f"- `{form}`: " + textwrap.indent(paragraphs(value), "  ").lstrip()
+    """One item of a list. MkDocs needs a blank line after one that has several paragraphs."""
+    text = textwrap.indent(paragraphs(value), "    ").lstrip()
+    return f"- `{form}`: {text}" + "\n" * ("\n" in text)
 
 
 def members_of(owner: type) -> Iterator[str]:
@@ -103,4 +104,4 @@ def reference() -> str:
 
 
 if __name__ == "__main__":
-    (Path(__file__).parent.parent / "docs/api.md").write_text(reference())
+    (Path(__file__).parent.parent / "docs/reference/api.md").write_text(reference())

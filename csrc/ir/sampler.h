@@ -1,4 +1,5 @@
-// Samplers: how an image is read between and beyond its texels. docs/sampling.md has the formulas.
+// Samplers: how an image is read between and beyond its texels.
+// docs/reference/sampling.md has the formulas.
 //
 // As an argument or a constant, a sampler is one word: its border as a float64, with its modes in
 // place of the lowest bits. Code is compiled for the modes, and reads the border when it runs.

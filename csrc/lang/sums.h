@@ -1,5 +1,6 @@
 // The order in which `sum` adds floats. It depends on the domain's extents alone, and is part of
-// the language: docs/language.md states it, and interp/reference_sum.c follows it independently.
+// the language: docs/reference/language.md states it, and interp/reference_sum.c follows it
+// independently.
 //
 // Up to SHORT_SUM terms are added one after another. More are cut into tiles, each of which is
 // added in order from zero; the tiles' totals are cut into tiles in turn, and so on. A tile takes

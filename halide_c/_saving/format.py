@@ -1,4 +1,4 @@
-"""The file in which a pipeline is saved or pickled: docs/saving.md describes it.
+"""The file in which a pipeline is saved or pickled: docs/internals/file-format.md describes it.
 
 It wraps the encoding of csrc/lang/encoding.h, and adds what is bound to the parameters.
 """

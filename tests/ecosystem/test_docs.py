@@ -7,17 +7,21 @@ line before a block exempts it.
 import os
 import re
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import nbformat
 import pytest
+from markdown.extensions.toc import slugify
 from nbclient import NotebookClient
 
 from tools import write_api_reference
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-NOTEBOOKS = sorted((ROOT / "docs").glob("*.ipynb"))
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+NOTEBOOKS = sorted(ROOT.glob("docs/**/*.ipynb"))
+FOLDERS = ("benchmarks", "csrc", "examples", "fuzz", "halide_c", "pyext", "tests", "tools")
 
 
 def blocks_of(page, language):
@@ -47,18 +51,53 @@ def test_a_pages_code_runs(page, elsewhere):
         exec(compile(block, page, "exec"), namespace)
 
 
+def sources_in(*folders):
+    paths = (path for folder in folders for path in (ROOT / folder).rglob("*"))
+    return "".join(path.read_text() for path in paths if path.suffix in (".c", ".h", ".py", ".sh"))
+
+
+def leads_somewhere(page, link):
+    name, _, anchor = link.partition("#")
+    target = page.parent / name if name else page
+    if not (target.exists() and anchor):
+        return target.exists()
+    return anchor in (
+        slugify(each, "-") for each in re.findall(r"^#+ (.*)", target.read_text(), re.M)
+    )
+
+
+def test_the_site_builds_with_no_warning(tmp_path):
+    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
+    subprocess.run(command, cwd=ROOT, check=True)
+    assert "Decorate a function" in (tmp_path / "guide/first-steps.html").read_text()
+
+
+def test_the_pages_that_the_code_names_exist():
+    named = set(re.findall(r"\bdocs/[\w/-]+\.md", sources_in(*FOLDERS)))
+    assert named and [name for name in named if not (ROOT / name).exists()] == []
+
+
+def test_every_environment_variable_is_listed():
+    readers = r'(?:getenv\(|environ\.get\(|environ\[|number_in\(|from_variable\()"(\w+)"'
+    read = set(re.findall(readers, sources_in("csrc", "pyext", "halide_c")))
+    page = (ROOT / "docs/reference/environment.md").read_text()
+    assert set(re.findall(r"^\| `(\w+)`", page, re.M)) <= read <= set(re.findall(r"`(\w+)`", page))
+
+
 @pytest.mark.parametrize("page", PAGES + NOTEBOOKS, ids=name_of)
-def test_a_pages_links_and_make_targets_exist(page):
+def test_a_pages_links_files_and_make_targets_exist(page):
     text = page.read_text()
     prose = re.sub(r"```.*?```|`.*?`", "", text, flags=re.S)
-    links = re.findall(r"\]\(([\w./-]+\.[a-z]+)(?:#[^)]*)?\)", prose)
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    links = re.findall(r"\]\(([\w./#-]+)\)", prose)
+    assert [link for link in links if not leads_somewhere(page, link)] == []
+    files = re.findall(rf"`((?:{'|'.join(FOLDERS)})/[\w./]+)`", text)
+    assert [name for name in files if not (ROOT / name).exists()] == []
     targets = set(re.findall(r"(?:^|`)make ([a-z-]+)", text, re.M))
     assert targets <= set(re.findall(r"^([a-z-]+):", (ROOT / "Makefile").read_text(), re.M))
 
 
 def test_the_api_reference_is_current():
-    is_current = (ROOT / "docs/api.md").read_text() == write_api_reference.reference()
+    is_current = (ROOT / "docs/reference/api.md").read_text() == write_api_reference.reference()
     assert is_current, "Run: python -m tools.write_api_reference"
 
 

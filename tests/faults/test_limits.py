@@ -1,4 +1,4 @@
-"""Past each limit of docs/reliability.md, the refusal is clear and takes little time and memory."""
+"""Past each limit of docs/reference/limits.md, the refusal is clear, quick and light on memory."""
 
 import multiprocessing
 import resource

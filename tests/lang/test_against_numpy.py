@@ -1,7 +1,7 @@
 """Every public math function, cast and reduction beside NumPy's, in every dtype.
 
 The values are ordinary, huge, tiny and special. Where a case's NumPy form is not the function of
-the same name, the difference is one that docs/language.md lists.
+the same name, the difference is one that docs/reference/language.md lists.
 """
 
 import math

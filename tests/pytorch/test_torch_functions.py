@@ -102,7 +102,7 @@ def test_a_step_that_needs_numpy_is_named():
 
 
 def test_the_manuals_examples_run():
-    text = (Path(__file__).parents[2] / "docs/pytorch.md").read_text()
+    text = (Path(__file__).parents[2] / "docs/guide/pytorch.md").read_text()
     blocks = re.findall(r"^```python\n(.*?)^```", text, re.M | re.S)
     assert blocks
     exec(compile("".join(blocks), "pytorch.md", "exec"), {"__name__": "pytorch"})

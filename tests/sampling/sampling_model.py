@@ -1,4 +1,4 @@
-"""The formulas of docs/sampling.md in NumPy, and what the sampling tests share."""
+"""The formulas of docs/reference/sampling.md in NumPy, and what the sampling tests share."""
 
 import functools
 import itertools

@@ -98,7 +98,8 @@ SPECIMENS |= {
 }
 # What `generate` finds in their place is a Param, an ImageParam or a Func.
 DECLARATIONS = {"Generator", "InputBuffer", "InputScalar", "OutputBuffer", "OutputScalar"}
-# Halide calls these true whatever their values, which hides mistakes: see docs/compatibility.md.
+# Halide calls these true whatever their values, which hides mistakes:
+# see docs/reference/differences.md.
 NO_TRUTH = {"FuncRef", "FuncRef to a Tuple", "FuncTupleElementRef", "Param", "RDom", "RVar"}
 
 

@@ -1,6 +1,6 @@
 """The whole of the `halide` package's public surface, against ours.
 
-Whatever we lack must have a row in docs/compatibility.md, which gives the reason.
+Whatever we lack must have a row in docs/reference/differences.md, which gives the reason.
 """
 
 import inspect
@@ -13,7 +13,7 @@ from surface.forms import World, dotted_names, find, forms_of
 
 import halide_c as hl
 
-PAGE = (Path(__file__).parents[2] / "docs/compatibility.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/reference/differences.md").read_text()
 ROWS = re.findall(r"^\| (`.*`) \| (A target that we lack|Halide's C\+\+ internals)\b", PAGE, re.M)
 EXCUSED = {name for names, _ in ROWS for name in re.findall(r"`(.*?)`", names)}
 
