@@ -9,6 +9,7 @@
 
 #include "base/stack.h"
 #include "os/forks.h"
+#include "llvm/additions.h"
 #include "llvm/versions.h"
 
 static void leave_llvm(void *unused) {
@@ -55,6 +56,7 @@ static void translate_unit(void *data) {
         unit->result = LLVMWriteBitcodeToMemoryBuffer(unit->module);
         return;
     }
+    if (llvm_compares_all_additions()) disguise_additions(unit->module);
     LLVMCodeGenFileType kind = unit->output == OUTPUT_OBJECT ? LLVMObjectFile : LLVMAssemblyFile;
     LLVMTargetMachineEmitToMemoryBuffer(unit->machine, unit->module, kind, &unit->problem,
                                         &unit->result);

@@ -37,6 +37,10 @@ bool llvm_widens_lone_lanes(void) {
     return LLVM_VERSION_MAJOR >= 22;
 }
 
+bool llvm_compares_all_additions(void) {
+    return LLVM_VERSION_MAJOR >= 22;
+}
+
 bool llvm_lifetimes_take_size(void) {
     return LLVM_VERSION_MAJOR < 22;
 }

@@ -16,6 +16,9 @@ bool llvm_masks_take_alignment(void);
 // Whether it turns a masked store with one lane on into a scalar store, and forgets any narrowing
 // that AVX-512 had let it fuse: see tests/cpu/narrowing_store.ll.
 bool llvm_widens_lone_lanes(void);
+// Whether its strength reduction for GPUs compares all additions that share an operand, each time
+// walking all that they depend on.
+bool llvm_compares_all_additions(void);
 // Whether the lifetime intrinsics take a size before the address.
 bool llvm_lifetimes_take_size(void);
 

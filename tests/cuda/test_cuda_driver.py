@@ -35,6 +35,18 @@ def driver_folder(tmp_path_factory):
     return str(stand_in_cuda.build(tmp_path_factory.mktemp("driver") / "libcuda.so.1").parent)
 
 
+def test_a_kernel_of_a_thousand_additions_is_right():
+    def chain(a, b):
+        for _ in range(500):
+            a, b = a + b, a + (a ^ b)
+        return a
+
+    image = hl.Buffer(noise((20, 30), np.int32))
+    f = hl.lambda_func(x, y, chain(image[x, y], x)).gpu_tile(x, y, xi, yi, 8, 4)
+    expected = chain(np.asarray(image), np.arange(30, dtype=np.int32))
+    assert_array_equal(f.realize([30, 20], "host-cuda"), expected)
+
+
 def test_devices_are_listed_and_chosen():
     device = hl.current_device("host-cuda")
     assert (device.api, device.kind) == ("CUDA", "gpu")
