@@ -95,8 +95,9 @@ typedef struct DriverBuild {
     HlcDevice *device;
     HlcModule module;
     Text code;
-    bool is_binary;
+    bool is_binary, wants_binary;
     HlcProgram *program;
+    Text binary; // Some drivers do most of their compiling only when they are asked for this.
     HlcComplaint complaint;
 } DriverBuild;
 
@@ -104,16 +105,20 @@ static void build_in_driver(void *data) {
     DriverBuild *self = data;
     self->program = hlc_program_new(self->device, &self->module, self->code.bytes,
                                     self->code.length, self->is_binary, &self->complaint);
+    if (self->program && self->wants_binary)
+        self->binary.bytes = hlc_program_binary(self->program, &self->binary.length);
 }
 
 static void release_driver_build(void *data) {
     DriverBuild *self = data;
     if (self->program) hlc_program_free(self->program);
+    free(self->binary.bytes);
     arena_free(&self->arena);
 }
 
-// Sets the job's program, or else returns the driver's complaint.
-static const char *ask_driver(Build *job, const char *code, size_t length, bool is_binary) {
+// Sets the job's program, unless the driver complains.
+static const DriverBuild *ask_driver(Build *job, const char *code, size_t length, bool is_binary) {
+    const CacheSetting *cache = job->request.cache;
     const HlcModule *module = job->request.program->offload->module;
     DriverBuild *self = errand_new(sizeof *self, build_in_driver, release_driver_build);
     HlcKernel *kernels =
@@ -123,6 +128,7 @@ static const char *ask_driver(Build *job, const char *code, size_t length, bool 
     self->module = (HlcModule){.kernels = kernels, .kernel_count = module->kernel_count};
     self->device = job->device;
     self->is_binary = is_binary;
+    self->wants_binary = !is_binary && !cache->is_off && *cache->folder;
     self->code.arena = &self->arena;
     text_append(&self->code, code, length);
     start_errand(&self->errand, stack_for_snapshot(job->request.snapshot));
@@ -130,7 +136,7 @@ static const char *ask_driver(Build *job, const char *code, size_t length, bool 
     job->program = self->program;
     self->program = NULL;
     if (job->program) hlc_program_rebind(job->program, module);
-    return self->complaint.text;
+    return self;
 }
 
 // A binary that the driver refuses is built again.
@@ -147,13 +153,9 @@ static void build(void *data) {
             ? ptx_source(scratch_arena(), request->program, request->options->target)
             : opencl_source(scratch_arena(), request->program);
     note_compilation();
-    const char *complaint = ask_driver(job, source, strlen(source), false);
-    if (!job->program) fail(ERROR_DEVICE, "%s", complaint);
-    if (request->cache->is_off || !*request->cache->folder) return;
-    binary.bytes = hlc_program_binary(job->program, &binary.length);
-    if (!binary.bytes) return;
-    defer(free, binary.bytes);
-    write_cache_entry(request->cache, key, binary);
+    const DriverBuild *answer = ask_driver(job, source, strlen(source), false);
+    if (!job->program) fail(ERROR_DEVICE, "%s", answer->complaint.text);
+    if (answer->binary.bytes) write_cache_entry(request->cache, key, answer->binary);
 }
 
 static HlcProgram *find_program(const Variant *variant, const HlcDevice *device) {
