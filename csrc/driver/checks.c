@@ -65,6 +65,22 @@ static bool peek_at_images(const Executable *executable, Variant *variant, Call 
     return true;
 }
 
+static bool holds(const Tape *tape, int position) {
+    return tape->values[position] && !tape->overflowed[position];
+}
+
+bool needs_more_caution(const Program *program, Tape *tape, const HlcArgument *arguments) {
+    if (program->peeks.count || program->queries.count) return false;
+    FOR_EACH (check, program->checks)
+        tape_add(tape, check->condition);
+    tape_finish(tape);
+    tape_run(tape, arguments);
+    FOR_EACH (check, program->checks)
+        if (!holds(tape, tape_find(tape, check->condition)))
+            return check->cautions & ~program->cautions;
+    return false;
+}
+
 // Runs the tape. Returns false if the call is refused; otherwise it may add to `cautions`.
 static bool pass_checks(const Executable *executable, Variant *variant, Call *call, Scope scope,
                         unsigned *cautions) {
@@ -78,13 +94,12 @@ static bool pass_checks(const Executable *executable, Variant *variant, Call *ca
         int position = variant->conditions.items[i];
         if (scope == ALL_BUT_BUFFERS && check->is_about_buffers) break;
         if (scope == RANGES_ALONE && check->parameter < 0) continue;
-        bool has_overflowed = variant->tape.overflowed[position];
-        if (variant->tape.values[position] && !has_overflowed) continue;
+        if (holds(&variant->tape, position)) continue;
         if (check->cautions & ~variant->options.cautions) {
             *cautions = variant->options.cautions | check->cautions;
             break;
         }
-        if (has_overflowed) return refuse_overflow(executable, call);
+        if (variant->tape.overflowed[position]) return refuse_overflow(executable, call);
         Refusal refusal = {executable->snapshot, variant, check, call};
         return attempt(explain_refusal, &refusal, &call->error);
     }
@@ -118,14 +133,16 @@ static Variant *add_cautions_until_accepted(Executable *executable, Call *call, 
         Variant *variant = find(executable, call, cautions);
         unsigned before = cautions;
         if (!variant || !pass_checks(executable, variant, call, scope, &cautions)) return NULL;
-        if (cautions == before) return variant;
+        if (cautions != before) continue;
+        if (!variant->is_draft) return variant;
+        find = shaped_variant;
     }
 }
 
 Variant *accepting_variant(Executable *executable, Call *call) {
     bool is_empty = has_nothing_to_compute(executable->snapshot, call->arguments);
     Scope scope = is_empty ? ALL_BUT_BUFFERS : EVERY_CHECK;
-    return add_cautions_until_accepted(executable, call, scope, shaped_variant);
+    return add_cautions_until_accepted(executable, call, scope, shaped_variant_or_draft);
 }
 
 bool executable_check(Executable *executable, Call *call) {

@@ -108,6 +108,7 @@ typedef struct Lowering {
     Executable *executable;
     Variant *variant;
     Attendant attendant;
+    const HlcArgument *arguments; // NULL unless a draft will do.
 } Lowering;
 
 static void choose_snapshot(void *data) {
@@ -118,12 +119,21 @@ static void choose_snapshot(void *data) {
                                : executable->snapshot;
 }
 
+static bool wants_body(const Program *program, void *data) {
+    const Lowering *job = data;
+    Variant *variant = job->variant;
+    variant->is_draft =
+        job->arguments && needs_more_caution(program, &variant->tape, job->arguments);
+    return !variant->is_draft;
+}
+
 static void lower_variant(void *data) {
     Lowering *job = data;
     Variant *variant = job->variant;
     Arena *arena = &variant->arena;
-    variant->program = lower(arena, variant->snapshot, &variant->options);
     variant->tape = (Tape){.arena = arena, .positions = {.arena = arena}};
+    variant->program =
+        lower_if_wanted(arena, variant->snapshot, &variant->options, wants_body, job);
     FOR_EACH (check, variant->program->checks) {
         PUSH(arena, variant->conditions, tape_add(&variant->tape, check->condition));
         FOR_EACH (hole, check->holes)
@@ -138,7 +148,7 @@ static void lower_variant(void *data) {
     }
     if (variant->options.bounds_only)
         record_needs(variant, job->executable->snapshot);
-    else
+    else if (!variant->is_draft)
         record_closure(variant);
     tape_finish(&variant->tape);
 }
@@ -176,6 +186,7 @@ typedef struct VariantKey {
     const KnownShape *shapes;
     const SumRegime *regimes;
     unsigned cautions;
+    bool takes_draft;
 } VariantKey;
 
 static bool has_regimes(const Executable *executable, const Variant *variant,
@@ -186,7 +197,7 @@ static bool has_regimes(const Executable *executable, const Variant *variant,
 
 static Variant *find_variant(const Executable *executable, const Call *call, VariantKey key) {
     for (Variant *variant = executable->variants; variant; variant = variant->next)
-        if (variant->options.cautions == key.cautions &&
+        if (variant->options.cautions == key.cautions && (key.takes_draft || !variant->is_draft) &&
             has_shapes(executable, variant, key.shapes) &&
             has_regimes(executable, variant, key.regimes) &&
             has_samplers(executable, variant, call))
@@ -207,7 +218,6 @@ static bool give_new_warnings(const Variant *variant, Call *call) {
     return true;
 }
 
-// The variant is followed in memory by its own copies of the shapes, samplers and regimes.
 bool executable_needs_schedule(const Executable *executable) {
     return executable->engine != ENGINE_REFERENCE && schedule_affects_needs(executable->snapshot);
 }
@@ -216,6 +226,7 @@ bool executable_constrains_outputs(const Executable *executable) {
     return constrains_outputs(executable->snapshot);
 }
 
+// The variant is followed in memory by its own copies of the shapes, samplers and regimes.
 static Variant *new_variant(const Executable *executable, const Call *call, VariantKey key) {
     const KnownShape *shapes = key.shapes;
     int count = executable->snapshot->parameters.count;
@@ -247,8 +258,8 @@ static Variant *obtain_variant(Executable *executable, Call *call, VariantKey ke
         refuse(call, ERROR_MEMORY, "Ran out of memory while compiling.");
         return NULL;
     }
-    key = (VariantKey){variant->options.shapes, variant->regimes, key.cautions};
-    Lowering job = {executable, variant, ATTENDANT(call)};
+    key = (VariantKey){variant->options.shapes, variant->regimes, key.cautions, key.takes_draft};
+    Lowering job = {executable, variant, ATTENDANT(call), key.takes_draft ? call->arguments : NULL};
     bool succeeded =
         attempt(choose_snapshot, &job, &call->error) &&
         work_attended(&job.attendant, stack_for_snapshot(variant->snapshot), lower_variant, &job);
@@ -282,7 +293,8 @@ static void measure_sums(void *data) {
 
 // The last resort knows no more of the shapes than a bounds query does, so that what it touches of
 // a strict buffer is what the query asks for.
-Variant *shaped_variant(Executable *executable, Call *call, unsigned cautions) {
+static Variant *variant_for_shapes(Executable *executable, Call *call, unsigned cautions,
+                                   bool takes_draft) {
     Knowledge knowledge = cautions & CLAMP_READS ? KNOW_IF_DENSE : KNOW_WHAT_PAYS;
     Measurement sums = {executable, call->arguments, false};
     cautions |= executable->probe.cautions;
@@ -294,9 +306,17 @@ Variant *shaped_variant(Executable *executable, Call *call, unsigned cautions) {
     if (executable->shape_count >= MAX_SHAPES && !knows_shapes(executable, shapes))
         learn_shapes(executable->snapshot, call->arguments, KNOW_IF_DENSE, shapes);
     if (cautions & CLAMP_READS) learn_emptiness(executable->snapshot, call->arguments, shapes);
-    return obtain_variant(
-        executable, call,
-        (VariantKey){shapes, sums.has_long_sum ? executable->regimes : NULL, cautions});
+    return obtain_variant(executable, call,
+                          (VariantKey){shapes, sums.has_long_sum ? executable->regimes : NULL,
+                                       cautions, takes_draft});
+}
+
+Variant *shaped_variant(Executable *executable, Call *call, unsigned cautions) {
+    return variant_for_shapes(executable, call, cautions, false);
+}
+
+Variant *shaped_variant_or_draft(Executable *executable, Call *call, unsigned cautions) {
+    return variant_for_shapes(executable, call, cautions, true);
 }
 
 typedef struct Compilation {

@@ -29,6 +29,7 @@ typedef struct Variant {
     Snapshot *snapshot;       // The Executable's own, or one with long sums split.
     LowerOptions options;
     const Program *program;
+    bool is_draft; // It has no body, since the call that it was made for needed more caution.
 
     Tape tape;
     IntList conditions, captures; // Positions on the tape: for each check, and each closure slot.
@@ -78,6 +79,8 @@ struct Executable {
 Variant *bounds_variant(Executable *executable, Call *call, unsigned cautions);
 // The variant for the shapes of the call's buffers.
 Variant *shaped_variant(Executable *executable, Call *call, unsigned cautions);
+// The same, or a draft of it.
+Variant *shaped_variant_or_draft(Executable *executable, Call *call, unsigned cautions);
 // The variant whose checks the call passes. Its tape holds the call's values.
 Variant *accepting_variant(Executable *executable, Call *call);
 bool give_code(Variant *variant, Call *call);
@@ -88,6 +91,9 @@ bool ask_externs(const Executable *executable, Variant *variant, Call *call);
 void call_extern_for_reference(const Func *func, const HlcArgument *values, bool is_query,
                                void *attendant);
 
+// Whether the first of the program's checks that the arguments fail asks for a caution that it
+// lacks. False if that depends on what images hold or on what extern stages say. It adds to `tape`.
+bool needs_more_caution(const Program *program, Tape *tape, const HlcArgument *arguments);
 // Those that a call needs whatever the checks say: for where its buffers are.
 unsigned cautions_for_addresses(const Snapshot *snapshot, const HlcArgument *arguments);
 

@@ -21,7 +21,7 @@ typedef struct Tape {
 
 // The position of `e`, which is added if need be. It is scalar, pure and of depth 0.
 int tape_add(Tape *tape, Expr e);
-// Ends the adding.
+// Makes room for the values of all that has been added.
 void tape_finish(Tape *tape);
 
 // The position of an expression that has been added.

@@ -90,6 +90,11 @@ Lowering *lower_definitions(Arena *arena, const Snapshot *snapshot, LowerOptions
 }
 
 Program *lower(Arena *arena, const Snapshot *snapshot, const LowerOptions *options) {
+    return lower_if_wanted(arena, snapshot, options, NULL, NULL);
+}
+
+Program *lower_if_wanted(Arena *arena, const Snapshot *snapshot, const LowerOptions *options,
+                         bool (*wants_body)(const Program *program, void *data), void *data) {
     Lowering lw = lowering_new(arena, snapshot, options);
     Program *program = lw.program;
     if (options->ignores_schedule) {
@@ -102,7 +107,7 @@ Program *lower(Arena *arena, const Snapshot *snapshot, const LowerOptions *optio
         planning[i](&lw);
     }
     program->loop_nest = describe_loop_nest(&lw);
-    if (options->bounds_only) return program;
+    if (options->bounds_only || (wants_body && !wants_body(program, data))) return program;
 
     program->body = emit_statements(&lw);
     const char *latest = "emit";

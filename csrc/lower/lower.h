@@ -29,3 +29,6 @@ bool constrains_outputs(const Snapshot *snapshot);
 // The Program lives in `arena`, and refers to the snapshot's text. Equal snapshot keys and options
 // give equal Programs, but for that text. Call it on the large stack.
 Program *lower(Arena *arena, const Snapshot *snapshot, const LowerOptions *options);
+// Likewise, but it asks whether the body is wanted, once the Program has all its checks.
+Program *lower_if_wanted(Arena *arena, const Snapshot *snapshot, const LowerOptions *options,
+                         bool (*wants_body)(const Program *program, void *data), void *data);
