@@ -291,11 +291,15 @@ static Interval with_terms_cancelled(Scope *scope, Expr e) {
             (!cancels(scope, &others, args[0], item.factor) &&
              !cancels(scope, &others, args[1], item.factor)))
             continue;
-        scope->spare_cases -= !is_remainder;
+        scope->spare_cases -= !is_remainder || scope->remainders_open > 0;
         Expr rest = linear_build(&others), first = add(rest, times(args[0], item.factor));
-        if (is_remainder)
-            return interval_of(
-                scope, sub(first, times(mul(divide(args[0], args[1]), args[1]), item.factor)));
+        if (is_remainder) {
+            Expr multiple = mul(divide(args[0], args[1]), args[1]);
+            scope->remainders_open++;
+            Interval found = interval_of(scope, sub(first, times(multiple, item.factor)));
+            scope->remainders_open--;
+            return found;
+        }
         Interval a = interval_of(scope, first);
         Interval b = interval_of(scope, add(rest, times(args[1], item.factor)));
         return (op == OP_MIN) == (item.factor > 0)

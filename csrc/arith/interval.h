@@ -19,6 +19,8 @@ typedef struct Scope {
     // test for that needs 64 bits, so the scope must leave nothing that varies.
     bool follows_wrapping;
     int spare_cases; // How many more times it may split a select, a min or a max into its cases.
+    // How many remainders are being rewritten. One is free, but one within another is a case.
+    int remainders_open;
     Map intervals, unwrapped;
 } Scope;
 

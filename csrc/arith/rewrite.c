@@ -67,14 +67,18 @@ void substitution_add(Substitution *substitution, Expr from, Expr to) {
     if (from->depth < substitution->depth) substitution->depth = from->depth;
 }
 
-Expr substitute(Expr e, Expr from, Expr to) {
+Substitution substitution_of(Expr from, Expr to) {
     Substitution substitution = substitution_new();
     substitution_add(&substitution, from, to);
+    return substitution;
+}
+
+Expr substitute(Expr e, Expr from, Expr to) {
+    Substitution substitution = substitution_of(from, to);
     return rewrite(&substitution.rewriter, e);
 }
 
 const Stmt *substitute_stmt(const Stmt *stmt, Expr from, Expr to) {
-    Substitution substitution = substitution_new();
-    substitution_add(&substitution, from, to);
+    Substitution substitution = substitution_of(from, to);
     return rewrite_stmt(&substitution.rewriter, from->graph, stmt);
 }

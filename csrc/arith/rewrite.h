@@ -28,6 +28,8 @@ typedef struct Substitution {
 
 Substitution substitution_new(void);
 void substitution_add(Substitution *substitution, Expr from, Expr to);
+// One of these for many expressions rewrites what they share once, as `substitute` cannot.
+Substitution substitution_of(Expr from, Expr to);
 
 Expr substitute(Expr e, Expr from, Expr to);
 const Stmt *substitute_stmt(const Stmt *stmt, Expr from, Expr to);

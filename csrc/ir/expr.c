@@ -24,7 +24,7 @@ static _Noreturn void refuse_size(const Graph *graph) {
 
 Graph *graph_new(Arena *arena) {
     Graph *graph = NEW(arena, Graph);
-    graph->arena = graph->simplified.arena = arena;
+    graph->arena = graph->simplified.arena = graph->dependences.arena = arena;
     begin_budget(graph, NULL);
     graph->bucket_count = 256;
     graph->buckets = NEW_ARRAY(arena, Node *, graph->bucket_count);
@@ -153,21 +153,17 @@ static bool may_depend_on(Expr e, Expr symbol) {
     return (e->symbols & symbol->symbols) && e->depth >= symbol->depth && e->id >= symbol->id;
 }
 
-typedef struct Search {
-    Expr symbol;
-    bool found;
-} Search;
-
-static bool search_for_symbol(Expr e, void *data) {
-    Search *search = data;
-    search->found |= e == search->symbol;
-    return !search->found && may_depend_on(e, search->symbol);
-}
-
 bool depends_on(Expr e, Expr symbol) {
     if (!may_depend_on(e, symbol)) return false;
-    if (e->graph->symbol_count <= 64) return true; // No two symbols share a bit.
-    Search search = {symbol, false};
-    visit_nodes(e, &(Map){.arena = scratch_arena()}, search_for_symbol, &search);
-    return search.found;
+    Graph *graph = e->graph;
+    if (e == symbol || graph->symbol_count <= 64) return true; // No two symbols share a bit.
+    uint64_t pair = (uint64_t)e->id << 32 | symbol->id;
+    const void *known = map_get(&graph->dependences, pair);
+    if (known) return known == symbol;
+    take_step();
+    bool found = false;
+    for (int i = 0; i < e->count && !found; i++)
+        found = depends_on(e->args[i], symbol);
+    map_put(&graph->dependences, pair, found ? symbol : e);
+    return found;
 }

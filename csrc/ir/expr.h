@@ -22,6 +22,7 @@ typedef struct Graph {
     uint32_t budget_end;      // The count of nodes that must not be reached, and...
     const char *budget_owner; // ...the stage that is being expanded, or NULL.
     Map simplified;           // What arith/build.h has made of operations on indices.
+    Map dependences; // For a node and a symbol: the symbol if it is beneath, and else the node.
 } Graph;
 
 // Inclusive bounds, where INT64_MIN and INT64_MAX stand for "no bound".
@@ -133,5 +134,5 @@ static inline bool is_memory_symbol(Expr e) {
 // adding the others to it. It goes beneath a node only if `visit` returns true.
 void visit_nodes(Expr e, Map *seen, bool (*visit)(Expr node, void *data), void *data);
 
-// Whether the SYMBOL node `symbol` is beneath `e`.
+// Whether the SYMBOL node `symbol` is beneath `e`. Like `intern`, it may write to the graph.
 bool depends_on(Expr e, Expr symbol);

@@ -19,6 +19,18 @@ static bool find_old_value(Expr e, void *data) {
     return e->flags & READS_MEMORY;
 }
 
+static bool enters_every_node(Expr e, void *unused) {
+    (void)e, (void)unused;
+    return true;
+}
+
+// Threads may share the graph here, so it is not for `depends_on` to write to.
+static bool reads_from(Expr e, Expr memory) {
+    Map seen = {.arena = scratch_arena()};
+    visit_nodes(e, &seen, enters_every_node, NULL);
+    return map_get(&seen, KEY(memory));
+}
+
 static bool write_single_instruction(Writer *writer, const Write *write, Expr old) {
     static const char *const names[OP_COUNT] = {
         [OP_ADD] = "add", [OP_SUB] = "sub", [OP_MIN] = "min", [OP_MAX] = "max",
@@ -32,7 +44,7 @@ static bool write_single_instruction(Writer *writer, const Write *write, Expr ol
     Expr other = value->args[0] == old                          ? value->args[1]
                  : value->args[1] == old && value->op != OP_SUB ? value->args[0]
                                                                 : NULL;
-    if (!other || depends_on(other, write->memory)) return false;
+    if (!other || reads_from(other, write->memory)) return false;
     const char *place = element(writer, write->memory, write->offset, value->type);
     put_line(writer, FORMAT("%s_%s(&%s, %s);", value->type.bits == 32 ? "atomic" : "atom",
                             names[value->op], place, bare(operand(writer, other))));

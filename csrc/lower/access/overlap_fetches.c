@@ -22,6 +22,7 @@ enum {
 typedef struct Row {
     const Stmt *loop;
     int64_t iterations, operations;
+    Substitution first, second; // The values of its variable.
     StmtList prefetches;
 } Row;
 
@@ -38,7 +39,8 @@ typedef struct Planner {
 
     // Of one loop's body.
     const Stmt *loop;
-    Substitution *latest; // The last values of the short loops around a row.
+    Substitution latest; // The last values of the short loops around a row.
+    Substitution next;   // The loop's next iteration.
     VECTOR(Row *) rows;
     VECTOR(Stream) streams;
 } Planner;
@@ -53,6 +55,10 @@ static int64_t bytes_of(Expr memory) {
 
 // Finding rows and streams.
 
+static Expr offset_at(Planner *self, Substitution *iteration, Expr offset) {
+    return rewrite(&self->latest.rewriter, rewrite(&iteration->rewriter, offset));
+}
+
 static void note_load(Planner *self, Row *row, Expr e) {
     Expr memory = e->args[0], variable = row->loop->loop.variable;
     if (e->args[1]->type.lanes > 1 || e->args[1]->flags ||
@@ -60,16 +66,16 @@ static void note_load(Planner *self, Row *row, Expr e) {
         map_get(&self->small_memories, KEY(memory)) || !depends_on(e->args[1], variable))
         return;
     int64_t first;
-    Expr offset = without_constant(e->args[1], &first), min = row->loop->loop.min;
-    Expr start = rewrite(&self->latest->rewriter, substitute(offset, variable, min));
+    Expr offset = without_constant(e->args[1], &first);
+    Expr start = offset_at(self, &row->first, offset);
     Range span = {first, first + e->type.lanes - 1};
     FOR_EACH (stream, self->streams) {
         if (stream->row != row || stream->memory != memory || stream->start != start) continue;
         stream->span = range_union(stream->span, span);
         return;
     }
-    Expr second = rewrite(&self->latest->rewriter, substitute(offset, variable, plus(min, 1)));
-    PUSH(scratch_arena(), self->streams, (Stream){row, memory, start, sub(second, start), span});
+    Expr step = sub(offset_at(self, &row->second, offset), start);
+    PUSH(scratch_arena(), self->streams, (Stream){row, memory, start, step, span});
 }
 
 static bool survey_node(Expr e, void *data) {
@@ -89,12 +95,14 @@ static void find_rows(const Stmt *stmt, void *data) {
     int64_t iterations = typical_iterations(&self->typical, stmt);
     bool has_loop = contains_stmt(stmt->body, is_loop);
     if (has_loop && iterations <= 2 && !stmt->loop.max->flags) {
-        substitution_add(self->latest, stmt->loop.variable,
-                         rewrite(&self->latest->rewriter, stmt->loop.max));
+        substitution_add(&self->latest, stmt->loop.variable,
+                         rewrite(&self->latest.rewriter, stmt->loop.max));
         find_rows(stmt->body, self);
     } else if (!has_loop && iterations >= FEWEST_ITERATIONS && !stmt->loop.min->flags) {
         Row *row = NEW(scratch_arena(), Row);
         *row = (Row){.loop = stmt, .iterations = iterations};
+        row->first = substitution_of(stmt->loop.variable, stmt->loop.min);
+        row->second = substitution_of(stmt->loop.variable, plus(stmt->loop.min, 1));
         PUSH(scratch_arena(), self->rows, row);
         visit_stmt_nodes(stmt->body, &(Map){.arena = scratch_arena()}, survey_node, self);
     }
@@ -127,7 +135,7 @@ static Row *least_burdened(const Planner *self, const Row *reader) {
 
 static void plan_stream(Planner *self, const Stream *stream) {
     Expr variable = self->loop->loop.variable;
-    Expr next = substitute(stream->start, variable, plus(variable, 1));
+    Expr next = rewrite(&self->next.rewriter, stream->start);
     Row *host = least_burdened(self, stream->row);
     if (!host || next->depth > variable->depth || is_read_already(self, stream, next)) return;
 
@@ -173,12 +181,11 @@ static const Stmt *plan(const Stmt *stmt, void *data) {
     if (!stmt || stmt->kind != STMT_FOR || typical_iterations(&self->typical, stmt) <= 2)
         return stmt;
 
-    Substitution latest = substitution_new();
     self->loop = stmt;
-    self->latest = &latest;
+    self->latest = substitution_new();
+    self->next = substitution_of(stmt->loop.variable, plus(stmt->loop.variable, 1));
     self->rows.count = self->streams.count = 0;
     find_rows(stmt->body, self);
-    self->latest = NULL;
     if (self->rows.count < 2) return stmt;
     FOR_EACH (stream, self->streams)
         plan_stream(self, stream);

@@ -14,7 +14,7 @@ typedef struct Carrier {
     Graph *graph;
     const Stmt *loop;
     StmtList stores; // The loop's whole body.
-    Substitution loads;
+    Substitution loads, next_iteration;
     StmtList before, refills, after;
 } Carrier;
 
@@ -78,8 +78,7 @@ static bool consider_load(Expr e, void *data) {
     if (e->op != OP_LOAD || e->count > 2 || e->args[1]->type.lanes > 1 || e->args[1]->flags ||
         self->refills.count == MOST_CARRIED || !is_written(self, e->args[0]))
         return e->flags & READS_MEMORY;
-    Expr variable = self->loop->loop.variable, next = substitute(e, variable, plus(variable, 1));
-    Expr value = NULL;
+    Expr next = rewrite(&self->next_iteration.rewriter, e), value = NULL;
     const Stmt **source = next == e ? NULL : source_of(self, e, next, &value);
     if (source) carry(self, e, source, value);
     return false;
@@ -93,6 +92,7 @@ static const Stmt *carry_in(const Stmt *stmt, void *data) {
         !stmt->loop.is_reduction || stmt->loop.min->flags || stmt->loop.max->flags)
         return stmt;
     Carrier self = {graph, stmt, .loads = substitution_new()};
+    self.next_iteration = substitution_of(stmt->loop.variable, plus(stmt->loop.variable, 1));
     append_stmt(graph, &self.stores, stmt->body);
     FOR_EACH (each, self.stores)
         if ((*each)->kind != STMT_STORE || (*each)->store.is_atomic ||
