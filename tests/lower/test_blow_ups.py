@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from lowered import noted, run, x, y
+from lowered import noted, run, x, y, yi, yo
 from numpy.testing import assert_array_equal
 
 import halide_c as hl
@@ -37,6 +37,59 @@ def test_a_chain_of_shared_coordinates_takes_work_in_proportion(is_scheduled):
     assert steps[1] < 6 * steps[0]
 
 
+def test_remainders_that_cancel_along_a_chain_take_work_in_proportion():
+    steps = []
+    for length in (6, 18):
+        (u, v), (row, column) = (x, y), np.indices((9, 20))
+        for _ in range(length):
+            u, v = (2 * u + v) % 256, hl.likely(u) - v + u
+            column, row = (2 * column + row) % 256, 2 * column - row
+        f = hl.lambda_func(x, y, hl.Buffer(PIXELS)[u, hl.clamp(v, 0, 255)]).vectorize(x, 4)
+        taken, result = steps_of(lambda f=f: f.realize([20, 9]))
+        assert_array_equal(result, PIXELS[np.clip(row, 0, 255), column])
+        steps.append(taken)
+    assert steps[1] < 6 * steps[0]
+
+
+def test_many_reads_along_a_chain_of_coordinates_take_work_in_proportion():
+    steps = []
+    for length in (24, 96):
+        edge = hl.BoundaryConditions.repeat_edge(hl.Buffer(PIXELS))
+        u, v, total = x, y, 0
+        for _ in range(length):
+            u, v = cat_map(u, v, 1)
+            total += edge[u, v]
+        f = hl.lambda_func(x, y, total)
+        steps.append(steps_of(lambda f=f: f.realize([20, 9]))[0])
+    assert steps[1] < 6 * steps[0]
+
+
+def test_a_chain_of_coordinates_through_many_funcs_is_planned_in_proportion():
+    steps = []
+    for length in (24, 96):
+        edge = hl.BoundaryConditions.repeat_edge(hl.Buffer(PIXELS))
+        u, v, total = x, y, x
+        for _ in range(length):
+            following = hl.clamp(u, v - 3, v + 7), (u + v) / 2, total + edge[u, v]
+            u, v, total = (hl.lambda_func(x, y, each)[x, y] for each in following)
+        kernel = hl.jit(hl.lambda_func(x, y, total))
+        steps.append(steps_of(lambda kernel=kernel: kernel.source("stmt", shape=(9, 20)))[0])
+    assert steps[1] < 8 * steps[0]  # Analyses that have a budget are still levelling off.
+
+
+def test_a_variant_that_a_call_cannot_use_is_finished_only_for_one_that_can():
+    def scaled(gain, *tail):
+        f = hl.lambda_func(x, y, hl.Buffer(PIXELS)[x, y] * gain)
+        return f.vectorize(x, 8, *tail).unroll(y, 64, *tail)
+
+    # Too few rows for the default tail, which shifts inwards.
+    f, guarded = scaled(11), scaled(13, hl.TailStrategy.GuardWithIf)
+    steps, result = steps_of(lambda: f.realize([40, 20]))
+    assert steps < 1.1 * steps_of(lambda: guarded.realize([40, 20]))[0]
+    assert_array_equal(result, PIXELS[:20, :40] * 11)
+    assert_array_equal(f.realize([40, 70]), PIXELS[:70, :40] * 11)
+
+
 def pyramid(levels):
     f, finer = hl.BoundaryConditions.repeat_edge(hl.Buffer(PIXELS)), []
     for _ in range(levels):
@@ -60,16 +113,19 @@ def test_a_pyramid_with_no_schedule_is_not_all_inlined(way):
 
 
 @pytest.mark.parametrize("reads", [(0, 1), (-1, 1), (-2, 0, 1)])
-@pytest.mark.parametrize("strip", [None, 4])
-def test_windows_that_slide_inside_each_other_compute_each_point_once(reads, strip, printed):
-    depth, width, height = 24, 3, 8
+@pytest.mark.parametrize(("strip", "level"), [(None, y), (4, y), (None, yo), (4, yi)], ids=str)
+def test_windows_that_slide_inside_each_other_compute_each_point_once(reads, strip, level, printed):
+    depth, width, height = 24 if level is y else 6, 3, 8
     stages = [hl.lambda_func(x, y, noted(x + y * y, x, y))]
     for _ in range(depth):
         stages.append(hl.lambda_func(x, y, sum(stages[-1][x, y + i] for i in reads)))
     outer = hl.Var()
     stages[-1].split(y, outer, y, strip or height)
     for producer, consumer in itertools.pairwise(stages):
-        producer.compute_at(consumer, y).store_at(stages[-1], outer)
+        is_split = level is not y and consumer is not stages[-1]
+        if is_split:
+            consumer.split(y, yo, yi, 2)
+        producer.compute_at(consumer, level if is_split else y).store_at(stages[-1], outer)
     margin = depth * (reads[-1] - reads[0])
     rows = np.arange(height + margin, dtype=np.int32)[:, None] + depth * reads[0]
     expected = np.arange(width, dtype=np.int32) + rows * rows

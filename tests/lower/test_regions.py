@@ -162,6 +162,42 @@ def test_a_window_does_not_keep_what_its_producer_was_not_computed_for(directive
     assert_array_equal(run(last, 1, 4), [[1], [11], [21], [31]])
 
 
+@pytest.mark.parametrize("directive", ["bound_extent", "align_extent"])
+def test_nor_does_a_window_inside_another(directive):
+    first = hl.lambda_func(y, y * y + 1)
+    second = hl.lambda_func(y, first[y] * 3)
+    third = hl.lambda_func(y, second[y] + second[y + 1])
+    last = hl.lambda_func(y, third[y] + third[y + 1])
+    first.compute_at(last, y)
+    getattr(second.compute_at(third, y).store_root(), directive)(y, 3)
+    third.compute_at(last, y).store_root()
+    expected = np.convolve(3 * (np.arange(9) ** 2 + 1), [1, 2, 1], "valid")
+    assert_array_equal(run(last, 7), expected)
+
+
+def test_a_window_inside_another_relies_on_no_iteration_that_skipped_it():
+    first = hl.lambda_func(y, y * y)
+    second = hl.lambda_func(y, hl.select(y % 3 == 0, first[y] + first[y + 1], 1))
+    last = hl.lambda_func(y, second[y] + second[y + 1])
+    first.compute_at(second, y).store_root()
+    second.compute_at(last, y).store_root()
+    rows = np.arange(9)
+    expected = np.where(rows % 3 == 0, rows**2 + (rows + 1) ** 2, 1)
+    assert_array_equal(run(last, 8), expected[:-1] + expected[1:])
+
+
+def test_a_clamped_read_is_accepted_however_loosely_its_loops_are_bounded():
+    squares = np.arange(23, dtype=np.int32) ** 2
+    first = hl.lambda_func(x, y, hl.Buffer(squares)[hl.clamp(2 * y + 2, 0, 22)])
+    second = hl.lambda_func(x, y, first[x, hl.min(y + 1, 4)] + first[x, hl.min(y, 4)])
+    last = hl.lambda_func(x, y, second[x, y + 1] + second[x, y - 2])
+    second.compute_at(last, y).store_root().vectorize(x, 4, hl.TailStrategy.RoundUp)
+    first.compute_at(second, y).store_root().align_extent(y, 3)
+    rows = np.arange(7)[:, None]
+    reads = [np.clip(2 * np.minimum(rows + i, 4) + 2, 0, 22) for i in (2, 1, -1, -2)]
+    assert_array_equal(run(last, 1, 7), squares[reads].sum(axis=0))
+
+
 def test_an_index_from_data_must_be_provably_bounded():
     table = hl.Buffer(np.arange(256, dtype=np.int32) * 2)
     data = hl.Buffer(np.array([3, 1000, -5], np.int32))

@@ -173,20 +173,22 @@ static bool leaves_no_gaps(Interval window, Expr variable) {
     return prove_at_most(window.min, plus(one_step_before(window.max, variable), 1));
 }
 
-// `window` is in terms of `variable`, which is now `value` and was `first` at first. The hint has
-// the first iteration peeled off, after which the others are simple.
-static Interval new_part(const Level *level, Interval window, Expr variable, Expr value,
+// `window` is in terms of `variable`, which now takes some `values` and was `first` at first. The
+// hint has the first iteration peeled off, after which the others are simple.
+static Interval new_part(const Level *level, Interval window, Expr variable, Interval values,
                          Expr first) {
     Expr fresh = maximum(window.min, plus(one_step_before(window.max, variable), 1));
     if (is_tight(level)) fresh = unary(OP_LIKELY, fresh);
     Expr min = choose(at_most(variable, first), window.min, fresh);
-    return between(substitute(min, variable, value), substitute(window.max, variable, value));
+    return between(substitute(min, variable, values.min),
+                   substitute(window.max, variable, values.max));
 }
 
 static void slide_by_cases(Production *production, const Slide *slide) {
     Expr variable = slide->loop->variable;
     record(production, slide,
-           new_part(production->level, slide->window, variable, variable, slide->loop->range.min));
+           new_part(production->level, slide->window, variable, between(variable, variable),
+                    slide->loop->range.min));
 }
 
 // For a window that slides along one loop alone.
@@ -205,6 +207,33 @@ static bool is_steady(Box box, int count, int except, const Level *loop) {
     return true;
 }
 
+// Whether the loops of the nest, from its outermost to this one, go through a dimension in order:
+// they are its own loop, or the outer loop of its split, or that and then the inner one.
+static bool steps_through(const Level *level, int dimension) {
+    const Stage *stage = level->nest->schedule;
+    int whole = 0;
+    while (stage->variables.items[whole].kind != VARIABLE_PURE ||
+           stage->variables.items[whole].slot != dimension)
+        whole++;
+    int loops[] = {whole, -1, -1}, found = 0;
+    FOR_EACH (split, stage->splits) {
+        if (split->is_fuse || split->whole != whole) continue;
+        loops[0] = split->outer;
+        loops[1] = split->inner;
+    }
+    for (const Level *each = level->nest->outermost;; each = each->inner) {
+        bool is_next = each->loop->variable == loops[found];
+        found += is_next;
+        if ((iterates(each) && (!is_next || each->loop->kind != LOOP_SERIAL)) ||
+            may_skip_productions(each))
+            return false;
+        // The guard of the split's tail skips only what is beyond the region.
+        FOR_EACH (guard, each->guards)
+            if (!is_next || !iterates(each) || !depends_on(*guard, each->variable)) return false;
+        if (each == level) return is_next;
+    }
+}
+
 // Whether the level's iterations, in all the productions of its own Func, are that Func's
 // coordinates from its `start` up, with nothing else changing.
 static bool continues_a_slide(const Level *level) {
@@ -214,28 +243,28 @@ static bool continues_a_slide(const Level *level) {
         nest->schedule->specializations.count || nest != owner->stages.items[0] ||
         requests(owner->array, IS_ASYNC | IS_MEMOIZED) || may_skip_productions(owner->level))
         return false;
-    const Variable *variable = &nest->schedule->variables.items[level->loop->variable];
-    for (const Level *outer = level; outer->nest == nest; outer = outer->outer)
-        if (outer->guards.count ||
-            (outer != level && (iterates(outer) || may_skip_productions(outer))))
-            return false;
-    return level->loop->kind == LOOP_SERIAL && variable->kind == VARIABLE_PURE &&
-           variable->slot == owner->window_dimension &&
-           is_steady(level->box, owner->array->rank, variable->slot, owner->slides_along);
+    return steps_through(level, owner->window_dimension) &&
+           is_steady(level->box, owner->array->rank, owner->window_dimension, owner->slides_along);
 }
 
-// `production` holds what is needed of it when the loop is at `row`.
-static bool find_resumption(const Production *production, Expr row, Slide *slide) {
+// `region` is what is needed of the production for some rows of the level's Func, whose ends are
+// symbols. The slide's window is that for the last of them alone.
+static bool find_resumption(const Production *production, Box region, Interval rows, Slide *slide) {
     const Array *array = production->array;
     Level *loop = production->level->nest->production->slides_along;
+    Expr row = rows.max;
     int d = 0;
-    while (d < array->rank && !moves_with(production->region[d], row))
+    while (d < array->rank && !moves_with(region[d], row))
         d++;
     if (d == array->rank || production->storage->level->depth >= loop->depth ||
-        !is_steady(production->region, array->rank, d, loop) || !is_pure_throughout(array, d) ||
+        !is_steady(region, array->rank, d, loop) || !is_pure_throughout(array, d) ||
         production->is_needed->depth >= loop->depth || requests(array, IS_ASYNC | IS_MEMOIZED))
         return false;
-    Interval window = production->region[d];
+    // An extent that is rounded up, say, has one row reach further than all of them together. What
+    // is computed out there is made from nothing, and must not be left for a later row.
+    Interval needed = region[d];
+    if (depends_on(needed.max, rows.min) || depends_on(needed.min, rows.max)) return false;
+    Interval window = between(substitute(needed.min, rows.min, row), needed.max);
     *slide = (Slide){loop, d, false, window, false};
     Expr zero = int_like(row, 0);
     Interval rest = between(substitute(window.min, row, zero), substitute(window.max, row, zero));
@@ -244,14 +273,30 @@ static bool find_resumption(const Production *production, Expr row, Slide *slide
            !prove_at_most(plus(one_step_before(window.max, row), 1), window.min);
 }
 
+static void resume(Production *production, const Slide *slide, Expr row) {
+    const Level *level = production->level;
+    const Production *owner = level->nest->production;
+    Interval rows = level->box[owner->window_dimension];
+    Interval computed = new_part(level, slide->window, row, rows, owner->start);
+    record(production, slide, computed);
+    production->window_extent =
+        interval_extent(between(substitute(slide->window.min, row, rows.min), computed.max));
+    if (leaves_no_gaps(slide->window, row))
+        production->start = substitute(slide->window.min, row, owner->start);
+}
+
+static Expr any_row(Lowering *lw, const Level *level) {
+    Symbol symbol = {.kind = SYMBOL_VARIABLE, .name = "row", .depth = level->depth};
+    return symbol_new(lw->graph, INDEX, symbol, facts_of_type(INT(32)));
+}
+
 // Returns whether any of the level's windows resumes.
 static bool resume_windows(Lowering *lw, Level *level) {
-    if (!continues_a_slide(level) || may_skip_productions(level)) return false;
+    if (!continues_a_slide(level)) return false;
     const Production *owner = level->nest->production;
-    Symbol symbol = {.kind = SYMBOL_VARIABLE, .name = "row", .depth = level->depth};
-    Expr row = symbol_new(lw->graph, INDEX, symbol, facts_of_type(INT(32)));
+    Expr first = any_row(lw, level), last = any_row(lw, level);
     Box own = arena_copy(lw->arena, level->box, (size_t)owner->array->rank * sizeof(Interval));
-    own[owner->window_dimension] = between(row, row);
+    own[owner->window_dimension] = between(first, last);
     Production *before = NEW_ARRAY(scratch_arena(), Production, level->productions.count);
     for (int i = 0; i < level->productions.count; i++) {
         before[i] = *level->productions.items[i];
@@ -262,15 +307,11 @@ static bool resume_windows(Lowering *lw, Level *level) {
     bool any = false;
     for (int i = 0; i < level->productions.count; i++) {
         Production *production = level->productions.items[i];
-        Slide slide;
-        bool resumes = find_resumption(production, row, &slide);
+        Box region = production->region;
         *production = before[i];
-        if (!resumes) continue;
-        record(production, &slide,
-               new_part(level, slide.window, row, level->variable, owner->start));
-        production->window_extent = substitute(production->window_extent, row, level->variable);
-        if (leaves_no_gaps(slide.window, row))
-            production->start = substitute(slide.window.min, row, owner->start);
+        Slide slide;
+        if (!find_resumption(production, region, between(first, last), &slide)) continue;
+        resume(production, &slide, last);
         any = true;
     }
     return any;

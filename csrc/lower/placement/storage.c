@@ -73,12 +73,24 @@ static Expr when_touched(Lowering *lw, const Nest *nest, const Access *access) {
     return is_needed->depth == 0 ? both(nest->when, is_needed) : nest->when;
 }
 
+// Widening a footprint loop by loop can lose a clamp: one that an iteration's bounds make needless
+// is dropped, and those bounds may then widen past it. Widening the variables first keeps it.
+static void keep_clamps(Lowering *lw, Box box, const Nest *nest, const Access *access) {
+    Scope scope = scope_of(nest->definition, nest->ever);
+    Box ever = add_footprint(lw, NULL, &scope, nest->definition, access);
+    for (int d = 0; d < access->array->rank; d++)
+        box[d] = overlap_of_intervals(box[d], ever[d]);
+}
+
 static void touch(Lowering *lw, const Nest *nest, const Access *access) {
     Storage *storage = storage_at(nest->innermost, access->array);
     int step = step_within(storage->allocated_at, nest);
     if (!storage->touched || step < storage->first_step) storage->first_step = step;
     if (!storage->touched || step > storage->last_step) storage->last_step = step;
     Box box = add_touched(lw, NULL, nest, access, storage->level);
+    if (access->array->external && nest->production->level != lw->root &&
+        is_cautious(lw, CLAMP_READS))
+        keep_clamps(lw, box, nest, access);
     for (int d = 0; d < access->array->rank; d++) {
         if (access->array->external) box[d] = only_when(when_touched(lw, nest, access), box[d]);
         if (storage->touched) box[d] = interval_union(storage->touched[d], box[d]);
