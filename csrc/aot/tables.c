@@ -119,15 +119,15 @@ static void check_callable(const Library *library, const Func *func) {
 static const Global *add_extern(Glue *glue, const Func *func) {
     TermList arguments = extern_arguments(func);
     int count = arguments.count + func->types.count;
-    HlcOperand *operands = NEW_ROWS(HlcOperand, count), *next = operands;
+    HlcExternOperand *operands = NEW_ROWS(HlcExternOperand, count), *next = operands;
     FOR_EACH (item, arguments) {
         bool is_region = (*item)->op == OP_REGION;
         Type type = is_region ? (*item)->args[0]->type : (*item)->type;
-        *next++ = (HlcOperand){type.code, type.bits, is_region ? region_rank(*item) : -1,
-                               is_asked_for(*item)};
+        *next++ = (HlcExternOperand){type.code, type.bits, is_region ? region_rank(*item) : -1,
+                                     is_asked_for(*item)};
     }
     FOR_EACH (type, func->types)
-        *next++ = (HlcOperand){type->code, type->bits, func->rank, false};
+        *next++ = (HlcExternOperand){type->code, type->bits, func->rank, false};
     HlcExtern *stage = NEW_ROWS(HlcExtern, 1);
     stage->operand_count = count;
     Global thunk = {GLOBAL_THUNK, .callee = extern_name(func), .operands = extern_signature(func)};

@@ -8,12 +8,13 @@ typedef struct Described {
     halide_dimension_t dimensions[MAX_DIMENSIONS];
 } Described;
 
-static int64_t slot_count(const HlcOperand *operand) {
+static int64_t slot_count(const HlcExternOperand *operand) {
     return operand->rank < 0 ? 1 : 3 + 3 * operand->rank;
 }
 
 // Returns false if the shape does not fit 32 bits.
-static bool describe_slots(const HlcOperand *operand, const uint64_t *slots, Described *self) {
+static bool describe_slots(const HlcExternOperand *operand, const uint64_t *slots,
+                           Described *self) {
     self->buffer = (halide_buffer_t){
         .host = hlc_address(slots[0] + slots[1] * (uint64_t)((operand->type_bits + 7) / 8)),
         .type = {(uint8_t)operand->type_code, (uint8_t)operand->type_bits, 1},
@@ -41,7 +42,7 @@ static bool call_stage(HlcInvocation *call, const HlcExtern *stage, const uint64
     uint64_t arguments[room_for(stage)];
     slots += 2; // Past the Func's index, and the flag for debug_to_file.
     for (int i = 0; i < stage->operand_count; i++) {
-        const HlcOperand *operand = &stage->operands[i];
+        const HlcExternOperand *operand = &stage->operands[i];
         arguments[i] = operand->rank < 0 ? *slots : (uintptr_t)&described[i].buffer;
         if (operand->rank >= 0 && !describe_slots(operand, slots, &described[i]))
             return hlc_reject(call, halide_error_code_buffer_extents_too_large,

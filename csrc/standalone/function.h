@@ -45,15 +45,15 @@ typedef struct HlcFormal {
 } HlcFormal;
 
 // An argument or an output of an extern stage. A scalar has rank -1.
-typedef struct HlcOperand {
+typedef struct HlcExternOperand {
     int64_t type_code, type_bits, rank, is_asked_about;
-} HlcOperand;
+} HlcExternOperand;
 
 typedef struct HlcExtern {
     const char *name;
     int32_t (*call)(const uint64_t *slots); // A scalar's bits, or a halide_buffer_t's address.
     int64_t operand_count;
-    const HlcOperand *operands;
+    const HlcExternOperand *operands;
 } HlcExtern;
 
 typedef struct HlcFunction {

@@ -73,3 +73,8 @@ def test_a_hardware_sampler_reads_its_texture(tmp_path):
     result = np.zeros_like(pixels)
     assert library.call("f", pixels, result) == 0, library.errors
     np.testing.assert_array_equal(result, pixels)
+
+
+def test_the_runtime_is_one_valid_c_file(tmp_path):
+    hl.compile_standalone_runtime({Kind.c_source: tmp_path / "runtime.c"}, "host-opencl")
+    run("cc", "-fsyntax-only", *WARNINGS, tmp_path / "runtime.c")
