@@ -15,7 +15,7 @@ from benchmarks.gpu.timing import describe_times, work
 
 LIBRARIES = ["fast", "automatic", "opencl", "torch", "cupy", "copy", "halide"]
 # The entrants whose best time stands for each of these, by how their names begin.
-GROUPS = {"hand": ("exact", "fast"), "torch": "torch", "cupy": "cupy", "peer": ("torch", "cupy")}
+GROUPS = {"torch": "torch", "cupy": "cupy", "peer": ("torch", "cupy")}
 
 
 def parse_arguments():
@@ -68,9 +68,9 @@ def tables(times):
         *table(
             "Automatic schedules",
             "automatic",
-            {"hand": "Hand", "automatic": "Automatic"},
+            {"exact": "Hand", "automatic": "Automatic"},
             {
-                "Automatic / hand": ("hand", "automatic"),
+                "Automatic / hand": ("exact", "automatic"),
                 "Automatic / the better peer": ("peer", "automatic"),
             },
         ),

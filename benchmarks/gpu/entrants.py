@@ -135,7 +135,7 @@ def makers(name, benchmark, inputs, output, target, libraries, trials):
     if "fast" in libraries:
         found["fast"] = functools.partial(ours, fast, {})
     if "automatic" in libraries:
-        found["automatic"] = functools.partial(automatic_entrant, benchmark, inputs, output, fast)
+        found["automatic"] = functools.partial(automatic_entrant, benchmark, inputs, output, target)
     if "opencl" in libraries:
         found["opencl"] = functools.partial(ours, "host-opencl", {})
     tried_target = fast if "fast" in libraries else target

@@ -46,6 +46,11 @@ def check(actual, expected, who, levels):
         raise AssertionError(f"{who} differs from the host by {worst}")
 
 
+def as_wide_elements(array):
+    """The same bytes. CuPy copies an element at a time, so only wide ones go at full speed."""
+    return np.frombuffer(array, np.complex128, array.nbytes // 16)
+
+
 def times_of(name, shape, cupy, peer):
     """Ours on the host is the reference, which `benchmarks.ndimage` checks against SciPy."""
     call = CALLS[name]
@@ -54,7 +59,7 @@ def times_of(name, shape, cupy, peer):
     calls = {
         "exact": functools.partial(call.ndimage, ndi, given),
         "CuPy": functools.partial(call.ndimage, Resident(peer, cupy), given),
-        "copy": given.copy,
+        "copy": cupy.asarray(as_wide_elements(array)).copy,
     }
     check(calls["exact"]().get(), expected, "Ours", 0)
     try:

@@ -277,7 +277,7 @@ static LoopName *apply_loops(Stage *stage, PlannedLoops loops, bool is_kernel) {
 }
 
 static void apply_storage(Func *func, const PlannedFunc *planned) {
-    if (planned->is_local) func_store_in(func, MEMORY_GPU_SHARED);
+    if (planned->memory != MEMORY_AUTO) func_store_in(func, planned->memory);
     if (planned->innermost < 0) return;
     const Stage *first = func->stages.items[0];
     LoopName innermost = name_of_variable(first, planned->innermost);

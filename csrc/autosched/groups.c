@@ -124,6 +124,8 @@ void dissolve(Group *group) {
         (*member)->site = NULL;
         (*member)->slides = (*member)->oscillates = false;
         (*member)->alignment = 0;
+        (*member)->varying = 0;
+        (*member)->memory = MEMORY_AUTO;
         FOR_EACH (sweep, (*member)->sweeps)
             (*sweep)->innermost = NULL;
     }
@@ -188,8 +190,7 @@ void record_placement(Planner *planner) {
         if (!source->buffer) func->innermost = source->layout.innermost;
         if (!source->buffer) func->packed = source->layout.packed;
         func->alignment = alignment_of(planner, source);
-        func->is_local = source->site && source->tallying == BY_ITEM &&
-                         source->site->owner->source->role == ROLE_TALLY;
+        func->memory = source->memory;
         func->is_kernel = planner->is_gpu && !source->site && !source->is_extern;
         func->stage_count = source->is_extern ? 0 : source->sweeps.count;
         func->stages = NEW_ARRAY(planner->arena, PlannedStage, source->sweeps.count);

@@ -116,7 +116,7 @@ static bool may_pay(const Sweep *head, Teamwork work) {
         const Source *source = (*edge)->source;
         if (head->ordered || columns == NONE || source->sweeps.count < 2) continue;
         const Sweep *last = LAST(source->sweeps);
-        if (work == TEAM_ROW && accumulates(last) && !moves_with(*edge, columns)) return true;
+        if (work == TEAM_ROW && !moves_with(*edge, columns)) return true;
         if (work == TEAM_STEPS && source->is_pointwise && accumulates(last) &&
             has_producer_for_each_step(last))
             return true;

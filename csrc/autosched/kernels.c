@@ -2,8 +2,10 @@
 //
 // A stage at the root is a kernel. A Func whose readers are all in the kernel goes in local memory
 // if its tile has a fixed size that fits, and its halo costs less than a trip through global
-// memory. Sums that are read pointwise stay in their work-item's registers.
-// A scatter into a few bins is counted in local memory, inside the kernel that copies them out.
+// memory. Sums that are read pointwise stay in their work-item's registers. A group that has a
+// whole row takes every level of the row's reductions, and keeps those of no fixed size in global
+// memory. A scatter into a few bins is counted in local memory, inside the kernel that copies them
+// out.
 #include "autosched/costs.h"
 #include "autosched/kernel_nests.h"
 #include "base/stack.h"
@@ -15,15 +17,22 @@ typedef struct Launch {
     double room; // Bytes of local memory that are left.
 } Launch;
 
-// Whatever the arguments are.
-static bool has_fixed_tile(const Source *source) {
+// The dimensions in which the arguments may change the size of its tile.
+static unsigned varying_dimensions(const Source *source) {
     unsigned varying = 0;
-    FOR_EACH (edge, source->readers)
+    FOR_EACH (edge, source->readers) {
         varying |= (*edge)->varying;
-    for (int d = 0; d < source->rank; d++)
-        if ((is_computed_whole(source, d) || has_bit(varying, d)) && !has_fixed_extent(source, d))
-            return false;
-    return true;
+        const Source *reader = (*edge)->reader->source;
+        FOR_EACH (reach, (*edge)->coordinates)
+            for (int v = 0; v < reader->rank; v++)
+                if (has_bit(reader->varying, v) && reach->slopes[v] != 0)
+                    varying |= 1U << reach->dimension;
+    }
+    for (int d = 0; d < source->rank; d++) {
+        varying |= (unsigned)is_computed_whole(source, d) << d;
+        varying &= ~((unsigned)has_fixed_extent(source, d) << d);
+    }
+    return varying;
 }
 
 // For each point, in a kernel of its own.
@@ -56,8 +65,9 @@ static Shape member_shape(Launch *self, Sweep *sweep, const Span *box) {
     const Span *variables = variables_for(self->group.arena, sweep, box);
     Shape best = {1, 1, .width = self->shape.width, .height = self->shape.height};
     if (scatters(sweep)) return best;
+    double fewest = self->shape.work == TEAM_ROW ? self->shape.width : 8; // Work-items in a row.
     if (sweep->lanes != NONE && 4 * sweep->size <= LARGEST_ITEM)
-        best.lanes = power_of_two_below(fmin(4, extent_of(variables[sweep->lanes]) / 8));
+        best.lanes = power_of_two_below(fmin(4, extent_of(variables[sweep->lanes]) / fewest));
     double least = tile_cost(&self->group, sweep, best, box);
     for (Shape shape = best; sweep->rows != NONE && (shape.rows *= 2) <= 4;) {
         if (sweep->size * shape.lanes * shape.rows > LARGEST_ITEM) break;
@@ -75,18 +85,24 @@ static double local_saving(Launch *self, const Source *source, const Site *site,
     double points = site->iterations * volume_of(box, source->rank);
     double excess = fmax(points / volume_of(source->region, source->rank) - 1, 0);
     double threads = self->shape.width * self->shape.height;
-    double saving = -points * GPU_LOCAL - excess * source->upstream;
+    double groups = site->iterations;
+    for (const Site *around = site; around->outer; around = around->outer)
+        if (around->is_tile && around->owner == group->head) groups = around->iterations;
+    // The rest of the group waits while a few work-items make the tile.
+    double waiting = fmax(threads / volume_of(box, source->rank), 1);
+    double saving = -points * GPU_LOCAL - excess * source->upstream * waiting;
     FOR_EACH (item, source->sweeps) {
         Sweep *sweep = *item;
         const Span *variables = variables_for(group->arena, sweep, box);
         double items = 1;
         for (int v = 0; v < sweep->count; v++)
             items *= has_bit(sweep->parallel, v) ? extent_of(variables[v]) : 1;
-        items = site->iterations * fmax(fmin(items, threads), WARP);
+        items = groups * fmax(fmin(items, threads), WARP);
         double inside =
             tile_cost(group, sweep, member_shape(self, sweep, box), box) + threads * GPU_BARRIER;
         double own_items = fmax(volume_along(sweep, sweep->parallel), WARP);
         double outside = sweep->kernel_cost * own_items * volume_along(sweep, sweep->ordered);
+        if (sweep->ordered) inside *= fmin(waiting, threads / WARP);
         saving += time_for(outside, own_items) + 2 * trip_cost(group->planner, source) +
                   GPU_LAUNCH - time_for(site->iterations * inside, items);
     }
@@ -97,10 +113,11 @@ static LoopKind kind_of(const Site *site) {
     return site->owner->loops.items[site->loop].kind;
 }
 
-static bool is_in_threads(const Site *site) {
+// A kernel that computes a single point is one work-item, with no loops.
+static bool is_in_work_item(const Launch *self, const Site *site) {
     for (; site->outer; site = site->outer)
         if (kind_of(site) == LOOP_GPU_THREAD) return true;
-    return false;
+    return self->group.head->count == 0;
 }
 
 // The innermost site that the whole group is in at once.
@@ -157,11 +174,16 @@ static void admit_scatter(Launch *self, Source *scatter) {
     }
     while (!is_gpu_loop(kind_of(site)))
         site = site->outer;
+    scatter->memory = MEMORY_GPU_SHARED;
     admit_privately(self, scatter, site);
 }
 
+// The last level of a long sum may have a single step.
 static bool is_pointwise_sum(const Source *source) {
-    return source->is_pointwise && accumulates(LAST(source->sweeps));
+    const Sweep *last = LAST(source->sweeps);
+    bool has_one_step = last->count > source->rank &&
+                        volume_of(last->whole + source->rank, last->count - source->rank) == 1;
+    return source->is_pointwise && (accumulates(last) || (has_one_step && !scatters(last)));
 }
 
 static bool shares_lanes_with_reader(const Source *source) {
@@ -194,6 +216,16 @@ static double rereading_saving(const Launch *self, const Source *source) {
     return saving;
 }
 
+// Whether it is a level of the reduction of a group's own row. Those pay only all together.
+static bool reduces_row(const Launch *self, const Source *source, const Site *tile,
+                        const Span *box) {
+    const Sweep *head = self->group.head;
+    return self->shape.work == TEAM_ROW &&
+           2 * volume_of(source->region, source->rank) <= volume_of(head->whole, head->count) &&
+           tile->iterations * volume_of(box, source->rank) <=
+               volume_of(source->region, source->rank);
+}
+
 // Returns what it saves.
 static double place_member(Launch *self, Source *source) {
     Group *group = &self->group;
@@ -202,9 +234,11 @@ static double place_member(Launch *self, Source *source) {
         return 0;
     }
     Site *site = common_site(group, source);
-    if (!site || source->role == ROLE_TALLY || !has_fixed_tile(source)) return 0;
+    if (!site || source->role == ROLE_TALLY) return 0;
+    unsigned varying = varying_dimensions(source);
     Site *tile = shared_rvar(group->head) == NONE ? tile_around(self, site) : NULL;
-    if (is_pointwise_sum(source) && is_in_threads(site) && shares_lanes_with_reader(source)) {
+    if (!varying && is_pointwise_sum(source) && is_in_work_item(self, site) &&
+        shares_lanes_with_reader(source)) {
         double saving = 2 * trip_cost(group->planner, source) + GPU_LAUNCH;
         if (tile && self->shape.work == TEAM_STEPS &&
             has_producer_for_each_step(LAST(source->sweeps)))
@@ -214,16 +248,15 @@ static double place_member(Launch *self, Source *source) {
     }
     if (!tile) return 0;
     Span *box = demand_at(group, source, tile);
-    double bytes = local_bytes(source, box);
-    if (bytes > self->room) return 0;
+    bool is_level = reduces_row(self, source, tile, box);
+    double bytes = varying ? 0 : local_bytes(source, box);
+    if (bytes > self->room || (varying && !is_level)) return 0;
     double saving = local_saving(self, source, tile, box);
-    // The steps of a row's reduction pay only all together.
-    if (self->shape.work == TEAM_ROW && accumulates(LAST(source->sweeps)) &&
-        tile->iterations * volume_of(box, source->rank) <= volume_of(source->region, source->rank))
-        saving += rereading_saving(self, source);
-    else if (saving <= 0)
-        return 0;
+    if (saving <= 0 && !is_level) return 0;
+    if (is_level) saving += rereading_saving(self, source);
     self->room -= bytes;
+    source->varying = varying;
+    source->memory = varying ? MEMORY_HEAP : MEMORY_AUTO;
     admit_locally(self, source, tile, box, TEAM_TILE);
     return saving;
 }

@@ -167,6 +167,8 @@ struct Source {
     double upstream;         // The cost of what is likely to be fused into it.
     double dearest_producer; // The cost of its dearest producer or input.
     Site *site;              // NULL at the root.
+    unsigned varying;        // Dimensions in which its tile there has no fixed size.
+    MemoryType memory;
     bool slides;
     bool oscillates; // It is computed for each row, over a window that moves back and forth.
     bool is_in_step; // It slides, and is really computed one loop further in.

@@ -96,7 +96,7 @@ static int steps_to_unroll(const Builder *self, double size, double extent) {
     if (!self->planner->is_gpu || sweep->is_product)
         return extent >= 32 && (size <= 16 || sweep->is_product) ? 4 : 1;
     if (sweep->lanes != NONE) size *= self->covered[sweep->lanes];
-    return power_of_two_below(fmin(fmin(UNROLLED_SIZE / size, extent), scans(sweep) ? 32 : 16));
+    return power_of_two_below(fmin(fmin(UNROLLED_SIZE / size, extent), 32));
 }
 
 void add_reduction(Builder *self, bool may_unroll) {

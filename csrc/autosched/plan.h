@@ -136,10 +136,10 @@ typedef struct PlannedFunc {
     PlannedLevel computed_at, stored_at;
     int innermost, packed; // The dimensions that are dense in storage: see `Layout` in model.h.
     int alignment;         // For `align_bounds` of the first, or 0.
-    PlannedStage *stages;  // NULL to keep the default loops.
+    MemoryType memory;
+    PlannedStage *stages; // NULL to keep the default loops.
     int stage_count;
     bool is_given;  // Its directives are the user's, and its stages say what to add to them.
-    bool is_local;  // Though it is one work-item's, it is in local memory.
     bool is_kernel; // Each stage is, even one that has no GPU loop.
 } PlannedFunc;
 

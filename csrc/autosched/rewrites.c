@@ -105,7 +105,7 @@ static void prepare_product(Planner *planner, const Sweep *sweep, const Array *o
 }
 
 int row_team(const Planner *planner, double length) {
-    return power_of_two_below(fmin(fmax(length / 16, WARP), planner->machine->group.items));
+    return power_of_two_below(fmin(fmax(length / RUN_TILE, WARP), planner->machine->group.items));
 }
 
 // Whether its results are applied to as many points as they came from, as a row's mean is.

@@ -117,6 +117,34 @@ def test_a_group_reduces_a_row_and_then_goes_over_it_again(target):
         assert_array_equal(kernel._pinned()(pixels), pixels - pixels.sum(1, keepdims=True))
 
 
+def test_a_group_takes_every_level_of_a_rows_float_sum_at_any_length(target):
+    image = hl.ImageParam(hl.Float(32), 2, "image")
+    r = hl.RDom([(0, image.width())])
+    share = hl.lambda_func(x, y, image[x, y] / hl.lambda_func(y, hl.sum(image[r.x, y]))[y])
+    kernel = hl.jit(share, [image], target=target)
+    assert schedule_for(kernel, (4000, 4000)).count("compute_root") == 1
+    reference = hl.jit(share, [image], target="host-reference")
+    with hl.simulating(local_memory=1024):
+        for shape in [(3, 1), (2, 1301), (1, 20000)]:
+            assert_array_equal(kernel._pinned()(noise(shape)), reference(noise(shape)))
+
+
+def test_a_whole_sum_is_not_finished_again_by_each_group_that_reads_it():
+    image = hl.ImageParam(hl.Float(32), 2, "image")
+    r, (mean, spread) = hl.RDom(image), hl.funcs("mean spread")
+    mean[()] = hl.sum(image[r.x, r.y]) / 7
+    spread[()] = hl.sum((image[r.x, r.y] - mean[()]) ** 2)
+    schedule = schedule_for(hl.jit(spread, [image], target=SIMULATOR), (4000, 4000))
+    assert "compute_root" in line_of(schedule, "mean")
+
+
+def test_the_lanes_of_a_rows_maximum_have_their_own_work_items():
+    image = hl.ImageParam(hl.Float(32), 2, "image")
+    peak = hl.lambda_func(y, hl.maximum(image[hl.RDom([(0, image.width())]).x, y]))
+    schedule = schedule_for(hl.jit(peak, [image], target=SIMULATOR), (4000, 4000))
+    assert "compute_root().reorder_storage(lane, y)" in schedule
+
+
 def test_a_group_shares_what_each_step_of_a_sum_needs(target):
     image = hl.ImageParam(hl.Float(32), 2, "image")
     costly, total, half = hl.funcs("costly total half")

@@ -17,10 +17,6 @@ typedef struct Coalescer {
     Map loads; // The present statement's unmasked ones, by `key_of`.
 } Coalescer;
 
-static uint64_t key_of(Expr memory, Expr offset) {
-    return (uint64_t)memory->id << 32 | offset->id;
-}
-
 // The widest aligned vector around `offset` all of whose elements are in `present`. Returns its
 // lanes, and puts the offset's own in `*lane`.
 static int widest_around(const Coalescer *self, const Map *present, Expr memory, Expr offset,

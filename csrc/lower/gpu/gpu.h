@@ -24,6 +24,7 @@ bool is_launch(const Stmt *stmt);
 // The steps that make a kernel, in order. Each replaces its body.
 void scalarize_kernel(Kernel *kernel, Graph *graph);  // scalarize.c
 void merge_stores(Kernel *kernel, Graph *graph);      // merge.c
+void transpose_scans(Kernel *kernel, Graph *graph);   // transpose.c
 void size_grid(Kernel *kernel, Graph *graph);         // threads.c
 void assign_pools(Kernel *kernel, Graph *graph);      // pools.c
 void place_barriers(Kernel *kernel, Graph *graph);    // barriers.c
@@ -48,3 +49,10 @@ Expr bound_for_host(const Kernel *kernel, const LoopChain *loops, Expr e);
 // A thread or block loop lies along the first dimension that none of its sort inside it does.
 int dimension_of(const Stmt *loop);
 bool is_thread_stmt(const Stmt *stmt);
+static inline bool is_allocation(const Stmt *stmt) {
+    return stmt->kind == STMT_ALLOCATE;
+}
+// Of an element, in a Map.
+static inline uint64_t key_of(Expr memory, Expr offset) {
+    return (uint64_t)memory->id << 32 | offset->id;
+}

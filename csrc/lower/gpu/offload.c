@@ -63,7 +63,7 @@ static bool is_atomic_tuple(const Stmt *stmt) {
 }
 
 static void (*const steps[])(Kernel *, Graph *) = {
-    scalarize_kernel, merge_stores,     size_grid,         assign_pools,
+    scalarize_kernel, merge_stores,     transpose_scans,   size_grid,    assign_pools,
     place_barriers,   map_loops_to_ids, converge_barriers, widen_texels,
 };
 

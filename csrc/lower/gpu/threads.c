@@ -109,10 +109,6 @@ void size_grid(Kernel *kernel, Graph *graph) {
 
 static const Stmt *map_loops(const Stmt *stmt, void *data);
 
-static bool is_allocation(const Stmt *stmt) {
-    return stmt->kind == STMT_ALLOCATE;
-}
-
 static bool is_assertion(const Kernel *kernel, const Stmt *stmt) {
     Expr report = stmt->kind == STMT_EVALUATE ? stmt->evaluated : NULL;
     return report && report->op == OP_REPORT && !(report->flags & READS_MEMORY) &&

@@ -67,6 +67,16 @@ static void limit_loops(const Stmt *loop, StmtList copies) {
              loop->loop.variable->symbol->name, count, MAX_COPIED_LOOPS);
 }
 
+// Whether it is the tail of a long reduction. Each copy would have its own test, so they would
+// share nothing.
+static bool is_long_tail(const Stmt *loop, Expr last) {
+    if (!loop->loop.is_reduction || value_of(last) < FEW_ITERATIONS || loop->body->kind != STMT_IF)
+        return false;
+    Expr guard = loop->body->branch.condition;
+    Expr at_end = substitute(guard, loop->loop.variable, loop->loop.max);
+    return at_end != guard && !is_const(at_end) && !(guard->flags & READS_MEMORY);
+}
+
 static const Stmt *unroll(const Stmt *stmt, void *data) {
     Graph *graph = data;
     bool is_loop = stmt->kind == STMT_FOR;
@@ -74,6 +84,11 @@ static const Stmt *unroll(const Stmt *stmt, void *data) {
     if (!stmt || !is_loop) return stmt;
     Expr last = sub(stmt->loop.max, stmt->loop.min);
     if (stmt->loop.kind != LOOP_UNROLLED && !is_worth_unrolling(stmt, last)) return stmt;
+    if (is_long_tail(stmt, last)) {
+        Stmt rolled = *stmt;
+        rolled.loop.kind = LOOP_SERIAL;
+        return stmt_new(graph, rolled);
+    }
     StmtList copies = {0};
     for (int64_t i = 0; i <= value_of(last); i++)
         append_stmt(graph, &copies,
