@@ -36,10 +36,7 @@ def critical_path(seed, threads):
     hl.set_num_threads(threads)
     schedule = job.kernel().source("schedule", *values, out=job.out)
     # The schedule is pasted in, since a Kernel would plan again for one thread.
-    pipeline = hl.Pipeline(job.output)
-    for func in pipeline._funcs()[:-1]:
-        func.compute_inline()  # A gradient's Funcs start at the root.
-    exec(schedule, {"hl": hl, "pipeline": pipeline, **inputs})
+    exec(schedule, {"hl": hl, "pipeline": hl.Pipeline(job.output), **inputs})
     hl.set_num_threads(1)
     profile = job.kernel(autoschedule=False).profile(*values, out=job.out)
     names = list(profile)

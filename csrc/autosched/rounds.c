@@ -81,8 +81,15 @@ Scheduled schedule_in_rounds(Pipeline *pipeline, ParameterList inputs, Request r
         Given given = given_by_directives(funcs.items[i]);
         map_put(&job.givens, KEY(funcs.items[i]), arena_copy(arena, &given, sizeof given));
     }
+    // A gradient's Funcs are at the root with no directive, so it takes one to inline them.
+    FuncList adjoints = {0};
+    FOR_EACH (func, funcs)
+        if (!(*func)->is_scheduled && (*func)->computed_at.kind == LEVEL_ROOT)
+            PUSH(arena, adjoints, *func);
     while (plan_and_apply(&job))
         job.request.round = job.plan.next_round;
+    FOR_EACH (func, adjoints)
+        (*func)->is_scheduled |= (*func)->computed_at.kind == LEVEL_INLINE;
     Snapshot **snapshot = take(&job);
     worker(context, &job.request, write_schedule, &job);
     return (Scheduled){snapshot, text_string(&job.text)};

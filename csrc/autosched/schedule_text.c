@@ -337,6 +337,9 @@ static Text placement_of(Writer *writer, const Func *func) {
         text_print(&line, d ? ", %s" : ".reorder_storage(%s",
                    dimension_named(writer, func, func->storage_order[d]));
     if (is_reordered) text_print(&line, ")");
+    if (line.length == 0 && !func->output_buffers.count && !func->stages.items[0]->is_scheduled &&
+        func->stages.count == 1)
+        text_print(&line, ".compute_inline()");
     return line;
 }
 

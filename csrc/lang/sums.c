@@ -40,7 +40,8 @@ typedef struct Splitting {
     int rank; // Of the domain.
     GridAxis grid[MAX_DIMENSIONS];
     FuncList levels;
-    Type type; // In which totals are kept.
+    Type type;           // In which totals are kept.
+    bool expects_column; // That the last level has one total in each row.
 } Splitting;
 
 static Term *integer(int64_t value) {
@@ -191,14 +192,16 @@ static Term *step_of(const Splitting *self, Term *so_far, Term *value) {
 }
 
 // The new total, and what rounding took from it. Nothing here may be rearranged.
-static TermList two_sum(TermList so_far, Term *value) {
+static TermList two_sum(const Splitting *self, TermList so_far, Term *value) {
     Term *old = so_far.items[0], *total = term_binary(OP_ADD, old, value);
     Term *taken = term_binary(OP_SUB, total, old);
     Term *error = term_binary(OP_ADD, term_binary(OP_SUB, old, term_binary(OP_SUB, total, taken)),
                               term_binary(OP_SUB, value, taken));
     TermList next = {0};
     PUSH(scratch_arena(), next, term_unary(OP_STRICT, total));
-    PUSH(scratch_arena(), next, term_unary(OP_STRICT, term_binary(OP_ADD, so_far.items[1], error)));
+    Term *errors = term_unary(OP_STRICT, term_binary(OP_ADD, so_far.items[1], error));
+    PUSH(scratch_arena(), next,
+         folded_choice(self->regime.holds[IS_HUGE], errors, so_far.items[1]));
     return next;
 }
 
@@ -215,9 +218,10 @@ static void add_level(Splitting *self, const char *suffix, Domain *domain, Term 
     Term *zero = term_integer(self->type, 0);
     func_define(level, point, has_errors ? TERMS(zero, zero) : TERMS(zero));
     TermList so_far = source_call(&level->object, point);
-    func_define_over(
-        level, point,
-        has_errors ? two_sum(so_far, value) : TERMS(step_of(self, so_far.items[0], value)), domain);
+    func_define_over(level, point,
+                     has_errors ? two_sum(self, so_far, value)
+                                : TERMS(step_of(self, so_far.items[0], value)),
+                     domain);
     level->place = arena_string(object_arena(level), self->original.place);
     FOR_EACH (stage, level->stages)
         (*stage)->place = level->place;
@@ -343,6 +347,9 @@ static Term *rest_of_grid(Splitting *self, Domain **domain) {
     Term *extents[MAX_DIMENSIONS], *tiles[MAX_DIMENSIONS];
     for (int axis = 0; axis < self->rank; axis++)
         extents[axis] = self->grid[axis].count;
+    if (self->expects_column)
+        extents[0] = folded_choice(expecting(apply(OP_EQ, extents[0], integer(1)), true),
+                                   integer(1), extents[0]);
     *domain = domain_with(self, extents);
     for (int axis = 0; axis < self->rank; axis++)
         tiles[axis] = domain_variable(*domain, axis);
@@ -366,10 +373,11 @@ static void add_top(Splitting *self, Stage *stage) {
     LAST(self->levels)->is_frozen = true;
 }
 
-static Splitting split_sum(Stage *stage, Regime regime) {
+static Splitting split_sum(Stage *stage, Regime regime, bool expects_column) {
     Type type = stage->func->types.items[0];
     TermList extents = extents_of(stage->domain);
-    Splitting self = {*stage, regime, extents.count, .type = type.bits < 32 ? FLOAT(32) : type};
+    Splitting self = {*stage, regime, extents.count, .type = type.bits < 32 ? FLOAT(32) : type,
+                      expects_column};
     for (int axis = 0; axis < self.rank; axis++) {
         self.grid[axis].count = extents.items[axis];
         if (axis >= LANE_AXES || is_constant(regime.holds[HAS_LANES + axis], 0)) continue;
@@ -381,6 +389,14 @@ static Splitting split_sum(Stage *stage, Regime regime) {
     add_tiles(&self);
     add_top(&self, stage);
     return self;
+}
+
+// Whether one tile of a huge sum's last level but one would span even much longer rows. The last is
+// then a single loop, and can be unrolled.
+static bool ends_in_column(IntList typical) {
+    enum { MARGIN = 4 };
+    return typical.count > 1 && (sum_regime(typical) >> HAS_LANES & 1) &&
+           typical.items[0] <= RUN_TILE * SUM_LANES * HUGE_TILE / MARGIN;
 }
 
 FuncList stage_split_sum(Stage *stage, IntList typical) {
@@ -395,7 +411,7 @@ FuncList stage_split_sum(Stage *stage, IntList typical) {
     Regime regime = regime_of(extents_of(stage->domain));
     for (int bit = 0, bits = sum_regime(typical); bit < REGIME_BITS; bit++)
         regime.holds[bit] = expecting(regime.holds[bit], bits >> bit & 1);
-    FuncList levels = split_sum(stage, regime).levels;
+    FuncList levels = split_sum(stage, regime, ends_in_column(typical)).levels;
     stage_note_directive(stage);
     return levels;
 }
@@ -405,7 +421,7 @@ static void split_if_long(Stage *stage, const SumRegime *known, FuncList funcs) 
     Regime regime = regime_of(extents_of(stage->domain));
     for (int bit = 0; known && bit < REGIME_BITS; bit++)
         regime.holds[bit] = term_constant(BOOL, *known >> bit & 1);
-    Splitting split = split_sum(stage, regime);
+    Splitting split = split_sum(stage, regime, false);
     FOR_EACH (level, split.levels)
         (*level)->number |= HLC_PART_OF_FUNC;
     share_schedule(&split.original, split.levels, funcs);

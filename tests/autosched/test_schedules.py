@@ -267,3 +267,19 @@ def test_a_sample_that_only_the_simulator_reads_is_still_a_reader(is_param):
     schedule_for(kernel, (4000, 4003), dtype=np.int32, shape=(4000, 4000))
     result = kernel._pinned()(noise((8, 11), np.int32), shape=(8, 8))
     assert result.tolist() == [[5] * 8] * 8
+
+
+def test_a_gradients_schedule_can_be_pasted():
+    def gradient():
+        image = hl.ImageParam(hl.Float(32), 1, "image")
+        squared, loss, r = hl.Func("squared"), hl.Func("loss"), hl.RDom([(0, 64)])
+        squared[x] = image[x] * image[x]
+        loss[()] = hl.sum(hl.exp(squared[r.x]))
+        return hl.propagate_adjoints(loss)[image], image
+
+    slope, image = gradient()
+    text = hl.jit(slope, [image]).source("schedule", noise(64))
+    assert "compute_inline" in text
+    exec(text, {"hl": hl, "pipeline": hl.Pipeline(slope), "image": image})
+    pasted = hl.jit(slope, [image], autoschedule=False).source("schedule", noise(64))
+    assert pasted.count("compute_root") == text.count("compute_root")
