@@ -9,12 +9,10 @@ from samples import c, histogram, line_of, noise, product, schedule_for, x, y
 
 import halide_c as hl
 
-SIMULATOR = "host-simulator"
+SIMULATOR, SLOW = "host-simulator", pytest.mark.slow
 
 
-@pytest.fixture(
-    params=[SIMULATOR, "host-cuda", pytest.param("host-opencl", marks=pytest.mark.slow)]
-)
+@pytest.fixture(params=[SIMULATOR, "host-cuda", pytest.param("host-opencl", marks=SLOW)])
 def target(request):
     return request.param
 
@@ -129,6 +127,14 @@ def test_a_group_takes_every_level_of_a_rows_float_sum_at_any_length(target):
             assert_array_equal(kernel._pinned()(noise(shape)), reference(noise(shape)))
 
 
+def test_a_plan_for_a_sum_with_no_lanes_serves_one_that_has_them():
+    image = hl.ImageParam(hl.Float(64), 2, "image")
+    totals = hl.lambda_func(y, hl.sum(image[hl.RDom([(0, image.width())]).x, y]))
+    kernel, pixels = hl.jit(totals, [image], target=SIMULATOR), noise((2, 17000), np.float64)
+    assert "compute_at" in line_of(schedule_for(kernel, (4000, 5000), dtype=np.float64), "sum_runs")
+    np.testing.assert_allclose(kernel._pinned()(pixels), pixels.sum(1), 1e-14)
+
+
 def test_a_whole_sum_is_not_finished_again_by_each_group_that_reads_it():
     image = hl.ImageParam(hl.Float(32), 2, "image")
     r, (mean, spread) = hl.RDom(image), hl.funcs("mean spread")
@@ -217,3 +223,35 @@ def test_a_products_sums_stay_in_registers(is_inline):
     assert "mul.rn.f32" in code
     assert ".local" not in code
     assert ".shared" not in code
+
+
+def along_rows(random):
+    """A few reductions and scans of rows, each of which is applied to the row that it came from."""
+    dtype = random.choice([np.float32, np.float64, np.int32, np.uint8])
+    rank = int(random.integers(2, 4))
+    image, rest = hl.ImageParam(dtype, rank, "image"), [y, c][: rank - 1]
+    value, r = hl.lambda_func(x, *rest, image[x, *rest]), hl.RDom([(0, image.width())])
+    for _ in range(random.integers(1, 4)):
+        kind, latest = random.integers(4), hl.Func("latest")
+        if kind == 3:
+            later = hl.RDom([(1, image.width() - 1)]).x
+            latest[x, *rest] = value[x, *rest]
+            latest[later, *rest] += latest[later - 1, *rest]
+        else:
+            reduced = [hl.sum, hl.sum, hl.maximum][kind](value[r.x, *rest])
+            latest[x, *rest] = value[x, *rest] - hl.lambda_func(*rest, reduced)[*rest] // 64
+        value = latest
+    return image, value, dtype
+
+
+@pytest.mark.parametrize("seed", [*range(3), *(pytest.param(n, marks=SLOW) for n in range(3, 24))])
+def test_a_plan_for_long_rows_is_right_for_any(target, seed):
+    random = np.random.default_rng(seed)
+    image, result, dtype = along_rows(random)
+    layers = (3,) * (image.dimensions() - 2)
+    kernel = hl.jit(result, [image], target=target)
+    schedule_for(kernel, (*layers, 3000, random.choice([300, 1000, 5000])), dtype=dtype)
+    pinned, reference = kernel._pinned(), hl.jit(result, [image], target="host-reference")
+    for width in random.integers(1, [70, 1200]):
+        pixels = noise((*layers, 35 if width < 70 else 2, width), dtype)
+        assert_array_equal(pinned(pixels), reference(pixels))

@@ -19,7 +19,7 @@ typedef struct Planner {
     Graph *graph;
     const LoopChain *loops;
     IntList users; // For each pool, how many are in it now.
-    int64_t private_room;
+    int64_t private_room, local_bytes;
     Map private_counts, pooled; // By memory.
 } Planner;
 
@@ -108,6 +108,17 @@ static int pool_for(Planner *self, Expr memory, bool is_global, bool is_shared, 
     return pool;
 }
 
+// A schedule's tiles may have been sized for other sums than this variant takes, with fewer lanes.
+static bool outgrows_local_memory(Planner *self, Expr memory, Expr count) {
+    if (!(self->kernel->program->cautions & ANY_SUMS) || find_tenant(self->kernel, memory))
+        return false;
+    if (!is_const(count) || value_of(count) > MOST_DECLARED_BYTES) return true;
+    int64_t bytes = value_of(count) * type_bytes(memory->symbol->element);
+    if (self->local_bytes + bytes > MOST_DECLARED_BYTES) return true;
+    self->local_bytes += bytes;
+    return false;
+}
+
 // The statements of a block from `first` on, up to the one that frees the memory, are its life.
 static void move_in(Planner *self, StmtList block, int first, bool is_shared) {
     const Stmt *allocation = block.items[first];
@@ -123,6 +134,8 @@ static void move_in(Planner *self, StmtList block, int first, bool is_shared) {
     }
     Placement placement = allocation->allocation.placement;
     bool is_global = placement == PLACE_ON_HEAP || (placement != PLACE_IN_GROUP && !is_shared);
+    if (!is_global && placement != PLACE_IN_GROUP)
+        is_global = outgrows_local_memory(self, memory, mul(count, copies));
     int number = pool_for(self, memory, is_global, is_shared, copies == one);
     ENSURE(self->users.items[number]++ == 0);
     Pool *pool = &kernel->pools.items[number];
