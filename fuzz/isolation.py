@@ -35,7 +35,8 @@ OVERFLOW = re.compile(r"A coordinate in .* would overflow 32 bits: [^\[]* could 
 # Emulated code is compiled ahead of time, which has fewer variants and so refuses more.
 NOT_EMULATED = re.compile(r"ahead of time|<status -")
 DEVICE_LIMITS = re.compile(
-    r"needs (\d+ threads|\d+ bytes of local|an allocation)|CL_OUT_OF_RES|Leave out hardware=True"
+    r"needs (\d+ threads|\d+ bytes of (local|arguments)|an allocation)|CL_OUT_OF_RES"
+    r"|Leave out hardware=True"
 )
 
 
@@ -126,6 +127,8 @@ class Worker:
             while self._answers(child, patience):
                 message = self.pipe.recv()
                 if isinstance(message, Verdict):
+                    if "CUDA_ERROR" in message.detail:  # Every later call would fail too.
+                        self.stop()
                     return step, message
                 step = message
         except EOFError:

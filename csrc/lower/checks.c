@@ -309,7 +309,7 @@ static void check_needed(Lowering *lw, Array *array) {
 // This decides whether the loops are safe as they are.
 static void check_touched(Lowering *lw, const Storage *storage) {
     Array *array = storage->array;
-    bool is_clamped = !array->func && !array->is_in_texture_unit && is_always_clamped(lw, array);
+    bool is_clamped = !array->func && is_always_clamped(lw, array);
     Expr is_untouched = is_empty_box(lw, storage->touched, array->rank);
     for (int d = 0; d < array->rank; d++) {
         Expr extent = storage->planes.items[0].axes[d].extent;
@@ -328,7 +328,7 @@ static void check_touched(Lowering *lw, const Storage *storage) {
 static Box box_to_give(Lowering *lw, const Storage *storage) {
     Array *array = storage->array;
     const Needed *needed = needed_of(lw, array);
-    Box touched = needed->is_strict || array->is_in_texture_unit ? storage->touched : NULL;
+    Box touched = needed->is_strict ? storage->touched : NULL;
     if (!needed->box) return touched;
     Box box = NEW_ARRAY(lw->arena, Interval, array->rank);
     for (int d = 0; d < array->rank; d++) {

@@ -20,8 +20,8 @@ typedef struct LowerOptions {
     const char *last_pass;  // For bisecting with the checking interpreter; NULL runs them all.
 } LowerOptions;
 
-// Whether it has an explicit tail, an aligned output, an extern stage or a hardware sample. If not,
-// bounds queries can ignore its schedule.
+// Whether it has an explicit tail, an aligned output or an extern stage. If not, bounds queries can
+// ignore its schedule.
 bool schedule_affects_needs(const Snapshot *snapshot);
 // Whether an output may have to be larger than the caller wants it, or have other strides.
 bool constrains_outputs(const Snapshot *snapshot);

@@ -81,8 +81,7 @@ struct Array {
     VECTOR(Definition *) definitions; // Empty for an image, and for a Func that is inlined.
     Interval *value_bounds;           // Of each tuple element, once asked for.
     NestList readers;
-    const Needed *needed;    // needs.c, once asked for.
-    bool is_in_texture_unit; // It is sampled in hardware, which reads all of it.
+    const Needed *needed; // needs.c, once asked for.
 };
 
 // One buffer for each tuple element.

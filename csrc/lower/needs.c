@@ -13,7 +13,6 @@
 #include "arith/solve.h"
 #include "lang/contextual.h"
 #include "lang/extern.h"
-#include "lang/sample.h"
 #include "lower/definitions/coordinates.h"
 #include "lower/definitions/translate.h"
 #include "lower/messages.h"
@@ -295,11 +294,6 @@ static bool widens_region(const Func *func) {
 bool schedule_affects_needs(const Snapshot *snapshot) {
     FOR_EACH (func, snapshot->funcs)
         if (widens_region(*func)) return true;
-    for (int i = 0; i < snapshot->term_count; i++) {
-        if (snapshot->terms[i]->op != OP_SAMPLE) continue;
-        const Term *sampler = sample_of(snapshot->terms[i]).sampler;
-        if (sampler->op != OP_CONST || sampler_from(sampler->bits).is_hardware) return true;
-    }
     return snapshot->calls_out;
 }
 
@@ -358,7 +352,10 @@ static void pass_demand_on(Needs *self, const Array *array, bool is_stored) {
 void find_needs(Lowering *lw) {
     Arena *arena = lw->arena;
     const Snapshot *snapshot = lw->snapshot;
-    LowerOptions options = {.target = NEW(arena, Target),
+    // All that matters of the target is whether it has texture units, which read a whole image.
+    Target *target = NEW(arena, Target);
+    if (target_has_gpu(lw->options->target)) target_set(target, FEATURE_CUDA, true);
+    LowerOptions options = {.target = target,
                             .cautions = WIDE_INDICES | WRAP_VALUES | ANY_SUMS,
                             .samplers = lw->options->samplers,
                             .bounds_only = true,

@@ -65,6 +65,18 @@ static LLVMTypeRef parameter_type(const Emitter *em, HlcParameter parameter) {
     }
 }
 
+static void limit_parameters(Emitter *em, const LLVMTypeRef *types, int count) {
+    enum { MOST_BYTES = 4096 };
+    int bytes = 0;
+    for (int i = 0; i < count; i++)
+        bytes += types[i] == em->i32 ? 4 : 8 + bytes % 8;
+    if (bytes > MOST_BYTES)
+        fail(ERROR_DEVICE,
+             "%s needs %d bytes of arguments, but a CUDA kernel may have %d. Unroll or vectorize "
+             "less, or pass Params in an array.",
+             ptx(em)->description->stage, bytes, MOST_BYTES);
+}
+
 static Value declare_kernel(Emitter *em, int number) {
     const HlcKernel *description = ptx(em)->description;
     VECTOR(LLVMTypeRef) types = {0};
@@ -74,6 +86,7 @@ static Value declare_kernel(Emitter *em, int number) {
         PUSH(scratch_arena(), types, LLVMPointerType(em->i8, GLOBAL_SPACE));
     for (int i = 0; i < 2 * GPU_DIMENSIONS; i++)
         PUSH(scratch_arena(), types, em->i32);
+    limit_parameters(em, types.items, types.count);
     LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(em->context), types.items,
                                         (unsigned)types.count, false);
     Value function =

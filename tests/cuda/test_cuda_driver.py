@@ -227,3 +227,12 @@ def test_ahead_of_time_it_is_refused(tmp_path):
     result = hl.lambda_func(x, x).gpu_blocks(x)
     with pytest.raises(hl.HalideError, match="just in time"):
         result.compile_to_object(str(tmp_path / "f.o"), [], "f", hl.Target("host-cuda"))
+
+
+def test_a_kernel_with_too_many_arguments_is_refused_by_name():
+    weights, total = [hl.Param(hl.Float(64), f"w{i}") for i in range(520)], hl.Func("total")
+    x = hl.Var("x")
+    total[x] = sum(weight * x for weight in weights)
+    kernel = hl.jit(total.gpu_threads(x), weights, target="host-cuda")
+    with pytest.raises(hl.DeviceError, match=r"total.* needs 4\d+ bytes of arguments"):
+        kernel.source("ptx", *[1.0] * 520, shape=4)

@@ -235,3 +235,15 @@ def test_an_adopted_sampler_is_retained_read_back_and_used():
     for wrong in [0, None, "sampler"]:
         with pytest.raises(TypeError, match="cl_sampler"):
             hl.Sampler.from_cl(wrong)
+
+
+@pytest.mark.parametrize("target", DEVICES)
+def test_a_sample_that_nothing_uses_needs_no_input_under_any_schedule(target):
+    image, pair, second = hl.ImageParam(hl.UInt(8), 2, "image"), *hl.funcs("pair second")
+    pair[x, y] = hl.sample(image, NEAREST, (1.0, 1.0), bounds=[(0, 40), (0, 40)]), image[x, y]
+    second[x, y] = pair[x, y][1]
+    pair.compute_root().gpu_tile(x, y, xi, yi, 2, 2)
+    pixels = np.arange(24, dtype=np.uint8).reshape(4, 6)
+    np.testing.assert_array_equal(hl.jit(second, [image], target=target)(pixels), pixels)
+    second.infer_input_bounds([6, 4], hl.Target(target))
+    assert (image.get().width(), image.get().height()) == (6, 4)

@@ -22,13 +22,8 @@ bool is_always_clamped(Lowering *lw, Array *array) {
            !needed_of(lw, array)->is_strict;
 }
 
-// A query asks for all that is touched of a texture, so that must not depend on the buffer.
-static bool is_sized_by_reads(const Lowering *lw, const Array *array) {
-    return !array->external || (array->is_in_texture_unit && lw->options->is_query);
-}
-
 static Interval limits_of(Lowering *lw, Array *array, int d) {
-    if (is_sized_by_reads(lw, array)) {
+    if (!array->external) {
         const Needed *needed = needed_of(lw, array);
         return needed->box ? needed->box[d] : (Interval){0};
     }
@@ -54,23 +49,15 @@ static Expr confined(Confiner *self, Array *array, int d, Expr coordinate) {
 static bool is_empty_input(Lowering *lw, Array *array) {
     for (int d = 0; !array->func && d < array->rank; d++)
         if (is_value(lw->given[array - lw->images].axes[d].extent, 0))
-            return is_always_clamped(lw, array) && !is_sized_by_reads(lw, array);
+            return is_always_clamped(lw, array);
     return false;
-}
-
-// No clamp would hold a texture unit back, but its channel may come from other reads.
-static Expr confine_sample(Rewriter *rewriter, Expr e) {
-    Expr *args = NEW_ARRAY(scratch_arena(), Expr, e->count);
-    for (int i = 0; i < e->count; i++)
-        args[i] = (is_corner_of_sample(e, i) ? rewrite_operands : rewrite)(rewriter, e->args[i]);
-    return remake(e, args);
 }
 
 static Expr confine_element(Rewriter *rewriter, Expr e) {
     Confiner *self = (Confiner *)rewriter;
     if (!(e->flags & READS_MEMORY)) return e;
-    if (e->op == OP_SAMPLE) return confine_sample(rewriter, e);
     e = rewrite_operands(rewriter, e);
+    if (e->op == OP_SAMPLE) return in_software_if_empty(e);
     if (e->op != OP_ELEMENT) return e;
     Array *array = array_read_by(self->lw, e);
     if (is_empty_input(self->lw, array)) return constant(e->graph, e->type, 0);

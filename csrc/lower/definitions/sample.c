@@ -215,7 +215,6 @@ static Expr or_in_hardware(const Expansion *self, Expr in_software) {
     const Term *texel = terms->texel;
     Array *source = texel->op == OP_CALL_FUNC ? &self->lw->funcs[texel->func->object.index]
                                               : &self->lw->images[texel->parameter->object.index];
-    source->is_in_texture_unit = true;
     HardwareSample sample = {self->sampler,
                              terms->is_unorm,
                              in_software,

@@ -29,8 +29,8 @@ Expr hold_both_ways(const HardwareSample *sample) {
     return make(OP_SAMPLE, args[SOFTWARE]->type, COORDINATES + sample->axis_count, args);
 }
 
-bool is_corner_of_sample(Expr e, int operand) {
-    return e->op == OP_SAMPLE && (operand == FIRST || operand == LAST_TEXEL);
+Expr in_software_if_empty(Expr sample) {
+    return sample->args[FIRST]->op == OP_ELEMENT ? sample : sample->args[SOFTWARE];
 }
 
 static bool is_in_kernel(const Level *level) {

@@ -26,5 +26,5 @@ void check_textures(Lowering *lw);
 Expr flatten_texture_read(Lowering *lw, const Nest *nest, Rewriter *flattener, Expr e);
 // `value`, as the nest should store it to `element`.
 Expr texture_write(Lowering *lw, const Nest *nest, Rewriter *flattener, Expr element, Expr value);
-// Whether that operand stands for an end of what a texture unit reads.
-bool is_corner_of_sample(Expr e, int operand);
+// A SAMPLE whose source may have been found to be empty, and so makes no image.
+Expr in_software_if_empty(Expr sample);
