@@ -1,4 +1,4 @@
-"""Kernels that two Funcs share, with compute_with."""
+"""Kernels that several Funcs share."""
 
 import numpy as np
 
@@ -24,3 +24,17 @@ def test_a_producer_keeps_its_memory_where_one_funcs_grid_loop_is_gone():
     rows, columns = np.indices((3, 4))
     np.testing.assert_array_equal(first, (2 * columns + 1) * rows)
     np.testing.assert_array_equal(second[:, 0], np.arange(7))
+
+
+def test_work_items_in_different_branches_keep_their_own_part_of_a_pool(target):
+    x, y = hl.vars("x y")
+    image, choice = hl.ImageParam(hl.UInt(8), 2, "image"), hl.Param(hl.Int(32), "choice")
+    wide = hl.lambda_func(x, y, hl.i32(image[x, y]))
+    total = hl.lambda_func(x, y, wide[x, 0] + hl.sum(wide[x, y] + hl.RDom([(0, 2)]).x))
+    doubled = hl.lambda_func(x, y, total[x, y] * 2)
+    total.compute_root().vectorize(x, 2, hl.TailStrategy.GuardWithIf).gpu_threads(y)
+    wide.compute_at(total, x).specialize(choice < 0).vectorize(y, 2).gpu_threads(y)
+    pixels = np.arange(1, 21, dtype=np.uint8).reshape(4, 5)
+    for given in (-1, 0):
+        result = hl.jit(doubled, [image, choice], target=target)(pixels, given)
+        np.testing.assert_array_equal(result, 2 * (pixels[0] + 2 * pixels.astype(int) + 1))

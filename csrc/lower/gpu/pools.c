@@ -141,12 +141,12 @@ static void move_in(Planner *self, StmtList block, int first, bool is_shared) {
     Pool *pool = &kernel->pools.items[number];
     pool->count = maximum(pool->count, mul(count, copies));
 
-    // Copies that belong to single work-items are interleaved, so that their accesses coalesce.
+    // Interleaved copies coalesce, and stay apart whatever their sizes: work-items that took
+    // different branches may have different tenants in a pool at once.
     for (int i = first + 1; copies != one && i < block.count; i++) {
         const Stmt *stmt = block.items[i];
         if (stmt && stmt->kind == STMT_FREE && stmt->allocation.memory == memory) break;
-        block.items[i] = is_shared ? relocate(stmt, memory, one, mul(copy, count))
-                                   : relocate(stmt, memory, copies, copy);
+        block.items[i] = relocate(stmt, memory, copies, copy);
     }
 }
 
