@@ -153,6 +153,13 @@ static const char *narrowed(const Writer *writer, Type type, const char *text) {
                          : FORMAT("(%s)%s", value_type(writer, type), text);
 }
 
+// `type` is that of the result, in C. See the preamble in opencl/kernels.c.
+static const char *joined(Writer *writer, Expr e, const char *type, const char *a, const char *b) {
+    if (writer->description && is_product_of_variables(e) && bits_of(writer, e->type) <= 32)
+        return FORMAT("PRODUCT(%s, %s, %s)", type, a, b);
+    return FORMAT("(%s %s %s)", a, symbol_of(e->op), b);
+}
+
 static const char *wrapping_infix(Writer *writer, Expr e) {
     Expr a = e->args[0], b = e->args[1];
     bool is_narrow = bits_of(writer, e->type) == 32;
@@ -162,7 +169,7 @@ static const char *wrapping_infix(Writer *writer, Expr e) {
                             : kept(writer, b, false);
     if (!is_kept_unsigned(writer, a) && (e->op == OP_RAW_SHL || !is_kept_unsigned(writer, b)))
         left = FORMAT("(%s)%s", unsigned_type(writer, e->type), left);
-    return FORMAT("(%s %s %s)", left, symbol_of(e->op), right);
+    return joined(writer, e, "uint", left, right);
 }
 
 static const char *infix(Writer *writer, Expr e) {
@@ -172,7 +179,8 @@ static const char *infix(Writer *writer, Expr e) {
     if (is_promoted_to_int && (e->op == OP_MUL || e->op == OP_RAW_SHL)) a = FORMAT("(uint)%s", a);
     if (writer->description && e->op == OP_RAW_SHR && is_const(e->args[1]))
         b = FORMAT("PLACES(%s)", bare(b));
-    const char *text = FORMAT("(%s %s %s)", a, symbol_of(e->op), b);
+    const char *text =
+        joined(writer, e, is_signed(e->type) && !is_promoted_to_int ? "int" : "uint", a, b);
     bool is_logical = is_bool(e->type) && (e->op == OP_AND || e->op == OP_OR || e->op == OP_XOR);
     return is_logical || op_is(e->op, OP_IS_COMPARISON) ? text : narrowed(writer, e->type, text);
 }

@@ -126,6 +126,10 @@ static inline int64_t value_of(Expr integer_constant) {
 static inline bool is_scalar_index(Expr e) {
     return is_index(e->type) && e->type.lanes == 1;
 }
+static inline bool is_product_of_variables(Expr e) {
+    return (e->op == OP_MUL || e->op == OP_SCALE) && is_integer(e->type) && !is_bool(e->type) &&
+           !is_const(e->args[0]) && !is_const(e->args[1]);
+}
 static inline bool is_memory_symbol(Expr e) {
     return e->op == OP_SYMBOL && e->symbol->kind == SYMBOL_MEMORY;
 }

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "llvm/versions.h"
+
 static void dispose_builder(void *builder) {
     LLVMDisposeBuilder(builder);
 }
@@ -183,4 +185,19 @@ Value store_to(Emitter *em, Value value, Value address, int alignment) {
     Value store = LLVMBuildStore(em->builder, value, pointer_to(em, LLVMTypeOf(value), address));
     LLVMSetAlignment(store, (unsigned)alignment);
     return store;
+}
+
+Value pure_assembly(Emitter *em, const char *code, const char *constraints, int count,
+                    Value *args) {
+    LLVMTypeRef type = LLVMTypeOf(args[0]), types[] = {type, type, type};
+    ENSURE(count <= COUNT_OF(types));
+    LLVMTypeRef signature = LLVMFunctionType(type, types, (unsigned)count, false);
+    Value assembly =
+        LLVMGetInlineAsm(signature, (char *)code, strlen(code), (char *)constraints,
+                         strlen(constraints), false, false, LLVMInlineAsmDialectATT, false);
+    Value result = LLVMBuildCall2(em->builder, signature, assembly, args, (unsigned)count, "");
+    const char *const promises[] = {"nounwind", "willreturn", llvm_touches_no_memory()};
+    for (int i = 0; i < COUNT_OF(promises); i++)
+        LLVMAddCallSiteAttribute(result, LLVMAttributeFunctionIndex, attribute(em, promises[i], 0));
+    return result;
 }

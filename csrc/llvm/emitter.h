@@ -82,6 +82,8 @@ Value i64_constant(const Emitter *em, int64_t value);
 // `types` are those in which the intrinsic is overloaded.
 Value intrinsic(Emitter *em, const char *name, int type_count, LLVMTypeRef *types);
 Value call(Emitter *em, Value function, int count, Value *args);
+// An instruction with no side effects, whose operands and result have one type.
+Value pure_assembly(Emitter *em, const char *code, const char *constraints, int count, Value *args);
 // An intrinsic that is overloaded in the type of its first operand alone.
 Value call_intrinsic(Emitter *em, const char *name, int count, Value *args);
 // A function that is linked in later. A NULL `result` stands for void.

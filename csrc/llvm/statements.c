@@ -1,6 +1,4 @@
 // Emitting loops and branches.
-#include <string.h>
-
 #include "base/stack.h"
 #include "llvm/emitter.h"
 #include "llvm/versions.h"
@@ -45,15 +43,7 @@ static bool hides_counters(const Emitter *em) {
 }
 
 static Value hidden(Emitter *em, Value value) {
-    char code[] = "", constraints[] = "=r,0";
-    LLVMTypeRef type = LLVMTypeOf(value), signature = LLVMFunctionType(type, &type, 1, false);
-    Value nothing = LLVMGetInlineAsm(signature, code, 0, constraints, strlen(constraints), false,
-                                     false, LLVMInlineAsmDialectATT, false);
-    Value result = LLVMBuildCall2(em->builder, signature, nothing, &value, 1, "");
-    const char *const promises[] = {"nounwind", "willreturn", llvm_touches_no_memory()};
-    for (int i = 0; i < COUNT_OF(promises); i++)
-        LLVMAddCallSiteAttribute(result, LLVMAttributeFunctionIndex, attribute(em, promises[i], 0));
-    return result;
+    return pure_assembly(em, "", "=r,0", 1, &value);
 }
 
 // What a loop counts: its variable, or the multiple of it that the body uses.

@@ -59,6 +59,15 @@ static Value emit_constant_shift(Emitter *em, Expr e) {
     return apply(em, OP_RAW_SHR, e->type, (Value[]){value, places});
 }
 
+// Given a * b * 4 and a * c * 4, it takes a * d * 2 for a * d * 4. So it is shown no plain product
+// of two variables, and LLVM, which moves constants out of products, is shown none at all.
+static Value emit_integer_product(Emitter *em, Expr e) {
+    Value args[] = {resize(em, emit(em, e->args[0]), em->i32, false),
+                    resize(em, emit(em, e->args[1]), em->i32, false), ptx(em)->hidden_zero};
+    Value product = pure_assembly(em, "mad.lo.s32 $0, $1, $2, $3;", "=r,r,r,r", 3, args);
+    return resize(em, product, register_type(em, e->type), false);
+}
+
 static Value emit_anew(Emitter *em, Expr e) {
     switch (e->op) {
     case OP_LOAD: return emit_ptx_load(em, e);
@@ -68,10 +77,13 @@ static Value emit_anew(Emitter *em, Expr e) {
     case OP_CONST:
         if (is_narrow_index(em, e)) return emit_index_constant(em, e);
         break;
-    case OP_ADD:
-    case OP_SUB:
     case OP_MUL:
     case OP_SCALE:
+        if (is_product_of_variables(e) && lane_bits(em, e->type) <= 32)
+            return emit_integer_product(em, e);
+        __attribute__((fallthrough));
+    case OP_ADD:
+    case OP_SUB:
         if (is_narrow_index(em, e)) return emit_index_arithmetic(em, e);
         break;
     case OP_MIN:

@@ -29,12 +29,12 @@ def test_a_producer_keeps_its_memory_where_one_funcs_grid_loop_is_gone():
 def test_work_items_in_different_branches_keep_their_own_part_of_a_pool(target):
     x, y = hl.vars("x y")
     image, choice = hl.ImageParam(hl.UInt(8), 2, "image"), hl.Param(hl.Int(32), "choice")
-    wide = hl.lambda_func(x, y, hl.i32(image[x, y]))
-    total = hl.lambda_func(x, y, wide[x, 0] + hl.sum(wide[x, y] + hl.RDom([(0, 2)]).x))
-    doubled = hl.lambda_func(x, y, total[x, y] * 2)
-    total.compute_root().vectorize(x, 2, hl.TailStrategy.GuardWithIf).gpu_threads(y)
-    wide.compute_at(total, x).specialize(choice < 0).vectorize(y, 2).gpu_threads(y)
-    pixels = np.arange(1, 21, dtype=np.uint8).reshape(4, 5)
-    for given in (-1, 0):
-        result = hl.jit(doubled, [image, choice], target=target)(pixels, given)
-        np.testing.assert_array_equal(result, 2 * (pixels[0] + 2 * pixels.astype(int) + 1))
+    pair, total, slope = hl.funcs("pair total slope")
+    r = hl.RDom([(0, 1), (0, 1)])
+    pair[x, y] = hl.u16(image[x, y]), hl.cast(hl.Bool(), 1)
+    total[x, y] = pair[x, 0][0] + hl.sum(hl.u16(pair[x, y][1]) + hl.u16(r.x))
+    slope[x, y] = total[x, y] - total[hl.clamp(x, 1, 2), y - 1]
+    total.compute_root().vectorize(x, 2).gpu_threads(y)
+    pair.compute_at(total, x).specialize(choice < 1).vectorize(y, 2).gpu_threads(y)
+    kernel = hl.jit(slope, [image, choice], target=target)
+    assert kernel(np.uint8([[9, 5, 2]]), 0, shape=(1, 1)) == 9 - 5

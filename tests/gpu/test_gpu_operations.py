@@ -195,3 +195,15 @@ def test_kernels_print_and_fail_requirements(either_target, capsys):
     capsys.readouterr()
     assert kernel(9, shape=8).tolist() == list(range(1, 17, 2))
     assert capsys.readouterr().out == "5 is 2.500000 -5\n"
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.uint16, np.uint8, np.int64])
+def test_products_with_one_factor_in_common_keep_their_own_powers_of_two(target, dtype):
+    x, xi = hl.vars("x xi")
+    rows, results = hl.ImageParam(dtype, 2, "rows"), hl.Func("results")
+    results[x] = [
+        rows[x, 0] * rows[x, 1 + i] * power + rows[x, 4] for i, power in enumerate([4, 4, 2])
+    ]
+    given = np.random.default_rng(0).integers(1, 100, (5, 32)).astype(dtype)
+    found = hl.jit(results.gpu_tile(x, xi, 32), [rows], target=target)(given, shape=32)
+    np.testing.assert_array_equal(found, given[0] * given[1:4] * dtype([[4], [4], [2]]) + given[4])
