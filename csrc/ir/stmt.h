@@ -137,6 +137,11 @@ bool contains_stmt(const Stmt *stmt, bool (*test)(const Stmt *stmt));
 static inline bool is_loop(const Stmt *stmt) {
     return stmt->kind == STMT_FOR;
 }
+static inline const Stmt *as_serial_loop(Graph *graph, const Stmt *loop) {
+    Stmt serial = *loop;
+    serial.loop.kind = LOOP_SERIAL;
+    return stmt_new(graph, serial);
+}
 // Adds each memory that the statement, or one inside it, may write.
 void find_written(const Stmt *stmt, Map *written);
 

@@ -135,6 +135,18 @@ def test_a_plan_for_a_sum_with_no_lanes_serves_one_that_has_them():
     np.testing.assert_allclose(kernel._pinned()(pixels), pixels.sum(1), 1e-14)
 
 
+@pytest.mark.parametrize("machine", [SIMULATOR, "host"])
+@pytest.mark.parametrize("planned", [(4000, 4000), (300, 300, 300)])
+def test_a_plan_for_a_huge_sum_serves_a_short_one(machine, planned):
+    image = hl.ImageParam(hl.Float(32), len(planned), "image")
+    r, total = hl.RDom(image), hl.Func("total")
+    total[()] = hl.sum(image[tuple(r[d] for d in range(len(planned)))])
+    kernel = hl.jit(total, [image], target=machine)
+    schedule_for(kernel, planned)
+    pixels = np.floor(noise((3, 30, 40)[-len(planned) :]))
+    assert kernel._pinned()(pixels) == pixels.sum(dtype=np.float64)
+
+
 def test_a_whole_sum_is_not_finished_again_by_each_group_that_reads_it():
     image = hl.ImageParam(hl.Float(32), 2, "image")
     r, (mean, spread) = hl.RDom(image), hl.funcs("mean spread")

@@ -210,9 +210,7 @@ static const Stmt *outline(const Stmt *stmt, void *data) {
     }
     stmt = map_children(self->graph, stmt, outline, self);
     if (!stmt || stmt->kind != STMT_FOR || !contains_stmt(stmt, is_launch)) return stmt;
-    Stmt serial = *stmt;
-    serial.loop.kind = LOOP_SERIAL;
-    return stmt_new(self->graph, serial);
+    return as_serial_loop(self->graph, stmt);
 }
 
 const Stmt *offload_kernels(Program *program, const Target *target, const Stmt *body) {

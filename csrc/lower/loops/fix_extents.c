@@ -12,6 +12,7 @@ enum { MAX_LANES = 1024, MAX_COPIES = 1 << 14, MAX_OPERATIONS = 1 << 19 };
 
 typedef struct Context {
     Graph *graph;
+    bool takes_any_sums;
     int64_t lanes, copies; // Of the loops around...
     const Stmt *innermost; // ...which are unrolled or vectorized.
 } Context;
@@ -56,6 +57,14 @@ static void check_size(const Stmt *store, const Context *context) {
              context->innermost->loop.variable->symbol->name, operations, MAX_OPERATIONS);
 }
 
+// A level of a sum may be unrolled for the few steps that are expected of it, and have many more in
+// the variant that expects nothing.
+static bool outgrows_unrolling(const Stmt *loop, Expr last, const Context *context) {
+    enum { FEW_COPIES = 64 };
+    return context->takes_any_sums && loop->loop.kind == LOOP_UNROLLED && loop->loop.is_reduction &&
+           !is_const(last) && constant_upper_bound(last) >= FEW_COPIES / context->copies;
+}
+
 static const Stmt *fix(const Stmt *stmt, void *data) {
     Context context = *(Context *)data;
     if (stmt->kind == STMT_STORE) check_size(stmt, &context);
@@ -66,6 +75,7 @@ static const Stmt *fix(const Stmt *stmt, void *data) {
         const Stmt *body = substitute_stmt(stmt->body, variable, min);
         return body ? fix(body, data) : NULL;
     }
+    if (outgrows_unrolling(stmt, last, &context)) stmt = as_serial_loop(context.graph, stmt);
     if (stmt->loop.kind != LOOP_VECTORIZED && stmt->loop.kind != LOOP_UNROLLED) {
         variable->symbol->min = min;
         variable->symbol->max = stmt->loop.max;
@@ -92,5 +102,5 @@ static const Stmt *fix(const Stmt *stmt, void *data) {
 
 const Stmt *fix_extents(Program *program, const Target *target, const Stmt *body) {
     (void)target;
-    return fix(body, &(Context){program->graph, 1, 1, NULL});
+    return fix(body, &(Context){program->graph, program->cautions & ANY_SUMS, 1, 1, NULL});
 }

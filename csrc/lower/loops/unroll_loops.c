@@ -84,11 +84,7 @@ static const Stmt *unroll(const Stmt *stmt, void *data) {
     if (!stmt || !is_loop) return stmt;
     Expr last = sub(stmt->loop.max, stmt->loop.min);
     if (stmt->loop.kind != LOOP_UNROLLED && !is_worth_unrolling(stmt, last)) return stmt;
-    if (is_long_tail(stmt, last)) {
-        Stmt rolled = *stmt;
-        rolled.loop.kind = LOOP_SERIAL;
-        return stmt_new(graph, rolled);
-    }
+    if (is_long_tail(stmt, last)) return as_serial_loop(graph, stmt);
     StmtList copies = {0};
     for (int64_t i = 0; i <= value_of(last); i++)
         append_stmt(graph, &copies,
