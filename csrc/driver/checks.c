@@ -2,7 +2,9 @@
 #include <string.h>
 
 #include "driver/offload.h"
+#include "interp/simulation.h"
 #include "ir/evaluate.h"
+#include "ir/kernel.h"
 #include "ir/print.h"
 #include "lang/term.h"
 #include "runtime/peek.h"
@@ -124,12 +126,17 @@ unsigned cautions_for_addresses(const Snapshot *snapshot, const HlcArgument *arg
     return 0;
 }
 
+static unsigned cautions_for_device(const Executable *executable, const Call *call) {
+    if (executable->engine == ENGINE_SIMULATOR && call->simulation &&
+        call->simulation->limits.local_bytes < MOST_DECLARED_BYTES)
+        return SCARCE_LOCAL_MEMORY;
+    return call->device ? cautions_for_addresses(executable->snapshot, call->arguments) : 0;
+}
+
 // `find` gives the variant for some cautions.
 static Variant *add_cautions_until_accepted(Executable *executable, Call *call, Scope scope,
                                             Variant *(*find)(Executable *, Call *, unsigned)) {
-    for (unsigned cautions =
-             call->device ? cautions_for_addresses(executable->snapshot, call->arguments) : 0;
-         ;) {
+    for (unsigned cautions = cautions_for_device(executable, call);;) {
         Variant *variant = find(executable, call, cautions);
         unsigned before = cautions;
         if (!variant || !pass_checks(executable, variant, call, scope, &cautions)) return NULL;

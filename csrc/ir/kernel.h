@@ -10,6 +10,9 @@
 
 #include "ir/program.h"
 
+// Every real device has this much local memory. A kernel declares no more, so it always builds.
+enum { MOST_DECLARED_BYTES = 32 << 10 };
+
 // Memory that each work-group has a part of. Funcs whose lives do not overlap take turns in it.
 typedef struct Pool {
     Type element;

@@ -46,6 +46,7 @@ enum Cautions {
     CLAMP_READS = 1 << 4,     // Coordinates in the caller's buffers are clamped: see lower/needs.c.
     ANY_SUMS = 1 << 5,        // Nothing is assumed about the extents of sums: see lang/sums.h.
     NARROW_ACCESSES = 1 << 6, // A GPU's arrays may be aligned only to their elements.
+    SCARCE_LOCAL_MEMORY = 1 << 7, // A kernel takes none that it can do without.
     // Those of a bounds query. A call takes them all before it is refused for what its loops reach,
     // so a buffer that a query has sized is accepted.
     QUERY_CAUTIONS = GUARD_TAILS | WIDE_INDICES | WRAP_VALUES | CLAMP_READS,

@@ -37,6 +37,14 @@ def test_a_scan_gives_numpys_sums(target, dtype, steps, rows, layers, backwards)
     assert "barrier" in kernel.source("stmt", pixels)
 
 
+def test_a_device_with_no_room_for_the_tiles_scans_without_them():
+    kernel = hl.jit(*running_sum(np.float64, 32, 32, 1), target="host-simulator")
+    pixels = np.random.default_rng(0).random((1, 33, 70))
+    assert "barrier" in kernel.source("stmt", pixels)
+    with hl.simulating(local_memory=4096):
+        np.testing.assert_array_equal(kernel(pixels), pixels.cumsum(-1))
+
+
 def test_tiles_that_would_not_fit_are_not_made():
     kernel = hl.jit(*running_sum(np.float64, 32, 32, 4), target="host-simulator")
     pixels = np.random.default_rng(0).random((4, 33, 70))

@@ -11,8 +11,6 @@
 // Private memory, in bytes. A device that is a CPU keeps a whole group's on one thread's stack.
 enum { ALWAYS_PRIVATE = 64, MOST_PRIVATE_PER_ITEM = 16 << 10, MOST_PRIVATE_PER_GROUP = 1 << 20 };
 enum { USUAL_MOST_THREADS = 1024 };
-// A kernel declares no more local memory than every device has, so that it always builds.
-enum { MOST_DECLARED_BYTES = 32 << 10 };
 
 typedef struct Planner {
     Kernel *kernel;
@@ -110,9 +108,10 @@ static int pool_for(Planner *self, Expr memory, bool is_global, bool is_shared, 
 
 // A schedule's tiles may have been sized for other sums than this variant takes, with fewer lanes.
 static bool outgrows_local_memory(Planner *self, Expr memory, Expr count) {
-    if (!(self->kernel->program->cautions & ANY_SUMS) || find_tenant(self->kernel, memory))
-        return false;
-    if (!is_const(count) || value_of(count) > MOST_DECLARED_BYTES) return true;
+    unsigned cautions = self->kernel->program->cautions;
+    if (!(cautions & ANY_SUMS) || find_tenant(self->kernel, memory)) return false;
+    if (cautions & SCARCE_LOCAL_MEMORY || !is_const(count) || value_of(count) > MOST_DECLARED_BYTES)
+        return true;
     int64_t bytes = value_of(count) * type_bytes(memory->symbol->element);
     if (self->local_bytes + bytes > MOST_DECLARED_BYTES) return true;
     self->local_bytes += bytes;

@@ -30,9 +30,10 @@ typedef struct Piece {
 typedef struct Transposer {
     Rewriter rewriter;
     Graph *graph;
-    const Stmt *rows;          // The thread loop.
-    int64_t row_count, layers; // At most. The second is of the thread loops around it.
-    Expr guard;                // Under which a row takes part.
+    const Stmt *rows;  // The thread loop.
+    int64_t row_count; // The most iterations that it has.
+    int64_t layers;    // Likewise, of the thread loops around it together.
+    Expr guard;        // Under which a row takes part.
 
     // For one store.
     int length;
@@ -42,6 +43,7 @@ typedef struct Transposer {
     Map staged; // From a load to one of its tile.
 } Transposer;
 
+// Whether neighbouring work-items are a stride apart. A constant step is taken to be a short one.
 static bool lies_in_own_row(const Transposer *self, Expr offset) {
     Expr row = self->rows->loop.variable;
     Expr step = sub(substitute(offset, row, plus(row, 1)), offset);
@@ -232,6 +234,9 @@ static const Stmt *find_scans(const Stmt *stmt, void *data) {
 
 // A kernel with memory of its own may have no room for more.
 void transpose_scans(Kernel *kernel, Graph *graph) {
+    if (kernel->program->cautions & SCARCE_LOCAL_MEMORY ||
+        contains_stmt(kernel->body, is_allocation))
+        return;
     Transposer self = {{.rule = read_tile}, graph, .layers = 1, bool_constant(graph, true)};
-    if (!contains_stmt(kernel->body, is_allocation)) kernel->body = find_scans(kernel->body, &self);
+    kernel->body = find_scans(kernel->body, &self);
 }
