@@ -22,7 +22,7 @@ typedef struct Kind {
     int bits;
 } Kind;
 
-enum { MOST_OPERANDS = 12 };
+enum { MOST_OPERANDS = 12, MOST_PARAMETERS = 1024 };
 
 typedef struct Instruction Instruction;
 typedef struct Thread Thread;
@@ -45,7 +45,8 @@ typedef struct Function {
     char (*names)[48];
     uint64_t *start;
     int slot_count;
-    int parameter_bytes[256], parameter_count; // They have the first slots, after any result.
+    int parameter_bytes[MOST_PARAMETERS],
+        parameter_count; // They have the first slots, after any result.
     bool has_result;
     size_t local_bytes;
     unsigned most_threads;
@@ -71,7 +72,7 @@ typedef struct Texture {
 typedef struct Launch {
     const Function *function;
     unsigned groups[3], threads[3], shared_bytes;
-    uint64_t arguments[256];
+    uint64_t arguments[MOST_PARAMETERS];
 } Launch;
 
 // driver.c

@@ -1,6 +1,7 @@
 """Kernels that several Funcs share."""
 
 import numpy as np
+import pytest
 
 import halide_c as hl
 
@@ -38,3 +39,15 @@ def test_work_items_in_different_branches_keep_their_own_part_of_a_pool(target):
     pair.compute_at(total, x).specialize(choice < 1).vectorize(y, 2).gpu_threads(y)
     kernel = hl.jit(slope, [image, choice], target=target)
     assert kernel(np.uint8([[9, 5, 2]]), 0, shape=(1, 1)) == 9 - 5
+
+
+def test_every_work_item_stops_at_a_failed_check_that_is_under_a_condition(target):
+    x, y = hl.vars("x y")
+    g = hl.lambda_func(x, y, x * y)
+    a, b = hl.lambda_func(x, y, x + y), hl.lambda_func(x, y, g[x, 0] + g[x, 8 * y])
+    both = hl.lambda_func(x, y, a[x, y + 3] + b[x, y])
+    a.compute_root().gpu_single_thread()
+    b.compute_root().gpu_single_thread().compute_with(a, y)
+    g.compute_at(a, y).bound_storage(y, 2).gpu_threads(y)
+    with pytest.raises(hl.ScheduleError, match="bound_storage"):
+        both.realize([64, 6], target)

@@ -115,15 +115,29 @@ static bool is_assertion(const Kernel *kernel, const Stmt *stmt) {
            kernel->program->messages.items[report->payload].kind != ERROR_NONE;
 }
 
+// Whether it makes one that what follows may rely on. One in a loop is about that loop's body.
+static bool has_assertion(const Kernel *kernel, const Stmt *stmt) {
+    if (!stmt) return false;
+    if (stmt->kind == STMT_IF)
+        return !(stmt->branch.condition->flags & READS_MEMORY) &&
+               (has_assertion(kernel, stmt->body) || has_assertion(kernel, stmt->branch.otherwise));
+    for (int i = 0; stmt->kind == STMT_BLOCK && i < stmt->block.count; i++)
+        if (has_assertion(kernel, stmt->block.items[i])) return true;
+    return is_assertion(kernel, stmt);
+}
+
 // Every work-item makes an assertion, since each must stop if it fails.
-static const Stmt *for_first_items(const Mapper *self, const Stmt *stmt) {
+static const Stmt *for_first_items(const Stmt *stmt, void *data) {
+    const Mapper *self = data;
     const Kernel *kernel = self->kernel;
-    if (is_barrier(stmt) || is_assertion(kernel, stmt)) return stmt;
-    // A guard would end the memory's scope before the statements that use it.
-    if (is_allocation(stmt) || stmt->kind == STMT_FREE) return stmt;
+    // A guard would end a memory's scope before the statements that use it.
+    if (is_barrier(stmt) || is_allocation(stmt) || stmt->kind == STMT_FREE) return stmt;
+    bool is_for_all = has_assertion(kernel, stmt);
+    if (is_for_all) stmt = map_children(self->graph, stmt, for_first_items, data);
     // A block that allocates stays one statement, even if it has no guard.
     if (stmt->kind == STMT_BLOCK && contains_stmt(stmt, is_allocation))
         stmt = stmt_new(self->graph, (Stmt){STMT_PRODUCE, stmt, .produced = self->producing});
+    if (is_for_all) return stmt;
     Expr is_first = bool_constant(self->graph, true), zero = index_constant(self->graph, 0);
     for (int d = 0; d < GPU_DIMENSIONS; d++) {
         if (!(self->thread_dimensions >> d & 1))
@@ -175,7 +189,7 @@ static const Stmt *map_loop(const Mapper *self, const Stmt *stmt) {
 
 static const Stmt *map_loops(const Stmt *stmt, void *data) {
     const Mapper *self = data;
-    if (!contains_stmt(stmt, is_gpu_stmt)) return for_first_items(self, stmt);
+    if (!contains_stmt(stmt, is_gpu_stmt)) return for_first_items(stmt, data);
     if (stmt->kind == STMT_FOR) return map_loop(self, stmt);
     Mapper inside = *self;
     if (stmt->kind == STMT_PRODUCE) inside.producing = stmt->produced;
