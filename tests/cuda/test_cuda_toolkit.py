@@ -11,7 +11,9 @@ import pytest
 from benchmarks.corpus import jobs
 
 ROOT, TOOLKIT = Path(__file__).parents[2], Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
-PTXAS = shutil.which("ptxas") or shutil.which("ptxas", path=TOOLKIT / "bin")
+PTXAS, NVDISASM = (
+    shutil.which(name) or shutil.which(name, path=TOOLKIT / "bin") for name in ("ptxas", "nvdisasm")
+)
 needs_ptxas = pytest.mark.skipif(not PTXAS, reason="There is no ptxas.")
 
 
@@ -33,6 +35,17 @@ def test_a_generated_pipeline_assembles(seed):
 def test_the_mover_assembles():
     source = (ROOT / "csrc/device/cuda/textures.c").read_text().partition("hlc_cuda_mover[]")[2]
     assemble("\n".join(re.findall(r'"(.*)\\n"', source)))
+
+
+@pytest.mark.skipif(not (PTXAS and NVDISASM), reason="There is no ptxas and nvdisasm.")
+@pytest.mark.parametrize("name", ["doubled_product", "negated_shift"])
+def test_the_assembler_has_the_fault_that_we_work_around(name, tmp_path):
+    if "release 13.0" not in subprocess.check_output([PTXAS, "--version"], text=True):
+        pytest.skip("It is known of release 13.0.")
+    path = ROOT / f"tests/gpu/driver_faults/nvidia_{name}.ptx"
+    subprocess.run([PTXAS, "-arch=sm_90", "-o", tmp_path / "binary", path], check=True)
+    listing = subprocess.check_output([NVDISASM, tmp_path / "binary"], text=True)
+    assert re.search(re.search("// Machine code has: (.*)", path.read_text())[1], listing)
 
 
 SAME = {
