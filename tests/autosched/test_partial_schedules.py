@@ -70,7 +70,7 @@ def test_storage_outside_a_loop_keeps_it_serial():
 def test_compute_inline_is_kept():
     image, _, rows, _, result = chain()
     rows.compute_inline()
-    assert not line_of(checked_schedule(hl.jit(result, [image])), "rows")
+    assert line_of(checked_schedule(hl.jit(result, [image])), "rows") == "rows.compute_inline()"
 
 
 def test_loops_are_kept_and_added_to_only_when_that_is_asked():

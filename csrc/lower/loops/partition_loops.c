@@ -38,6 +38,7 @@ typedef struct Assumer {
     bool has_long_loop, has_serial_loop, has_any_loop;
     bool is_in_bounds; // Of an inner loop, where a hint decides whether there is a loop at all.
     Solution interior;
+    ExprList guards; // The conditions of branches that hold all through it.
     bool pays;
 } Assumer;
 
@@ -140,6 +141,7 @@ static bool assume_one(Assumer *self, Expr condition, Hint hint, bool is_coordin
     Solution solution;
     if ((is_coordinate && !varies) || !solve(certain, variable, &solution)) return false;
     self->interior = intersect_solutions(self->interior, solution);
+    if (varies && hint == BRANCH_HINT) PUSH(scratch_arena(), self->guards, certain);
     self->pays = self->pays || (varies && is_worth_a_split(self, condition, hint));
     return true;
 }
@@ -213,6 +215,38 @@ static const Stmt *assume_in(const Stmt *stmt, void *data) {
     if (stmt) stmt = map_children(graph, stmt, assume_in, self);
     bool runs_once = stmt && stmt->kind == STMT_FOR && stmt->loop.min == stmt->loop.max;
     return runs_once ? substitute_stmt(stmt->body, stmt->loop.variable, stmt->loop.min) : stmt;
+}
+
+typedef struct Untrimmer {
+    Rewriter rewriter;
+    Expr variable;
+    ExprList guards;
+} Untrimmer;
+
+// A guarded tail also trims what is computed for it, as `min(8 * x + 7, last)`.
+static Expr untrim(Rewriter *rewriter, Expr e) {
+    Untrimmer *self = (Untrimmer *)rewriter;
+    if (e->depth < self->variable->depth) return e;
+    e = rewrite_operands(rewriter, e);
+    if (e->op != OP_MIN || !is_index(e->type) || e->depth != self->variable->depth) return e;
+    for (int side = 0; side < 2; side++) {
+        Expr is_less = at_most(e->args[side], e->args[!side]);
+        FOR_EACH (guard, self->guards)
+            if (*guard == is_less) return e->args[side];
+    }
+    return e;
+}
+
+static bool is_production(const Stmt *stmt) {
+    return stmt->kind == STMT_PRODUCE;
+}
+
+static const Stmt *untrimmed(const Assumer *self, const Stmt *interior) {
+    Untrimmer untrimmer = {
+        {untrim, {.arena = scratch_arena()}}, self->loop->loop.variable, self->guards};
+    bool has_producers = interior && self->guards.count && contains_stmt(interior, is_production);
+    return has_producers ? rewrite_stmt(&untrimmer.rewriter, self->enclosing->graph, interior)
+                         : interior;
 }
 
 // Far outside an image every lane clamps to the same place, and a scalar will do for a gather.
@@ -322,6 +356,7 @@ static const Stmt *partition(const Stmt *stmt, void *data) {
     survey(stmt->body, &self);
     const Stmt *interior = assume_in(stmt->body, &self);
     if (!self.pays) return stmt;
+    interior = untrimmed(&self, interior);
     const Stmt *border = border_of(&self);
     self.has_long_loop = false;
     if (interior) survey(interior, &self);
