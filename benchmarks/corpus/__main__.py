@@ -14,6 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
+import halide_c as hl
 from benchmarks import machine, report, results
 from benchmarks.corpus import jobs
 
@@ -24,7 +25,11 @@ def measure(seed, search, seconds):
     jobs.schedule_plainly(plain)
     values = list(job.draft.inputs.values())
     kernels = {"plain": plain.kernel(autoschedule=False), "automatic": job.kernel()}
-    expected = job.run(kernels["plain"]).copy()
+    try:
+        expected = job.run(kernels["plain"]).copy()
+    except hl.BoundsError:  # It stores a Func that is read at unbounded coordinates.
+        del kernels["plain"]
+        expected = job.run(job.kernel(autoschedule=False)).copy()
 
     automatic = kernels["automatic"]
     times = {

@@ -359,6 +359,16 @@ static double element_cost(Meter *meter, Expr e) {
                      (Layout){source->input_axis, packed == source->input_axis ? NONE : packed});
 }
 
+// A `mux` of packed channels spreads each of its values over all the lanes, to keep one in a few.
+static double spreading_cost(Meter *meter, Expr e, int bytes) {
+    if (e->op != OP_SELECT || slope_of(&meter->channels, e->args[0]) == 0) return 0;
+    int spread = 0;
+    for (int i = 1; i < e->count; i++)
+        spread +=
+            slope_of(&meter->channels, e->args[i]) == 0 && slope_of(&meter->lanes, e->args[i]) != 0;
+    return spread * 2 * SHUFFLE * share_of(meter, bytes);
+}
+
 static double node_cost(Meter *meter, Expr e) {
     double slope = slope_of(&meter->lanes, e), within = slope_of(&meter->channels, e);
     if (meter->lanes.variable && slope == 0 && (within == 0 || !meter->sweep->ordered))
@@ -370,7 +380,8 @@ static double node_cost(Meter *meter, Expr e) {
     int bytes = (int)greater(lane_bytes(e), e->op == OP_CAST ? lane_bytes(e->args[0]) : 1);
     meter->widest = (int)greater(meter->widest, bytes);
     bool is_shared = within == 0 && (e->flags & READS_MEMORY);
-    return operation_cost(e, share_of(meter, bytes)) / (is_shared ? meter->channel_count : 1);
+    return operation_cost(e, share_of(meter, bytes)) / (is_shared ? meter->channel_count : 1) +
+           spreading_cost(meter, e, bytes);
 }
 
 // Lanes that are loaded one by one, in the border if nowhere else, take much more code.
