@@ -93,7 +93,7 @@ def test_a_gpu_pipeline_is_held_against_its_best_peer():
     }
     text = "\n".join(tables(times))
     assert headlines.speeds_under("Against the better peer", text) == [2, 8, 4]
-    assert headlines.speeds_under("Automatic / hand", text) == [0.25, 1, 0.5]
+    assert headlines.speeds_under("Automatic / hand", text) == [0.5, 1, 0.71]
 
 
 @pytest.mark.parametrize(
