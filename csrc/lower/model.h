@@ -82,6 +82,9 @@ struct Array {
     Interval *value_bounds;           // Of each tuple element, once asked for.
     NestList readers;
     const Needed *needed; // needs.c, once asked for.
+    // The dimensions in which a predicate's promise holds only where it is needed, as that of a
+    // level of a sum does. A tail must not compute more.
+    unsigned promised;
 };
 
 // One buffer for each tuple element.

@@ -19,7 +19,7 @@
 #include "lower/passes.h"
 
 enum { MOST_POINTS = 8 };
-// How many nodes the values of Funcs may add to the coordinates of one definition.
+// How many nodes the values of Funcs may add to the coordinates of one definition, at one point.
 enum { MOST_EXPANSION = 2048 };
 
 typedef struct Point {
@@ -214,13 +214,12 @@ static void demand_reads(Needs *self, const Definition *definition, int slot) {
     Map usage = find_usage(definition, nodes);
     Expr written = element_at(array, 0, definition->coordinates.items);
     PUSH(scratch_arena(), nodes, written);
-    self->spare_expansion = MOST_EXPANSION;
     FOR_EACH (node, nodes) {
         if ((*node)->op != OP_ELEMENT) continue;
         Expr is_used = *node == written ? int_like(runs, 1) : map_get(&usage, KEY(*node));
         if (!is_const(holds)) is_used = given_that(holds, is_used);
         PUSH(scratch_arena(), uses, is_used);
-        PUSH(scratch_arena(), elements, expanded(self, *node));
+        PUSH(scratch_arena(), elements, *node);
         PUSH(scratch_arena(), whens,
              is_specialized ? both(runs, when_used(self, definition->stage, is_used)) : runs);
     }
@@ -235,9 +234,11 @@ static void demand_reads(Needs *self, const Definition *definition, int slot) {
             add_assumptions(&assumptions, &self->scope,
                             rewrite(&substitution.rewriter, *condition));
         }
+        // Expanding at the point lets a chain of Funcs share what the first of them expanded.
+        self->spare_expansion = MOST_EXPANSION;
         for (int i = 0; i < elements.count; i++) {
             if (is_value(rewrite(&substitution.rewriter, uses.items[i]), 0)) continue;
-            Expr element = rewrite(&substitution.rewriter, elements.items[i]);
+            Expr element = expanded(self, rewrite(&substitution.rewriter, elements.items[i]));
             element = assuming(assumptions, element);
             add_point(self, (Point){element, both(point.when, whens.items[i]), definition});
         }

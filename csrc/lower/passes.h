@@ -120,6 +120,8 @@ Pass legalize;
 
 // loops/hints.c
 bool is_likely(Expr e);
+// As `visit_stmt_nodes`, but of a select with a likely arm it visits only that.
+void visit_usual_nodes(const Stmt *stmt, bool (*visit)(Expr node, void *data), void *data);
 // What an expression usually is, going by its hints. Fit only for decisions about speed.
 Rewriter likely_assumer(void);
 Rewriter hint_remover(void);

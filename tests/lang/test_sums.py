@@ -212,3 +212,14 @@ def test_leave_to_reorder_costs_no_accuracy(directive):
     f = hl.lambda_func(hl.sum(hl.f32(r.x + r.y >= 0)))
     getattr(hl.Pipeline(f).get_func(0).compute_root().update(), directive)()
     assert f.realize()[()] == 20_000_000
+
+
+@pytest.mark.parametrize("target", ["host", "host-simulator"])
+def test_a_shifted_tail_over_a_level_reads_nothing_before_the_terms(target):
+    image, total = hl.ImageParam(hl.Float(32), 1, "image"), hl.Func("total")
+    total[()] = hl.sum(image[hl.RDom(image).x])
+    runs = hl.Pipeline(total).get_func(0).update(0).split_sum([1000])[0]
+    copy = runs.in_().compute_root().vectorize(hl.Var("tile0"), 8)
+    runs.compute_at(copy, hl.Var("tile0"))
+    kernel = hl.jit(total, [image], target=target, autoschedule=False)
+    assert kernel(np.arange(70, dtype=np.float32), shape=()) == 70 * 69 / 2

@@ -1,12 +1,60 @@
 """The interior of a partitioned loop."""
 
 import numpy as np
+import pytest
+from lowered import c, statement, x
 
 import halide_c as hl
 
+PADDINGS = {
+    "repeat_edge": "edge",
+    "repeat_image": "wrap",
+    "mirror_image": "symmetric",
+    "mirror_interior": "reflect",
+    "constant_exterior": "constant",
+}
+
+
+def three_taps(boundary, dtype, lanes, channels=None):
+    image = hl.ImageParam(np.dtype(dtype), 2 if channels else 1, "image")
+    extend, point = getattr(hl.BoundaryConditions, boundary), (c,) * bool(channels)
+    edge = extend(image, 0) if boundary == "constant_exterior" else extend(image)
+    f = hl.Func("f")
+    f[*point, x] = edge[*point, x - 1] + 2 * edge[*point, x] + 3 * edge[*point, x + 1]
+    f.vectorize(x, lanes)
+    if channels:
+        f.bound(c, 0, channels).vectorize(c)
+    return f, image
+
+
+@pytest.mark.parametrize("boundary", PADDINGS)
+@pytest.mark.parametrize(
+    ("dtype", "lanes", "channels"), [("u1", 32, None), ("f4", 16, None), ("i4", 8, 3)]
+)
+def test_the_ends_of_a_row_are_right_however_wide_they_are(boundary, dtype, lanes, channels):
+    f, image = three_taps(boundary, dtype, lanes, channels)
+    kernels = [hl.jit(f, [image], target=target) for target in ("host", "host-simulator")]
+    rest = (channels,) * bool(channels)
+    for length in (2, lanes, lanes + 1, lanes + 2, 2 * lanes + 3):
+        pixels = np.random.default_rng(length).integers(0, 40, (length, *rest)).astype(dtype)
+        for beyond in (0, 1, lanes // 4, lanes + 1):
+            padded = np.pad(pixels, [(1, 1 + beyond), *[(0, 0)] * len(rest)], PADDINGS[boundary])
+            expected = padded[:-2] + 2 * padded[1:-1] + 3 * padded[2:]
+            for kernel in kernels:
+                np.testing.assert_array_equal(kernel(pixels, shape=expected.shape), expected)
+
+
+def test_a_boundary_of_one_point_has_scalar_code():
+    f, image = three_taps("repeat_image", "u1", 32)
+    stores = [
+        line
+        for line in statement(f, np.zeros(99, "u1"), inputs=[image]).split("\n")
+        if "] = " in line
+    ]
+    assert {"..+32] = " in line for line in stores} == {True, False}
+
 
 def test_what_is_computed_for_a_guarded_vector_is_masked_only_in_its_tail():
-    x = hl.Var("x")
     image, total, half = hl.ImageParam(hl.Int(32), 1, "image"), *hl.funcs("total half")
     total[x] += image[x / 4 * 4 + hl.RDom([(0, 4)]).x]
     half[x] = total[x] / 2
@@ -21,3 +69,16 @@ def test_what_is_computed_for_a_guarded_vector_is_masked_only_in_its_tail():
     interior = kernel.source("stmt", pixels, shape=44).split("for half")[1]
     assert "produce total" in interior
     assert " where " not in interior
+
+
+def test_a_table_of_scaled_data_needs_no_wide_indices():
+    image, table = hl.ImageParam(hl.Int(32), 1, "image"), hl.ImageParam(hl.Int(32), 1, "table")
+    edge = hl.BoundaryConditions.mirror_image(image)
+    f = hl.lambda_func(x, table[hl.clamp((edge[x - 1] + edge[x + 1]) / 7 + 3, 0, 9)])
+    f.vectorize(x, 8)
+    pixels, values = np.arange(-50, 50, dtype=np.int32) ** 3, np.arange(10, dtype=np.int32) * 5
+    padded = np.pad(pixels, 1, "symmetric")
+    expected = values[np.clip((padded[:-2] + padded[2:]) // 7 + 3, 0, 9)]
+    kernel = hl.jit(f, [image, table], target="host")
+    np.testing.assert_array_equal(kernel(pixels, values, shape=100), expected)
+    assert "add <8 x i64>" not in kernel.source("llvm", pixels, values, shape=100)

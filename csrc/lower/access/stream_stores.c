@@ -34,7 +34,8 @@ static bool note_read(Expr e, void *data) {
 }
 
 static bool count_operation(Expr e, void *count) {
-    *(int *)count += e->type.lanes > 1 || e->op == OP_LOAD;
+    *(int *)count +=
+        op_is_costly(e->op) ? MOST_OPERATIONS / 2 : e->type.lanes > 1 || e->op == OP_LOAD;
     return e->type.lanes > 1;
 }
 

@@ -49,6 +49,11 @@ static bool is_tame(Coordinates *self, Expr index) {
     if (is_cautious(self->lw, WRAP_VALUES))
         return index->facts.range.min > INT32_MIN && index->facts.range.max < INT32_MAX;
     Interval bounds = interval_of(&self->data, index);
+    // `int32_data / 7` is on its way to a clamp, and is no reason to give every index wide lanes.
+    if (!is_cautious(self->lw, WIDE_INDICES) && bounds.min && bounds.max &&
+        (bounds.min->facts.range.max < -NARROW_TERM ||
+         bounds.max->facts.range.min > 8 * NARROW_TERM))
+        return false;
     return !is_unbounded(bounds) && !may_be_extreme(rewrite(&self->small, bounds.min)) &&
            !may_be_extreme(rewrite(&self->small, bounds.max));
 }

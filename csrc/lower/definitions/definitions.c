@@ -151,6 +151,26 @@ static void assume_predicate(Definition *definition) {
         if ((*condition)->flags & READS_MEMORY) *condition = assuming(assumptions, *condition);
 }
 
+static void note_promised(const Definition *definition, Expr e) {
+    for (int d = 0; d < definition->array->rank; d++)
+        if (definition->variables.items[d] && depends_on(e, definition->variables.items[d]))
+            definition->array->promised |= 1U << d;
+}
+
+static bool find_promise(Expr e, void *definition) {
+    if (e->op == OP_PROMISE) note_promised(definition, e);
+    return (e->flags & HAS_HINT) && e->op != OP_ELEMENT;
+}
+
+static void find_promised_dimensions(Definition *definition) {
+    FOR_EACH (condition, definition->conditions)
+        visit_nodes(*condition, &(Map){.arena = scratch_arena()}, find_promise, definition);
+    FOR_EACH (access, definition->reads)
+        for (int d = 0; d < access->array->rank; d++)
+            FOR_EACH (coordinate, access->coordinates[d])
+                if (access->array->promised >> d & 1) note_promised(definition, *coordinate);
+}
+
 void define_arrays(Lowering *lw) {
     declare_arrays(lw);
     for (Array *array = lw->funcs; array < lw->funcs + lw->snapshot->funcs.count; array++) {
@@ -170,6 +190,7 @@ void define_arrays(Lowering *lw) {
             if (!lw->options->ignores_schedule) assume_predicate(definition);
             if (lw->needs) confine_coordinates(lw, definition);
             gather_reads(lw, definition);
+            find_promised_dimensions(definition);
             PUSH(lw->arena, array->definitions, definition);
         }
     }

@@ -28,6 +28,25 @@ Rewriter likely_assumer(void) {
     return (Rewriter){assume_likely, {.arena = scratch_arena()}};
 }
 
+typedef struct UsualVisitor {
+    Map seen;
+    bool (*visit)(Expr node, void *data);
+    void *data;
+} UsualVisitor;
+
+static bool visit_if_usual(Expr e, void *data) {
+    UsualVisitor *self = data;
+    if (!self->visit(e, self->data)) return false;
+    if (e->op != OP_SELECT || is_likely(e->args[1]) == is_likely(e->args[2])) return true;
+    visit_nodes(e->args[is_likely(e->args[1]) ? 1 : 2], &self->seen, visit_if_usual, self);
+    return false;
+}
+
+void visit_usual_nodes(const Stmt *stmt, bool (*visit)(Expr node, void *data), void *data) {
+    UsualVisitor self = {{.arena = scratch_arena()}, visit, data};
+    visit_stmt_nodes(stmt, &self.seen, visit_if_usual, &self);
+}
+
 Rewriter hint_remover(void) {
     return (Rewriter){remove_hint, {.arena = scratch_arena()}};
 }

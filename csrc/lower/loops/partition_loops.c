@@ -14,6 +14,7 @@
 #include "arith/linear.h"
 #include "arith/solve.h"
 #include "arith/typical.h"
+#include "lower/loops/slivers.h"
 #include "lower/passes.h"
 
 enum { SHORT_LOOP = 4, TILE_LOOP = 16, WEAK_COPIES = 6 };
@@ -24,6 +25,7 @@ typedef struct Enclosing {
     Expr variable; // NULL in the last link.
     const struct Enclosing *outer;
     ExprList lanes; // The variables of all the vectorized loops around the statement.
+    bool is_for_cpu;
 } Enclosing;
 
 typedef enum Hint { WEAK_HINT, VALUE_HINT, BRANCH_HINT } Hint;
@@ -109,7 +111,7 @@ static bool find_quotient(Expr e, void *data) {
 // A shifted tail may start anywhere, which hides that lanes or copies share an `x / 2`.
 static bool hides_quotients(const Assumer *self) {
     Quotients search = {self, false};
-    visit_stmt_nodes(self->loop->body, &(Map){.arena = scratch_arena()}, find_quotient, &search);
+    visit_usual_nodes(self->loop->body, find_quotient, &search);
     return search.found;
 }
 
@@ -330,6 +332,31 @@ static const Stmt *split_in_three(const Stmt *loop, Solution where, const Stmt *
     return loop_over(end, LOOP_SERIAL, PARTITION_AUTO, body);
 }
 
+static Assumer assumer_for(const Stmt *loop, const Enclosing *enclosing) {
+    Assumer self = {{assume_hints, {.arena = scratch_arena()}},
+                    hint_remover(),
+                    loop,
+                    enclosing,
+                    scope_new(loop->loop.variable->depth + 1),
+                    .interior = {.given = bool_constant(enclosing->graph, true)}};
+    survey(loop->body, &self);
+    return self;
+}
+
+// NULL if the loop is better split between its vectors.
+static const Stmt *partition_points(const Stmt *loop, const Enclosing *enclosing) {
+    Points points;
+    if (!enclosing->is_for_cpu || enclosing->lanes.count || !is_long(loop) ||
+        !as_points(loop, &points))
+        return NULL;
+    Assumer self = assumer_for(points.loop, enclosing);
+    const Stmt *interior = assume_in(points.loop->body, &self);
+    if (!self.pays || !interior || !has_thin_border(&points, self.interior)) return NULL;
+    const Stmt *border = rewrite_stmt(&self.remover, enclosing->graph, points.loop->body);
+    return branch(at_most(loop->loop.min, loop->loop.max),
+                  split_off_slivers(&points, self.interior, interior, border), NULL);
+}
+
 static const Stmt *partition(const Stmt *stmt, void *data) {
     const Enclosing *enclosing = data;
     Graph *graph = enclosing->graph;
@@ -337,7 +364,7 @@ static const Stmt *partition(const Stmt *stmt, void *data) {
     bool may_split = stmt->loop.partition != PARTITION_NEVER && can_be_split(stmt->loop.kind);
     Enclosing inner = *enclosing;
     if (may_split && is_long(stmt))
-        inner = (Enclosing){graph, stmt->loop.variable, enclosing, inner.lanes};
+        inner = (Enclosing){graph, stmt->loop.variable, enclosing, inner.lanes, inner.is_for_cpu};
     if (stmt->loop.kind == LOOP_VECTORIZED) {
         inner.lanes = (ExprList){0};
         FOR_EACH (lane, enclosing->lanes)
@@ -347,13 +374,9 @@ static const Stmt *partition(const Stmt *stmt, void *data) {
     stmt = map_children(graph, stmt, partition, &inner);
     if (!stmt || !may_split) return stmt;
 
-    Assumer self = {{assume_hints, {.arena = scratch_arena()}},
-                    hint_remover(),
-                    stmt,
-                    enclosing,
-                    scope_new(stmt->loop.variable->depth + 1),
-                    .interior = {.given = bool_constant(graph, true)}};
-    survey(stmt->body, &self);
+    const Stmt *by_points = partition_points(stmt, enclosing);
+    if (by_points) return by_points;
+    Assumer self = assumer_for(stmt, enclosing);
     const Stmt *interior = assume_in(stmt->body, &self);
     if (!self.pays) return stmt;
     interior = untrimmed(&self, interior);
@@ -366,5 +389,5 @@ static const Stmt *partition(const Stmt *stmt, void *data) {
 
 const Stmt *partition_loops(Program *program, const Target *target, const Stmt *body) {
     (void)target;
-    return partition(body, &(Enclosing){.graph = program->graph});
+    return partition(body, &(Enclosing){program->graph, .is_for_cpu = !program->offload});
 }

@@ -4,6 +4,7 @@
 // counting would be much of its work, and its iterations can then share loads and stores.
 
 #include "arith/build.h"
+#include "arith/solve.h"
 #include "base/error.h"
 #include "lower/passes.h"
 
@@ -77,6 +78,23 @@ static bool is_long_tail(const Stmt *loop, Expr last) {
     return at_end != guard && !is_const(at_end) && !(guard->flags & READS_MEMORY);
 }
 
+// With no test in it, the loop can keep its total in a register.
+static const Stmt *ending_at_guard(Graph *graph, const Stmt *tail) {
+    Stmt loop = *as_serial_loop(graph, tail);
+    Solution where;
+    while (loop.body->kind == STMT_IF && !loop.body->branch.otherwise &&
+           !loop.body->branch.condition->flags &&
+           solve(loop.body->branch.condition, loop.loop.variable, &where) && where.is_exact &&
+           is_value(where.given, 1)) {
+        Interval range =
+            overlap_of_intervals(between(loop.loop.min, loop.loop.max), where.interval);
+        loop.loop.min = range.min;
+        loop.loop.max = range.max;
+        loop.body = loop.body->body;
+    }
+    return stmt_new(graph, loop);
+}
+
 static const Stmt *unroll(const Stmt *stmt, void *data) {
     Graph *graph = data;
     bool is_loop = stmt->kind == STMT_FOR;
@@ -84,7 +102,7 @@ static const Stmt *unroll(const Stmt *stmt, void *data) {
     if (!stmt || !is_loop) return stmt;
     Expr last = sub(stmt->loop.max, stmt->loop.min);
     if (stmt->loop.kind != LOOP_UNROLLED && !is_worth_unrolling(stmt, last)) return stmt;
-    if (is_long_tail(stmt, last)) return as_serial_loop(graph, stmt);
+    if (is_long_tail(stmt, last)) return ending_at_guard(graph, stmt);
     StmtList copies = {0};
     for (int64_t i = 0; i <= value_of(last); i++)
         append_stmt(graph, &copies,

@@ -82,6 +82,9 @@ static TailStrategy tail_of(const Splitter *self, const Split *split) {
     if (is_cautious(self->lw, GUARD_TAILS) || self->lw->has_effects ||
         nest->schedule->variables.items[split->whole].is_reduction)
         return TAIL_GUARD_WITH_IF;
+    const Array *array = nest->definition->array;
+    if (array->definitions.count == 1 && (whole->dimensions & array->promised))
+        return TAIL_GUARD_WITH_IF;
     if (nest->schedule->index == 0) return TAIL_SHIFT_INWARDS;
     return whole->must_not_overrun ? TAIL_GUARD_WITH_IF : TAIL_ROUND_UP;
 }
