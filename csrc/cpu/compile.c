@@ -10,13 +10,14 @@
 
 enum {
     MAX_UNITS = 8,
-    UNIT_WEIGHT = 150, // With less to do, a thread and a module cost more than they save.
+    UNIT_EFFORT = 100, // With less to do, a thread and a module cost more than they save.
     HUGE_WEIGHT = 20000,
 };
 
 typedef struct Share {
     RoutineList routines;
     int weight;
+    int64_t effort;
     Unit *unit;
 } Share;
 
@@ -29,7 +30,8 @@ typedef struct Job {
 } Job;
 
 static int heavier_first(const void *a, const void *b) {
-    return (*(Routine *const *)b)->weight - (*(Routine *const *)a)->weight;
+    int64_t first = (*(Routine *const *)a)->effort, second = (*(Routine *const *)b)->effort;
+    return (second > first) - (second < first);
 }
 
 // Gives each routine to the lightest share so far. Returns the number of shares.
@@ -38,18 +40,20 @@ static int divide_routines(const Outline *outline, Share *shares, int most) {
     Routine **routines =
         arena_copy(scratch_arena(), outline->routines.items, count * sizeof(void *));
     if (most > 1) qsort((void *)routines, count, sizeof(void *), heavier_first);
-    int remaining = 0, used = 1;
+    int64_t remaining = 0;
+    int used = 1;
     for (size_t i = 0; i < count; i++)
-        remaining += routines[i]->weight;
+        remaining += routines[i]->effort;
     for (size_t i = 0; i < count; i++) {
         Share *lightest = shares;
         for (int k = 1; k < used; k++)
-            if (shares[k].weight < lightest->weight) lightest = &shares[k];
-        if (used < most && lightest->weight >= UNIT_WEIGHT && remaining >= UNIT_WEIGHT)
+            if (shares[k].effort < lightest->effort) lightest = &shares[k];
+        if (used < most && lightest->effort >= UNIT_EFFORT && remaining >= UNIT_EFFORT)
             lightest = &shares[used++];
         PUSH(scratch_arena(), lightest->routines, routines[i]);
         lightest->weight += routines[i]->weight;
-        remaining -= routines[i]->weight;
+        lightest->effort += routines[i]->effort;
+        remaining -= routines[i]->effort;
     }
     return used;
 }

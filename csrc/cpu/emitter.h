@@ -49,6 +49,9 @@ Value emit_report(Emitter *em, Expr e);
 // NULL unless the shuffle transposes its sources.
 Value emit_columns(Emitter *em, Expr e);
 
+// masks.c: NULL unless the select is one that LLVM would do badly.
+Value emit_wide_select(Emitter *em, Expr e);
+
 // Widened channels (spreads.c).
 
 // NULL unless it widens bytes that lie far apart.

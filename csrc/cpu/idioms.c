@@ -250,7 +250,8 @@ static Value emit_sum_of_products(Emitter *em, Expr sum) {
 // Single instructions.
 
 // LLVM finds these only sometimes. If an operand is 0 it prefers a comparison and a mask to a
-// minimum, and it may widen the operands of a high multiply.
+// minimum, beside a scalar it merges that comparison with others into a mask of bytes, and it may
+// widen the operands of a high multiply.
 static const struct Direct {
     Op op;
     TypeCode code;
@@ -261,6 +262,8 @@ static const struct Direct {
     {OP_MIN, TYPE_FLOAT, 32, {ARCH_X86, FEATURE_COUNT, 16, "llvm.x86.sse.min.ps"}},
     {OP_MAX, TYPE_FLOAT, 32, {ARCH_X86, FEATURE_AVX, 32, "llvm.x86.avx.max.ps.256"}},
     {OP_MAX, TYPE_FLOAT, 32, {ARCH_X86, FEATURE_COUNT, 16, "llvm.x86.sse.max.ps"}},
+    {OP_MIN, TYPE_FLOAT, 64, {ARCH_X86, FEATURE_AVX, 32, "llvm.x86.avx.min.pd.256"}},
+    {OP_MAX, TYPE_FLOAT, 64, {ARCH_X86, FEATURE_AVX, 32, "llvm.x86.avx.max.pd.256"}},
     {OP_MUL_HIGH,
      TYPE_UINT,
      16,
@@ -303,7 +306,10 @@ Value emit_binary_idiom(Emitter *em, Expr e) {
     if (e->op == OP_DIV && e->payload) return emit_estimate(em, e->args[1]);
     if (e->op == OP_ADD) return emit_sum_of_products(em, e);
     bool is_beside_zero = is_const(e->args[1]) && e->args[1]->payload == 0;
-    if (is_float(e->type) && (!is_beside_zero || target_vector_bytes(em->target) > 32)) return NULL;
+    bool has_scalar = e->args[0]->op == OP_BROADCAST || e->args[1]->op == OP_BROADCAST;
+    if (is_float(e->type) &&
+        (!(is_beside_zero || has_scalar) || target_vector_bytes(em->target) > 32))
+        return NULL;
     int bytes = e->type.lanes * type_bytes(e->type);
     for (const struct Direct *it = directs; it < directs + COUNT_OF(directs); it++) {
         if (it->op != e->op || it->code != e->type.code || it->bits != e->type.bits ||

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "cpu/families.h"
+#include "cpu/halves.h"
 #include "ir/captures.h"
 
 static Routine *add_routine(Outline *outline, const char *kind, const Stmt *stmt,
@@ -81,7 +82,9 @@ static void survey_stmt(const Stmt *stmt, void *data) {
     bool is_parallel = stmt->kind == STMT_FOR && stmt->loop.kind == LOOP_PARALLEL;
     if (is_parallel && !map_get(&survey->outline->calls, KEY(stmt)))
         outline_parallel_loop(survey->outline, stmt);
-    if (!is_own_loop && map_get(&survey->outline->calls, KEY(stmt))) {
+    const Call *call = map_get(&survey->outline->calls, KEY(stmt));
+    if (!is_own_loop && call) {
+        routine->only_calls &= !call->routine->is_piece;
         routine->weight += CALL_WEIGHT;
         return;
     }
@@ -103,6 +106,31 @@ static StmtList survey_routine(Outline *outline, Routine *routine) {
     return survey.stages;
 }
 
+// If one routine is most of the program, enough of its loops are taken out to make it half.
+static void halve_heaviest(Outline *outline, Graph *graph) {
+    Routine *heaviest = NULL;
+    int64_t most = 0, total = 0;
+    FOR_EACH (routine, outline->routines) {
+        int64_t effort = effort_of((*routine)->stmt, &outline->calls);
+        total += (*routine)->effort = effort;
+        if (effort <= most) continue;
+        heaviest = *routine;
+        most = effort;
+    }
+    if (2 * most <= total) return;
+    StmtList loops = loops_to_move(heaviest->stmt, &outline->calls, most - total / 2);
+    FOR_EACH (loop, loops) {
+        if (map_get(&outline->calls, KEY(*loop))) continue;
+        ExprList captures = find_captures(scratch_arena(), *loop);
+        Routine *piece = add_routine(outline, "piece", stmt_new(graph, **loop), captures);
+        piece->is_piece = true;
+        survey_routine(outline, piece);
+        heaviest->effort -= piece->effort = effort_of(piece->stmt, &outline->calls);
+        add_call(outline, *loop, (Call){piece, captures});
+    }
+    survey_routine(outline, heaviest);
+}
+
 Outline outline_program(const Program *program) {
     enum { TOO_HEAVY = 50000 };
     Outline outline = {.calls = {.arena = scratch_arena()}};
@@ -118,5 +146,6 @@ Outline outline_program(const Program *program) {
         outline_stages(&outline, program->graph, stages);
         survey_routine(&outline, routine);
     }
+    halve_heaviest(&outline, program->graph);
     return outline;
 }

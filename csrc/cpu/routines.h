@@ -9,8 +9,10 @@ typedef struct Routine {
     // statement that it runs once.
     const Stmt *stmt;
     bool is_loop;
+    bool is_piece;       // A loop that was taken out only to share the compiling: see halves.c.
     ExprList parameters; // What each slot of the closure holds.
-    int weight;          // Roughly how many instructions it has.
+    int weight;          // Roughly how many nodes it has...
+    int64_t effort;      // ...and how many instructions they become.
     bool only_calls;     // It stores nothing itself, and so is not worth optimizing.
 } Routine;
 typedef VECTOR(const Routine *) RoutineList;

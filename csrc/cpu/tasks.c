@@ -71,14 +71,26 @@ static void finish_streaming(Emitter *em) {
         call(em, intrinsic(em, "llvm.x86.sse.sfence", 0, NULL), 0, NULL);
 }
 
+static bool is_streaming(const Stmt *stmt) {
+    return stmt->kind == STMT_STORE && stmt->store.is_streaming;
+}
+
+// A piece is not called for an empty loop, and leaves its streams for its caller to finish.
 static void emit_call(Emitter *em, const Stmt *stmt, const Call *site) {
+    Value is_wanted = NULL;
+    if (site->routine->is_piece) {
+        Value first = emit(em, stmt->loop.min);
+        is_wanted = LLVMBuildICmp(em->builder, LLVMIntSLE, first, emit(em, stmt->loop.max), "");
+        cpu(em)->has_streamed |= contains_stmt(stmt, is_streaming);
+    }
+    Guard guard = begin_guard(em, is_wanted);
     Value closure = staging_area(em, STAGE_SLOTS, 8 * site->arguments.count);
     for (int i = 0; i < site->arguments.count; i++) {
         Expr argument = site->arguments.items[i];
         Value value = to_memory(em, emit(em, argument), argument->type);
         store_to(em, value, slot_address(em, closure, i), 8);
     }
-    finish_streaming(em);
+    if (!site->routine->is_piece) finish_streaming(em);
     Value task = declare_routine(em, site->routine), zero = i64_constant(em, 0);
     if (site->routine->is_loop) {
         Value first = emit(em, stmt->loop.min), last = emit(em, stmt->loop.max);
@@ -87,6 +99,7 @@ static void emit_call(Emitter *em, const Stmt *stmt, const Call *site) {
     } else {
         return_unless_ok(em, call(em, task, VALUES(cpu(em)->run, closure, zero, zero)));
     }
+    end_guard(em, guard);
     forget_writes(stmt, em);
 }
 
@@ -154,6 +167,7 @@ static Value emit_special_node(Emitter *em, Expr e) {
     case OP_CAST:
         return (e->type.bits > e->args[0]->type.bits ? emit_spread : emit_narrowing_idiom)(em, e);
     case OP_SHUFFLE: return e->type.lanes > 1 ? emit_columns(em, e) : NULL;
+    case OP_SELECT: return emit_wide_select(em, e);
     case OP_REDUCE: return emit_reduce(em, e, emit_dot_product(em, e));
     default: return emit_binary_idiom(em, e);
     }
@@ -207,7 +221,7 @@ static void emit_routine(Emitter *em, const Routine *routine) {
     else
         emit_stmt(em, routine->stmt);
     end_scope(em, scope);
-    finish_streaming(em);
+    if (!routine->is_piece) finish_streaming(em);
     LLVMBuildRet(em->builder, i32_constant(em, HLC_OK));
 }
 

@@ -15,6 +15,12 @@ typedef LLVMValueRef Value;
 typedef LLVMBasicBlockRef Block;
 
 // What a node was last emitted as.
+typedef struct Written {
+    Expr memory;
+    uint64_t time;
+    const struct Written *earlier;
+} Written;
+
 typedef struct Emitted {
     Value value;
     uint64_t time;
@@ -50,7 +56,7 @@ struct Emitter {
     Emitted *emitted; // By node id.
     VECTOR(Shadowed) shadowed;
     uint64_t time, statement_time;
-    uint64_t written_at[64]; // By a memory's bit in `Node.symbols`.
+    const Written *written[64]; // The latest, by the bit in `Node.symbols` that many symbols share.
 
     // The function being written.
     Value function;

@@ -19,14 +19,19 @@ void end_scope(Emitter *em, int scope) {
 }
 
 void forget_reads(Emitter *em, Expr memory) {
-    em->written_at[memory->symbol->id % 64] = ++em->time;
+    const Written **latest = &em->written[memory->symbol->id % 64];
+    const Written *earlier = *latest && (*latest)->memory == memory ? (*latest)->earlier : *latest;
+    *latest = arena_copy(scratch_arena(), &(Written){memory, ++em->time, earlier}, sizeof(Written));
 }
 
 Value cached_value(const Emitter *em, Expr e) {
     Emitted emitted = em->emitted[e->id];
-    if ((e->flags & HAS_EFFECT) && emitted.time < em->statement_time) return NULL;
+    if (!emitted.value || ((e->flags & HAS_EFFECT) && emitted.time < em->statement_time))
+        return NULL;
     for (uint64_t bits = e->flags & READS_MEMORY ? e->symbols : 0; bits; bits &= bits - 1)
-        if (emitted.time < em->written_at[__builtin_ctzll(bits)]) return NULL;
+        for (const Written *write = em->written[__builtin_ctzll(bits)];
+             write && emitted.time < write->time; write = write->earlier)
+            if (depends_on(e, write->memory)) return NULL;
     return emitted.value;
 }
 

@@ -25,10 +25,12 @@ static bool check_available(Expr e, void *data) {
     return hoister->is_available;
 }
 
-// LLVM will not hoist a division out of a branch, in case the divisor is zero. Ours never is.
-static bool hoist_division(Expr e, void *em) {
+// LLVM will not hoist a branch; nor a division out of one, in case the divisor is zero. Ours never
+// is.
+static bool hoist(Expr e, void *em) {
     if (cached_value(em, e)) return false;
-    Hoister hoister = {em, (e->op == OP_RAW_DIV || e->op == OP_RAW_MOD) && !e->flags};
+    bool would_stay = e->op == OP_RARELY || e->op == OP_RAW_DIV || e->op == OP_RAW_MOD;
+    Hoister hoister = {em, would_stay && !e->flags};
     if (hoister.is_available)
         visit_nodes(e, &(Map){.arena = scratch_arena()}, check_available, &hoister);
     if (hoister.is_available) emit(em, e);
@@ -77,7 +79,7 @@ void emit_iterations(Emitter *em, const Stmt *loop, Value first, Value last, Val
     LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntSGT, first, last, ""), after, from[0]);
     move_to(em, from[0]);
     int scope = begin_scope(em);
-    visit_stmt_nodes(loop->body, &(Map){.arena = scratch_arena()}, hoist_division, em);
+    visit_stmt_nodes(loop->body, &(Map){.arena = scratch_arena()}, hoist, em);
     Counter counter = choose_counter(em, loop);
     Value factor = integer_constant(LLVMTypeOf(first), counter.factor);
     if (counter.factor > 1) {

@@ -124,3 +124,37 @@ def test_names_never_reach_the_code():
     f[x] = image[x] + 1
     f.parallel(x)
     assert "confidential" not in hl.jit(f, [image]).source("llvm", np.zeros(8, np.int32))
+
+
+def test_a_mask_of_many_comparisons_is_not_packed_into_bytes():
+    def formula(a, b):
+        return [hl.select((a > 1) & (b < 7) & (a != b) | (b < -5), a * b, a + 1)]
+
+    a, b = np.random.default_rng(0).integers(-9, 9, (2, 256)).astype(np.float32)
+    assert "vpackss" not in elementwise(formula, [a, b], 32, AVX2).source("asm", a, b)
+    expected = np.where((a > 1) & (b < 7) & (a != b) | (b < -5), a * b, a + 1)
+    np.testing.assert_array_equal(elementwise(formula, [a, b], 32, "host")(a, b), expected)
+
+
+def test_a_store_leaves_values_from_other_memory_in_their_registers():
+    # The compiler tells symbols apart quickly by one of 64 bits, so every collision is tried.
+    c, counts = hl.Var("c"), set()
+    for spare in range(64, 128):
+        table, image = hl.ImageParam(hl.Float(32), 1), hl.ImageParam(hl.UInt(8), 1)
+        f = hl.lambda_func(x, c, table[image[x]] + c)
+        f.bound(c, 0, 2).reorder(c, x).unroll(c).vectorize(x, 8)
+        numbers = [hl.Param(hl.Int(32)) for _ in range(spare)]
+        kernel = hl.jit(f, [table, image, *numbers], target=AVX2)
+        arguments = np.zeros(256, np.float32), np.zeros(64, np.uint8), *[0] * spare
+        counts.add(kernel.source("llvm", *arguments, shape=(2, 64)).count("\n"))
+    assert len(counts) == 1
+
+
+def test_a_long_function_is_compiled_in_pieces():
+    image = hl.ImageParam(hl.Int(32), 1)
+    edge = hl.BoundaryConditions.repeat_edge(image)
+    f = hl.lambda_func(x, sum(edge[x + i] * (i + 50) for i in range(-20, 21))).vectorize(x, 16)
+    kernel, pixels = hl.jit(f, [image], target="host"), np.arange(300, dtype=np.int32) ** 2
+    assert "@piece" in kernel.source("llvm", pixels)
+    expected = np.correlate(np.pad(pixels, 20, "edge"), np.arange(30, 71))
+    np.testing.assert_array_equal(kernel(pixels), expected)
