@@ -41,8 +41,9 @@ GUARDED(automate, module, args) {
 }
 
 void automate_if_vast(ExecutableObject *self) {
-    if (!self->snapshot->is_scheduled && inlines_too_much(self->snapshot))
-        self->automatic = automatic_new(self->executable, &(Tuning){0});
+    Tuning tuning = {.keeps_directives = self->snapshot->is_scheduled};
+    if (inlines_too_much(self->snapshot))
+        self->automatic = automatic_new(self->executable, &tuning);
 }
 
 GUARDED(automate_vast, module, executable) {
@@ -134,7 +135,7 @@ static PyMethodDef functions[] = {
      "Makes an Executable choose its own schedules, with these knobs, keeping its directives or "
      "not."},
     {"automate_if_vast", automate_vast, METH_O,
-     "Likewise, if it has no directive, and to inline its Funcs would take long."},
+     "Likewise, keeping its directives, if to inline its other Funcs would take long."},
     {"has_schedule", has_schedule, METH_O, "Whether an Executable's Funcs have any directive."},
     {"is_only_placed", is_only_placed, METH_O,
      "Whether an Executable's directives, if it has any, only say where Funcs go."},

@@ -146,7 +146,14 @@ static int packed_width(const Planner *planner, const Sweep *sweep, const Meter 
 static bool has_dear_border(const Sweep *sweep, const Meter *meter, int width) {
     double lanes = meter->narrowest < 4 ? width / 4.0 : width; // Narrow ones are loaded in windows.
     double each_step = 1 + sweep->size * SIMPLE / 4;
-    return lanes * meter->borders * BORDER_GATHER > each_step / width;
+    return !has_slivers(meter) && lanes * meter->borders * BORDER_GATHER > each_step / width;
+}
+
+// How many registers' worth of points keep the processor busy along the body's longest chain.
+static int registers_to_overlap(const Planner *planner, const Sweep *sweep, int bytes) {
+    double issuing = sweep->cost * planner->machine->vector_bytes / bytes;
+    double chains = longest_chain(planner, sweep, NULL) / fmax(issuing, IN_FLIGHT);
+    return power_of_two_below(fmin(1.5 * chains, 4));
 }
 
 static void choose_width(const Planner *planner, Sweep *sweep, const Meter *meter) {
@@ -169,6 +176,8 @@ static void choose_width(const Planner *planner, Sweep *sweep, const Meter *mete
              (sweep->period > 1 && width * widest <= 2 * bytes &&
               width * meter->narrowest <= bytes))
         width *= 2;
+    if (!sweep->ordered && copies_in(sweep) == 1 && sweep->jam == 1)
+        width = (int)greater(width, registers_to_overlap(planner, sweep, widest) * bytes / widest);
     while (width > greater(bytes / widest, 4) && has_dear_border(sweep, meter, width))
         width /= 2;
     sweep->register_width = (int)lesser(sweep->register_width, width);
@@ -181,15 +190,19 @@ static void choose_width(const Planner *planner, Sweep *sweep, const Meter *mete
     sweep->width = sweep->lanes == NONE ? 1 : width;
 }
 
-// Each step of a scalar scan or sum waits for the last, so several rows take turns.
+// Each step of a scan or a sum waits for the last. With few lanes or none, rows take turns.
 static void interleave_rows(Sweep *sweep) {
-    int v = column_variable(sweep);
-    if (sweep->lanes != NONE || !sweep->ordered || v == NONE || sweep->size > SMALL_BODY) return;
-    if (scatters(sweep) || extent_of(sweep->whole[v]) < 64 ||
+    enum { ROWS = 4 };
+    bool has_few_lanes = sweep->lanes != NONE && sweep->channels == NONE && scans(sweep) &&
+                         extent_of(sweep->whole[sweep->lanes]) <= MOST_CHANNELS;
+    int v = sweep->lanes == NONE ? column_variable(sweep) : has_few_lanes ? sweep->rows : NONE;
+    if (v == NONE || sweep->wait == 0 || sweep->size > SMALL_BODY ||
+        extent_of(sweep->whole[v]) < (scans(sweep) ? 2 : 16) * ROWS ||
         volume_along(sweep, sweep->ordered) < 64)
         return;
-    sweep->block[v] = 4;
-    sweep->rolled_cost += 3;
+    bool mostly_waits = sweep->wait > MULTIPLY_WAIT && sweep->size <= TINY_BODY;
+    sweep->block[v] = accumulates(sweep) && mostly_waits ? 2 * ROWS : ROWS;
+    sweep->jam = 1;
 }
 
 // With its RVars unrolled, the rows of a short sum share their loads. So a block of sums is better
@@ -264,10 +277,21 @@ static void adopt_block(Sweep *sweep, const Edge *edge, const Sweep *model) {
                 if (!is_short_variable(sweep, v)) sweep->rows = v;
             }
         }
-    sweep->register_width = sweep->width;
+    sweep->register_width =
+        model->is_stacked ? (int)lesser(sweep->width, model->register_width) : sweep->width;
     sweep->is_product = model->is_product;
     sweep->rolled_cost += 2;
     sweep->jam = 1;
+}
+
+// Channels that share a sum's loads can stay in registers only if its reader takes them together.
+static void adopt_channels(Sweep *sweep, const Edge *edge, const Sweep *sum) {
+    FOR_EACH (reach, edge->coordinates)
+        for (int v = 0; v < sweep->count; v++)
+            if (reach->slopes[v] != 0 && is_short_variable(sweep, v) && !is_vectorized(sweep, v) &&
+                sweep->block[v] == 1 &&
+                copies_in(sweep) * sum->block[reach->dimension] <= MOST_COPIES)
+                sweep->block[v] = sum->block[reach->dimension];
 }
 
 static void suit_producers(Sweep *sweep) {
@@ -281,9 +305,11 @@ static void suit_producers(Sweep *sweep) {
             adopt_block(sweep, *edge, last);
             return;
         }
-        if (accumulates(last) && last->reducing == INSIDE_BLOCK && sweep->lanes != NONE &&
-            (sweep->channels == NONE) == (last->channels == NONE))
-            sweep->width = (int)greater(sweep->width, last->width);
+        if (!accumulates(last) || last->reducing != INSIDE_BLOCK || sweep->lanes == NONE ||
+            (sweep->channels == NONE) != (last->channels == NONE))
+            continue;
+        sweep->width = (int)greater(sweep->width, last->width);
+        adopt_channels(sweep, *edge, last);
     }
 }
 
@@ -294,6 +320,10 @@ static void describe_item(Planner *planner, Sweep *sweep, const Meter *meter) {
     sweep->row_period = sweep->source->buffer ? down->period : 1;
     sweep->is_narrow = greater(meter->widest, meter->narrowest) <= 2;
     sweep->gathers = meter->gathers > 0;
+    Scope scope = scope_over(planner, sweep->definition, sweep->whole);
+    FOR_EACH (condition, sweep->definition->conditions)
+        sweep->ends_short |=
+            !((*condition)->flags & READS_MEMORY) && span_of(planner, &scope, *condition).min < 1;
     for (int v = 0; v < sweep->count && !sweep->ordered && sweep->layers == NONE; v++)
         if (v != sweep->lanes && v != sweep->rows && extent_of(sweep->whole[v]) >= 4 * SQUARE &&
             cost_unrolling(planner, sweep, v, 2) < 0.9 * sweep->cost)
@@ -327,6 +357,8 @@ static void shape_body(Planner *planner, Sweep *sweep) {
     sweep->has_narrow_access = meter->narrowest < 4;
     sweep->layers = NONE;
     sweep->row_cost = sweep->ordered ? 0 : meter->lifted;
+    if (sweep->ordered && !scatters(sweep))
+        sweep->wait = longest_chain(planner, sweep, source) * exposed_share(sweep);
     int rows = product_in(planner, sweep).rows;
     sweep->is_product = source->is_pointwise && rows != NONE;
     sweep->rows = sweep->is_product ? rows : row_variable(sweep);

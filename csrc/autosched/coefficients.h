@@ -16,10 +16,17 @@ static const double
     CONSTANT_DIVIDE = 1.5,
     POLYNOMIAL      = 12,     // Of a function such as exp.
 
+    // From operands to result.
+    MULTIPLY_WAIT   = 2,      // Of integers, and most often by a shift.
+    FLOAT_WAIT      = 3.5,
+    DIVIDE_WAIT     = 12,
+    POLYNOMIAL_WAIT = 60,
+    IN_FLIGHT       = 25,     // A processor looks so far ahead for work that need not wait.
+
     // For each lane.
     GATHER          = 1.3,
     NARROW_GATHER   = 2,      // Of 8 or 16 bits.
-    FAR_LANE        = 0.7,    // Besides, if it is in a row of its own.
+    FAR_LANE        = 0.7,    // Besides, if it is in a line of the cache of its own.
     MASKED_GATHER   = 6,
     BORDER_GATHER   = 2.5,    // With the clamps that a boundary condition adds.
     WRAPPED_GATHER  = 10,     // The same, for 8 or 16 bits that wrap, in longer vectors.

@@ -23,11 +23,12 @@ bool only_places_funcs(const Snapshot *snapshot) {
 }
 
 bool inlines_too_much(const Snapshot *snapshot) {
-    enum { MOST_REPEATED_TERMS = 1 << 13 };
+    // Whoever has written directives may have meant to inline a good deal.
+    double most = snapshot->is_scheduled ? 1 << 17 : 1 << 13;
     double *copies = NEW_ARRAY(scratch_arena(), double, snapshot->funcs.count), repeated = 0;
-    for (int i = snapshot->funcs.count - 1; i >= 0 && repeated <= MOST_REPEATED_TERMS; i--) {
+    for (int i = snapshot->funcs.count - 1; i >= 0 && repeated <= most; i--) {
         const Func *func = snapshot->funcs.items[i];
-        if (copies[i] < 1) copies[i] = 1;
+        if (copies[i] < 1 || func->computed_at.kind != LEVEL_INLINE) copies[i] = 1;
         FOR_EACH (stage, func->stages) {
             TermList terms = terms_under(stage_terms(*stage), 0);
             repeated += (copies[i] - 1) * terms.count;
@@ -36,7 +37,7 @@ bool inlines_too_much(const Snapshot *snapshot) {
                     copies[(*term)->func->object.index] += copies[i];
         }
     }
-    return repeated > MOST_REPEATED_TERMS;
+    return repeated > most;
 }
 
 Given given_by_directives(const Func *func) {

@@ -9,7 +9,8 @@
 #include "lower/passes.h"
 
 // At the two ends of a row, so many lanes fall in vectors that a boundary condition touches.
-enum { BORDER_LANES = 24 };
+// Slivers, which a first definition computes as scalars instead, cost as much as fewer.
+enum { BORDER_LANES = 24, SLIVER_LANES = 8 };
 
 // Slopes.
 
@@ -207,9 +208,12 @@ static double shuffle_cost(Expr element) {
 }
 
 static double strided_cost(Meter *meter, Expr element, Layout layout, double step) {
+    enum { HALF_A_LINE = 32 };
     double share = share_of(meter, type_bytes(element->type));
     if (step == 1 || step == 0) return LOAD * share;
-    if (isnan(step) || fabs(step) >= SQUARE) return gather_cost(meter, element, layout);
+    bool spans_lines = isfinite(step) && fabs(step) * type_bytes(element->type) >= HALF_A_LINE;
+    if (isnan(step) || fabs(step) >= SQUARE)
+        return gather_cost(meter, element, layout) + (spans_lines ? FAR_LANE : 0);
     double cost = fmax(fabs(step), 1) * (LOAD + shuffle_cost(element)) * share;
     const Source *source = source_read_by(meter->planner, element);
     return picks_a_channel(source, element, dimension_along(&meter->lanes, element))
@@ -307,9 +311,14 @@ static double row_around(const Meter *meter, Expr coordinate) {
     return row;
 }
 
+bool has_slivers(const Meter *meter) {
+    return meter->sweep->definition->stage->index == 0 && meter->period == 1;
+}
+
 static double border_share(const Meter *meter, Expr coordinate) {
     if (meter->planner->is_gpu || !meter->lanes.variable) return 0;
     double lanes = meter->channels.variable ? BORDER_LANES / 2 : BORDER_LANES;
+    if (has_slivers(meter)) lanes = SLIVER_LANES;
     return fmin(lanes / row_around(meter, coordinate), 1);
 }
 

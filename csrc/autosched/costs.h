@@ -61,11 +61,19 @@ Trial *measure_body(Meter *meter, const int *copies);
 double point_cost(Planner *planner, Sweep *sweep, int lanes);
 // Of loading `element`, if a Func has this layout. One with no innermost is the best.
 double load_cost(Meter *meter, Expr element, Layout layout);
+// Whether the ends of its rows are done point by point: see lower/loops/slivers.c.
+bool has_slivers(const Meter *meter);
 // The one dimension of `element` that moves with the variable, if it moves steadily; else NONE.
 int dimension_along(Tracker *tracker, Expr element);
 // The element that a coordinate is, but for casts and a limit; or NULL.
 Expr index_in_memory(Expr coordinate);
 double code_cost(const Planner *planner, double nodes);
+
+// latencies.c
+// From a read of `start`, or of anything if that is NULL, to the sweep's value.
+double longest_chain(const Planner *planner, const Sweep *sweep, const Source *start);
+// How much of the wait for a reduction's last step is not hidden behind other work.
+double exposed_share(const Sweep *sweep);
 
 // The cost of moving one byte to or from a working set of this size.
 double traffic_rate(const Planner *planner, double bytes);

@@ -312,7 +312,7 @@ static bool is_read_again(const Source *source) {
 static bool holds_a_reduction(const Planner *planner, const Source *source) {
     enum { FEWEST_POINTS = 1024 };
     const Definition *definition = source->array->definitions.items[0];
-    if (planner->is_gpu || !is_read_again(source) ||
+    if (planner->is_gpu || (!is_read_again(source) && is_read_pointwise(source)) ||
         volume_of(source->region, source->rank) < FEWEST_POINTS)
         return false;
     FOR_EACH (access, definition->reads)

@@ -49,7 +49,8 @@ static void add_team(Builder *self, const int *variables, int count, Shape shape
         LAST(self->loops).is_fused = is_fused;
         items *= self->trips[self->loops.count - 1];
     }
-    double turns = ceil(items / (shape.width * shape.height));
+    // A last turn that only some work-items take is left to a tail, which waits for each load.
+    double turns = fmax(floor(items / (shape.width * shape.height)), 1);
     double most = accumulates(self->sweep) ? 1 : fmax(floor(UNROLLED_TURNS_SIZE / size), 1);
     int unrolled = (int)ceil(turns / ceil(turns / fmin(most, MOST_REPEATS)));
     for (int i = first; i < self->loops.count; i++)

@@ -234,7 +234,7 @@ static double place_member(Launch *self, Source *source) {
         return 0;
     }
     Site *site = common_site(group, source);
-    if (!site || source->role == ROLE_TALLY) return 0;
+    if (!site || source->role == ROLE_TALLY || source->role == ROLE_KERNEL) return 0;
     unsigned varying = varying_dimensions(source);
     Site *tile = shared_rvar(group->head) == NONE ? tile_around(self, site) : NULL;
     if (!varying && is_pointwise_sum(source) && is_in_work_item(self, site) &&

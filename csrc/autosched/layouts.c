@@ -26,30 +26,24 @@ static void give_lanes(Planner *planner, Sweep *sweep, int d, int packed) {
     sweep->channels = NONE;
 }
 
-// A processor overlaps one short sum with the next.
-static double waiting_cost(const Sweep *sweep) {
-    enum { OVERLAPPED_STEPS = 32 };
-    return WAITING * fmin(volume_along(sweep, sweep->ordered) / OVERLAPPED_STEPS, 1);
-}
-
 // Gives each sweep its lanes, for a Func that is vectorized along `d`, and returns the whole cost.
 static double try_lanes(Planner *planner, Source *source, int d, int packed) {
     double total = 0;
     source->layout = (Layout){d, packed};
     FOR_EACH (item, source->sweeps) {
         Sweep *sweep = *item;
+        double waiting = WAITING * exposed_share(sweep);
         give_lanes(planner, sweep, d, packed);
         double cost = point_cost(planner, sweep, sweep->lanes);
         if (sweep->lanes != NONE && sweep->definition->stage->index > 0 && !planner->is_gpu) {
             double scalar = point_cost(planner, sweep, NONE);
             // Lanes across the input axis would also keep its rows from being taken one at a time.
-            if (scalar + (accumulates(sweep) && d == source->input_axis ? waiting_cost(sweep) : 0) <
-                cost) {
+            if (scalar + (accumulates(sweep) && d == source->input_axis ? waiting : 0) < cost) {
                 sweep->lanes = sweep->channels = NONE;
                 cost = scalar;
             }
         }
-        if (sweep->lanes == NONE && sweep->ordered) cost += waiting_cost(sweep);
+        if (sweep->lanes == NONE && sweep->ordered) cost += waiting;
         total += cost * volume_of(sweep->whole, sweep->count);
     }
     source->layout = (Layout){NONE, NONE};
@@ -189,7 +183,8 @@ static Storing best_packing(Planner *planner, Source *source, int lanes) {
 
 static int usual_lanes(Planner *planner, const Source *source, int wanted) {
     if (source->is_pinned && source->rank > 0 && !source->buffer) return 0;
-    if (planner->strategy.follows_inputs && !source->buffer && source->input_axis != NONE &&
+    bool follows_inputs = planner->strategy.follows_inputs || source->role == ROLE_KERNEL;
+    if (follows_inputs && !source->buffer && source->input_axis != NONE &&
         extent_of(source->region[source->input_axis]) > CHANNELS)
         return source->input_axis;
     int usual = wanted != NONE               ? wanted

@@ -98,12 +98,14 @@ struct Sweep {
     // Of one point: as above, with nothing unrolled, and with no vectors.
     double cost, rolled_cost, scalar_cost;
     double row_cost; // Of what is lifted out of the innermost loop.
+    double wait;     // Of each step of its RVars, for the one before.
 
     // bodies.c, on a GPU
     int layers;     // A third variable that a work-item may span, or NONE.
     int row_period; // With which an output's coordinates are divided along the rows.
     bool is_narrow; // No value has more than 16 bits.
     bool gathers;
+    bool ends_short; // Its predicate leaves out some of its points, most often the last.
 
     // placement.c and kernels.c
     double kernel_cost;
@@ -332,6 +334,8 @@ bool may_scatter_together(const Sweep *sweep);
 double bytes_of_bins(const Source *source);
 void choose_tallying(const Planner *planner, Source *source);
 void consider_rewrites(Planner *planner, Source *source);
+// On a GPU, wraps the reductions that a finished plan has at the root, and says if there are any.
+bool wrap_root_reductions(Planner *planner);
 // Leaves those that must come before the others are chosen, and says which round is next.
 void keep_urgent_rewrites(Planner *planner);
 

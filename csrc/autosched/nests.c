@@ -32,7 +32,8 @@ void add_loop(Builder *self, int v, int count, LoopKind kind) {
         kind == LOOP_VECTORIZED || kind == LOOP_UNROLLED ||
         (kind == LOOP_GPU_THREAD && count * self->covered[v] <= extent_of(self->variables[v]));
     int period = v == sweep->lanes ? sweep->period : v == sweep->rows ? sweep->row_period : 1;
-    bool needs_phase = period > 1 && !may_be_aligned(sweep->source);
+    // A CPU's partitioned loop has the phase in its interior, and a masked tail would be slower.
+    bool needs_phase = self->planner->is_gpu && period > 1 && !may_be_aligned(sweep->source);
     bool is_guarded =
         !is_block || needs_phase || self->planner->has_effects ||
         (sweep->definition->stage->index > 0 && !(v == sweep->lanes && sweep->rounds_up));
@@ -52,6 +53,11 @@ int column_variable(const Sweep *sweep) {
 static int width_for(const Sweep *sweep, const Span *variables) {
     if (sweep->lanes == NONE) return 1;
     double extent = extent_of(variables[sweep->lanes]);
+    // An update's tail would be masked, or else spread packed channels apart.
+    if (sweep->definition->stage->index > 0 && sweep->channels == NONE && extent <= MOST_CHANNELS &&
+        extent == extent_of(sweep->whole[sweep->lanes]) &&
+        (!sweep->rounds_up || sweep->lanes == sweep->source->layout.packed))
+        return (int)extent;
     // A short row should not be mostly overlap.
     int width = (int)lesser(sweep->width, power_of_two_below(extent + 0.5));
     while (width > sweep->register_width && ceil(extent / width) * width > 1.15 * extent)
@@ -96,7 +102,12 @@ static int steps_to_unroll(const Builder *self, double size, double extent) {
     if (!self->planner->is_gpu || sweep->is_product)
         return extent >= 32 && (size <= 16 || sweep->is_product) ? 4 : 1;
     if (sweep->lanes != NONE) size *= self->covered[sweep->lanes];
-    return power_of_two_below(fmin(fmin(UNROLLED_SIZE / size, extent), 32));
+    int most = power_of_two_below(fmin(UNROLLED_SIZE / size, 32));
+    // Where a row is dealt into lanes, a short last step would send all that are unrolled with it
+    // to a tail.
+    if (extent <= most && sweep->ends_short && sweep->freedom.may_deal)
+        return (int)fmax(extent - 1, 1);
+    return (int)lesser(most, power_of_two_below(extent));
 }
 
 void add_reduction(Builder *self, bool may_unroll) {
@@ -240,7 +251,7 @@ static double tail_cost(const Sweep *sweep, double extent, int width) {
 
 double nest_cost(const Sweep *sweep, const Span *variables) {
     int width = width_for(sweep, variables), columns = column_variable(sweep);
-    double cost = sweep->cost, points = 1, rows = 1;
+    double cost = sweep->cost, points = 1, rows = 1, abreast = 1;
     bool has_loops = true;
     for (int v = 0; v < sweep->count; v++) {
         double step = copies_for(sweep, variables, v), extent = extent_of(variables[v]);
@@ -251,12 +262,16 @@ double nest_cost(const Sweep *sweep, const Span *variables) {
             cost = sweep->scalar_cost;
         double steps = step > 1 ? ceil(extent / step - 1e-6) : extent;
         points *= steps * step;
+        bool is_in_step =
+            sweep->reducing == AROUND_TILE || (sweep->reducing == AROUND_ROW && v == columns);
+        if (has_bit(sweep->parallel, v)) abreast *= is_in_step ? extent : step;
         bool is_outside = has_bit(sweep->parallel, v) || sweep->reducing != INSIDE_BLOCK;
         if (v != columns && is_outside) rows *= steps;
         if (v == columns && steps == 1 && sweep->reducing == INSIDE_BLOCK) has_loops = false;
     }
     if (sweep->lanes != NONE && width < sweep->register_width)
         cost = fmin(cost * sweep->register_width / width, sweep->scalar_cost);
+    cost = fmax(cost, sweep->wait / abreast);
     // The cost of a point has its share of a whole row's.
     double shortened =
         columns == NONE ? 0 : 1 - extent_of(variables[columns]) / extent_of(sweep->whole[columns]);

@@ -236,6 +236,14 @@ static double fetching_cost(const Planner *planner, const Source *source, const 
     return rate * (bytes_in(source, box) + rows * COLD_ROW / traffic_rate(planner, INFINITY));
 }
 
+// A thread takes its tiles in order, so what they share is in any cache that one tile's part fits.
+static double spared_by_neighbours(const Planner *planner, const Source *source, const Span *box,
+                                   double times) {
+    double whole = bytes_in(source, source->region), part = bytes_in(source, box);
+    return fmax(times * part - whole, 0) *
+           fmax(traffic_rate(planner, 2 * whole) - traffic_rate(planner, 4 * part), 0);
+}
+
 static void charge_for_outsiders(Account *self) {
     Group *group = &self->group;
     const Site *tile = group->root, *row = NULL;
@@ -253,13 +261,16 @@ static void charge_for_outsiders(Account *self) {
         self->live += bytes_in(own, written);
         self->moved += tile->iterations * bytes_in(own, written) * passes_over(own);
     }
+    bool has_buffers = self->live > 0;
     FOR_EACH (source, group->outsiders) {
         const Site *site = tile;
         const Span *box;
         while (!(box = read_at(group, *source, site)))
             site = site->outer;
-        self->work += site->iterations * share_touched(group, *source, site, box) *
-                      fetching_cost(group->planner, *source, box);
+        double times = site->iterations * share_touched(group, *source, site, box);
+        self->work += times * fetching_cost(group->planner, *source, box);
+        // A tile with buffers of its own would push the last tile's reads out of the cache.
+        if (!has_buffers) self->work -= spared_by_neighbours(group->planner, *source, box, times);
         box = row ? read_at(group, *source, row) : NULL;
         if (!box) continue;
         double bytes = bytes_in(*source, box) * share_touched(group, *source, row, box);

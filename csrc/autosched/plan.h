@@ -58,6 +58,7 @@ typedef enum Role {
     ROLE_PANEL,     // It is a dense copy of what a tile of a matrix product reads again and again.
     ROLE_BUFFER,    // It receives from registers what is transposed, or the sums of a product.
     ROLE_TALLY,     // It receives from local memory what a scatter has counted there.
+    ROLE_KERNEL,    // It is a kernel that receives a reduction's results from registers.
 } Role;
 
 // Reductions are factored in round 0, and on a GPU again in round 1. The last round adds no Funcs.

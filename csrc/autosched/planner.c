@@ -134,6 +134,6 @@ SchedulePlan plan_schedule(Arena *arena, const Request *request) {
     Planner *rewriter = try_packing(&search);
     if (!rewriter) rewriter = try_inlining_more(&search);
     if (rewriter) return rewriter->plan;
-    try_variations(&search);
+    if (!wrap_root_reductions(search.best)) try_variations(&search);
     return search.best->plan;
 }

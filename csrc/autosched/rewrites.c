@@ -4,6 +4,7 @@
 //   A reduction with too few results to share among threads    rfactor, by strips
 //   A reduction along the dense dimension of its input         rfactor, by lanes
 //   A matrix-like product                                      copies of its panels and sums
+//   A reduction that is a kernel, on a GPU                     a copy of it, from registers
 //   A scatter into few bins, on a GPU                          a copy of them, from local memory
 //
 // inlining.c asks for the wrappers that transpose, and for clones.
@@ -252,6 +253,21 @@ static void split_sum(Planner *planner, const Sweep *sweep) {
     for (int v = sweep->source->rank; v < sweep->count; v++)
         PUSH(planner->arena, rewrite.extents, (int)extent_of(sweep->whole[v]));
     PUSH(planner->arena, planner->plan.rewrites, rewrite);
+}
+
+// Alone, a reduction takes one kernel to clear its results and another to add to them.
+bool wrap_root_reductions(Planner *planner) {
+    if (!planner->is_gpu || planner->request->round >= LAST_ROUND) return false;
+    for (Source *source = planner->sources; source < planner->sources + planner->func_count;
+         source++)
+        if (source->is_stored && !source->site && !source->buffer && !source->keeps_loops &&
+            !source->must_be_stored && source->sweeps.count == 2 &&
+            accumulates(LAST(source->sweeps)))
+            wrap_source(planner, source, ROLE_KERNEL, false);
+    if (planner->plan.rewrites.count == 0) return false;
+    planner->plan.next_round = LAST_ROUND;
+    planner->plan.funcs = NULL;
+    return true;
 }
 
 // Each of these changes the lanes that the rest were chosen for.

@@ -263,3 +263,24 @@ def test_threads_count_into_bins_of_their_own():
     assert_array_equal(kernel(given, shape=256), np.bincount(given, minlength=256))
     assert "parallel(strip)" in kernel.source("schedule")
     assert "reorder_storage(strip" not in kernel.source("schedule")
+
+
+@pytest.mark.parametrize("shape", [(12, 40000), (600, 160, 4)])
+def test_rows_take_turns_at_a_scan_that_fills_no_vector(shape):
+    image, total = hl.ImageParam(hl.Float(32), len(shape), "image"), hl.Func("total")
+    r, channel = hl.RDom([(1, image.dim(len(shape) - 2).extent() - 1)]), (c,) * (len(shape) - 2)
+    total[*channel, x, y] = image[*channel, x, y]
+    total[*channel, r.x, y] += total[*channel, r.x - 1, y] / 2
+    kernel = hl.jit(hl.lambda_func(*channel, x, y, total[*channel, x, y]), [image])
+    update = re.search(r"^total\.update.*", schedule_for(kernel, shape), re.MULTILINE)[0]
+    assert re.search(r"(unroll|vectorize)\(y[uv]\)", update)
+
+
+def test_a_count_of_ten_channels_has_no_masked_lanes():
+    image = hl.ImageParam(hl.Float(64), 3, "image")
+    r = hl.RDom([(0, image.width()), (0, image.height())])
+    kernel = hl.jit(hl.lambda_func(c, hl.sum(image[r.x, r.y, c] > 100)), [image])
+    pixels = (noise((346, 367, 10), np.float64) * 200).transpose(2, 0, 1)
+    assert_array_equal(kernel(pixels, shape=10), (pixels > 100).sum((1, 2)))
+    updates = re.findall(r"update.*split\(c, c, cv, (\d+), hl.Tail", kernel.source("schedule"))
+    assert set(updates) == {"10"}

@@ -160,7 +160,15 @@ def test_the_lanes_of_a_rows_maximum_have_their_own_work_items():
     image = hl.ImageParam(hl.Float(32), 2, "image")
     peak = hl.lambda_func(y, hl.maximum(image[hl.RDom([(0, image.width())]).x, y]))
     schedule = schedule_for(hl.jit(peak, [image], target=SIMULATOR), (4000, 4000))
-    assert "compute_root().reorder_storage(lane, y)" in schedule
+    assert re.search(r"compute_root\(\).reorder_storage\(lane, y\).*gpu_threads\(lane", schedule)
+
+
+def test_a_reduction_at_the_root_is_one_kernel():
+    image = hl.ImageParam(hl.Float(32), 2, "image")
+    peak = hl.lambda_func(x, hl.maximum(image[x, hl.RDom([(0, 20)]).x]))
+    kernel = hl.jit(hl.lambda_func(x, y, peak[x] + peak[y]), [image], target=SIMULATOR)
+    pixels = noise((20, 4000))
+    assert kernel.source("opencl", pixels, shape=(4000, 4000)).count("kernel void") == 2
 
 
 def test_a_group_shares_what_each_step_of_a_sum_needs(target):

@@ -102,9 +102,12 @@ def pyramid(levels):
     return f
 
 
+@pytest.mark.parametrize("has_directives", [False, True])
 @pytest.mark.parametrize("way", ["realize", "callable"])
-def test_a_pyramid_with_no_schedule_is_not_all_inlined(way):
+def test_a_pyramid_that_nobody_placed_is_not_all_inlined(way, has_directives):
     f, result = pyramid(4), np.empty((24, 40), np.int32)
+    if has_directives:
+        f.vectorize(x, 8).parallel(y)
     steps, _ = steps_of(
         lambda: (f.realize if way == "realize" else f.compile_to_callable([]))(result)
     )
