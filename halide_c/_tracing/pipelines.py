@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import halide_c as hl
 
-from .arithmetic import type_of
+from .arithmetic import CAST, type_of
 from .graph import MEMORY, SCALAR, Dtype, Node, Operation
 
 # An offset, a step or an extent up to this is a constant, as a stencil's and a channel count are.
@@ -52,7 +52,7 @@ def split(
     instructions: list[Instruction] = []
     arguments: list[Any] = []
     numbers: dict[Node, int] = {}
-    known: dict[int, int] = {}  # An array that is read twice is one argument.
+    known: dict[Any, int] = {}  # An array that is read twice is one argument; a sum, one step.
     for node in nodes:
         op, rank, number = node.op, len(node.shape), len(instructions)
         if node in own:
@@ -64,11 +64,16 @@ def split(
             else:
                 number = known[id(node.data)]
         else:
+            operands = tuple(map(numbers.__getitem__, node.operands))
+            if op is CAST or op.suits_numpy:
+                number = known.setdefault((op, node.dtype, node.static, operands), number)
+                if number < len(instructions):
+                    numbers[node] = number
+                    continue
             fixed: tuple[int | None, ...] = ()
             if node.sizes:
                 arguments += [n for n in node.sizes if abs(n) > _LARGEST_CONSTANT]
                 fixed = tuple([n if abs(n) <= _LARGEST_CONSTANT else None for n in node.sizes])
-            operands = tuple(map(numbers.__getitem__, node.operands))
             instructions.append((op, node.dtype, rank, node.static, fixed, operands, node.place))
         numbers[node] = number
     return Program(tuple(instructions), tuple(map(numbers.__getitem__, results))), arguments

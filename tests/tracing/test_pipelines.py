@@ -211,3 +211,13 @@ def test_updates_that_read_each_other_need_no_temporary():
     outputs = [out for each in traced(function, e, h)[1].pipelines.values() for out in each.outputs]
     assert outputs
     assert all(out.base is e or out.base is h for out in outputs)
+
+
+def test_a_mean_and_a_deviation_share_their_sum():
+    def standardize(a):
+        return (a - a.mean(1, keepdims=True)) / a.std(1, keepdims=True)
+
+    a = numbers(64, 100, dtype=np.uint8)
+    check(standardize, a, tolerance=1e-12)
+    schedule = str(hl.jit(standardize, min_bytes=1).source("schedule", a))
+    assert schedule.count(".update(") == 2
