@@ -10,6 +10,7 @@ import math
 import operator
 from collections.abc import Sequence
 from functools import reduce
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from ._images import Dtype, Image, Value, type_of
 from ._plans import Plan, Shape, Window, as_dtype, step, stored, with_room_for
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+_MOST_UNROLLED = 216  # Taps: those of the highest order in a volume.
 _MARGIN = 12  # What SciPy adds to each side before it prefilters, in the modes that do not repeat.
 
 # For each mode: how the taps go on past the edges, and how the prefilter's do.
@@ -101,7 +103,13 @@ def _sampled(image: Image, *coordinates: Image, taps: _Taps) -> Value:
         start, *weights = by_axis[len(chosen)]
         return _blend(weights, [blended(*chosen, start + i) for i in range(len(weights))])
 
-    return blended()
+    # A loop takes the first axes, if all the taps would be too much code.
+    rolled = next(n for n in count() if (taps.order + 1) ** (len(by_axis) - n) <= _MOST_UNROLLED)
+    if not rolled:
+        return blended()
+    steps = [*zip(hl.RDom([(0, taps.order + 1)] * rolled), by_axis[rolled - 1 :: -1], strict=True)]
+    weight = reduce(operator.mul, [hl.mux(i, weights) for i, (_, *weights) in steps])
+    return hl.sum(weight * blended(*(start + i for i, (start, *_) in reversed(steps))))
 
 
 @step

@@ -26,10 +26,11 @@ from ._arguments import (
 from ._boxes import window_pass
 from ._calls import public
 from ._images import Dtype, Image, Value
-from ._plans import Plan, Shape, Window, as_dtype, step, with_room_for
+from ._plans import Plan, Shape, Window, as_dtype, step, stored, with_room_for
 from ._sums import Weights, arithmetic_for, box_pass, centred, examined, line_pass
 
 _NEGLIGIBLE = 1e-15  # A sigma.
+_MOST_FUSED_AXES = 4  # Derivatives take the square of this many passes, which apart share code.
 _SLOPE, _CURVATURE = examined(np.array([-1.0, 0, 1])), examined(np.array([1.0, -2, 1]))
 _TENT, _FLAT = examined(np.array([1.0, 2, 1])), examined(np.ones(3))
 
@@ -163,6 +164,8 @@ def _smoothed(
     columns = [per_axis(value, axes, name) for name, value in given.items()]
     for axis, sigma, order, mode, radius in zip(axes, *columns, strict=True):
         if sigma > _NEGLIGIBLE:
+            if plan.ndim > _MOST_FUSED_AXES and plan.define and not plan.is_local:
+                plan = stored(plan)
             plan = centred(plan, _gaussian(sigma, order, truncate, radius), axis, mode, cval, dtype)
     return as_dtype(plan, dtype)
 

@@ -276,3 +276,14 @@ def test_a_func_and_np_pads_names_get_advice():
             ndi.sobel(given)
     with pytest.raises(RuntimeError, match=r"'edge' .* Here it is called 'nearest'"):
         ndi.sobel(FLOATS, mode="edge")
+
+
+@pytest.mark.parametrize("shape", [(5, 4, 6, 7), (3, 4, 3, 5, 4)])
+def test_filters_of_many_axes(shape):
+    pixels, matrix = np.random.default_rng(0).random(shape), np.eye(len(shape)) + 0.03
+    for name, arguments in [
+        ("affine_transform", {"matrix": matrix, "order": 5, "mode": "mirror"}),
+        ("gaussian_gradient_magnitude", {"sigma": 0.8}),
+    ]:
+        expected = getattr(scipy.ndimage, name)(pixels, **arguments)
+        assert_allclose(getattr(ndi, name)(pixels, **arguments), expected, atol=1e-11)
