@@ -44,6 +44,16 @@ def test_the_ends_of_a_row_are_right_however_wide_they_are(boundary, dtype, lane
                 np.testing.assert_array_equal(kernel(pixels, shape=expected.shape), expected)
 
 
+def test_vectors_that_an_unrolled_loop_spreads_along_a_row_are_right():
+    f, image = three_taps("repeat_edge", "f4", 16)
+    third = hl.Var("third")
+    f.bound(x, 0, 1000).split(x, third, x, 21).reorder(third, x).unroll(third)
+    pixels = np.arange(1000, dtype=np.float32) % 17
+    padded = np.pad(pixels, 1, "edge")
+    expected = padded[:-2] + 2 * padded[1:-1] + 3 * padded[2:]
+    np.testing.assert_array_equal(hl.jit(f, [image], target="host")(pixels), expected)
+
+
 def test_a_boundary_of_one_point_has_scalar_code():
     f, image = three_taps("repeat_image", "u1", 32)
     stores = [

@@ -77,6 +77,7 @@ bool as_points(const Stmt *loop, Points *points) {
     if (loop->loop.kind != LOOP_SERIAL || self.is_unsuitable || !self.lanes) return false;
     visit_usual_nodes(loop->body, find_start, &self);
     if (self.is_unsuitable || !self.start || !self.has_boundary) return false;
+    if (self.start->depth > variable->depth) return false; // An inner loop moves the vectors too.
 
     Expr lane = self.lanes->loop.variable;
     int64_t width = value_of(self.lanes->loop.max) + 1;
