@@ -137,7 +137,7 @@ PyObject *describe_image(PyObject *image, const Layout *layout, Type type, int r
     return offsets & ((1U << shift) - 1) ? NULL : image;
 }
 
-bool is_memory_map(PyObject *array) {
+PyObject *memory_map_of(PyObject *array) {
     for (PyObject *owner = array; owner;) {
         if (PyArray_Check(owner)) {
             owner = PyArray_BASE((PyArrayObject *)owner);
@@ -148,10 +148,10 @@ bool is_memory_map(PyObject *array) {
         } else if (is_buffer(owner)) {
             owner = ((BufferObject *)owner)->view;
         } else {
-            return PyObject_TypeCheck(owner, (PyTypeObject *)mmap_type);
+            return PyObject_TypeCheck(owner, (PyTypeObject *)mmap_type) ? owner : NULL;
         }
     }
-    return false;
+    return NULL;
 }
 
 static void return_pages(PyObject *capsule) {
@@ -161,7 +161,6 @@ static void return_pages(PyObject *capsule) {
 // Touching fresh pages takes longer than many pipelines do, so a result reuses those of the
 // results and intermediates that came before it.
 static PyObject *new_pages(size_t bytes, char **memory) {
-    bytes = (bytes + HLC_PAGE_BYTES - 1) & -(size_t)HLC_PAGE_BYTES;
     *memory = hlc_take_pages(bytes);
     if (!*memory) return PyErr_NoMemory();
     PyObject *capsule = PyCapsule_New(*memory, NULL, return_pages);
@@ -243,7 +242,6 @@ static void *pool_malloc(void *context, size_t bytes) {
     (void)context;
     if (bytes > PTRDIFF_MAX / 2) return NULL;
     bytes = (bytes + ALIGNMENT + ALIGNMENT - 1) & -(size_t)ALIGNMENT;
-    if (bytes >= POOLED_BYTES) bytes = (bytes + HLC_PAGE_BYTES - 1) & -(size_t)HLC_PAGE_BYTES;
     size_t *block = bytes >= POOLED_BYTES ? hlc_take_pages(bytes) : aligned_alloc(ALIGNMENT, bytes);
     if (!block) return NULL;
     *block = bytes;

@@ -29,8 +29,8 @@ int array_rank(PyObject *array);
 PyObject *describe_image(PyObject *image, const Layout *layout, Type type, int rank,
                          bool is_written, HlcBuffer *buffer);
 
-// Whether its memory is an `mmap`'s.
-bool is_memory_map(PyObject *array);
+// The `mmap` that has its memory, borrowed, or NULL.
+PyObject *memory_map_of(PyObject *array);
 
 // A new dense ndarray with the extents of `region`, which then describes it. Raises.
 PyObject *new_image(const Layout *layout, Type type, int rank, HlcBuffer *region);

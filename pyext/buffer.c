@@ -219,13 +219,14 @@ static PyType_Slot buffer_slots[] = {
 static PyType_Spec buffer_spec = {"halide_c._native.BufferBase", sizeof(BufferObject), 0,
                                   Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, buffer_slots};
 
-static PyObject *is_mapped(PyObject *module, PyObject *array) {
+static PyObject *find_memory_map(PyObject *module, PyObject *array) {
     (void)module;
-    return PyBool_FromLong(is_memory_map(array));
+    PyObject *map = memory_map_of(array);
+    return Py_NewRef(map ? map : Py_None);
 }
 
 static PyMethodDef functions[] = {
-    {"is_memory_map", is_mapped, METH_O, "Whether an array's memory is an mmap's."},
+    {"memory_map_of", find_memory_map, METH_O, "The mmap that has an array's memory, or None."},
     {"new_bytes", new_bytes, METH_O, "new_bytes(count, /)\n--\n\nAn uninitialised array of uint8."},
     {"view_of", view_of, METH_VARARGS,
      "view_of(array, offset, shape, strides, dtype, is_writeable, /)\n--\n\n"

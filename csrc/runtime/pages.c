@@ -8,7 +8,14 @@
 #include "os/mapping.h"
 #include "runtime/internal.h"
 
-enum { MOST_SPARE_BYTES = 256 << 20, MOST_SPARES = 64 };
+enum {
+    PAGE_BYTES = 64 << 10, // Every page size divides it.
+    MOST_SPARE_BYTES = 256 << 20,
+    MOST_SPARES = 64,
+    // Blocks start at differing offsets, lest equal indices compete for one cache set.
+    STAGGER_STEP = 9 * 64,
+    STAGGER_COUNT = 7,
+};
 
 typedef struct Range {
     char *start;
@@ -18,7 +25,7 @@ typedef struct Range {
 static struct {
     pthread_mutex_t lock;
     Range spares[MOST_SPARES];
-    int spare_count;
+    int spare_count, stagger;
     size_t spare_bytes, used_bytes, peak_used_bytes;
 } pages = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -54,13 +61,19 @@ static char *take_from(Range *spare, size_t bytes) {
 static void keep_spares_within(size_t limit) {
     while (pages.spare_bytes > limit) {
         Range *spare = smallest_spare(0);
-        size_t excess = (pages.spare_bytes - limit + HLC_PAGE_BYTES - 1) & -(size_t)HLC_PAGE_BYTES;
+        size_t excess = (pages.spare_bytes - limit + PAGE_BYTES - 1) & -(size_t)PAGE_BYTES;
         size_t bytes = excess < spare->bytes ? excess : spare->bytes;
         hlc_unmap(take_from(spare, bytes), bytes);
     }
 }
 
+// It does not depend on the block's own stagger, so the next run fits the same pages.
+static size_t room_for(size_t bytes) {
+    return (bytes + (size_t)STAGGER_STEP * STAGGER_COUNT + PAGE_BYTES - 1) & -(size_t)PAGE_BYTES;
+}
+
 void *hlc_take_pages(size_t bytes) {
+    bytes = room_for(bytes);
     lock_pages();
     size_t used = pages.used_bytes + bytes;
     size_t peak = used > pages.peak_used_bytes ? used : pages.peak_used_bytes;
@@ -70,15 +83,17 @@ void *hlc_take_pages(size_t bytes) {
     if (start) {
         pages.used_bytes = used;
         pages.peak_used_bytes = peak;
+        pages.stagger = (pages.stagger + 1) % STAGGER_COUNT;
+        start += (size_t)pages.stagger * STAGGER_STEP;
     }
     unlock_pages();
     return start;
 }
 
 void hlc_return_pages(void *start, size_t bytes) {
+    Range merged = {(char *)start - (uintptr_t)start % PAGE_BYTES, room_for(bytes)};
     lock_pages();
-    pages.used_bytes -= bytes;
-    Range merged = {start, bytes};
+    pages.used_bytes -= merged.bytes;
     for (int i = pages.spare_count - 1; i >= 0; i--) {
         Range spare = pages.spares[i];
         bool is_before = spare.start + spare.bytes == merged.start;

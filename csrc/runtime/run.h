@@ -51,8 +51,6 @@ enum { HLC_MAX_THREADS = 1024 };
 int hlc_set_num_threads(int count);
 int hlc_get_num_threads(void);
 
-// Large blocks, as whole pages. Sizes are multiples of HLC_PAGE_BYTES, which every page size
-// divides.
-enum { HLC_PAGE_BYTES = 64 << 10 };
+// Large blocks, aligned to cache lines. One is returned with the size that was asked for.
 void *hlc_take_pages(size_t bytes);
 void hlc_return_pages(void *start, size_t bytes);

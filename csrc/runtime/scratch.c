@@ -17,9 +17,6 @@ enum {
     // Spares beyond this are freed rather than let the heap grow, which holds down a run's peak.
     SPARE_BYTES_WHILE_GROWING = 1 << 20,
     SPARE_BYTES_AT_REST = 4 << 20,
-    // Large blocks start at differing offsets, lest equal indices compete for one cache set.
-    STAGGER_STEP = 9 * ALIGNMENT,
-    STAGGER_COUNT = 7,
 };
 
 // Lies just before the memory that it describes.
@@ -27,8 +24,8 @@ typedef struct Block {
     _Alignas(ALIGNMENT) struct Block *older; // Links spare blocks too.
     struct Block *newer;
     uint64_t serial;
-    size_t bytes; // The header and any stagger included.
-    void *pages;  // NULL for a small block.
+    size_t bytes; // The header included.
+    bool is_large;
     int size_class;
     // One less than how many use it. Whoever finds it 0 on leaving is the last.
     _Atomic int holders;
@@ -79,14 +76,9 @@ static Block *take_small(Scratch *scratch, size_t bytes) {
     return block;
 }
 
-static Block *take_large(const Scratch *scratch, size_t bytes) {
-    // The size does not depend on the stagger, so the next run fits the same pages.
-    bytes =
-        (bytes + STAGGER_STEP * (size_t)STAGGER_COUNT + HLC_PAGE_BYTES) & -(size_t)HLC_PAGE_BYTES;
-    char *pages = hlc_take_pages(bytes);
-    if (!pages) return NULL;
-    Block *block = (Block *)(pages + scratch->allocations % STAGGER_COUNT * STAGGER_STEP);
-    *block = (Block){.bytes = bytes, .pages = pages};
+static Block *take_large(size_t bytes) {
+    Block *block = hlc_take_pages(bytes);
+    if (block) *block = (Block){.bytes = bytes, .is_large = true};
     return block;
 }
 
@@ -95,8 +87,7 @@ void *hlc_allocate(HlcRun *run, int64_t count, int64_t element_bytes) {
     if (count < 0 || __builtin_mul_overflow(count, element_bytes, &wanted)) return NULL;
     Scratch *scratch = &this_thread;
     size_t bytes = sizeof(Block) + (size_t)wanted;
-    Block *block =
-        bytes > 1 << LARGE_POWER ? take_large(scratch, bytes) : take_small(scratch, bytes);
+    Block *block = bytes > 1 << LARGE_POWER ? take_large(bytes) : take_small(scratch, bytes);
     if (!block) {
         run->unmet_bytes = wanted;
         return NULL;
@@ -114,8 +105,8 @@ static void release_block(Scratch *scratch, Block *block) {
     if (block->older) block->older->newer = block->newer;
     if (block->holders > 0 && atomic_fetch_sub(&block->holders, 1) > 0) return;
     if (block->holders < 0) block->holders = 0;
-    if (block->pages) {
-        hlc_return_pages(block->pages, block->bytes);
+    if (block->is_large) {
+        hlc_return_pages(block, block->bytes);
     } else {
         block->older = scratch->spares[block->size_class];
         scratch->spares[block->size_class] = block;
@@ -135,8 +126,8 @@ void hlc_hold_scratch(void *memory) {
 void hlc_let_go_of_scratch(void *memory) {
     Block *block = (Block *)memory - 1;
     if (block->holders-- > 0) return;
-    if (block->pages)
-        hlc_return_pages(block->pages, block->bytes);
+    if (block->is_large)
+        hlc_return_pages(block, block->bytes);
     else
         free(block);
 }
