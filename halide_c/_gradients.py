@@ -62,7 +62,7 @@ def propagate_adjoints(output: Func, adjoint: Any = None, bounds: Any = None, /)
     if not isinstance(output, Func) or isinstance(adjoint, Func) != (bounds is not None):
         raise wrong_call("output", "output, image", "output, func, bounds")
     types, rank = output.types(), output.dimensions()
-    described = f"{output.name()} ({_native.func_place(output)})"
+    described = output._described()
     flat: list[ExprLike]
     if adjoint is None:
         if rank or len(types) > 1:

@@ -19,15 +19,19 @@ static const HlcDimension *dimensions_of(const Call *call, int slot) {
 }
 
 // With its axes reversed, an array of shape (h, w, 3) is three points wide and has h channels.
+bool looks_like_colour(const HlcBuffer *image) {
+    return image->rank == 3 && image->dimensions[0].extent <= MOST_CHANNELS &&
+           image->dimensions[2].extent > MOST_CHANNELS;
+}
+
 static bool has_channels_first(const ExecutableObject *self, PyObject *const *values,
                                const Call *call, int slot) {
     const Parameter *image = self->snapshot->parameters.items[slot];
     bool is_input = slot < self->snapshot->input_count;
     if (!image->is_buffer || image->rank != 3 || (is_input && is_buffer(values[slot])))
         return false;
-    const HlcDimension *found = dimensions_of(call, slot);
     bool is_reversed = !self->layouts[slot].rank || self->layouts[slot].axes[0] == 2;
-    return is_reversed && found[0].extent <= MOST_CHANNELS && found[2].extent > MOST_CHANNELS;
+    return is_reversed && looks_like_colour(call->arguments[slot].buffer);
 }
 
 static bool is_transpose_of_result(const Snapshot *snapshot, const Call *call, int slot) {

@@ -6,3 +6,6 @@
 // Adds to the message of a call that has failed, if that seems to be the cause. `values` holds its
 // inputs, and all its arguments must have been described.
 void explain_axis_order(const ExecutableObject *self, PyObject *const *values, Call *call);
+
+// Whether its shape, with the axes reversed, is like (height, width, channels).
+bool looks_like_colour(const HlcBuffer *image);

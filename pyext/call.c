@@ -38,7 +38,7 @@ static bool describe_images(const ExecutableObject *self, PyObject *const *value
 
 // Two mappings of one file share their elements, at different addresses.
 static bool may_share_a_file(const Image *a, const Image *b) {
-    return is_memory_map(a->array) && is_memory_map(b->array);
+    return memory_map_of(a->array) && memory_map_of(b->array);
 }
 
 static bool outputs_may_overlap(const Snapshot *snapshot, const Image *images) {
@@ -148,6 +148,8 @@ static Outcome make_results(ExecutableObject *self, PyObject *const *values, Out
                                           buffer->rank, region)
                          : new_image(&self->layouts[i], buffer->type, buffer->rank, region);
         if (!images[i].array) return RAISED;
+        if (shape && !result->model && !self->layouts[i].rank && looks_like_colour(region))
+            return NEEDS_STAGING; // Python says if a layout was forgotten.
     }
     return self->constrains_outputs ? check_results(self, call, images) : RAN;
 }

@@ -4,6 +4,9 @@
 // comes back in, a failure there lands in the inner attempt, and never jumps over Python's frames.
 #include "language.h"
 
+#include <ctype.h>
+#include <string.h>
+
 static const struct {
     ErrorKind kind;
     const char *name, *doc;
@@ -50,16 +53,39 @@ PyObject *exception_class(ErrorKind kind) {
     return classes[kind];
 }
 
+static bool is_in_name(char letter) {
+    return isalnum((unsigned char)letter) || letter == '_' || (letter & 0x80);
+}
+
+// With names as they were written: "blur$2" is "blur", and "r$x" is "r.x". Running a cell again
+// gives every name in it such a suffix, and a message tells Funcs apart by their lines.
+static PyObject *with_given_names(const char *message) {
+    char plain[ERROR_MESSAGE_SIZE], *end = plain;
+    for (const char *at = message; *at; at++) {
+        bool is_suffix = *at == '$' && at > message && is_in_name(at[-1]);
+        size_t digits = is_suffix ? strspn(at + 1, "0123456789") : 0;
+        if (digits)
+            at += digits;
+        else if (is_suffix && at[1] && strchr("xyzw", at[1]))
+            *end++ = '.';
+        else
+            *end++ = *at;
+    }
+    *end = 0;
+    return text_object(plain);
+}
+
 PyObject *raise_error(const Error *error) {
     if (error->kind == ERROR_HOST) return NULL;
-    PyObject *message = text_object(error->message);
+    bool is_users_text = error->kind == ERROR_PARAM; // That of a requirement.
+    PyObject *message = (is_users_text ? text_object : with_given_names)(error->message);
     if (message) PyErr_SetObject(classes[error->kind], message);
     Py_XDECREF(message);
     return NULL;
 }
 
 PyObject *raise_param_error(const char *message, PyObject *name, PyObject *value, PyObject *limit) {
-    PyObject *error = PyObject_CallFunction(classes[ERROR_PARAM], "N", text_object(message));
+    PyObject *error = PyObject_CallFunction(classes[ERROR_PARAM], "N", with_given_names(message));
     if (error && set_param_attributes(error, (PyObject *[]){name, value, limit}) == 0)
         PyErr_SetObject(classes[ERROR_PARAM], error);
     Py_XDECREF(error);

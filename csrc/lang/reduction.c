@@ -85,9 +85,10 @@ TermList reduce_inline(Reduction reduction, Domain *domain, Term *value, Func *f
     if (!domain) domain = domain_of(TERMS(value), user);
     if (!domain)
         fail(ERROR_HALIDE,
-             "%s needs a value that mentions an RDom, but %s does not. Index with one along the "
-             "axes to reduce, as in r = hl.RDom(image); hl.%s(image[r.x, r.y]).",
-             user, term_brief(value), user);
+             "%s needs a value that mentions an RDom, but %s does not. Make one of just the axes "
+             "to reduce: hl.%s(image[r.x, r.y]) with r = hl.RDom(image), or hl.%s(image[r.x, y]) "
+             "with r = hl.RDom(0, image.width()).",
+             user, term_brief(value), user, user);
     if (func && func_is_defined(func))
         fail(ERROR_HALIDE, "%s cannot use %s (%s), which is already defined.", user, func->name,
              func->place);

@@ -153,6 +153,9 @@ class Type:
         return theirs[0] in self._integers() and theirs[-1] in self._integers()
 
     def __eq__(self, other: object) -> bool:
+        if isinstance(other, np.dtype | type):
+            with suppress(TypeError):
+                other = as_type(other)
         return self._fields == other._fields if isinstance(other, Type) else NotImplemented
 
     def __hash__(self) -> int:

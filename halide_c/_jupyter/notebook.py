@@ -26,6 +26,20 @@ _SIDE = 256  # Of a Func that has no image to take its size from.
 _ANIMATED_SIDE = 16
 
 
+class _Picture:
+    """HTML for a notebook, and words for anywhere else."""
+
+    def __init__(self, html: str, subject: str) -> None:
+        self.html, self.subject = html, subject
+
+    def _repr_html_(self) -> str:
+        return self.html
+
+    def __repr__(self) -> str:
+        advice = "hl.show draws only in a notebook. halide_c.imageio.imwrite saves a picture."
+        return f"{self.subject}\n{advice}"
+
+
 def _as_viewed(image: Any) -> Buffer:
     """A 3-D array whose last axis is short, and whose first is not, is taken as (h, w, c)."""
     if isinstance(image, Buffer):
@@ -144,7 +158,7 @@ def show(
     else:
         what = _as_viewed(what)
         html = buffer_html(what, "", style_of(cmap, vmin, vmax))
-    display.display({"text/html": html, "text/plain": repr(what)}, raw=True)
+    display.display(_Picture(html, repr(what)))
 
 
 def interact(

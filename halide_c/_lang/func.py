@@ -9,7 +9,7 @@ from .. import _native
 from .._base import deferred
 from .._base.advice import NotAnArray
 from .._base.enums import DeviceAPI, MemoryType
-from .._base.support import in_order, listed, spread, wrong_call
+from .._base.support import in_order, listed, plain_name, spread, wrong_call
 from .._base.type import Type, TypeLike
 from .compiling import Compilable
 from .expr import Expr, ExprLike, Index, Ranges, flatten_ranges
@@ -105,6 +105,9 @@ class Func(Loops, Requests, Compilable, NotAnArray):
     def __repr__(self) -> str:
         return f"<halide_c.Func {self.name()!r}>"
 
+    def _described(self) -> str:
+        return f"Func {plain_name(self.name())} ({_native.func_place(self)})"
+
     def _repr_html_(self) -> str | None:
         return deferred.display.func_html(self) if self.defined() else None
 
@@ -138,8 +141,7 @@ class Func(Loops, Requests, Compilable, NotAnArray):
     def _check_single(self, instead: str) -> None:
         if self.outputs() != 1:
             raise _native.HalideError(
-                f"Func {self.name()} ({_native.func_place(self)}) has {self.outputs()} values, so "
-                f"use {instead}()."
+                f"{self._described()} has {self.outputs()} values, so use {instead}()."
             )
 
     def args(self) -> list[Var]:
@@ -256,7 +258,7 @@ class Func(Loops, Requests, Compilable, NotAnArray):
         """Chooses the kind of memory that holds its values."""
         if isinstance(memory_type, MemoryType) and int(memory_type) > int(MemoryType.GPUTexture):
             raise _native.ScheduleError(
-                f"Func {self.name()} ({_native.func_place(self)}) cannot be stored in "
+                f"{self._described()} cannot be stored in "
                 f"{memory_type}. There are Auto, Heap, Stack, Register, GPUShared and GPUTexture."
             )
         _native.store_in(self, memory_type)

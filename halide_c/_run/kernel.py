@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 __all__ = ["Kernel"]
 
 SourceKind = Literal["schedule", "stmt", "llvm", "asm", "opencl", "ptx"]
+_MOST_CHANNELS = 4  # As in pyext/axis_order.c.
 _KEYWORDS = ("out", "shape", "param_map")  # In the order of their slots in pyext/caller.c.
 
 
@@ -181,8 +182,22 @@ class Kernel(_native.Caller):
         shapes, all_axes = shapes_of(self._slots, inputs), self._result_axes(inputs)
         for i, (asked, axes) in enumerate(zip(self._shapes(shape), all_axes, strict=True)):
             if asked is not None:
+                self._check_layout(inputs, i, asked)
                 shapes[len(inputs) + i] = [(0, asked[axis], 0) for axis in axes]
         return list(zip(self._executable.result_regions(shapes), all_axes, strict=True))
+
+    def _check_layout(self, inputs: Sequence[Any], number: int, shape: Axes) -> None:
+        """From grey to colour, the reversed axes would give a picture a few points wide."""
+        position = len(inputs) + number
+        if len(shape) != 3 or self._settings.layouts[position] or self._models[number] is not None:
+            return
+        greys = [each.shape for each in inputs if isinstance(each, np.ndarray)]
+        if shape[2] <= _MOST_CHANNELS < shape[0] and shape[:2] in greys:
+            raise BoundsError(
+                f"The shape {shape} is read in reverse, so {self._slots[position]} would be "
+                f"{shape[2]} wide. If it is (height, width, channels), make the Kernel with "
+                'layout="hwc". To keep that width, make it with layout=(2, 1, 0).'
+            )
 
     def _listed(self, out: Any) -> list[Any]:
         results = list(out) if isinstance(out, tuple | list) else [out]

@@ -25,6 +25,7 @@ from .._base.arrays import (
     inverse,
     shared_array,
 )
+from .._base.support import plain_name
 from .._base.type import Type
 from .._data.buffer import Buffer
 from .._native import BoundsError, Executable
@@ -48,7 +49,7 @@ class Slot(NamedTuple):
 
     def __str__(self) -> str:
         role = "Param" if self.axes is None else "Output" if self.is_output else "Input"
-        return f"{role} {self.name} (defined at {self.place})"
+        return f"{role} {plain_name(self.name)} (defined at {self.place})"
 
 
 def show(text: str) -> None:

@@ -48,6 +48,7 @@ class Image(NamedTuple):
 
     func: Any  # A Func or an ImageParam. It must not be read out of bounds.
     extents: list[Any]  # Int32 Params, or Python's ints where they are small.
+    reader: str  # A name for the step that reads it, which has the user's line.
 
     @property
     def bounds(self) -> list[tuple[int, Any]]:
@@ -59,7 +60,9 @@ def inputs_of(stage: Stage, operands: Sequence[Stage]) -> list[Any]:
     """An Image or a Param for each operand. The stage's sizes are their shapes, end to end."""
     sizes = iter(stage.sizes)
     return [
-        Image(each.source, [next(sizes) for _ in each.axes][::-1]) if each.axes else each.source
+        Image(each.source, [next(sizes) for _ in each.axes][::-1], stage.name)
+        if each.axes
+        else each.source
         for each in operands
     ]
 

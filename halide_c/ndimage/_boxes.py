@@ -123,7 +123,7 @@ def _by_scans(image: Image, *, combine: Combine, within: Dtype, to: Dtype) -> Va
 def _by_blocks(image: Image, *, combine: Combine, within: Dtype, to: Dtype) -> Value:
     """The same with a new first axis for the block, so that a block's scans stay in the cache."""
     image, (size,), (axis,) = image.converted(within), image.sizes, image.axes
-    blocks, empty = Image(None, [None, *image.extents], (0, axis + 1)), _identity(combine, within)
+    blocks, empty = image.blank([None, *image.extents], (0, axis + 1)), _identity(combine, within)
     tail, head = (blocks.like(name, hl.undef(empty.type())) for name in ("tail", "head"))
     block, _ = blocks.position
 

@@ -32,7 +32,7 @@ def _define(*given: Any) -> hl.Func:
     for dtype, rank in kinds:
         if rank:
             array = next(arrays)
-            image = Image(array.func, array.extents[::-1], range(rank))
+            image = Image(array.func, array.extents[::-1], range(rank), prefix=array.reader + " ")
             arguments.append(image.like("input", hl.cast(type_of(dtype), image.here())))
         else:
             arguments.append(hl.Expr(next(numbers)))

@@ -58,6 +58,7 @@ class Image:
     extents: Sequence[Value]
     axes: Sequence[int] = ()
     sizes: Sequence[Value] = ()
+    prefix: str = ""  # Of its Funcs' names: in a decorated function, the line of the call.
 
     @property
     def position(self) -> list[hl.Var]:
@@ -91,9 +92,13 @@ class Image:
 
     def like(self, name: str, value: Value) -> Image:
         """Defines another Func over the same axes."""
-        image = replace(self, func=hl.Func(name))
+        image = replace(self, func=hl.Func(self.prefix + name))
         image.update(value)
         return image
+
+    def blank(self, extents: Sequence[Value], axes: Sequence[int] = ()) -> Image:
+        """One of another shape, that is yet to be defined with `like`."""
+        return Image(None, extents, axes, prefix=self.prefix)
 
     def update(self, value: Value, *coordinates: Value) -> None:
         """Gives its Func one more definition, at these coordinates or else at every point."""

@@ -256,7 +256,7 @@ def _through(window: Window, image: Image, dtype: Dtype, inputs: Iterator[Any]) 
 def define(program: Program, arguments: Sequence[Any]) -> Image:
     """The last step's Func, from an Expr for each number and an Image for each array."""
     images: list[Image] = []
-    inputs = iter(arguments)
+    inputs, blank = iter(arguments), next(a for a in arguments if isinstance(a, Image)).blank
     for each in program:
         if each.define is None:
             images.append(next(inputs).along())
@@ -266,7 +266,7 @@ def define(program: Program, arguments: Sequence[Any]) -> Image:
             values[0] = _through(each.window, values[0], program[each.values[0]].dtype, inputs)
         value = converted(each.define(*values, **dict(each.constants)), each.dtype)
         extents = [next(inputs) for _ in range(each.rank)] if each.is_resized else values[0].extents
-        images.append(Image(None, extents).like(each.define.__name__.lstrip("_"), value))
+        images.append(blank(extents).like(each.define.__name__.lstrip("_"), value))
     last = images[-1].here()
     return images[-1].like("result", hl.min(last, hl.u8(1)) if program[-1].dtype == bool else last)
 

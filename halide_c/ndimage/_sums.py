@@ -147,7 +147,7 @@ def _box_sum(image: Image, weights: Image, scale: Value, *, has_zeros: bool) -> 
 def _sum_of_rows(image: Image, weights: Image, scale: Value) -> Value:
     """A box in float32, where each row is a batch. They are numbered along a new first axis."""
     wide, (*heights, width) = _widened(image, weights), image.sizes
-    rows = Image(None, [None, *image.extents], (0,)).like("rows", hl.f32(0))
+    rows = image.blank([None, *image.extents], (0,)).like("rows", hl.f32(0))
     place = [rows.position[0] // math.prod(heights[i + 1 :]) % n for i, n in enumerate(heights)]
     place.append(hl.RDom([(0, width)]).x)
     rows.update(_plus(rows.here(), weights.at(*place), wide.beside(*place)))

@@ -22,7 +22,7 @@ def run(statement, **names):
     ("statement", "reason"),
     [
         ("f[x + 1] = x", "only Vars on the left, not x \\+ 1"),
-        ("f[r] = 0", r"only Vars on the left, not r\$x"),
+        ("f[r] = 0", r"only Vars on the left, not r\.x"),
         ("f[x, x] = x", "Var x on the left twice"),
         ("f[x] = y", "uses the Var y"),
         ("f[x] = hl._0", "uses the Var _0.* Put hl._ there"),

@@ -2,6 +2,8 @@
 
 import math
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -31,6 +33,7 @@ def outcome(code):
 MISTAKES = [
     ("f[x, y, c] = e; hl.jit(f, [im])(GREY, shape=(6, 8, 3))", 'Kernel with layout="hwc"'),
     ("f[x, y] = im[2 * x, 2 * y]; hl.jit(f, [im])(GREY)", "shape="),
+    ("f[x, y, c] = Edge.repeat_edge(im)[x, y]; hl.jit(f, [im])(GREY, shape=(6, 8, 3))", '"hwc"'),
     ("f[x, y] = im[-1, y]; hl.jit(f, [im])(GREY)", "The last one is im.dim(0).max()"),
     ("g.realize(GREY.shape)", "realize takes [width, height]"),
     ("hl.jit(g, [im])(GREY, shape=(8, 6))", "shape= takes (height, width)"),
@@ -40,6 +43,7 @@ MISTAKES = [
     ("hl.max(im[r, y])", "use hl.maximum"),
     ("hl.min(im[r, y])", "use hl.minimum"),
     ("hl.sum(e)", "hl.sum(image[r.x, r.y])"),
+    ("hl.sum(e)", "hl.RDom(0, image.width())"),
     ("hl.sum(e, axis=0)", "f[y] = hl.sum(image[r.x, y])"),
     ("hl.sum([e, e])", "Python's sum"),
     ("np.sum(im[r, y])", "hl.sum over an RDom"),
@@ -122,6 +126,10 @@ def test_advice_that_does_not_apply_is_left_out(code, distraction):
             "f[x, y, c] = e; hl.jit(f, im, layout='hwc')(GREY, shape=(6, 8, 3))",
             np.dstack([GREY] * 3),
         ),
+        (
+            "f[x, y, c] = e; hl.jit(f, im, layout=(2, 1, 0))(GREY.T[:, :6], shape=(8, 6, 3))",
+            np.stack([GREY.T[:6, :3]] * 8),
+        ),
         ("f[x, y] = im[2 * x, 2 * y]; hl.jit(f, [im])(GREY, shape=(3, 4))", GREY[::2, ::2]),
         ("f[x, y] = im[im.dim(0).max(), y]; f.realize([1, 6])", GREY[:, -1:]),
         ("f[x] = hl.Buffer(WEIGHTS)[x]; f.realize([3])", WEIGHTS),
@@ -182,5 +190,40 @@ def test_an_intermediate_that_does_not_fit_is_named_with_its_size(schedule):
     f[x, y, c] = vast[x * (far - c), y * far] + small[c]
     small.compute_root()
     schedule(vast, f)
-    with pytest.raises(MemoryError, match=r"Func vast\S* \(defined at .*\) needs 1 PiB"):
+    with pytest.raises(MemoryError, match=r"Func vast \(defined at .*\) needs 1 PiB"):
         f.realize([2, 2, 2])
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("g.split(c, x, y, 2)", "of g ("),
+        ("g[x, y] = g[y, x]; g", " g "),
+        ("f[r] = 0; f", "not r.x"),
+        ("hl.jit(g, [im])(np.zeros((2, 2), 'u1'))", "Input im ("),
+        ("f[x, y] = im[x + 1, y]; f.realize([8, 6])", "input im ("),
+    ],
+)
+def test_a_cell_that_is_run_again_is_told_the_names_that_it_wrote(code, words):
+    for _ in range(2):
+        with pytest.raises(hl.HalideError) as caught:
+            outcome(code)
+        assert words in str(caught.value)
+        assert "$" not in str(caught.value)
+
+
+def test_a_requirements_own_words_are_kept():
+    with pytest.raises(hl.HalideError, match=r"US\$5"):
+        hl.lambda_func(x, hl.require(x < 1, x, "US$5")).realize([2])
+
+
+def test_a_type_equals_its_dtype():
+    assert hl.UInt(8) == np.uint8 and np.dtype("u1") == hl.UInt(8)
+    assert hl.UInt(8) != np.int8 and hl.Float(32) != np.complex64
+
+
+def test_show_outside_a_notebook_says_so():
+    script = "import halide_c as hl, numpy as np; hl.show(np.zeros((9, 9)))"
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert "only in a notebook" in printed
+    assert "<img" not in printed

@@ -250,6 +250,7 @@ def test_a_difference_of_gaussians_and_a_threshold_make_one_pass():
     assert explanation.count("Pipeline") == 1
     assert "NumPy took over" not in explanation
     assert {*re.findall(r"(\w+)\.py", explanation)} == {"test_filter_calls"}
+    assert all("test_filter_calls.py:" in name for name in spots.profile(BYTES))
 
 
 def test_a_decorated_function_finishes_what_a_filter_cannot_fuse_with():
