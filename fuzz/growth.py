@@ -160,7 +160,7 @@ def fault(script: str) -> str | None:
     except TimeoutError:
         return f"It was interrupted after {PATIENCE} s"
     except hl.HalideError as error:
-        return None if "would overflow 32 bits" in str(error) else repr(error)
+        return None if type(error) is hl.BoundsError and "overflow" in str(error) else repr(error)
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
         signal.signal(signal.SIGPROF, earlier)

@@ -95,11 +95,25 @@ static bool is_last_resort(Expr e) {
     return e->facts.range.max <= INT32_MIN || e->facts.range.min >= INT32_MAX;
 }
 
+// Counts down its nodes, as a tree, and stops at none.
+static int nodes_left(Expr e, int left) {
+    for (int i = 0; i < e->count && left > 0; i++)
+        left = nodes_left(e->args[i], left - 1);
+    return left;
+}
+
+// Each case is a new copy of the expression, so those of a long chain are rationed.
+static bool may_split(Scope *scope, Expr e) {
+    enum { VAST = 256 };
+    return scope->spare_cases > 0 && (nodes_left(e, VAST) > 0 || scope->spare_vast_cases-- > 0);
+}
+
 // A select with a likely arm is a boundary condition, whose arms are clamped already.
 static Interval arm_of(Scope *scope, Expr e, bool is_true) {
     Expr arm = e->args[is_true ? 1 : 2];
-    if (scope->spare_cases <= 0 || e->args[1]->op == OP_LIKELY || e->args[2]->op == OP_LIKELY ||
-        !(arm->symbols & e->args[0]->symbols) || e->args[0]->depth < scope->depth)
+    if (e->args[1]->op == OP_LIKELY || e->args[2]->op == OP_LIKELY ||
+        !(arm->symbols & e->args[0]->symbols) || e->args[0]->depth < scope->depth ||
+        !may_split(scope, e))
         return interval_of(scope, arm);
     Assumptions assumptions = {0};
     scope->spare_cases--;
@@ -291,6 +305,7 @@ static Interval with_terms_cancelled(Scope *scope, Expr e) {
             (!cancels(scope, &others, args[0], item.factor) &&
              !cancels(scope, &others, args[1], item.factor)))
             continue;
+        if (!may_split(scope, e)) break;
         scope->spare_cases -= !is_remainder || scope->remainders_open > 0;
         Expr rest = linear_build(&others), first = add(rest, times(args[0], item.factor));
         if (is_remainder) {
@@ -592,8 +607,11 @@ static Interval find_interval(Scope *scope, Expr e) {
 
 Scope scope_new(int depth) {
     Map empty = {.arena = scratch_arena()};
-    return (Scope){
-        .depth = depth, .spare_cases = MOST_CASES, .intervals = empty, .unwrapped = empty};
+    return (Scope){.depth = depth,
+                   .spare_cases = MOST_CASES,
+                   .spare_vast_cases = MOST_CASES / 4,
+                   .intervals = empty,
+                   .unwrapped = empty};
 }
 
 void scope_set(Scope *scope, Expr variable, Interval interval) {

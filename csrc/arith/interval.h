@@ -19,6 +19,7 @@ typedef struct Scope {
     // test for that needs 64 bits, so the scope must leave nothing that varies.
     bool follows_wrapping;
     int spare_cases; // How many more times it may split a select, a min or a max into its cases.
+    int spare_vast_cases; // How many of those may be of long expressions. This is never renewed.
     // How many remainders are being rewritten. One is free, but one within another is a case.
     int remainders_open;
     Map intervals, unwrapped;

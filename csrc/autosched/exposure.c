@@ -20,32 +20,33 @@ unsigned variables_in(const Definition *definition, Expr e) {
 }
 
 // Whether the coordinate stays within what there is, however far the variables range.
-static bool is_confined(Planner *planner, const Source *source, int d, Expr coordinate) {
-    Scope everywhere = scope_new(PLACEHOLDER_DEPTH);
-    Span span = span_of(planner, &everywhere, coordinate);
+static bool is_confined(Planner *planner, Scope *everywhere, const Source *source, int d,
+                        Expr coordinate) {
+    Span span = span_of(planner, everywhere, coordinate);
     if (source->array->func) return extent_of(span) < 1 << 20;
     HlcDimension given = source->buffer->dimensions[d];
     return span.min >= given.min && span.max < (double)given.min + given.extent;
 }
 
-static bool has_constant_bounds(Expr coordinate) {
-    Scope everywhere = scope_new(PLACEHOLDER_DEPTH);
-    Interval bounds = interval_of(&everywhere, coordinate);
+static bool has_constant_bounds(Scope *everywhere, Expr coordinate) {
+    Interval bounds = interval_of(everywhere, coordinate);
     return bounds.min && bounds.max && is_const(bounds.min) && is_const(bounds.max);
 }
 
 static void add_access(Planner *planner, Source *self, const Definition *definition,
-                       const Access *access) {
+                       const Access *access, Scope *everywhere) {
     const Source *source = source_of(planner, access->array);
     self->has_effect |= source->has_effect;
     for (int d = 0; d < source->rank; d++) {
         FOR_EACH (coordinate, access->coordinates[d]) {
             unsigned mask = variables_in(definition, *coordinate) & ((1U << self->rank) - 1);
+            everywhere->spare_cases = MOST_CASES;
             if (source->array->func ? has_bit(source->tabular, d)
-                                    : has_constant_bounds(*coordinate))
+                                    : has_constant_bounds(everywhere, *coordinate))
                 self->tabular |= mask;
             if (source->array->func && !has_bit(source->exposed, d)) continue;
-            if (mask && !is_confined(planner, source, d, *coordinate)) self->exposed |= mask;
+            if (mask && !is_confined(planner, everywhere, source, d, *coordinate))
+                self->exposed |= mask;
         }
     }
 }
@@ -56,8 +57,11 @@ static void add_accesses(Planner *planner, Source *source) {
         if (source->buffer || schedule->min || schedule->extent) source->exposed |= 1U << d;
     }
     FOR_EACH (definition, source->array->definitions) {
+        // In a chain of lookups, each coordinate contains all those before it.
+        Scope everywhere = scope_new(PLACEHOLDER_DEPTH);
         FOR_EACH (access, (*definition)->reads)
-            if (access->array != source->array) add_access(planner, source, *definition, access);
+            if (access->array != source->array)
+                add_access(planner, source, *definition, access, &everywhere);
         FOR_EACH (value, (*definition)->values)
             source->has_effect |= ((*value)->flags & HAS_EFFECT) != 0;
     }

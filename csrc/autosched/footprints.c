@@ -66,15 +66,20 @@ void widen_box(Arena *arena, Span **box, const Span *other, int rank) {
         (*box)[d] = joined((*box)[d], other[d]);
 }
 
-void widen_utmost(Planner *planner, Source *source, const Sweep *reader, int d, Expr coordinate) {
-    if (!source->utmost) return;
+Scope utmost_scope(const Planner *planner, const Sweep *reader) {
+    if (!reader->source->utmost) return (Scope){0};
     int rank = reader->source->rank;
     Span variables[MAX_VARIABLES];
     for (int v = 0; v < reader->count; v++)
         variables[v] =
             v < rank ? reader->source->utmost[v] : span_from(reader->definition->domain[v - rank]);
-    Scope scope = scope_over(planner, reader->definition, variables);
-    source->utmost[d] = joined(source->utmost[d], span_from(interval_of(&scope, coordinate)));
+    return scope_over(planner, reader->definition, variables);
+}
+
+void widen_utmost(Source *source, Scope *scope, int d, Expr coordinate) {
+    if (!source->utmost) return;
+    scope->spare_cases = MOST_CASES;
+    source->utmost[d] = joined(source->utmost[d], span_from(interval_of(scope, coordinate)));
 }
 
 static bool is_constant_term(Planner *planner, Term *term) {
@@ -94,11 +99,12 @@ static void finish_utmost(Planner *planner, Source *source) {
     for (int stage = source->sweeps.count - 1; stage > 0; stage--) {
         const Sweep *sweep = source->sweeps.items[stage];
         for (int d = 0; d < source->rank; d++) {
-            widen_utmost(planner, source, sweep, d, sweep->definition->coordinates.items[d]);
+            Scope scope = utmost_scope(planner, sweep);
+            widen_utmost(source, &scope, d, sweep->definition->coordinates.items[d]);
             FOR_EACH (access, sweep->definition->reads) {
                 if (access->array != source->array) continue;
                 FOR_EACH (coordinate, access->coordinates[d])
-                    widen_utmost(planner, source, sweep, d, *coordinate);
+                    widen_utmost(source, &scope, d, *coordinate);
             }
         }
     }
@@ -241,6 +247,7 @@ typedef struct Survey {
     Tracker trackers[MAX_VARIABLES];
     Span centre[MAX_VARIABLES];
     Scope everywhere;
+    Scope utmost;           // In any call. Only a GPU asks.
     Scope in_a_tile;        // Whose bounds are symbols, as they are in lowering...
     Substitution to_centre; // ...until they are both put at the centre.
     Scope at_a_point;       // Only data ranges.
@@ -320,7 +327,7 @@ static void add_edge(Planner *planner, Survey *survey, const Access *access) {
                               : (*coordinate)->flags & HAS_HINT ? BOUNDING
                                                                 : 0;
             box[d] = joined(box[d], span_of(planner, &survey->everywhere, *coordinate));
-            widen_utmost(planner, source, survey->sweep, d, *coordinate);
+            widen_utmost(source, &survey->utmost, d, *coordinate);
         }
     }
     widen_box(planner->arena, &source->region, box, source->rank);
@@ -349,6 +356,7 @@ static void add_edges(Planner *planner, Sweep *sweep) {
         tile[v] = between(tile[v].min, tile_bound(planner, &survey, v));
     }
     survey.everywhere = scope_over(planner, definition, sweep->whole);
+    survey.utmost = utmost_scope(planner, sweep);
     survey.in_a_tile = scope_of(definition, tile);
     survey.at_a_point = scope_new(PLACEHOLDER_DEPTH + 1);
     FOR_EACH (access, definition->reads)

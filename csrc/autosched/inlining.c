@@ -71,15 +71,17 @@ static void pass_calls_on(Planner *planner, const Source *source) {
 
 void find_region(Planner *planner, Source *source) {
     const Sweep *reader = NULL;
-    Scope scope;
+    Scope scope, utmost;
     FOR_EACH (use, source->uses) {
-        if (use->reader != reader)
-            scope = scope_over(planner, use->reader->definition, use->reader->whole);
-        reader = use->reader;
+        if (use->reader != reader) {
+            reader = use->reader;
+            scope = scope_over(planner, reader->definition, reader->whole);
+            utmost = utmost_scope(planner, reader);
+        }
         Span box[MAX_DIMENSIONS];
         for (int d = 0; d < source->rank; d++) {
             box[d] = span_of(planner, &scope, use->element->args[1 + d]);
-            widen_utmost(planner, source, reader, d, use->element->args[1 + d]);
+            widen_utmost(source, &utmost, d, use->element->args[1 + d]);
         }
         widen_box(planner->arena, &source->region, box, source->rank);
     }

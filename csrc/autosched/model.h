@@ -276,8 +276,10 @@ bool scans(const Sweep *sweep);
 bool is_pure_in(const Source *source, int d);
 // Whether a bound or an update asks for all of a dimension, wherever the Func is computed.
 bool is_computed_whole(const Source *source, int d);
-// By all that the reader's coordinate could be.
-void widen_utmost(Planner *planner, Source *source, const Sweep *reader, int d, Expr coordinate);
+// All that the reader's variables could be, in any call. Its reads share the work of bounding.
+Scope utmost_scope(const Planner *planner, const Sweep *reader);
+// By all that a coordinate could be in such a scope.
+void widen_utmost(Source *source, Scope *scope, int d, Expr coordinate);
 // Whether no arguments need more of a dimension than these do.
 bool has_fixed_extent(const Source *source, int d);
 // What the edge reads of its source while its reader's variables range so.

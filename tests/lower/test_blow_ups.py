@@ -64,6 +64,50 @@ def test_many_reads_along_a_chain_of_coordinates_take_work_in_proportion():
     assert steps[1] < 6 * steps[0]
 
 
+@pytest.mark.parametrize(("target", "language"), [("host", "stmt"), ("host-opencl", "opencl")])
+def test_a_chain_of_lookups_is_planned_in_proportion(target, language):
+    steps = []
+    for length in (48, 192):
+        table, u, v = hl.Buffer(PIXELS[0]), x, y
+        for _ in range(length):
+            u, v = hl.max(u - 1, v), (u + v) % 61
+            u, v = hl.i32(hl.f32(u) * 0.4 + hl.f32(v) * 0.5), table[(u + v) % 64]
+        kernel = hl.jit(hl.lambda_func(x, y, u), target=target)
+        steps.append(steps_of(lambda kernel=kernel: kernel.source(language, shape=(9, 20)))[0])
+    assert steps[1] < 8 * steps[0]
+
+
+def test_a_chain_of_choices_between_remainders_takes_work_in_proportion():
+    steps, n = [], hl.Param(np.int32, "n", 7)
+    for length in (12, 48):
+        (u, v), (row, column) = (x, y), np.indices((9, 20))
+        for _ in range(length):
+            u, v = hl.select(x > 2, u, v), hl.min(u, (u + v) % n + 1)
+            column, row = (
+                np.where(np.arange(20) > 2, column, row),
+                np.minimum(column, (column + row) % 7 + 1),
+            )
+        f = hl.lambda_func(x, y, hl.Buffer(PIXELS)[u % 37, v % 9])
+        taken, result = steps_of(lambda f=f: f.realize([20, 9]))
+        assert_array_equal(result, PIXELS[row % 9, column % 37])
+        steps.append(taken)
+    assert steps[1] < 8 * steps[0]
+
+
+def test_the_cases_of_a_chain_of_clamps_are_not_all_tried():
+    edge, n = hl.BoundaryConditions.repeat_edge(hl.Buffer(PIXELS)), hl.Param(np.int32, "n", 7)
+    steps = []
+    for length in (2, 12):
+        u, v, total = x, y, 0
+        for _ in range(length):
+            u, v = hl.i32(hl.abs(u - v)), u + v - x
+            u, v = hl.clamp(u, v - 3, v + n), hl.select(u < v, u + 1, v - 1)
+            total += edge[u, v]
+        f = hl.lambda_func(x, y, total).vectorize(x, 4)
+        steps.append(steps_of(lambda f=f: hl.jit(f).source("stmt", shape=(9, 20)))[0])
+    assert steps[1] < 40 * steps[0]
+
+
 def test_a_chain_of_coordinates_through_many_funcs_is_planned_in_proportion():
     steps = []
     for length in (24, 96):

@@ -5,6 +5,7 @@
 #include "arith/build.h"
 #include "arith/facts.h"
 #include "arith/linear.h"
+#include "base/stack.h"
 
 // A second rewriter, for what lies beneath casts.
 typedef struct Deep {
@@ -17,7 +18,7 @@ typedef struct Coordinates {
     Lowering *lw;
     Scope data; // Only what is read from memory ranges in it.
     ExprList *must_fit;
-    Map noted;
+    Map noted, with_variables;
     Rewriter small;
     Deep deep;
 } Coordinates;
@@ -166,16 +167,17 @@ static Expr convert(Rewriter *rewriter, Expr e) {
     return index ? index : cast(INDEX, e);
 }
 
-static bool find_variable(Expr e, void *found) {
-    *(bool *)found |= e->op == OP_SYMBOL && e->depth > 0;
-    return e->op != OP_ELEMENT && e->op != OP_SAMPLE;
-}
-
-static bool is_only_data(Expr e) {
-    bool has_variable = false;
-    if (!(e->flags & READS_MEMORY)) return false;
-    visit_nodes(e, &(Map){.arena = scratch_arena()}, find_variable, &has_variable);
-    return !has_variable;
+// Other than in the coordinates of what it reads.
+static bool has_variable(Coordinates *self, Expr e) {
+    if (e->depth == 0 || e->op == OP_ELEMENT || e->op == OP_SAMPLE) return false;
+    const void *known = map_get(&self->with_variables, KEY(e));
+    if (known) return known == e;
+    take_step();
+    bool found = e->op == OP_SYMBOL;
+    for (int i = 0; i < e->count && !found; i++)
+        found = has_variable(self, e->args[i]);
+    map_put(&self->with_variables, KEY(e), found ? (const void *)e : self);
+    return found;
 }
 
 // Arithmetic that is cast to a float, as in `f32(x + 1)`, seldom wraps. If it does, as a hash
@@ -184,12 +186,13 @@ static Expr convert_beneath(Rewriter *rewriter, Expr e) {
     if (e->depth == 0 || e->op == OP_ELEMENT || e->op == OP_SAMPLE) return e;
     e = rewrite_operands(rewriter, e);
     if (e->op != OP_CAST || (!is_float(e->type) && !same_type(e->type, INT(64)))) return e;
+    Coordinates *self = ((Deep *)rewriter)->owner;
     Expr source = e->args[0];
     bool is_magnitude = source->op == OP_ABS && same_type(source->type, UINT(32));
     if ((!same_type(source->type, INT(32)) && !is_magnitude) || source->op == OP_CAST ||
-        (is_magnitude && (source->flags & READS_MEMORY)) || is_only_data(source))
+        ((source->flags & READS_MEMORY) && (is_magnitude || !has_variable(self, source))))
         return e;
-    return cast(e->type, convert_whole(((Deep *)rewriter)->owner, cast(INT(32), source)));
+    return cast(e->type, convert_whole(self, cast(INT(32), source)));
 }
 
 void begin_coordinates(Lowering *lw) {
@@ -198,7 +201,7 @@ void begin_coordinates(Lowering *lw) {
     *self = (Coordinates){{convert, empty}, lw, scope_new(INT_MAX), .must_fit = &lw->must_fit};
     self->small = (Rewriter){at_small_values, empty};
     self->deep = (Deep){{convert_beneath, empty}, self};
-    self->noted = empty;
+    self->noted = self->with_variables = empty;
 }
 
 void note_indices_in(Lowering *lw, ExprList *must_fit) {

@@ -1,13 +1,14 @@
 // Integer division, which is Euclidean and gives 0 for a zero divisor, in operations that machines
 // have. Every case comes down to dividing one magnitude by another:
 //
-//   a / b   is   sign(b) * (a < 0 ? ~(~a / |b|) : a / |b|)        a % b   is   a - (a / b) * b
+//   a / b   is   sign(b) * (a < 0 ? ~(~a / |b|) : a / |b|)       a % b   is   a - (a / |b|) * |b|
 //
 // Machines divide scalars, so only vectors need more: a multiplication if every lane has the same
 // divisor, and otherwise a division of floats, which is exact when they are wide enough.
 #include "arith/build.h"
 #include "arith/facts.h"
 #include "arith/rewrite.h"
+#include "base/stack.h"
 #include "lower/passes.h"
 
 typedef unsigned __int128 Wide;
@@ -15,6 +16,7 @@ typedef unsigned __int128 Wide;
 typedef struct Expansion {
     Rewriter rewriter;
     int index_lane_bits;
+    Map skips; // For an expanded node: the most branches on any path beneath it.
 } Expansion;
 
 static Expr shift_right(Expr a, int count) {
@@ -79,18 +81,19 @@ static Expr sign_mask(Expr e, Range range) {
     return range.min >= 0 ? int_like(e, 0) : shift_right(e, e->type.bits - 1);
 }
 
-// Unless `b` is 0.
-static Expr quotient(Expr a, Range dividends, Expr b, Range divisors) {
-    Type magnitude = UINT(a->type.bits);
-    Expr a_sign = sign_mask(a, dividends), b_sign = sign_mask(b, divisors);
-    Expr size = cast(magnitude, divisors.min >= 0 ? b : unary(OP_ABS, b));
-    if (divisors.min <= 0 && divisors.max >= 0) size = maximum(size, int_like(size, 1));
+// The divisor's magnitude, or 1 for 0.
+static Expr size_of(Expr b, Range divisors) {
+    Expr size = cast(UINT(b->type.bits), divisors.min >= 0 ? b : unary(OP_ABS, b));
+    return divisors.min <= 0 && divisors.max >= 0 ? maximum(size, int_like(size, 1)) : size;
+}
+
+// Rounded down.
+static Expr quotient(Expr a, Range dividends, Expr size) {
+    Expr sign = sign_mask(a, dividends);
     uint64_t greatest = (uint64_t)greater(dividends.max, ~dividends.min);
     if (greatest > type_max(a->type)) greatest = type_max(a->type);
-
-    Expr result = divide_magnitudes(cast(magnitude, binary(OP_XOR, a, a_sign)), greatest, size);
-    result = binary(OP_XOR, cast(a->type, result), a_sign);
-    return sub(binary(OP_XOR, result, b_sign), b_sign);
+    Expr magnitude = cast(UINT(a->type.bits), binary(OP_XOR, a, sign));
+    return binary(OP_XOR, cast(a->type, divide_magnitudes(magnitude, greatest, size)), sign);
 }
 
 // `e`, on operands that are already expanded. Its own have the better facts.
@@ -106,8 +109,10 @@ static Expr expand_operation(const Expansion *expansion, Expr e, Expr a, Expr b)
     }
     a = cast(type, a);
     b = cast(type, b);
-    Expr result = quotient(a, dividends, b, divisors);
-    if (e->op == OP_MOD) result = sub(a, mul(result, b));
+    Expr size = size_of(b, divisors), result = quotient(a, dividends, size);
+    if (e->op == OP_MOD) return cast(e->type, sub(a, mul(result, cast(type, size))));
+    Expr sign = sign_mask(b, divisors);
+    result = sub(binary(OP_XOR, result, sign), sign);
     if (divisors.min <= 0 && divisors.max >= 0)
         result = choose(equal(b, int_like(b, 0)), int_like(b, 0), result);
     return cast(e->type, result);
@@ -121,10 +126,23 @@ static bool divides_by_a_variable(Expr e, int levels) {
     return divides;
 }
 
+static int skips_in(Expansion *self, Expr e) {
+    const int *known = map_get(&self->skips, KEY(e));
+    if (known) return *known;
+    take_step();
+    int most = 0;
+    for (int i = 0; i < e->count; i++)
+        most = (int)greater(most, skips_in(self, e->args[i]));
+    most += e->op == OP_RARELY;
+    map_put(&self->skips, KEY(e), arena_copy(scratch_arena(), &most, sizeof most));
+    return most;
+}
+
 // A coordinate that wraps or reflects is divided only if it is outside the image, which few are.
-// NULL if `e` is no such choice.
+// NULL if `e` is no such choice. What a skipped arm computes is computed again by any other use, so
+// the code doubles with each branch in a chain of them.
 static Expr with_division_skipped(Rewriter *rewriter, Expr e) {
-    enum { DEEPEST = 6 };
+    enum { DEEPEST = 6, LONGEST_CHAIN = 4 };
     if (e->op != OP_SELECT || (e->flags & HAS_EFFECT)) return NULL;
     bool is_first = divides_by_a_variable(e->args[1], DEEPEST);
     if (is_first == divides_by_a_variable(e->args[2], DEEPEST)) return NULL;
@@ -132,6 +150,7 @@ static Expr with_division_skipped(Rewriter *rewriter, Expr e) {
                    e->args[1 + is_first]};
     for (int i = 0; i < COUNT_OF(args); i++)
         args[i] = rewrite(rewriter, args[i]);
+    if (skips_in((Expansion *)rewriter, args[1]) >= LONGEST_CHAIN) return NULL;
     return make(OP_RARELY, e->type, COUNT_OF(args), args);
 }
 
@@ -147,6 +166,7 @@ static Expr expand(Rewriter *rewriter, Expr e) {
 const Stmt *expand_division(Program *program, const Target *target, const Stmt *body) {
     (void)target;
     Expansion expansion = {{expand, {.arena = scratch_arena()}},
-                           program->cautions & WIDE_INDICES ? 64 : 32};
+                           program->cautions & WIDE_INDICES ? 64 : 32,
+                           {.arena = scratch_arena()}};
     return rewrite_stmt(&expansion.rewriter, program->graph, body);
 }
