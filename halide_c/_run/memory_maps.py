@@ -26,8 +26,8 @@ def _look_up(address: int) -> _Place:
         for span, _, offset, device, inode, *_ in map(str.split, lines):
             start, end = (int(each, 16) for each in span.split("-"))
             if start <= address < end:
-                break
-    return _Place((device, inode), start - int(offset, 16), range(start, end))
+                return _Place((device, inode), start - int(offset, 16), range(start, end))
+    raise ValueError("The array's memory map has been closed.")
 
 
 def _place_of(owner: object, array: Array) -> tuple[_Place, int, int]:
