@@ -104,8 +104,8 @@ void emit_iterations(Emitter *em, const Stmt *loop, Value first, Value last, Val
         more = LLVMBuildICmp(builder, LLVMIntSLE, next = hidden(em, next), last, "");
     else if (step)
         more = LLVMBuildICmp(builder, LLVMIntUGE, LLVMBuildSub(builder, last, count, ""), step, "");
-    else
-        more = LLVMBuildICmp(builder, LLVMIntNE, count, last, "");
+    else // NVIDIA's assembler may take a counter that is tested for equality to be unsigned.
+        more = LLVMBuildICmp(builder, em->is_gpu ? LLVMIntSLT : LLVMIntNE, count, last, "");
     from[1] = current_block(em);
     LLVMAddIncoming(count, (Value[]){first, next}, from, 2);
     LLVMBuildCondBr(builder, more, top, after);

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import halide_c as hl
 from benchmarks.corpus import jobs
 
 ROOT, TOOLKIT = Path(__file__).parents[2], Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
@@ -31,6 +32,16 @@ def test_a_generated_pipeline_assembles(seed):
     assemble(job.kernel().source("ptx", *job.draft.inputs.values(), out=job.out))
 
 
+def test_a_loop_ends_on_a_signed_comparison():
+    x, y = hl.vars("x y")
+    f = hl.lambda_func(x, y, hl.select((x >= 0) & (x < 2), y, x * y)).gpu_single_thread()
+    ptx = hl.jit(f, target="host-cuda").source("ptx", shape=(9, 9))
+    kinds = {predicate: kind for kind, predicate in re.findall(r"setp\.(\S+)\s+(%p\d+)", ptx)}
+    branches = {kinds[predicate] for predicate in re.findall(r"@!?(%p\d+) bra", ptx)}
+    assert "lt.s32" in branches
+    assert not any(kind.startswith(("eq", "ne")) for kind in branches)
+
+
 @needs_ptxas
 def test_the_mover_assembles():
     source = (ROOT / "csrc/device/cuda/textures.c").read_text().partition("hlc_cuda_mover[]")[2]
@@ -38,7 +49,7 @@ def test_the_mover_assembles():
 
 
 @pytest.mark.skipif(not (PTXAS and NVDISASM), reason="There is no ptxas and nvdisasm.")
-@pytest.mark.parametrize("name", ["doubled_product", "negated_shift"])
+@pytest.mark.parametrize("name", ["doubled_product", "negated_shift", "unsigned_count"])
 def test_the_assembler_has_the_fault_that_we_work_around(name, tmp_path):
     if "release 13.0" not in subprocess.check_output([PTXAS, "--version"], text=True):
         pytest.skip("It is known of release 13.0.")
