@@ -143,7 +143,11 @@ static void find_taps(const Expansion *self, int d, Tap *taps) {
         Expr last = plus(size, -1), inside = clamp(index, zero, last);
         // A clamp that is proved needless is dropped, and intervals may not find the proof again.
         if (repeats(sampler)) inside = promise(inside, zero, last);
-        taps[k] = (Tap){add(min, inside), equal(inside, index), weight_of(self, k, fraction)};
+        // PoCL 3.1 aborts on the equality in three dimensions, where the processor has AVX-512.
+        Expr is_inside = target_has(self->lw->options->target, FEATURE_OPENCL)
+                             ? both(at_most(zero, index), at_most(index, last))
+                             : equal(inside, index);
+        taps[k] = (Tap){add(min, inside), is_inside, weight_of(self, k, fraction)};
     }
 }
 
