@@ -93,9 +93,7 @@ static void lend(Referrers *of_holder) {
     drop_function(function);
 }
 
-static void begin_loans(void *unused) {
-    (void)unused;
-    PyObject *list_objects = temporary(package_attribute("gc", "get_objects"));
+static void begin_loans(void *list_objects) {
     ReferrersList all = find_referrers(temporary(PyObject_CallNoArgs(list_objects)));
     FOR_EACH (referrers, all) {
         const Parameter *holder = (Parameter *)(*referrers)->object;
@@ -120,8 +118,8 @@ static void end_loans(void) {
     }
 }
 
-static PyObject *around_collection(PyObject *self, PyObject *args) {
-    (void)self;
+// It is bound to gc.get_objects, since the frame that a collection interrupts may forbid imports.
+static PyObject *around_collection(PyObject *list_objects, PyObject *args) {
     enum { OLDEST_GENERATION = 2 };
     PyObject *phase, *details;
     if (!PyArg_ParseTuple(args, "UO!", &phase, &PyDict_Type, &details)) return NULL;
@@ -131,17 +129,20 @@ static PyObject *around_collection(PyObject *self, PyObject *args) {
         end_loans();
         collect_cycles();
     } else if (lending.holders) {
-        guarded(begin_loans, NULL);
+        guarded(begin_loans, list_objects);
     }
     return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
 }
 
 int add_collection_callback(PyObject *module) {
+    (void)module;
     static PyMethodDef definition = {"around_collection", around_collection, METH_VARARGS, NULL};
     PyObject *callbacks = package_attribute("gc", "callbacks");
-    PyObject *callback = callbacks ? PyCFunction_New(&definition, module) : NULL;
+    PyObject *list_objects = callbacks ? package_attribute("gc", "get_objects") : NULL;
+    PyObject *callback = list_objects ? PyCFunction_New(&definition, list_objects) : NULL;
     int status = callback ? PyList_Append(callbacks, callback) : -1;
     Py_XDECREF(callback);
+    Py_XDECREF(list_objects);
     Py_XDECREF(callbacks);
     return status;
 }

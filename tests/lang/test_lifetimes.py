@@ -184,6 +184,12 @@ class Doubler:
         out[...] = 2
 
 
+def test_a_collection_may_interrupt_code_that_cannot_import():
+    watch = weakref.ref(Doubler())
+    eval("collect()", {"__builtins__": {}, "collect": gc.collect})
+    assert watch() is None
+
+
 def test_an_extern_function_that_refers_to_its_func_is_freed():
     doubler = Doubler()
     consumer, watch = hl.lambda_func(x, doubler.func[x] * 3), weakref.ref(doubler)
