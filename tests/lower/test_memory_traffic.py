@@ -26,6 +26,15 @@ def test_a_fused_stage_prefetches_only_the_row_that_is_new():
     np.testing.assert_array_equal(hl.jit(f, [image])(IMAGE, shape=(37, 298)), expected)
 
 
+@pytest.mark.parametrize(("lanes", "lines"), [(8, 0), (32, 4)])
+def test_a_lone_loop_prefetches_if_a_step_takes_many_lines(lanes, lines):
+    image, pixels = hl.ImageParam(np.int32, 2, "image"), np.arange(9000, dtype="i4").reshape(9, -1)
+    f = hl.lambda_func(x, y, image[2 * x, y] * 3 + image[2 * x + 1, y]).vectorize(x, lanes)
+    assert statement(f, pixels, inputs=[image], shape=(9, 500)).count("prefetch image") == lines
+    result = hl.jit(f, [image])(pixels, shape=(9, 500))
+    np.testing.assert_array_equal(result, pixels[:, ::2] * 3 + pixels[:, 1::2])
+
+
 @pytest.mark.skipif(hl.get_host_target().arch is not hl.TargetArch.X86, reason="x86 alone streams")
 @pytest.mark.parametrize("offset", [0, 1])
 def test_a_large_output_is_streamed_whatever_its_alignment(offset):

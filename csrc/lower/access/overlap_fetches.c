@@ -5,6 +5,9 @@
 // first will read next time.
 //
 //   for y: { for x: g[x] = image[x, y];   for x: { f[x, y] = ...g...; prefetch image[x, y + 1] } }
+//
+// A loop that is alone prefetches further along its own rows, if it takes many lines in a step: it
+// reads those in no order, which hides the stream from the processor's prefetcher.
 
 #include "arith/build.h"
 #include "arith/linear.h"
@@ -16,6 +19,8 @@ enum {
     CACHED_BYTES = 1 << 20, // An allocation no larger than this is probably in a cache.
     FEWEST_ITERATIONS = 8,
     OPERATIONS_PER_LINE = 4, // A loop with fewer than this for each prefetch would be slowed.
+    MANY_LINES = 3,
+    BYTES_AHEAD = 2048,
 };
 
 // An innermost loop.
@@ -133,6 +138,30 @@ static Row *least_burdened(const Planner *self, const Row *reader) {
     return best;
 }
 
+// Of `width` elements in each of the host's iterations, unless that would slow it.
+static void add_prefetches(Planner *self, Row *host, Expr memory, Expr start, Expr step,
+                           int64_t width) {
+    int64_t per_line = LINE_BYTES / bytes_of(memory), lines = (width + per_line - 1) / per_line;
+    if ((host->prefetches.count + lines) * OPERATIONS_PER_LINE > host->operations) return;
+    Expr count = sub(host->loop->loop.variable, host->loop->loop.min);
+    Expr offset = add(start, binary(OP_SCALE, count, step));
+    for (int64_t line = 0; line < lines; line++) {
+        Stmt prefetch = {STMT_PREFETCH, .prefetch = {memory, plus(offset, line * per_line)}};
+        append_stmt(self->graph, &host->prefetches, stmt_new(self->graph, prefetch));
+    }
+}
+
+static void plan_lone_stream(Planner *self, const Stream *stream) {
+    int64_t step = typical(self, stream->step), bytes = bytes_of(stream->memory);
+    if (step < MANY_LINES * LINE_BYTES / bytes || step > BYTES_AHEAD / bytes ||
+        step > stream->span.max - stream->span.min + 1 ||
+        stream->start->depth >= stream->row->loop->loop.variable->depth)
+        return;
+    add_prefetches(self, stream->row, stream->memory,
+                   plus(stream->start, stream->span.min + BYTES_AHEAD / bytes),
+                   int_like(stream->step, step), step);
+}
+
 static void plan_stream(Planner *self, const Stream *stream) {
     Expr variable = self->loop->loop.variable;
     Expr next = rewrite(&self->next.rewriter, stream->start);
@@ -148,16 +177,7 @@ static void plan_stream(Planner *self, const Stream *stream) {
     } else if (host->iterations > 2 * stream->row->iterations || step->depth > variable->depth) {
         return;
     }
-    int64_t per_line = LINE_BYTES / bytes_of(stream->memory),
-            lines = (width + per_line - 1) / per_line;
-    if ((host->prefetches.count + lines) * OPERATIONS_PER_LINE > host->operations) return;
-    Expr count = sub(host->loop->loop.variable, host->loop->loop.min);
-    Expr offset = add(plus(next, stream->span.min), binary(OP_SCALE, count, step));
-    for (int64_t line = 0; line < lines; line++) {
-        Stmt prefetch = {STMT_PREFETCH,
-                         .prefetch = {stream->memory, plus(offset, line * per_line)}};
-        append_stmt(self->graph, &host->prefetches, stmt_new(self->graph, prefetch));
-    }
+    add_prefetches(self, host, stream->memory, plus(next, stream->span.min), step, width);
 }
 
 static const Stmt *insert_prefetches(const Stmt *stmt, void *data) {
@@ -186,9 +206,9 @@ static const Stmt *plan(const Stmt *stmt, void *data) {
     self->next = substitution_of(stmt->loop.variable, plus(stmt->loop.variable, 1));
     self->rows.count = self->streams.count = 0;
     find_rows(stmt->body, self);
-    if (self->rows.count < 2) return stmt;
+    if (self->rows.count == 0) return stmt;
     FOR_EACH (stream, self->streams)
-        plan_stream(self, stream);
+        (self->rows.count == 1 ? plan_lone_stream : plan_stream)(self, stream);
     return map_children(self->graph, stmt, insert_prefetches, self);
 }
 
