@@ -162,6 +162,15 @@ static bool is_short(const Source *source, int d) {
     return extent_of(source->region[d]) <= MOST_CHANNELS;
 }
 
+// Whether threads would scatter into the same lines of the cache, if that dimension were dense.
+static bool shares_lines(const Planner *planner, const Source *source, int dense) {
+    const Sweep *last = LAST(source->sweeps);
+    if (planner->is_gpu || source->buffer || source->is_pinned || !scatters(last) ||
+        !has_bit(last->parallel, dense))
+        return false;
+    return volume_along(last, last->parallel & ~(1U << dense)) < planner->machine->threads;
+}
+
 // Channels are packed wherever that costs no more, so that producers can follow suit.
 static Storing best_packing(Planner *planner, Source *source, int lanes) {
     double own = try_lanes(planner, source, lanes, NONE);
@@ -170,7 +179,7 @@ static Storing best_packing(Planner *planner, Source *source, int lanes) {
     double margin = knob(planner, source, KNOB_PACKING);
     for (int d = 0; d < source->rank; d++) {
         if (d == lanes || !is_short(source, d) || extent_of(source->region[d]) < 2 ||
-            !is_pure_in(source, d))
+            !is_pure_in(source, d) || shares_lines(planner, source, d))
             continue;
         double cost =
             try_lanes(planner, source, lanes, d) + loading_cost(source, (Layout){lanes, d});
@@ -217,15 +226,6 @@ static Storing storing_along(Planner *planner, Source *source, int d, int wanted
         (planner->strategy.packs || !is_short(source, source->input_axis)))
         storing.cost += 3 * transposing;
     return storing;
-}
-
-// Whether threads would scatter into the same lines of the cache, if that dimension were dense.
-static bool shares_lines(const Planner *planner, const Source *source, int dense) {
-    const Sweep *last = LAST(source->sweeps);
-    if (planner->is_gpu || source->buffer || source->is_pinned || !scatters(last) ||
-        !has_bit(last->parallel, dense))
-        return false;
-    return volume_along(last, last->parallel & ~(1U << dense)) < planner->machine->threads;
 }
 
 static Storing cheapest_storing(Planner *planner, Source *source) {

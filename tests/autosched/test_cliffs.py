@@ -232,6 +232,23 @@ def test_it_plans_again_when_params_come_to_another_extent(first, second):
     assert before != after == fresh.source("schedule", pixels, *second)
 
 
+def test_histograms_that_threads_fill_side_by_side_share_no_cache_lines():
+    image = hl.ImageParam(hl.UInt(8), 3, "image", layout="hwc")
+    counts, below, equalized = hl.funcs("counts below equalized")
+    r, bins = hl.RDom([(0, image.width()), (0, image.height())]), hl.RDom([(1, 255)])
+    counts[image[r.x, r.y, c], c] += 1
+    below[x, c] = counts[x, c]
+    below[bins, c] += below[bins - 1, c]
+    equalized[x, y, c] = below[image[x, y, c], c]
+    kernel, pixels = hl.jit(equalized, [image]), noise((65, 240, 4), np.uint8)
+    schedule = kernel.source("schedule", pixels)
+    assert not (
+        re.search(r"counts.*parallel\(c\)", schedule)
+        and re.search(r"counts.*reorder_storage\(c", schedule)
+    )
+    assert_array_equal(kernel(pixels)[3, 5], (pixels <= pixels[3, 5]).sum((0, 1)))
+
+
 def test_it_plans_again_for_many_more_threads():
     image, blur = box_blur()
     kernel, before = hl.jit(blur, [image]), hl.set_num_threads(2)
