@@ -182,22 +182,23 @@ class Kernel(_native.Caller):
         shapes, all_axes = shapes_of(self._slots, inputs), self._result_axes(inputs)
         for i, (asked, axes) in enumerate(zip(self._shapes(shape), all_axes, strict=True)):
             if asked is not None:
-                self._check_layout(inputs, i, asked)
                 shapes[len(inputs) + i] = [(0, asked[axis], 0) for axis in axes]
         return list(zip(self._executable.result_regions(shapes), all_axes, strict=True))
 
-    def _check_layout(self, inputs: Sequence[Any], number: int, shape: Axes) -> None:
+    def _check_layouts(self, given: Sequence[Any], shape: Any) -> None:
         """From grey to colour, the reversed axes would give a picture a few points wide."""
-        position = len(inputs) + number
-        if len(shape) != 3 or self._settings.layouts[position] or self._models[number] is not None:
-            return
-        greys = [each.shape for each in inputs if isinstance(each, np.ndarray)]
-        if shape[2] <= _MOST_CHANNELS < shape[0] and shape[:2] in greys:
-            raise BoundsError(
-                f"The shape {shape} is read in reverse, so {self._slots[position]} would be "
-                f"{shape[2]} wide. If it is (height, width, channels), make the Kernel with "
-                'layout="hwc". To keep that width, make it with layout=(2, 1, 0).'
-            )
+        greys = [each.shape for each in given if isinstance(each, np.ndarray) and each.ndim == 2]
+        for number, asked in enumerate(self._shapes(shape) if greys else ()):
+            position = len(self._settings.defaults) + number
+            is_settled = self._settings.layouts[position] or self._models[number] is not None
+            if not asked or len(asked) != 3 or is_settled:
+                continue
+            if asked[2] <= _MOST_CHANNELS < asked[0] and asked[:2] in greys:
+                raise BoundsError(
+                    f"The shape {asked} is read in reverse, so {self._slots[position]} would be "
+                    f"{asked[2]} wide. If it is (height, width, channels), make the Kernel with "
+                    'layout="hwc". To keep that width, make it with layout=(2, 1, 0).'
+                )
 
     def _listed(self, out: Any) -> list[Any]:
         results = list(out) if isinstance(out, tuple | list) else [out]
@@ -239,6 +240,13 @@ class Kernel(_native.Caller):
         return results[0]._array() if len(results) == 1 else tuple(map(Buffer._array, results))
 
     def _finish(self, values: list[Any]) -> Any:
+        """The rest of a user's call."""
+        *given, _, shape, _ = values
+        if shape is not None:
+            self._check_layouts(given, shape)
+        return self._dispatch(values)
+
+    def _dispatch(self, values: list[Any]) -> Any:
         *given, out, shape, param_map = values
         inputs = given[: len(self._settings.defaults)]
         for position, value in enumerate(inputs):
@@ -292,7 +300,7 @@ class Kernel(_native.Caller):
 
     def _call_on(self, inputs: Sequence[Any], out: Any = None, shape: Any = None) -> Any:
         """A call, with a value for each input slot."""
-        return self._finish([*inputs, *[None] * len(self._models), out, shape, None])
+        return self._dispatch([*inputs, *[None] * len(self._models), out, shape, None])
 
     def profile(self, /, *values: Any, **keywords: Any) -> Profile:
         """Measures each Func's time, memory and recomputation, in a call with these arguments.

@@ -54,7 +54,8 @@ def _logarithm(a: Any, base: int) -> Any:
     """Exact at the powers of the base, since code takes the floor of it."""
     rough = hl.log(a) * (1 / math.log(base))
     whole, error = hl.round(rough), 1.5 * float(np.finfo(f"f{a.type().bytes()}").eps)
-    return hl.select(hl.abs(rough - whole) <= hl.abs(whole) * error, whole, rough)
+    excess = hl.reinterpret(a.type(), _bits(rough - whole))  # Through bits, it has no slope.
+    return hl.select(hl.abs(excess) <= hl.abs(whole) * error, rough - excess, rough)
 
 
 def _log1p(a: Any) -> Any:
@@ -73,14 +74,20 @@ def _cbrt(a: Any) -> Any:
     return hl.select((a == 0) | hl.is_inf(a), a, rough - (rough - a / (rough * rough)) / 3)
 
 
+def _in_order(a: Any, b: Any) -> tuple[Any, Any]:
+    """The lesser and the greater. At a tie each is one of them, which keeps gradients right."""
+    return hl.select(a < b, a, b), hl.select(a < b, b, a)
+
+
 def _logaddexp(a: Any, b: Any) -> Any:
-    return hl.select(a == b, a + math.log(2), hl.max(a, b) + _log1p(hl.exp(-hl.abs(a - b))))
+    low, high = _in_order(a, b)
+    return hl.select((a == b) & hl.is_inf(a), a, high + _log1p(hl.exp(low - high)))
 
 
 def _modulus(real: Any, imag: Any) -> Any:
     x, y = hl.abs(real), hl.abs(imag)
-    larger = hl.max(x, y)
-    ratio = hl.select(larger == 0, larger, hl.min(x, y) / larger)
+    smaller, larger = _in_order(x, y)
+    ratio = hl.select(larger == 0, larger, smaller / larger)
     usual = hl.sqrt(_multiply_add(ratio, ratio, _like(x, 1))) * larger
     is_infinite = hl.is_inf(x) | hl.is_inf(y)
     return hl.select(is_infinite, _like(x, math.inf), hl.is_nan(x + y), x + y, usual)
@@ -114,7 +121,7 @@ def _times_exp(factor: Any, a: Any) -> Any:
     growth = hl.exp(hl.select(is_large, a / 2, a))
     product = factor * growth * hl.select(is_large, growth, _like(a, 1))
     return hl.select(
-        factor == 0,
+        (factor == 0) & hl.is_nan(product),
         factor,
         a == -math.inf,
         hl.select(hl.is_nan(factor), _like(a, 0), product),
@@ -159,7 +166,7 @@ RULES: dict[str, dict[str, Rule]] = {
     "conjugate": {"iuf": _same},
     "absolute": {"if": lambda a: _like(a, hl.abs(a)), "bu": _same},
     "sign": {
-        "if": lambda a: hl.select(a > 0, _like(a, 1), a < 0, _like(a, -1), a + 0),
+        "if": lambda a: hl.select(a > 0, _like(a, 1), a < 0, _like(a, -1), a == 0, _like(a, 0), a),
         "u": lambda a: _like(a, a > 0),
     },
     "square": {"iuf": lambda a: a * a},

@@ -85,6 +85,37 @@ def test_a_function_gives_numpys_result_and_passes_gradcheck(name):
     assert torch.autograd.gradcheck(ours, [given])
 
 
+SPECIAL_POINTS = {
+    "log2": (lambda a: np.log2(a), [0.5, 1, 2, 3]),
+    "log10": (lambda a: np.log10(a), [0.1, 1, 10, 3]),
+    "logaddexp": (lambda a: np.logaddexp(0, a) + 2 * np.logaddexp(a, 1), [0, 1, -1]),
+    "modulus": (lambda a: np.abs(a + 2j), [2, -2, 1]),
+    "exponential": (lambda a: np.exp(2 + 1j * a).imag, [0, 1]),
+    "log1p": (lambda a: np.log1p(a) + np.expm1(a), [0, 1]),
+}
+
+
+@pytest.mark.parametrize("name", SPECIAL_POINTS)
+def test_a_smooth_function_has_its_slope_where_its_formula_has_a_special_case(name):
+    formula, points = SPECIAL_POINTS[name]
+    given = torch.tensor(points, dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(function(hl.jit(formula)), [given])
+
+
+def test_a_sign_has_no_slope_at_zero():
+    given = torch.zeros(3, requires_grad=True)
+    function(hl.jit(lambda a: np.sign(a) + 2 * a))(given).sum().backward()
+    assert given.grad.tolist() == [2, 2, 2]
+
+
+def test_a_function_may_go_from_grey_to_colour_and_back():
+    grey = torch.rand(6, 8, dtype=torch.float64, requires_grad=True)
+    tinted = function(hl.jit(lambda a: a[..., None] * GAINS))
+    mixed = function(hl.jit(lambda a: (a * GAINS).sum(-1)))
+    assert tinted(grey).shape == (6, 8, 3)
+    assert torch.autograd.gradcheck(lambda a: mixed(tinted(a)), [grey])
+
+
 def test_a_changed_global_takes_effect(monkeypatch):
     ours, line = function(hl.jit(lambda a: a * GAINS)), torch.ones(3, dtype=torch.float64)
     assert ours(line).tolist() == [1, 2, 3]
