@@ -148,7 +148,8 @@ static Outcome make_results(ExecutableObject *self, PyObject *const *values, Out
                                           buffer->rank, region)
                          : new_image(&self->layouts[i], buffer->type, buffer->rank, region);
         if (!images[i].array) return RAISED;
-        if (shape && !result->model && !self->layouts[i].rank && looks_like_colour(region))
+        bool is_unsettled = shape && !result->model && !self->layouts[i].rank && !outputs.cuda;
+        if (is_unsettled && looks_like_colour(region))
             return NEEDS_STAGING; // Python says if a layout was forgotten.
     }
     return self->constrains_outputs ? check_results(self, call, images) : RAN;

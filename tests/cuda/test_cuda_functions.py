@@ -205,3 +205,10 @@ def test_a_call_is_recorded_again_only_if_what_it_reads_has_changed(named, monke
     assert count_recordings(PIXELS * 3, PIXELS) == 1
     GAINS[0] = 7
     assert count_recordings(PIXELS * 3, PIXELS) == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_grey_becomes_colour_without_leaving_the_device(library):
+    grey = np.random.default_rng(0).random((6, 8), np.float32)
+    tinted = hl.jit(lambda a: np.stack([a, a * 2, a * 3], -1))(library.put(grey))
+    np.testing.assert_array_equal(library.get(tinted), np.stack([grey, grey * 2, grey * 3], -1))
