@@ -16,6 +16,7 @@ from halide_c import _native
 CHECKED, SHORT, LONG = 10, 24, 96  # Links.
 # Twice in proportion: the costs of analyses that look only so deep are still levelling off.
 MOST_GROWTH = 2 * LONG / SHORT
+VARIANTS = 2  # Growth within this many times that must recur in a longer chain to count.
 PATIENCE = 20  # Processor seconds.
 SHAPE = (9, 37)
 
@@ -156,7 +157,12 @@ def fault(script: str) -> str | None:
     signal.setitimer(signal.ITIMER_PROF, PATIENCE)
     try:
         result, expected = _result(script, "host"), _result(script, "host-reference")
-        short, long = _steps(script, SHORT), _steps(script, LONG)
+        lengths = SHORT, LONG
+        short, long = (_steps(script, length) for length in lengths)
+        # Bounds that outgrow 32 bits on the way have a second variant lowered, which is one jump.
+        if MOST_GROWTH * short < long < VARIANTS * MOST_GROWTH * short:
+            lengths = LONG, LONG * LONG // SHORT
+            short, long = long, _steps(script, lengths[1])
     except TimeoutError:
         return f"It was interrupted after {PATIENCE} s"
     except hl.HalideError as error:
@@ -165,5 +171,5 @@ def fault(script: str) -> str | None:
         signal.setitimer(signal.ITIMER_PROF, 0)
         signal.signal(signal.SIGPROF, earlier)
     if long > MOST_GROWTH * short:
-        return f"{SHORT} links take {short} steps, and {LONG} take {long}"
+        return f"{lengths[0]} links take {short} steps, and {lengths[1]} take {long}"
     return None if np.array_equal(result, expected, equal_nan=True) else "A wrong result"
