@@ -2,6 +2,7 @@
 
 import argparse
 import ctypes
+import functools
 import importlib
 import itertools
 import os
@@ -173,8 +174,14 @@ def growth_fault(seed: str, _: tuple[str, ...]) -> str | None:
     return f"{script}\n{fault}" if (fault := growth.fault(script)) else None
 
 
-# These draw programs of their own, and judge them in this process.
+# These draw programs of their own.
 OWN_PROGRAMS = {"numpy": numpy_fault, "growth": growth_fault}
+
+
+def judge_own_program(trial: Trial, seed: str, _: object) -> Verdict:
+    """A check for a worker."""
+    fault = OWN_PROGRAMS[trial.oracle](seed, trial.targets)
+    return Verdict(True, "failed", fault) if fault else Verdict(False, "passed")
 
 
 def main() -> int:
@@ -197,11 +204,12 @@ def main() -> int:
             break
         trial = choose_trial(options, number)
         if trial.oracle in OWN_PROGRAMS:
-            fault = OWN_PROGRAMS[trial.oracle](f"{options.seed}-{number}", trial.targets)
-            tally["failed" if fault else "passed"] += 1
-            if fault:
+            check = functools.partial(judge_own_program, trial, f"{options.seed}-{number}")
+            _, verdict = worker.run(check, options.patience)
+            tally[verdict.summary] += 1
+            if verdict.is_failure:
                 failures += 1
-                print(f"Case {number}:\n{fault}\n", flush=True)
+                print(f"Case {number}: {verdict.summary}\n{verdict.detail}\n", flush=True)
             continue
         judge = Judge(trial.oracle, trial.targets, worker, options.patience)
         case = draw_case(options.seed, number, options.features, trial.oracle, gpu=trial.gpu)

@@ -1,11 +1,13 @@
 """Judges a case in another process, so that a crash or a hang is just another verdict."""
 
 import ctypes
+import functools
 import multiprocessing
 import os
 import re
 import signal
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
@@ -57,11 +59,25 @@ class Verdict:
     detail: str = ""
 
 
+# Run by a worker. It is given a function to call with the name of each step that it begins.
+Check = Callable[[Callable[[str], None]], Verdict]
+
+
 def _serve(pipe: Connection) -> None:
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Both compilers print warnings.
     warnings.simplefilter("ignore")
+    while True:
+        check = pipe.recv()
+        try:
+            pipe.send(check(pipe.send))
+        except Exception as error:
+            pipe.send(Verdict(True, f"{type(error).__name__}: {_gist(str(error))}", str(error)))
 
+
+def _compare(
+    oracle: str, targets: tuple[str, ...], text: str, begin: Callable[[str], None]
+) -> Verdict:
     def give_up(*_: object) -> None:
         raise TimeoutError
 
@@ -69,25 +85,20 @@ def _serve(pipe: Connection) -> None:
         is_limited = step == SIMULATOR or step.startswith(harness.BRIEFLY)
         seconds = COMPILED_SECONDS if SIMULATOR not in targets else 0
         signal.setitimer(signal.ITIMER_PROF, SIMULATED_SECONDS if is_limited else seconds)
-        pipe.send(step)
+        begin(step)
 
     signal.signal(signal.SIGPROF, give_up)
-    while True:
-        oracle, targets, text = pipe.recv()
-        namespace: dict[str, Any] = {}
+    namespace: dict[str, Any] = {}
+    exec(compile(text, "case.py", "exec"), namespace)
+    check, widens = getattr(harness, f"against_{oracle}"), bool(WIDENING.search(text))
+    try:
         try:
-            exec(compile(text, "case.py", "exec"), namespace)
-            check = getattr(harness, f"against_{oracle}")
-            widens = bool(WIDENING.search(text))
-            try:
-                outcome = check(namespace["define"], targets, report, may_widen=widens)
-            finally:
-                signal.setitimer(signal.ITIMER_PROF, 0)
-            pipe.send(Verdict(False, *outcome.split(": ", 1)))
-        except TimeoutError:
-            pipe.send(Verdict(False, "too slow"))
-        except Exception as error:
-            pipe.send(Verdict(True, f"{type(error).__name__}: {_gist(str(error))}", str(error)))
+            outcome = check(namespace["define"], targets, report, may_widen=widens)
+        finally:
+            signal.setitimer(signal.ITIMER_PROF, 0)
+    except TimeoutError:
+        return Verdict(False, "too slow")
+    return Verdict(False, *outcome.split(": ", 1))
 
 
 def _processor_seconds(process: BaseProcess) -> float:
@@ -96,7 +107,10 @@ def _processor_seconds(process: BaseProcess) -> float:
 
 
 class Worker:
-    """A process that runs one case after another, and is replaced once one has killed it."""
+    """A process that runs one case after another, and is replaced once one has killed it.
+
+    It is forked, and CUDA does not work after a fork, so its parent must never run a pipeline.
+    """
 
     def __init__(self) -> None:
         self.child: BaseProcess | None = None
@@ -118,10 +132,10 @@ class Worker:
                 return False
         return True
 
-    def run(self, job: tuple[str, tuple[str, ...], str], patience: float) -> tuple[str, Verdict]:
+    def run(self, check: Check, patience: float) -> tuple[str, Verdict]:
         """The last step that was begun, and the verdict."""
         child = self.child = self.child or self._start()
-        self.pipe.send(job)
+        self.pipe.send(check)
         step, verdict = "starting", Verdict(True, "hang")
         try:
             while self._answers(child, patience):
@@ -158,7 +172,8 @@ class Judge:
 
     def __call__(self, case: Case) -> Verdict:
         """Runs a case."""
-        step, verdict = self.worker.run((self.oracle, self.targets, source(case)), self.patience)
+        check = functools.partial(_compare, self.oracle, self.targets, source(case))
+        step, verdict = self.worker.run(check, self.patience)
         others = tuple(target for target in self.targets if target != SIMULATOR)
         if verdict.summary == "too slow" and step == SIMULATOR and others:
             return replace(self, targets=others)(case)
