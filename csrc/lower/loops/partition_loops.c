@@ -17,7 +17,7 @@
 #include "lower/loops/slivers.h"
 #include "lower/passes.h"
 
-enum { SHORT_LOOP = 4, TILE_LOOP = 16, WEAK_COPIES = 6 };
+enum { SHORT_LOOP = 4, LONG_REDUCTION = 8, TILE_LOOP = 16, WEAK_COPIES = 6 };
 
 // The long loops around a statement, innermost first.
 typedef struct Enclosing {
@@ -81,8 +81,12 @@ static void survey(const Stmt *stmt, void *data) {
     visit_children(stmt, survey, self);
 }
 
-static bool is_left_to_outer_loop(const Assumer *self, Expr condition) {
+// A guard that cuts a long reduction short would mask all its steps, in the outer loop's border.
+static bool is_left_to_outer_loop(const Assumer *self, Expr condition, Hint hint) {
     if (is_long(self->loop)) return false;
+    if (hint == BRANCH_HINT && self->enclosing->is_for_cpu && self->loop->loop.is_reduction &&
+        typical_iterations(&(Map){.arena = scratch_arena()}, self->loop) >= LONG_REDUCTION)
+        return false;
     for (const Enclosing *outer = self->enclosing; outer->variable; outer = outer->outer) {
         if (!depends_on(condition, outer->variable)) continue;
         Scope inside = scope_new(outer->variable->depth + 1);
@@ -127,7 +131,7 @@ static bool is_worth_a_split(const Assumer *self, Expr condition, Hint hint) {
         is_costly =
             !self->has_any_loop ||
             (!is_tile(self->loop) && (is_light(self->loop, WEAK_COPIES) || hides_quotients(self)));
-    return is_costly && !is_left_to_outer_loop(self, condition);
+    return is_costly && !is_left_to_outer_loop(self, condition, hint);
 }
 
 // Narrows the interior to where `condition` holds, if it can. A coordinate that the loop does not
