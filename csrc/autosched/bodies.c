@@ -7,8 +7,10 @@
 #include "arith/build.h"
 #include "autosched/costs.h"
 #include "base/stack.h"
+#include "lower/passes.h"
 
 enum { LARGEST_BODY = 3000, SMALL_BODY = 48, TINY_BODY = 6, SHORT_REDUCTION = 64 };
+enum { MOST_LANES = 128 };
 
 static double stride_along(const Sweep *sweep, int v) {
     const Source *source = sweep->source;
@@ -79,16 +81,37 @@ static void unroll_channels(Planner *planner, Sweep *sweep) {
     }
 }
 
+static int period_of_rows(Planner *planner, Sweep *sweep) {
+    if (!sweep->source->buffer) return 1;
+    Meter *down = meter_new(planner, sweep, sweep->rows);
+    measure_body(down, NULL);
+    return down->period;
+}
+
+// The rows that are left over at the end cost a first definition little, and an update much.
 static void choose_jam(Planner *planner, Sweep *sweep) {
-    int turn = turn_of(planner, sweep->source, KNOB_ROWS);
+    int turn = turn_of(planner, sweep->source, KNOB_ROWS), size = sweep->size * copies_in(sweep);
     sweep->jam = 1;
+    sweep->jam_share = 1;
     if (sweep->rows == NONE || sweep->lanes == NONE || sweep->is_product || turn < 0 ||
-        2 * sweep->size * copies_in(sweep) > LARGEST_BODY)
+        2 * size > LARGEST_BODY)
         return;
-    if (turn > 0)
-        sweep->jam = 1 << turn;
-    else if (cost_unrolling(planner, sweep, sweep->rows, 2) < 0.8 * sweep->cost)
-        sweep->jam = 2;
+    bool is_update = sweep->definition->stage->index > 0;
+    // A result that is written past the caches must be written one row at a time.
+    bool is_streamed = 2 * bytes_in(sweep->source, sweep->source->region) > STREAMED_TRAFFIC;
+    int most = is_update || 4 * size > LARGEST_BODY / 4 ? 2 : 4;
+    double rows = extent_of(sweep->whole[sweep->rows]);
+    for (int jam = 2; jam <= most && jam <= rows; jam *= 2) {
+        double cost = cost_unrolling(planner, sweep, sweep->rows, jam) * jam * ceil(rows / jam);
+        cost += rows * code_cost(planner, (jam - 1) * sweep->bulk * copies_in(sweep)) /
+                volume_of(sweep->whole, sweep->count);
+        double needed = is_update || is_streamed ? 0.8 : jam == 2 ? 0.95 : 0.9 * sweep->jam_share;
+        if (cost >= needed * sweep->cost * rows) break;
+        sweep->jam = jam;
+        sweep->jam_share = cost / (sweep->cost * rows);
+    }
+    if (turn > 0) sweep->jam = 1 << turn;
+    if (sweep->jam > 1) sweep->row_period = period_of_rows(planner, sweep);
 }
 
 // Whether the steps pick planes of the source, and do not move within them.
@@ -138,7 +161,7 @@ static int packed_width(const Planner *planner, const Sweep *sweep, const Meter 
     double bytes = meter->channel_count * fmax(meter->widest, meter->narrowest);
     double registers = planner->machine->registers / (sweep->size > SMALL_BODY ? 2.5 : 2.0);
     double pixels = registers * planner->machine->vector_bytes / bytes;
-    return power_of_two_below(fmax(fmin(pixels, 128 / meter->channel_count), 2) *
+    return power_of_two_below(fmax(fmin(pixels, MOST_LANES / meter->channel_count), 2) *
                               knob(planner, sweep->source, KNOB_WIDTH));
 }
 
@@ -146,6 +169,10 @@ static int packed_width(const Planner *planner, const Sweep *sweep, const Meter 
 static bool has_dear_border(const Sweep *sweep, const Meter *meter, int width) {
     double lanes = meter->narrowest < 4 ? width / 4.0 : width; // Narrow ones are loaded in windows.
     double each_step = 1 + sweep->size * SIMPLE / 4;
+    // Partial results along the lanes would need several passes over each row.
+    if (accumulates(sweep) && meter->row_length <= MOST_LANES &&
+        volume_along(sweep, sweep->ordered) > 4 * SHORT_REDUCTION)
+        return false;
     return !has_slivers(meter) && lanes * meter->borders * BORDER_GATHER > each_step / width;
 }
 
@@ -184,7 +211,7 @@ static void choose_width(const Planner *planner, Sweep *sweep, const Meter *mete
     // Wider vectors would only spill.
     if (sweep->size > LARGEST_BODY / 4 || (meter->gathers >= 4 && sweep->period == 1))
         width = sweep->register_width = bytes / (int)lesser(widest, greater(meter->narrowest, 4));
-    width = power_of_two_below(fmin(width * knob(planner, sweep->source, KNOB_WIDTH), 128));
+    width = power_of_two_below(fmin(width * knob(planner, sweep->source, KNOB_WIDTH), MOST_LANES));
     sweep->register_width =
         (int)lesser(sweep->register_width, power_of_two_below(meter->row_length));
     sweep->width = sweep->lanes == NONE ? 1 : width;
@@ -308,16 +335,15 @@ static void suit_producers(Sweep *sweep) {
         if (!accumulates(last) || last->reducing != INSIDE_BLOCK || sweep->lanes == NONE ||
             (sweep->channels == NONE) != (last->channels == NONE))
             continue;
-        sweep->width = (int)greater(sweep->width, last->width);
+        sweep->width = last->width;
+        sweep->register_width = (int)lesser(sweep->register_width, sweep->width);
         adopt_channels(sweep, *edge, last);
     }
 }
 
 // What kernel_shapes.c needs to know. In a volume, a work-item's layers may share their taps.
 static void describe_item(Planner *planner, Sweep *sweep, const Meter *meter) {
-    Meter *down = meter_new(planner, sweep, sweep->rows);
-    measure_body(down, NULL);
-    sweep->row_period = sweep->source->buffer ? down->period : 1;
+    sweep->row_period = period_of_rows(planner, sweep);
     sweep->is_narrow = greater(meter->widest, meter->narrowest) <= 2;
     sweep->gathers = meter->gathers > 0;
     Scope scope = scope_over(planner, sweep->definition, sweep->whole);
@@ -355,6 +381,7 @@ static void shape_body(Planner *planner, Sweep *sweep) {
     sweep->period = meter->period;
     sweep->rounds_up = may_overrun(planner, sweep);
     sweep->has_narrow_access = meter->narrowest < 4;
+    sweep->needs_slivers = MOST_LANES * meter->borders * BORDER_GATHER > body->cost;
     sweep->layers = NONE;
     sweep->row_cost = sweep->ordered ? 0 : meter->lifted;
     if (sweep->ordered && !scatters(sweep))
@@ -369,6 +396,7 @@ static void shape_body(Planner *planner, Sweep *sweep) {
         return;
     }
     choose_jam(planner, sweep);
+    sweep->cost *= 1 + sweep->size * copies_in(sweep) * sweep->jam / SPILLING_NODES;
     interleave_rows(sweep);
     choose_width(planner, sweep, meter);
     (sweep->is_product ? block_product : stack_rows)(planner, sweep);

@@ -39,13 +39,13 @@ static const double
     TRANSPOSING         = 0.6,    // A trip through registers, to transpose it.
 
     // Each time.
-    ROW             = 8,      // Starting the innermost loop.
+    ROW             = 20,     // Starting the innermost loop.
     NEST            = 12,     // Starting a loop nest.
     BOUNDING        = 20,     // Finding the bounds of a clamped coordinate.
     COLD_ROW        = 300,    // Starting on a row that is in main memory.
     ALLOCATING      = 40,
     TASK            = 100,    // Handing one out.
-    WAKING          = 12000,  // The threads, for a parallel loop.
+    WAKING          = 9000,   // The threads, for a parallel loop.
 
     // For each byte that moves, by where the working set fits.
     L1_BYTE         = 0.005,  // Almost in the first cache.
@@ -58,6 +58,7 @@ static const double
     // For each node of code: the time to compile it, shared among a few thousand calls.
     CODE            = 40,
     STAGE_NODES     = 100,    // What a stage's loops and bounds come to.
+    SPILLING_NODES  = 2000,   // A body of so many takes twice as long, for want of registers.
 
     // On a GPU.
     GPU_LOAD        = 1.5,    // Where neighbouring work-items share a line of the cache...

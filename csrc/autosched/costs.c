@@ -10,78 +10,7 @@
 
 // At the two ends of a row, so many lanes fall in vectors that a boundary condition touches.
 // Slivers, which a first definition computes as scalars instead, cost as much as fewer.
-enum { BORDER_LANES = 24, SLIVER_LANES = 8 };
-
-// Slopes.
-
-// That of `x % 4`, whose lanes go nowhere, but are a fixed shuffle of neighbouring ones.
-static const double PERIODIC = 0x1p-12;
-
-Tracker tracker_new(Arena *arena, Expr variable, bool is_approximate) {
-    return (Tracker){variable, is_approximate, {.arena = arena}};
-}
-
-// Loop partitioning leaves only the hinted side of a boundary condition.
-static double slope_of_choice(Tracker *tracker, Expr e) {
-    Expr first = e->args[e->count - 2], second = e->args[e->count - 1];
-    double a = slope_of(tracker, first), b = slope_of(tracker, second);
-    if (e->op == OP_SELECT) {
-        if (is_likely(first) != is_likely(second)) return is_likely(first) ? a : b;
-        if (!tracker->is_approximate && slope_of(tracker, e->args[0]) != 0) return NAN;
-    }
-    if (a == b) return a;
-    if (b == 0 && (tracker->is_approximate || (first->flags & HAS_HINT))) return a;
-    if (a == 0 && (tracker->is_approximate || (second->flags & HAS_HINT))) return b;
-    return NAN;
-}
-
-static double slope_anew(Tracker *tracker, Expr e) {
-    if (op_is(e->op, OP_IS_HINT)) return slope_of(tracker, e->args[0]);
-    bool is_steady = tracker->is_approximate || is_integer(e->type);
-    switch (is_steady ? e->op : OP_COUNT) {
-    case OP_ADD: return slope_of(tracker, e->args[0]) + slope_of(tracker, e->args[1]);
-    case OP_SUB: return slope_of(tracker, e->args[0]) - slope_of(tracker, e->args[1]);
-    case OP_MUL:
-    case OP_DIV: {
-        if (!is_const(e->args[1])) break;
-        double factor = bits_to_double(e->type, e->args[1]->payload);
-        if (factor == 0) return 0;
-        return slope_of(tracker, e->args[0]) * (e->op == OP_MUL ? factor : 1 / factor);
-    }
-    case OP_MIN:
-    case OP_MAX:
-    case OP_SELECT: return slope_of_choice(tracker, e);
-    case OP_MOD: {
-        int64_t period = is_const(e->args[1]) && is_integer(e->type) ? value_of(e->args[1]) : 0;
-        if (period > 0 && tracker->is_approximate) return 0; // It is among a footprint's offsets.
-        if (period <= 0 || !is_index(e->type) || (period & (period - 1))) break;
-        return slope_of(tracker, e->args[0]) * PERIODIC;
-    }
-    case OP_CAST:
-    case OP_FLOOR:
-    case OP_CEIL:
-    case OP_ROUND:
-    case OP_TRUNC: return slope_of(tracker, e->args[0]);
-    case OP_ELEMENT:
-        if (tracker->is_approximate) return 0;
-        break;
-    default: break;
-    }
-    for (int i = 0; i < e->count; i++)
-        if (slope_of(tracker, e->args[i]) != 0) return NAN;
-    return 0;
-}
-
-double slope_of(Tracker *tracker, Expr e) {
-    if (!tracker->variable || !(e->symbols & tracker->variable->symbols)) return 0;
-    if (e->count == 0) return e == tracker->variable;
-    const double *known = map_get(&tracker->slopes, KEY(e));
-    if (known) return *known;
-    take_step();
-    double slope = slope_anew(tracker, e);
-    map_put(&tracker->slopes, KEY(e), arena_copy(tracker->slopes.arena, &slope, sizeof slope));
-    return slope;
-}
+enum { BORDER_LANES = 24, SLIVER_LANES = 4 };
 
 // Operations.
 
@@ -127,16 +56,6 @@ static double operation_cost(Expr e, double share) {
 }
 
 // Accesses.
-
-int dimension_along(Tracker *tracker, Expr element) {
-    int found = NONE;
-    for (int d = 0; d < element->count - 1; d++) {
-        double slope = slope_of(tracker, element->args[1 + d]);
-        if (isnan(slope) || (slope != 0 && found != NONE)) return NONE;
-        if (slope != 0) found = d;
-    }
-    return found;
-}
 
 // Whether it reads a channel that the loops choose, so that its neighbours are loaded for nothing.
 static bool picks_a_channel(const Source *source, Expr element, int along) {
@@ -212,7 +131,7 @@ static double strided_cost(Meter *meter, Expr element, Layout layout, double ste
     double share = share_of(meter, type_bytes(element->type));
     if (step == 1 || step == 0) return LOAD * share;
     bool spans_lines = isfinite(step) && fabs(step) * type_bytes(element->type) >= HALF_A_LINE;
-    if (isnan(step) || fabs(step) >= SQUARE)
+    if (isnan(step) || fabs(step) > MOST_CHANNELS)
         return gather_cost(meter, element, layout) + (spans_lines ? FAR_LANE : 0);
     double cost = fmax(fabs(step), 1) * (LOAD + shuffle_cost(element)) * share;
     const Source *source = source_read_by(meter->planner, element);
@@ -231,16 +150,34 @@ static bool moves_in_a_loop(const Meter *meter, Expr coordinate) {
     return false;
 }
 
-// What is the same for each channel, or for each pixel, is loaded once and spread over the lanes.
+// Whether nothing but the packed channel decides which of a pixel's channels it reads, as in
+// `f[x, max(c - 1, 0)]`. That is a constant shuffle.
+static bool permutes_channels(Meter *meter, Expr element) {
+    const Sweep *sweep = meter->sweep;
+    int moving = 0;
+    for (int d = 1; d < element->count; d++) {
+        Expr coordinate = element->args[d];
+        if (slope_of(&meter->channels, coordinate) == 0) continue;
+        if ((coordinate->flags & READS_MEMORY) ||
+            variables_in(sweep->definition, coordinate) != 1U << sweep->channels)
+            return false;
+        moving++;
+    }
+    return moving == 1;
+}
+
+// What is the same for each channel, or for each pixel, is loaded once.
 static double packed_cost(Meter *meter, Expr element, Layout layout) {
     enum { TYPICAL_PIXELS = 4 };
     double share = share_of(meter, type_bytes(element->type));
     double count = meter->channel_count;
     double within = step_along(meter, &meter->channels, element, layout, 1);
     double across = step_along(meter, &meter->lanes, element, layout, within == 0 ? 1 : count);
-    if (within == 0) return strided_cost(meter, element, layout, across) / count + SHUFFLE * share;
+    if (within == 0) return strided_cost(meter, element, layout, across) / count;
     if (across == 0)
         return strided_cost(meter, element, layout, within) / TYPICAL_PIXELS + SHUFFLE * share;
+    if (isnan(within) && across == count && permutes_channels(meter, element))
+        return (LOAD + 2 * shuffle_cost(element)) * share;
     double spread = fmax(fabs(across) / count, 1);
     if (!(fabs(within) <= CHANNELS && fabs(across) < CHANNELS * count))
         return gather_cost(meter, element, layout);
@@ -368,14 +305,16 @@ static double element_cost(Meter *meter, Expr e) {
                      (Layout){source->input_axis, packed == source->input_axis ? NONE : packed});
 }
 
-// A `mux` of packed channels spreads each of its values over all the lanes, to keep one in a few.
+// What a pixel's channels share is spread over their lanes where it meets what they do not. A `mux`
+// then keeps one lane in a few.
 static double spreading_cost(Meter *meter, Expr e, int bytes) {
-    if (e->op != OP_SELECT || slope_of(&meter->channels, e->args[0]) == 0) return 0;
+    if (slope_of(&meter->channels, e) == 0) return 0;
+    bool is_mux = e->op == OP_SELECT && slope_of(&meter->channels, e->args[0]) != 0;
     int spread = 0;
-    for (int i = 1; i < e->count; i++)
+    for (int i = 0; i < e->count; i++)
         spread +=
             slope_of(&meter->channels, e->args[i]) == 0 && slope_of(&meter->lanes, e->args[i]) != 0;
-    return spread * 2 * SHUFFLE * share_of(meter, bytes);
+    return spread * (is_mux ? 2 : 1) * SHUFFLE * share_of(meter, bytes);
 }
 
 static double node_cost(Meter *meter, Expr e) {

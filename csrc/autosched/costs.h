@@ -3,7 +3,7 @@
 
 #include "autosched/model.h"
 
-// How expressions change as one variable advances by 1.
+// slopes.c: how expressions change as one variable advances by 1.
 typedef struct Tracker {
     Expr variable;
     bool is_approximate; // A trend will do, where otherwise every step must be alike.
@@ -13,6 +13,8 @@ typedef struct Tracker {
 Tracker tracker_new(Arena *arena, Expr variable, bool is_approximate);
 // 0 if `e` stays the same, and NAN if it changes in some other way.
 double slope_of(Tracker *tracker, Expr e);
+// The one dimension of `element` that moves with the variable, if it moves steadily; else NONE.
+int dimension_along(Tracker *tracker, Expr element);
 
 typedef struct Growth {
     struct Meter *meter;
@@ -63,8 +65,6 @@ double point_cost(Planner *planner, Sweep *sweep, int lanes);
 double load_cost(Meter *meter, Expr element, Layout layout);
 // Whether the ends of its rows are done point by point: see lower/loops/slivers.c.
 bool has_slivers(const Meter *meter);
-// The one dimension of `element` that moves with the variable, if it moves steadily; else NONE.
-int dimension_along(Tracker *tracker, Expr element);
 // The element that a coordinate is, but for casts and a limit; or NULL.
 Expr index_in_memory(Expr coordinate);
 double code_cost(const Planner *planner, double nodes);

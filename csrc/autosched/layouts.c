@@ -301,7 +301,7 @@ static int densest_step(Planner *planner, const Sweep *sweep) {
                      depends_on(access->coordinates[input_axis].items[0],
                                 sweep->definition->variables.items[v]);
         }
-        if (votes <= most || extent_of(sweep->whole[v]) <= MOST_CHANNELS) continue;
+        if (votes <= most || extent_of(sweep->whole[v]) < SQUARE) continue;
         most = votes;
         best = v;
     }

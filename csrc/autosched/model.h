@@ -87,12 +87,15 @@ struct Sweep {
     int register_width, width; // In lanes: the fewest that waste nothing, and the best.
     int block[MAX_VARIABLES];  // How many copies of the body each variable is unrolled into.
     int rows;                  // The variable that is cut into strips, or NONE.
-    int jam;                   // How many rows are best computed together.
-    int period;                // With which coordinates are divided along the lanes.
+    int jam;                   // How many rows are best computed together...
+    double jam_share;          // ...and how much of a point's cost is then left.
+    int period;                // With which coordinates are divided along the lanes...
+    int row_period;            // ...and an output's along the rows that it takes together.
     int size, bulk;            // Of one point's code: see `Trial`.
     Reducing reducing;
     bool rounds_up;         // It is an update, whose last vector in each row may overrun.
     bool has_narrow_access; // To elements of 8 or 16 bits.
+    bool needs_slivers;     // Whole vectors at the ends of its rows would cost too much.
     bool is_product;        // It is one, or consumes one's sums.
     bool is_stacked;        // It is a short sum, with several rows in a block.
     // Of one point: as above, with nothing unrolled, and with no vectors.
@@ -102,7 +105,6 @@ struct Sweep {
 
     // bodies.c, on a GPU
     int layers;     // A third variable that a work-item may span, or NONE.
-    int row_period; // With which an output's coordinates are divided along the rows.
     bool is_narrow; // No value has more than 16 bits.
     bool gathers;
     bool ends_short; // Its predicate leaves out some of its points, most often the last.

@@ -213,12 +213,17 @@ LoopNest finish_nest(Builder *self, Site *site, double times, double tasks) {
     return (LoopNest){self->loops, site, tasks};
 }
 
+bool is_jammed(const Sweep *sweep, const Span *variables) {
+    return sweep->jam > 1 && extent_of(variables[sweep->rows]) >= sweep->jam;
+}
+
 LoopNest nest_at_root(Planner *planner, Arena *arena, Sweep *sweep, Tiling tiling) {
     Builder self = builder_new(planner, arena, sweep, sweep->whole);
     add_block(&self);
-    if (sweep->jam > 1 && tiling.height != 1) {
+    if (is_jammed(sweep, sweep->whole) && tiling.height != 1) {
         add_loop(&self, sweep->rows, sweep->jam, LOOP_UNROLLED);
-        LAST(self.loops).is_guarded = true;
+        // Rows that were moved back would lose the parity that they share in `y / 2`.
+        LAST(self.loops).is_guarded |= sweep->row_period > 1;
     }
     self.block_end = self.loops.count;
     add_tile(&self, tiling);

@@ -23,6 +23,8 @@ LoopNest nest_at_root(Planner *planner, Arena *arena, Sweep *sweep, Tiling tilin
 // For computing `variables` so many times, within `site`.
 LoopNest nest_within(Planner *planner, Arena *arena, Sweep *sweep, Site *site,
                      const Span *variables, double times);
+// Whether it takes several rows at a time, when it covers so many.
+bool is_jammed(const Sweep *sweep, const Span *variables);
 double nest_cost(const Sweep *sweep, const Span *variables);
 
 // The parts from which those nests, and a GPU's, are made.

@@ -201,7 +201,8 @@ static bool can_keep_step(Group *group, const Source *source) {
     const Sweep *head = group->head, *sweep = source->sweeps.items[0];
     const Site *block = head->innermost;
     if (source->readers.count > 1 || source->readers.items[0]->reader != head || head->jam > 1 ||
-        source->sweeps.count > 1 || block->outer != source->site || source->lanes == NONE)
+        source->sweeps.count > 1 || block->outer != source->site || source->lanes == NONE ||
+        sweep->needs_slivers)
         return false;
     FOR_EACH (edge, sweep->edges)
         if (!(*edge)->source->buffer) return false;
@@ -277,7 +278,8 @@ static void charge_for_outsiders(Account *self) {
         self->live += bytes;
         self->moved += row->iterations * bytes;
     }
-    self->work += tile->iterations * nest_cost(group->head, tile->variables);
+    double share = is_jammed(group->head, tile->variables) ? group->head->jam_share : 1;
+    self->work += tile->iterations * share * nest_cost(group->head, tile->variables);
 }
 
 // Returns the group's time, less what it spares.
@@ -321,6 +323,8 @@ static void try_tiling(Search *search, Tiling tiling) {
         return;
     double time = grow_group(search->planner, search->arena, search->head, tiling, false);
     arena_free(search->arena);
+    // Planes that take turns break the prefetcher's streams, so they must gain something.
+    if (tiling.others > search->best.others) time += 0.02 * fabs(time);
     if (time >= search->least) return;
     search->least = time;
     search->best = tiling;

@@ -49,15 +49,14 @@ static bool is_new(Search *search, const Planner *planner) {
     return true;
 }
 
-// Another plan must win by more than the model's own error. Plans for a GPU are not costed as a
-// whole, so there a later one replaces an earlier.
+// Plans for a GPU are not costed as a whole, so there a later one replaces an earlier.
 static void finish_plan(Search *search, Planner *planner) {
     if (!is_new(search, planner)) return;
     inline_sources(planner);
     find_footprints(planner);
     shape_bodies(planner);
     (planner->is_gpu ? place_kernels : place_funcs)(planner);
-    if (!search->best || planner->time <= 0.97 * search->best->time) search->best = planner;
+    if (!search->best || planner->time <= search->best->time) search->best = planner;
 }
 
 static bool has_channels(const Planner *planner) {

@@ -152,8 +152,15 @@ static int lanes_to_factor(Planner *planner, Sweep *sweep) {
     double extent = extent_of(sweep->whole[step]), cost;
     Sweep factored = *sweep;
     int packed = channels_to_pack(planner, &factored, step, &cost);
-    bool pays = cost < 0.7 * point_cost(planner, sweep, sweep->lanes);
+    double unfactored = point_cost(planner, sweep, sweep->lanes);
+    bool pays = cost < 0.7 * unfactored;
     if (planner->is_gpu) return items_to_factor(planner, sweep, pays);
+    // A short row is one vector. The gain counts against the plan that takes it for channels.
+    if (pays && extent >= SQUARE && extent <= MOST_CHANNELS &&
+        volume_along(sweep, sweep->ordered) >= LONG_REDUCTION * extent) {
+        planner->work -= (unfactored - cost) * volume_of(sweep->whole, sweep->count);
+        return (int)extent;
+    }
     // Several vectors, so that each need not wait for the last sum.
     int vector =
         planner->machine->vector_bytes / type_bytes(sweep->definition->values.items[0]->type);
@@ -177,8 +184,8 @@ static int outermost_step(const Sweep *sweep) {
 }
 
 // Channels are best kept together, and lanes are enough for many results.
-static double tasks_among_results(const Sweep *sweep) {
-    double tasks = sweep->lanes == NONE ? 1 : 1.0 / 64;
+static double tasks_among_results(const Sweep *sweep, bool has_partial_lanes) {
+    double tasks = sweep->lanes == NONE || has_partial_lanes ? 1 : 1.0 / 64;
     for (int v = 0; v < sweep->count; v++)
         if (has_bit(sweep->parallel, v) &&
             (v == sweep->lanes || extent_of(sweep->whole[v]) > MOST_CHANNELS))
@@ -191,7 +198,8 @@ static void choose_strips(Planner *planner, Sweep *sweep, Rewrite *rewrite) {
            steps = volume_along(sweep, sweep->ordered);
     double wanted =
         planner->is_gpu ? (accumulates(sweep) ? 1 << 15 : 2048) : 8.0 * planner->machine->threads;
-    double tasks = planner->is_gpu ? results * fmax(rewrite->lanes, 1) : tasks_among_results(sweep);
+    double tasks = planner->is_gpu ? results * fmax(rewrite->lanes, 1)
+                                   : tasks_among_results(sweep, rewrite->lanes);
     if (planner->request->round > 0 || tasks >= wanted / 2 || results * steps < WORTH_SHARING)
         return;
     int v = outermost_step(sweep);

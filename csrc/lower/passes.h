@@ -109,6 +109,8 @@ Pass fix_extents, partition_loops, unroll_loops, keep_scalars, vectorize_loops, 
     place_allocations, place_polls;
 // access/
 Pass stage_gathers, select_shuffles, stream_stores, overlap_fetches;
+// Bytes written and read by a loop nest, from which its stores may bypass the caches.
+enum { STREAMED_TRAFFIC = 40 << 20 };
 
 // instructions/: these rewrite expressions into the operations that machines have, keeping every
 // bit, once hints, ELEMENT nodes and vectorized and unrolled loops are gone.

@@ -301,3 +301,27 @@ def test_a_count_of_ten_channels_has_no_masked_lanes():
     assert_array_equal(kernel(pixels, shape=10), (pixels > 100).sum((1, 2)))
     updates = re.findall(r"update.*split\(c, c, cv, (\d+), hl.Tail", kernel.source("schedule"))
     assert set(updates) == {"10"}
+
+
+@pytest.mark.parametrize("columns", [8, 11, 16])
+def test_short_dense_rows_are_summed_a_vector_at_a_time(columns):
+    image, total = hl.ImageParam(hl.Int(32), 2, "image"), hl.Func("total")
+    r, pixels = hl.RDom(image), noise((20000, columns), np.int32)
+    total[()] = hl.sum(image[r.x, r.y])
+    kernel = hl.jit(total, [image])
+    assert kernel(pixels, shape=()) == pixels.sum(dtype=np.int32)
+    assert re.search(rf"split\(\w+_x, \w+, lanes\w*, {columns}\b", kernel.source("schedule"))
+    other = noise((5, columns + 3), np.int32)
+    assert kernel._pinned()(other, shape=()) == other.sum(dtype=np.int32)
+
+
+@pytest.mark.parametrize("height", [1, 3, 4, 401])
+def test_rows_that_are_computed_together_serve_any_height(height):
+    image, tall = hl.ImageParam(hl.Int(32), 2, "image"), hl.Func("tall")
+    edge = hl.BoundaryConditions.repeat_edge(image)
+    tall[x, y] = sum(edge[x, y + j] * edge[x, y + j] for j in range(-3, 4))
+    kernel, pixels = hl.jit(tall, [image]), noise((height, 300), np.int32)
+    kernel(noise((400, 300), np.int32))
+    assert "unroll(y" in line_of(kernel.source("schedule"), "tall")
+    padded = np.pad(pixels * pixels, [(3, 3), (0, 0)], "edge")
+    assert_array_equal(kernel._pinned()(pixels), sum(padded[j:][:height] for j in range(7)))

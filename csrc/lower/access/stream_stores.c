@@ -7,7 +7,7 @@
 #include "arith/typical.h"
 #include "lower/passes.h"
 
-enum { LARGE_BYTES = 40 << 20, LONG_ROW_BYTES = 2048, MOST_OPERATIONS = 64 };
+enum { LONG_ROW_BYTES = 2048, MOST_OPERATIONS = 64 };
 
 typedef struct Streamer {
     Graph *graph;
@@ -78,7 +78,8 @@ static const Stmt *stream_last_store(Streamer *self, const Stmt *loop) {
     store.store.is_streaming = true;
     LAST(body) = stmt_new(self->graph, store);
     copy.body = block_of(self->graph, body);
-    return branch(less(bytes, int_like(bytes, LARGE_BYTES)), loop, stmt_new(self->graph, copy));
+    return branch(less(bytes, int_like(bytes, STREAMED_TRAFFIC)), loop,
+                  stmt_new(self->graph, copy));
 }
 
 static const Stmt *stream(const Stmt *stmt, void *data) {
