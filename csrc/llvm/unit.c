@@ -68,7 +68,7 @@ static void close_unit(void *data) {
     if (unit->result) LLVMDisposeMemoryBuffer(unit->result);
     if (unit->context) LLVMContextDispose(unit->context);
     if (!unit->machine) return;
-    LLVMDisposeTargetMachine(unit->machine);
+    return_machine(unit->machine);
     hlc_allow_fork();
 }
 
@@ -76,9 +76,7 @@ Unit *open_unit(const Machine *machine, LlvmOutput output) {
     Unit *unit = errand_new(sizeof *unit, translate_unit, close_unit);
     hlc_hold_off_fork_again();
     unit->output = output;
-    unit->machine = LLVMCreateTargetMachine(
-        LLVMGetTargetFromName(machine->architecture), machine->triple, machine->processor,
-        machine->features, LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+    unit->machine = take_machine(machine);
     unit->context = LLVMContextCreate();
     LLVMContextSetDiscardValueNames(unit->context, output == OUTPUT_OBJECT);
     unit->module = LLVMModuleCreateWithNameInContext("pipeline", unit->context);

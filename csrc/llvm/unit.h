@@ -2,12 +2,12 @@
 #pragma once
 
 #include <llvm-c/Core.h>
-#include <llvm-c/TargetMachine.h>
 #include <stdbool.h>
 
 #include "base/errand.h"
 #include "base/text.h"
 #include "llvm/llvm.h"
+#include "llvm/machines.h"
 
 // Keeps `fork` waiting until the current attempt ends, since a child would inherit LLVM's locks in
 // whatever state they were. Call it before any use of LLVM, and never twice at once on one thread:
@@ -28,11 +28,6 @@ typedef struct Unit {
     // Then loop invariants are not hoisted, since they would make a block too long to compile.
     bool is_huge;
 } Unit;
-
-// What to generate code for, in LLVM's terms. Its architecture has been initialized.
-typedef struct Machine {
-    const char *architecture, *triple, *processor, *features;
-} Machine;
 
 // An empty module, which lasts as long as the current attempt.
 Unit *open_unit(const Machine *machine, LlvmOutput output);
