@@ -1,5 +1,7 @@
 """The passes that change only how memory is reached: each acts where it should, and only there."""
 
+import re
+
 import numpy as np
 import pytest
 from lowered import c, statement, x, y, yi
@@ -24,6 +26,19 @@ def test_a_fused_stage_prefetches_only_the_row_that_is_new():
     products = IMAGE[:-1] * IMAGE[1:]
     expected = sum(products[j:][:37, i:][:, :298] for i in range(3) for j in range(3))
     np.testing.assert_array_equal(hl.jit(f, [image])(IMAGE, shape=(37, 298)), expected)
+
+
+def test_a_loop_over_taps_has_its_last_row_prefetched():
+    image, (down, across) = hl.ImageParam(hl.Float(32), 2, "image"), hl.funcs("down across")
+    r = hl.RDom([(0, 15)])
+    down[x, y] = hl.sum(image[x, y + r.x])
+    across[x, y] = hl.sum(down[x + r.x, y] * 2 + 1)
+    down.compute_at(across.vectorize(x, 16), y).vectorize(x, 16)
+    text = statement(across, IMAGE, inputs=[image], shape=(26, 286))
+    assert re.search(r"prefetch image\[.*stride\.1 \* 15", text)
+    windows = np.lib.stride_tricks.sliding_window_view(IMAGE, (15, 15))
+    result = hl.jit(across, [image])(IMAGE, shape=(26, 286))
+    np.testing.assert_array_equal(result, 2 * windows.sum((2, 3)) + 15)
 
 
 @pytest.mark.parametrize(("lanes", "lines"), [(8, 0), (32, 4)])

@@ -18,12 +18,13 @@ enum {
     LINE_BYTES = 64,
     CACHED_BYTES = 1 << 20, // An allocation no larger than this is probably in a cache.
     FEWEST_ITERATIONS = 8,
+    MOST_TAPS = 64,
     OPERATIONS_PER_LINE = 4, // A loop with fewer than this for each prefetch would be slowed.
     MANY_LINES = 3,
     BYTES_AHEAD = 2048,
 };
 
-// An innermost loop.
+// A loop with no others inside it, but for those over a stencil's taps.
 typedef struct Row {
     const Stmt *loop;
     int64_t iterations, operations;
@@ -91,6 +92,22 @@ static bool survey_node(Expr e, void *data) {
     return e->flags & READS_MEMORY;
 }
 
+static bool is_over_taps(const Stmt *loop) {
+    return loop->loop.is_reduction && is_const(loop->loop.min) && is_const(loop->loop.max) &&
+           value_of(loop->loop.max) - value_of(loop->loop.min) < MOST_TAPS;
+}
+
+static bool is_other_loop(const Stmt *stmt) {
+    return is_loop(stmt) && !is_over_taps(stmt);
+}
+
+// Only the last tap reads anything new.
+static void skip_to_last_taps(const Stmt *stmt, void *data) {
+    Planner *self = data;
+    if (is_loop(stmt)) substitution_add(&self->latest, stmt->loop.variable, stmt->loop.max);
+    visit_children(stmt, skip_to_last_taps, self);
+}
+
 // A branch with two arms is an interior and a border, or a specialization and the rest.
 static void find_rows(const Stmt *stmt, void *data) {
     Planner *self = data;
@@ -98,7 +115,7 @@ static void find_rows(const Stmt *stmt, void *data) {
     if (stmt->kind != STMT_FOR && stmt->kind != STMT_IF) visit_children(stmt, find_rows, self);
     if (stmt->kind != STMT_FOR || stmt->loop.kind != LOOP_SERIAL) return;
     int64_t iterations = typical_iterations(&self->typical, stmt);
-    bool has_loop = contains_stmt(stmt->body, is_loop);
+    bool has_loop = contains_stmt(stmt->body, is_other_loop);
     if (has_loop && iterations <= 2 && !stmt->loop.max->flags) {
         substitution_add(&self->latest, stmt->loop.variable,
                          rewrite(&self->latest.rewriter, stmt->loop.max));
@@ -109,6 +126,7 @@ static void find_rows(const Stmt *stmt, void *data) {
         row->first = substitution_of(stmt->loop.variable, stmt->loop.min);
         row->second = substitution_of(stmt->loop.variable, plus(stmt->loop.min, 1));
         PUSH(scratch_arena(), self->rows, row);
+        visit_children(stmt, skip_to_last_taps, self);
         visit_stmt_nodes(stmt->body, &(Map){.arena = scratch_arena()}, survey_node, self);
     }
 }
