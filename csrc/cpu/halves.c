@@ -22,7 +22,7 @@ typedef struct Survey {
 static bool weigh_node(Expr e, void *data) {
     int bytes = is_index(e->type) ? 4 : type_bytes(e->type);
     int effort = (e->type.lanes * bytes + REGISTER_BYTES - 1) / REGISTER_BYTES;
-    if (e->op == OP_SHUFFLE && e->type.lanes > 1) effort *= bytes < 4 ? 8 : 2;
+    if (e->op == OP_SHUFFLE && e->type.lanes > 1) effort *= bytes < 4 ? 16 : 4;
     if (e->op == OP_LOAD && e->args[1]->type.lanes > 1) effort = e->type.lanes;
     ((Survey *)data)->effort += e->count > 0 && e->depth > 0 ? effort : 0;
     return e->depth > 0;

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from lowered import c, statement, x
+from lowered import Tail, c, grid, run, statement, x, y, yi
 
 import halide_c as hl
 
@@ -92,3 +92,23 @@ def test_a_table_of_scaled_data_needs_no_wide_indices():
     kernel = hl.jit(f, [image, table], target="host")
     np.testing.assert_array_equal(kernel(pixels, values, shape=100), expected)
     assert "add <8 x i64>" not in kernel.source("llvm", pixels, values, shape=100)
+
+
+def test_a_guard_around_whole_rows_does_not_copy_them():
+    f = hl.lambda_func(x, y, x + 10 * y).split(y, y, yi, 2, Tail.GuardWithIf).unroll(yi)
+    f.vectorize(x, 8, Tail.ShiftInwards)
+    assert statement(f, shape=(41, 50)).count("extent.0 + -8") == 2  # One tail for each row.
+    np.testing.assert_array_equal(run(f, 50, 41), grid(50, 41))
+
+
+@pytest.mark.parametrize("offset", [0, 1])
+def test_halves_of_unknown_parity_are_interleaved_once(offset):
+    image, shift = hl.ImageParam(hl.UInt(16), 1, "image"), hl.Param(hl.Int(32), "shift", 0)
+    shift.set_range(0, 1)
+    at = (x + shift) / 2
+    f = hl.lambda_func(x, image[at] * 3 + image[at + 1] * 5 + image[at + 2]).vectorize(x, 64)
+    pixels, places = np.arange(200, dtype="u2") ** 2, (np.arange(130) + offset) // 2
+    text = statement(f, pixels, offset, inputs=[image, shift], shape=(130,))
+    assert text.count("shuffle") == text.count("] = ")
+    expected = pixels[places] * 3 + pixels[places + 1] * 5 + pixels[places + 2]
+    np.testing.assert_array_equal(hl.jit(f, [image, shift])(pixels, offset, shape=(130,)), expected)

@@ -255,9 +255,16 @@ static StmtList with_channels_together(Arranger *self, Graph *graph, StmtList ru
     return result;
 }
 
+// As a load at `(x + a) / 2` is, when the parity of `a` is not known.
+static bool interleaves_two_loads(Expr e) {
+    return e->op == OP_SHUFFLE && e->count == 2 && e->args[0]->op == OP_LOAD &&
+           e->args[1]->op == OP_LOAD && e->type.lanes > 2 && e->lanes[1] == e->type.lanes / 2;
+}
+
 static bool survey_load(Expr e, void *data) {
     Arranger *self = data;
     Pattern pattern;
+    if (interleaves_two_loads(e)) self->has_irregular_load = self->has_repeating_load = true;
     if (is_regular_load(e, &pattern) && pattern.stride != 1) {
         self->has_irregular_load = true;
         self->has_repeating_load |= width_of(pattern.span) < pattern.lanes;

@@ -198,6 +198,22 @@ static Expr assume_hints(Rewriter *rewriter, Expr e) {
     return is_extremum ? binary(e->op, a, b) : choose(rest, a, b);
 }
 
+static bool is_production(const Stmt *stmt) {
+    return stmt->kind == STMT_PRODUCE;
+}
+
+static bool is_long_loop(const Stmt *stmt) {
+    return stmt->kind == STMT_FOR && is_long(stmt) && !is_tile(stmt);
+}
+
+// A guard around whole rows costs nothing, unless it also trims what is computed for them.
+static Hint hint_of_guard(const Assumer *self, const Stmt *guard) {
+    bool is_free = self->enclosing->is_for_cpu && guard->body && self->lanes.count > 0 &&
+                   contains_stmt(guard->body, is_long_loop) &&
+                   !contains_stmt(self->loop->body, is_production);
+    return is_free ? VALUE_HINT : BRANCH_HINT;
+}
+
 static const Stmt *assume_in(const Stmt *stmt, void *data) {
     Assumer *self = data;
     Graph *graph = self->enclosing->graph;
@@ -207,7 +223,7 @@ static const Stmt *assume_in(const Stmt *stmt, void *data) {
         Expr condition = bool_constant(graph, true);
         FOR_EACH (conjunct, conjuncts) {
             Expr e = rewrite(&self->rewriter, *conjunct);
-            if (e->op == OP_LIKELY) e = assume(self, e, BRANCH_HINT, false);
+            if (e->op == OP_LIKELY) e = assume(self, e, hint_of_guard(self, stmt), false);
             bool stays_likely = (*conjunct)->op == OP_LIKELY && !is_const(e);
             condition = both(condition, stays_likely ? unary(OP_LIKELY, e) : e);
         }
@@ -241,10 +257,6 @@ static Expr untrim(Rewriter *rewriter, Expr e) {
             if (*guard == is_less) return e->args[side];
     }
     return e;
-}
-
-static bool is_production(const Stmt *stmt) {
-    return stmt->kind == STMT_PRODUCE;
 }
 
 static const Stmt *untrimmed(const Assumer *self, const Stmt *interior) {
