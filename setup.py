@@ -55,6 +55,7 @@ SHIPPED = Path("halide_c/_aot/shipped")
 
 # Contraction would fuse multiplies and adds, and the reference evaluator must round each.
 C_FLAGS = ["-std=gnu11", "-Wall", "-Wextra", "-ffp-contract=off", "-fvisibility=hidden", "-Icsrc"]
+C_FLAGS += ["-Werror=implicit-function-declaration"]
 PYTHON_MACROS = ["-DPy_LIMITED_API=0x030B0000", "-DNPY_TARGET_VERSION=NPY_1_23_API_VERSION"]
 
 

@@ -3,6 +3,7 @@
 
 #include "arith/build.h"
 #include "base/stack.h"
+#include "lower/passes.h"
 
 // That of `x % 4`, whose lanes go nowhere, but are a fixed shuffle of neighbouring ones.
 static const double PERIODIC = 0x1p-12;
