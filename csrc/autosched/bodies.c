@@ -64,6 +64,14 @@ static double cost_unrolling(Planner *planner, Sweep *sweep, int v, int count) {
     return cost;
 }
 
+// A short row has too few sums to pay for the loop over their steps.
+static bool has_few_sums(const Planner *planner, const Sweep *sweep) {
+    return !planner->is_gpu && sweep->source->is_pointwise && accumulates(sweep) &&
+           sweep->reducing == INSIDE_BLOCK && sweep->lanes != NONE && sweep->channels == NONE &&
+           extent_of(sweep->whole[sweep->lanes]) * sweep->source->bytes <
+               8 * planner->machine->vector_bytes;
+}
+
 static void unroll_channels(Planner *planner, Sweep *sweep) {
     for (int v = 0; v < sweep->count; v++) {
         double extent = extent_of(sweep->whole[v]), copies = copies_in(sweep) * extent;
@@ -75,7 +83,8 @@ static void unroll_channels(Planner *planner, Sweep *sweep) {
         bool interleaves = sweep->source->buffer
                                ? stride_along(sweep, v) == 1
                                : planner->is_gpu && v == sweep->source->layout.innermost;
-        if (!interleaves && v != sweep->planes && cost > 0.9 * sweep->cost) continue;
+        bool is_needed = interleaves || v == sweep->planes || has_few_sums(planner, sweep);
+        if (!is_needed && cost > 0.9 * sweep->cost) continue;
         sweep->block[v] = (int)extent;
         sweep->cost = cost;
     }

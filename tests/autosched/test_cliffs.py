@@ -325,3 +325,13 @@ def test_rows_that_are_computed_together_serve_any_height(height):
     assert "unroll(y" in line_of(kernel.source("schedule"), "tall")
     padded = np.pad(pixels * pixels, [(3, 3), (0, 0)], "edge")
     assert_array_equal(kernel._pinned()(pixels), sum(padded[j:][:height] for j in range(7)))
+
+
+def test_the_channels_of_short_rows_are_reduced_together():
+    image, radius = hl.ImageParam(hl.Int(32), 3, "image"), hl.Param(hl.Int(32), "radius")
+    r, peak = hl.RDom([(0, radius)] * 2), hl.Func("peak")
+    peak[x, y, c] = hl.maximum(image[x + r.x, y + r.y, c])
+    kernel, pixels = hl.jit(peak, [image, radius]), noise((3, 100, 24), np.int32)
+    windows = np.lib.stride_tricks.sliding_window_view(pixels, (5, 5), (1, 2))
+    assert_array_equal(kernel(pixels, 5, shape=(3, 96, 20)), windows.max((-2, -1)))
+    assert re.search(r"update\(0\).*unroll\(cu\)", kernel.source("schedule"))
