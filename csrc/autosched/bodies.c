@@ -10,7 +10,7 @@
 #include "lower/passes.h"
 
 enum { LARGEST_BODY = 3000, SMALL_BODY = 48, TINY_BODY = 6, SHORT_REDUCTION = 64 };
-enum { MOST_LANES = 128 };
+enum { MOST_LANES = 128, CACHE_LINE = 64 };
 
 static double stride_along(const Sweep *sweep, int v) {
     const Source *source = sweep->source;
@@ -263,7 +263,9 @@ static void stack_rows(Planner *planner, Sweep *sweep) {
         sweep->block[v] = 1;
     if (together > 0.82 * apart) return;
     sweep->block[sweep->rows] = rows;
-    sweep->width /= rows;
+    // Many rows can push each other out of a cache before the other half of a line is read.
+    double line = fmin((double)CACHE_LINE / source->bytes, 2 * sweep->register_width);
+    sweep->width = (int)greater(sweep->width / rows, power_of_two_below(line));
     sweep->cost *= together / apart;
     sweep->is_stacked = true;
 }
@@ -392,7 +394,7 @@ static void shape_body(Planner *planner, Sweep *sweep) {
     sweep->has_narrow_access = meter->narrowest < 4;
     sweep->needs_slivers = MOST_LANES * meter->borders * BORDER_GATHER > body->cost;
     sweep->layers = NONE;
-    sweep->row_cost = sweep->ordered ? 0 : meter->lifted;
+    sweep->row_cost = sweep->ordered ? 0 : STALLING * meter->lifted;
     if (sweep->ordered && !scatters(sweep))
         sweep->wait = longest_chain(planner, sweep, source) * exposed_share(sweep);
     int rows = product_in(planner, sweep).rows;

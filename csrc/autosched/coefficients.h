@@ -22,6 +22,7 @@ static const double
     DIVIDE_WAIT     = 12,
     POLYNOMIAL_WAIT = 60,
     IN_FLIGHT       = 25,     // A processor looks so far ahead for work that need not wait.
+    STALLING        = 4,      // A row waits for what is done once for it, so many times its cost.
 
     // For each lane.
     GATHER          = 1.3,
