@@ -106,7 +106,7 @@ static void choose_jam(Planner *planner, Sweep *sweep) {
         2 * size > LARGEST_BODY)
         return;
     bool is_update = sweep->definition->stage->index > 0;
-    // A result that is written past the caches must be written one row at a time.
+    // A large result would lose its streaming stores, which take one row at a time.
     bool is_streamed = 2 * bytes_in(sweep->source, sweep->source->region) > STREAMED_TRAFFIC;
     int most = is_update || 4 * size > LARGEST_BODY / 4 ? 2 : 4;
     double rows = extent_of(sweep->whole[sweep->rows]);

@@ -1,5 +1,5 @@
 // A target machine builds its tables of legal operations at first use, which takes a tenth as long
-// as a small compile. So a few are kept between compiles.
+// as a small compile. So those of the latest target are kept between compiles.
 #include "llvm/machines.h"
 
 #include <llvm-c/Core.h>
@@ -21,7 +21,8 @@ LLVMTargetMachineRef take_machine(const Machine *machine) {
     for (int i = 0; i < MOST_IDLE; i++) {
         LLVMTargetMachineRef kept = atomic_exchange(&idle[i], NULL);
         if (!kept) continue;
-        if (is_message(LLVMGetTargetMachineCPU(kept), machine->processor) &&
+        if (is_message(LLVMGetTargetMachineTriple(kept), machine->triple) &&
+            is_message(LLVMGetTargetMachineCPU(kept), machine->processor) &&
             is_message(LLVMGetTargetMachineFeatureString(kept), machine->features))
             return kept;
         LLVMDisposeTargetMachine(kept);

@@ -1,4 +1,5 @@
-// Each Unit has its own context and target machine, so compiles share only LLVM's set-up.
+// Each Unit has its own context and target machine, so compiles at one time share only LLVM's
+// set-up.
 #include "llvm/unit.h"
 
 #include <llvm-c/Analysis.h>

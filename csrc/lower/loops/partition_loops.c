@@ -17,7 +17,7 @@
 #include "lower/loops/slivers.h"
 #include "lower/passes.h"
 
-enum { SHORT_LOOP = 4, LONG_REDUCTION = 8, TILE_LOOP = 16, WEAK_COPIES = 6 };
+enum { SHORT_LOOP = 4, MANY_STEPS = 8, TILE_LOOP = 16, WEAK_COPIES = 6 };
 
 // The long loops around a statement, innermost first.
 typedef struct Enclosing {
@@ -85,7 +85,7 @@ static void survey(const Stmt *stmt, void *data) {
 static bool is_left_to_outer_loop(const Assumer *self, Expr condition, Hint hint) {
     if (is_long(self->loop)) return false;
     if (hint == BRANCH_HINT && self->enclosing->is_for_cpu && self->loop->loop.is_reduction &&
-        typical_iterations(&(Map){.arena = scratch_arena()}, self->loop) >= LONG_REDUCTION)
+        typical_iterations(&(Map){.arena = scratch_arena()}, self->loop) >= MANY_STEPS)
         return false;
     for (const Enclosing *outer = self->enclosing; outer->variable; outer = outer->outer) {
         if (!depends_on(condition, outer->variable)) continue;
