@@ -450,6 +450,10 @@ static Interval bool_interval(Scope *scope, Expr e) {
     case OP_EQ:
     case OP_NE: {
         Interval a = interval_of(scope, e->args[0]), b = interval_of(scope, e->args[1]);
+        // A test for NaN, as the bounds of an inner loop make of what an outer one decides.
+        if (a.wild && e->args[0] == e->args[1])
+            return e->op == OP_NE ? between(int_like(e, 0), a.wild)
+                                  : between(invert(a.wild), int_like(e, 1));
         if (!is_point(a) || !is_point(b) || a.wild) break;
         return between(binary(e->op, a.min, b.min), binary(e->op, a.min, b.min));
     }

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from lowered import run, statement, x, y
+from lowered import grid, run, statement, x, xi, y, yi
 from numpy.testing import assert_array_equal
 
 import halide_c as hl
@@ -447,3 +447,16 @@ def test_a_bound_past_int32_is_not_computed_in_vector_lanes(kind, clip):
     squares[0] = 7
     out = hl.lambda_func(x, squares[hl.i32(clip(value))]).vectorize(x, 8)
     assert_array_equal(run(out, 8), [7, 7, 7, 7, 5, 5, 5, 5])
+
+
+@pytest.mark.parametrize("level", ["x", "y", "yi"])
+def test_a_rotation_by_a_param_bounds_what_each_tile_needs(level):
+    image, sine = hl.ImageParam(hl.Int(32), 2, "image"), hl.Param(hl.Float(32), "sine")
+    edge, turned = hl.BoundaryConditions.repeat_edge(image), hl.Func("turned")
+    turned[x, y] = edge[hl.i32(hl.floor(x + sine * y)) + 1, hl.i32(hl.floor(y - sine * x)) + 1]
+    edge.compute_at(turned.tile(x, y, xi, yi, 8, 8), hl.Var(level))
+    pixels, (rows, columns) = grid(30, 20), np.indices((20, 30))
+    down = (np.floor(rows - columns / 4).astype(int) + 1).clip(0, 19)
+    across = (np.floor(columns + rows / 4).astype(int) + 1).clip(0, 29)
+    result = hl.jit(turned, [image, sine])(pixels, 0.25, shape=(20, 30))
+    np.testing.assert_array_equal(result, pixels[down, across])
