@@ -49,6 +49,8 @@ static Value spread_register(Emitter *em, const Spread *self, int number) {
         }
         Value part =
             call(em, shuffler, VALUES(join(em, 2, halves), LLVMConstVector(picks, REGISTER)));
+        // LLVM would spend a third of the compile looking for better shuffles.
+        part = fenced(em, part, with_lanes(FLOAT(32), REGISTER / 4));
         result = result ? LLVMBuildOr(em->builder, result, part, "") : part;
     }
     return result;
