@@ -8,6 +8,7 @@
 enum {
     // A function of its own costs as much to compile, and a call half as much to run.
     LEAST_EFFORT = 120,
+    FEW_ITERATIONS = 32,
     REGISTER_BYTES = 32,
     LARGEST_IN_REGISTERS = 2048, // Bytes of an allocation.
 };
@@ -76,8 +77,16 @@ static bool is_parallel_loop(const Stmt *stmt) {
     return stmt->kind == STMT_FOR && stmt->loop.kind == LOOP_PARALLEL;
 }
 
+// Such a loop is the inside of a tile, and would be called for each.
+static bool is_always_brief(const Stmt *loop) {
+    return is_const(loop->loop.min) && is_const(loop->loop.max) &&
+           value_of(loop->loop.max) - value_of(loop->loop.min) < FEW_ITERATIONS &&
+           !contains_stmt(loop->body, is_loop);
+}
+
 static bool may_move(const Mover *self, const Stmt *stmt) {
-    if (stmt->kind != STMT_FOR || contains_stmt(stmt, is_parallel_loop)) return false;
+    if (stmt->kind != STMT_FOR || contains_stmt(stmt, is_parallel_loop) || is_always_brief(stmt))
+        return false;
     ExprList captures = find_captures(scratch_arena(), stmt);
     FOR_EACH (capture, captures)
         if (map_get(&self->in_registers, KEY(*capture))) return false;

@@ -158,3 +158,13 @@ def test_a_long_function_is_compiled_in_pieces():
     assert "@piece" in kernel.source("llvm", pixels)
     expected = np.correlate(np.pad(pixels, 20, "edge"), np.arange(30, 71))
     np.testing.assert_array_equal(kernel(pixels), expected)
+
+
+def test_the_inside_of_a_tile_is_not_called_for_each_tile():
+    image, k = hl.ImageParam(hl.Int(32), 1), hl.Var("k")
+    f = hl.lambda_func(x, sum(image[x + i] * (i + 30) for i in range(41)))
+    kernel = hl.jit(f.split(x, x, k, 256).vectorize(k, 16), [image], target="host")
+    pixels = np.arange(600, dtype=np.int32) ** 2
+    assert "@piece" not in kernel.source("llvm", pixels, shape=(560,))
+    expected = np.correlate(pixels, np.arange(30, 71))
+    np.testing.assert_array_equal(kernel(pixels, shape=(560,)), expected)
