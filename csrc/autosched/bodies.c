@@ -10,7 +10,7 @@
 #include "lower/passes.h"
 
 enum { LARGEST_BODY = 3000, SMALL_BODY = 48, TINY_BODY = 6, SHORT_REDUCTION = 64 };
-enum { MOST_LANES = 128, CACHE_LINE = 64 };
+enum { MOST_LANES = 128 };
 
 static double stride_along(const Sweep *sweep, int v) {
     const Source *source = sweep->source;
@@ -264,7 +264,7 @@ static void stack_rows(Planner *planner, Sweep *sweep) {
     if (together > 0.82 * apart) return;
     sweep->block[sweep->rows] = rows;
     // Many rows can push each other out of a cache before the other half of a line is read.
-    double line = fmin((double)CACHE_LINE / source->bytes, 2 * sweep->register_width);
+    double line = fmin((double)CACHE_LINE_BYTES / source->bytes, 2 * sweep->register_width);
     sweep->width = (int)greater(sweep->width / rows, power_of_two_below(line));
     sweep->cost *= together / apart;
     sweep->is_stacked = true;

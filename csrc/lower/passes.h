@@ -3,6 +3,8 @@
 
 #include "lower/model.h"
 
+enum { CACHE_LINE_BYTES = 64 };
+
 // lower.c: goes only as far as each Array's definitions, with what is inlined put into them.
 Lowering *lower_definitions(Arena *arena, const Snapshot *snapshot, LowerOptions options);
 

@@ -10,8 +10,6 @@
 #include "lower/messages.h"
 #include "lower/passes.h"
 
-enum { CACHE_LINE_BYTES = 64 };
-
 typedef struct Reads {
     Lowering *lw;
     const Level *level;

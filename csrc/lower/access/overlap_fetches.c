@@ -15,7 +15,6 @@
 #include "lower/passes.h"
 
 enum {
-    LINE_BYTES = 64,
     CACHED_BYTES = 1 << 20, // An allocation no larger than this is probably in a cache.
     FEWEST_ITERATIONS = 8,
     MOST_TAPS = 64,
@@ -138,8 +137,8 @@ static bool is_read_already(Planner *self, const Stream *stream, Expr next) {
     FOR_EACH (other, self->streams) {
         Bits distance = (Bits)typical(self, next) - (Bits)typical(self, other->start);
         if (other->memory == stream->memory &&
-            (distance + LINE_BYTES / 2) * bytes_of(stream->memory) <
-                (Bits)LINE_BYTES * bytes_of(stream->memory))
+            (distance + CACHE_LINE_BYTES / 2) * bytes_of(stream->memory) <
+                (Bits)CACHE_LINE_BYTES * bytes_of(stream->memory))
             return true;
     }
     return false;
@@ -159,7 +158,8 @@ static Row *least_burdened(const Planner *self, const Row *reader) {
 // Of `width` elements in each of the host's iterations, unless that would slow it.
 static void add_prefetches(Planner *self, Row *host, Expr memory, Expr start, Expr step,
                            int64_t width) {
-    int64_t per_line = LINE_BYTES / bytes_of(memory), lines = (width + per_line - 1) / per_line;
+    int64_t per_line = CACHE_LINE_BYTES / bytes_of(memory),
+            lines = (width + per_line - 1) / per_line;
     if ((host->prefetches.count + lines) * OPERATIONS_PER_LINE > host->operations) return;
     Expr count = sub(host->loop->loop.variable, host->loop->loop.min);
     Expr offset = add(start, binary(OP_SCALE, count, step));
@@ -171,7 +171,7 @@ static void add_prefetches(Planner *self, Row *host, Expr memory, Expr start, Ex
 
 static void plan_lone_stream(Planner *self, const Stream *stream) {
     int64_t step = typical(self, stream->step), bytes = bytes_of(stream->memory);
-    if (step < MANY_LINES * LINE_BYTES / bytes || step > BYTES_AHEAD / bytes ||
+    if (step < MANY_LINES * CACHE_LINE_BYTES / bytes || step > BYTES_AHEAD / bytes ||
         step > stream->span.max - stream->span.min + 1 ||
         stream->start->depth >= stream->row->loop->loop.variable->depth)
         return;

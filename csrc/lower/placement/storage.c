@@ -194,7 +194,7 @@ static bool is_vectorized(const Storage *storage) {
 // Rows that are not short start on vector boundaries. Long ones take an odd number of cache lines,
 // so that a column does not crowd into a few of the cache's sets.
 static Expr padded(Lowering *lw, const Storage *storage, int d, Expr extent) {
-    enum { SHORT_ROW = 4, CACHE_LINE = 64, LONG_ROW = 8 }; // In vectors, bytes and lines.
+    enum { SHORT_ROW = 4, LONG_ROW = 8 }; // In vectors, and in cache lines.
     const Func *func = storage->array->func;
     Expr asked = translate_index(lw, func->dimensions[d].storage_alignment);
     if (asked) return rounded_up(extent, maximum(asked, int_like(asked, 1)));
@@ -203,7 +203,7 @@ static Expr padded(Lowering *lw, const Storage *storage, int d, Expr extent) {
     if (!is_vectorized(storage)) return extent;
     int bytes = type_bytes(func->types.items[0]);
     Expr vector = int_like(extent, target_vector_bytes(lw->options->target) / bytes);
-    Expr line = int_like(extent, CACHE_LINE / bytes);
+    Expr line = int_like(extent, CACHE_LINE_BYTES / bytes);
     Expr odd_lines = add(rounded_up(sub(extent, line), times(line, 2)), line);
     return choose(
         less(extent, times(vector, SHORT_ROW)), extent,
