@@ -113,12 +113,16 @@ def gathered(draft: Draft, scope: Scope) -> Node:
 _DISGUISED = [
     "({} >> 1)",
     "(~{})",
+    "({} ^ 5)",
+    "({} | 1)",
+    "({} & -4)",
     "hl.i32(hl.absd({}, 3))",
     "hl.clamp(hl.i32(hl.i64({}) >> 1), -9, 20)",
 ]
 _THROUGH_FLOATS = [
     "hl.i32(hl.floor(({} << 1) * 0.3))",
     "hl.i32(hl.abs({} * 0.7 - 2))",
+    "hl.i32(hl.sqrt({} ** 2 + 1))",
     "hl.i32(hl.f32(hl.abs({} - 3)))",
     "hl.i32(hl.log(hl.abs({}) + 1.0) * 3)",
     "hl.i32(hl.exp(hl.min({}, 9) * 0.25))",

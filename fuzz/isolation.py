@@ -32,8 +32,10 @@ TOO_LARGE = re.compile(r"expands to more than the limit")
 VAST = re.compile(
     r"Out of memory while asking for \d{10}|The case wants an array|An image .* too large"
 )
-# Arithmetic on data must wrap, but that on Vars and Params alone is rightly refused.
-OVERFLOW = re.compile(r"A coordinate in .* would overflow 32 bits: [^\[]* could be anywhere")
+# Plain arithmetic on Vars and Params is rightly refused. In any other, bounds may have been lost.
+OVERFLOW = re.compile(
+    r"A coordinate in .* would overflow 32 bits: (index\(p\d\)|[^\[(])* could be anywhere"
+)
 # Emulated code is compiled ahead of time, which has fewer variants and so refuses more.
 NOT_EMULATED = re.compile(r"ahead of time|<status -")
 DEVICE_LIMITS = re.compile(

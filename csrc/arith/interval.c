@@ -1,58 +1,25 @@
 // A node's bounds are built from its operands' bounds. Where no rule applies, its facts serve.
 #include "arith/interval.h"
 
-#include <math.h>
-
 #include "arith/assume.h"
 #include "arith/build.h"
 #include "arith/facts.h"
+#include "arith/interval_rules.h"
 #include "arith/linear.h"
 #include "arith/prove.h"
 #include "base/stack.h"
-
-static bool is_point(Interval a) {
-    return a.min && a.min == a.max;
-}
-
-static bool has_both_bounds(Interval a) {
-    return a.min && a.max;
-}
-
-// NULL if either bound is.
-static Expr combine(Op op, Expr a, Expr b) {
-    return a && b ? binary(op, a, b) : NULL;
-}
-
-// The tighter of two bounds, of which either may be NULL.
-static Expr tighter(Op op, Expr a, Expr b) {
-    return a && b ? binary(op, a, b) : a ? a : b;
-}
-
-static Interval hull_of(Interval a, Interval b) {
-    return between(combine(OP_MIN, a.min, b.min), combine(OP_MAX, a.max, b.max));
-}
-
-Interval overlap_of_intervals(Interval a, Interval b) {
-    return between(tighter(OP_MAX, a.min, b.min), tighter(OP_MIN, a.max, b.max));
-}
-
-// The extremes of an operation that is monotonic in each operand, in either direction.
-static Interval corners(Op op, Interval a, Interval b) {
-    Expr p = binary(op, a.min, b.min), q = binary(op, a.max, b.min);
-    Expr r = binary(op, a.min, b.max), s = binary(op, a.max, b.max);
-    return between(minimum(minimum(p, q), minimum(r, s)), maximum(maximum(p, q), maximum(r, s)));
-}
-
-// Bounds on a float that hold even when it may be NaN.
-static Interval tamed(Interval a) {
-    return (Interval){choose(a.wild, float_like(a.min, -INFINITY), a.min),
-                      choose(a.wild, float_like(a.min, INFINITY), a.max), a.wild};
-}
 
 // Integers.
 
 static bool is_nonnegative(Interval a) {
     return a.min && a.min->facts.range.min >= 0;
+}
+
+static Interval magnitude_of(Interval a) {
+    if (!has_both_bounds(a)) return (Interval){0};
+    Interval negated = between(times(a.max, -1), times(a.min, -1));
+    return between(maximum(maximum(a.min, negated.min), int_like(a.min, 0)),
+                   maximum(a.max, negated.max));
 }
 
 // Multiplying or dividing by one value.
@@ -185,6 +152,7 @@ static Interval arithmetic(Scope *scope, Expr e) {
         Expr value = binary(e->op, a.min, b.min);
         return between(value, value);
     }
+    if (is_square(e) && has_both_bounds(a)) a = b = magnitude_of(a);
     switch (e->op) {
     case OP_ADD: return between(combine(OP_ADD, a.min, b.min), combine(OP_ADD, a.max, b.max));
     case OP_SUB: return between(combine(OP_SUB, a.min, b.max), combine(OP_SUB, a.max, b.min));
@@ -241,13 +209,21 @@ static bool is_anything(Interval a) {
     return !has_both_bounds(a) || is_last_resort(a.min) || is_last_resort(a.max);
 }
 
+// On data, only int32 sums and products are followed, since loops can bound no others.
+static bool is_followed(const Scope *scope, Expr e) {
+    return scope->follows_wrapping && e->type.bits == 32 &&
+           (!(e->flags & READS_MEMORY) ||
+            (is_signed(e->type) && (e->op == OP_ADD || e->op == OP_SUB || e->op == OP_MUL)));
+}
+
 static Interval followed_through_wrapping(Scope *scope, Expr e) {
-    if (!scope->follows_wrapping || !same_type(e->type, INT(32)) ||
-        is_anything(interval_of(scope, e->args[0])) || is_anything(interval_of(scope, e->args[1])))
+    if (!is_followed(scope, e) || is_anything(interval_of(scope, e->args[0])) ||
+        is_anything(interval_of(scope, e->args[1])))
         return (Interval){0};
     Expr index = unwrapped(scope, e);
-    return index == cast(INDEX, e) ? (Interval){0}
-                                   : unless_wrapped(e->type, interval_of(scope, index));
+    if (index != cast(INDEX, e)) return unless_wrapped(e->type, interval_of(scope, index));
+    // Unwrapped, it might outgrow 64 bits. A product of two int32s cannot.
+    return is_signed(e->type) ? unless_wrapped(e->type, arithmetic(scope, e)) : (Interval){0};
 }
 
 // A sum may well not wrap. One operand must be small, so that narrow lanes can test for that, and
@@ -354,11 +330,29 @@ static Interval complement_of(Expr e, Interval a) {
     return between(combine(OP_SUB, minus_one, a.max), combine(OP_SUB, minus_one, a.min));
 }
 
-static Interval magnitude_of(Interval a) {
-    if (!has_both_bounds(a)) return (Interval){0};
-    Interval negated = between(times(a.max, -1), times(a.min, -1));
-    return between(maximum(maximum(a.min, negated.min), int_like(a.min, 0)),
-                   maximum(a.max, negated.max));
+// `x ^ 1` changes only the low bits of x, as do `x | 3` and `x & ~3`.
+static Interval with_low_bits_changed(Scope *scope, Expr e) {
+    for (int i = 0; i < 2; i++) {
+        int64_t block = block_changed_by(e->op, e->args[i]);
+        Interval a = block ? interval_of(scope, e->args[1 - i]) : (Interval){0};
+        if (is_anything(a)) continue;
+        Expr size = int_like(a.min, block);
+        Expr first = mul(divide(a.min, size), size);
+        Expr last = plus(mul(divide(a.max, size), size), block - 1);
+        return between(e->op == OP_OR ? a.min : first, e->op == OP_AND ? a.max : last);
+    }
+    return (Interval){0};
+}
+
+// Any result has no more bits than the longer operand, so it is at most twice as far from 0.
+static Interval bitwise(Scope *scope, Expr e) {
+    Interval found = with_low_bits_changed(scope, e);
+    if (found.min || !is_followed(scope, e)) return found;
+    Interval a = interval_of(scope, e->args[0]), b = interval_of(scope, e->args[1]);
+    if (is_anything(a) || is_anything(b)) return found;
+    Interval hull = hull_of(a, b);
+    Expr reach = times(magnitude_of(hull).max, 2), zero = int_like(reach, 0);
+    return between(choose(less(hull.min, zero), times(reach, -1), zero), reach);
 }
 
 static Interval symbolic_integer(Scope *scope, Expr e) {
@@ -373,6 +367,9 @@ static Interval symbolic_integer(Scope *scope, Expr e) {
     case OP_DIV: return is_exact(e) ? arithmetic(scope, e) : (Interval){0};
     case OP_SHL:
     case OP_SHR: return shifted(scope, e);
+    case OP_AND:
+    case OP_OR:
+    case OP_XOR: return bitwise(scope, e);
     case OP_NOT: return complement_of(e, interval_of(scope, e->args[0]));
     case OP_ABS: return magnitude_of(interval_of(scope, e->args[0]));
     case OP_MOD:
@@ -462,136 +459,6 @@ static Interval bool_interval(Scope *scope, Expr e) {
     return between(int_like(e, 0), int_like(e, 1));
 }
 
-// Floats. Rounding is monotonic, so the same operations on the bounds give exact bounds.
-
-// Arithmetic on finite values gives no NaN.
-static Expr may_not_be_finite(Interval a) {
-    Expr infinity = float_like(a.min, INFINITY);
-    return either(a.wild,
-                  invert(both(less(unary(OP_NEG, infinity), a.min), less(a.max, infinity))));
-}
-
-// Nor does shifting or scaling by an ordinary constant, even of an infinity.
-static bool is_harmless(Expr e, Expr operand) {
-    if (e->op == OP_FMA || e->op == OP_FLOOR_DIV || !is_const(operand) ||
-        !isfinite(bits_to_double(e->type, operand->payload)))
-        return false;
-    return e->op == OP_ADD || e->op == OP_SUB || operand->facts.least != 0;
-}
-
-static Interval float_arithmetic(Scope *scope, Expr e) {
-    Interval a = interval_of(scope, e->args[0]), b = interval_of(scope, e->args[1]), result;
-    Expr wild = either(may_not_be_finite(a), may_not_be_finite(b)), zero = float_like(e, 0);
-    if (e->op == OP_ADD) {
-        result = between(add(a.min, b.min), add(a.max, b.max));
-    } else if (e->op == OP_SUB) {
-        result = between(sub(a.min, b.max), sub(a.max, b.min));
-    } else if (e->op == OP_FMA) {
-        Interval c = interval_of(scope, e->args[2]);
-        wild = either(wild, may_not_be_finite(c));
-        result = (Interval){0};
-        for (int corner = 0; corner < 4; corner++) {
-            Expr x = corner & 1 ? a.max : a.min, y = corner & 2 ? b.max : b.min;
-            result.min = tighter(OP_MIN, result.min, remake(e, (Expr[]){x, y, c.min}));
-            result.max = tighter(OP_MAX, result.max, remake(e, (Expr[]){x, y, c.max}));
-        }
-    } else if (is_point(b) && b.min->facts.least > 0) {
-        result = between(binary(e->op, a.min, b.min), binary(e->op, a.max, b.min));
-    } else {
-        result = corners(e->op, a, b);
-    }
-    if (e->op == OP_DIV || e->op == OP_FLOOR_DIV)
-        wild = either(wild, both(at_most(b.min, zero), at_most(zero, b.max)));
-    result.wild = is_harmless(e, e->args[1]) ? a.wild : wild;
-    return result;
-}
-
-// The condition is usually a test for wildness made by an inner loop's bounds, so it is kept.
-static Interval float_selection(Scope *scope, Expr e) {
-    Interval test = interval_of(scope, e->args[0]);
-    Interval a = interval_of(scope, e->args[1]), b = interval_of(scope, e->args[2]);
-    Interval hull = hull_of(a, b);
-    return (Interval){choose(test.min, a.min, choose(test.max, hull.min, b.min)),
-                      choose(test.min, a.max, choose(test.max, hull.max, b.max)),
-                      either(both(test.max, a.wild), both(invert(test.min), b.wild))};
-}
-
-// The approximations to `exp` and `log` rise but for their errors, which a margin covers.
-static Interval rising(Expr e, Interval a, Interval known) {
-    bool is_rough = e->payload != 0;
-    Expr error = float_like(e, is_rough ? 0x1p-10 : 0x1p-18), one = float_like(e, 1);
-    Expr slack = float_like(e, is_rough ? 0x1p-10 : e->op == OP_EXP ? 0x1p-120 : 0);
-    Expr shrink = sub(one, error), grow = add(one, error);
-    Expr low = remake(e, &a.min), high = remake(e, &a.max);
-    low = sub(minimum(mul(low, shrink), mul(low, grow)), slack);
-    high = add(maximum(mul(high, shrink), mul(high, grow)), slack);
-    Expr wild = e->op == OP_LOG ? either(a.wild, less(a.min, float_like(e, 0))) : a.wild;
-    return (Interval){maximum(low, known.min), high, wild};
-}
-
-// Only a negative dividend's remainder can round up to the divisor itself.
-static Interval float_remainder(Interval a, Interval b) {
-    Expr zero = float_like(a.min, 0), top = maximum(b.max, zero);
-    Expr below = mul(top, float_like(top, 1 - ldexp(1, top->type.bits == 32 ? -24 : -53)));
-    Expr may_be_zero = both(at_most(b.min, zero), at_most(zero, b.max));
-    return (Interval){minimum(b.min, zero), choose(less(a.min, zero), top, below),
-                      either(either(may_not_be_finite(a), b.wild), may_be_zero)};
-}
-
-static Interval length_of(Scope *scope, Expr e) {
-    Interval x = interval_of(scope, unary(OP_ABS, e->args[0]));
-    Interval y = interval_of(scope, unary(OP_ABS, e->args[1]));
-    return (Interval){binary(OP_HYPOT, x.min, y.min), binary(OP_HYPOT, x.max, y.max),
-                      either(x.wild, y.wild)};
-}
-
-static Interval float_interval(Scope *scope, Expr e) {
-    Interval known = {float_like(e, e->facts.least), float_like(e, e->facts.greatest),
-                      bool_constant(e->graph, e->facts.maybe_nan)};
-    if (!op_is(e->op, OP_IS_PURE)) return known;
-    Interval a = interval_of(scope, e->args[0]);
-    switch (e->op) {
-    case OP_ADD:
-    case OP_SUB:
-    case OP_MUL:
-    case OP_DIV:
-    case OP_FLOOR_DIV:
-    case OP_FMA: return float_arithmetic(scope, e);
-    case OP_FLOAT_MOD: return float_remainder(a, interval_of(scope, e->args[1]));
-    case OP_HYPOT: return length_of(scope, e);
-    case OP_MIN:
-    case OP_MAX: {
-        Interval b = interval_of(scope, e->args[1]);
-        return (Interval){binary(e->op, tamed(a).min, b.min), binary(e->op, tamed(a).max, b.max),
-                          b.wild};
-    }
-    case OP_SELECT: return float_selection(scope, e);
-    case OP_NEG: return (Interval){unary(OP_NEG, a.max), unary(OP_NEG, a.min), a.wild};
-    case OP_ABS:
-        return (Interval){maximum(maximum(unary(OP_NEG, a.max), a.min), known.min),
-                          maximum(unary(OP_NEG, a.min), a.max), a.wild};
-    case OP_EXP:
-    case OP_LOG: return e->type.bits >= 32 ? rising(e, a, known) : known;
-    case OP_SQRT:
-        return (Interval){unary(OP_SQRT, a.min), unary(OP_SQRT, a.max),
-                          either(a.wild, less(a.min, float_like(e, 0)))};
-    case OP_FLOOR:
-    case OP_CEIL:
-    case OP_ROUND:
-    case OP_TRUNC: return (Interval){unary(e->op, a.min), unary(e->op, a.max), a.wild};
-    case OP_CAST: {
-        Type from = e->args[0]->type;
-        if (is_float(from)) return (Interval){cast(e->type, a.min), cast(e->type, a.max), a.wild};
-        if (!has_both_bounds(a) || (from.bits > 32 && !is_index(from))) return known;
-        // Narrow lanes may not hold a uint32's bound as an index.
-        Type via = same_type(from, UINT(32)) ? from : INDEX;
-        return (Interval){cast(e->type, cast(via, a.min)), cast(e->type, cast(via, a.max)),
-                          known.wild};
-    }
-    default: return known;
-    }
-}
-
 static Interval point(Expr e) {
     if (is_float(e->type)) return (Interval){e, e, binary(OP_NE, e, e)};
     if (is_bool(e->type)) return between(e, e);
@@ -607,6 +474,17 @@ static Interval find_interval(Scope *scope, Expr e) {
         return interval_of(scope, e->args[0]);
     if (is_float(e->type)) return float_interval(scope, e);
     return is_bool(e->type) ? bool_interval(scope, e) : integer_interval(scope, e);
+}
+
+int64_t block_changed_by(Op op, Expr mask) {
+    enum { LARGEST_BLOCK = 1 << 16 };
+    Range range = mask->facts.range;
+    if (op == OP_AND) range = (Range){~range.max, ~range.min};
+    if (range.min < 0 || range.max >= LARGEST_BLOCK) return 0;
+    int64_t block = 1;
+    while (block <= range.max)
+        block *= 2;
+    return block;
 }
 
 Scope scope_new(int depth) {
@@ -644,6 +522,10 @@ static Expr careful_extremum(Op op, Expr a, Expr b) {
     if (prove_at_most(a, b)) return op == OP_MIN ? a : b;
     if (prove_at_most(b, a)) return op == OP_MIN ? b : a;
     return result;
+}
+
+Interval overlap_of_intervals(Interval a, Interval b) {
+    return between(tighter(OP_MAX, a.min, b.min), tighter(OP_MIN, a.max, b.max));
 }
 
 Interval interval_union(Interval a, Interval b) {

@@ -27,6 +27,10 @@ typedef struct Scope {
 
 enum { MOST_CASES = 32 };
 
+// An AND, OR or XOR with a small mask keeps its other operand within an aligned block of values.
+// Returns the size of that block, or 0 if the mask is not small.
+int64_t block_changed_by(Op op, Expr mask);
+
 Scope scope_new(int depth);
 void scope_set(Scope *scope, Expr variable, Interval interval);
 

@@ -1,5 +1,7 @@
 """What a call needs of its buffers comes from the definitions, whatever the schedule."""
 
+import random
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -27,6 +29,10 @@ COORDINATES = {
     "select": (hl.select(x > 0, x - 1, 0), np.maximum(X - 1, 0)),
     "related terms": (x + hl.min(31 - x, 3), np.minimum(X + 3, 31)),
     "two conditions": (hl.select((x >= 2) & (x < 30), x + 2, x), X + 2 * ((X >= 2) & (X < 30))),
+    "neighbour": (x ^ 1, X ^ 1),
+    "butterfly": ((31 - x) ^ 5, (31 - X) ^ 5),
+    "radius": (hl.i32(hl.sqrt((x - 9) * (x - 9))), abs(X - 9)),
+    "float radius": (hl.i32(hl.sqrt((x - 9.0) * (x - 9.0))), abs(X - 9)),
     "large product": (hl.clamp(hl.i32(hl.f32(x * 100000)), 0, 31), np.where(X, 31, 0)),
     "larger product": (hl.clamp(hl.i32(hl.f32(x * 300000)), 0, 31), np.where(X, 31, 0)),
 }
@@ -51,6 +57,34 @@ def test_every_schedule_needs_the_same_input(name, schedule):
         kernel(enough[:-1], shape=32)
     f.infer_input_bounds([32])
     assert (p.get().dim(0).min(), p.get().dim(0).max()) == (read.min(), read.max())
+
+
+SMALL_COORDINATES = {
+    "magnitude": (hl.i32(hl.f32(hl.abs(x * 2 - 9))) + 2, abs(X * 2 - 9) + 2),
+    "shift": (hl.i32(hl.floor((x << 1) * 0.25)) * -9 + 40, X // 2 * -9 + 40),
+    "minimum": (hl.min(hl.i32(hl.f32(x * 2)) + 2, 9) * 2, np.minimum(X * 2 + 2, 9) * 2),
+    "set bits": ((x | 3) * 2 - 9, (X | 3) * 2 - 9),
+    "cleared bits": ((x - 7 & ~3) + 2, (X - 7 & ~3) + 2),
+    "two variables": ((x ^ x // 2 - 3) * 2, (X ^ X // 2 - 3) * 2),
+    "unsigned": (hl.i32(hl.u32(x) * 2 + 1) - 9, X * 2 - 8),
+}
+
+
+@pytest.mark.parametrize("has_hash", [False, True])
+@pytest.mark.parametrize("schedule", ["plain", "vectors", "automatic"])
+@pytest.mark.parametrize("name", SMALL_COORDINATES)
+def test_small_arithmetic_is_not_taken_to_overflow(name, schedule, has_hash):
+    coordinate, read = SMALL_COORDINATES[name]
+    p = hl.ImageParam(hl.Int(32), 1, "p")
+    g = hl.BoundaryConditions.repeat_edge(p)
+    value, expected = g[coordinate], P[np.clip(read, 0, 31)]
+    if has_hash:
+        value += p[hl.clamp(hl.i32(hl.f32(x * 1103515245)), 0, 31)]
+        expected += P[np.clip((X * np.int64(1103515245)).astype(np.int32), 0, 31)]
+    f = hl.lambda_func(x, value)
+    if schedule == "vectors":
+        f.vectorize(x, 8)
+    assert_array_equal(hl.jit(f, [p], autoschedule=schedule == "automatic")(P, shape=32), expected)
 
 
 @pytest.mark.parametrize("schedule", ["plain", "stored", "vectors", "automatic"])
@@ -199,3 +233,41 @@ def test_a_query_bounds_the_reads_that_choose_a_textures_channel():
     f = hl.lambda_func(x, hl.sample(texture, sampler, [hl.f32(x)], channel, bounds=[(0, 5)]))
     f.infer_input_bounds([3], "host-simulator")
     assert (table.get().dim(0).min(), table.get().dim(0).extent()) == (0, 4)
+
+
+@pytest.mark.parametrize("name", SMALL_COORDINATES)
+def test_an_automatic_schedule_stores_nothing_that_its_loops_cannot_bound(name):
+    coordinate, read = SMALL_COORDINATES[name]
+    costly = hl.lambda_func(x, sum((x + i) ** 2 % (i + 7) for i in range(30)))
+    f = hl.lambda_func(x, costly[coordinate] + costly[coordinate + 1])
+    expected = sum((read + j + i) ** 2 % (i + 7) for i in range(30) for j in range(2))
+    assert_array_equal(hl.jit(f)(shape=10**5)[:32], expected)
+
+
+def random_coordinate(dice, depth):
+    if depth == 0:
+        return "x"
+    a, b = (random_coordinate(dice, depth - 1) for _ in range(2))
+    operand = dice.choice([a, b, str(dice.randint(-9, 9)), str(dice.randint(-9, 9))])
+    return f"({a} {dice.choice('+-*&|^')} {operand})"
+
+
+@pytest.mark.parametrize("first", [-40, -3, 0, 21])
+def test_the_input_that_masks_and_products_need_holds_all_that_they_read(first):
+    dice = random.Random(first)
+    for _ in range(100):
+        text = random_coordinate(dice, dice.randint(1, 2))
+        read = eval(text, {"x": np.arange(first, first + 7)})
+        p = hl.ImageParam(hl.UInt(8), 1)
+        f = hl.lambda_func(x, p[eval(text, {"x": x})])
+        output = hl.Buffer(hl.UInt(8), [7])
+        output.set_min([first])
+        f.infer_input_bounds(output)
+        assert p.get().dim(0).min() <= read.min(), text
+        assert p.get().dim(0).max() >= read.max(), text
+        assert p.get().dim(0).extent() < 10**7, text
+
+
+def test_a_hash_wraps_beneath_a_mask():
+    kernel = kernel_for(((x * 1103515245) ^ 5) & 31, "vectors")[2]
+    assert_array_equal(kernel(P, shape=32), P[((X * np.int64(1103515245)) ^ 5) & 31] + 1)

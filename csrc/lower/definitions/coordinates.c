@@ -180,13 +180,23 @@ static bool has_variable(Coordinates *self, Expr e) {
     return found;
 }
 
+// As in `(2 * x) ^ 1`.
+static Expr convert_masked(Coordinates *self, Expr e) {
+    if (!same_type(e->type, INT(32)) || (e->flags & READS_MEMORY)) return e;
+    for (int i = 0; i < 2; i++)
+        if (block_changed_by(e->op, e->args[i]))
+            return binary(e->op, cast(INT(32), convert_whole(self, e->args[1 - i])), e->args[i]);
+    return e;
+}
+
 // Arithmetic that is cast to a float, as in `f32(x + 1)`, seldom wraps. If it does, as a hash
 // would, an entry check asks for a program with WRAP_VALUES.
 static Expr convert_beneath(Rewriter *rewriter, Expr e) {
     if (e->depth == 0 || e->op == OP_ELEMENT || e->op == OP_SAMPLE) return e;
     e = rewrite_operands(rewriter, e);
-    if (e->op != OP_CAST || (!is_float(e->type) && !same_type(e->type, INT(64)))) return e;
     Coordinates *self = ((Deep *)rewriter)->owner;
+    if (e->op == OP_AND || e->op == OP_OR || e->op == OP_XOR) return convert_masked(self, e);
+    if (e->op != OP_CAST || (!is_float(e->type) && !same_type(e->type, INT(64)))) return e;
     Expr source = e->args[0];
     bool is_magnitude = source->op == OP_ABS && same_type(source->type, UINT(32));
     if ((!same_type(source->type, INT(32)) && !is_magnitude) || source->op == OP_CAST ||

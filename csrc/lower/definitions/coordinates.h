@@ -16,7 +16,7 @@ Expr as_coordinate(Lowering *lw, Expr e);
 // Whether `e` is an int32 that is cast from an index.
 bool is_from_index(Expr e);
 // For an expression that will decide a coordinate. The int32 arithmetic that it casts to floats or
-// to int64 becomes that of indices, which intervals can follow.
+// to int64, or whose low bits it changes, becomes that of indices, which intervals can follow.
 Expr with_inner_coordinates(Lowering *lw, Expr e);
 
 // `make`, on indices if the operands are int32 functions of the loop variables alone. That lets a

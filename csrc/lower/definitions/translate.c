@@ -103,7 +103,7 @@ static Frame new_frame(const Stage *stage, const Expr *vars, const Expr *rvars) 
 // number of distinct points and not with the number of paths to them.
 static Expr inline_call(Lowering *lw, const Array *array, int slot, Expr *args) {
     for (int d = 0; d < array->rank; d++)
-        if (!(args[d]->flags & READS_MEMORY)) args[d] = cast(INT(32), as_coordinate(lw, args[d]));
+        if (!(args[d]->flags & READS_MEMORY)) args[d] = cast(INT(32), coordinate_from(lw, args[d]));
     Expr call = element_at(array, 0, args);
     Frame *frame = map_get(&lw->translation->inlined, KEY(call));
     if (!frame) {
