@@ -15,26 +15,30 @@ void forget_writes(const Stmt *stmt, void *em) {
 
 typedef struct Hoister {
     Emitter *em;
-    bool is_available;
+    Map answers; // For each node that was asked about: itself if it is available, or else this.
 } Hoister;
 
-static bool check_available(Expr e, void *data) {
-    Hoister *hoister = data;
-    if (cached_value(hoister->em, e)) return false;
-    hoister->is_available &= e->op != OP_SYMBOL;
-    return hoister->is_available;
+static bool is_available(Hoister *hoister, Expr e) {
+    if (cached_value(hoister->em, e)) return true;
+    const void *known = map_get(&hoister->answers, KEY(e));
+    if (known) return known == e;
+    take_step();
+    bool found = e->op != OP_SYMBOL;
+    for (int i = 0; i < e->count && found; i++)
+        found = is_available(hoister, e->args[i]);
+    map_put(&hoister->answers, KEY(e), found ? (const void *)e : hoister);
+    return found;
 }
 
 // LLVM will not hoist a branch; nor a division out of one, in case the divisor is zero. Ours never
 // is.
-static bool hoist(Expr e, void *em) {
-    if (cached_value(em, e)) return false;
+static bool hoist(Expr e, void *data) {
+    Hoister *hoister = data;
+    if (cached_value(hoister->em, e)) return false;
     bool would_stay = e->op == OP_RARELY || e->op == OP_RAW_DIV || e->op == OP_RAW_MOD;
-    Hoister hoister = {em, would_stay && !e->flags};
-    if (hoister.is_available)
-        visit_nodes(e, &(Map){.arena = scratch_arena()}, check_available, &hoister);
-    if (hoister.is_available) emit(em, e);
-    return !hoister.is_available;
+    if (!would_stay || e->flags || !is_available(hoister, e)) return true;
+    emit(hoister->em, e);
+    return false;
 }
 
 // LLVM's analysis of counters takes a fifth of its time, and far more in a long body. It pays for
@@ -79,7 +83,8 @@ void emit_iterations(Emitter *em, const Stmt *loop, Value first, Value last, Val
     LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntSGT, first, last, ""), after, from[0]);
     move_to(em, from[0]);
     int scope = begin_scope(em);
-    visit_stmt_nodes(loop->body, &(Map){.arena = scratch_arena()}, hoist, em);
+    Hoister hoister = {em, {.arena = scratch_arena()}};
+    visit_stmt_nodes(loop->body, &(Map){.arena = scratch_arena()}, hoist, &hoister);
     Counter counter = choose_counter(em, loop);
     Value factor = integer_constant(LLVMTypeOf(first), counter.factor);
     if (counter.factor > 1) {
