@@ -37,6 +37,18 @@ def test_a_chain_of_shared_coordinates_takes_work_in_proportion(is_scheduled):
     assert steps[1] < 6 * steps[0]
 
 
+@pytest.mark.parametrize(("target", "language"), [("host", "llvm"), ("host-cuda", "ptx")])
+def test_a_chain_of_divisions_by_a_param_is_emitted_in_proportion(target, language):
+    steps = []
+    for length in (48, 192):
+        u, v, n = x, y, hl.Param(hl.Int(32))
+        for _ in range(length):
+            u, v = (u ^ v) & 63, (u + v) % n
+        kernel = hl.jit(hl.lambda_func(x, y, u + v), [n], target=target)
+        steps.append(steps_of(lambda k=kernel: k.source(language, 7, shape=(9, 20)))[0])
+    assert steps[1] < 6 * steps[0]
+
+
 def test_remainders_that_cancel_along_a_chain_take_work_in_proportion():
     steps = []
     for length in (6, 18):
