@@ -99,7 +99,7 @@ static Interval selection(Scope *scope, Expr e) {
     if (!has_both_bounds(a) || !has_both_bounds(b)) return hull_of(a, b);
     if (is_point(test)) return choose_interval(test.min, a, b);
     // Inside a loop, a choice would hide from sliding windows that the bounds move one way.
-    if (scope->follows_wrapping)
+    if (scope->follows_wrapping && test.min->depth == 0 && test.max->depth == 0)
         return choose_interval(test.min, a, choose_interval(test.max, hull_of(a, b), b));
     return is_last_resort(e->args[2]) ? choose_interval(test.min, a, hull_of(a, b)) : hull_of(a, b);
 }
@@ -164,12 +164,18 @@ static Interval arithmetic(Scope *scope, Expr e) {
     }
 }
 
+// The int32 that a uint32 is cast from, if it is.
+static Expr as_signed(Expr e) {
+    return e->op == OP_CAST && same_type(e->args[0]->type, INT(32)) ? e->args[0] : e;
+}
+
 // Sums and products are the same modulo 2^32, whether or not their parts wrap.
 static Expr unwrapped(Scope *scope, Expr e) {
     Expr index = map_get(&scope->unwrapped, KEY(e));
     if (index) return index;
     take_step();
     if (e->op == OP_CAST && is_index(e->args[0]->type)) index = e->args[0];
+    if (as_signed(e) != e) index = unwrapped(scope, e->args[0]);
     if (op_is(e->op, OP_IS_HINT) && e->count == 1) index = unwrapped(scope, e->args[0]);
     if (e->op == OP_ADD || e->op == OP_SUB || e->op == OP_MUL)
         index = binary(e->op, unwrapped(scope, e->args[0]), unwrapped(scope, e->args[1]));
@@ -217,9 +223,9 @@ static bool is_followed(const Scope *scope, Expr e) {
 }
 
 static Interval followed_through_wrapping(Scope *scope, Expr e) {
-    if (!is_followed(scope, e) || is_anything(interval_of(scope, e->args[0])) ||
-        is_anything(interval_of(scope, e->args[1])))
-        return (Interval){0};
+    if (!is_followed(scope, e)) return (Interval){0};
+    for (int i = 0; i < 2; i++)
+        if (is_anything(interval_of(scope, as_signed(e->args[i])))) return (Interval){0};
     Expr index = unwrapped(scope, e);
     if (index != cast(INDEX, e)) return unless_wrapped(e->type, interval_of(scope, index));
     // Unwrapped, it might outgrow 64 bits. A product of two int32s cannot.
@@ -332,16 +338,13 @@ static Interval complement_of(Expr e, Interval a) {
 
 // `x ^ 1` changes only the low bits of x, as do `x | 3` and `x & ~3`.
 static Interval with_low_bits_changed(Scope *scope, Expr e) {
-    for (int i = 0; i < 2; i++) {
-        int64_t block = block_changed_by(e->op, e->args[i]);
-        Interval a = block ? interval_of(scope, e->args[1 - i]) : (Interval){0};
-        if (is_anything(a)) continue;
-        Expr size = int_like(a.min, block);
-        Expr first = mul(divide(a.min, size), size);
-        Expr last = plus(mul(divide(a.max, size), size), block - 1);
-        return between(e->op == OP_OR ? a.min : first, e->op == OP_AND ? a.max : last);
-    }
-    return (Interval){0};
+    Masking masking = masking_of(e);
+    Interval a = masking.block ? interval_of(scope, masking.value) : (Interval){0};
+    if (is_anything(a)) return (Interval){0};
+    Expr size = int_like(a.min, masking.block);
+    Expr first = mul(divide(a.min, size), size);
+    Expr last = plus(mul(divide(a.max, size), size), masking.block - 1);
+    return between(e->op == OP_OR ? a.min : first, e->op == OP_AND ? a.max : last);
 }
 
 // Any result has no more bits than the longer operand, so it is at most twice as far from 0.
@@ -476,15 +479,19 @@ static Interval find_interval(Scope *scope, Expr e) {
     return is_bool(e->type) ? bool_interval(scope, e) : integer_interval(scope, e);
 }
 
-int64_t block_changed_by(Op op, Expr mask) {
+Masking masking_of(Expr e) {
     enum { LARGEST_BLOCK = 1 << 16 };
-    Range range = mask->facts.range;
-    if (op == OP_AND) range = (Range){~range.max, ~range.min};
-    if (range.min < 0 || range.max >= LARGEST_BLOCK) return 0;
-    int64_t block = 1;
-    while (block <= range.max)
-        block *= 2;
-    return block;
+    Masking best = {0};
+    for (int i = 0; i < 2; i++) {
+        Range changed = e->args[i]->facts.range;
+        if (e->op == OP_AND) changed = (Range){~changed.max, ~changed.min};
+        if (changed.min < 0 || changed.max >= LARGEST_BLOCK) continue;
+        int64_t block = 1;
+        while (block <= changed.max)
+            block *= 2;
+        if (!best.block || block < best.block) best = (Masking){e->args[1 - i], e->args[i], block};
+    }
+    return best;
 }
 
 Scope scope_new(int depth) {

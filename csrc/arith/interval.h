@@ -16,7 +16,7 @@ typedef struct Scope {
     int depth;
     bool keeps_promises; // Whether a PROMISE that does not range stays one, or becomes a clamp.
     // Whether int32 arithmetic that may wrap is bounded for the calls in which it does not. The
-    // test for that needs 64 bits, so the scope must leave nothing that varies.
+    // test for that needs 64 bits, so either nothing is left to vary or indices have wide lanes.
     bool follows_wrapping;
     int spare_cases; // How many more times it may split a select, a min or a max into its cases.
     int spare_vast_cases; // How many of those may be of long expressions. This is never renewed.
@@ -27,9 +27,13 @@ typedef struct Scope {
 
 enum { MOST_CASES = 32 };
 
-// An AND, OR or XOR with a small mask keeps its other operand within an aligned block of values.
-// Returns the size of that block, or 0 if the mask is not small.
-int64_t block_changed_by(Op op, Expr mask);
+// An AND, OR or XOR with a small mask keeps the other operand within an aligned block of values.
+typedef struct Masking {
+    Expr value, mask;
+    int64_t block; // Its size, or 0 if neither operand is small.
+} Masking;
+
+Masking masking_of(Expr e);
 
 Scope scope_new(int depth);
 void scope_set(Scope *scope, Expr variable, Interval interval);

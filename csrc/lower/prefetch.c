@@ -14,13 +14,15 @@ typedef struct Reads {
     Lowering *lw;
     const Level *level;
     const Array *array;
+    const Storage *storage; // An inlined Func with updates has one for each nest that reads it.
     Box box;
 } Reads;
 
 static void add_reads(Nest *nest, void *data) {
     Reads *reads = data;
     FOR_EACH (access, nest->definition->reads)
-        if (access->array == reads->array)
+        if (access->array == reads->array &&
+            storage_at(nest->innermost, access->array) == reads->storage)
             reads->box = add_touched(reads->lw, reads->box, nest, access, reads->level);
 }
 
@@ -64,8 +66,9 @@ static const Stmt *emit_prefetch(Lowering *lw, Level *level, const Prefetch *pre
     const Level *from = level;
     while (from->nest == level->nest && strcmp(from->name, prefetch->from) != 0)
         from = from->outer;
-    Reads reads = {lw, level, array_to_fetch(lw, prefetch), NULL};
-    const Storage *storage = reads.array ? storage_at(level->outer, reads.array) : NULL;
+    const Array *array = array_to_fetch(lw, prefetch);
+    const Storage *storage = array ? storage_at(level->outer, array) : NULL;
+    Reads reads = {lw, level, array, storage, NULL};
     if (storage) visit_nests_within(level, add_reads, &reads);
     const char *subject = describe_array(lw, level->nest->production->array);
     const char *fetched = prefetch->func ? prefetch->func->name : prefetch->image->name;

@@ -309,3 +309,13 @@ def test_a_prefetch_with_nothing_to_fetch_is_a_warning():
     g[x, y] = f[x, y]
     with pytest.warns(RuntimeWarning, match="nothing to prefetch"):
         assert_array_equal(g.prefetch(f, y, y, 1).realize([3, 2]), grid(3, 2))
+
+
+def test_a_prefetch_leaves_alone_what_another_reader_has_inlined():
+    counts, ahead = hl.lambda_func(x, y, x), hl.Func()
+    counts[x, y] += 10 * y
+    ahead[x, y] = counts[x, y]
+    f = hl.lambda_func(x, y, ahead[x, y] + counts[x, y])
+    ahead.compute_at(f, x).store_root().async_().prefetch(counts, y, y, 1)
+    with pytest.warns(RuntimeWarning, match="nothing to prefetch"):
+        assert_array_equal(f.realize([3, 2]), [[0, 2, 4], [20, 22, 24]])

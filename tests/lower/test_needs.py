@@ -66,6 +66,7 @@ SMALL_COORDINATES = {
     "set bits": ((x | 3) * 2 - 9, (X | 3) * 2 - 9),
     "cleared bits": ((x - 7 & ~3) + 2, (X - 7 & ~3) + 2),
     "two variables": ((x ^ x // 2 - 3) * 2, (X ^ X // 2 - 3) * 2),
+    "distance": ((hl.i32(hl.absd(x - 1, 3)) & -4) + 2, (abs(X - 4) & -4) + 2),
     "unsigned": (hl.i32(hl.u32(x) * 2 + 1) - 9, X * 2 - 8),
 }
 
@@ -271,3 +272,29 @@ def test_the_input_that_masks_and_products_need_holds_all_that_they_read(first):
 def test_a_hash_wraps_beneath_a_mask():
     kernel = kernel_for(((x * 1103515245) ^ 5) & 31, "vectors")[2]
     assert_array_equal(kernel(P, shape=32), P[((X * np.int64(1103515245)) ^ 5) & 31] + 1)
+
+
+ROUGH_COORDINATES = {
+    "product": (hl.i32((2 * x + 1) * 0.25), X // 2),
+    "radius": (hl.i32(hl.sqrt(x * x + 1)), np.maximum(X, 1)),
+}
+
+
+@pytest.mark.parametrize("schedule", ["plain", "stored", "vectors", "tiles", "sliding"])
+@pytest.mark.parametrize("name", ROUGH_COORDINATES)
+def test_a_hash_does_not_cost_other_coordinates_their_bounds(name, schedule):
+    coordinate, read = ROUGH_COORDINATES[name]
+    p = hl.ImageParam(hl.Int(32), 1, "p")
+    g = hl.lambda_func(x, p[x] + 1)
+    f = hl.lambda_func(x, g[coordinate] + p[hl.clamp(hl.i32(hl.f32(x * 1103515245)), 0, 31)])
+    SCHEDULES[schedule](f, g)
+    hashed = np.clip((X * np.int64(1103515245)).astype(np.int32), 0, 31)
+    assert_array_equal(hl.jit(f, [p], autoschedule=False)(P), P[read] + 1 + P[hashed])
+
+
+@pytest.mark.parametrize("name", ROUGH_COORDINATES)
+def test_a_query_follows_products_through_an_explicit_tail(name):
+    coordinate, read = ROUGH_COORDINATES[name]
+    f, p, _ = kernel_for(coordinate, "plain")
+    f.split(x, xo, xi, 4, hl.TailStrategy.RoundUp).infer_input_bounds([32])
+    assert (p.get().dim(0).min(), p.get().dim(0).max()) == (read.min(), read.max())

@@ -182,11 +182,9 @@ static bool has_variable(Coordinates *self, Expr e) {
 
 // As in `(2 * x) ^ 1`.
 static Expr convert_masked(Coordinates *self, Expr e) {
-    if (!same_type(e->type, INT(32)) || (e->flags & READS_MEMORY)) return e;
-    for (int i = 0; i < 2; i++)
-        if (block_changed_by(e->op, e->args[i]))
-            return binary(e->op, cast(INT(32), convert_whole(self, e->args[1 - i])), e->args[i]);
-    return e;
+    Masking masking = masking_of(e);
+    if (!masking.block || !same_type(e->type, INT(32)) || (e->flags & READS_MEMORY)) return e;
+    return binary(e->op, cast(INT(32), convert_whole(self, masking.value)), masking.mask);
 }
 
 // Arithmetic that is cast to a float, as in `f32(x + 1)`, seldom wraps. If it does, as a hash
