@@ -164,7 +164,7 @@ static Interval arithmetic(Scope *scope, Expr e) {
     }
 }
 
-// The int32 that a uint32 is cast from, if it is.
+// For a 32-bit integer: the int32 that it is cast from, or else itself.
 static Expr as_signed(Expr e) {
     return e->op == OP_CAST && same_type(e->args[0]->type, INT(32)) ? e->args[0] : e;
 }
@@ -215,7 +215,7 @@ static bool is_anything(Interval a) {
     return !has_both_bounds(a) || is_last_resort(a.min) || is_last_resort(a.max);
 }
 
-// On data, only int32 sums and products are followed, since loops can bound no others.
+// Of arithmetic on data, only the int32 sums and products that could have been indices.
 static bool is_followed(const Scope *scope, Expr e) {
     return scope->follows_wrapping && e->type.bits == 32 &&
            (!(e->flags & READS_MEMORY) ||
@@ -228,7 +228,7 @@ static Interval followed_through_wrapping(Scope *scope, Expr e) {
         if (is_anything(interval_of(scope, as_signed(e->args[i])))) return (Interval){0};
     Expr index = unwrapped(scope, e);
     if (index != cast(INDEX, e)) return unless_wrapped(e->type, interval_of(scope, index));
-    // Unwrapped, it might outgrow 64 bits. A product of two int32s cannot.
+    // `unwrapped` gave up, for fear of outgrowing 64 bits. One operation on two int32s cannot.
     return is_signed(e->type) ? unless_wrapped(e->type, arithmetic(scope, e)) : (Interval){0};
 }
 
@@ -355,7 +355,8 @@ static Interval bitwise(Scope *scope, Expr e) {
     if (is_anything(a) || is_anything(b)) return found;
     Interval hull = hull_of(a, b);
     Expr reach = times(magnitude_of(hull).max, 2), zero = int_like(reach, 0);
-    return between(choose(less(hull.min, zero), times(reach, -1), zero), reach);
+    return unless_wrapped(e->type,
+                          between(choose(less(hull.min, zero), times(reach, -1), zero), reach));
 }
 
 static Interval symbolic_integer(Scope *scope, Expr e) {

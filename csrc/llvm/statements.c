@@ -15,7 +15,7 @@ void forget_writes(const Stmt *stmt, void *em) {
 
 typedef struct Hoister {
     Emitter *em;
-    Map answers; // For each node that was asked about: itself if it is available, or else this.
+    Map answers; // Maps a node to itself if it is available, and to the Hoister if not.
 } Hoister;
 
 static bool is_available(Hoister *hoister, Expr e) {

@@ -123,21 +123,18 @@ static bool has_product(Expr index) {
     return false;
 }
 
-// `scope` gives the bounds that the loops will use, which narrow lanes must hold. Whether an index
-// overflows is asked of `exact`, which also sees through int32 arithmetic that does not wrap.
-static void check_fit(Lowering *lw, Scope *scope, Scope *exact, ExprList indices,
-                      const char *subject) {
+static void check_fit(Lowering *lw, Scope *scope, ExprList indices, const char *subject) {
     Map tested = {.arena = scratch_arena()};
     Expr fits = bool_constant(lw->graph, true), is_narrow = fits;
     FOR_EACH (index, indices) {
         if (!*index) continue;
         if (!is_cautious(lw, WIDE_INDICES)) {
             if (!is_cautious(lw, WRAP_VALUES) && has_product(*index))
-                fits = both(fits, lies_within(interval_of(exact, *index), INT32_MIN, INT32_MAX));
+                fits = both(fits, lies_within(interval_of(scope, *index), INT32_MIN, INT32_MAX));
             is_narrow = both(is_narrow, fits_narrow_lanes(scope, *index, &tested));
             continue;
         }
-        Interval values = interval_of(exact, *index);
+        Interval values = interval_of(scope, *index);
         Check check = because(FAULT_EXTENTS_TOO_LARGE,
                               new_check(lw, lies_within(values, INT32_MIN, INT32_MAX), ERROR_BOUNDS,
                                         "A coordinate in %s would overflow 32 bits: %s could be "
@@ -206,10 +203,9 @@ static void check_loop_length(Lowering *lw, const Nest *nest) {
 static void check_nest(Lowering *lw, const Nest *nest) {
     const Definition *definition = nest->definition;
     const char *subject = describe_array(lw, definition->array);
-    Scope scope = scope_of(definition, nest->ever), exact = scope_of(definition, nest->ever);
-    exact.follows_wrapping = true;
-    check_fit(lw, &scope, &exact, definition->variables, subject);
-    check_fit(lw, &scope, &exact, definition->must_fit, subject);
+    Scope scope = scope_of(definition, nest->ever);
+    check_fit(lw, &scope, definition->variables, subject);
+    check_fit(lw, &scope, definition->must_fit, subject);
     FOR_EACH (split, nest->schedule->splits)
         if (split->is_fuse)
             check_span(lw, volume_of(lw, nest->ever, definition->variables.count),
@@ -430,9 +426,10 @@ void add_entry_checks(Lowering *lw) {
     check_arguments(lw);
     check_sums(lw);
     Scope nothing_ranges = scope_new(1);
-    check_fit(lw, &nothing_ranges, &nothing_ranges, lw->must_fit, "the pipeline");
+    check_fit(lw, &nothing_ranges, lw->must_fit, "the pipeline");
     FOR_EACH (nest, lw->nests)
         check_nest(lw, *nest);
+    if (!is_cautious(lw, WIDE_INDICES)) assume(lw, bounds_fit_narrow_lanes(lw), WIDE_INDICES);
     FOR_EACH (check, lw->schedule_checks)
         add_check(lw, *check);
     FOR_EACH (storage, lw->storages) {

@@ -15,6 +15,9 @@ extern const char *const field_names[]; // For each ArgumentField.
 Expr shape_field(Lowering *lw, int parameter, int dimension, ArgumentField field, bool is_checked);
 const Term *constraint_on(const Parameter *buffer, int dimension, ArgumentField field);
 
+// narrow_bounds.c: a condition on the arguments.
+Expr bounds_fit_narrow_lanes(Lowering *lw);
+
 // needs.c
 void find_needs(Lowering *lw);
 const Needed *needed_of(Lowering *lw, Array *array);

@@ -72,19 +72,18 @@ SMALL_COORDINATES = {
 
 
 @pytest.mark.parametrize("has_hash", [False, True])
-@pytest.mark.parametrize("schedule", ["plain", "vectors", "automatic"])
+@pytest.mark.parametrize("schedule", ["plain", "stored", "vectors", "tiles", "automatic"])
 @pytest.mark.parametrize("name", SMALL_COORDINATES)
 def test_small_arithmetic_is_not_taken_to_overflow(name, schedule, has_hash):
     coordinate, read = SMALL_COORDINATES[name]
     p = hl.ImageParam(hl.Int(32), 1, "p")
-    g = hl.BoundaryConditions.repeat_edge(p)
+    g = hl.lambda_func(x, hl.BoundaryConditions.repeat_edge(p)[x])
     value, expected = g[coordinate], P[np.clip(read, 0, 31)]
     if has_hash:
         value += p[hl.clamp(hl.i32(hl.f32(x * 1103515245)), 0, 31)]
         expected += P[np.clip((X * np.int64(1103515245)).astype(np.int32), 0, 31)]
     f = hl.lambda_func(x, value)
-    if schedule == "vectors":
-        f.vectorize(x, 8)
+    SCHEDULES[schedule](f, g)
     assert_array_equal(hl.jit(f, [p], autoschedule=schedule == "automatic")(P, shape=32), expected)
 
 
@@ -298,3 +297,32 @@ def test_a_query_follows_products_through_an_explicit_tail(name):
     f, p, _ = kernel_for(coordinate, "plain")
     f.split(x, xo, xi, 4, hl.TailStrategy.RoundUp).infer_input_bounds([32])
     assert (p.get().dim(0).min(), p.get().dim(0).max()) == (read.min(), read.max())
+
+
+NEAR = np.arange(-4, 12, dtype=np.int32)
+LARGE_ON_THE_WAY = {
+    "cube": ((x ^ x >> 1) ** 3, (NEAR ^ NEAR >> 1) ** 3),
+    "lost bound": ((((x + 64) | 5) ^ 65535) * (x + 200 >> 6), (NEAR + 64 | 5) ^ 65535),
+    "uint32 mask": (hl.u32(x) ^ 16, NEAR.astype(np.uint32) ^ 16),
+    "uint32 shift": (hl.u32(x) >> 26, NEAR.astype(np.uint32) >> 26),
+    "int64 sum": (hl.i64(x) + (2**31 - 1), NEAR.astype(np.int64) + 2**31 - 1),
+    "int64 scale": (hl.i64(x) * 2**30 // 2**28, NEAR * 4),
+}
+
+
+@pytest.mark.parametrize("place", ["root", "lane", "block", "thread"])
+@pytest.mark.parametrize("name", LARGE_ON_THE_WAY)
+def test_bounds_are_computed_with_enough_bits(name, place):
+    value, expected = LARGE_ON_THE_WAY[name]
+    g = hl.lambda_func(x, 3 * x + 1)
+    f = hl.lambda_func(x, g[hl.i32(hl.clamp(value, 0, 100))])
+    if place in ("block", "thread"):
+        g.compute_at(f.gpu_tile(x, xo, xi, 4), xo if place == "block" else xi)
+    elif place == "lane":
+        g.compute_at(f.split(x, xo, xi, 4).vectorize(xi), xi)
+    else:
+        g.compute_root()
+    output = hl.Buffer(hl.Int(32), [NEAR.size])
+    output.set_min([-4])
+    f.realize(output, "host-simulator")
+    assert_array_equal(output, 3 * np.clip(expected, 0, 100) + 1)

@@ -18,7 +18,7 @@ typedef struct Coordinates {
     Lowering *lw;
     Scope data; // Only what is read from memory ranges in it.
     ExprList *must_fit;
-    Map noted, with_variables;
+    Map noted, with_variables, with_opaque_terms;
     Rewriter small;
     Deep deep;
 } Coordinates;
@@ -43,12 +43,28 @@ static Expr at_small_values(Rewriter *rewriter, Expr e) {
     return is_number ? int_like(e, 1) : rewrite_operands(rewriter, e);
 }
 
+// Whether it uses an int32 that changes in the loops and whose bounds may be lost, such as `x ^ y`.
+static bool has_opaque_term(Coordinates *self, Expr index) {
+    enum { SMALL = 1 << 16 };
+    if (index->depth == 0 || !is_index(index->type)) return false;
+    if (index->op == OP_CAST) return !range_within(index->facts.range, (Range){-SMALL, SMALL});
+    const void *known = map_get(&self->with_opaque_terms, KEY(index));
+    if (known) return known == index;
+    take_step();
+    bool found = false;
+    for (int i = 0; i < index->count && !found; i++)
+        found = has_opaque_term(self, index->args[i]);
+    map_put(&self->with_opaque_terms, KEY(index), found ? (const void *)index : self);
+    return found;
+}
+
 // Whether arithmetic on an index can be checked for overflow before the run, with some hope of
 // passing. There is none if the data alone can make it anything, as in `int32(float_data * x)`.
 static bool is_tame(Coordinates *self, Expr index) {
-    if (!(index->flags & READS_MEMORY)) return true;
-    if (is_cautious(self->lw, WRAP_VALUES))
+    bool reads_data = index->flags & READS_MEMORY;
+    if (is_cautious(self->lw, WRAP_VALUES) && (reads_data || has_opaque_term(self, index)))
         return index->facts.range.min > INT32_MIN && index->facts.range.max < INT32_MAX;
+    if (!reads_data) return true;
     Interval bounds = interval_of(&self->data, index);
     // `int32_data / 7` is on its way to a clamp, and is no reason to give every index wide lanes.
     if (!is_cautious(self->lw, WIDE_INDICES) && bounds.min && bounds.max &&
@@ -209,7 +225,7 @@ void begin_coordinates(Lowering *lw) {
     *self = (Coordinates){{convert, empty}, lw, scope_new(INT_MAX), .must_fit = &lw->must_fit};
     self->small = (Rewriter){at_small_values, empty};
     self->deep = (Deep){{convert_beneath, empty}, self};
-    self->noted = self->with_variables = empty;
+    self->noted = self->with_variables = self->with_opaque_terms = empty;
 }
 
 void note_indices_in(Lowering *lw, ExprList *must_fit) {

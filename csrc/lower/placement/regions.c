@@ -45,7 +45,7 @@ void refuse_unbounded(Lowering *lw, const Definition *definition, const Array *a
 
 Box add_footprint(Lowering *lw, Box into, Scope *scope, const Definition *definition,
                   const Access *access) {
-    scope->follows_wrapping = is_cautious(lw, WRAP_VALUES) && is_cautious(lw, WIDE_INDICES);
+    scope->follows_wrapping = is_cautious(lw, WIDE_INDICES); // Narrow lanes could not test for it.
     Box box = NEW_ARRAY(lw->arena, Interval, access->array->rank);
     for (int d = 0; d < access->array->rank; d++) {
         FOR_EACH (coordinate, access->coordinates[d]) {
