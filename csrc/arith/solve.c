@@ -18,6 +18,7 @@ Solution intersect_solutions(Solution a, Solution b) {
 typedef struct Solver {
     Expr variable;
     int budget; // Shared nodes are visited once for each path to them.
+    bool is_narrow;
 } Solver;
 
 // Solves `e <= limit` if `is_upper`, and otherwise `e >= limit`.
@@ -37,6 +38,24 @@ static bool solve_extremum(Expr e, bool is_upper, Expr limit, Solver *self, Solu
     return true;
 }
 
+// The limit is multiplied by the divisor. For 32 bits, one that is too generous is cut down first.
+static bool solve_quotient(Expr e, bool is_upper, Expr limit, Solver *self, Solution *solution) {
+    enum { LARGEST_PRODUCT = 1 << 29 };
+    int64_t divisor = value_of(e->args[1]), most = LARGEST_PRODUCT / divisor - 1;
+    Expr given = bool_constant(e->graph, true), whole = limit;
+    if (self->is_narrow) {
+        if (most < 0) return false;
+        Expr low = int_like(limit, -most), high = int_like(limit, most);
+        given = is_upper ? at_most(low, limit) : at_most(limit, high);
+        limit = is_upper ? minimum(limit, high) : maximum(limit, low);
+    }
+    Expr product = plus(times(limit, divisor), is_upper ? divisor - 1 : 0);
+    if (!solve_limit(e->args[0], is_upper, product, self, solution)) return false;
+    solution->given = both(solution->given, given);
+    solution->is_exact &= limit == whole && is_value(given, 1);
+    return true;
+}
+
 static bool solve_atom(Expr atom, bool is_upper, Expr limit, Solver *self, Solution *solution) {
     if (atom == self->variable) {
         *solution = (Solution){is_upper ? between(NULL, limit) : between(limit, NULL),
@@ -47,9 +66,7 @@ static bool solve_atom(Expr atom, bool is_upper, Expr limit, Solver *self, Solut
         return solve_extremum(atom, is_upper, limit, self, solution);
     if (atom->op != OP_DIV || !is_const(atom->args[1]) || value_of(atom->args[1]) <= 0)
         return false;
-    int64_t divisor = value_of(atom->args[1]);
-    return solve_limit(atom->args[0], is_upper,
-                       plus(times(limit, divisor), is_upper ? divisor - 1 : 0), self, solution);
+    return solve_quotient(atom, is_upper, limit, self, solution);
 }
 
 static bool solve_limit(Expr e, bool is_upper, Expr limit, Solver *self, Solution *solution) {
@@ -94,9 +111,14 @@ static bool solve_condition(Expr condition, Solver *self, Solution *solution) {
     }
 }
 
+enum { MOST_VISITS = 512 };
+
 bool solve(Expr condition, Expr variable, Solution *solution) {
-    enum { MOST_VISITS = 512 };
-    return solve_condition(condition, &(Solver){variable, MOST_VISITS}, solution);
+    return solve_condition(condition, &(Solver){variable, MOST_VISITS, false}, solution);
+}
+
+bool solve_in_32_bits(Expr condition, Expr variable, Solution *solution) {
+    return solve_condition(condition, &(Solver){variable, MOST_VISITS, true}, solution);
 }
 
 static void add_conjuncts(Expr condition, ExprList *conjuncts, Map *seen) {

@@ -13,6 +13,8 @@ typedef struct Solution {
 
 // `condition` is a scalar that reads no memory, and no deeper than `variable`.
 bool solve(Expr condition, Expr variable, Solution *solution);
+// The same, for a solution that a GPU will compute.
+bool solve_in_32_bits(Expr condition, Expr variable, Solution *solution);
 
 // Where both hold.
 Solution intersect_solutions(Solution a, Solution b);

@@ -11,6 +11,8 @@
 #include "arith/linear.h"
 #include "lower/passes.h"
 
+enum { ROOMY = INT32_MAX - 4 * NARROW_TERM };
+
 typedef struct Fit {
     Lowering *lw;
     Expr holds;
@@ -22,9 +24,9 @@ typedef struct Fit {
 static void require(Fit *self, Interval used, Interval ever) {
     Expr holds = self->holds, never = int_like(holds, 0);
     if (used.min)
-        holds = both(holds, ever.min ? at_most(int_like(ever.min, INT32_MIN), ever.min) : never);
+        holds = both(holds, ever.min ? at_most(int_like(ever.min, -ROOMY), ever.min) : never);
     if (used.max)
-        holds = both(holds, ever.max ? at_most(ever.max, int_like(ever.max, INT32_MAX)) : never);
+        holds = both(holds, ever.max ? at_most(ever.max, int_like(ever.max, ROOMY)) : never);
     self->holds = holds;
 }
 
@@ -69,11 +71,17 @@ static bool may_hold_lost_bound(Expr e) {
     return is_const(number) && !range_within(number->facts.range, (Range){-usual, usual});
 }
 
+// Partitioning takes a clamp apart, and adds a little to what was inside it.
+static bool may_be_at_a_limit(Expr e) {
+    return is_index(e->type) && (e->op == OP_CAST || e->op == OP_SELECT) &&
+           !range_within(e->facts.range, (Range){-ROOMY, ROOMY});
+}
+
 static bool require_arithmetic(Expr e, void *data) {
     Fit *self = data;
-    if (e->depth > 0 && may_hold_lost_bound(e))
+    if (may_be_at_a_limit(e) || (e->depth > 0 && may_hold_lost_bound(e)))
         require(self, between(e, e), widen_to(between(e, e), self->level, self->lw->root));
-    return e->depth > 0;
+    return e->depth > 0 || (is_index(e->type) && e->op != OP_CAST && e->op != OP_SELECT);
 }
 
 static void require_region(Fit *self, const Production *production) {

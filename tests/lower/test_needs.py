@@ -24,6 +24,10 @@ SCHEDULES = {
     "automatic": lambda f, g: None,
 }
 
+# It overflows, so a pipeline that reads here gets the variant in which values wrap.
+HASH = hl.clamp(hl.i32(hl.f32(x * 1103515245)), 0, 31)
+HASHED = np.clip((X * np.int64(1103515245)).astype(np.int32), 0, 31)
+
 COORDINATES = {
     "remainder": (x - x % 4, X - X % 4),
     "select": (hl.select(x > 0, x - 1, 0), np.maximum(X - 1, 0)),
@@ -80,8 +84,8 @@ def test_small_arithmetic_is_not_taken_to_overflow(name, schedule, has_hash):
     g = hl.lambda_func(x, hl.BoundaryConditions.repeat_edge(p)[x])
     value, expected = g[coordinate], P[np.clip(read, 0, 31)]
     if has_hash:
-        value += p[hl.clamp(hl.i32(hl.f32(x * 1103515245)), 0, 31)]
-        expected += P[np.clip((X * np.int64(1103515245)).astype(np.int32), 0, 31)]
+        value += p[HASH]
+        expected += P[HASHED]
     f = hl.lambda_func(x, value)
     SCHEDULES[schedule](f, g)
     assert_array_equal(hl.jit(f, [p], autoschedule=schedule == "automatic")(P, shape=32), expected)
@@ -285,10 +289,9 @@ def test_a_hash_does_not_cost_other_coordinates_their_bounds(name, schedule):
     coordinate, read = ROUGH_COORDINATES[name]
     p = hl.ImageParam(hl.Int(32), 1, "p")
     g = hl.lambda_func(x, p[x] + 1)
-    f = hl.lambda_func(x, g[coordinate] + p[hl.clamp(hl.i32(hl.f32(x * 1103515245)), 0, 31)])
+    f = hl.lambda_func(x, g[coordinate] + p[HASH])
     SCHEDULES[schedule](f, g)
-    hashed = np.clip((X * np.int64(1103515245)).astype(np.int32), 0, 31)
-    assert_array_equal(hl.jit(f, [p], autoschedule=False)(P), P[read] + 1 + P[hashed])
+    assert_array_equal(hl.jit(f, [p], autoschedule=False)(P), P[read] + 1 + P[HASHED])
 
 
 @pytest.mark.parametrize("name", ROUGH_COORDINATES)
@@ -326,3 +329,24 @@ def test_bounds_are_computed_with_enough_bits(name, place):
     output.set_min([-4])
     f.realize(output, "host-simulator")
     assert_array_equal(output, 3 * np.clip(expected, 0, 100) + 1)
+
+
+@pytest.mark.parametrize("shift", [16, 27, 30])
+def test_the_interior_of_a_fixed_point_coordinate_is_found_on_a_gpu(shift):
+    p, row = hl.ImageParam(hl.Int(32), 1), np.arange(140000, dtype=np.int32)
+    f = hl.lambda_func(x, hl.BoundaryConditions.repeat_edge(p)[(x - 5) >> shift])
+    kernel = hl.jit(f.gpu_tile(x, xo, xi, 4), [p], target="host-simulator")
+    assert_array_equal(kernel(row, shape=32), row[np.maximum((X - 5) >> shift, 0)])
+
+
+@pytest.mark.parametrize("offset", [-(2**31), 2])
+def test_a_clamp_of_an_extreme_coordinate_is_partitioned_on_a_gpu(offset):
+    p, q, n = hl.ImageParam(hl.Int(32), 1), hl.ImageParam(hl.UInt(8), 1), hl.Param(hl.Int(32))
+    g = hl.lambda_func(x, hl.BoundaryConditions.repeat_edge(p)[x] + x)
+    value = g[hl.clamp(hl.i32(hl.f32(hl.min(hl.i32(q[x]) ^ n, x))), -200, 300)]
+    f = hl.lambda_func(x, value + p[HASH])
+    g.compute_at(f.gpu_tile(x, xo, xi, 4), xi)
+    read = np.clip(np.minimum(X ^ offset, X), -200, 300)
+    kernel = hl.jit(f, [p, q, n], target="host-simulator", autoschedule=False)
+    expected = P[np.clip(read, 0, 31)] + read + P[HASHED]
+    assert_array_equal(kernel(P, np.uint8(X), offset), expected)

@@ -145,7 +145,9 @@ static bool assume_one(Assumer *self, Expr condition, Hint hint, bool is_coordin
         if (depends_on(certain, *lane)) return false; // Each lane would have its own interior.
     bool varies = certain->depth >= variable->depth;
     Solution solution;
-    if ((is_coordinate && !varies) || !solve(certain, variable, &solution)) return false;
+    if (is_coordinate && !varies) return false;
+    if (!(self->enclosing->is_for_cpu ? solve : solve_in_32_bits)(certain, variable, &solution))
+        return false;
     self->interior = intersect_solutions(self->interior, solution);
     if (varies && hint == BRANCH_HINT) PUSH(scratch_arena(), self->guards, certain);
     self->pays = self->pays || (varies && is_worth_a_split(self, condition, hint));
