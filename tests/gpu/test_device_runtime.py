@@ -283,7 +283,8 @@ def test_pyopencls_queue_and_context_are_adopted(double, device):
 
 def test_a_program_is_built_once_and_without_llvm_and_a_fork_is_refused(tmp_path):
     script = """
-import os
+import os, warnings
+warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
 assert "libOpenCL" not in open("/proc/self/maps").read()
 resident = double(hl.to_device(data))
 assert np.array_equal(double(data), 2 * data)

@@ -333,10 +333,11 @@ def test_bounds_are_computed_with_enough_bits(name, place):
 
 @pytest.mark.parametrize("shift", [16, 27, 30])
 def test_the_interior_of_a_fixed_point_coordinate_is_found_on_a_gpu(shift):
-    p, row = hl.ImageParam(hl.Int(32), 1), np.arange(140000, dtype=np.int32)
-    f = hl.lambda_func(x, hl.BoundaryConditions.repeat_edge(p)[(x - 5) >> shift])
-    kernel = hl.jit(f.gpu_tile(x, xo, xi, 4), [p], target="host-simulator")
-    assert_array_equal(kernel(row, shape=32), row[np.maximum((X - 5) >> shift, 0)])
+    p, n = hl.ImageParam(hl.Int(32), 1), hl.Param(hl.Int(32))
+    f = hl.lambda_func(x, hl.BoundaryConditions.repeat_edge(p)[(n - x) >> shift])
+    kernel = hl.jit(f.gpu_tile(x, xo, xi, 4), [p, n], target="host-simulator")
+    row = np.arange(1, 140000, dtype=np.int32)
+    assert_array_equal(kernel(row, 5, shape=32), row[np.maximum((5 - X) >> shift, 0)])
 
 
 @pytest.mark.parametrize("offset", [-(2**31), 2])
