@@ -30,6 +30,7 @@ typedef struct Point {
 
 typedef struct Demand {
     VECTOR(Point) points;
+    VECTOR(Point) writes; // Which it must hold, though they need no earlier value.
     VECTOR(const Definition *) readers;
     bool is_strict; // See `Needed`.
 } Demand;
@@ -123,7 +124,13 @@ static Needed box_around(Needs *self, const Array *array, const Demand *demand) 
 }
 
 static Needed bounding_box(Needs *self, const Array *array) {
-    return box_around(self, array, demand_for(self, array));
+    const Demand *demand = demand_for(self, array);
+    Demand all = {0};
+    FOR_EACH (point, demand->points)
+        PUSH(scratch_arena(), all.points, *point);
+    FOR_EACH (point, demand->writes)
+        PUSH(scratch_arena(), all.points, *point);
+    return box_around(self, array, &all);
 }
 
 static void add_point(Needs *self, Point point) {
@@ -213,7 +220,7 @@ static void demand_reads(Needs *self, const Definition *definition, int slot) {
     bool is_specialized = definition->stage->specializations.count;
     Map usage = find_usage(definition, nodes);
     Expr written = element_at(array, 0, definition->coordinates.items);
-    PUSH(scratch_arena(), nodes, written);
+    PUSH(scratch_arena(), nodes, written); // So it is the last of `elements`.
     FOR_EACH (node, nodes) {
         if ((*node)->op != OP_ELEMENT) continue;
         Expr is_used = *node == written ? int_like(runs, 1) : map_get(&usage, KEY(*node));
@@ -240,7 +247,11 @@ static void demand_reads(Needs *self, const Definition *definition, int slot) {
             if (is_value(rewrite(&substitution.rewriter, uses.items[i]), 0)) continue;
             Expr element = expanded(self, rewrite(&substitution.rewriter, elements.items[i]));
             element = assuming(assumptions, element);
-            add_point(self, (Point){element, both(point.when, whens.items[i]), definition});
+            Point used = {element, both(point.when, whens.items[i]), definition};
+            if (i < elements.count - 1 || definition->stage->index == 0)
+                add_point(self, used);
+            else if (!is_value(used.when, 0))
+                PUSH(scratch_arena(), demand->writes, used);
         }
     }
 }

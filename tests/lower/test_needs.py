@@ -351,3 +351,14 @@ def test_a_clamp_of_an_extreme_coordinate_is_partitioned_on_a_gpu(offset):
     kernel = hl.jit(f, [p, q, n], target="host-simulator", autoschedule=False)
     expected = P[np.clip(read, 0, 31)] + read + P[HASHED]
     assert_array_equal(kernel(P, np.uint8(X), offset), expected)
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_what_an_update_only_writes_needs_no_input(is_stored):
+    p, r = hl.ImageParam(hl.Int(32), 1), hl.RDom([(2, 7)])
+    g = hl.lambda_func(x, p[x])
+    g[r.x] = -1
+    if is_stored:
+        g.compute_root()
+    result = hl.jit(hl.lambda_func(x, g[x] + 1), [p])(P[:3], shape=3)
+    assert_array_equal(result, [P[0] + 1, P[1] + 1, 0])
