@@ -329,6 +329,13 @@ def against_refusals(
     raise RefusalError(outcome.split(": ", 1)[1])
 
 
+def _covers(outer: Region, inner: Region) -> bool:
+    sides = zip(outer, inner, strict=False)  # An input that is not read has none.
+    return all(
+        low <= first and first + count <= low + size for (low, size), (first, count) in sides
+    )
+
+
 def against_halide(
     define: Define, targets: Sequence[str], report: Callable[[str], None], *, may_widen: bool
 ) -> str:
@@ -337,6 +344,13 @@ def against_halide(
     report("halide")
     peer = Setup(define, "halide", is_scheduled=False)
     regions = peer.needs("host")
+    ours = Setup(define, "halide_c", is_scheduled=False).needs(targets[0])
+    if not all(map(_covers, regions, ours)):
+        # Inlining lets Halide drop reads whose values go unused. With none, it must need as much.
+        stored = Setup(define, "halide", is_scheduled=False)
+        for func in stored.funcs:
+            func.compute_root()
+        regions = stored.needs("host")
     expected = peer.run("host", regions)
     for target in targets:
         report(target)
