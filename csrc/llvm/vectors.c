@@ -92,7 +92,8 @@ Value fenced(Emitter *em, Value value, Type floats) {
     return LLVMBuildBitCast(em->builder, bits, LLVMTypeOf(value), "");
 }
 
-// Moving a lane to a scalar register is slow, so integers go 64 bits at a time.
+// Moving a lane to a scalar register is slow, so integers go 64 bits at a time. The fence keeps
+// LLVM from undoing that, and from a fault of its own: see tests/cpu/low_half.ll.
 static Value extract_integer(Emitter *em, Expr e) {
     Type from = e->args[0]->type;
     int bits = lane_bits(em, from), together = 64 / bits, lane = (int)e->lanes[0];
@@ -101,7 +102,7 @@ static Value extract_integer(Emitter *em, Expr e) {
     LLVMTypeRef words = LLVMVectorType(em->i64, (unsigned)(from.lanes / together));
     Value word = LLVMBuildBitCast(em->builder, emit(em, e->args[0]), words, "");
     word = lane_of(em, word, lane / together);
-    word = bits < 32 ? fenced(em, word, FLOAT(64)) : LLVMBuildFreeze(em->builder, word, "");
+    word = fenced(em, word, FLOAT(64));
     word =
         LLVMBuildLShr(em->builder, word, i64_constant(em, (int64_t)(lane % together) * bits), "");
     word = resize(em, word, register_type(em, INT(bits)), false);

@@ -182,7 +182,19 @@ def test_an_index_that_is_narrowed_from_int32_stays_narrow(narrow, dtype):
     assert_same_bits(result, values[picks + 32768])
 
 
+def test_an_index_is_parted_from_the_lane_beside_it():
+    words, f = np.int32([-(2**31), 70, -100, 2**31 - 1] * 4), hl.Func()
+    f[x] = hl.Buffer(np.arange(10))[hl.min(hl.i32(hl.abs(hl.Buffer(words)[x] >> 5)), 9)]
+    assert list(f.vectorize(x, 4).realize([16])) == [9, 2, 4, 9] * 4
+
+
 @pytest.mark.skipif(not shutil.which("llc-22"), reason="LLVM 22 is not installed.")
 def test_llvm_22_still_has_the_fault_that_masks_are_disguised_for():
     source = Path(__file__).with_name("narrowing_store.ll")
     assert b"vmovss" in subprocess.check_output(["llc-22", "-mtriple=x86_64", source, "-o", "-"])
+
+
+@pytest.mark.skipif(not shutil.which("llc-22"), reason="LLVM 22 is not installed.")
+def test_llvm_22_still_has_the_fault_that_pairs_of_lanes_are_fenced_for():
+    source = Path(__file__).with_name("low_half.ll")
+    assert b"movl" not in subprocess.check_output(["llc-22", "-mtriple=x86_64", source, "-o", "-"])
