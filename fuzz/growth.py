@@ -17,7 +17,7 @@ CHECKED, SHORT, LONG = 10, 24, 96  # Links.
 # Twice in proportion: the costs of analyses that look only so deep are still levelling off.
 MOST_GROWTH = 2 * LONG / SHORT
 VARIANTS = 2  # Growth within this many times that must recur in a longer chain to count.
-PATIENCE = 20  # Processor seconds.
+PATIENCE = 20  # Processor seconds, for LONG links.
 SHAPE = (9, 37)
 
 # Each link sets two coordinates `u` and `v`, two values `a` and `b`, or two conditions `c` and `d`.
@@ -162,9 +162,10 @@ def fault(script: str) -> str | None:
         # Bounds that outgrow 32 bits on the way have a second variant lowered, which is one jump.
         if MOST_GROWTH * short < long < VARIANTS * MOST_GROWTH * short:
             lengths = LONG, LONG * LONG // SHORT
+            signal.setitimer(signal.ITIMER_PROF, PATIENCE * LONG / SHORT)
             short, long = long, _steps(script, lengths[1])
     except TimeoutError:
-        return f"It was interrupted after {PATIENCE} s"
+        return "It ran out of time"
     except hl.HalideError as error:
         return None if type(error) is hl.BoundsError and "overflow" in str(error) else repr(error)
     finally:
