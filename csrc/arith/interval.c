@@ -232,6 +232,16 @@ static Interval followed_through_wrapping(Scope *scope, Expr e) {
     return is_signed(e->type) ? unless_wrapped(e->type, arithmetic(scope, e)) : (Interval){0};
 }
 
+// Even INT32_MIN / -1, which wraps, is no farther from zero than its dividend.
+static Interval wrapping_quotient(Scope *scope, Expr e) {
+    if (!same_type(e->type, INT(32))) return (Interval){0};
+    Interval a = interval_of(scope, e->args[0]);
+    if (is_anything(a)) return (Interval){0};
+    Expr floor = int_like(a.min, -INT32_MAX);
+    return between(minimum(a.min, times(maximum(a.max, floor), -1)),
+                   maximum(a.max, times(maximum(a.min, floor), -1)));
+}
+
 // A sum may well not wrap. One operand must be small, so that narrow lanes can test for that, and
 // the other must not be just anything.
 static Interval wrapping_sum(Scope *scope, Expr e) {
@@ -367,8 +377,8 @@ static Interval symbolic_integer(Scope *scope, Expr e) {
     case OP_ADD:
     case OP_SUB: return sum_interval(scope, e);
     case OP_MUL: return is_exact(e) ? arithmetic(scope, e) : followed_through_wrapping(scope, e);
-    case OP_SCALE:
-    case OP_DIV: return is_exact(e) ? arithmetic(scope, e) : (Interval){0};
+    case OP_SCALE: return is_exact(e) ? arithmetic(scope, e) : (Interval){0};
+    case OP_DIV: return is_exact(e) ? arithmetic(scope, e) : wrapping_quotient(scope, e);
     case OP_SHL:
     case OP_SHR: return shifted(scope, e);
     case OP_AND:
@@ -414,7 +424,7 @@ static Interval integer_interval(Scope *scope, Expr e) {
     Range range = e->facts.range;
     // The facts may know better about data. On coordinates they would only clutter the bounds,
     // and a uint32's limit would not fit in narrow lanes.
-    bool is_data = !is_index(e->type);
+    bool is_data = !is_index(e->type) || ((e->flags & READS_MEMORY) && range_fits(range, INT(16)));
     if (is_bound(range.min) && (!found.min || is_data))
         found.min = tighter(OP_MAX, found.min, index_constant(e->graph, range.min));
     if (is_bound(range.max) &&

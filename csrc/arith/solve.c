@@ -38,7 +38,8 @@ static bool solve_extremum(Expr e, bool is_upper, Expr limit, Solver *self, Solu
     return true;
 }
 
-// The limit is multiplied by the divisor. For 32 bits, one that is too generous is cut down first.
+// The limit is multiplied by the divisor. For 32 bits, a limit that is too generous is cut down
+// first, and one that is too strict has no solution.
 static bool solve_quotient(Expr e, bool is_upper, Expr limit, Solver *self, Solution *solution) {
     enum { LARGEST_PRODUCT = 1 << 29 };
     int64_t divisor = value_of(e->args[1]), most = LARGEST_PRODUCT / divisor - 1;

@@ -13,7 +13,7 @@ typedef struct Solution {
 
 // `condition` is a scalar that reads no memory, and no deeper than `variable`.
 bool solve(Expr condition, Expr variable, Solution *solution);
-// The same, for a solution that a GPU will compute.
+// The same, for a program with a GPU, which may compute the solution.
 bool solve_in_32_bits(Expr condition, Expr variable, Solution *solution);
 
 // Where both hold.

@@ -1,8 +1,9 @@
 // Whether bounds that are computed in a vector's lanes or on a GPU fit the 32 bits that an index
-// has there. That every coordinate fits is not enough, for two reasons:
+// has there. That every coordinate fits is not enough, for three reasons:
 //
 //   i32(i64(x) * n / m)   is bounded through a product that may be larger than any coordinate
 //   clamp(a * x, 0, 9)    is bounded through INT32_MAX * x, in a loop that has lost the bounds of a
+//   clamp(i32(v), 0, 9)   is taken apart by partitioning, which adds to what may be INT32_MAX
 
 #include <limits.h>
 
@@ -11,13 +12,14 @@
 #include "arith/linear.h"
 #include "lower/passes.h"
 
-enum { ROOMY = INT32_MAX - 4 * NARROW_TERM };
+enum { ROOMY = INT32_MAX - 4 * NARROW_TERM }; // Leaves room to add a few offsets.
 
 typedef struct Fit {
     Lowering *lw;
     Expr holds;
-    Scope ever, here; // Of a definition. In the second, only what is read from memory ranges.
-    Level *level;     // Of a region.
+    Scope ever;   // A definition's variables range over the whole run.
+    Scope here;   // Only what is read from memory ranges.
+    Level *level; // Of a region.
 } Fit;
 
 // On the sides where `used` has a bound, `ever` must have one that fits.
@@ -63,7 +65,7 @@ static void require_definition(Fit *self, const Nest *nest) {
     }
 }
 
-// A lost bound is a constant, since it comes from the limit of a type.
+// A lost bound is a large constant, since it comes from the limit of a type.
 static bool may_hold_lost_bound(Expr e) {
     if (!is_index(e->type) || (e->op != OP_MUL && e->op != OP_ADD && e->op != OP_SUB)) return false;
     int64_t usual = e->op == OP_MUL ? UINT8_MAX : NARROW_TERM;

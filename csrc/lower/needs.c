@@ -30,7 +30,7 @@ typedef struct Point {
 
 typedef struct Demand {
     VECTOR(Point) points;
-    VECTOR(Point) writes; // Which it must hold, though they need no earlier value.
+    VECTOR(Point) writes; // By updates. The array holds these, but needs no earlier value there.
     VECTOR(const Definition *) readers;
     bool is_strict; // See `Needed`.
 } Demand;
@@ -248,7 +248,8 @@ static void demand_reads(Needs *self, const Definition *definition, int slot) {
             Expr element = expanded(self, rewrite(&substitution.rewriter, elements.items[i]));
             element = assuming(assumptions, element);
             Point used = {element, both(point.when, whens.items[i]), definition};
-            if (i < elements.count - 1 || definition->stage->index == 0)
+            bool is_only_written = i == elements.count - 1 && definition->stage->index > 0;
+            if (!is_only_written)
                 add_point(self, used);
             else if (!is_value(used.when, 0))
                 PUSH(scratch_arena(), demand->writes, used);

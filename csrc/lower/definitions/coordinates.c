@@ -121,7 +121,7 @@ static Expr convert_cast(Coordinates *self, Expr e) {
     if (source->op == OP_SUB && is_from_signed(source->args[0]) && is_from_signed(source->args[1]))
         return convert_distance(self, source);
     Expr a = source->op == OP_ABS ? convert_whole(self, source->args[0]) : NULL;
-    return a && is_tame(self, a) ? magnitude_of(a) : NULL;
+    return a && is_tame(self, a) ? if_tame(self, magnitude_of(a)) : NULL;
 }
 
 // Shifts and masks by constants are arithmetic in disguise.
@@ -155,12 +155,13 @@ static Expr convert_operation(Coordinates *self, Expr e) {
     case OP_MIN:
     case OP_MAX: {
         Expr a = convert_whole(self, args[0]), b = convert_whole(self, args[1]);
-        bool may_wrap = e->op == OP_DIV && b->facts.range.min < 0 && !is_tame(self, a);
-        return may_wrap ? NULL : binary(e->op, a, b);
+        bool may_wrap = e->op == OP_DIV && b->facts.range.min < 0; // As INT32_MIN / -1 does.
+        if (!may_wrap) return binary(e->op, a, b);
+        return is_tame(self, a) ? if_tame(self, divide(a, b)) : NULL;
     }
     case OP_NOT: {
         Expr a = rewrite(rewriter, args[0]);
-        return is_tame(self, a) ? sub(int_like(a, -1), a) : NULL;
+        return is_tame(self, a) ? if_tame(self, sub(int_like(a, -1), a)) : NULL;
     }
     case OP_SHL:
     case OP_SHR:
