@@ -146,9 +146,11 @@ static const char *symbol_of(Op op) {
     }
 }
 
-// C computes narrow integers as ints.
+// C computes narrow integers as ints. See the preamble in opencl/kernels.c.
 static const char *narrowed(const Writer *writer, Type type, const char *text) {
     if (type.bits >= 32) return text;
+    if (writer->description && is_integer(type) && type.bits == 16)
+        text = FORMAT("LOW_HALF(%s)", bare(text));
     return is_bool(type) ? FORMAT("(bool)(%s & 1)", text)
                          : FORMAT("(%s)%s", value_type(writer, type), text);
 }
@@ -233,8 +235,7 @@ static const char *shuffled(Writer *writer, Expr e) {
 static const char *magnitude(Writer *writer, Expr e) {
     if (is_float(e->type)) return call(writer, "fabs", e);
     const char *a = named(writer, e->args[0]), *type = unsigned_type(writer, e->args[0]->type);
-    return FORMAT("(%s)(%s < 0 ? -(%s)%s : (%s)%s)", value_type(writer, e->type), a, type, a, type,
-                  a);
+    return narrowed(writer, e->type, FORMAT("(%s < 0 ? -(%s)%s : (%s)%s)", a, type, a, type, a));
 }
 
 static const char *trailing_zeros(Writer *writer, Expr e) {
@@ -256,7 +257,9 @@ static const char *truncation(Writer *writer, Expr e) {
 
 static const char *conversion(Writer *writer, Expr e) {
     const char *type = value_type(writer, e->type), *a = operand(writer, e->args[0]);
-    if (is_bool(e->type)) return narrowed(writer, e->type, a);
+    Type from = e->args[0]->type;
+    bool narrows = is_integer(from) && is_integer(e->type) && e->type.bits < from.bits;
+    if (is_bool(e->type) || (narrows && e->type.bits < 32)) return narrowed(writer, e->type, a);
     return e->op == OP_REINTERPRET ? FORMAT("as_%s(%s)", type, bare(a)) : FORMAT("(%s)%s", type, a);
 }
 

@@ -1,6 +1,7 @@
 // What the CUDA back end adds to llvm/emitter.h: address spaces, ids, textures and reports.
 #pragma once
 
+#include "base/text.h"
 #include "ir/kernel.h"
 #include "runtime/module.h"
 #include "llvm/emitter.h"
@@ -37,3 +38,7 @@ Value emit_ptx_report(Emitter *em, Expr report);
 
 // Gives a body to each of the float remainders that the module imports.
 void define_remainders(Emitter *em);
+
+// respell.c
+
+Text respell_ptx(Text ptx);

@@ -234,7 +234,7 @@ static void run_job(void *data) {
     define_remainders(&self.common);
     unit->nodes = job->program->graph->node_count;
     start_unit(unit);
-    job->result = unit_result(job->arena, unit);
+    job->result = respell_ptx(unit_result(job->arena, unit));
 }
 
 const char *ptx_source(Arena *arena, const Program *program, const Target *target) {

@@ -110,6 +110,8 @@ ARITHMETIC(maximum, is_less(self, GET(1), GET(2)) ? GET(2) : GET(1), -least(-REA
            false)
 ARITHMETIC(negate, -GET(1), -REAL(1), false)
 ARITHMETIC(magnitude, (int64_t)GET(1) < 0 ? -GET(1) : GET(1), fabs(REAL(1)), false)
+ARITHMETIC(distance, (is_less(self, GET(1), GET(2)) ? GET(2) - GET(1) : GET(1) - GET(2)) + GET(3),
+           NAN, false)
 ARITHMETIC(copy_sign, 0, copysign(REAL(2), REAL(1)), false)
 
 #define LOGIC(action, value)                                                                       \
@@ -333,7 +335,7 @@ Action *find_action(const char *name) {
         {"cvta.", move},        {"cvt.", convert},        {"ld.", load},
         {"st.", store},         {"atom.", update},        {"tex.", sample},
         {"call.", call},        {"bra.", branch},         {"bar.", stop},
-        {"barrier.", stop},     {"ret.", stop},
+        {"barrier.", stop},     {"ret.", stop},           {"sad.", distance},
     };
     bool is_inexact = strstr(name, ".ftz.") || strstr(name, ".approx.");
     for (size_t i = 0; i < sizeof actions / sizeof *actions && !is_inexact; i++)

@@ -15,6 +15,7 @@ ROOT, TOOLKIT = Path(__file__).parents[2], Path(os.environ.get("CUDA_HOME", "/us
 PTXAS, NVDISASM = (
     shutil.which(name) or shutil.which(name, path=TOOLKIT / "bin") for name in ("ptxas", "nvdisasm")
 )
+FAULTS = sorted(ROOT.glob("tests/gpu/driver_faults/*.ptx"))
 needs_ptxas = pytest.mark.skipif(not PTXAS, reason="There is no ptxas.")
 
 
@@ -49,11 +50,10 @@ def test_the_mover_assembles():
 
 
 @pytest.mark.skipif(not (PTXAS and NVDISASM), reason="There is no ptxas and nvdisasm.")
-@pytest.mark.parametrize("name", ["doubled_product", "negated_shift", "unsigned_count"])
-def test_the_assembler_has_the_fault_that_we_work_around(name, tmp_path):
+@pytest.mark.parametrize("path", FAULTS, ids=lambda path: path.stem)
+def test_the_assembler_has_the_fault_that_we_work_around(path, tmp_path):
     if "release 13.0" not in subprocess.check_output([PTXAS, "--version"], text=True):
         pytest.skip("It is known of release 13.0.")
-    path = ROOT / f"tests/gpu/driver_faults/nvidia_{name}.ptx"
     subprocess.run([PTXAS, "-arch=sm_90", "-o", tmp_path / "binary", path], check=True)
     listing = subprocess.check_output([NVDISASM, tmp_path / "binary"], text=True)
     assert re.search(re.search("// Machine code has: (.*)", path.read_text())[1], listing)
