@@ -313,6 +313,14 @@ ACTION(branch) {
     thread->next = (int)RAW(0);
 }
 
+ACTION(branch_by_table) {
+    const Instruction *entry = &thread->function->instructions[RAW(1)];
+    for (uint32_t left = (uint32_t)RAW(0); left > 0 && !entry->action; left--)
+        entry++;
+    if (entry->action) violation("A jump is past the end of its table.");
+    branch(thread, entry);
+}
+
 ACTION(stop) {
     thread->state = has(self, "bar") ? AT_BARRIER : ENDED;
 }
@@ -335,7 +343,8 @@ Action *find_action(const char *name) {
         {"cvta.", move},        {"cvt.", convert},        {"ld.", load},
         {"st.", store},         {"atom.", update},        {"tex.", sample},
         {"call.", call},        {"bra.", branch},         {"bar.", stop},
-        {"barrier.", stop},     {"ret.", stop},           {"sad.", distance},
+        {"barrier.", stop},     {"ret.", stop},           {"brx.", branch_by_table},
+        {"sad.", distance},
     };
     bool is_inexact = strstr(name, ".ftz.") || strstr(name, ".approx.");
     for (size_t i = 0; i < sizeof actions / sizeof *actions && !is_inexact; i++)

@@ -106,6 +106,21 @@ static void read_kinds(Instruction *instruction) {
     }
 }
 
+static void add_instruction(Function *function, Instruction made) {
+    function->instructions =
+        grown(function->instructions, function->instruction_count, sizeof made);
+    function->instructions[function->instruction_count++] = made;
+}
+
+// A table of jumps is kept as instructions that are never run, one for each target.
+static void parse_targets(Parser *self) {
+    do
+        add_instruction(self->function,
+                        (Instruction){.guard = {-1, 0}, .operands = {operand(self)}});
+    while (take(self, ","));
+    skip_past(self, ";");
+}
+
 static void parse_instruction(Parser *self) {
     Instruction made = {.guard = {-1, 1}};
     if (take(self, "@")) made.guard = operand(self);
@@ -124,10 +139,7 @@ static void parse_instruction(Parser *self) {
             violation("%s has too many operands.", made.name);
         if (depth == 0 && !made.results) made.results = made.count;
     }
-    Function *function = self->function;
-    function->instructions =
-        grown(function->instructions, function->instruction_count, sizeof made);
-    function->instructions[function->instruction_count++] = made;
+    add_instruction(self->function, made);
 }
 
 static void parse_body(Parser *self) {
@@ -142,6 +154,8 @@ static void parse_body(Parser *self) {
             skip_past(self, "[");
             function->local_bytes = number(self);
             skip_past(self, ";");
+        } else if (take(self, ".branchtargets")) {
+            parse_targets(self);
         } else if (self->token[0] == '.') {
             skip_past(self, ";");
         } else if (*self->next == ':') {

@@ -207,3 +207,13 @@ def test_products_with_one_factor_in_common_keep_their_own_powers_of_two(target,
     given = np.random.default_rng(0).integers(1, 100, (5, 32)).astype(dtype)
     found = hl.jit(results.gpu_tile(x, xi, 32), [rows], target=target)(given, shape=32)
     np.testing.assert_array_equal(found, given[0] * given[1:4] * dtype([[4], [4], [2]]) + given[4])
+
+
+def test_tests_of_one_value_that_become_a_table_of_jumps(target):
+    f, r = hl.Func("f"), hl.RDom([(0, 8)])
+    r.where(x + r.x == 9)
+    f[x] = x
+    f[x] *= r.x + 2
+    f.gpu_tile(x, xi, 8).update().gpu_tile(x, xi, 8).unroll(r.x)
+    expected = [i * (11 - i) if 2 <= i <= 9 else i for i in range(16)]
+    assert hl.jit(f, target=target)(shape=16).tolist() == expected
