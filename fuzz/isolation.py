@@ -23,6 +23,7 @@ PR_SET_PDEATHSIG = 1  # Has Linux signal a process when its parent dies.
 SIMULATOR, SIMULATED_SECONDS = "host-simulator", 0.5
 # Some of them would keep compiled code busy too. It hangs only if it cannot be interrupted then.
 COMPILED_SECONDS = 15
+ON_DEVICES = ("host-opencl", "host-cuda")
 
 # Directives after which a pipeline may need larger buffers, or may refuse a region.
 WIDENING = re.compile(
@@ -176,6 +177,8 @@ class Judge:
         """Runs a case."""
         check = functools.partial(_compare, self.oracle, self.targets, source(case))
         step, verdict = self.worker.run(check, self.patience)
+        if verdict.summary == "too slow" and step in ON_DEVICES:
+            self.worker.stop()  # Its kernel may still be running, and would hold up the next case.
         others = tuple(target for target in self.targets if target != SIMULATOR)
         if verdict.summary == "too slow" and step == SIMULATOR and others:
             return replace(self, targets=others)(case)
@@ -193,7 +196,7 @@ class Judge:
             return Verdict(False, "too large", verdict.detail)
         if OVERFLOW.match(verdict.detail):
             return Verdict(False, "a coordinate overflows", verdict.detail)
-        if verdict.summary == "hang" and step in ("host-opencl", "host-cuda"):  # Building is slow.
+        if verdict.summary == "hang" and step in ON_DEVICES:  # Building is slow.
             return Verdict(False, "too slow")
         return replace(verdict, summary=f"{step}: {verdict.summary}")
 
