@@ -60,14 +60,22 @@ def interrupt(monkeypatch, owner, name, number=signal.SIGINT):
     monkeypatch.setattr(owner, name, lambda *v, **n: signal.raise_signal(number) or usual(*v, **n))
 
 
-def test_ctrl_c_waits_for_every_array(monkeypatch):
+@pytest.fixture
+def handler():
+    """A shell's background job starts with Ctrl-C ignored."""
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield signal.default_int_handler
+    signal.signal(signal.SIGINT, usual)
+
+
+def test_ctrl_c_waits_for_every_array(monkeypatch, handler):
     def function(a, b):
         a += b * b
         b[1:] *= np.sqrt(abs(b[:-1]))
         np.sort(a)
         a += 1
 
-    ours, handler = (A.copy(), A.T.copy().T), signal.getsignal(signal.SIGINT)
+    ours = A.copy(), A.T.copy().T
     interrupt(monkeypatch, jobs.Runner, "_compute")
     with pytest.raises(KeyboardInterrupt):
         traced(function, *ours)
