@@ -4,16 +4,10 @@ import numpy as np
 import pytest
 
 import halide_c as hl
-from halide_c._run import profile as _profile
 from halide_c.testing import assert_same
 
 x, y, xi, yi = hl.vars("x y xi yi")
 GREY = np.ones((64, 96), np.float32)
-
-
-@pytest.fixture(autouse=True)
-def brief(monkeypatch):
-    monkeypatch.setattr(_profile, "_SECONDS", 0.01)
 
 
 def blur():
