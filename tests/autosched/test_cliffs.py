@@ -156,7 +156,7 @@ def test_it_plans_again_when_a_param_changes_the_footprints():
     assert_array_equal(kernel(pixels, 255), 7)
     assert line_of(kernel.source("schedule"), "table")
     before = hl._native.compilation_count()
-    assert_array_equal(kernel(pixels, 4000, 1000), 7000)
+    assert_array_equal(kernel(pixels, 1100, 1000), 7000)  # Planned again, to the same plan.
     assert hl._native.compilation_count() == before
     assert_array_equal(kernel(pixels, 2**31 - 2), 7)
     assert not line_of(kernel.source("schedule"), "table")
