@@ -143,7 +143,7 @@ static void get_parameter_head(Decoder *decoder) {
 }
 
 static void get_domain_head(Decoder *decoder) {
-    Domain *domain = new_object(decoder, OBJECT_DOMAIN, sizeof(Domain), 0);
+    Domain *domain = new_object(decoder, OBJECT_DOMAIN, sizeof(Domain), decoder->domains.count);
     domain->axes.count = get_below(decoder, MAX_DIMENSIONS + 1);
     expect(domain->axes.count > 0);
     domain->axes.items = NEW_ARRAY(decoder->arena, DomainAxis, domain->axes.count);

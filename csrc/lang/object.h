@@ -26,7 +26,7 @@ typedef struct Holdings Holdings;
 // The first member of every object. A Snapshot's objects are not counted, and use only `index` and
 // `kind`.
 typedef struct Object {
-    // In a Snapshot: the position among its Funcs, among its parameters, or among its terms.
+    // In a Snapshot: the position among its Funcs, its parameters, its domains or its terms.
     int index;
     uint8_t kind, mark;
     int references;

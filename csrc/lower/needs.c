@@ -3,7 +3,9 @@
 //
 // Demand flows from the outputs to the inputs as points, whose coordinates are expressions in
 // variables that range. A point keeps what a box would lose: that f[x] = g[x, x] needs only a
-// diagonal. A Func that has more than a few is given their bounding box instead.
+// diagonal. A Func that has more than a few is given their bounding box instead. Directives that
+// add Funcs must not change where that happens, so a wrapper or a clone shares its original's
+// points.
 //
 // A schedule's loops may seem to reach further, and a tail really does. What they read there cannot
 // matter, so if nothing else keeps them inside the buffers, their coordinates are clamped.
@@ -18,7 +20,7 @@
 #include "lower/messages.h"
 #include "lower/passes.h"
 
-enum { MOST_POINTS = 8 };
+enum { MOST_BOXES = 8, MOST_POINTS = 32 }; // See `are_too_many`.
 // How many nodes the values of Funcs may add to the coordinates of one definition, at one point.
 enum { MOST_EXPANSION = 2048 };
 
@@ -41,11 +43,18 @@ typedef struct Needs {
     Lowering plain; // The same pipeline, with no Func inlined and nothing known of the shapes.
     Scope scope;
     Demand *demands; // For each Func, and then each input.
-    Map listed;
+    int *originals;  // Likewise.
 } Needs;
 
 static Demand *demand_for(Needs *self, const Array *array) {
     return &self->demands[array->handles.items[0]->symbol->parameter];
+}
+
+// The one that holds its points and writes.
+static const Array *original_of(const Needs *self, const Array *array) {
+    int number = self->originals[array->handles.items[0]->symbol->parameter];
+    int funcs = self->plain.snapshot->funcs.count;
+    return number < funcs ? &self->plain.funcs[number] : &self->plain.images[number - funcs];
 }
 
 // Whether each element of its tuple is needed only where that one is read. Otherwise a point stands
@@ -80,7 +89,7 @@ static Expr expanded(Needs *self, Expr element) {
     Expr coordinates[MAX_DIMENSIONS];
     for (int d = 1; d < element->count; d++)
         coordinates[d - 1] = rewrite(&self->expander, element->args[d]);
-    const Array *array = array_read_by(&self->plain, element);
+    const Array *array = original_of(self, array_read_by(&self->plain, element));
     return element_at(array, has_separate_slots(array) ? slot_read_by(element) : 0, coordinates);
 }
 
@@ -96,6 +105,23 @@ static Interval bounds_of(Needs *self, Expr coordinate) {
 Interval only_when(Expr condition, Interval interval) {
     return between(choose(condition, interval.min, int_like(interval.min, INT32_MAX)),
                    choose(condition, interval.max, int_like(interval.max, INT32_MIN)));
+}
+
+// Leaves one point for each element, which is needed when any of them was.
+static void drop_repeats(Demand *demand) {
+    Map firsts = {.arena = scratch_arena()};
+    int count = 0;
+    FOR_EACH (point, demand->points) {
+        Point *first = map_get(&firsts, KEY(point->element));
+        if (first) {
+            first->when = either(first->when, point->when);
+            continue;
+        }
+        first = &demand->points.items[count++];
+        *first = *point;
+        map_put(&firsts, KEY(first->element), first);
+    }
+    demand->points.count = count;
 }
 
 static Needed box_around(Needs *self, const Array *array, const Demand *demand) {
@@ -124,19 +150,19 @@ static Needed box_around(Needs *self, const Array *array, const Demand *demand) 
 }
 
 static Needed bounding_box(Needs *self, const Array *array) {
-    const Demand *demand = demand_for(self, array);
+    const Demand *demand = demand_for(self, original_of(self, array));
+    if (!demand->points.count) return (Needed){0};
     Demand all = {0};
     FOR_EACH (point, demand->points)
         PUSH(scratch_arena(), all.points, *point);
     FOR_EACH (point, demand->writes)
         PUSH(scratch_arena(), all.points, *point);
+    drop_repeats(&all);
     return box_around(self, array, &all);
 }
 
 static void add_point(Needs *self, Point point) {
-    uint64_t key = (uint64_t)point.element->id << 32 | point.when->id;
-    if (is_value(point.when, 0) || map_get(&self->listed, key)) return;
-    map_put(&self->listed, key, point.element);
+    if (is_value(point.when, 0)) return;
     Demand *demand = demand_for(self, array_read_by(&self->plain, point.element));
     PUSH(scratch_arena(), demand->points, point);
 }
@@ -170,14 +196,33 @@ static void merge_points(Needs *self, const Array *array, int slot, const Demand
     add_box(self, array, slot, all);
 }
 
+// Points with equal bounds count once, since `rfactor` in a branch repeats all that its stage
+// reads.
+static bool are_too_many(Needs *self, const Demand *demand) {
+    if (demand->points.count <= MOST_BOXES) return false;
+    if (demand->points.count > MOST_POINTS) return true;
+    Map boxes = {.arena = scratch_arena()};
+    FOR_EACH (point, demand->points) {
+        uint64_t key = 1;
+        for (int d = 1; d < point->element->count; d++) {
+            Interval side = bounds_of(self, point->element->args[d]);
+            key = hash_mix(hash_mix(key, KEY(side.min)), KEY(side.max));
+        }
+        map_put(&boxes, key, point);
+        if (boxes.count > MOST_BOXES) return true;
+    }
+    return false;
+}
+
 static void limit_points(Needs *self, const Array *array) {
     Demand *demand = demand_for(self, array);
+    drop_repeats(demand);
     Demand *by_slot = NEW_ARRAY(scratch_arena(), Demand, array->handles.count);
     FOR_EACH (point, demand->points)
         PUSH(scratch_arena(), by_slot[slot_read_by(point->element)].points, *point);
     demand->points.count = 0;
     for (int slot = 0; slot < array->handles.count; slot++) {
-        if (by_slot[slot].points.count > MOST_POINTS)
+        if (are_too_many(self, &by_slot[slot]))
             merge_points(self, array, slot, &by_slot[slot]);
         else
             FOR_EACH (point, by_slot[slot].points)
@@ -336,8 +381,8 @@ bool constrains_outputs(const Snapshot *snapshot) {
 
 // An extern stage makes each value from all that it is given, so its whole region matters.
 static void demand_bounds(Needs *self, const Array *array) {
-    if (!demand_for(self, array)->points.count) return;
     Needed all = bounding_box(self, array);
+    if (!all.box) return;
     for (int d = 0; d < array->rank; d++)
         if (all.box[d].min)
             all.box[d] = region_to_compute(&self->plain, &array->func->dimensions[d], all.box[d]);
@@ -351,8 +396,10 @@ static void pass_demand_on(Needs *self, const Array *array, bool is_stored) {
     demand->is_strict |= is_stored && widens_region(array->func);
     for (int s = array->definitions.count - 1; s >= 0; s--) {
         const Definition *definition = array->definitions.items[s];
-        limit_points(self, array);
-        demand_each_slot(self, definition);
+        if (original_of(self, array) == array) {
+            limit_points(self, array);
+            demand_each_slot(self, definition);
+        }
         FOR_EACH (access, definition->reads) {
             Demand *source = demand_for(self, access->array);
             bool is_handed_over = func_is_extern(array->func) && !access->array->func;
@@ -382,7 +429,7 @@ void find_needs(Lowering *lw) {
                           .program = NEW(arena, Program)},
                 scope_new(1),
                 NEW_ARRAY(scratch_arena(), Demand, snapshot->funcs.count + snapshot->input_count),
-                empty};
+                find_originals(scratch_arena(), snapshot)};
     self->scope.follows_wrapping = true;
     declare_arguments(&self->plain);
     define_arrays(&self->plain);
@@ -392,7 +439,7 @@ void find_needs(Lowering *lw) {
         pass_demand_on(self, &self->plain.funcs[i], !is_inlined(lw, snapshot->funcs.items[i]));
     for (int i = 0; lw->options->is_read_anywhere && i < snapshot->funcs.count; i++) {
         Needed all = bounding_box(self, &self->plain.funcs[i]);
-        for (int d = 0; self->demands[i].points.count && d < self->plain.funcs[i].rank; d++)
+        for (int d = 0; all.box && d < self->plain.funcs[i].rank; d++)
             lw->options->is_read_anywhere[i] |= !all.box[d].min;
     }
 }
@@ -404,7 +451,7 @@ const Needed *needed_of(Lowering *lw, Array *array) {
     const Array *plain = array->func ? &self->plain.funcs[array - lw->funcs]
                                      : &self->plain.images[array - lw->images];
     Needed *needed = NEW(lw->arena, Needed);
-    if (demand->points.count) *needed = bounding_box(self, plain);
+    *needed = bounding_box(self, plain);
     needed->is_strict = demand->is_strict;
     FOR_EACH (reader, demand->readers)
         PUSH(lw->arena, needed->readers, *reader);

@@ -18,6 +18,10 @@ const Term *constraint_on(const Parameter *buffer, int dimension, ArgumentField 
 // narrow_bounds.c: a condition on the arguments.
 Expr bounds_fit_narrow_lanes(Lowering *lw);
 
+// definitions/aliases.c: for each Func and then each input, the number of the one whose values it
+// has. That is its own, or an earlier Func's, or an input's.
+int *find_originals(Arena *arena, const Snapshot *snapshot);
+
 // needs.c
 void find_needs(Lowering *lw);
 const Needed *needed_of(Lowering *lw, Array *array);

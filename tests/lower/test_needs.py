@@ -362,3 +362,83 @@ def test_what_an_update_only_writes_needs_no_input(is_stored):
         g.compute_root()
     result = hl.jit(hl.lambda_func(x, g[x] + 1), [p])(P[:3], shape=3)
     assert_array_equal(result, [P[0] + 1, P[1] + 1, 0])
+
+
+def needs_of(func, image, size):
+    func.infer_input_bounds(size)
+    return image.get().dim(0).min(), image.get().dim(0).extent()
+
+
+COPIES = {
+    "none": lambda f, g, near: None,
+    "clone": lambda f, g, near: f.clone_in(near),
+    "wrapper": lambda f, g, near: f.in_(near),
+    "clone of a wrapper": lambda f, g, near: f.in_().clone_in(near),
+    "clone with a wrapper": lambda f, g, near: g.in_(f.clone_in(near)),
+}
+
+
+@pytest.mark.parametrize("has_update", [False, True])
+@pytest.mark.parametrize("taps", [5, 9, 20])
+@pytest.mark.parametrize("copy", COPIES)
+def test_wrappers_and_clones_need_no_more_input(copy, taps, has_update):
+    p = hl.ImageParam(hl.Int(32), 1)
+    g = hl.lambda_func(x, y, p[x - y])
+    f = hl.lambda_func(x, g[x, x] + g[x + 1, x] + g[x + 2, x])
+    if has_update:
+        f[x] += x
+    near = hl.lambda_func(x, sum(f[x + i] for i in range(taps)))
+    far = hl.lambda_func(x, sum(f[x + taps + i] for i in range(5)))
+    result = hl.lambda_func(x, near[x] + far[x])
+    COPIES[copy](f, g, near)
+    assert needs_of(result, p, [32]) == (0, 3)
+    expected = sum(P[:3].sum() + (X + i) * has_update for i in range(taps + 5))
+    assert_array_equal(hl.jit(result, [p])(P[:3], shape=32), expected)
+
+
+def test_funcs_that_are_nearly_copies_keep_their_own_needs():
+    p, q = hl.ImageParam(hl.Int(32), 1), hl.ImageParam(hl.Int(32), 1)
+    of_p, of_q = (hl.lambda_func(x, image[x] + 1) for image in (p, q))
+    pair = hl.lambda_func(x, (of_p[x], of_q[x]))
+    swapped = hl.lambda_func(x, (pair[x][1], pair[x][0]))
+    square = hl.lambda_func(x, y, swapped[x][0] + swapped[y][1])
+    turned = hl.lambda_func(x, y, square[y, x])
+    assert needs_of(hl.lambda_func(x, turned[x, x + 5]), p, [4]) == (0, 4)
+    assert (q.get().dim(0).min(), q.get().dim(0).extent()) == (5, 4)
+
+
+@pytest.mark.parametrize("is_split", [False, True])
+@pytest.mark.parametrize("branches", [0, 1, 3])
+def test_rfactor_in_a_branch_needs_no_more_input(branches, is_split):
+    p, n = hl.ImageParam(hl.Int(32), 1), hl.Param(hl.Int(32), "n", 0)
+    r, ro, ri = hl.RDom([(0, 7)]), hl.RVar("ro"), hl.RVar("ri")
+    g = hl.lambda_func(x, y, p[x - y])
+    f = hl.lambda_func(x, 0)
+    f[x] += sum(g[x + r.x + i, x + r.x] for i in range(6))
+    for value in range(branches):
+        branch = f.update().specialize(n == value)
+        branch.split(r.x, ro, ri, 2).rfactor(ro, y) if is_split else branch.rfactor(r.x, y)
+    assert needs_of(f, p, [32]) == (0, 6)
+    assert_array_equal(hl.jit(f, [p, n])(P[:6], 0, shape=32), 7 * P[:6].sum())
+
+
+@pytest.mark.parametrize("updates", [8, 40])
+def test_one_point_that_is_read_under_many_conditions_is_needed(updates):
+    p, n = hl.ImageParam(hl.Int(32), 1), hl.Param(hl.Int(32), "n")
+    g = hl.lambda_func(x, p[x] + 1)
+    f = hl.lambda_func(x, g[5])
+    for i in range(updates):
+        f[x] += g[5] + hl.RDom([(0, n - i)]).x
+    kernel = hl.jit(f, [p, n], autoschedule=False)
+    assert_array_equal(kernel(P[:6], 1, shape=4), 2 * (P[5] + 1))
+    with pytest.raises(hl.BoundsError, match=r"read over \[5, 5\]"):
+        kernel(P[:3], 1, shape=4)
+
+
+def test_funcs_that_differ_only_in_their_domains_keep_their_own_needs():
+    p, n = hl.ImageParam(hl.Int(32), 1), hl.Param(hl.Int(32), "n", 0)
+    never, twice = hl.lambda_func(x, 0), hl.lambda_func(x, 0)
+    for func, steps in ((never, n), (twice, n + 2)):
+        r = hl.RDom([(0, steps)])
+        func[x] += p[x] + r.x
+    assert needs_of(hl.lambda_func(x, never[x] + twice[x]), p, [4]) == (0, 4)
