@@ -247,6 +247,17 @@ static Expr when_used(Needs *self, const Stage *stage, Expr is_used) {
     return when;
 }
 
+// What an update reads where it writes matters only if that point is needed anyway.
+static bool is_old_value(const Needs *self, const Definition *definition, Expr element) {
+    bool is_old =
+        definition->stage->index > 0 && array_read_by(&self->plain, element) == definition->array;
+    for (int d = 0; is_old && d < definition->array->rank; d++)
+        is_old = element->args[1 + d] == definition->coordinates.items[d];
+    FOR_EACH (value, definition->values)
+        is_old &= !((*value)->flags & HAS_EFFECT);
+    return is_old;
+}
+
 // Each ELEMENT that the definition reads or writes, apart from the point that it is computing.
 static void demand_reads(Needs *self, const Definition *definition, int slot) {
     const Array *array = definition->array;
@@ -268,6 +279,7 @@ static void demand_reads(Needs *self, const Definition *definition, int slot) {
     PUSH(scratch_arena(), nodes, written); // So it is the last of `elements`.
     FOR_EACH (node, nodes) {
         if ((*node)->op != OP_ELEMENT) continue;
+        if (node != &LAST(nodes) && is_old_value(self, definition, *node)) continue;
         Expr is_used = *node == written ? int_like(runs, 1) : map_get(&usage, KEY(*node));
         if (!is_const(holds)) is_used = given_that(holds, is_used);
         PUSH(scratch_arena(), uses, is_used);

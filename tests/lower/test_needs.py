@@ -442,3 +442,24 @@ def test_funcs_that_differ_only_in_their_domains_keep_their_own_needs():
         r = hl.RDom([(0, steps)])
         func[x] += p[x] + r.x
     assert needs_of(hl.lambda_func(x, never[x] + twice[x]), p, [4]) == (0, 4)
+
+
+@pytest.mark.parametrize("schedule", ["plain", "stored", "factored"])
+def test_a_scatter_needs_old_values_only_where_its_result_is_read(schedule):
+    p, r = hl.ImageParam(hl.Int(32), 1), hl.RDom([(1, 7)])
+    g = hl.lambda_func(x, p[x])
+    g[r.x] += r.x
+    if schedule == "stored":
+        g.compute_root()
+    if schedule == "factored":
+        g.update().rfactor(r.x, y)
+    assert_array_equal(hl.jit(hl.lambda_func(x, g[x] + 1), [p])(P[:3], shape=3), P[:3] + X[:3] + 1)
+
+
+def test_a_scan_needs_the_old_values_that_it_carries():
+    p, r = hl.ImageParam(hl.Int(32), 1), hl.RDom([(1, 7)])
+    g = hl.lambda_func(x, p[x])
+    g[r.x] += g[r.x - 1]
+    last = hl.lambda_func(x, g[7])
+    assert needs_of(last, p, [1]) == (0, 8)
+    assert_array_equal(hl.jit(last, [p])(P[:8], shape=1), [P[:8].sum()])
