@@ -3,9 +3,9 @@
 //
 // Demand flows from the outputs to the inputs as points, whose coordinates are expressions in
 // variables that range. A point keeps what a box would lose: that f[x] = g[x, x] needs only a
-// diagonal. A Func that has more than a few is given their bounding box instead. Directives that
-// add Funcs must not change where that happens, so a wrapper or a clone shares its original's
-// points.
+// diagonal. A Func that has more than a few is given their bounding box instead. A wrapper or a
+// clone would change where that happens, and so what is lost. So demand then flows once more, with
+// the points of each alias pooled in its original, and an input needs only what both flows reach.
 //
 // A schedule's loops may seem to reach further, and a tail really does. What they read there cannot
 // matter, so if nothing else keeps them inside the buffers, their coordinates are clamped.
@@ -43,7 +43,9 @@ typedef struct Needs {
     Lowering plain; // The same pipeline, with no Func inlined and nothing known of the shapes.
     Scope scope;
     Demand *demands; // For each Func, and then each input.
-    int *originals;  // Likewise.
+    int *originals;  // Likewise, while points are pooled. Otherwise NULL.
+    Needed *pooled;  // Of each input, or NULL.
+    bool has_merged;
 } Needs;
 
 static Demand *demand_for(Needs *self, const Array *array) {
@@ -52,6 +54,7 @@ static Demand *demand_for(Needs *self, const Array *array) {
 
 // The one that holds its points and writes.
 static const Array *original_of(const Needs *self, const Array *array) {
+    if (!self->originals) return array;
     int number = self->originals[array->handles.items[0]->symbol->parameter];
     int funcs = self->plain.snapshot->funcs.count;
     return number < funcs ? &self->plain.funcs[number] : &self->plain.images[number - funcs];
@@ -137,7 +140,7 @@ static Needed box_around(Needs *self, const Array *array, const Demand *demand) 
             map_put(&seen, KEY(coordinate), point->when);
             Interval found = bounds_of(self, coordinate);
             if (!found.min || !found.max) {
-                if (array->external)
+                if (array->external && !self->originals)
                     refuse_unbounded(&self->plain, point->reader, array, coordinate, d);
                 all.box[d] = (Interval){0};
                 break;
@@ -150,7 +153,7 @@ static Needed box_around(Needs *self, const Array *array, const Demand *demand) 
 }
 
 static Needed bounding_box(Needs *self, const Array *array) {
-    const Demand *demand = demand_for(self, original_of(self, array));
+    const Demand *demand = demand_for(self, array);
     if (!demand->points.count) return (Needed){0};
     Demand all = {0};
     FOR_EACH (point, demand->points)
@@ -187,6 +190,7 @@ static void add_box(Needs *self, const Array *array, int slot, Needed needed) {
 
 static void merge_points(Needs *self, const Array *array, int slot, const Demand *demand) {
     Needed all = box_around(self, array, demand);
+    self->has_merged = true;
     // A predicate's promise can leave a side empty, which a later clamp would hide.
     bool is_promised = false;
     FOR_EACH (point, demand->points)
@@ -247,14 +251,13 @@ static Expr when_used(Needs *self, const Stage *stage, Expr is_used) {
     return when;
 }
 
-// What an update reads where it writes matters only if that point is needed anyway.
-static bool is_old_value(const Needs *self, const Definition *definition, Expr element) {
-    bool is_old =
-        definition->stage->index > 0 && array_read_by(&self->plain, element) == definition->array;
+// What an update reads where it writes matters only if that point is needed anyway, or if a `print`
+// or a `require` might see it.
+static bool is_old_value(const Needs *self, const Definition *definition, Expr e) {
+    bool is_old = e->op == OP_ELEMENT && definition->stage->index > 0 && !self->plain.has_effects &&
+                  array_read_by(&self->plain, e) == definition->array;
     for (int d = 0; is_old && d < definition->array->rank; d++)
-        is_old = element->args[1 + d] == definition->coordinates.items[d];
-    FOR_EACH (value, definition->values)
-        is_old &= !((*value)->flags & HAS_EFFECT);
+        is_old = e->args[1 + d] == definition->coordinates.items[d];
     return is_old;
 }
 
@@ -278,8 +281,9 @@ static void demand_reads(Needs *self, const Definition *definition, int slot) {
     Expr written = element_at(array, 0, definition->coordinates.items);
     PUSH(scratch_arena(), nodes, written); // So it is the last of `elements`.
     FOR_EACH (node, nodes) {
-        if ((*node)->op != OP_ELEMENT) continue;
-        if (node != &LAST(nodes) && is_old_value(self, definition, *node)) continue;
+        bool is_read = node != &LAST(nodes);
+        if ((*node)->op != OP_ELEMENT || (is_read && is_old_value(self, definition, *node)))
+            continue;
         Expr is_used = *node == written ? int_like(runs, 1) : map_get(&usage, KEY(*node));
         if (!is_const(holds)) is_used = given_that(holds, is_used);
         PUSH(scratch_arena(), uses, is_used);
@@ -408,10 +412,8 @@ static void pass_demand_on(Needs *self, const Array *array, bool is_stored) {
     demand->is_strict |= is_stored && widens_region(array->func);
     for (int s = array->definitions.count - 1; s >= 0; s--) {
         const Definition *definition = array->definitions.items[s];
-        if (original_of(self, array) == array) {
-            limit_points(self, array);
-            demand_each_slot(self, definition);
-        }
+        limit_points(self, array);
+        demand_each_slot(self, definition);
         FOR_EACH (access, definition->reads) {
             Demand *source = demand_for(self, access->array);
             bool is_handed_over = func_is_extern(array->func) && !access->array->func;
@@ -419,6 +421,32 @@ static void pass_demand_on(Needs *self, const Array *array, bool is_stored) {
             PUSH(scratch_arena(), source->readers, definition);
         }
     }
+}
+
+static void follow_demand(Needs *self, const Lowering *lw) {
+    const Snapshot *snapshot = lw->snapshot;
+    self->demands =
+        NEW_ARRAY(scratch_arena(), Demand, snapshot->funcs.count + snapshot->input_count);
+    for (int i = snapshot->funcs.count - 1; i >= 0; i--) {
+        const Array *array = &self->plain.funcs[i];
+        if (original_of(self, array) == array)
+            pass_demand_on(self, array, !is_inlined(lw, array->func));
+    }
+}
+
+// An extern stage uses all that its own demand reaches, so no input may then be spared.
+static void pool_demand(Needs *self, const Lowering *lw) {
+    if (!self->has_merged || lw->snapshot->calls_out) return;
+    self->originals = find_originals(lw->snapshot);
+    if (!self->originals) return;
+    Demand *own = self->demands;
+    follow_demand(self, lw);
+    self->pooled = NEW_ARRAY(lw->arena, Needed, lw->snapshot->input_count);
+    for (int i = 0; i < lw->snapshot->input_count; i++)
+        if (self->plain.images[i].external)
+            self->pooled[i] = bounding_box(self, &self->plain.images[i]);
+    self->originals = NULL;
+    self->demands = own;
 }
 
 void find_needs(Lowering *lw) {
@@ -439,16 +467,14 @@ void find_needs(Lowering *lw) {
         (Needs){.expander = {expand_values, empty},
                 .plain = {arena, lw->graph, snapshot, arena_copy(arena, &options, sizeof options),
                           .program = NEW(arena, Program)},
-                scope_new(1),
-                NEW_ARRAY(scratch_arena(), Demand, snapshot->funcs.count + snapshot->input_count),
-                find_originals(scratch_arena(), snapshot)};
+                scope_new(1)};
     self->scope.follows_wrapping = true;
     declare_arguments(&self->plain);
     define_arrays(&self->plain);
     FOR_EACH (peek, self->plain.program->peeks)
         PUSH(arena, lw->program->peeks, *peek);
-    for (int i = snapshot->funcs.count - 1; i >= 0; i--)
-        pass_demand_on(self, &self->plain.funcs[i], !is_inlined(lw, snapshot->funcs.items[i]));
+    follow_demand(self, lw);
+    pool_demand(self, lw);
     for (int i = 0; lw->options->is_read_anywhere && i < snapshot->funcs.count; i++) {
         Needed all = bounding_box(self, &self->plain.funcs[i]);
         for (int d = 0; all.box && d < self->plain.funcs[i].rank; d++)
@@ -464,6 +490,11 @@ const Needed *needed_of(Lowering *lw, Array *array) {
                                      : &self->plain.images[array - lw->images];
     Needed *needed = NEW(lw->arena, Needed);
     *needed = bounding_box(self, plain);
+    Box pooled = self->pooled && !array->func ? self->pooled[array - lw->images].box : NULL;
+    for (int d = 0; pooled && needed->box && d < array->rank; d++)
+        if (pooled[d].min)
+            needed->box[d] = between(maximum(needed->box[d].min, pooled[d].min),
+                                     minimum(needed->box[d].max, pooled[d].max));
     needed->is_strict = demand->is_strict;
     FOR_EACH (reader, demand->readers)
         PUSH(lw->arena, needed->readers, *reader);

@@ -19,8 +19,8 @@ const Term *constraint_on(const Parameter *buffer, int dimension, ArgumentField 
 Expr bounds_fit_narrow_lanes(Lowering *lw);
 
 // definitions/aliases.c: for each Func and then each input, the number of the one whose values it
-// has. That is its own, or an earlier Func's, or an input's.
-int *find_originals(Arena *arena, const Snapshot *snapshot);
+// has. That is its own, or an earlier Func's, or an input's. NULL if each has its own.
+int *find_originals(const Snapshot *snapshot);
 
 // needs.c
 void find_needs(Lowering *lw);

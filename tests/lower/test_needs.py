@@ -463,3 +463,48 @@ def test_a_scan_needs_the_old_values_that_it_carries():
     last = hl.lambda_func(x, g[7])
     assert needs_of(last, p, [1]) == (0, 8)
     assert_array_equal(hl.jit(last, [p])(P[:8], shape=1), [P[:8].sum()])
+
+
+def zero_through_a_stored_index():
+    index, values = (hl.lambda_func(x, x).compute_root() for _ in range(2))
+    return values[index[x]] - x
+
+
+@pytest.mark.parametrize("source", ["func", "image"])
+def test_a_true_promise_holds_at_points_that_are_not_needed(source):
+    p, r = hl.ImageParam(hl.Int(32), 1), hl.RDom([(1, 5)])
+    table = hl.lambda_func(x, x * 3 + 1).compute_root()
+    zero = zero_through_a_stored_index() if source == "func" else p[x] - x
+    g = hl.lambda_func(x, table[hl.unsafe_promise_clamped(zero * 100_000_000, 0, 3)])
+    g[r.x] += 7
+    kernel = hl.jit(hl.lambda_func(x, g[x]), [p], autoschedule=False)
+    assert_array_equal(kernel(np.int32(X[:3]), shape=3), [1, 8, 8])
+
+
+def test_a_requirement_sees_true_old_values():
+    r, g = hl.RDom([(1, 5)]), hl.lambda_func(x, zero_through_a_stored_index() + 1)
+    r.where(hl.require(g[r.x] == 1, g[r.x], "got", g[r.x]) > 0)
+    g[r.x] += 1
+    assert_array_equal(hl.lambda_func(x, g[x]).realize([3]), [1, 2, 2])
+
+
+def test_equal_funcs_keep_their_own_regions():
+    p, q = hl.ImageParam(hl.Int(32), 1), hl.ImageParam(hl.Int(32), 1)
+    inlined, stored, index = (hl.lambda_func(x, x * scale) for scale in (10, 10, 1))
+    stored.compute_root().bound(x, 0, 8)
+    index.compute_root()
+    near, far = (hl.lambda_func(x, y, p[x - y] + 1) for _ in range(2))
+    taps = sum(near[x + i, x] + far[x + 5 + i, x] for i in range(5))
+    f = hl.lambda_func(x, inlined[q[x]] + stored[index[x]] + taps)
+    expected = 10 * P[:4] + 10 * X[:4] + P[:10].sum() + 10
+    assert_array_equal(hl.jit(f, [p, q], autoschedule=False)(P[:10], P[:4], shape=4), expected)
+
+
+def test_a_func_that_samples_itself_is_unlike_one_that_samples_it():
+    p, q = hl.ImageParam(hl.Int(32), 1), hl.ImageParam(hl.Int(32), 1)
+    r, (f, g) = hl.RDom([(0, 2)]), hl.funcs("f g")
+    for func in (f, g):
+        func[x] = hl.f32(p[x])
+        func[r.x] = hl.sample(f, hl.Sampler("clamp", "nearest"), [r.x + 20.0], bounds=[(20, 4)])
+        func[x] += q[x]
+    assert needs_of(hl.lambda_func(x, sum(g[x + i] for i in range(10))), q, [4]) == (0, 22)

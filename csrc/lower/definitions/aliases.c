@@ -47,13 +47,14 @@ static int number_of(Aliases *self, const Term *term) {
     Prefix *prefix = map_get(&self->spelled, KEY(term));
     if (prefix) return (int)prefix->number;
     take_step();
-    // Hardware may sample an image, and not its copy.
-    if (!(term->mentions & (MENTIONS_FUNC | MENTIONS_IMAGE)) || term->op == OP_SAMPLE) {
+    if (!(term->mentions & (MENTIONS_FUNC | MENTIONS_IMAGE))) {
         prefix = extended(self, extended(self, NULL, AS_WRITTEN), term->object.index);
     } else {
         prefix = extended(self, NULL, is_call(term) ? OP_CALL_FUNC : (int)term->op);
         prefix = extended(self, extended(self, prefix, term->type.code), term->type.bits);
         prefix = extended(self, prefix, term->slot);
+        // Hardware may sample an image, and not its copy.
+        if (term->op == OP_SAMPLE) prefix = extended(self, prefix, term->object.index);
         if (is_call(term)) prefix = extended(self, prefix, original_called(self, term));
         for (int i = 0; i < term->count; i++)
             prefix = extended(self, prefix, number_of(self, term->args[i]));
@@ -100,9 +101,11 @@ static const Term *copied_by(const Func *func) {
     return first;
 }
 
-int *find_originals(Arena *arena, const Snapshot *snapshot) {
+int *find_originals(const Snapshot *snapshot) {
+    Arena *arena = scratch_arena();
+    bool has_alias = false;
     int count = snapshot->funcs.count + snapshot->input_count;
-    Aliases self = {snapshot, NEW_ARRAY(arena, int, count), .prefixes = {.arena = scratch_arena()}};
+    Aliases self = {snapshot, NEW_ARRAY(arena, int, count), .prefixes = {.arena = arena}};
     for (int i = 0; i < count; i++)
         self.originals[i] = i;
     FOR_EACH (item, snapshot->funcs) {
@@ -111,6 +114,7 @@ int *find_originals(Arena *arena, const Snapshot *snapshot) {
         const Term *call = copied_by(func);
         self.originals[func->object.index] =
             call ? original_called(&self, call) : first_like(&self, func)->object.index;
+        has_alias |= self.originals[func->object.index] != func->object.index;
     }
-    return self.originals;
+    return has_alias ? self.originals : NULL;
 }

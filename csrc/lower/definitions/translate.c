@@ -191,6 +191,13 @@ static Expr translate_argument(Lowering *lw, const Frame *frame, const Term *ter
     return cast(INT(32), shape_field(lw, parameter, term->slot, field, !frame->is_unchecked));
 }
 
+// A promise is about values that matter. Loops may also compute others, from elements that were
+// never computed or from clamped reads.
+static bool may_be_broken(const Lowering *lw, const Term *promise) {
+    int doubtful = MENTIONS_FUNC | (is_cautious(lw, CLAMP_READS) ? MENTIONS_IMAGE : 0);
+    return !is_float(promise->type) && (promise->args[0]->mentions & doubtful);
+}
+
 // Under fast_math, each strict operation is wrapped so that `relax_floats` leaves it alone.
 static Expr translate_operation(Lowering *lw, Frame *frame, const Term *term, bool is_strict) {
     if (term->op == OP_STRICT) return translate(lw, frame, term->args[0], wants_fast_math(lw));
@@ -198,6 +205,7 @@ static Expr translate_operation(Lowering *lw, Frame *frame, const Term *term, bo
     ENSURE(op_is(term->op, OP_IS_PURE) && term->count <= COUNT_OF(args));
     for (int i = 0; i < term->count; i++)
         args[i] = translate(lw, frame, term->args[i], is_strict);
+    if (term->op == OP_PROMISE && may_be_broken(lw, term)) return clamp(args[0], args[1], args[2]);
     Expr e = frame->is_unchecked ? make(term->op, term->type, term->count, args)
                                  : make_on_coordinates(lw, term->op, term->type, term->count, args);
     bool needs_mark = is_strict && frame->stage && is_float(e->type) && e->op == term->op;
