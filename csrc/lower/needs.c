@@ -40,11 +40,11 @@ typedef struct Demand {
 typedef struct Needs {
     Rewriter expander; // See `expand_values`.
     int spare_expansion;
-    Lowering plain; // The same pipeline, with no Func inlined and nothing known of the shapes.
+    Lowering *plain; // The same pipeline, with no Func inlined and nothing known of the shapes.
     Scope scope;
-    Demand *demands; // For each Func, and then each input.
-    int *originals;  // Likewise, while points are pooled. Otherwise NULL.
-    Needed *pooled;  // Of each input, or NULL.
+    Demand *demands;      // For each Func, and then each input.
+    const int *originals; // Likewise, in the flow that pools points. Otherwise NULL.
+    Needed *inputs;
     bool has_merged;
 } Needs;
 
@@ -56,8 +56,8 @@ static Demand *demand_for(Needs *self, const Array *array) {
 static const Array *original_of(const Needs *self, const Array *array) {
     if (!self->originals) return array;
     int number = self->originals[array->handles.items[0]->symbol->parameter];
-    int funcs = self->plain.snapshot->funcs.count;
-    return number < funcs ? &self->plain.funcs[number] : &self->plain.images[number - funcs];
+    int funcs = self->plain->snapshot->funcs.count;
+    return number < funcs ? &self->plain->funcs[number] : &self->plain->images[number - funcs];
 }
 
 // Whether each element of its tuple is needed only where that one is read. Otherwise a point stands
@@ -79,7 +79,7 @@ static Expr expand_values(Rewriter *rewriter, Expr e) {
     Needs *self = (Needs *)rewriter;
     if (!(e->flags & READS_MEMORY)) return e;
     if (e->op != OP_ELEMENT) return rewrite_operands(rewriter, e);
-    const Array *array = array_read_by(&self->plain, e);
+    const Array *array = array_read_by(self->plain, e);
     if (!array->func || !has_one_formula(array->func) || self->spare_expansion < 0) return e;
     const Definition *definition = array->definitions.items[0];
     self->spare_expansion -= definition->size;
@@ -92,7 +92,7 @@ static Expr expanded(Needs *self, Expr element) {
     Expr coordinates[MAX_DIMENSIONS];
     for (int d = 1; d < element->count; d++)
         coordinates[d - 1] = rewrite(&self->expander, element->args[d]);
-    const Array *array = original_of(self, array_read_by(&self->plain, element));
+    const Array *array = original_of(self, array_read_by(self->plain, element));
     return element_at(array, has_separate_slots(array) ? slot_read_by(element) : 0, coordinates);
 }
 
@@ -128,8 +128,8 @@ static void drop_repeats(Demand *demand) {
 }
 
 static Needed box_around(Needs *self, const Array *array, const Demand *demand) {
-    Needed all = {.box = NEW_ARRAY(self->plain.arena, Interval, array->rank),
-                  .when = bool_constant(self->plain.graph, false)};
+    Needed all = {.box = NEW_ARRAY(self->plain->arena, Interval, array->rank),
+                  .when = bool_constant(self->plain->graph, false)};
     FOR_EACH (point, demand->points)
         all.when = either(all.when, point->when);
     for (int d = 0; d < array->rank; d++) {
@@ -141,7 +141,7 @@ static Needed box_around(Needs *self, const Array *array, const Demand *demand) 
             Interval found = bounds_of(self, coordinate);
             if (!found.min || !found.max) {
                 if (array->external && !self->originals)
-                    refuse_unbounded(&self->plain, point->reader, array, coordinate, d);
+                    refuse_unbounded(self->plain, point->reader, array, coordinate, d);
                 all.box[d] = (Interval){0};
                 break;
             }
@@ -166,13 +166,13 @@ static Needed bounding_box(Needs *self, const Array *array) {
 
 static void add_point(Needs *self, Point point) {
     if (is_value(point.when, 0)) return;
-    Demand *demand = demand_for(self, array_read_by(&self->plain, point.element));
+    Demand *demand = demand_for(self, array_read_by(self->plain, point.element));
     PUSH(scratch_arena(), demand->points, point);
 }
 
 // A dimension with no bounds is given a coordinate that is read from memory, as if it were data.
 static void add_box(Needs *self, const Array *array, int slot, Needed needed) {
-    Graph *graph = self->plain.graph;
+    Graph *graph = self->plain->graph;
     Expr coordinates[MAX_DIMENSIONS];
     for (int d = 0; d < array->rank; d++) {
         Interval side = needed.box[d];
@@ -241,7 +241,7 @@ static Expr when_used(Needs *self, const Stage *stage, Expr is_used) {
     Expr when = int_like(is_used, !is_value(is_used, 0));
     for (int i = stage->specializations.count - 1; i >= 0 && !is_const(is_used); i--) {
         const Specialization *special = &stage->specializations.items[i];
-        Expr condition = translate_checked(&self->plain, special->condition);
+        Expr condition = translate_checked(self->plain, special->condition);
         Expr there = special->stage
                          ? when_used(self, special->stage, given_that(condition, is_used))
                          : int_like(is_used, 0);
@@ -254,8 +254,8 @@ static Expr when_used(Needs *self, const Stage *stage, Expr is_used) {
 // What an update reads where it writes matters only if that point is needed anyway, or if a `print`
 // or a `require` might see it.
 static bool is_old_value(const Needs *self, const Definition *definition, Expr e) {
-    bool is_old = e->op == OP_ELEMENT && definition->stage->index > 0 && !self->plain.has_effects &&
-                  array_read_by(&self->plain, e) == definition->array;
+    bool is_old = e->op == OP_ELEMENT && definition->stage->index > 0 &&
+                  !self->plain->has_effects && array_read_by(self->plain, e) == definition->array;
     for (int d = 0; is_old && d < definition->array->rank; d++)
         is_old = e->args[1 + d] == definition->coordinates.items[d];
     return is_old;
@@ -264,7 +264,7 @@ static bool is_old_value(const Needs *self, const Definition *definition, Expr e
 // Each ELEMENT that the definition reads or writes, apart from the point that it is computing.
 static void demand_reads(Needs *self, const Definition *definition, int slot) {
     const Array *array = definition->array;
-    Expr runs = bool_constant(self->plain.graph, true);
+    Expr runs = bool_constant(self->plain->graph, true);
     for (int i = array->rank; i < definition->variables.count; i++) {
         Interval axis = definition->domain[i - array->rank];
         scope_set(&self->scope, definition->variables.items[i], axis);
@@ -321,7 +321,7 @@ static void demand_reads(Needs *self, const Definition *definition, int slot) {
 static void demand_each_slot(Needs *self, const Definition *definition) {
     bool is_separate = has_separate_slots(definition->array);
     for (int slot = 0; slot < (is_separate ? definition->values.count : 1); slot++) {
-        Definition *part = arena_copy(self->plain.arena, definition, sizeof *definition);
+        Definition *part = arena_copy(self->plain->arena, definition, sizeof *definition);
         if (is_separate) part->values = (ExprList){&definition->values.items[slot], 1, 1};
         demand_reads(self, part, slot);
     }
@@ -330,12 +330,12 @@ static void demand_each_slot(Needs *self, const Definition *definition) {
 // An output is computed over its buffer, or over what `bound` says.
 static void demand_output(Needs *self, const Array *array) {
     const Axis *axes = array->external->planes.items[0].axes;
-    Needed all = {.box = NEW_ARRAY(self->plain.arena, Interval, array->rank),
-                  .when = bool_constant(self->plain.graph, true)};
+    Needed all = {.box = NEW_ARRAY(self->plain->arena, Interval, array->rank),
+                  .when = bool_constant(self->plain->graph, true)};
     for (int d = 0; d < array->rank; d++) {
         const DimensionSchedule *schedule = &array->func->dimensions[d];
-        Expr min = translate_index(&self->plain, schedule->min);
-        Expr extent = translate_index(&self->plain, schedule->extent);
+        Expr min = translate_index(self->plain, schedule->min);
+        Expr extent = translate_index(self->plain, schedule->extent);
         all.box[d] = starting_at(min ? min : axes[d].min, extent ? extent : axes[d].extent);
         if (!extent) all.box[d].max = starting_at(axes[d].min, axes[d].extent).max;
         all.when = both(all.when, invert(interval_is_empty(all.box[d])));
@@ -401,7 +401,7 @@ static void demand_bounds(Needs *self, const Array *array) {
     if (!all.box) return;
     for (int d = 0; d < array->rank; d++)
         if (all.box[d].min)
-            all.box[d] = region_to_compute(&self->plain, &array->func->dimensions[d], all.box[d]);
+            all.box[d] = region_to_compute(self->plain, &array->func->dimensions[d], all.box[d]);
     add_box(self, array, 0, all);
 }
 
@@ -423,30 +423,38 @@ static void pass_demand_on(Needs *self, const Array *array, bool is_stored) {
     }
 }
 
-static void follow_demand(Needs *self, const Lowering *lw) {
-    const Snapshot *snapshot = lw->snapshot;
-    self->demands =
-        NEW_ARRAY(scratch_arena(), Demand, snapshot->funcs.count + snapshot->input_count);
-    for (int i = snapshot->funcs.count - 1; i >= 0; i--) {
-        const Array *array = &self->plain.funcs[i];
+// A scope rations its effort, so each flow has its own, and bounds the inputs before anything that
+// a schedule may ask about.
+static Needs *follow_demand(Lowering *lw, Lowering *plain, const int *originals) {
+    int funcs = lw->snapshot->funcs.count, inputs = lw->snapshot->input_count;
+    Needs *self = NEW(lw->arena, Needs);
+    *self = (Needs){.expander = {expand_values, {.arena = scratch_arena()}},
+                    .plain = plain,
+                    scope_new(1),
+                    NEW_ARRAY(scratch_arena(), Demand, funcs + inputs),
+                    originals,
+                    NEW_ARRAY(lw->arena, Needed, inputs)};
+    self->scope.follows_wrapping = true;
+    for (int i = funcs - 1; i >= 0; i--) {
+        const Array *array = &plain->funcs[i];
         if (original_of(self, array) == array)
             pass_demand_on(self, array, !is_inlined(lw, array->func));
     }
+    for (int i = 0; i < inputs; i++)
+        if (plain->images[i].external) self->inputs[i] = bounding_box(self, &plain->images[i]);
+    return self;
 }
 
 // An extern stage uses all that its own demand reaches, so no input may then be spared.
-static void pool_demand(Needs *self, const Lowering *lw) {
-    if (!self->has_merged || lw->snapshot->calls_out) return;
-    self->originals = find_originals(lw->snapshot);
-    if (!self->originals) return;
-    Demand *own = self->demands;
-    follow_demand(self, lw);
-    self->pooled = NEW_ARRAY(lw->arena, Needed, lw->snapshot->input_count);
-    for (int i = 0; i < lw->snapshot->input_count; i++)
-        if (self->plain.images[i].external)
-            self->pooled[i] = bounding_box(self, &self->plain.images[i]);
-    self->originals = NULL;
-    self->demands = own;
+static void narrow_by_pooling(Lowering *lw, Needs *self) {
+    bool may_help = self->has_merged && !lw->snapshot->calls_out;
+    const int *originals = may_help ? find_originals(lw->snapshot) : NULL;
+    const Needs *pooled = originals ? follow_demand(lw, self->plain, originals) : NULL;
+    for (int i = 0; pooled && i < lw->snapshot->input_count; i++) {
+        Box own = self->inputs[i].box, other = pooled->inputs[i].box;
+        for (int d = 0; own && other && d < self->plain->images[i].rank; d++)
+            own[d] = overlap_of_intervals(own[d], other[d]);
+    }
 }
 
 void find_needs(Lowering *lw) {
@@ -461,23 +469,18 @@ void find_needs(Lowering *lw) {
                             .bounds_only = true,
                             .is_query = lw->options->is_query,
                             .ignores_schedule = true};
-    Needs *self = lw->needs = NEW(arena, Needs);
-    Map empty = {.arena = scratch_arena()};
-    *self =
-        (Needs){.expander = {expand_values, empty},
-                .plain = {arena, lw->graph, snapshot, arena_copy(arena, &options, sizeof options),
-                          .program = NEW(arena, Program)},
-                scope_new(1)};
-    self->scope.follows_wrapping = true;
-    declare_arguments(&self->plain);
-    define_arrays(&self->plain);
-    FOR_EACH (peek, self->plain.program->peeks)
+    Lowering *plain = NEW(arena, Lowering);
+    *plain = (Lowering){arena, lw->graph, snapshot, arena_copy(arena, &options, sizeof options),
+                        .program = NEW(arena, Program)};
+    declare_arguments(plain);
+    define_arrays(plain);
+    FOR_EACH (peek, plain->program->peeks)
         PUSH(arena, lw->program->peeks, *peek);
-    follow_demand(self, lw);
-    pool_demand(self, lw);
+    Needs *self = lw->needs = follow_demand(lw, plain, NULL);
+    narrow_by_pooling(lw, self);
     for (int i = 0; lw->options->is_read_anywhere && i < snapshot->funcs.count; i++) {
-        Needed all = bounding_box(self, &self->plain.funcs[i]);
-        for (int d = 0; all.box && d < self->plain.funcs[i].rank; d++)
+        Needed all = bounding_box(self, &self->plain->funcs[i]);
+        for (int d = 0; all.box && d < self->plain->funcs[i].rank; d++)
             lw->options->is_read_anywhere[i] |= !all.box[d].min;
     }
 }
@@ -486,15 +489,9 @@ const Needed *needed_of(Lowering *lw, Array *array) {
     if (array->needed) return array->needed;
     Needs *self = lw->needs;
     const Demand *demand = demand_for(self, array);
-    const Array *plain = array->func ? &self->plain.funcs[array - lw->funcs]
-                                     : &self->plain.images[array - lw->images];
     Needed *needed = NEW(lw->arena, Needed);
-    *needed = bounding_box(self, plain);
-    Box pooled = self->pooled && !array->func ? self->pooled[array - lw->images].box : NULL;
-    for (int d = 0; pooled && needed->box && d < array->rank; d++)
-        if (pooled[d].min)
-            needed->box[d] = between(maximum(needed->box[d].min, pooled[d].min),
-                                     minimum(needed->box[d].max, pooled[d].max));
+    *needed = array->func ? bounding_box(self, &self->plain->funcs[array - lw->funcs])
+                          : self->inputs[array - lw->images];
     needed->is_strict = demand->is_strict;
     FOR_EACH (reader, demand->readers)
         PUSH(lw->arena, needed->readers, *reader);
