@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from lowered import grid, run, statement, x, xi, y, yi
+from lowered import Tail, grid, run, statement, x, xi, xo, y, yi
 from numpy.testing import assert_array_equal
 
 import halide_c as hl
@@ -460,3 +460,17 @@ def test_a_rotation_by_a_param_bounds_what_each_tile_needs(level):
     across = (np.floor(columns + rows / 4).astype(int) + 1).clip(0, 29)
     result = hl.jit(turned, [image, sine])(pixels, 0.25, shape=(20, 30))
     np.testing.assert_array_equal(result, pixels[down, across])
+
+
+@pytest.mark.parametrize("tail", [Tail.RoundUp, Tail.ShiftInwards])
+def test_a_tail_of_fused_loops_strays_no_further_than_its_factor(tail):
+    image, (f, g) = hl.ImageParam(hl.Int(32), 2), hl.funcs("f g")
+    f[x, y] = image[x, y] + 1
+    g[x, y] = f[x, y]
+    g.tile(x, y, xi, yi, 16, 16, Tail.GuardWithIf)
+    f.compute_at(g, x).fuse(x, y, xo).vectorize(xo, 8, tail)
+    g.infer_input_bounds([33, 35])
+    rows, pixels = image.get().dim(1), np.asarray(image.get())
+    assert rows.extent() <= 35 + 2 * 7
+    pixels[...] = 4
+    assert (run(g, 33, 35) == 5).all()

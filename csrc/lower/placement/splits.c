@@ -20,7 +20,7 @@ typedef struct Extent {
     Interval range;
     Expr value;
     bool must_not_overrun; // Values past its range would reach points that others visit.
-    bool may_stray;        // A tail may take its value outside its range.
+    Expr stray;            // How far a tail may take its value outside its range, or NULL.
     unsigned dimensions;   // The pure dimensions that it moves along.
 } Extent;
 
@@ -143,13 +143,17 @@ static bool varies_across_lanes(const Nest *nest, Expr e) {
     return false;
 }
 
+static void add_stray(Extent *extent, Expr distance) {
+    extent->stray = extent->stray ? add(extent->stray, distance) : distance;
+}
+
 static Expr whole_value(Splitter *self, const Split *split) {
     Interval range = self->extents[split->whole].range;
     Expr factor = factor_of(self->lw, split), inner = self->extents[split->inner].value;
     Expr start = add(range.min, mul(self->extents[split->outer].value, factor));
     Expr value = add(start, inner);
     // Intervals would pair the ends of a moving range with those of a guarded outer loop.
-    bool is_loose = range.min->depth > 0 && !self->extents[split->whole].may_stray &&
+    bool is_loose = range.min->depth > 0 && !self->extents[split->whole].stray &&
                     self->extents[split->outer].value->op == OP_PROMISE;
     if (is_value(modulo(interval_extent(range), factor), 0) ||
         is_value(at_most(value, range.max), 1))
@@ -169,10 +173,10 @@ static Expr whole_value(Splitter *self, const Split *split) {
     }
     default:
         add_guard(self, at_most(value, range.max));
-        bool is_single = range.min == range.max && !self->extents[split->whole].may_stray;
+        bool is_single = range.min == range.max && !self->extents[split->whole].stray;
         return promised(self, value, is_loose || is_single ? range.min : NULL, range.max);
     }
-    self->extents[split->whole].may_stray = true;
+    add_stray(&self->extents[split->whole], plus(factor, -1));
     return value;
 }
 
@@ -180,20 +184,23 @@ static void join_values(Splitter *self, const Split *split) {
     Extent *whole = &self->extents[split->whole], *outer = &self->extents[split->outer];
     Extent *inner = &self->extents[split->inner];
     if (!split->is_fuse) {
-        whole->may_stray = outer->may_stray || inner->may_stray;
+        whole->stray = inner->stray;
+        if (outer->stray) add_stray(whole, mul(outer->stray, factor_of(self->lw, split)));
         whole->value = whole_value(self, split);
         return;
     }
     Expr row = maximum(interval_extent(inner->range), int_like(whole->value, 1));
     inner->value = add(inner->range.min, modulo(whole->value, row));
     outer->value = add(outer->range.min, divide(whole->value, row));
-    outer->may_stray = whole->may_stray;
+    outer->stray = whole->stray;
     // Intervals would pair the longest loop with the shortest row, or with the latest start.
     bool is_ragged = !is_const(interval_extent(inner->range));
     Expr least = is_const(row) ? NULL : inner->range.min; // Else a row has one point or none.
     if (is_ragged) inner->value = promised(self, inner->value, least, inner->range.max);
-    if (!outer->may_stray && (is_ragged || outer->range.min->depth > 0))
-        outer->value = promised(self, outer->value, outer->range.min, outer->range.max);
+    Expr stray = outer->stray ? outer->stray : int_like(row, 0);
+    if (is_ragged || (!outer->stray && outer->range.min->depth > 0))
+        outer->value = promised(self, outer->value, sub(outer->range.min, stray),
+                                add(outer->range.max, stray));
 }
 
 static int position_in_definition(const Nest *nest, const Variable *variable) {
@@ -301,7 +308,6 @@ void apply_splits(Lowering *lw, Nest *nest, Box variables) {
                              sizeof(Interval) * (size_t)nest->definition->variables.count);
     for (int i = 0; i < stage->variables.count; i++) {
         int position = position_in_definition(nest, &stage->variables.items[i]);
-        if (position >= 0 && !self.extents[i].may_stray)
-            nest->whole[position] = variables[position];
+        if (position >= 0 && !self.extents[i].stray) nest->whole[position] = variables[position];
     }
 }
