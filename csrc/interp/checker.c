@@ -333,6 +333,9 @@ static void execute_loop(Checker *checker, const Stmt *stmt) {
 
 static void execute_branch(Checker *checker, const Stmt *stmt) {
     Lane condition = lane_of(checker, stmt->branch.condition, 0);
+    // Asking whether any lane is active only saves work: the body has a mask, which is as doubtful.
+    if (condition.is_poison && stmt->branch.condition->op == OP_REDUCE)
+        condition = (Lane){.bits = 1};
     bool was_in_doubt = checker->is_in_doubt;
     checker->is_in_doubt |= condition.is_poison;
     if (condition.bits || condition.is_poison) execute_stmt(stmt->body, checker);

@@ -111,3 +111,16 @@ def test_local_memory_is_zeroed_only_if_a_read_can_come_first():
 
     assert "[i] = 0;" in source(hl.TailStrategy.RoundUp)
     assert "[i] = 0;" not in source(hl.TailStrategy.GuardWithIf)
+
+
+@pytest.mark.parametrize("target", ["host", "host-simulator"])
+def test_a_tails_lane_may_be_the_only_active_one(target):
+    row, r, (g, h, f) = hl.ImageParam(hl.Int(32), 1), hl.RDom([(0, 1)]), hl.funcs("g h f")
+    g[x] = row[x]
+    r.where(g[x + r.x] != 0)
+    h[x] = 7
+    h[x] = g[x + r.x]
+    f[x] = h[x]
+    g.compute_root()
+    h.update().vectorize(x, 2)
+    assert hl.jit(f, [row], target=target)(np.int32([0, 3, 0])).tolist() == [7, 3, 7]
