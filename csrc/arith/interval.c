@@ -400,6 +400,8 @@ static Interval symbolic_integer(Scope *scope, Expr e) {
 // A bound that changes in a loop may be computed in 32-bit lanes, which would not hold a uint32's
 // limit or a large Param. Such a bound on data of this type is given up.
 static bool has_wide_part(Expr bound, Type type, int levels) {
+    while (bound->op == OP_PROMISE) // Its limits are never computed.
+        bound = bound->args[0];
     for (int i = 0; bound->depth > 0 && i < bound->count; i++) {
         Expr part = bound->args[i];
         if (is_index(part->type) && part->depth == 0 && !range_fits(part->facts.range, INT(32)) &&

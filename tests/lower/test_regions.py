@@ -474,3 +474,14 @@ def test_a_tail_of_fused_loops_strays_no_further_than_its_factor(tail):
     assert rows.extent() <= 35 + 2 * 7
     pixels[...] = 4
     assert (run(g, 33, 35) == 5).all()
+
+
+@pytest.mark.parametrize("mask", [lambda v: v & -4, lambda v: v | 3])
+def test_a_mask_of_a_guarded_coordinate_keeps_its_bounds(mask):
+    f, g = hl.funcs("f g")
+    f[x] = 3 * x
+    g[x] = f[mask(x)] + f[x]
+    g.split(x, xo, xi, 2, Tail.GuardWithIf)
+    f.compute_at(g, xi)
+    assert "21474836" not in statement(g, shape=9)
+    assert_array_equal(run(g, 9), 3 * (mask(np.arange(9)) + np.arange(9)))
