@@ -1,9 +1,10 @@
 // Whether bounds that are computed in a vector's lanes or on a GPU fit the 32 bits that an index
-// has there. That every coordinate fits is not enough, for three reasons:
+// has there. That every coordinate fits is not enough, for four reasons:
 //
 //   i32(i64(x) * n / m)   is bounded through a product that may be larger than any coordinate
 //   clamp(a * x, 0, 9)    is bounded through INT32_MAX * x, in a loop that has lost the bounds of a
 //   clamp(i32(v), 0, 9)   is taken apart by partitioning, which adds to what may be INT32_MAX
+//   i32(v) % n            is bounded through the difference of the two bounds of i32(v)
 
 #include <limits.h>
 
@@ -13,6 +14,7 @@
 #include "lower/passes.h"
 
 enum { ROOMY = INT32_MAX - 4 * NARROW_TERM }; // Leaves room to add a few offsets.
+enum { HALF = ROOMY / 2 };
 
 typedef struct Fit {
     Lowering *lw;
@@ -23,12 +25,12 @@ typedef struct Fit {
 } Fit;
 
 // On the sides where `used` has a bound, `ever` must have one that fits.
-static void require(Fit *self, Interval used, Interval ever) {
+static void require(Fit *self, Interval used, Interval ever, int64_t limit) {
     Expr holds = self->holds, never = int_like(holds, 0);
     if (used.min)
-        holds = both(holds, ever.min ? at_most(int_like(ever.min, -ROOMY), ever.min) : never);
+        holds = both(holds, ever.min ? at_most(int_like(ever.min, -limit), ever.min) : never);
     if (used.max)
-        holds = both(holds, ever.max ? at_most(ever.max, int_like(ever.max, ROOMY)) : never);
+        holds = both(holds, ever.max ? at_most(ever.max, int_like(ever.max, limit)) : never);
     self->holds = holds;
 }
 
@@ -46,7 +48,8 @@ static bool require_wide_operands(Expr e, void *data) {
     for (int i = 0; i < e->count; i++) {
         Expr operand = e->args[i];
         if (is_wide(operand) && changes(interval_of(&self->here, e)))
-            require(self, interval_of(&self->here, operand), interval_of(&self->ever, operand));
+            require(self, interval_of(&self->here, operand), interval_of(&self->ever, operand),
+                    ROOMY);
     }
     return true;
 }
@@ -73,16 +76,19 @@ static bool may_hold_lost_bound(Expr e) {
     return is_const(number) && !range_within(number->facts.range, (Range){-usual, usual});
 }
 
-// Partitioning takes a clamp apart, and adds a little to what was inside it.
+// Partitioning takes a clamp apart, and adds a little to what was inside it. The bounds of a
+// remainder subtract one such value from another.
 static bool may_be_at_a_limit(Expr e) {
     return is_index(e->type) && (e->op == OP_CAST || e->op == OP_SELECT) &&
-           !range_within(e->facts.range, (Range){-ROOMY, ROOMY});
+           !range_within(e->facts.range, (Range){-HALF, HALF});
 }
 
 static bool require_arithmetic(Expr e, void *data) {
     Fit *self = data;
-    if (may_be_at_a_limit(e) || (e->depth > 0 && may_hold_lost_bound(e)))
-        require(self, between(e, e), widen_to(between(e, e), self->level, self->lw->root));
+    bool is_at_a_limit = may_be_at_a_limit(e);
+    if (is_at_a_limit || (e->depth > 0 && may_hold_lost_bound(e)))
+        require(self, between(e, e), widen_to(between(e, e), self->level, self->lw->root),
+                is_at_a_limit ? HALF : ROOMY);
     return e->depth > 0 || (is_index(e->type) && e->op != OP_CAST && e->op != OP_SELECT);
 }
 

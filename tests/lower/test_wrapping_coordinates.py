@@ -141,3 +141,16 @@ def test_a_quotient_by_data_of_either_sign_is_no_larger_than_its_dividend():
 def test_a_mask_that_is_needless_still_bounds():
     read = "table[(hl.i32(bytes[x] > 100) % words[x]) & 7]"
     assert list(look_up(read, -2 * WORDS, BYTES, 0, 0, SCHEDULES[-1])) == list(BYTES > 100)
+
+
+@pytest.mark.parametrize("target", ["host", "host-simulator"])
+def test_the_bounds_of_a_remainder_of_data_do_not_overflow_a_lane(target):
+    image, (table, f) = hl.ImageParam(hl.Int(8), 1), hl.funcs("table f")
+    table[x] = hl.f32(3 * x)
+    table[x] += 1
+    # It may be any float16, infinities too, but here it is the middle of a texel.
+    place = hl.cast(hl.Float(16), hl.f32(image[x]) * (hl.f32(x) * 1000 + 1) + 0.5)
+    f[x] = hl.sample(table, hl.Sampler("repeat", "linear"), [hl.f32(place)], bounds=[(-1, 5)])
+    f.vectorize(x, 4)
+    result = hl.jit(f, [image], target=target)(np.int8([3, 1, 0, 0]))
+    np.testing.assert_array_equal(result, [10, 4, 1, 1])
