@@ -369,6 +369,12 @@ def needs_of(func, image, size):
     return image.get().dim(0).min(), image.get().dim(0).extent()
 
 
+def crowded():
+    """A Func's points are merged here, and only then are aliases pooled."""
+    ramp = hl.lambda_func(x, 7 * x).in_()
+    return sum(ramp[x + i] for i in range(10))
+
+
 COPIES = {
     "none": lambda f, g, near: None,
     "clone": lambda f, g, near: f.clone_in(near),
@@ -403,7 +409,7 @@ def test_funcs_that_are_nearly_copies_keep_their_own_needs():
     swapped = hl.lambda_func(x, (pair[x][1], pair[x][0]))
     square = hl.lambda_func(x, y, swapped[x][0] + swapped[y][1])
     turned = hl.lambda_func(x, y, square[y, x])
-    assert needs_of(hl.lambda_func(x, turned[x, x + 5]), p, [4]) == (0, 4)
+    assert needs_of(hl.lambda_func(x, turned[x, x + 5] + crowded()), p, [4]) == (0, 4)
     assert (q.get().dim(0).min(), q.get().dim(0).extent()) == (5, 4)
 
 
@@ -437,11 +443,8 @@ def test_one_point_that_is_read_under_many_conditions_is_needed(updates):
 
 def test_funcs_that_differ_only_in_their_domains_keep_their_own_needs():
     p, n = hl.ImageParam(hl.Int(32), 1), hl.Param(hl.Int(32), "n", 0)
-    never, twice = hl.lambda_func(x, 0), hl.lambda_func(x, 0)
-    for func, steps in ((never, n), (twice, n + 2)):
-        r = hl.RDom([(0, steps)])
-        func[x] += p[x] + r.x
-    assert needs_of(hl.lambda_func(x, never[x] + twice[x]), p, [4]) == (0, 4)
+    never, twice = (hl.sum(hl.RDom([(0, steps)]), p[x]) for steps in (n, n + 2))
+    assert needs_of(hl.lambda_func(x, never + twice + p[x + 2] + crowded()), p, [4]) == (0, 6)
 
 
 @pytest.mark.parametrize("schedule", ["plain", "stored", "factored"])
@@ -507,4 +510,4 @@ def test_a_func_that_samples_itself_is_unlike_one_that_samples_it():
         func[x] = hl.f32(p[x])
         func[r.x] = hl.sample(f, hl.Sampler("clamp", "nearest"), [r.x + 20.0], bounds=[(20, 4)])
         func[x] += q[x]
-    assert needs_of(hl.lambda_func(x, sum(g[x + i] for i in range(10))), q, [4]) == (0, 22)
+    assert needs_of(hl.lambda_func(x, g[x] + crowded()), q, [4]) == (0, 22)
