@@ -274,10 +274,13 @@ class Writer:
         whole = (
             f"np.nan_to_num({x}.real).clip(-50, 50).astype(int)" if value.dtype.kind in "fc" else x
         )
+        # Which of 0.0 and -0.0 is NumPy's `max` of the two depends on strides and the processor.
+        zeros = value.real[value.real == 0]
+        plain = f"({x} + 0)" if len(set(np.signbit(zeros))) > 1 else x
         return dice.choice(
             [f"np.pad({x}, {self.one_of(n, (n, 0), (1, n))}, {mode})"] * 2
             + [f"np.roll({x}, {self.one_of(1, -1, 'k', 9)}, {axis})", f"np.diff({x}, {n}, {axis})"]
-            + [f"np.{dice.choice(EXACT_FOLDS)}({x}, axis={axes}, keepdims={n == 1})"] * 2
+            + [f"np.{dice.choice(EXACT_FOLDS)}({plain}, axis={axes}, keepdims={n == 1})"] * 2
             + [f"{whole}.{self.one_of('sum', 'sum', 'prod')}(axis={axes})", f"{x}.cumsum({axis})"]
             + [f"np.{join}([{x}, {self.pointwise(x, 0)}], axis={self.one_of(axis, -1)})"] * 2
             + [f"np.{self.one_of('h', 'v', 'd')}stack(({x}, {x}, {x}))", f"np.tile({x}, {(n, 2)})"]
@@ -286,7 +289,7 @@ class Writer:
             + [f"{x}[{index}, :, 0]", f"np.take({x}, {index}, {axis})", f"{x}[{whole} // 3]"]
             + [f"np.bincount(abs({whole}.ravel()) % 9, minlength={3 * n})"]
             + [f"np.histogram({x}, {n + 3}, {self.one_of(None, (-2, 5.5))})[0]"]
-            + [f"np.maximum.reduce({x}, {axis})", f"np.subtract.outer({x}, np.arange({n}))"]
+            + [f"np.maximum.reduce({plain}, {axis})", f"np.subtract.outer({x}, np.arange({n}))"]
             + [f"({whole} @ {whole}.T)", f"np.einsum('...i,...i->...', {whole}, {whole})"]
         )
 
