@@ -44,6 +44,7 @@ typedef struct Needs {
     Scope scope;
     Demand *demands;      // For each Func, and then each input.
     const int *originals; // Likewise, in the flow that pools points. Otherwise NULL.
+    struct Needs *pooled; // That flow, if this is the other and there are both.
     Needed *inputs;
     bool has_merged;
 } Needs;
@@ -433,7 +434,7 @@ static Needs *follow_demand(Lowering *lw, Lowering *plain, const int *originals)
                     scope_new(1),
                     NEW_ARRAY(scratch_arena(), Demand, funcs + inputs),
                     originals,
-                    NEW_ARRAY(lw->arena, Needed, inputs)};
+                    .inputs = NEW_ARRAY(lw->arena, Needed, inputs)};
     self->scope.follows_wrapping = true;
     for (int i = funcs - 1; i >= 0; i--) {
         const Array *array = &plain->funcs[i];
@@ -445,16 +446,9 @@ static Needs *follow_demand(Lowering *lw, Lowering *plain, const int *originals)
     return self;
 }
 
-// An extern stage uses all that its own demand reaches, so no input may then be spared.
-static void narrow_by_pooling(Lowering *lw, Needs *self) {
-    bool may_help = self->has_merged && !lw->snapshot->calls_out;
-    const int *originals = may_help ? find_originals(lw->snapshot) : NULL;
-    const Needs *pooled = originals ? follow_demand(lw, self->plain, originals) : NULL;
-    for (int i = 0; pooled && i < lw->snapshot->input_count; i++) {
-        Box own = self->inputs[i].box, other = pooled->inputs[i].box;
-        for (int d = 0; own && other && d < self->plain->images[i].rank; d++)
-            own[d] = overlap_of_intervals(own[d], other[d]);
-    }
+static void narrow(Box own, Box pooled, int rank) {
+    for (int d = 0; own && pooled && d < rank; d++)
+        own[d] = overlap_of_intervals(own[d], pooled[d]);
 }
 
 void find_needs(Lowering *lw) {
@@ -477,7 +471,10 @@ void find_needs(Lowering *lw) {
     FOR_EACH (peek, plain->program->peeks)
         PUSH(arena, lw->program->peeks, *peek);
     Needs *self = lw->needs = follow_demand(lw, plain, NULL);
-    narrow_by_pooling(lw, self);
+    const int *originals = self->has_merged ? find_originals(snapshot) : NULL;
+    if (originals) self->pooled = follow_demand(lw, plain, originals);
+    for (int i = 0; originals && i < snapshot->input_count; i++)
+        narrow(self->inputs[i].box, self->pooled->inputs[i].box, plain->images[i].rank);
     for (int i = 0; lw->options->is_read_anywhere && i < snapshot->funcs.count; i++) {
         Needed all = bounding_box(self, &self->plain->funcs[i]);
         for (int d = 0; all.box && d < self->plain->funcs[i].rank; d++)
@@ -490,8 +487,11 @@ const Needed *needed_of(Lowering *lw, Array *array) {
     Needs *self = lw->needs;
     const Demand *demand = demand_for(self, array);
     Needed *needed = NEW(lw->arena, Needed);
-    *needed = array->func ? bounding_box(self, &self->plain->funcs[array - lw->funcs])
-                          : self->inputs[array - lw->images];
+    const Array *func = array->func ? &self->plain->funcs[array - lw->funcs] : NULL;
+    *needed = func ? bounding_box(self, func) : self->inputs[array - lw->images];
+    // An extern stage uses all that it is given, so it must keep to what the inputs are asked for.
+    if (func && self->pooled && func_is_extern(array->func))
+        narrow(needed->box, bounding_box(self->pooled, func).box, array->rank);
     needed->is_strict = demand->is_strict;
     FOR_EACH (reader, demand->readers)
         PUSH(lw->arena, needed->readers, *reader);

@@ -402,6 +402,20 @@ def test_wrappers_and_clones_need_no_more_input(copy, taps, has_update):
     assert_array_equal(hl.jit(result, [p])(P[:3], shape=32), expected)
 
 
+@pytest.mark.parametrize("copy", COPIES)
+def test_wrappers_and_clones_give_an_extern_stage_nothing_that_is_not_needed(copy):
+    p, total = hl.ImageParam(hl.Int(32), 1), hl.Func()
+    source = hl.lambda_func(x, p[x] + 1)
+    total.define_extern(lambda given, out: out.fill(given.sum()), [source], hl.Int(32), 1)
+    g = hl.lambda_func(x, y, total[x - y])
+    f = hl.lambda_func(x, g[x, x] + g[x + 1, x] + g[x + 2, x])
+    near, far = (hl.lambda_func(x, sum(f[x + start + i] for i in range(5))) for start in (0, 5))
+    result = hl.lambda_func(x, near[x] + far[x])
+    COPIES[copy](f, g, near)
+    assert needs_of(result, p, [32]) == (0, 3)
+    assert_array_equal(hl.jit(result, [p])(P[:3], shape=32), 30 * (P[:3] + 1).sum())
+
+
 def test_funcs_that_are_nearly_copies_keep_their_own_needs():
     p, q = hl.ImageParam(hl.Int(32), 1), hl.ImageParam(hl.Int(32), 1)
     of_p, of_q = (hl.lambda_func(x, image[x] + 1) for image in (p, q))
