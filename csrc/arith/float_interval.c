@@ -126,6 +126,8 @@ Interval float_interval(Scope *scope, Expr e) {
         if (!has_both_bounds(a) || (from.bits > 32 && !is_index(from))) return known;
         // Narrow lanes may not hold a uint32's bound as an index.
         Type via = same_type(from, UINT(32)) ? from : INDEX;
+        // An outer loop will bound this in turn, and may not see that max(x, -x) cannot wrap.
+        if (!is_index(via)) a.max = maximum(a.max, int_like(a.max, 0));
         return (Interval){cast(e->type, cast(via, a.min)), cast(e->type, cast(via, a.max)),
                           known.wild};
     }

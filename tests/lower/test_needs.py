@@ -65,6 +65,7 @@ def test_every_schedule_needs_the_same_input(name, schedule):
 
 SMALL_COORDINATES = {
     "magnitude": (hl.i32(hl.f32(hl.abs(x * 2 - 9))) + 2, abs(X * 2 - 9) + 2),
+    "magnitude of a sum": (hl.i32(hl.f32(hl.abs(x - 3))), abs(X - 3)),
     "shift": (hl.i32(hl.floor((x << 1) * 0.25)) * -9 + 40, X // 2 * -9 + 40),
     "minimum": (hl.min(hl.i32(hl.f32(x * 2)) + 2, 9) * 2, np.minimum(X * 2 + 2, 9) * 2),
     "set bits": ((x | 3) * 2 - 9, (X | 3) * 2 - 9),
@@ -199,6 +200,19 @@ def test_what_a_query_gives_is_accepted_under_an_explicit_tail():
     f.infer_input_bounds([1])
     p.get().fill(7)
     assert f.realize([1])[0] == 7
+
+
+@pytest.mark.parametrize("name", SMALL_COORDINATES)
+def test_an_explicit_tail_in_each_tile_asks_for_little_more(name):
+    coordinate, read = SMALL_COORDINATES[name]
+    p = hl.ImageParam(hl.Int(32), 1)
+    g = hl.lambda_func(x, p[x])
+    f = hl.lambda_func(x, g[coordinate]).split(x, xo, xi, 4)
+    g.compute_at(f, xo).split(x, xo, xi, 2, hl.TailStrategy.RoundUp)
+    first, count = needs_of(f, p, [32])
+    assert count < 1000
+    np.asarray(p.get())[:] = first + np.arange(count)
+    assert_array_equal(f.realize([32]), read)
 
 
 @pytest.mark.parametrize("is_stored", [False, True])
