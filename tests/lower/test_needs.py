@@ -202,12 +202,13 @@ def test_what_a_query_gives_is_accepted_under_an_explicit_tail():
     assert f.realize([1])[0] == 7
 
 
+@pytest.mark.parametrize("tile", [1, 4])
 @pytest.mark.parametrize("name", SMALL_COORDINATES)
-def test_an_explicit_tail_in_each_tile_asks_for_little_more(name):
+def test_an_explicit_tail_in_each_tile_asks_for_little_more(name, tile):
     coordinate, read = SMALL_COORDINATES[name]
     p = hl.ImageParam(hl.Int(32), 1)
     g = hl.lambda_func(x, p[x])
-    f = hl.lambda_func(x, g[coordinate]).split(x, xo, xi, 4)
+    f = hl.lambda_func(x, g[coordinate]).split(x, xo, xi, tile)
     g.compute_at(f, xo).split(x, xo, xi, 2, hl.TailStrategy.RoundUp)
     first, count = needs_of(f, p, [32])
     assert count < 1000
