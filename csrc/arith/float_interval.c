@@ -3,6 +3,7 @@
 
 #include "arith/facts.h"
 #include "arith/interval_rules.h"
+#include "arith/prove.h"
 
 // Arithmetic on finite values gives no NaN.
 static Expr may_not_be_finite(Interval a) {
@@ -86,6 +87,21 @@ static Interval length_of(Scope *scope, Expr e) {
                       either(x.wild, y.wild)};
 }
 
+static Interval converted(Expr e, Interval a, Interval known) {
+    Type from = e->args[0]->type;
+    if (is_float(from)) return (Interval){cast(e->type, a.min), cast(e->type, a.max), a.wild};
+    if (!has_both_bounds(a) || (from.bits > 32 && !is_index(from))) return known;
+    // The bounds of max(x, -x) cross zero, where a logarithm or a root could be anything.
+    Expr zero = int_like(a.min, 0);
+    if (is_index(from) && a.min->facts.range.min < 0 && prove_at_most(zero, e->args[0]))
+        a.min = maximum(a.min, zero);
+    // Narrow lanes may not hold a uint32's bound as an index.
+    Type via = same_type(from, UINT(32)) ? from : INDEX;
+    // An outer loop will bound this in turn, and may not see that max(x, -x) cannot wrap.
+    if (!is_index(via)) a.max = maximum(a.max, zero);
+    return (Interval){cast(e->type, cast(via, a.min)), cast(e->type, cast(via, a.max)), known.wild};
+}
+
 Interval float_interval(Scope *scope, Expr e) {
     Interval known = {float_like(e, e->facts.least), float_like(e, e->facts.greatest),
                       bool_constant(e->graph, e->facts.maybe_nan)};
@@ -120,17 +136,7 @@ Interval float_interval(Scope *scope, Expr e) {
     case OP_CEIL:
     case OP_ROUND:
     case OP_TRUNC: return (Interval){unary(e->op, a.min), unary(e->op, a.max), a.wild};
-    case OP_CAST: {
-        Type from = e->args[0]->type;
-        if (is_float(from)) return (Interval){cast(e->type, a.min), cast(e->type, a.max), a.wild};
-        if (!has_both_bounds(a) || (from.bits > 32 && !is_index(from))) return known;
-        // Narrow lanes may not hold a uint32's bound as an index.
-        Type via = same_type(from, UINT(32)) ? from : INDEX;
-        // An outer loop will bound this in turn, and may not see that max(x, -x) cannot wrap.
-        if (!is_index(via)) a.max = maximum(a.max, int_like(a.max, 0));
-        return (Interval){cast(e->type, cast(via, a.min)), cast(e->type, cast(via, a.max)),
-                          known.wild};
-    }
+    case OP_CAST: return converted(e, a, known);
     default: return known;
     }
 }

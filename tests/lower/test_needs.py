@@ -216,6 +216,18 @@ def test_an_explicit_tail_in_each_tile_asks_for_little_more(name, tile):
     assert_array_equal(f.realize([32]), read)
 
 
+def test_the_logarithm_of_a_magnitude_stays_bounded_in_fused_loops():
+    table = hl.lambda_func(x, y, 7 * x).compute_root()
+    g = hl.lambda_func(x, y, 0)
+    g[x, y] = table[hl.i32(hl.log(hl.abs(x) + 1.0) * 3), y]
+    half, ones = hl.lambda_func(x, y, g[x / 2, y]), hl.lambda_func(x, y, 1)
+    f = hl.lambda_func(x, half[x, x] + ones[x - 1, x]).split(x, xo, xi, 2)
+    ones.compute_at(f, xo)
+    half.compute_at(f, xo).compute_with(ones, y, hl.LoopAlignStrategy.AlignEnd)
+    g.compute_at(ones, y).update().vectorize(x, 2)
+    assert_array_equal(f.realize([8]), 7 * (np.log(X[:8] // 2 + 1) * 3).astype(int) + 1)
+
+
 @pytest.mark.parametrize("is_stored", [False, True])
 def test_a_tuples_element_is_needed_only_where_it_is_read(is_stored):
     a, b, unread = (hl.ImageParam(hl.Int(32), 1) for _ in range(3))
