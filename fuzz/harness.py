@@ -256,6 +256,9 @@ def against_reference(
     except hl.ScheduleError as error:
         return f"illegal schedule: {error}"
     except hl.BoundsError as error:
+        if "overflow" in str(error):  # Only the definitions may be to blame.
+            plain.run(targets[0], plain.needs(targets[0]))
+            raise MismatchError(f"The schedule makes a coordinate overflow.\n{error}") from error
         if may_widen and not str(error).startswith("The input"):
             return f"explicit tail or bound: {error}"
         raise

@@ -30,9 +30,8 @@ WIDENING = re.compile(
     r"RoundUp|ShiftInwards|Predicate[LS]|\.bound|align_bounds|align_extent|fold_storage|compute_with"
 )
 TOO_LARGE = re.compile(r"expands to more than the limit")
-VAST = re.compile(
-    r"Out of memory while asking for \d{10}|The case wants an array|An image .* too large"
-)
+# The limits of the harness and the simulator. A pipeline that runs out itself has lost its bounds.
+VAST = re.compile(r"The case wants an array|Out of memory .* the simulator would record")
 # Plain arithmetic on Vars and Params is rightly refused. In any other, bounds may have been lost.
 OVERFLOW = re.compile(
     r"A coordinate in .* would overflow 32 bits: (index\(p\d\)|[^\[(])* could be anywhere"
