@@ -262,6 +262,31 @@ static bool is_old_value(const Needs *self, const Definition *definition, Expr e
     return is_old;
 }
 
+// Less is known of arithmetic on data than on variables, as in `(x - 5) ^ (x - 9)`. Where the data
+// in a point leaves a coordinate of `element` with no bounds, variables that range as far stand in.
+static Expr with_bounds_kept(Needs *self, const Definition *definition, Expr point, Expr read,
+                             Expr element) {
+    Substitution ranging = substitution_new();
+    bool has_data = false;
+    for (int d = 0; d < definition->array->rank; d++) {
+        Expr variable = definition->variables.items[d], value = point->args[1 + d];
+        if (!variable) continue;
+        Interval side = value->flags & READS_MEMORY ? bounds_of(self, value) : (Interval){0};
+        if (side.min && side.max) value = new_loop_variable(value->graph, "data", 1, side);
+        has_data |= value != point->args[1 + d];
+        substitution_add(&ranging, variable, value);
+    }
+    if (!has_data) return element;
+    Expr args[1 + MAX_DIMENSIONS] = {element->args[0]};
+    for (int d = 1; d < element->count; d++) {
+        args[d] = element->args[d];
+        if (!is_unbounded(bounds_of(self, args[d]))) continue;
+        Expr other = rewrite(&self->expander, rewrite(&ranging.rewriter, read->args[d]));
+        if (!is_unbounded(bounds_of(self, other))) args[d] = other;
+    }
+    return remake(element, args);
+}
+
 // Each ELEMENT that the definition reads or writes, apart from the point that it is computing.
 static void demand_reads(Needs *self, const Definition *definition, int slot) {
     const Array *array = definition->array;
@@ -308,7 +333,8 @@ static void demand_reads(Needs *self, const Definition *definition, int slot) {
         for (int i = 0; i < elements.count; i++) {
             if (is_value(rewrite(&substitution.rewriter, uses.items[i]), 0)) continue;
             Expr element = expanded(self, rewrite(&substitution.rewriter, elements.items[i]));
-            element = assuming(assumptions, element);
+            element = with_bounds_kept(self, definition, point.element, elements.items[i],
+                                       assuming(assumptions, element));
             Point used = {element, both(point.when, whens.items[i]), definition};
             bool is_only_written = i == elements.count - 1 && definition->stage->index > 0;
             if (!is_only_written)

@@ -92,6 +92,21 @@ def test_small_arithmetic_is_not_taken_to_overflow(name, schedule, has_hash):
     assert_array_equal(hl.jit(f, [p], autoschedule=schedule == "automatic")(P, shape=32), expected)
 
 
+@pytest.mark.parametrize("schedule", ["plain", "stored", "vectors", "tiles", "automatic"])
+@pytest.mark.parametrize("name", SMALL_COORDINATES)
+def test_a_func_that_is_read_at_bounded_data_has_bounded_reads(name, schedule):
+    coordinate, read = SMALL_COORDINATES[name]
+    p, q = hl.ImageParam(hl.Int(32), 1), hl.ImageParam(hl.Int(32), 1)
+    g = hl.lambda_func(x, p[coordinate])
+    f = hl.lambda_func(x, g[x + hl.clamp(q[x], 0, 1)])
+    SCHEDULES[schedule](f, g)
+    first, count = needs_of(f, p, [31])
+    assert count < 1000
+    ramp = hl.Buffer(np.arange(first, first + count, dtype=np.int32)).translated(0, first)
+    kernel = hl.jit(f, [p, q], autoschedule=schedule == "automatic")
+    assert_array_equal(kernel(ramp, P % 4 - 1, shape=31), read[(X + (P % 4 > 1))[:31]])
+
+
 @pytest.mark.parametrize("schedule", ["plain", "stored", "vectors", "automatic"])
 def test_an_offset_from_one_element_is_looked_at_before_the_run(schedule):
     q = hl.ImageParam(hl.Int(32), 1, "q")
