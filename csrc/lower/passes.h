@@ -28,6 +28,9 @@ const Needed *needed_of(Lowering *lw, Array *array);
 // An interval that adds nothing to a union unless the condition holds.
 Interval only_when(Expr condition, Interval interval);
 
+// widening.c: whether the schedule has more of it computed than is needed.
+bool widens_region(const Func *func);
+
 // specializations.c
 Expr given_that(Expr condition, Expr e);
 const Stmt *stmt_given_that(Expr condition, const Stmt *stmt);
