@@ -174,7 +174,15 @@ Expr choose(Expr condition, Expr if_true, Expr if_false) {
     return make(OP_SELECT, if_true->type, 3, (Expr[]){condition, if_true, if_false});
 }
 
+#define NO_LIMIT (INT64_MAX - 1)
+
+bool is_no_limit(Expr limit) {
+    return is_value(limit, NO_LIMIT) || is_value(limit, -NO_LIMIT);
+}
+
 Expr promise(Expr index, Expr least, Expr greatest) {
+    if (!least) least = int_like(index, -NO_LIMIT);
+    if (!greatest) greatest = int_like(index, NO_LIMIT);
     return make(OP_PROMISE, INDEX, 3, (Expr[]){index, least, greatest});
 }
 

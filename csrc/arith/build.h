@@ -24,8 +24,10 @@ Expr float_like(Expr e, double value);
 Expr cast(Type type, Expr e);
 Expr reinterpret(Type type, Expr e);
 Expr choose(Expr condition, Expr if_true, Expr if_false);
-// An index that is said to lie between the two wherever it is used.
+// An index that is said to lie between the two wherever it is used. Either may be NULL, and is
+// then a constant that `is_no_limit`.
 Expr promise(Expr index, Expr least, Expr greatest);
+bool is_no_limit(Expr limit);
 
 // `mask` may be NULL.
 Expr load(Type type, Expr memory, Expr offset, Expr mask);

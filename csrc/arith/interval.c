@@ -108,8 +108,8 @@ static Interval selection(Scope *scope, Expr e) {
 // one value stays a point, of which a remainder is exact.
 static Interval promised(Scope *scope, Expr e) {
     Interval a = interval_of(scope, e->args[0]);
-    Expr least = interval_of(scope, e->args[1]).min, greatest = interval_of(scope, e->args[2]).max;
-    Interval limits = between(least, greatest);
+    Interval limits = between(is_no_limit(e->args[1]) ? NULL : interval_of(scope, e->args[1]).min,
+                              is_no_limit(e->args[2]) ? NULL : interval_of(scope, e->args[2]).max);
     return is_point(limits) ? limits : overlap_of_intervals(a, limits);
 }
 

@@ -485,3 +485,17 @@ def test_a_mask_of_a_guarded_coordinate_keeps_its_bounds(mask):
     f.compute_at(g, xi)
     assert "21474836" not in statement(g, shape=9)
     assert_array_equal(run(g, 9), 3 * (mask(np.arange(9)) + np.arange(9)))
+
+
+def test_a_guard_on_a_split_by_a_param_adds_no_limit_on_its_other_side():
+    n, (f, g, h) = hl.Param(hl.Int(32), "n", 1), hl.funcs("f g h")
+    a, b, c, d = hl.vars("a b c d")
+    f[x, y] = x + y
+    g[x] = f[x, x]
+    h[x] = g[x]
+    h.vectorize(x, 3)
+    g.compute_at(h, x).split(x, xo, xi, n, Tail.RoundUp).fuse(xo, xi, a).split(a, a, b, 1)
+    g.vectorize(b, 2)
+    branch = f.compute_at(g, b).specialize(n < 0)
+    branch.split(x, xo, xi, n, Tail.GuardWithIf).tile(xi, xo, a, b, c, d, 1, 2)
+    assert_array_equal(h.realize([6]), 2 * np.arange(6))

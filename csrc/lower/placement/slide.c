@@ -360,7 +360,7 @@ static void slide_by_steps(Production *production, const Slide *slide, Expr earl
     Expr start = substitute(slide->window.min, slide->loop->variable, slide->loop->range.min);
     production->is_needed = both(production->is_needed, at_most(start, step.max));
     if (step.min == step.max)
-        step.min = step.max = promise(step.max, start, int_like(start, INT64_MAX - 1));
+        step.min = step.max = promise(step.max, start, NULL);
     else
         step.min = maximum(step.min, start);
     record(production, slide, step);

@@ -107,7 +107,7 @@ static void add_guard(Splitter *self, Expr condition) {
 static Expr promised(const Splitter *self, Expr value, Expr min, Expr max) {
     if (value->depth < self->nest->outermost->depth || is_pooled(level_of(self, value)))
         return min ? clamp(value, min, max) : minimum(value, max);
-    return promise(value, min ? min : int_like(value, INT64_MIN + 1), max);
+    return promise(value, min, max);
 }
 
 // Whether two lanes or threads could meet at a point that only one of them has a new value for.
