@@ -300,6 +300,18 @@ def against_automatic(
     return "passed"
 
 
+def is_vast(define: Define, target: str) -> bool:
+    """Whether it outgrows memory with each Func at the root, where no loop can lose its bounds."""
+    setup = Setup(define, "halide_c", is_scheduled=False)
+    for func in setup.funcs:
+        func.compute_root()
+    try:
+        setup.run(target, setup.needs(target))
+    except MemoryError:
+        return True
+    return False
+
+
 def _at_most(regions: list[Region], limits: list[Region]) -> list[Region]:
     for region, limit in zip(regions, limits, strict=True):
         is_empty = not all(extent for _, extent in region)

@@ -30,11 +30,11 @@ WIDENING = re.compile(
     r"RoundUp|ShiftInwards|Predicate[LS]|\.bound|align_bounds|align_extent|fold_storage|compute_with"
 )
 TOO_LARGE = re.compile(r"expands to more than the limit")
-# The limits of the harness and the simulator. A pipeline that runs out itself has lost its bounds.
+# The limits of the harness and the simulator.
 VAST = re.compile(r"The case wants an array|Out of memory .* the simulator would record")
 # Plain arithmetic on Vars and Params is rightly refused. In any other, bounds may have been lost.
 OVERFLOW = re.compile(
-    r"A coordinate in .* would overflow 32 bits: (index\(p\d\)|[^\[(])* could be anywhere"
+    r"A coordinate in .* would overflow 32 bits: (index\(p\d\)|\B\(|[^\[(])* could be anywhere"
 )
 # Emulated code is compiled ahead of time, which has fewer variants and so refuses more.
 NOT_EMULATED = re.compile(r"ahead of time|<status -")
@@ -96,6 +96,10 @@ def _compare(
     try:
         try:
             outcome = check(namespace["define"], targets, report, may_widen=widens)
+        except MemoryError as error:
+            if VAST.match(str(error)) or harness.is_vast(namespace["define"], targets[0]):
+                return Verdict(False, "too large", str(error))
+            raise
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)
     except TimeoutError:
@@ -190,8 +194,6 @@ class Judge:
         if step in harness.EMULATED and NOT_EMULATED.search(verdict.detail):
             return Verdict(False, "cannot be emulated", verdict.detail)
         if TOO_LARGE.search(verdict.detail) and (self.oracle != "automatic" or step == "defining"):
-            return Verdict(False, "too large", verdict.detail)
-        if VAST.match(verdict.detail):
             return Verdict(False, "too large", verdict.detail)
         if OVERFLOW.match(verdict.detail):
             return Verdict(False, "a coordinate overflows", verdict.detail)

@@ -398,7 +398,7 @@ static Interval symbolic_integer(Scope *scope, Expr e) {
 }
 
 // A bound that changes in a loop may be computed in 32-bit lanes, which would not hold a uint32's
-// limit or a large Param. Such a bound on data of this type is given up.
+// limit or a large Param. Such a bound on data of this type is given up, unless lanes are wide.
 static bool has_wide_part(Expr bound, Type type, int levels) {
     while (bound->op == OP_PROMISE) // Its limits are never computed.
         bound = bound->args[0];
@@ -420,7 +420,7 @@ static Expr if_narrow(Expr bound, Type type) {
 
 static Interval integer_interval(Scope *scope, Expr e) {
     Interval found = symbolic_integer(scope, e);
-    if (!is_index(e->type) && e->op != OP_CAST)
+    if (!is_index(e->type) && e->op != OP_CAST && !scope->follows_wrapping)
         found = between(if_narrow(found.min, e->type), if_narrow(found.max, e->type));
     if (is_point(found)) return found;
     Range range = e->facts.range;

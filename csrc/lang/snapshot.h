@@ -22,9 +22,10 @@ typedef struct Snapshot {
     VECTOR(Requirement) requirements;
     Term **terms; // All of them, by index.
     int term_count;
-    bool is_scheduled; // Whether any of its Funcs is.
-    bool calls_out;    // It has an extern stage or a debug file.
-    int answer_count;  // A call's arguments need room for so many more: see Query in ir/program.h.
+    bool is_scheduled;   // Whether any of its Funcs is.
+    bool calls_out;      // It has an extern stage or a debug file.
+    bool has_split_sums; // See lang/sums.h.
+    int answer_count; // A call's arguments need room for so many more: see Query in ir/program.h.
     // The int32s, read from images at fixed places, that coordinates are offset or scaled by: q[0]
     // in p[x + q[0]]. The last answers are the least and the greatest that each may be.
     TermList peeks;

@@ -436,5 +436,6 @@ Snapshot *snapshot_with_split_sums(const Snapshot *snapshot, const SumRegime *re
     Snapshot *split = snapshot_take(copy.pipeline, &copy.inputs, &(ParameterList){0});
     for (int i = 0; i < funcs.count; i++)
         split->funcs.items[i]->number = funcs.items[i]->number;
+    split->has_split_sums = true;
     return split;
 }

@@ -297,13 +297,23 @@ static Expr is_empty_box(Lowering *lw, Box box, int rank) {
     return is_empty;
 }
 
-// This alone decides which calls are accepted, unless the array is strict.
+// What to try next if the loops reach outside a buffer.
+static unsigned cautions_to_reach_less(const Lowering *lw) {
+    if (!is_cautious(lw, GUARD_TAILS)) return GUARD_TAILS;
+    return is_cautious(lw, CLAMP_READS) ? QUERY_CAUTIONS : CLAMP_READS;
+}
+
+// This alone decides which calls are accepted, unless the array is strict. But an extern stage is
+// asked about all that the loops compute of it, and may need less if they reach less.
 static void check_needed(Lowering *lw, Array *array) {
     const Needed *needed = needed_of(lw, array);
     if (!needed->box) return;
     Expr is_excused = either(invert(needed->when), is_empty_box(lw, needed->box, array->rank));
-    for (int d = 0; d < array->rank; d++)
-        add_check(lw, coverage(lw, array, needed->box[d], is_excused, d));
+    for (int d = 0; d < array->rank; d++) {
+        Check check = coverage(lw, array, needed->box[d], is_excused, d);
+        if (lw->program->queries.count) check.cautions = cautions_to_reach_less(lw);
+        add_check(lw, check);
+    }
 }
 
 // This decides whether the loops are safe as they are.
@@ -316,10 +326,7 @@ static void check_touched(Lowering *lw, const Storage *storage) {
         Expr is_safe =
             either(is_untouched, is_clamped ? less(int_like(extent, 0), extent) : is_untouched);
         Check check = coverage(lw, array, storage->touched[d], is_safe, d);
-        if (!is_cautious(lw, GUARD_TAILS))
-            check.cautions = GUARD_TAILS;
-        else
-            check.cautions = is_cautious(lw, CLAMP_READS) ? QUERY_CAUTIONS : CLAMP_READS;
+        check.cautions = cautions_to_reach_less(lw);
         add_check(lw, check);
     }
 }

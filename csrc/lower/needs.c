@@ -262,10 +262,11 @@ static bool is_old_value(const Needs *self, const Definition *definition, Expr e
     return is_old;
 }
 
-// Less is known of arithmetic on data than on variables, as in `(x - 5) ^ (x - 9)`. Where the data
-// in a point leaves a coordinate of `element` with no bounds, variables that range as far stand in.
-static Expr with_bounds_kept(Needs *self, const Definition *definition, Expr point, Expr read,
-                             Expr element) {
+// Less is known of arithmetic on data than on variables, as in `(x - 5) ^ (x - 9)`. So where the
+// data in `point` leaves one of the `found` elements with no bounds, variables that range as far
+// stand in. Chunked runs do without for Funcs, since a hash would seem to have bounds too.
+static void keep_bounds(Needs *self, const Definition *definition, Expr point, ExprList reads,
+                        Expr *found) {
     Substitution ranging = substitution_new();
     bool has_data = false;
     for (int d = 0; d < definition->array->rank; d++) {
@@ -276,15 +277,41 @@ static Expr with_bounds_kept(Needs *self, const Definition *definition, Expr poi
         has_data |= value != point->args[1 + d];
         substitution_add(&ranging, variable, value);
     }
-    if (!has_data) return element;
-    Expr args[1 + MAX_DIMENSIONS] = {element->args[0]};
-    for (int d = 1; d < element->count; d++) {
-        args[d] = element->args[d];
-        if (!is_unbounded(bounds_of(self, args[d]))) continue;
-        Expr other = rewrite(&self->expander, rewrite(&ranging.rewriter, read->args[d]));
-        if (!is_unbounded(bounds_of(self, other))) args[d] = other;
+    self->spare_expansion = MOST_EXPANSION;
+    for (int i = 0; has_data && i < reads.count; i++) {
+        bool is_chunked = self->plain->options->is_read_anywhere;
+        if (!found[i] || (is_chunked && array_read_by(self->plain, found[i])->func)) continue;
+        Expr args[1 + MAX_DIMENSIONS] = {found[i]->args[0]};
+        for (int d = 1; d < found[i]->count; d++) {
+            args[d] = found[i]->args[d];
+            if (!is_unbounded(bounds_of(self, args[d]))) continue;
+            Expr other = rewrite(&ranging.rewriter, reads.items[i]->args[d]);
+            other = rewrite(&self->expander, other);
+            if (!is_unbounded(bounds_of(self, other))) args[d] = other;
+        }
+        found[i] = remake(found[i], args);
     }
-    return remake(element, args);
+}
+
+// The ELEMENTs that the reads are at one point, with NULL for those that are not used there.
+static Expr *reads_at(Needs *self, const Definition *definition, Expr point, ExprList reads,
+                      ExprList uses) {
+    Substitution substitution = at_point(definition, point);
+    Assumptions assumptions = {0};
+    FOR_EACH (condition, definition->conditions) {
+        if ((*condition)->flags & READS_MEMORY) continue; // It is tested after the others.
+        add_assumptions(&assumptions, &self->scope, rewrite(&substitution.rewriter, *condition));
+    }
+    // Expanding at the point lets a chain of Funcs share what the first of them expanded.
+    self->spare_expansion = MOST_EXPANSION;
+    Expr *found = NEW_ARRAY(scratch_arena(), Expr, reads.count);
+    for (int i = 0; i < reads.count; i++) {
+        if (is_value(rewrite(&substitution.rewriter, uses.items[i]), 0)) continue;
+        Expr element = expanded(self, rewrite(&substitution.rewriter, reads.items[i]));
+        found[i] = assuming(assumptions, element);
+    }
+    keep_bounds(self, definition, point, reads, found);
+    return found;
 }
 
 // Each ELEMENT that the definition reads or writes, apart from the point that it is computing.
@@ -321,21 +348,10 @@ static void demand_reads(Needs *self, const Definition *definition, int slot) {
     for (int p = 0, count = demand->points.count; p < count; p++) {
         Point point = demand->points.items[p];
         if (slot_read_by(point.element) != slot) continue;
-        Substitution substitution = at_point(definition, point.element);
-        Assumptions assumptions = {0};
-        FOR_EACH (condition, definition->conditions) {
-            if ((*condition)->flags & READS_MEMORY) continue; // It is tested after the others.
-            add_assumptions(&assumptions, &self->scope,
-                            rewrite(&substitution.rewriter, *condition));
-        }
-        // Expanding at the point lets a chain of Funcs share what the first of them expanded.
-        self->spare_expansion = MOST_EXPANSION;
+        Expr *found = reads_at(self, definition, point.element, elements, uses);
         for (int i = 0; i < elements.count; i++) {
-            if (is_value(rewrite(&substitution.rewriter, uses.items[i]), 0)) continue;
-            Expr element = expanded(self, rewrite(&substitution.rewriter, elements.items[i]));
-            element = with_bounds_kept(self, definition, point.element, elements.items[i],
-                                       assuming(assumptions, element));
-            Point used = {element, both(point.when, whens.items[i]), definition};
+            if (!found[i]) continue;
+            Point used = {found[i], both(point.when, whens.items[i]), definition};
             bool is_only_written = i == elements.count - 1 && definition->stage->index > 0;
             if (!is_only_written)
                 add_point(self, used);
@@ -383,11 +399,11 @@ static void demand_bounds(Needs *self, const Array *array) {
     add_box(self, array, 0, all);
 }
 
-static void pass_demand_on(Needs *self, const Array *array, bool is_stored) {
+static void pass_demand_on(Needs *self, const Array *array, bool is_tail_strict) {
     Demand *demand = demand_for(self, array);
     if (array->external) demand_output(self, array);
     if (func_is_extern(array->func)) demand_bounds(self, array);
-    demand->is_strict |= is_stored && widens_region(array->func);
+    demand->is_strict |= is_tail_strict && widens_region(array->func);
     for (int s = array->definitions.count - 1; s >= 0; s--) {
         const Definition *definition = array->definitions.items[s];
         limit_points(self, array);
@@ -413,10 +429,12 @@ static Needs *follow_demand(Lowering *lw, Lowering *plain, const int *originals)
                     originals,
                     .inputs = NEW_ARRAY(lw->arena, Needed, inputs)};
     self->scope.follows_wrapping = true;
+    // The loops of split sums may seem to reach further than those that a query saw.
+    bool are_tails_strict = lw->options->is_query || !lw->snapshot->has_split_sums;
     for (int i = funcs - 1; i >= 0; i--) {
         const Array *array = &plain->funcs[i];
         if (original_of(self, array) == array)
-            pass_demand_on(self, array, !is_inlined(lw, array->func));
+            pass_demand_on(self, array, are_tails_strict && !is_inlined(lw, array->func));
     }
     for (int i = 0; i < inputs; i++)
         if (plain->images[i].external) self->inputs[i] = bounding_box(self, &plain->images[i]);
@@ -439,6 +457,7 @@ void find_needs(Lowering *lw) {
                             .samplers = lw->options->samplers,
                             .bounds_only = true,
                             .is_query = lw->options->is_query,
+                            .is_read_anywhere = lw->options->is_read_anywhere,
                             .ignores_schedule = true};
     Lowering *plain = NEW(arena, Lowering);
     *plain = (Lowering){arena, lw->graph, snapshot, arena_copy(arena, &options, sizeof options),

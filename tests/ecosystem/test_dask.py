@@ -106,6 +106,15 @@ def test_a_wrapped_image_is_read_at_coordinates_from_data():
     assert_same(result, values[(np.arange(32) + values) % 32])
 
 
+def test_a_wrapped_image_may_be_read_at_a_hash_of_its_data():
+    p, values = hl.ImageParam(hl.Int(32), 1), np.arange(32, dtype="i4") * 7 % 11
+    hashed = hl.lambda_func(x, BC.repeat_image(p)[hl.i32(hl.u32(x) * 1103515245 + 12345)])
+    kernel = hl.jit(hl.lambda_func(x, hashed[x + hl.clamp(p[x], 0, 1)]), [p])
+    with pytest.warns(RuntimeWarning, match="needed whole"):
+        result = apply(kernel, da.from_array(values, 10), shape=32, chunks=10).compute()
+    assert_same(result, values[((np.arange(32) + (values > 0)) * 1103515245 + 12345) % 32])
+
+
 def test_an_offset_from_an_array_in_memory_moves_each_window():
     p, q = hl.ImageParam(hl.Int(32), 1), hl.ImageParam(hl.Int(32), 1)
     kernel, values = hl.jit(hl.lambda_func(x, p[x // 2 + q[0]]), [p, q]), np.arange(32, dtype="i4")

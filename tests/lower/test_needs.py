@@ -231,6 +231,39 @@ def test_an_explicit_tail_in_each_tile_asks_for_little_more(name, tile):
     assert_array_equal(f.realize([32]), read)
 
 
+def test_the_root_of_a_squared_distance_stays_bounded_under_a_tail():
+    p = hl.ImageParam(hl.Int(32), 2)
+    source = hl.lambda_func(x, y, p[y, x])
+    g = hl.lambda_func(x, y, source[x, hl.i32(hl.sqrt(hl.i32(hl.absd(y, 3)) ** 2 + 1))])
+    f = hl.lambda_func(x, y, g[x, y] + source[x, y])
+    g.compute_at(f, x).split(y, y, xi, 2, hl.TailStrategy.RoundUp)
+    source.compute_at(f, x)
+    assert needs_of(f, p, [2, 8])[1] < 20
+
+
+def test_a_long_sum_under_a_tail_accepts_what_a_query_gives():
+    p, r = hl.ImageParam(hl.UInt(16), 2), hl.RDom([(2, 530)])
+    g = hl.lambda_func(x, y, hl.sum(hl.f32(p[hl.i32(p[x, (y + r.x) ^ 5] % 2), y])))
+    row = hl.RDom([(1, 2)]).x * 2 + 1
+    g[x, row] = g[x, row] + 1
+    g.unroll(x, 1, hl.TailStrategy.RoundUp)
+    f = hl.lambda_func(x, g[x, hl.clamp(x, 0, 5)])
+    f.infer_input_bounds([1])
+    p.get().fill(3)
+    assert f.realize([1])[0] == 3 * 530
+
+
+def test_reads_with_no_bounds_do_not_keep_later_ones_from_being_expanded():
+    p, mixed = hl.ImageParam(hl.Int(32), 1), x
+    for i in range(20):
+        mixed = (mixed * 3) ^ (x + i)
+    wild, half = hl.lambda_func(x, mixed), hl.lambda_func(x, x / 2)
+    edge = hl.BoundaryConditions.repeat_edge(p)
+    g = hl.lambda_func(x, sum(edge[wild[x + i]] for i in range(16)) + p[half[x]])
+    f = hl.lambda_func(x, g[x + hl.clamp(p[x], 0, 1)])
+    assert_array_equal(hl.jit(f, [p], autoschedule=False)(np.ones(32, "i4"), shape=32), 17)
+
+
 def test_the_logarithm_of_a_magnitude_stays_bounded_in_fused_loops():
     table = hl.lambda_func(x, y, 7 * x).compute_root()
     g = hl.lambda_func(x, y, 0)

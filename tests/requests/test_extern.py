@@ -39,6 +39,18 @@ def neighbours(source, reach, name="test_neighbours", **options):
 
 @in_c
 @everywhere
+def test_what_a_query_gives_is_enough_where_loops_would_ask_a_stage_for_more(target):
+    p = hl.ImageParam(INT, 1)
+    band = hl.lambda_func(x, y, neighbours(hl.lambda_func(x, p[x] + 1), 1)[x - y])
+    diagonal = hl.lambda_func(x, band[x, x])
+    band.compute_root()
+    diagonal.infer_input_bounds([13], target)
+    p.get().fill(4)
+    assert (np.asarray(diagonal.realize([13], target)) == 10).all()
+
+
+@in_c
+@everywhere
 @pytest.mark.parametrize("schedule", ["default", "per tile", "split", "sliding"])
 def test_c_functions_are_asked_what_they_need(target, schedule):
     reach = hl.Param(INT, "reach", 2)
