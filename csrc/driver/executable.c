@@ -219,7 +219,9 @@ static bool give_new_warnings(const Variant *variant, Call *call) {
 }
 
 bool executable_needs_schedule(const Executable *executable) {
-    return executable->engine != ENGINE_REFERENCE && schedule_affects_needs(executable->snapshot);
+    const Snapshot *snapshot = executable->snapshot; // An extern stage is asked about its loops.
+    return executable->engine == ENGINE_REFERENCE ? snapshot->calls_out
+                                                  : schedule_affects_needs(snapshot);
 }
 
 bool executable_constrains_outputs(const Executable *executable) {
