@@ -56,6 +56,17 @@ def test_each_kind_of_loop_reaches_the_loop_nest_and_the_statement(nest):
     assert_array_equal(run(f, 19, 7), grid(19, 7))
 
 
+@pytest.mark.parametrize(("width", "planes"), [(3, 3), (3, 7), (7, 3)])
+def test_nested_vectors_read_nothing_for_planes_that_a_guard_leaves_out(width, planes):
+    g, f, z = *hl.funcs("g f"), hl.Var("z")
+    g[x, y, z] = 3 * x + z
+    f[x, y, z] = g[z, y, z] + x
+    g.compute_root()
+    f.bound(z, 0, planes).vectorize(x, width).vectorize(z, planes + 1)
+    result = np.asarray(f.realize([width, 1, planes], "host-simulator"))
+    assert_array_equal(result[:, 0], np.add.outer(4 * np.arange(planes), np.arange(width)))
+
+
 def test_nested_vectors_multiply_their_lanes():
     f = hl.Func("f")
     f[x, y] = x + 10 * y

@@ -155,6 +155,8 @@ static Expr widen_in_fewer_lanes(Widener *self, Expr e) {
     if (self->lanes->loops.count != 2 || self->mask || is_index(e->type) || is_bool(e->type) ||
         (e->flags & (READS_MEMORY | HAS_EFFECT)) != READS_MEMORY)
         return NULL;
+    // This reads for every lane of one loop, and a condition may fail in those that are not meant.
+    if (self->lanes->count && self->lanes->conditions.count) return NULL;
     const LaneLoop *loops = self->lanes->loops.items;
     int which = depends_on(e, loops[1].variable);
     if (which == depends_on(e, loops[0].variable)) return NULL;
