@@ -12,6 +12,7 @@ def pytest_configure(config: pytest.Config) -> None:
     folder = tempfile.TemporaryDirectory(prefix="halide_c-cache-")
     config.add_cleanup(folder.cleanup)
     os.environ["HALIDE_C_CACHE"] = folder.name
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # Or JAX takes most of a shared GPU.
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:

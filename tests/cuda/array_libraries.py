@@ -204,7 +204,6 @@ def library_named(name, monkeypatch):
     """It can `put` an ndarray on the device, `get` one back, and work on a `new_stream`."""
     if stand_in_cuda.load_unless_real():
         return imitation(name, monkeypatch)
-    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     module = pytest.importorskip(name)
     if name == "jax":
         return SimpleNamespace(name=name, put=module.numpy.asarray, get=np.asarray)
