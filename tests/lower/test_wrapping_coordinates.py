@@ -154,3 +154,12 @@ def test_the_bounds_of_a_remainder_of_data_do_not_overflow_a_lane(target):
     f.vectorize(x, 4)
     result = hl.jit(f, [image], target=target)(np.int8([3, 1, 0, 0]))
     np.testing.assert_array_equal(result, [10, 4, 1, 1])
+
+
+@pytest.mark.parametrize(("factor", "offset"), [(100_000, 0), (1, -2147483505)])
+def test_a_narrow_integer_is_not_refused_for_what_its_type_could_hold(factor, offset):
+    p, v = hl.ImageParam(hl.Int(32), 1), hl.Var()
+    f = hl.lambda_func(v, p[hl.clamp(hl.i32(hl.i16(v)) * factor + offset, 0, 7)])
+    values = np.arange(8, dtype=np.int32)
+    expected = np.clip(np.arange(8) * factor + offset, 0, 7)
+    np.testing.assert_array_equal(hl.jit(f, [p])(values), expected)

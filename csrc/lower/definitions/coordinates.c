@@ -58,11 +58,21 @@ static bool has_opaque_term(Coordinates *self, Expr index) {
     return found;
 }
 
+// Whether terms that are known only by their types could overflow it alone, as in `i16(x) *
+// 100000`.
+static bool overflows_by_types(Expr index) {
+    Linear sum = linear_of(index);
+    for (int i = sum.count - 1; i >= 0; i--)
+        if (sum.items[i].atom->op != OP_CAST || sum.items[i].atom->depth == 0) linear_take(&sum, i);
+    return sum.count > 0 && !range_fits(linear_range(&sum), INT(32));
+}
+
 // Whether arithmetic on an index can be checked for overflow before the run, with some hope of
 // passing. There is none if the data alone can make it anything, as in `int32(float_data * x)`.
 static bool is_tame(Coordinates *self, Expr index) {
     bool reads_data = index->flags & READS_MEMORY;
-    if (is_cautious(self->lw, WRAP_VALUES) && (reads_data || has_opaque_term(self, index)))
+    if (is_cautious(self->lw, WRAP_VALUES) &&
+        (reads_data || has_opaque_term(self, index) || overflows_by_types(index)))
         return index->facts.range.min > INT32_MIN && index->facts.range.max < INT32_MAX;
     if (!reads_data) return true;
     Interval bounds = interval_of(&self->data, index);
