@@ -283,3 +283,16 @@ def test_wide_arithmetic_on_narrow_values(target):
                 )
             )
     check(cases, [a, b], wide(target), target)
+
+
+@forms
+def test_a_choice_between_zeros_keeps_the_sign_of_the_one_chosen(lanes, target):
+    zeros = np.float32([0.0, -0.0] * 64)
+    plus, wide = np.zeros_like(zeros), zeros.astype(np.float64)
+    cases = [
+        ("min", lambda a, _: hl.min(a, 0.0), plus),
+        ("max", lambda a, _: hl.max(a, -0.0), -plus),
+        ("widened", lambda _, b: hl.max(hl.f64(0.0), hl.f64(b)), wide),
+        ("select", lambda _, b: hl.select(hl.f64(b) < 0, hl.f64(b), 0), abs(wide)),
+    ]
+    check(cases, [zeros, zeros], lanes, target)

@@ -217,3 +217,20 @@ def test_tests_of_one_value_that_become_a_table_of_jumps(target):
     f.gpu_tile(x, xi, 8).update().gpu_tile(x, xi, 8).unroll(r.x)
     expected = [i * (11 - i) if 2 <= i <= 9 else i for i in range(16)]
     assert hl.jit(f, target=target)(shape=16).tolist() == expected
+
+
+@pytest.mark.parametrize("device", ["host-cuda", "host-opencl"])
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_a_choice_between_zeros_keeps_the_sign_of_the_one_chosen(dtype, device):
+    a, f = hl.ImageParam(TYPES[dtype], 2), hl.Func()
+    plus, minus = (hl.cast(TYPES[dtype], zero) for zero in (0.0, -0.0))
+    less, more = a[x, 2], a[x, 3]
+    f[x] = (
+        hl.min(a[x, 0], plus),
+        hl.max(a[x, 1], minus),
+        hl.select(less < plus, less, plus),
+        hl.select(more > minus, more, minus),
+    )
+    zeros = np.tile(np.array([0.0, -0.0], dtype), (4, 1))
+    results = hl.jit(f.gpu_threads(x), [a], target=device)(zeros, shape=2)
+    assert np.signbit(results).tolist() == [[False] * 2, [True] * 2] * 2
