@@ -110,6 +110,16 @@ static Expr promised(const Splitter *self, Expr value, Expr min, Expr max) {
     return promise(value, min, max);
 }
 
+// Whether the last run of another split of one of these dimensions may overlap the one before.
+static bool another_overlaps(const Splitter *self, const Split *split, unsigned dimensions) {
+    FOR_EACH (other, self->nest->schedule->splits)
+        if (other != split && !other->is_fuse &&
+            (self->extents[other->whole].dimensions & dimensions) &&
+            tail_of(self, other) == TAIL_SHIFT_INWARDS)
+            return true;
+    return false;
+}
+
 // Whether two lanes or threads could meet at a point that only one of them has a new value for.
 static bool blend_would_race(const Splitter *self, const Split *split) {
     const Stage *stage = self->nest->schedule;
@@ -119,8 +129,9 @@ static bool blend_would_race(const Splitter *self, const Split *split) {
         is_tangled |= other->is_fuse;
     for (const Level *level = self->nest->outermost; level; level = level->inner) {
         unsigned dimensions = self->extents[level->loop->variable].dimensions;
-        if (runs_at_once(level) && iterates(level) &&
-            (dimensions & self->extents[split->whole].dimensions) &&
+        if (!runs_at_once(level) || !iterates(level)) continue;
+        if (another_overlaps(self, split, dimensions)) return true;
+        if ((dimensions & self->extents[split->whole].dimensions) &&
             (is_tangled || !depends_on(self->extents[split->inner].value, level->variable)))
             return true;
     }
