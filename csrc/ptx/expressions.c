@@ -29,7 +29,25 @@ static Value emit_index_arithmetic(Emitter *em, Expr e) {
     return LLVMBuildNSWMul(em->builder, args[0], args[1], "");
 }
 
+// The assembler may pick a byte out of a loaded word only after a select has reused its register.
+// It cannot tell that this picks one, since the other bytes come from the hidden zero.
+static Value emit_narrow_lane(Emitter *em, Expr e) {
+    enum { WORD_BYTES = 4, ALL_ZEROS = 0x7777 }; // Each digit names a byte of the two operands.
+    int bytes = type_bytes(e->type), total = bytes * e->args[0]->type.lanes;
+    int first = bytes * (int)e->lanes[0], digits = ALL_ZEROS;
+    for (int i = bytes - 1; i >= 0; i--)
+        digits = (digits << 4 | (first + i) % WORD_BYTES) & UINT16_MAX;
+    Type words = total < WORD_BYTES ? UINT(16) : with_lanes(UINT(32), total / WORD_BYTES);
+    Value all = LLVMBuildBitCast(em->builder, emit(em, e->args[0]), register_type(em, words), "");
+    Value args[] = {resize(em, lane_of(em, all, first / WORD_BYTES), em->i32, false),
+                    ptx(em)->hidden_zero, i32_constant(em, digits)};
+    Value lane = pure_assembly(em, "prmt.b32 $0, $1, $2, $3;", "=r,r,r,r", 3, args);
+    return resize(em, lane, register_type(em, e->type), false);
+}
+
 static Value emit_lanes(Emitter *em, Expr e) {
+    if (e->type.lanes == 1 && e->type.bits < 32 && !is_bool(e->type) && e->args[0]->op == OP_LOAD)
+        return emit_narrow_lane(em, e);
     if (e->type.lanes == 1)
         return LLVMBuildExtractElement(em->builder, emit(em, e->args[0]),
                                        i32_constant(em, e->lanes[0]), "");

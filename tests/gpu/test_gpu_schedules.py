@@ -331,3 +331,23 @@ def test_a_load_stays_behind_the_barrier_that_it_follows(either_target):
     f.update().allow_race_conditions().unroll(r.y).gpu_threads(r.x).gpu_blocks(y)
     result = hl.jit(f, target=either_target)(shape=(1, 8))
     assert result.tolist() == [[2, 3, 3, 3, 3, 3, 3, 1]]
+
+
+@pytest.mark.parametrize("lanes", [2, 4, 8])
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int16, np.float16])
+def test_cuda_picks_narrow_lanes_with_an_operand_that_its_assembler_cannot_know(dtype, lanes):
+    image, values = hl.ImageParam(dtype, 1), (np.arange(256) * 37 - 900).astype(dtype)
+    f = hl.lambda_func(x, hl.f32(image[x])).vectorize(x, lanes).gpu_tile(x, xi, 32)
+    kernel = hl.jit(f, [image], target="host-cuda")
+    np.testing.assert_array_equal(kernel(values), values)
+    picks = re.findall(r"prmt.b32 %r\d+, %r\d+, %r\d+", kernel.source("ptx", values))
+    assert len(picks) >= lanes
+
+
+def test_a_blend_does_not_read_what_an_overlapping_block_writes():
+    n, (g, f) = hl.Param(hl.Int(32), "n", 0), hl.funcs("g f")
+    g[x, y] = x + y
+    f[x, y] = g[x, y]
+    g.compute_root().split(x, x, xi, 3).gpu_blocks(x)
+    g.specialize(n < 1).unroll(y, 2, hl.TailStrategy.RoundUpAndBlend)
+    np.testing.assert_array_equal(f.realize([4, 1], "host-simulator"), [np.arange(4)])
