@@ -164,9 +164,10 @@ static Interval arithmetic(Scope *scope, Expr e) {
     }
 }
 
-// For a 32-bit integer: the int32 that it is cast from, or else itself.
+// For a 32-bit integer: the int32 or the index that it is cast from, or else itself.
 static Expr as_signed(Expr e) {
-    return e->op == OP_CAST && same_type(e->args[0]->type, INT(32)) ? e->args[0] : e;
+    if (e->op != OP_CAST) return e;
+    return same_type(e->args[0]->type, INT(32)) || is_index(e->args[0]->type) ? e->args[0] : e;
 }
 
 // Sums and products are the same modulo 2^32, whether or not their parts wrap.
@@ -174,8 +175,8 @@ static Expr unwrapped(Scope *scope, Expr e) {
     Expr index = map_get(&scope->unwrapped, KEY(e));
     if (index) return index;
     take_step();
-    if (e->op == OP_CAST && is_index(e->args[0]->type)) index = e->args[0];
-    if (as_signed(e) != e) index = unwrapped(scope, e->args[0]);
+    if (as_signed(e) != e)
+        index = is_index(e->args[0]->type) ? e->args[0] : unwrapped(scope, e->args[0]);
     if (op_is(e->op, OP_IS_HINT) && e->count == 1) index = unwrapped(scope, e->args[0]);
     if (e->op == OP_ADD || e->op == OP_SUB || e->op == OP_MUL)
         index = binary(e->op, unwrapped(scope, e->args[0]), unwrapped(scope, e->args[1]));

@@ -264,6 +264,13 @@ def test_reads_with_no_bounds_do_not_keep_later_ones_from_being_expanded():
     assert_array_equal(hl.jit(f, [p], autoschedule=False)(np.ones(32, "i4"), shape=32), 17)
 
 
+def test_a_distance_keeps_its_bounds_where_its_operand_is_known_to_go_below_zero():
+    p = hl.ImageParam(hl.Int(32), 1)
+    g = hl.lambda_func(x, p[hl.i32(hl.absd(x, 3)) | 1])
+    f = hl.lambda_func(x, g[-1] + sum(g[x + i] for i in range(9)))
+    assert 9 <= needs_of(f, p, [4])[1] < 20
+
+
 def test_the_logarithm_of_a_magnitude_stays_bounded_in_fused_loops():
     table = hl.lambda_func(x, y, 7 * x).compute_root()
     g = hl.lambda_func(x, y, 0)
