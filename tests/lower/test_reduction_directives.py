@@ -51,6 +51,14 @@ def test_nested_vectors_reduce_only_the_lanes_that_share_an_element():
     assert_array_equal(run(f, 24), VALUES[:96].reshape(24, 4).sum(1))
 
 
+def test_lanes_that_a_guard_leaves_out_read_no_address_to_reduce_into():
+    f, r, rows = hl.Func("f"), hl.RDom([(0, 4)], "r"), VALUES[:5]
+    f[x, y] = 0
+    f[x, hl.clamp(hl.Buffer(rows)[x], 0, 7)] += r.x
+    f.update().atomic().vectorize(x, 8).vectorize(r.x)
+    assert_array_equal(f.realize([5, 8], "host-simulator"), 6 * (np.c_[:8] == rows))
+
+
 @pytest.mark.parametrize("is_parallel", [True, False])
 def test_atomic_stores_are_made_only_where_threads_can_meet(is_parallel):
     f, r = histogram()

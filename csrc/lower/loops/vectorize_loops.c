@@ -172,7 +172,8 @@ static const Stmt *reduce_lanes(const Stmt *stmt, const Context *context) {
     Widener all = widener_new(&reordered), few = widener_new(&kept);
     e = broadcast(widen(&all, e), all.count);
     if (all.mask) e = choose(all.mask, e, identity_of(op, e));
-    Expr mask = all.mask && few.count > 1 ? reduce(OP_OR, all.mask, few.count) : NULL;
+    // The offset's own loads are masked too.
+    Expr mask = few.mask = all.mask && few.count > 1 ? reduce(OP_OR, all.mask, few.count) : NULL;
     Expr offset = widen_offset(&few, write->offset);
     Expr old = load(with_lanes(e->type, few.count), write->memory, offset, mask);
     Stmt store = {STMT_STORE, .store.is_atomic = context->threads_may_collide};
