@@ -344,6 +344,17 @@ def test_cuda_picks_narrow_lanes_with_an_operand_that_its_assembler_cannot_know(
     assert len(picks) >= lanes
 
 
+@pytest.mark.parametrize("blend", ["RoundUpAndBlend", "ShiftInwardsAndBlend"])
+def test_a_blend_does_not_read_what_an_inner_split_overruns_into(blend):
+    (g, f), tails, xii = hl.funcs("g f"), hl.TailStrategy, hl.Var("xii")
+    g[x, y] = x + 12 * y
+    f[x, y] = g[x, y]
+    g.compute_root().split(x, x, xi, 4, tails.RoundUp).split(xi, xi, xii, 3, tails.RoundUp)
+    g.gpu_blocks(x).unroll(y, 2, getattr(tails, blend))
+    expected = np.arange(36).reshape(3, 12)
+    np.testing.assert_array_equal(f.realize([12, 3], "host-simulator"), expected)
+
+
 def test_a_blend_does_not_read_what_an_overlapping_block_writes():
     n, (g, f) = hl.Param(hl.Int(32), "n", 0), hl.funcs("g f")
     g[x, y] = x + y

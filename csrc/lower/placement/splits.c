@@ -110,12 +110,17 @@ static Expr promised(const Splitter *self, Expr value, Expr min, Expr max) {
     return promise(value, min, max);
 }
 
-// Whether the last run of another split of one of these dimensions may overlap the one before.
+// Whether a split's last run may visit points that another run visits.
+static bool overlaps(const Splitter *self, const Split *split) {
+    TailStrategy tail = tail_of(self, split);
+    return tail == TAIL_SHIFT_INWARDS ||
+           (tail == TAIL_ROUND_UP && self->extents[split->whole].must_not_overrun);
+}
+
 static bool another_overlaps(const Splitter *self, const Split *split, unsigned dimensions) {
     FOR_EACH (other, self->nest->schedule->splits)
         if (other != split && !other->is_fuse &&
-            (self->extents[other->whole].dimensions & dimensions) &&
-            tail_of(self, other) == TAIL_SHIFT_INWARDS)
+            (self->extents[other->whole].dimensions & dimensions) && overlaps(self, other))
             return true;
     return false;
 }
