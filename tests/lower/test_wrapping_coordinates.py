@@ -156,10 +156,19 @@ def test_the_bounds_of_a_remainder_of_data_do_not_overflow_a_lane(target):
     np.testing.assert_array_equal(result, [10, 4, 1, 1])
 
 
-@pytest.mark.parametrize(("factor", "offset"), [(100_000, 0), (1, -2147483505)])
-def test_a_narrow_integer_is_not_refused_for_what_its_type_could_hold(factor, offset):
+@pytest.mark.parametrize(
+    "index",
+    [
+        lambda _, s: s * 100_000,
+        lambda _, s: s - 2147483505,
+        lambda _, s: s * s * s,
+        lambda _, s: s // 2 * 200_000,
+        lambda maximum, s: maximum(s, 0) * 100_000,
+    ],
+)
+def test_a_narrow_integer_is_not_refused_for_what_its_type_could_hold(index):
     p, v = hl.ImageParam(hl.Int(32), 1), hl.Var()
-    f = hl.lambda_func(v, p[hl.clamp(hl.i32(hl.i16(v)) * factor + offset, 0, 7)])
+    f = hl.lambda_func(v, p[hl.clamp(index(hl.max, hl.i32(hl.i16(v))), 0, 7)])
     values = np.arange(8, dtype=np.int32)
-    expected = np.clip(np.arange(8) * factor + offset, 0, 7)
+    expected = np.clip(index(np.maximum, values), 0, 7)
     np.testing.assert_array_equal(hl.jit(f, [p])(values), expected)

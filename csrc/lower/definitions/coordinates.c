@@ -19,7 +19,7 @@ typedef struct Coordinates {
     Scope data; // Only what is read from memory ranges in it.
     ExprList *must_fit;
     Map noted, with_variables, with_opaque_terms;
-    Rewriter small;
+    Rewriter small, small_indices;
     Deep deep;
 } Coordinates;
 
@@ -58,13 +58,17 @@ static bool has_opaque_term(Coordinates *self, Expr index) {
     return found;
 }
 
-// Whether terms that are known only by their types could overflow it alone, as in `i16(x) *
-// 100000`.
-static bool overflows_by_types(Expr index) {
-    Linear sum = linear_of(index);
-    for (int i = sum.count - 1; i >= 0; i--)
-        if (sum.items[i].atom->op != OP_CAST || sum.items[i].atom->depth == 0) linear_take(&sum, i);
-    return sum.count > 0 && !range_fits(linear_range(&sum), INT(32));
+// Leaves open what changes in the loops and is known only by its type.
+static Expr at_small_indices(Rewriter *rewriter, Expr e) {
+    if (!is_index(e->type) || (e->op == OP_CAST && e->depth > 0)) return e;
+    if (e->op == OP_PROMISE) return rewrite(rewriter, e->args[0]);
+    return e->op == OP_SYMBOL || e->op == OP_CAST ? int_like(e, 1) : rewrite_operands(rewriter, e);
+}
+
+// Whether such terms could overflow it at any size, as in `i16(x) * 100000`.
+static bool overflows_by_types(Coordinates *self, Expr index) {
+    Expr rest = rewrite(&self->small_indices, index);
+    return rest->depth > 0 && !range_fits(rest->facts.range, INT(32));
 }
 
 // Whether arithmetic on an index can be checked for overflow before the run, with some hope of
@@ -72,7 +76,7 @@ static bool overflows_by_types(Expr index) {
 static bool is_tame(Coordinates *self, Expr index) {
     bool reads_data = index->flags & READS_MEMORY;
     if (is_cautious(self->lw, WRAP_VALUES) &&
-        (reads_data || has_opaque_term(self, index) || overflows_by_types(index)))
+        (reads_data || has_opaque_term(self, index) || overflows_by_types(self, index)))
         return index->facts.range.min > INT32_MIN && index->facts.range.max < INT32_MAX;
     if (!reads_data) return true;
     Interval bounds = interval_of(&self->data, index);
@@ -235,6 +239,7 @@ void begin_coordinates(Lowering *lw) {
     Map empty = {.arena = scratch_arena()};
     *self = (Coordinates){{convert, empty}, lw, scope_new(INT_MAX), .must_fit = &lw->must_fit};
     self->small = (Rewriter){at_small_values, empty};
+    self->small_indices = (Rewriter){at_small_indices, empty};
     self->deep = (Deep){{convert_beneath, empty}, self};
     self->noted = self->with_variables = self->with_opaque_terms = empty;
 }
