@@ -322,3 +322,16 @@ Expr plain_node(Op op, Type type, Expr a, Expr b) {
     const Expr args[] = {a, b};
     return with_facts(a->graph, (Node){.op = op, .type = type, .count = b ? 2 : 1, .args = args});
 }
+
+// Narrower floats are held as integers.
+static bool is_float_zero(Expr e) {
+    return is_float(e->type) && e->type.bits >= 32 && e->facts.least == 0 && e->facts.greatest == 0;
+}
+
+bool is_zero_to_hide(Expr choice, Expr operand) {
+    if (!is_float_zero(operand)) return false;
+    if (choice->op != OP_SELECT) return choice->op == OP_MIN || choice->op == OP_MAX;
+    Expr test = choice->args[0]->op == OP_NOT ? choice->args[0]->args[0] : choice->args[0];
+    return (test->op == OP_LT || test->op == OP_LE) &&
+           (is_float_zero(test->args[0]) || is_float_zero(test->args[1]));
+}

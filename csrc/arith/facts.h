@@ -14,3 +14,7 @@ bool is_exact(Expr e);
 
 // Whether every value in the range is a value of the integer type.
 bool range_fits(Range range, Type type);
+
+// LLVM, and each compiler built on it, takes `x < 0 ? x : 0` for a minimum in which either zero
+// will do. So it must not see that such an operand of `choice` is a zero.
+bool is_zero_to_hide(Expr choice, Expr operand);

@@ -203,16 +203,24 @@ static const char *choice(Writer *writer, Type type, const char *condition, cons
     return narrowed(writer, type, FORMAT("(%s ? %s : %s)", condition, if_true, if_false));
 }
 
+// One of the values that `e` chooses between. The preambles define HIDDEN.
+static const char *option(Writer *writer, Expr e, int i, bool needs_name) {
+    const char *text = as_own_type(writer, e->args[i], needs_name);
+    if (!is_zero_to_hide(e, e->args[i])) return text;
+    return FORMAT("as_%s(HIDDEN(%s, as_%s(%s)))", value_type(writer, e->type),
+                  unsigned_type(writer, e->type), unsigned_type(writer, e->type), bare(text));
+}
+
 // The built-ins for floats treat NaN and zeros in their own way.
 static const char *extremum(Writer *writer, Expr e) {
-    const char *a = named(writer, e->args[0]), *b = named(writer, e->args[1]);
+    const char *a = option(writer, e, 0, true), *b = option(writer, e, 1, true);
     return choice(writer, e->type, FORMAT("%s %s %s", a, e->op == OP_MIN ? "<" : ">", b), a, b);
 }
 
 static const char *selection(Writer *writer, Expr e) {
-    const char *condition = operand(writer, e->args[0]), *usual = operand(writer, e->args[2]);
+    const char *condition = operand(writer, e->args[0]), *usual = option(writer, e, 2, false);
     if (e->op == OP_SELECT)
-        return choice(writer, e->type, condition, operand(writer, e->args[1]), usual);
+        return choice(writer, e->type, condition, option(writer, e, 1, false), usual);
     const char *name = new_name(writer, "t");
     put_line(writer, FORMAT("%s %s = %s;", value_type(writer, e->type), name, bare(usual)));
     int outer = open_braces(writer, FORMAT("if (%s)", bare(condition)));

@@ -1,6 +1,7 @@
 // Emitting expressions. A node is emitted where it is first used, and its value is reused for as
 // long as that place dominates, no memory that it read has been written, and, if it has an effect,
 // the statement is the same. LLVM moves loop invariants out.
+#include "arith/facts.h"
 #include "base/stack.h"
 #include "llvm/emitter.h"
 
@@ -94,25 +95,11 @@ Value widen_to_bits(Emitter *em, Value value, Type type) {
     return resize(em, value, register_type(em, with_bits(pattern, 64)), is_signed(type));
 }
 
-// Narrower floats are held as integers.
-static bool is_float_zero(Expr e) {
-    return is_float(e->type) && e->type.bits >= 32 && e->facts.least == 0 && e->facts.greatest == 0;
-}
-
-// LLVM takes `x < 0 ? x : 0` for a minimum in which either zero will do, so it is not shown the 0.
-static bool may_mistake_zeros(Expr e) {
-    if (e->op != OP_SELECT) return e->op == OP_MIN || e->op == OP_MAX;
-    Expr test = e->args[0]->op == OP_NOT ? e->args[0]->args[0] : e->args[0];
-    return (test->op == OP_LT || test->op == OP_LE) &&
-           (is_float_zero(test->args[0]) || is_float_zero(test->args[1]));
-}
-
 static Value emit_on_operands(Emitter *em, Expr e) {
     Value *args = NEW_ARRAY(scratch_arena(), Value, e->count);
     for (int i = 0; i < e->count; i++) {
         args[i] = emit(em, e->args[i]);
-        if (is_float_zero(e->args[i]) && may_mistake_zeros(e))
-            args[i] = fenced(em, args[i], e->args[i]->type);
+        if (is_zero_to_hide(e, e->args[i])) args[i] = fenced(em, args[i], e->args[i]->type);
     }
     switch (e->op) {
     case OP_SELECT:

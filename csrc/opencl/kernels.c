@@ -15,6 +15,8 @@
 static const char PREAMBLE[] =
     "// Each operation rounds once, as written.\n"
     "#pragma OPENCL FP_CONTRACT OFF\n"
+    "// Compilers built on LLVM can choose the wrong one of two zeros, so none is shown them.\n"
+    "#define HIDDEN(type, bits) ((bits) + (type)get_global_offset(0))\n"
     "#ifdef ON_NVIDIA\n"
     "// It fuses integer minima and maxima wrongly with their neighbours, so it is shown none.\n"
     "#define CHOOSING(test) (!(test) != (get_global_offset(0) == 0))\n"

@@ -45,6 +45,15 @@ typedef unsigned long ulong;
 #define clz(x) HLC_LIKE(x, HLC_BITS(x) - ((x) != 0 ? 64 - __builtin_clzl(HLC_PATTERN(x)) : 0))
 // clang-format on
 
+// Clang can choose the wrong one of two zeros, so it is shown none.
+static inline ulong hlc_hidden(ulong bits) {
+#ifdef __clang__
+    __asm__("" : "+r"(bits));
+#endif
+    return bits;
+}
+#define HIDDEN(type, bits) ((type)hlc_hidden(bits))
+
 struct HlcRun;
 typedef int HlcTask(struct HlcRun *run, const ulong *closure, long first, long last);
 int hlc_parallel_for(struct HlcRun *run, HlcTask *task, const ulong *closure, long first,

@@ -1,8 +1,10 @@
 """Portable C gives the bits that the reference evaluator does, on both architectures."""
 
+import shutil
+
 import numpy as np
 import pytest
-from aot.linking import FOREIGN, WARNINGS, Library, blur, check_blur
+from aot.linking import FOREIGN, WARNINGS, Library, blur, check_blur, run
 from aot.test_outputs import check_program, foreign_tools
 
 import halide_c as hl
@@ -74,6 +76,16 @@ def test_operations_give_the_references_bits(tmp_path, dtype):
     assert from_c(tmp_path, f, [image]).call("f", values, *results) == 0
     for result, wanted in zip(results, expected, strict=True):
         assert_same(result, wanted)
+
+
+@pytest.mark.skipif(not shutil.which("clang"), reason="this needs Clang")
+def test_clang_does_not_take_a_choice_of_zero_for_arms_minimum(tmp_path):
+    """Those instructions would give -0.0 for -0.0, where the second operand is wanted."""
+    a = hl.ImageParam(hl.Float(32), 1)
+    hl.lambda_func(x, hl.min(a[x], 0.0)).compile_to_c(tmp_path / "f.c", [a], "f")
+    run("clang", "--target=aarch64-linux-gnu", "-O2", "-S", tmp_path / "f.c", "-o", tmp_path / "s")
+    assert "fcmp" in (tmp_path / "s").read_text()
+    assert "fmin" not in (tmp_path / "s").read_text()
 
 
 def test_atomics_memos_and_requirements(tmp_path):

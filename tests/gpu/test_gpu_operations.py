@@ -234,3 +234,10 @@ def test_a_choice_between_zeros_keeps_the_sign_of_the_one_chosen(dtype, device):
     zeros = np.tile(np.array([0.0, -0.0], dtype), (4, 1))
     results = hl.jit(f.gpu_threads(x), [a], target=device)(zeros, shape=2)
     assert np.signbit(results).tolist() == [[False] * 2, [True] * 2] * 2
+
+
+@pytest.mark.parametrize("device", ["host-cuda", "host-opencl"])
+def test_a_choice_between_zeros_keeps_the_sign_of_one_that_was_widened(device):
+    a = hl.ImageParam(hl.Float(32), 1)
+    f = hl.lambda_func(x, hl.max(hl.f64(0.0), hl.f64(a[x]))).gpu_threads(x)
+    assert np.signbit(hl.jit(f, [a], target=device)(np.float32([0, -0.0]))).tolist() == [0, 1]
