@@ -22,6 +22,7 @@ _SPELLINGS = {
     "a Var, which is the coordinate itself": "arange indices meshgrid",
     "hl.Buffer(array), which a definition can index": "array asarray",
     "hl.BoundaryConditions": "pad",
+    "hl.cast(np.float16, a)": "f16",
     "hl.pow": "power",
     "hl.is_nan": "isnan",
     "hl.is_inf": "isinf",

@@ -43,9 +43,10 @@ def check_image(slot: Slot, array: Array) -> None:
             "change the type in the pipeline."
         )
     if array.ndim != slot.rank:
+        fix = "Add an axis with np.newaxis" if array.ndim < slot.rank else "Index an axis away"
         raise BoundsError(
             f"{slot} has {slot.rank} dimensions, but was given an array with {array.ndim}, of "
-            f"shape {array.shape}. Add an axis with np.newaxis, or index one away."
+            f"shape {array.shape}. {fix}, or change the dimensions in the pipeline."
         )
     if max(array.shape, default=0) not in COORDINATES:
         raise BoundsError(
