@@ -1,6 +1,7 @@
 """Each workaround for a driver has a small kernel that is right with it, and wrong without."""
 
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -48,6 +49,7 @@ def test_a_workaround_is_needed_and_enough(path):
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("clang"), reason="this needs Clang")
 @pytest.mark.parametrize(("operand", "status"), [(1, 0), (2**31 - 1, -11)])
 def test_the_fuzzers_sanitizer_stops_a_kernel_that_overflows(operand, status):
     program = f"""
