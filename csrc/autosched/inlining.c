@@ -322,11 +322,26 @@ static bool holds_a_reduction(const Planner *planner, const Source *source) {
     return false;
 }
 
+// Whether it cannot be stored, and what was inlined already calls it too often in one reader.
+static bool would_overgrow(const Source *source) {
+    enum { VAST_BODY = 16 * LARGEST_BODY };
+    if (source->sweeps.count > 1 || source->buffer || could_be_stored(source)) return false;
+    double copies = fmax(1, (double)source->calls.count / source->uses.count), size = 0;
+    FOR_EACH (use, source->uses) {
+        if (use > source->uses.items && use[-1].reader != use->reader) size = 0;
+        size += copies * source->array->definitions.items[0]->size;
+        if (size > VAST_BODY) return true;
+    }
+    return false;
+}
+
 // Returns NULL if it is stored.
 static Trial *inline_or_store(Planner *planner, Source *source) {
     const Strategy *strategy = &planner->strategy;
     bool may_inline = source->sweeps.count == 1 && !source->buffer && !source->must_be_stored &&
                       (!source->is_pinned || source->must_be_inlined);
+    if (strategy->repeats_least && source->uses.count > 1)
+        may_inline &= !could_be_stored(source) || !may_be_boxed(source);
     bool is_too_costly = strategy->too_costly && strategy->too_costly[source->index];
     Trial *inlined = NULL;
     if (may_inline && is_too_costly && planner->may_rewrite && !planner->is_gpu)
@@ -344,13 +359,14 @@ static Trial *inline_or_store(Planner *planner, Source *source) {
     return inlined;
 }
 
-void choose_inlining(Planner *planner) {
+bool choose_inlining(Planner *planner) {
     for (int i = planner->func_count - 1; i >= 0; i--) {
         Source *source = &planner->sources[i];
         take_step();
         if (!source->buffer && source->uses.count == 0) continue;
         find_region(planner, source);
         add_sweeps(planner, source);
+        if (!planner->strategy.repeats_least && would_overgrow(source)) return false;
         Trial *inlined = inline_or_store(planner, source);
         if (inlined) keep(planner, inlined);
         if (inlined) pass_calls_on(planner, source);
@@ -358,6 +374,7 @@ void choose_inlining(Planner *planner) {
     }
     for (int i = planner->func_count; planner->may_rewrite && i < planner->source_count; i++)
         if (planner->sources[i].uses.count > 0) consider_transposing(planner, &planner->sources[i]);
+    return true;
 }
 
 // Storing was costed as if in a cache. Inlining instead sends its readers to its own producers.

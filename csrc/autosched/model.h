@@ -195,6 +195,7 @@ typedef struct Strategy {
     bool is_plain;       // All that is read more than once is at the root.
     bool follows_inputs; // Funcs are vectorized as their inputs lie, whatever their readers want.
     bool unrolls;        // A dimension that a mux chooses by is unrolled, though it is not short.
+    bool repeats_least;  // All that is used twice and can be stored is, to keep the code small.
     int storing;         // A further turn of KNOB_STORING.
     bool *too_costly;    // NULL, or by Func: an earlier plan found it too dear to store.
 } Strategy;
@@ -315,7 +316,8 @@ void consider_transposing(Planner *planner, Source *image);
 int densest_dimension(const Source *source);
 
 // inlining.c
-void choose_inlining(Planner *planner);
+// Returns false if the plan must be begun again, with `repeats_least`.
+bool choose_inlining(Planner *planner);
 void find_region(Planner *planner, Source *source);
 // Whether one pure stage reads it, and at one point for each of its own.
 bool is_read_pointwise(const Source *source);

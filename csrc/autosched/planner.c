@@ -32,7 +32,10 @@ static Planner *begin_plan(const Search *search, Strategy strategy, bool may_rew
     planner->may_rewrite &= may_rewrite;
     copy_sources(planner, &search->start);
     find_input_axes(planner);
-    choose_inlining(planner);
+    if (!choose_inlining(planner)) {
+        strategy.repeats_least = true;
+        return begin_plan(search, strategy, may_rewrite);
+    }
     keep_urgent_rewrites(planner);
     return planner;
 }

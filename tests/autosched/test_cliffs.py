@@ -120,6 +120,28 @@ def test_butterflies_are_not_inlined_until_they_are_refused():
     assert len(kernel.source("stmt")) < 200_000
 
 
+def test_funcs_are_not_inlined_until_one_that_is_too_vast_to_store_is_refused():
+    def looked_up(table, func, clamp):
+        """For Funcs or for plain functions. A line is taken from a vast volume."""
+        volume = func(3, lambda i, j, k: sum(table((i * n + j + 5 * k) % 64) for n in range(16)))
+        soft = func(3, lambda i, j, k: sum(volume(i + n, j - n * n, k + n % 3) for n in range(16)))
+        line = func(1, lambda i: i + soft(100 * i, 100 * i, 100 * i) % 7)
+        near = func(1, lambda i: sum(line(i + n) for n in range(16)))
+        far = func(1, lambda i: sum(near(i + 16 * n) for n in range(16)))
+        return lambda i: table(clamp(far(i) // 5000, 0, 63))
+
+    def func(rank, formula):
+        f, variables = hl.Func(), (x, y, c)[:rank]
+        f[variables] = formula(*variables)
+        return lambda *at: f[at]
+
+    image, values = hl.ImageParam(hl.Int(32), 1), np.arange(64, dtype=np.int32) ** 2 % 61
+    kernel = hl.jit(hl.lambda_func(x, looked_up(image.__getitem__, func, hl.clamp)(x)), [image])
+    expected = looked_up(values.take, lambda _, formula: formula, np.clip)(np.arange(0, 1000, 111))
+    assert_array_equal(kernel(values, shape=1000)[::111], expected)
+    assert len(kernel.source("stmt")) < 200_000
+
+
 def test_a_pyramid_deeper_than_its_image_is_not_inlined_until_it_is_refused():
     image = level = hl.ImageParam(hl.Int(32), 2, "image")
     width, height, edges = image.width(), image.height(), []
