@@ -26,11 +26,12 @@ sanitized_pytest() {
     return $status
 }
 
+# A child can wait for ever on a lock that another thread held in the sanitizer's own allocator.
 check_address() {
     build -fsanitize=address,undefined -fno-omit-frame-pointer
     export ASAN_OPTIONS="log_path=$PWD/reports/address:allocator_may_return_null=1"
     export LSAN_OPTIONS=exitcode=0 UBSAN_OPTIONS="log_path=$PWD/reports/undefined:print_stacktrace=1"
-    sanitized_pytest libasan.so "$@"
+    sanitized_pytest libasan.so -k "not forked_while_threads" "$@"
 }
 
 # ThreadSanitizer cannot follow a fork. tests/runtime builds the runtime alone under it.
