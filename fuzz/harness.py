@@ -312,6 +312,18 @@ def is_vast(define: Define, target: str) -> bool:
     return False
 
 
+def with_guarded_tails(define: Define) -> Define:
+    """The case with a requirement in a further output, which makes each default tail a guard."""
+
+    def define_both(hl: Any, io: Setup) -> None:
+        define(hl, io)
+        x, witness = hl.Var("x"), io.func("witness")
+        witness[x] = hl.require(x == 0, x)
+        io.output(witness, "dense", [(0, 1)])
+
+    return define_both
+
+
 def _at_most(regions: list[Region], limits: list[Region]) -> list[Region]:
     for region, limit in zip(regions, limits, strict=True):
         is_empty = not all(extent for _, extent in region)

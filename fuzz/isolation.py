@@ -12,7 +12,6 @@ from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
-from typing import Any
 
 from fuzz import harness
 from fuzz.syntax import Case, source
@@ -77,6 +76,12 @@ def _serve(pipe: Connection) -> None:
             pipe.send(Verdict(True, f"{type(error).__name__}: {_gist(str(error))}", str(error)))
 
 
+def _defined(text: str) -> harness.Define:
+    namespace: dict[str, harness.Define] = {}
+    exec(compile(text, "case.py", "exec"), namespace)
+    return namespace["define"]
+
+
 def _compare(
     oracle: str, targets: tuple[str, ...], text: str, begin: Callable[[str], None]
 ) -> Verdict:
@@ -90,16 +95,21 @@ def _compare(
         begin(step)
 
     signal.signal(signal.SIGPROF, give_up)
-    namespace: dict[str, Any] = {}
-    exec(compile(text, "case.py", "exec"), namespace)
+    define = _defined(text)
     check, widens = getattr(harness, f"against_{oracle}"), bool(WIDENING.search(text))
     try:
         try:
-            outcome = check(namespace["define"], targets, report, may_widen=widens)
+            outcome = check(define, targets, report, may_widen=widens)
         except MemoryError as error:
-            if VAST.match(str(error)) or harness.is_vast(namespace["define"], targets[0]):
+            if VAST.match(str(error)) or harness.is_vast(define, targets[0]):
                 return Verdict(False, "too large", str(error))
-            raise
+            if oracle != "reference":
+                raise
+            # Splits of splits may ask for a tile of thousands of points, where one is needed. The
+            # case must then pass with tails that compute nothing extra.
+            guarded = _defined(re.sub(r"TailStrategy\.\w+", "TailStrategy.GuardWithIf", text))
+            check(harness.with_guarded_tails(guarded), targets, report, may_widen=widens)
+            return Verdict(False, "tiles too large", str(error))
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)
     except TimeoutError:
