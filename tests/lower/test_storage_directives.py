@@ -183,3 +183,15 @@ def test_a_window_slides_through_tiles_and_vectors():
 def test_fold_storage_is_left_unused_where_no_window_moves():
     text = lowered(lambda f, g: f.compute_at(g, y).store_root().fold_storage(x, 4))
     assert elements(text, "f") == 9 * 4
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_fold_leaves_room_for_the_tail_of_a_specialization(depth):
+    (g, f), wanted, inner = hl.funcs("g f"), hl.Param(hl.Int(32), "wanted", 5), hl.Var()
+    g[x] = x
+    f[x] = g[x]
+    stage = g.compute_at(f, x).fold_storage(x, 1)
+    for level in range(depth):
+        stage = stage.specialize(wanted > level)
+    stage.split(x, x, inner, 2, hl.TailStrategy.RoundUp)
+    assert np.asarray(f.realize([3])).tolist() == [0, 1, 2]

@@ -130,15 +130,22 @@ static Expr automatic_fold(Lowering *lw, const Storage *storage, int d) {
     return saves ? index_constant(lw->graph, factor) : NULL;
 }
 
+// A specialization's tails may write further than the stage's own.
+static Box add_written(Lowering *lw, Box into, const Nest *nest) {
+    Access writes = writes_of(lw, nest->definition);
+    into = add_touched(lw, into, nest, &writes, nest->production->level);
+    FOR_EACH (alternative, nest->alternatives)
+        if (alternative->nest) into = add_written(lw, into, alternative->nest);
+    return into;
+}
+
 // How much of a dimension must be distinct in memory at once.
 static Expr live_extent(Lowering *lw, const Production *production, int d) {
     if (slides_in(production, d)) return production->window_extent;
     if (production->slides_along) return interval_extent(production->storage->touched[d]);
     Box written = NULL;
-    FOR_EACH (stage, production->stages) {
-        Access writes = writes_of(lw, (*stage)->definition);
-        written = add_touched(lw, written, *stage, &writes, production->level);
-    }
+    FOR_EACH (stage, production->stages)
+        written = add_written(lw, written, *stage);
     return interval_extent(written[d]);
 }
 
