@@ -302,11 +302,15 @@ static void consider_cloning(Planner *planner, Source *source) {
     }
 }
 
-static bool is_read_again(const Source *source) {
+static double reads_per_point(const Source *source) {
     double reads = 0;
     FOR_EACH (use, source->uses)
         reads += use->reader->meter->blocks;
-    return reads > 1.5 * volume_of(source->region, source->rank);
+    return reads / volume_of(source->region, source->rank);
+}
+
+static bool is_read_again(const Source *source) {
+    return reads_per_point(source) > 1.5;
 }
 
 // Stored, it lets the reduction that it reads stay in registers, a block at a time. Otherwise that
@@ -340,7 +344,8 @@ static Trial *inline_or_store(Planner *planner, Source *source) {
     const Strategy *strategy = &planner->strategy;
     bool may_inline = source->sweeps.count == 1 && !source->buffer && !source->must_be_stored &&
                       (!source->is_pinned || source->must_be_inlined);
-    if (strategy->repeats_least && source->uses.count > 1)
+    // What is read sparsely, as at coordinates from data, could take far more memory than the rest.
+    if (strategy->repeats_least && source->uses.count > 1 && reads_per_point(source) > 0.1)
         may_inline &= !could_be_stored(source) || !may_be_boxed(source);
     bool is_too_costly = strategy->too_costly && strategy->too_costly[source->index];
     Trial *inlined = NULL;

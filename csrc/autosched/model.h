@@ -195,7 +195,7 @@ typedef struct Strategy {
     bool is_plain;       // All that is read more than once is at the root.
     bool follows_inputs; // Funcs are vectorized as their inputs lie, whatever their readers want.
     bool unrolls;        // A dimension that a mux chooses by is unrolled, though it is not short.
-    bool repeats_least;  // All that is used twice and can be stored is, to keep the code small.
+    bool repeats_least;  // All that is used twice, and not sparsely, is stored: the code is small.
     int storing;         // A further turn of KNOB_STORING.
     bool *too_costly;    // NULL, or by Func: an earlier plan found it too dear to store.
 } Strategy;

@@ -128,16 +128,23 @@ def test_funcs_are_not_inlined_until_one_that_is_too_vast_to_store_is_refused():
         line = func(1, lambda i: i + soft(100 * i, 100 * i, 100 * i) % 7)
         near = func(1, lambda i: sum(line(i + n) for n in range(16)))
         far = func(1, lambda i: sum(near(i + 16 * n) for n in range(16)))
-        return lambda i: table(clamp(far(i) // 5000, 0, 63))
+        sparse = func(2, lambda i, j: 31 * i + j)  # It would take 16 GiB, and is no use stored.
+
+        def result(i):
+            a, b = table(i % 64) * 999 % 65536, table(i % 61) * 999 % 65536
+            return table(clamp(far(i) // 5000, 0, 63)) + sparse(a, b) + sparse(b, a)
+
+        return result
 
     def func(rank, formula):
-        f, variables = hl.Func(), (x, y, c)[:rank]
+        f, variables = hl.Func(f"rank_{rank}"), (x, y, c)[:rank]
         f[variables] = formula(*variables)
         return lambda *at: f[at]
 
     image, values = hl.ImageParam(hl.Int(32), 1), np.arange(64, dtype=np.int32) ** 2 % 61
     kernel = hl.jit(hl.lambda_func(x, looked_up(image.__getitem__, func, hl.clamp)(x)), [image])
     expected = looked_up(values.take, lambda _, formula: formula, np.clip)(np.arange(0, 1000, 111))
+    assert "rank_2" not in kernel.source("stmt", values, shape=1000)
     assert_array_equal(kernel(values, shape=1000)[::111], expected)
     assert len(kernel.source("stmt")) < 200_000
 
