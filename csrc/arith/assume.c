@@ -14,6 +14,7 @@ typedef struct Assumption {
     Rewriter rewriter;
     Linear part;
     Expr limit;
+    Scope *wrapping; // A scope that follows wrapping, or NULL.
 } Assumption;
 
 // How many times `sum` contains `part`, which may be negative.
@@ -24,10 +25,22 @@ static int64_t multiple_within(const Linear *sum, const Linear *part) {
     return multiple;
 }
 
+// In `(r + x) ^ 1` the sum is of int32s. Unless it wraps, it is promised what its index is.
+static Expr promise_within_value(Assumption *bound, Expr e) {
+    Expr plain = rewrite_operands(&bound->rewriter, e), is_exact = bool_constant(e->graph, true);
+    if (plain != e || !bound->wrapping || !same_type(e->type, INT(32)) ||
+        (e->flags & (READS_MEMORY | HAS_EFFECT)))
+        return plain;
+    Expr index = without_wrapping(bound->wrapping, e, &is_exact);
+    Linear sum = linear_of(index);
+    if (index == cast(INDEX, e) || !multiple_within(&sum, &bound->part)) return e;
+    return choose(is_exact, cast(INT(32), rewrite(&bound->rewriter, index)), e);
+}
+
 static Expr promise_within(Rewriter *rewriter, Expr e) {
-    const Assumption *bound = (Assumption *)rewriter;
+    Assumption *bound = (Assumption *)rewriter;
     if (e->depth == 0) return e;
-    if (!is_scalar_index(e)) return rewrite_operands(rewriter, e);
+    if (!is_scalar_index(e)) return promise_within_value(bound, e);
     Linear sum = linear_of(e);
     int64_t multiple = multiple_within(&sum, &bound->part);
     Expr part = linear_build(&bound->part), total = index_constant(e->graph, sum.constant);
@@ -46,33 +59,36 @@ static Expr promise_within(Rewriter *rewriter, Expr e) {
 }
 
 // `excess` is at most 0, so long as `is_exact` holds, and contains `part`.
-static void assume_of_part(Assumptions *assumptions, Expr excess, Expr is_exact, Linear part) {
+static void assume_of_part(Assumptions *assumptions, Scope *wrapping, Expr excess, Expr is_exact,
+                           Linear part) {
     if (part.count == 0) return;
     Expr limit =
         choose(is_exact, sub(linear_build(&part), excess), int_like(excess, INT64_MAX / 4));
-    Assumption made = {{promise_within, {.arena = scratch_arena()}}, part, limit};
+    Assumption made = {{promise_within, {.arena = scratch_arena()}}, part, limit, wrapping};
     PUSH(scratch_arena(), *assumptions, arena_copy(scratch_arena(), &made, sizeof made));
 }
 
-static void assume_nonpositive(Assumptions *assumptions, Expr excess, Expr is_exact) {
+static void assume_nonpositive(Assumptions *assumptions, Scope *wrapping, Expr excess,
+                               Expr is_exact) {
     Linear sum = linear_of(excess), varying = linear_zero(excess->graph);
     for (int i = 0; i < sum.count; i++)
         if (sum.items[i].atom->depth > 0)
             linear_add(&varying, sum.items[i].atom, sum.items[i].factor);
-    assume_of_part(assumptions, excess, is_exact, varying);
+    assume_of_part(assumptions, wrapping, excess, is_exact, varying);
     for (int i = 0; varying.count > 2 && i < varying.count; i++) {
         Linear others = varying;
         linear_take(&others, i);
-        assume_of_part(assumptions, excess, is_exact, others);
+        assume_of_part(assumptions, wrapping, excess, is_exact, others);
     }
     for (int i = 0; varying.count > 1 && i < varying.count; i++) {
         Linear alone = linear_zero(excess->graph);
         linear_add(&alone, varying.items[i].atom, varying.items[i].factor);
-        assume_of_part(assumptions, excess, is_exact, alone);
+        assume_of_part(assumptions, wrapping, excess, is_exact, alone);
     }
 }
 
 void add_assumptions(Assumptions *assumptions, Scope *scope, Expr condition) {
+    Scope *wrapping = scope && scope->follows_wrapping ? scope : NULL;
     ExprList conjuncts = {0};
     split_conjunction(condition, &conjuncts);
     FOR_EACH (item, conjuncts) {
@@ -82,14 +98,14 @@ void add_assumptions(Assumptions *assumptions, Scope *scope, Expr condition) {
             ((*item)->flags & (READS_MEMORY | HAS_EFFECT)))
             continue;
         Expr a = (*item)->args[0], b = (*item)->args[1], is_exact = int_like(*item, 1);
-        if (scope && scope->follows_wrapping && same_type(a->type, INT(32))) {
+        if (wrapping && same_type(a->type, INT(32))) {
             a = without_wrapping(scope, a, &is_exact);
             b = without_wrapping(scope, b, &is_exact);
         }
         if (!is_index(a->type)) continue;
         Expr excess = plus(sub(a, b), op == OP_LT);
-        assume_nonpositive(assumptions, excess, is_exact);
-        if (op == OP_EQ) assume_nonpositive(assumptions, times(excess, -1), is_exact);
+        assume_nonpositive(assumptions, wrapping, excess, is_exact);
+        if (op == OP_EQ) assume_nonpositive(assumptions, wrapping, times(excess, -1), is_exact);
     }
 }
 
@@ -99,4 +115,15 @@ Expr assuming(Assumptions assumptions, Expr e) {
         FOR_EACH (each, assumptions)
             if (((*each)->part.count == 1) == is_lone) e = rewrite(&(*each)->rewriter, e);
     return e;
+}
+
+Expr may_all_hold(Assumptions assumptions, Scope *scope, Expr given) {
+    FOR_EACH (each, assumptions) {
+        Expr part = linear_build(&(*each)->part);
+        Expr least = interval_of(scope, part).min, limit = interval_of(scope, (*each)->limit).max;
+        if (least && limit) given = both(given, at_most(least, limit));
+        Interval left = interval_of(scope, assuming(assumptions, part));
+        if (left.min && left.max) given = both(given, invert(interval_is_empty(left)));
+    }
+    return given;
 }

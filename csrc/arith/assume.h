@@ -16,3 +16,6 @@ void add_assumptions(Assumptions *assumptions, Scope *scope, Expr condition);
 
 // An expression that equals `e` wherever the assumptions hold.
 Expr assuming(Assumptions assumptions, Expr e);
+
+// `given`, unless the assumptions leave something no value to range over, as `r < 0` may.
+Expr may_all_hold(Assumptions assumptions, Scope *scope, Expr given);

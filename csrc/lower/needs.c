@@ -293,15 +293,27 @@ static void keep_bounds(Needs *self, const Definition *definition, Expr point, E
     }
 }
 
-// The ELEMENTs that the reads are at one point, with NULL for those that are not used there.
-static Expr *reads_at(Needs *self, const Definition *definition, Expr point, ExprList reads,
-                      ExprList uses) {
+// What the predicate says at one point. `runs` loses the calls in which it holds nowhere there.
+static Assumptions predicate_at(Needs *self, const Definition *definition, Expr point, Expr *runs) {
     Substitution substitution = at_point(definition, point);
     Assumptions assumptions = {0};
+    ExprList conditions = {0};
     FOR_EACH (condition, definition->conditions) {
         if ((*condition)->flags & READS_MEMORY) continue; // It is tested after the others.
-        add_assumptions(&assumptions, &self->scope, rewrite(&substitution.rewriter, *condition));
+        PUSH(scratch_arena(), conditions, rewrite(&substitution.rewriter, *condition));
+        add_assumptions(&assumptions, &self->scope, LAST(conditions));
     }
+    self->scope.spare_cases = MOST_CASES;
+    *runs = may_all_hold(assumptions, &self->scope, *runs);
+    FOR_EACH (condition, conditions)
+        *runs = both(*runs, interval_of(&self->scope, assuming(assumptions, *condition)).max);
+    return assumptions;
+}
+
+// The ELEMENTs that the reads are at one point, with NULL for those that are not used there.
+static Expr *reads_at(Needs *self, const Definition *definition, Expr point,
+                      Assumptions assumptions, ExprList reads, ExprList uses) {
+    Substitution substitution = at_point(definition, point);
     // Expanding at the point lets a chain of Funcs share what the first of them expanded.
     self->spare_expansion = MOST_EXPANSION;
     Expr *found = NEW_ARRAY(scratch_arena(), Expr, reads.count);
@@ -348,7 +360,8 @@ static void demand_reads(Needs *self, const Definition *definition, int slot) {
     for (int p = 0, count = demand->points.count; p < count; p++) {
         Point point = demand->points.items[p];
         if (slot_read_by(point.element) != slot) continue;
-        Expr *found = reads_at(self, definition, point.element, elements, uses);
+        Assumptions assumptions = predicate_at(self, definition, point.element, &point.when);
+        Expr *found = reads_at(self, definition, point.element, assumptions, elements, uses);
         for (int i = 0; i < elements.count; i++) {
             if (!found[i]) continue;
             Point used = {found[i], both(point.when, whens.items[i]), definition};

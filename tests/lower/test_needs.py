@@ -200,6 +200,41 @@ def test_an_update_whose_predicate_is_false_needs_nothing():
         kernel(P[:2], True)
 
 
+PREDICATES = {
+    "below": lambda r, n: r < n - 4,
+    "above": lambda r, n: r > 8 - n,
+    "equal": lambda r, n: r == n - 5,
+    "between": lambda r, n: (r > 1) & (r < n - 2),
+    "square": lambda r, n: r * r > 20 - n,
+}
+
+
+@pytest.mark.parametrize("is_factored", [False, True])
+@pytest.mark.parametrize("predicate", PREDICATES.values(), ids=PREDICATES)
+def test_an_update_needs_nothing_if_its_predicate_holds_nowhere(predicate, is_factored):
+    p, n, r, f = hl.ImageParam(hl.Int(32), 1), hl.Param(hl.Int(32)), hl.RDom([(0, 5)]), hl.Func()
+    r.where(predicate(r.x, n))
+    f[x] += p[x] * (r + 1)
+    if is_factored:
+        outer, inner = hl.RVar("outer"), hl.RVar("inner")
+        f.update().split(r.x, outer, inner, 4).rfactor(inner, y)
+    kernel, steps = hl.jit(f, [p, n]), np.arange(5)
+    assert not predicate(steps, 4).any()
+    assert_array_equal(kernel(P[:0], 4, shape=32), np.zeros(32))
+    assert_array_equal(kernel(P, 5, shape=32), P * (steps + 1)[predicate(steps, 5)].sum())
+    with pytest.raises(hl.BoundsError):
+        kernel(P[:31], 5, shape=32)
+
+
+def test_a_predicate_narrows_a_split_variable_beneath_a_bitwise_operation():
+    p, r, f = hl.ImageParam(hl.Int(32), 1), hl.RDom([(-3, 7)]), hl.Func()
+    r.where(r.x >= 1)
+    f[()] += p[r.x ^ 5]
+    outer, inner = hl.RVar("outer"), hl.RVar("inner")
+    f.update().split(r.x, outer, inner, 2).rfactor(inner, y)
+    assert hl.jit(f, [p])(P[:8]) == P[np.arange(1, 4) ^ 5].sum()
+
+
 def test_what_is_memoized_beyond_the_need_is_not_taken_for_needed_values():
     k, h = hl.lambda_func(x, x).compute_root(), hl.lambda_func(x, 10 * x).compute_root()
     g = hl.lambda_func(x, h[k[x]]).compute_root().bound(x, 0, 8).memoize()
