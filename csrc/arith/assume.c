@@ -62,8 +62,12 @@ static Expr promise_within(Rewriter *rewriter, Expr e) {
 static void assume_of_part(Assumptions *assumptions, Scope *wrapping, Expr excess, Expr is_exact,
                            Linear part) {
     if (part.count == 0) return;
-    Expr limit =
-        choose(is_exact, sub(linear_build(&part), excess), int_like(excess, INT64_MAX / 4));
+    Expr limit = sub(linear_build(&part), excess);
+    int64_t common = linear_gcd(&part); // What bounds 2 * x bounds x.
+    for (int i = 0; i < part.count; i++)
+        part.items[i].factor /= common;
+    limit =
+        choose(is_exact, divide(limit, int_like(limit, common)), int_like(limit, INT64_MAX / 4));
     Assumption made = {{promise_within, {.arena = scratch_arena()}}, part, limit, wrapping};
     PUSH(scratch_arena(), *assumptions, arena_copy(scratch_arena(), &made, sizeof made));
 }
@@ -87,12 +91,21 @@ static void assume_nonpositive(Assumptions *assumptions, Scope *wrapping, Expr e
     }
 }
 
+// One side of an OR is all of it, if the other holds nowhere in the scope.
+static Expr only_alternative(Scope *scope, Expr condition) {
+    for (int i = 0; scope && condition->op == OP_OR && i < 2; i++)
+        if (is_value(interval_of(scope, condition->args[i]).max, 0)) return condition->args[1 - i];
+    return NULL;
+}
+
 void add_assumptions(Assumptions *assumptions, Scope *scope, Expr condition) {
     Scope *wrapping = scope && scope->follows_wrapping ? scope : NULL;
     ExprList conjuncts = {0};
     split_conjunction(condition, &conjuncts);
     FOR_EACH (item, conjuncts) {
         if (assumptions->count >= MOST_ASSUMPTIONS) return;
+        Expr alternative = only_alternative(wrapping, *item);
+        if (alternative) add_assumptions(assumptions, scope, alternative);
         Op op = (*item)->op;
         if ((op != OP_LE && op != OP_LT && op != OP_EQ) ||
             ((*item)->flags & (READS_MEMORY | HAS_EFFECT)))

@@ -226,13 +226,25 @@ def test_an_update_needs_nothing_if_its_predicate_holds_nowhere(predicate, is_fa
         kernel(P[:31], 5, shape=32)
 
 
-def test_a_predicate_narrows_a_split_variable_beneath_a_bitwise_operation():
-    p, r, f = hl.ImageParam(hl.Int(32), 1), hl.RDom([(-3, 7)]), hl.Func()
-    r.where(r.x >= 1)
-    f[()] += p[r.x ^ 5]
-    outer, inner = hl.RVar("outer"), hl.RVar("inner")
-    f.update().split(r.x, outer, inner, 2).rfactor(inner, y)
-    assert hl.jit(f, [p])(P[:8]) == P[np.arange(1, 4) ^ 5].sum()
+@pytest.mark.parametrize("is_factored", [False, True])
+@pytest.mark.parametrize(
+    ("predicate", "coordinate", "size"),
+    [
+        (lambda r: r >= 1, lambda r: r ^ 5, 8),
+        (lambda r: r == 1, lambda r: (r + 4) // 2 - 2, 1),
+        (lambda r: (r >= 1) | (r < -4), lambda r: r - 1, 3),
+    ],
+    ids=["beneath a mask", "beneath a quotient", "by its only alternative"],
+)
+def test_a_predicate_narrows_what_is_needed(predicate, coordinate, size, is_factored):
+    p, r, f = hl.ImageParam(hl.Int(32), 1), hl.RDom([(-4, 8)]), hl.Func()
+    r.where(predicate(r.x))
+    f[()] += p[coordinate(r.x)]
+    if is_factored:
+        outer, inner = hl.RVar("outer"), hl.RVar("inner")
+        f.update().split(r.x, outer, inner, 2).rfactor(inner, y)
+    steps = np.arange(-4, 4)
+    assert hl.jit(f, [p])(P[:size]) == P[coordinate(steps[predicate(steps)])].sum()
 
 
 def test_what_is_memoized_beyond_the_need_is_not_taken_for_needed_values():
