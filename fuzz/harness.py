@@ -7,6 +7,7 @@ import math
 import mmap
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -363,6 +364,20 @@ def _covers(outer: Region, inner: Region) -> bool:
     )
 
 
+def with_both_arms(define: Define) -> Define:
+    """The case with selects that Halide cannot decide. It takes `y > y - 1` for true; ours wrap."""
+
+    def define_open(hl: Any, io: Setup) -> None:
+        never = hl.Param(hl.Bool(), "never", False)
+
+        def select(condition: Any, *rest: Any) -> Any:
+            return hl.select(never != condition, *rest)
+
+        define(SimpleNamespace(**vars(hl) | {"select": select}), io)
+
+    return define_open
+
+
 def against_halide(
     define: Define, targets: Sequence[str], report: Callable[[str], None], *, may_widen: bool
 ) -> str:
@@ -374,7 +389,7 @@ def against_halide(
     ours = Setup(define, "halide_c", is_scheduled=False).needs(targets[0])
     if not all(map(_covers, regions, ours)):
         # Inlining lets Halide drop reads whose values go unused. With none, it must need as much.
-        stored = Setup(define, "halide", is_scheduled=False)
+        stored = Setup(with_both_arms(define), "halide", is_scheduled=False)
         for func in stored.funcs:
             func.compute_root()
         regions = stored.needs("host")
