@@ -201,7 +201,9 @@ def condition(draft: Draft, scope: Scope, depth: int) -> Node:
     return node("bool", comparison, *(value(draft, scope, kind, depth) for _ in range(2)))
 
 
-def domain(draft: Draft, *, is_long: bool = False) -> tuple[str, list[str]]:
+def domain(
+    draft: Draft, *, is_long: bool = False, from_zero: bool = False
+) -> tuple[str, list[str]]:
     """Declares an RDom. Returns its name and its RVars."""
     name = draft.name("r")
     ranges: list[Node] = []
@@ -213,7 +215,8 @@ def domain(draft: Draft, *, is_long: bool = False) -> tuple[str, list[str]]:
             extent = draft.random.choice([1, 3, 17, 35] if ranges else [15, 33, 257, 530])
         if draft.params and draft.chance(0.2):
             extent = draft.params[0]
-        ranges.append(node("other", "({}, {})", draft.random.randint(-2, 2), extent))
+        first = draft.random.randint(-2, 2)
+        ranges.append(node("other", "({}, {})", 0 if from_zero else first, extent))
     draft.define(f'{name} = hl.RDom([{{}}], "{name}")', listed(*ranges))
     return name, [f"{name}.{axis}" for axis in "xy"[: len(ranges)]]
 
@@ -267,7 +270,8 @@ def _leaf(draft: Draft, scope: Scope) -> Node:
 
 def _inline_reduction(draft: Draft, scope: Scope, kind: str) -> Node:
     is_long = kind[0] == "f" and draft.chance(0.3)  # So that a sum is added in tiles.
-    _, rvars = domain(draft, is_long=is_long)
+    # Where no value beats the type's least, Halide's argmax is 0, and ours is the first point.
+    _, rvars = domain(draft, is_long=is_long, from_zero=draft.portable)
     inner = Scope(scope.variables, rvars)
     term = node(kind, "({} + {})", value(draft, inner, kind, 0), cast(kind, Node("i32", rvars[0])))
     scope.reads |= inner.reads
