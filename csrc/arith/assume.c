@@ -27,10 +27,8 @@ static int64_t multiple_within(const Linear *sum, const Linear *part) {
 
 // In `(r + x) ^ 1` the sum is of int32s. Unless it wraps, it is promised what its index is.
 static Expr promise_within_value(Assumption *bound, Expr e) {
-    Expr plain = rewrite_operands(&bound->rewriter, e), is_exact = bool_constant(e->graph, true);
-    if (plain != e || !bound->wrapping || !same_type(e->type, INT(32)) ||
-        (e->flags & (READS_MEMORY | HAS_EFFECT)))
-        return plain;
+    Expr plain = rewrite(&bound->rewriter, e), is_exact = bool_constant(e->graph, true);
+    if (plain != e || !bound->wrapping || (e->flags & (READS_MEMORY | HAS_EFFECT))) return plain;
     Expr index = without_wrapping(bound->wrapping, e, &is_exact);
     Linear sum = linear_of(index);
     if (index == cast(INDEX, e) || !multiple_within(&sum, &bound->part)) return e;
@@ -40,7 +38,10 @@ static Expr promise_within_value(Assumption *bound, Expr e) {
 static Expr promise_within(Rewriter *rewriter, Expr e) {
     Assumption *bound = (Assumption *)rewriter;
     if (e->depth == 0) return e;
-    if (!is_scalar_index(e)) return promise_within_value(bound, e);
+    if ((e->op == OP_AND || e->op == OP_OR || e->op == OP_XOR) && same_type(e->type, INT(32)))
+        return binary(e->op, promise_within_value(bound, e->args[0]),
+                      promise_within_value(bound, e->args[1]));
+    if (!is_scalar_index(e)) return rewrite_operands(rewriter, e);
     Linear sum = linear_of(e);
     int64_t multiple = multiple_within(&sum, &bound->part);
     Expr part = linear_build(&bound->part), total = index_constant(e->graph, sum.constant);
@@ -52,24 +53,27 @@ static Expr promise_within(Rewriter *rewriter, Expr e) {
     if (!multiple) return total;
     // Stated for the positive of the two, so that further bounds find their variable beneath it.
     bool is_negative = bound->part.items[0].factor < 0;
-    Expr lowest = int_like(e, INT32_MIN), highest = int_like(e, INT32_MAX);
+    // Where int32s may wrap, the index of a part need not fit in 32 bits.
+    Expr lowest = bound->wrapping ? NULL : int_like(e, INT32_MIN);
+    Expr highest = bound->wrapping ? NULL : int_like(e, INT32_MAX);
     Expr promised = is_negative ? promise(times(part, -1), times(bound->limit, -1), highest)
                                 : promise(part, lowest, bound->limit);
     return add(total, times(promised, is_negative ? -multiple : multiple));
+}
+
+static void push_assumption(Assumptions *assumptions, Scope *wrapping, Linear part, Expr limit) {
+    Assumption made = {{promise_within, {.arena = scratch_arena()}}, part, limit, wrapping};
+    PUSH(scratch_arena(), *assumptions, arena_copy(scratch_arena(), &made, sizeof made));
 }
 
 // `excess` is at most 0, so long as `is_exact` holds, and contains `part`.
 static void assume_of_part(Assumptions *assumptions, Scope *wrapping, Expr excess, Expr is_exact,
                            Linear part) {
     if (part.count == 0) return;
-    Expr limit = sub(linear_build(&part), excess);
-    int64_t common = linear_gcd(&part); // What bounds 2 * x bounds x.
-    for (int i = 0; i < part.count; i++)
-        part.items[i].factor /= common;
-    limit =
-        choose(is_exact, divide(limit, int_like(limit, common)), int_like(limit, INT64_MAX / 4));
-    Assumption made = {{promise_within, {.arena = scratch_arena()}}, part, limit, wrapping};
-    PUSH(scratch_arena(), *assumptions, arena_copy(scratch_arena(), &made, sizeof made));
+    int64_t anything = linear_range(&part).max;
+    if (anything < INT64_MAX / 4) anything = INT64_MAX / 4;
+    Expr limit = choose(is_exact, sub(linear_build(&part), excess), int_like(excess, anything));
+    push_assumption(assumptions, wrapping, part, limit);
 }
 
 static void assume_nonpositive(Assumptions *assumptions, Scope *wrapping, Expr excess,
@@ -119,6 +123,17 @@ void add_assumptions(Assumptions *assumptions, Scope *scope, Expr condition) {
         Expr excess = plus(sub(a, b), op == OP_LT);
         assume_nonpositive(assumptions, wrapping, excess, is_exact);
         if (op == OP_EQ) assume_nonpositive(assumptions, wrapping, times(excess, -1), is_exact);
+    }
+}
+
+void add_quotients(Assumptions *assumptions) {
+    for (int i = 0, count = assumptions->count; i < count; i++) {
+        Assumption each = *assumptions->items[i];
+        int64_t factor = linear_gcd(&each.part);
+        if (each.part.count > 1 || factor == 1) continue;
+        each.part.items[0].factor /= factor;
+        push_assumption(assumptions, each.wrapping, each.part,
+                        divide(each.limit, int_like(each.limit, factor)));
     }
 }
 

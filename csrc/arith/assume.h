@@ -14,6 +14,9 @@ typedef VECTOR(struct Assumption *) Assumptions;
 // that compare int32s count too. The scope may be NULL.
 void add_assumptions(Assumptions *assumptions, Scope *scope, Expr condition);
 
+// What bounds `2 * x` also bounds `x`, which is all that remains of it in `(2 * x + y) / 2`.
+void add_quotients(Assumptions *assumptions);
+
 // An expression that equals `e` wherever the assumptions hold.
 Expr assuming(Assumptions assumptions, Expr e);
 

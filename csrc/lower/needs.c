@@ -303,6 +303,7 @@ static Assumptions predicate_at(Needs *self, const Definition *definition, Expr 
         PUSH(scratch_arena(), conditions, rewrite(&substitution.rewriter, *condition));
         add_assumptions(&assumptions, &self->scope, LAST(conditions));
     }
+    add_quotients(&assumptions);
     self->scope.spare_cases = MOST_CASES;
     *runs = may_all_hold(assumptions, &self->scope, *runs);
     FOR_EACH (condition, conditions)

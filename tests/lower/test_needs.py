@@ -247,6 +247,27 @@ def test_a_predicate_narrows_what_is_needed(predicate, coordinate, size, is_fact
     assert hl.jit(f, [p])(P[:size]) == P[coordinate(steps[predicate(steps)])].sum()
 
 
+@pytest.mark.parametrize(
+    "predicate",
+    [
+        lambda r, s, n: r * 1000000007 + s > 0,
+        lambda r, s, n: r * -1073741827 + s * 6 - 2 <= 1,
+        lambda r, s, n: (r * -3 + n * 3 + 13) // 2 >= 0,
+    ],
+)
+def test_a_predicate_that_wraps_is_not_taken_to_hold_nowhere(predicate):
+    p, n, f = hl.ImageParam(hl.Int(32), 1), hl.Param(hl.Int(32)), hl.Func()
+    r = hl.RDom([(3, 5), (1, 3)])
+    r.where(predicate(r.x, r.y, n))
+    f[()] += p[r.x]
+    kernel, large = hl.jit(f, [p, n]), np.array([2**31 - 2], np.int32)
+    s, steps = np.mgrid[1:4, 3:8].astype(np.int32)
+    read = steps[predicate(steps, s, large)]
+    assert kernel(P, large[0]) == P[read].sum()
+    with pytest.raises(hl.BoundsError):
+        kernel(P[: read.max()], large[0])
+
+
 def test_what_is_memoized_beyond_the_need_is_not_taken_for_needed_values():
     k, h = hl.lambda_func(x, x).compute_root(), hl.lambda_func(x, 10 * x).compute_root()
     g = hl.lambda_func(x, h[k[x]]).compute_root().bound(x, 0, 8).memoize()
