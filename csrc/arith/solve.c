@@ -118,8 +118,19 @@ bool solve(Expr condition, Expr variable, Solution *solution) {
     return solve_condition(condition, &(Solver){variable, MOST_VISITS, false}, solution);
 }
 
+// Such as the limits that stand in for the bounds of a sum that wraps.
+static bool find_vast_constant(Expr e, void *found) {
+    const Range roomy = {-(1 << 30), 1 << 30};
+    if (is_const(e) && is_index(e->type) && !range_within(e->facts.range, roomy))
+        *(bool *)found = true;
+    return true;
+}
+
+// A vast constant leaves no room for the arithmetic that isolates the variable.
 bool solve_in_32_bits(Expr condition, Expr variable, Solution *solution) {
-    return solve_condition(condition, &(Solver){variable, MOST_VISITS, true}, solution);
+    bool is_vast = false;
+    visit_nodes(condition, &(Map){.arena = scratch_arena()}, find_vast_constant, &is_vast);
+    return !is_vast && solve_condition(condition, &(Solver){variable, MOST_VISITS, true}, solution);
 }
 
 static void add_conjuncts(Expr condition, ExprList *conjuncts, Map *seen) {

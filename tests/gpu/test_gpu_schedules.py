@@ -362,3 +362,21 @@ def test_a_blend_does_not_read_what_an_overlapping_block_writes():
     g.compute_root().split(x, x, xi, 3).gpu_blocks(x)
     g.specialize(n < 1).unroll(y, 2, hl.TailStrategy.RoundUpAndBlend)
     np.testing.assert_array_equal(f.realize([4, 1], "host-simulator"), [np.arange(4)])
+
+
+@pytest.mark.parametrize("target", ["host-simulator", "host-opencl"])
+def test_a_loop_is_not_partitioned_by_the_limits_of_a_sum_that_wraps(target):
+    def holds(r, s, x, n):
+        first, second = n * 6 + r * 4 + 1, r * 6 - s - x + 1
+        either = (first >= 0) | (s <= first) | (second == first) | (s < 0)
+        return either & ((second <= 0) | (n + r + x * 3 + 1 > second))
+
+    p, n, f = hl.ImageParam(hl.Int(32), 1), hl.Param(hl.Int(32)), hl.Func()
+    r = hl.RDom([(0, 4), (1, 4)])
+    r.where(holds(r.x, r.y, x, n))
+    f[x] += p[r.y]
+    kernel, values = hl.jit(f, [p, n], target=target), np.arange(5, dtype=np.int32)
+    xs, rs, ss = np.mgrid[0:2, 0:4, 1:5].astype(np.int32)
+    for value in (2**31 - 2, 3):
+        expected = (ss * holds(rs, ss, xs, np.int32([value]))).sum((1, 2))
+        np.testing.assert_array_equal(kernel(values, value, shape=2), expected)
