@@ -135,9 +135,9 @@ static Expr conversion(Type type, Expr a) {
 static Expr regrouped(Op op, Expr a, Expr b) {
     if (!is_integer(a->type) || !is_const(b)) return NULL;
     if (op == OP_SUB && is_signed(a->type)) return add(a, sub(int_like(b, 0), b));
-    if (op != OP_SUB && a->op == op && is_const(a->args[1]))
-        return binary(op, a->args[0], binary(op, a->args[1], b));
-    return NULL;
+    if (op == OP_SUB || a->op != op || !is_const(a->args[1])) return NULL;
+    Expr gathered = binary(op, a->args[1], b); // Indices that would overflow are not folded.
+    return is_const(gathered) ? binary(op, a->args[0], gathered) : NULL;
 }
 
 static Expr division(Op op, Expr a, Expr b) {

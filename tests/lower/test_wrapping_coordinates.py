@@ -172,3 +172,17 @@ def test_a_narrow_integer_is_not_refused_for_what_its_type_could_hold(index):
     values = np.arange(8, dtype=np.int32)
     expected = np.clip(index(np.maximum, values), 0, 7)
     np.testing.assert_array_equal(hl.jit(f, [p])(values), expected)
+
+
+def test_a_product_whose_bounds_outgrow_64_bits_compiles():
+    p, n, v, f = hl.ImageParam(hl.Int(32), 1), hl.Param(hl.Int(32)), hl.Var(), hl.Func()
+    r = hl.RDom([(3, 4), (2, 4)])
+    r.where(r.y >= -1)
+    side = r.x * -1 + n * -3 + v + 1
+    f[v] += p[side * side * (side * r.y) + 40]
+    sides, factors = np.mgrid[1:5, 2:6]
+    kernel = hl.jit(f, [p, n], target="host-simulator")
+    values = np.arange(400, dtype=np.int32)
+    with pytest.raises(hl.BoundsError):
+        kernel(values, 2**31 - 2, shape=2)
+    assert kernel(values, -2, shape=1) == (sides**3 * factors + 40).sum()
