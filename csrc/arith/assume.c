@@ -69,9 +69,9 @@ static void push_assumption(Assumptions *assumptions, Scope *wrapping, Linear pa
 // `excess` is at most 0, so long as `is_exact` holds, and contains `part`.
 static void assume_of_part(Assumptions *assumptions, Scope *wrapping, Expr excess, Expr is_exact,
                            Linear part) {
-    if (part.count == 0) return;
-    int64_t anything = linear_range(&part).max;
-    if (anything < INT64_MAX / 4) anything = INT64_MAX / 4;
+    const int64_t anything = INT64_MAX / 4; // Stands in for no limit, so must be beyond the part.
+    if (part.count == 0 || part.overflowed) return;
+    if (!is_value(is_exact, 1) && linear_range(&part).max > anything) return;
     Expr limit = choose(is_exact, sub(linear_build(&part), excess), int_like(excess, anything));
     push_assumption(assumptions, wrapping, part, limit);
 }

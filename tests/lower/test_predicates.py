@@ -52,3 +52,21 @@ def test_a_predicated_sum_is_right_or_its_input_is_refused(seed):
         if holds.any():
             with pytest.raises(hl.BoundsError):
                 kernel(values[: at[holds].max()], value, shape=WIDTH)
+
+
+@pytest.mark.parametrize("first, extent", [(5, 2), (3, 9), (10, 20)])
+@pytest.mark.parametrize("factor", [2_000_000_000, 2_000_000_001])
+def test_a_predicate_whose_products_outgrow_64_bits_needs_all_that_it_reads(first, extent, factor):
+    def holds(r, s, n):
+        return (r * factor + s * (factor % 2)) // 2 * factor < n
+
+    p, n, f = hl.ImageParam(hl.Int(32), 1), hl.Param(hl.Int(32)), hl.Func()
+    r = hl.RDom([(first, extent), (1, 3)])
+    r.where(holds(r.x, r.y, n) & holds(r.x, r.y, 0))
+    f[()] += p[r.x]
+    kernel, values = hl.jit(f, [p, n]), np.arange(32, dtype=np.int32) ** 2 + 1
+    rs, ss = np.mgrid[first : first + extent, 1:4].astype(np.int32)
+    read = rs[holds(rs, ss, 0)]
+    assert kernel(values, 0) == values[read].sum()
+    with pytest.raises(hl.BoundsError):
+        kernel(values[: read.max()], 0)
