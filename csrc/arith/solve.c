@@ -48,7 +48,7 @@ static bool solve_quotient(Expr e, bool is_upper, Expr limit, Solver *self, Solu
         if (most < 0) return false;
         Expr low = int_like(limit, -most), high = int_like(limit, most);
         given = is_upper ? at_most(low, limit) : at_most(limit, high);
-        limit = is_upper ? minimum(limit, high) : maximum(limit, low);
+        limit = maximum(minimum(limit, high), low);
     }
     Expr product = plus(times(limit, divisor), is_upper ? divisor - 1 : 0);
     if (!solve_limit(e->args[0], is_upper, product, self, solution)) return false;
@@ -114,10 +114,6 @@ static bool solve_condition(Expr condition, Solver *self, Solution *solution) {
 
 enum { MOST_VISITS = 512 };
 
-bool solve(Expr condition, Expr variable, Solution *solution) {
-    return solve_condition(condition, &(Solver){variable, MOST_VISITS, false}, solution);
-}
-
 // Such as the limits that stand in for the bounds of a sum that wraps.
 static bool find_vast_constant(Expr e, void *found) {
     const Range roomy = {-(1 << 30), 1 << 30};
@@ -127,10 +123,12 @@ static bool find_vast_constant(Expr e, void *found) {
 }
 
 // A vast constant leaves no room for the arithmetic that isolates the variable.
-bool solve_in_32_bits(Expr condition, Expr variable, Solution *solution) {
+bool solve(Expr condition, Expr variable, IndexWidth width, Solution *solution) {
+    Solver solver = {variable, MOST_VISITS, width == INDEX_32};
     bool is_vast = false;
-    visit_nodes(condition, &(Map){.arena = scratch_arena()}, find_vast_constant, &is_vast);
-    return !is_vast && solve_condition(condition, &(Solver){variable, MOST_VISITS, true}, solution);
+    if (solver.is_narrow)
+        visit_nodes(condition, &(Map){.arena = scratch_arena()}, find_vast_constant, &is_vast);
+    return !is_vast && solve_condition(condition, &solver, solution);
 }
 
 static void add_conjuncts(Expr condition, ExprList *conjuncts, Map *seen) {

@@ -11,10 +11,11 @@ typedef struct Solution {
     bool is_exact; // The condition is false everywhere else.
 } Solution;
 
+// Of the arithmetic that will compute a solution.
+typedef enum IndexWidth { INDEX_32, INDEX_64 } IndexWidth;
+
 // `condition` is a scalar that reads no memory, and no deeper than `variable`.
-bool solve(Expr condition, Expr variable, Solution *solution);
-// The same, for a program with a GPU, which may compute the solution.
-bool solve_in_32_bits(Expr condition, Expr variable, Solution *solution);
+bool solve(Expr condition, Expr variable, IndexWidth width, Solution *solution);
 
 // Where both hold.
 Solution intersect_solutions(Solution a, Solution b);

@@ -208,13 +208,14 @@ static const Stmt *new_loop(const Level *level, Expr variable, Interval range, c
 }
 
 // A guard that holds for one run of iterations becomes the loop's bounds.
-static bool trim(const Level *level, Expr guard, Interval *range) {
+static bool trim(const Lowering *lw, const Level *level, Expr guard, Interval *range) {
     LoopKind kind = level->loop->kind;
     Rewriter remover = hint_remover();
     Solution solution;
     if (!iterates(level) || kind == LOOP_VECTORIZED || kind == LOOP_UNROLLED || is_gpu_loop(kind) ||
-        !solve(rewrite(&remover, guard), level->variable, &solution) || !solution.is_exact ||
-        !is_value(solution.given, 1))
+        !solve(rewrite(&remover, guard), level->variable, width_of_bounds(lw->program),
+               &solution) ||
+        !solution.is_exact || !is_value(solution.given, 1))
         return false;
     if (solution.interval.min) range->min = maximum(range->min, solution.interval.min);
     if (solution.interval.max) range->max = minimum(range->max, solution.interval.max);
@@ -235,7 +236,7 @@ static const Stmt *emit_own_loop(Lowering *lw, Member member, int position) {
                             ? with_warm_up(level, emit_steps(lw, level, true, inner.is_active))
                             : NULL;
     FOR_EACH (guard, level->guards) {
-        if (trim(level, *guard, &range)) continue;
+        if (trim(lw, level, *guard, &range)) continue;
         body = branch(unary(OP_LIKELY, *guard), body, NULL);
         ahead = branch(unary(OP_LIKELY, *guard), ahead, NULL);
     }

@@ -1,10 +1,11 @@
 // Whether bounds that are computed in a vector's lanes or on a GPU fit the 32 bits that an index
-// has there. That every coordinate fits is not enough, for four reasons:
+// has there. That every coordinate fits is not enough, for five reasons:
 //
 //   i32(i64(x) * n / m)   is bounded through a product that may be larger than any coordinate
 //   clamp(a * x, 0, 9)    is bounded through INT32_MAX * x, in a loop that has lost the bounds of a
 //   clamp(i32(v), 0, 9)   is taken apart by partitioning, which adds to what may be INT32_MAX
 //   i32(v) % n            is bounded through the difference of the two bounds of i32(v)
+//   100 * x where x > n   is bounded through 100 * n, though no x may be that large
 
 #include <limits.h>
 
@@ -76,6 +77,12 @@ static bool may_hold_lost_bound(Expr e) {
     return is_const(number) && !range_within(number->facts.range, (Range){-usual, usual});
 }
 
+// An empty interval may lie anywhere, so its multiples need not fit where the coordinates do.
+static bool may_scale_a_limit(Expr e) {
+    return is_index(e->type) && e->op == OP_MUL &&
+           (e->args[0]->op != OP_SYMBOL || !is_const(e->args[1]));
+}
+
 // Partitioning takes a clamp apart, and adds a little to what was inside it. The bounds of a
 // remainder subtract one such value from another.
 static bool may_be_at_a_limit(Expr e) {
@@ -86,7 +93,7 @@ static bool may_be_at_a_limit(Expr e) {
 static bool require_arithmetic(Expr e, void *data) {
     Fit *self = data;
     bool is_at_a_limit = may_be_at_a_limit(e);
-    if (is_at_a_limit || (e->depth > 0 && may_hold_lost_bound(e)))
+    if (is_at_a_limit || (e->depth > 0 && (may_hold_lost_bound(e) || may_scale_a_limit(e))))
         require(self, between(e, e), widen_to(between(e, e), self->level, self->lw->root),
                 is_at_a_limit ? HALF : ROOMY);
     return e->depth > 0 || (is_index(e->type) && e->op != OP_CAST && e->op != OP_SELECT);
@@ -95,6 +102,7 @@ static bool require_arithmetic(Expr e, void *data) {
 static void require_region(Fit *self, const Production *production) {
     Map seen = {.arena = scratch_arena()};
     self->level = production->level;
+    visit_nodes(production->is_needed, &seen, require_arithmetic, self);
     for (int d = 0; d < production->array->rank; d++) {
         visit_nodes(production->region[d].min, &seen, require_arithmetic, self);
         visit_nodes(production->region[d].max, &seen, require_arithmetic, self);
@@ -121,4 +129,8 @@ Expr bounds_fit_narrow_lanes(Lowering *lw) {
     for (int i = 0; has_narrow_bounds && i < lw->nests.count; i++)
         require_definition(&self, lw->nests.items[i]);
     return self.holds;
+}
+
+IndexWidth width_of_bounds(const Program *program) {
+    return program->offload ? INDEX_32 : INDEX_64;
 }

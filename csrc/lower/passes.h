@@ -1,6 +1,7 @@
 // The passes, in the order in which lower.c runs them, and the little that they lend each other.
 #pragma once
 
+#include "arith/solve.h"
 #include "lower/model.h"
 
 enum { CACHE_LINE_BYTES = 64 };
@@ -15,8 +16,9 @@ extern const char *const field_names[]; // For each ArgumentField.
 Expr shape_field(Lowering *lw, int parameter, int dimension, ArgumentField field, bool is_checked);
 const Term *constraint_on(const Parameter *buffer, int dimension, ArgumentField field);
 
-// narrow_bounds.c: a condition on the arguments.
-Expr bounds_fit_narrow_lanes(Lowering *lw);
+// narrow_bounds.c
+Expr bounds_fit_narrow_lanes(Lowering *lw);         // A condition on the arguments.
+IndexWidth width_of_bounds(const Program *program); // Of loops, which a GPU may compute.
 
 // definitions/aliases.c: for each Func and then each input, the number of the one whose values it
 // has. That is its own, or an earlier Func's, or an input's. NULL if each has its own.

@@ -315,7 +315,7 @@ static void solutions(int round) {
     declare_loops();
     Pair test = draw_test(1 + round % 3, INNER);
     Solution found;
-    if (!solve(test.simplified, symbols[INNER], &found)) return;
+    if (!solve(test.simplified, symbols[INNER], INDEX_64, &found)) return;
     Interval run = found.interval;
     claims.solutions += run.min || run.max;
     for (int i = 0; i < POINTS; i++) {

@@ -92,7 +92,7 @@ static bool is_left_to_outer_loop(const Assumer *self, Expr condition, Hint hint
         Scope inside = scope_new(outer->variable->depth + 1);
         Expr certain = interval_of(&inside, condition).min;
         Solution solution;
-        return !is_const(certain) && solve(certain, outer->variable, &solution);
+        return !is_const(certain) && solve(certain, outer->variable, INDEX_64, &solution);
     }
     return false;
 }
@@ -134,6 +134,24 @@ static bool is_worth_a_split(const Assumer *self, Expr condition, Hint hint) {
     return is_costly && !is_left_to_outer_loop(self, condition, hint);
 }
 
+// Entry checks keep indices clear of the 32-bit limits, but not other integers. Arithmetic on their
+// bounds may overflow in a kernel, as `x + 5 < n` does when it becomes `x <= n - 6`.
+static bool find_unchecked_integer(Expr e, void *found) {
+    const Range roomy = {-NARROW_TERM, NARROW_TERM};
+    for (int i = 0; e->depth > 0 && i < e->count; i++) {
+        Expr operand = e->args[i];
+        *(bool *)found |= is_integer(operand->type) && !is_index(operand->type) &&
+                          !range_within(operand->facts.range, roomy);
+    }
+    return e->depth > 0;
+}
+
+static bool has_unchecked_integer(Expr condition) {
+    bool found = false;
+    visit_nodes(condition, &(Map){.arena = scratch_arena()}, find_unchecked_integer, &found);
+    return found;
+}
+
 // Narrows the interior to where `condition` holds, if it can. A coordinate that the loop does not
 // change costs nothing where it is, and assuming it would send whole rows to the border.
 static bool assume_one(Assumer *self, Expr condition, Hint hint, bool is_coordinate) {
@@ -146,8 +164,9 @@ static bool assume_one(Assumer *self, Expr condition, Hint hint, bool is_coordin
     bool varies = certain->depth >= variable->depth;
     Solution solution;
     if (is_coordinate && !varies) return false;
-    if (!(self->enclosing->is_for_cpu ? solve : solve_in_32_bits)(certain, variable, &solution))
-        return false;
+    bool is_narrow = !self->enclosing->is_for_cpu;
+    if (is_narrow && certain != condition && has_unchecked_integer(condition)) return false;
+    if (!solve(certain, variable, is_narrow ? INDEX_32 : INDEX_64, &solution)) return false;
     self->interior = intersect_solutions(self->interior, solution);
     if (varies && hint == BRANCH_HINT) PUSH(scratch_arena(), self->guards, certain);
     self->pays = self->pays || (varies && is_worth_a_split(self, condition, hint));

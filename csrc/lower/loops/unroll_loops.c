@@ -79,13 +79,15 @@ static bool is_long_tail(const Stmt *loop, Expr last) {
 }
 
 // With no test in it, the loop can keep its total in a register.
-static const Stmt *ending_at_guard(Graph *graph, const Stmt *tail) {
+static const Stmt *ending_at_guard(const Program *program, const Stmt *tail) {
+    Graph *graph = program->graph;
     Stmt loop = *as_serial_loop(graph, tail);
+    IndexWidth width = width_of_bounds(program);
     Solution where;
     while (loop.body->kind == STMT_IF && !loop.body->branch.otherwise &&
            !loop.body->branch.condition->flags &&
-           solve(loop.body->branch.condition, loop.loop.variable, &where) && where.is_exact &&
-           is_value(where.given, 1)) {
+           solve(loop.body->branch.condition, loop.loop.variable, width, &where) &&
+           where.is_exact && is_value(where.given, 1)) {
         Interval range =
             overlap_of_intervals(between(loop.loop.min, loop.loop.max), where.interval);
         loop.loop.min = range.min;
@@ -96,13 +98,14 @@ static const Stmt *ending_at_guard(Graph *graph, const Stmt *tail) {
 }
 
 static const Stmt *unroll(const Stmt *stmt, void *data) {
-    Graph *graph = data;
+    const Program *program = data;
+    Graph *graph = program->graph;
     bool is_loop = stmt->kind == STMT_FOR;
-    stmt = map_children(graph, stmt, unroll, graph);
+    stmt = map_children(graph, stmt, unroll, data);
     if (!stmt || !is_loop) return stmt;
     Expr last = sub(stmt->loop.max, stmt->loop.min);
     if (stmt->loop.kind != LOOP_UNROLLED && !is_worth_unrolling(stmt, last)) return stmt;
-    if (is_long_tail(stmt, last)) return ending_at_guard(graph, stmt);
+    if (is_long_tail(stmt, last)) return ending_at_guard(program, stmt);
     StmtList copies = {0};
     for (int64_t i = 0; i <= value_of(last); i++)
         append_stmt(graph, &copies,
@@ -113,5 +116,5 @@ static const Stmt *unroll(const Stmt *stmt, void *data) {
 
 const Stmt *unroll_loops(Program *program, const Target *target, const Stmt *body) {
     (void)target;
-    return unroll(body, program->graph);
+    return unroll(body, program);
 }

@@ -57,9 +57,10 @@ static bool is_pure_throughout(const Array *array, int dimension) {
 static bool only_ends(Expr guard, Expr variable) {
     Rewriter remover = hint_remover();
     Solution solution;
-    return !depends_on(guard, variable) || (guard->depth == variable->depth &&
-                                            solve(rewrite(&remover, guard), variable, &solution) &&
-                                            solution.is_exact && !solution.interval.min);
+    return !depends_on(guard, variable) ||
+           (guard->depth == variable->depth &&
+            solve(rewrite(&remover, guard), variable, INDEX_64, &solution) && solution.is_exact &&
+            !solution.interval.min);
 }
 
 static bool skips_only_the_end(const Level *level, Expr variable) {
