@@ -119,13 +119,13 @@ static bool surely_fits(Interval a, Type type) {
 }
 
 // The bounds of an exact result hold for one of 32 bits, so long as nothing wraps.
-static Interval unless_wrapped(Type type, Interval exact) {
+static Interval unless_wrapped(const Scope *scope, Type type, Interval exact) {
     if (!has_both_bounds(exact) || type.bits != 32) return (Interval){0};
     Range limits = facts_of_type(type).range;
     if (surely_fits(exact, type)) return exact;
-    // The test keeps clear of the limits, since it may be made in 32-bit lanes. Those hold a uint32
-    // only as itself.
-    Expr most = int_like(exact.min, INT32_MAX - (1 << 28));
+    // A test that may be made in 32-bit lanes keeps clear of the limits. Those hold a uint32 only
+    // as itself.
+    Expr most = int_like(exact.min, INT32_MAX - (scope->follows_wrapping ? 0 : 1 << 28));
     Expr highest = exact.max->op == OP_CAST && same_type(exact.max->args[0]->type, UINT(32))
                        ? exact.max->args[0]
                        : exact.max;
@@ -143,7 +143,7 @@ static Interval converted(Scope *scope, Expr e) {
                        cast(INDEX, cast(e->type, tamed(a).max)));
     if (is_bool(from)) return between(cast(INDEX, a.min), cast(INDEX, a.max));
     if (!is_integer(from)) return (Interval){0};
-    return is_exact(e) ? a : unless_wrapped(e->type, a);
+    return is_exact(e) ? a : unless_wrapped(scope, e->type, a);
 }
 
 static Interval arithmetic(Scope *scope, Expr e) {
@@ -228,9 +228,10 @@ static Interval followed_through_wrapping(Scope *scope, Expr e) {
     for (int i = 0; i < 2; i++)
         if (is_anything(interval_of(scope, as_signed(e->args[i])))) return (Interval){0};
     Expr index = unwrapped(scope, e);
-    if (index != cast(INDEX, e)) return unless_wrapped(e->type, interval_of(scope, index));
+    if (index != cast(INDEX, e)) return unless_wrapped(scope, e->type, interval_of(scope, index));
     // `unwrapped` gave up, for fear of outgrowing 64 bits. One operation on two int32s cannot.
-    return is_signed(e->type) ? unless_wrapped(e->type, arithmetic(scope, e)) : (Interval){0};
+    return is_signed(e->type) ? unless_wrapped(scope, e->type, arithmetic(scope, e))
+                              : (Interval){0};
 }
 
 // Even INT32_MIN / -1, which wraps, is no farther from zero than its dividend.
@@ -250,7 +251,7 @@ static Interval wrapping_sum(Scope *scope, Expr e) {
     for (int i = 0; i < 2 && same_type(e->type, INT(32)); i++) {
         if (!range_within(e->args[i]->facts.range, small)) continue;
         if (!is_anything(interval_of(scope, e->args[1 - i])))
-            return unless_wrapped(e->type, arithmetic(scope, e));
+            return unless_wrapped(scope, e->type, arithmetic(scope, e));
     }
     return (Interval){0};
 }
@@ -337,7 +338,7 @@ static Interval shifted(Scope *scope, Expr e) {
     if (e->op == OP_SHR) return quotient(a, power);
     Interval exact = product(a, power);
     if (is_exact(e) || surely_fits(exact, e->type)) return exact;
-    return scope->follows_wrapping && !is_anything(a) ? unless_wrapped(e->type, exact)
+    return scope->follows_wrapping && !is_anything(a) ? unless_wrapped(scope, e->type, exact)
                                                       : (Interval){0};
 }
 
@@ -366,7 +367,7 @@ static Interval bitwise(Scope *scope, Expr e) {
     if (is_anything(a) || is_anything(b)) return found;
     Interval hull = hull_of(a, b);
     Expr reach = times(magnitude_of(hull).max, 2), zero = int_like(reach, 0);
-    return unless_wrapped(e->type,
+    return unless_wrapped(scope, e->type,
                           between(choose(less(hull.min, zero), times(reach, -1), zero), reach));
 }
 

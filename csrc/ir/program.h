@@ -41,7 +41,8 @@ enum Cautions {
     GUARD_TAILS = 1 << 0,  // Splits with the default tail strategy compute no extra points.
     WIDE_INDICES = 1 << 1, // Vectors of indices have 64-bit lanes, where 32 would otherwise do.
     LONG_LOOPS = 1 << 2,   // Innermost loops may be too long to go without polling.
-    // Int32 arithmetic may overflow, and wrap, unless it is on Vars and is written in a coordinate.
+    // Int32 arithmetic may overflow, and wrap, unless it is on Vars, is written in a coordinate and
+    // is nothing like a hash.
     WRAP_VALUES = 1 << 3,
     CLAMP_READS = 1 << 4,     // Coordinates in the caller's buffers are clamped: see lower/needs.c.
     ANY_SUMS = 1 << 5,        // Nothing is assumed about the extents of sums: see lang/sums.h.

@@ -186,3 +186,21 @@ def test_a_product_whose_bounds_outgrow_64_bits_compiles():
     with pytest.raises(hl.BoundsError):
         kernel(values, 2**31 - 2, shape=2)
     assert kernel(values, -2, shape=1) == (sides**3 * factors + 40).sum()
+
+
+@pytest.mark.parametrize("schedule", SCHEDULES)
+@pytest.mark.parametrize("use", USES)
+@pytest.mark.parametrize(
+    "text", ["x * 1103515245 + 12345", "x << 29", "(x * -1640531535) >> 16", "x + 2147483640"]
+)
+def test_a_hash_of_a_var_wraps(text, use, schedule):
+    expected = USES[use](eval(text, {"x": np.int32(INDICES)}).astype(np.int64))
+    found = look_up(use.format(f"({text})"), WORDS, BYTES, 0, 0, schedule)
+    np.testing.assert_array_equal(found, expected)
+
+
+def test_fixed_point_coordinates_may_come_close_to_wrapping():
+    image, f = hl.ImageParam(hl.Int(64), 1), hl.Func()
+    f[x] = image[(x * (3 << 19)) >> 20]
+    expected = np.arange(1366) * 3 // 2
+    np.testing.assert_array_equal(hl.jit(f, [image])(np.arange(2048), shape=1366), expected)

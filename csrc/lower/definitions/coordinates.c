@@ -1,6 +1,7 @@
 #include "lower/definitions/coordinates.h"
 
 #include <limits.h>
+#include <stdlib.h>
 
 #include "arith/build.h"
 #include "arith/facts.h"
@@ -94,15 +95,31 @@ static Expr if_tame(Coordinates *self, Expr index) {
     return is_tame(self, index) ? index : NULL;
 }
 
-// Converts an operand whose exact value matters, where a sum's would only matter modulo 2^32.
-static Expr convert_whole(Coordinates *self, Expr e) {
-    Expr index = rewrite(&self->rewriter, e);
+// Has an entry check vouch for it, if one can.
+static Expr checked(Coordinates *self, Expr index) {
     if (is_tame(self, index) && !map_get(&self->noted, KEY(index))) {
         map_put(&self->noted, KEY(index), index);
         ExprList *list = index->depth == 0 ? &self->lw->must_fit : self->must_fit;
         PUSH(self->lw->arena, *list, index);
     }
     return index;
+}
+
+// As in `(x * 1103515245 + 12345) % 256`, which is meant to wrap.
+static bool is_like_a_hash(Expr index) {
+    enum { VAST_FACTOR = 1 << 20, VAST_OFFSET = 1 << 30 };
+    Linear sum = linear_of(index);
+    bool is_vast = sum.count > 0 && llabs(sum.constant) >= VAST_OFFSET;
+    for (int i = 0; i < sum.count; i++)
+        is_vast |= llabs(sum.items[i].factor) >= VAST_FACTOR;
+    return is_vast;
+}
+
+// Converts an operand whose exact value matters, where a sum's would only matter modulo 2^32.
+static Expr convert_whole(Coordinates *self, Expr e) {
+    Expr index = rewrite(&self->rewriter, e);
+    bool may_wrap = is_cautious(self->lw, WRAP_VALUES) && is_like_a_hash(index);
+    return checked(self, may_wrap ? cast(INDEX, e) : index);
 }
 
 static Expr magnitude_of(Expr a) {
@@ -249,7 +266,7 @@ void note_indices_in(Lowering *lw, ExprList *must_fit) {
 }
 
 Expr as_coordinate(Lowering *lw, Expr e) {
-    return convert_whole(lw->coordinates, e);
+    return checked(lw->coordinates, rewrite(&lw->coordinates->rewriter, e));
 }
 
 Expr with_inner_coordinates(Lowering *lw, Expr e) {
