@@ -199,8 +199,18 @@ def test_a_hash_of_a_var_wraps(text, use, schedule):
     np.testing.assert_array_equal(found, expected)
 
 
-def test_fixed_point_coordinates_may_come_close_to_wrapping():
-    image, f = hl.ImageParam(hl.Int(64), 1), hl.Func()
-    f[x] = image[(x * (3 << 19)) >> 20]
-    expected = np.arange(1366) * 3 // 2
-    np.testing.assert_array_equal(hl.jit(f, [image])(np.arange(2048), shape=1366), expected)
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ("(x << 20) // n", 2048),
+        ("(x * 2073600 + 5) % 1920", 1000),
+        ("(x + 2**30) // n", 9),
+        ("(x * (2**28 + 1)) >> 27", 8),
+    ],
+)
+def test_large_coordinates_that_do_not_wrap_need_only_what_they_read(text, count):
+    image, n, f = hl.ImageParam(hl.Int(64), 1), hl.Param(hl.Int(32)), hl.Func()
+    f[x] = image[eval(text, {"x": x, "n": n})]
+    expected = eval(text, {"x": np.arange(count), "n": 3 << 19})
+    found = hl.jit(f, [image, n])(np.arange(expected.max() + 1), 3 << 19, shape=count)
+    np.testing.assert_array_equal(found, expected)

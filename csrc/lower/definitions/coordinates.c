@@ -105,9 +105,10 @@ static Expr checked(Coordinates *self, Expr index) {
     return index;
 }
 
-// As in `(x * 1103515245 + 12345) % 256`, which is meant to wrap.
+// As in `(x * 1103515245 + 12345) % 256`, which is meant to wrap: it would overflow at all but the
+// smallest sizes. Lesser factors may be strides or fixed point, and are better bounded as indices.
 static bool is_like_a_hash(Expr index) {
-    enum { VAST_FACTOR = 1 << 20, VAST_OFFSET = 1 << 30 };
+    enum { VAST_FACTOR = 1 << 28, VAST_OFFSET = INT32_MAX - (1 << 16) };
     Linear sum = linear_of(index);
     bool is_vast = sum.count > 0 && llabs(sum.constant) >= VAST_OFFSET;
     for (int i = 0; i < sum.count; i++)
