@@ -1,6 +1,7 @@
 // Addresses, array declarations and plain stores.
 #include <inttypes.h>
 
+#include "arith/linear.h"
 #include "base/error.h"
 #include "c_text/writer.h"
 
@@ -36,8 +37,20 @@ static const char *offset_text(Writer *writer, Expr offset) {
                   shift < 0 ? -shift : shift);
 }
 
+static bool may_have_negative_term(Expr offset) {
+    Linear sum = linear_of(offset);
+    for (int i = 0; i < sum.count; i++)
+        if (sum.items[i].factor < 0 || sum.items[i].atom->facts.range.min < 0) return true;
+    return false;
+}
+
+// The preambles define WHOLE.
 const char *element(Writer *writer, Expr memory, Expr offset, Type type) {
-    const char *text = FORMAT("%s[%s]", operand(writer, memory), bare(offset_text(writer, offset)));
+    const char *name = operand(writer, memory), *index = bare(offset_text(writer, offset));
+    if (writer->description && map_get(&writer->is_private, KEY(memory)) &&
+        may_have_negative_term(offset))
+        index = FORMAT("WHOLE(%s)", index);
+    const char *text = FORMAT("%s[%s]", name, index);
     if (type.lanes == 1) return text;
     return FORMAT("*(%s%s %s *)&%s", map_get(&writer->written, KEY(memory)) ? "" : "const ",
                   address_space(writer, memory), stored_type(writer, type), text);

@@ -13,14 +13,20 @@ static const char *suffix_for(Type texel) {
     return is_float(texel) ? "f" : is_signed(texel) ? "i" : "ui";
 }
 
+static const char *coordinate_text(Writer *writer, Expr e) {
+    const char *text = operand(writer, e);
+    return is_float(e->type) || is_const(e) ? text : FORMAT("WHOLE(%s)", bare(text));
+}
+
 static const char *coordinates_of(Writer *writer, Expr e) {
     const Expr *coordinates = e->args + FIRST_IMAGE_COORDINATE;
     const char *type = is_float(coordinates[0]->type) ? "float" : "int";
-    const char *x = operand(writer, coordinates[0]);
+    const char *x = coordinate_text(writer, coordinates[0]);
     if (e->count == FIRST_IMAGE_COORDINATE + 1) return FORMAT("(%s)%s", type, x);
-    const char *y = bare(operand(writer, coordinates[1]));
+    const char *y = bare(coordinate_text(writer, coordinates[1]));
     if (e->count == FIRST_IMAGE_COORDINATE + 2) return FORMAT("(%s2)(%s, %s)", type, bare(x), y);
-    return FORMAT("(%s4)(%s, %s, %s, 0)", type, bare(x), y, bare(operand(writer, coordinates[2])));
+    return FORMAT("(%s4)(%s, %s, %s, 0)", type, bare(x), y,
+                  bare(coordinate_text(writer, coordinates[2])));
 }
 
 // A lane that is masked off still reads, so even whole coordinates are clamped.

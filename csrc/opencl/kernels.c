@@ -22,6 +22,8 @@ static const char PREAMBLE[] =
     "#define CHOOSING(test) (!(test) != (get_global_offset(0) == 0))\n"
     "// It can negate after a shift by a constant what should be negated before it.\n"
     "#define PLACES(count) ((count) + (int)get_global_offset(0))\n"
+    "// It mistakes the sign of what it splits from an index's constant, so it cannot split one.\n"
+    "#define WHOLE(index) ((index) ^ (int)get_global_offset(0))\n"
     "// It can give a product the wrong power of two, so it is shown none of two variables.\n"
     "static inline uint hidden_product(uint a, uint b) {\n"
     "    uint zero = get_global_offset(0), product;\n"
@@ -43,6 +45,7 @@ static const char PREAMBLE[] =
     "#define LOW_HALF(whole) (whole)\n"
     "#define PRODUCT(type, a, b) (a * b)\n"
     "#define PLACES(count) (count)\n"
+    "#define WHOLE(index) (index)\n"
     "#define CHOOSING(test) (test)\n"
     "#endif\n";
 

@@ -46,11 +46,11 @@ def build(source, options=""):
     return program
 
 
-def image_of_zero():
-    """An argument: the handle of an image with one int32 texel."""
-    red_int32, flat = np.uint32([0x10B0, 0x10D9]), np.uint64([0x10F1, 1, 1, 0, 0, 0, 0, 0, 0])
-    texel = np.zeros(1, np.int32)
-    addresses = (each.ctypes.data for each in (red_int32, flat, texel))
+def image_of_ramp():
+    """An argument: the handle of an image whose int32 texels are 0, 1, 2 and 3."""
+    red_int32, flat = np.uint32([0x10B0, 0x10D9]), np.uint64([0x10F1, 4, 1, 0, 0, 0, 0, 0, 0])
+    texels = np.arange(4, dtype=np.int32)
+    addresses = (each.ctypes.data for each in (red_int32, flat, texels))
     return np.uint64(call("CreateImage", opened()[2], COPY_HOST_PTR, *addresses))
 
 

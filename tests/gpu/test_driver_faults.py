@@ -38,7 +38,7 @@ def test_a_workaround_is_needed_and_enough(path):
         program = bare_opencl.build(preamble() + path.read_text(), options)
         narrow = np.int32 if options == "-DON_NVIDIA" else np.uint8
         further = [
-            bare_opencl.image_of_zero() if word == "image" else narrow(word)
+            bare_opencl.image_of_ramp() if word == "image" else narrow(word)
             for word in fields.get("Takes", "").split()
         ]
         left = bare_opencl.run(program, "k", [given, *further], [1] * 3, [3, 1, 1])
