@@ -37,11 +37,23 @@ static const char *offset_text(Writer *writer, Expr offset) {
                   shift < 0 ? -shift : shift);
 }
 
+static bool look_for_negative_term(Expr node, void *data) {
+    bool *found = data;
+    *found |= !is_index(node->type) || node->op == OP_SUB || node->facts.range.min < 0;
+    return !*found;
+}
+
+// A driver sees through casts and clamps, so a term counts at any depth, and so does all arithmetic
+// in other types. What is left is made of counters, and keeps an unrolled array in registers.
 static bool may_have_negative_term(Expr offset) {
     Linear sum = linear_of(offset);
-    for (int i = 0; i < sum.count; i++)
-        if (sum.items[i].factor < 0 || sum.items[i].atom->facts.range.min < 0) return true;
-    return false;
+    Map seen = {.arena = scratch_arena()};
+    bool found = false;
+    for (int i = 0; i < sum.count && !found; i++) {
+        found = sum.items[i].factor < 0;
+        visit_nodes(sum.items[i].atom, &seen, look_for_negative_term, &found);
+    }
+    return found;
 }
 
 // The preambles define WHOLE.

@@ -48,6 +48,48 @@ def test_a_workaround_is_needed_and_enough(path):
     assert not (hl.current_device().driver.startswith(faulty_version) and is_right(""))
 
 
+def scatter_to_a_private_array(index):
+    x, y, xi = hl.vars("x y xi")
+    data, r = hl.ImageParam(hl.Int(32), 2, "data"), hl.RDom([(0, 3)])
+    slots, f = hl.funcs("slots f")
+    slots[y, x] = 9
+    slots[index(data[x, r.x], r.x), x] = r.x
+    f[x] = sum(slots[i, x] * 10**i for i in range(8))
+    slots.compute_at(f.gpu_tile(x, xi, 8), xi)
+    return hl.jit(f, [data], target="host-opencl")
+
+
+BACKWARD = {
+    "int32": lambda d, r: 7 - 2 * (d & 3),
+    "uint32": lambda d, r: hl.i32(7 - 2 * (hl.u32(d) & 3)),
+    "int64": lambda d, r: hl.i32(7 - 2 * (hl.i64(d) & 3)),
+    "uint8": lambda d, r: 7 - 2 * (hl.u8(d) & 3),
+    "int16": lambda d, r: 7 - 2 * (hl.i16(d) & 3),
+    "beneath a select": lambda d, r: hl.select(d < 0, 0, 7 - 2 * (d & 3)),
+}
+DATA = np.random.default_rng(0).integers(0, 100, (3, 16), np.int32)
+
+
+@pytest.mark.parametrize("form", BACKWARD)
+def test_a_backward_private_index_is_kept_whole(form):
+    kernel = scatter_to_a_private_array(BACKWARD[form])
+    assert re.search(r"\[WHOLE\(.*\] = ", kernel.source("opencl"))
+
+
+def test_a_private_index_that_only_counts_is_left_for_the_driver_to_unroll():
+    assert "[WHOLE(" not in scatter_to_a_private_array(lambda d, r: 2 * r + 1).source("opencl")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", BACKWARD)
+def test_a_store_at_a_backward_private_index_is_not_lost(form):
+    slots = np.full((8, 16), 9)
+    for r, row in enumerate(DATA):
+        slots[7 - 2 * (row & 3), np.arange(16)] = r
+    kernel = scatter_to_a_private_array(BACKWARD[form])
+    np.testing.assert_array_equal(kernel(DATA, shape=(16,)), 10 ** np.arange(8) @ slots)
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("clang"), reason="this needs Clang")
 @pytest.mark.parametrize(("operand", "status"), [(1, 0), (2**31 - 1, -11)])
