@@ -170,7 +170,8 @@ static int packed_width(const Planner *planner, const Sweep *sweep, const Meter 
     double bytes = meter->channel_count * fmax(meter->widest, meter->narrowest);
     double registers = planner->machine->registers / (sweep->size > SMALL_BODY ? 2.5 : 2.0);
     double pixels = registers * planner->machine->vector_bytes / bytes;
-    return power_of_two_below(fmax(fmin(pixels, MOST_LANES / meter->channel_count), 2) *
+    int most = meter->gathers > 0 ? MOST_GATHERED_LANES : MOST_LANES;
+    return power_of_two_below(fmax(fmin(pixels, most / meter->channel_count), 2) *
                               knob(planner, sweep->source, KNOB_WIDTH));
 }
 

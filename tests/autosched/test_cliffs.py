@@ -364,3 +364,18 @@ def test_the_channels_of_short_rows_are_reduced_together():
     windows = np.lib.stride_tricks.sliding_window_view(pixels, (5, 5), (1, 2))
     assert_array_equal(kernel(pixels, 5, shape=(3, 96, 20)), windows.max((-2, -1)))
     assert re.search(r"update\(0\).*unroll\(cu\)", kernel.source("schedule"))
+
+
+@pytest.mark.parametrize("channels", [3, 4, 8])
+def test_packed_pixels_are_gathered_with_no_call_to_the_runtime(channels):
+    image = hl.ImageParam(hl.UInt(16), 3, "image", layout="hwc")
+    curve, (toned, soft) = hl.ImageParam(hl.UInt(16), 1, "curve"), hl.funcs("toned soft")
+    toned[x, y, c] = curve[image[x, y, c] & 255]
+    soft[x, y, c] = sum(toned[x + i, y + j, c] for i in range(3) for j in range(3))
+    pixels, table = noise((300, 402, channels), np.uint16), noise(256, np.uint16)
+    shape = (298, 400, channels)
+    wide = hl.jit(soft, [image, curve], target="x86-64-linux-avx512_skylake")
+    assert "vectorize(cv)" in line_of(wide.source("schedule", pixels, table, shape=shape), "toned")
+    assert "hlc_read_lanes" not in wide.source("llvm", pixels, table, shape=shape)
+    expected = window_sums(table[pixels & 255], 1)[1:-1, 1:-1]
+    assert_array_equal(hl.jit(soft, [image, curve])(pixels, table, shape=shape), expected)

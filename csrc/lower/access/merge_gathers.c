@@ -13,7 +13,7 @@
 #include "base/error.h"
 #include "lower/access/patterns.h"
 
-enum { LONGEST_WORD = 16, MOST_LANES = 64 }; // The first in bytes.
+enum { LONGEST_WORD = 16 }; // In bytes.
 
 // Gathers from one memory whose offsets differ by constants.
 typedef struct Family {
@@ -100,7 +100,7 @@ static bool is_steady(const Merger *self, Expr offset) {
 
 static bool is_gather(Expr e) {
     return e->op == OP_LOAD && e->count == 2 && e->args[1]->type.lanes > 1 &&
-           e->type.lanes <= MOST_LANES;
+           e->type.lanes <= MOST_GATHERED_LANES;
 }
 
 static Family *family_of(Merger *self, Expr memory, Parts parts) {
@@ -196,8 +196,8 @@ static const Stmt *scatter_by_lane(Graph *graph, const Stmt *stmt) {
     copy.store.writes.count = copy.store.writes.capacity = 0;
     FOR_EACH (write, stmt->store.writes) {
         int lanes = write->offset->type.lanes;
-        bool is_strided =
-            lanes > 1 && lanes <= MOST_LANES && !write->mask && computed_lane(write->offset, 0);
+        bool is_strided = lanes > 1 && lanes <= MOST_GATHERED_LANES && !write->mask &&
+                          computed_lane(write->offset, 0);
         if (!is_strided) PUSH(graph->arena, copy.store.writes, *write);
         for (int lane = 0; is_strided && lane < lanes; lane++) {
             Write one = {write->memory, computed_lane(write->offset, lane),
