@@ -10,7 +10,6 @@
 #include "lower/passes.h"
 
 enum { LARGEST_BODY = 3000, SMALL_BODY = 48, TINY_BODY = 6, SHORT_REDUCTION = 64 };
-enum { MOST_LANES = 128 };
 
 static double stride_along(const Sweep *sweep, int v) {
     const Source *source = sweep->source;
@@ -170,7 +169,7 @@ static int packed_width(const Planner *planner, const Sweep *sweep, const Meter 
     double bytes = meter->channel_count * fmax(meter->widest, meter->narrowest);
     double registers = planner->machine->registers / (sweep->size > SMALL_BODY ? 2.5 : 2.0);
     double pixels = registers * planner->machine->vector_bytes / bytes;
-    int most = meter->gathers > 0 ? MOST_GATHERED_LANES : MOST_LANES;
+    int most = meter->gathers > 0 ? MOST_GATHERED_LANES : MOST_PLANNED_LANES;
     return power_of_two_below(fmax(fmin(pixels, most / meter->channel_count), 2) *
                               knob(planner, sweep->source, KNOB_WIDTH));
 }
@@ -180,7 +179,7 @@ static bool has_dear_border(const Sweep *sweep, const Meter *meter, int width) {
     double lanes = meter->narrowest < 4 ? width / 4.0 : width; // Narrow ones are loaded in windows.
     double each_step = 1 + sweep->size * SIMPLE / 4;
     // Partial results along the lanes would need several passes over each row.
-    if (accumulates(sweep) && meter->row_length <= MOST_LANES &&
+    if (accumulates(sweep) && meter->row_length <= MOST_PLANNED_LANES &&
         volume_along(sweep, sweep->ordered) > 4 * SHORT_REDUCTION)
         return false;
     return !has_slivers(meter) && lanes * meter->borders * BORDER_GATHER > each_step / width;
@@ -221,7 +220,8 @@ static void choose_width(const Planner *planner, Sweep *sweep, const Meter *mete
     // Wider vectors would only spill.
     if (sweep->size > LARGEST_BODY / 4 || (meter->gathers >= 4 && sweep->period == 1))
         width = sweep->register_width = bytes / (int)lesser(widest, greater(meter->narrowest, 4));
-    width = power_of_two_below(fmin(width * knob(planner, sweep->source, KNOB_WIDTH), MOST_LANES));
+    width = power_of_two_below(
+        fmin(width * knob(planner, sweep->source, KNOB_WIDTH), MOST_PLANNED_LANES));
     sweep->register_width =
         (int)lesser(sweep->register_width, power_of_two_below(meter->row_length));
     sweep->width = sweep->lanes == NONE ? 1 : width;
@@ -393,7 +393,7 @@ static void shape_body(Planner *planner, Sweep *sweep) {
     sweep->period = meter->period;
     sweep->rounds_up = may_overrun(planner, sweep);
     sweep->has_narrow_access = meter->narrowest < 4;
-    sweep->needs_slivers = MOST_LANES * meter->borders * BORDER_GATHER > body->cost;
+    sweep->needs_slivers = MOST_PLANNED_LANES * meter->borders * BORDER_GATHER > body->cost;
     sweep->layers = NONE;
     sweep->row_cost = sweep->ordered ? 0 : STALLING * meter->lifted;
     if (sweep->ordered && !scatters(sweep))

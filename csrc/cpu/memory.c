@@ -45,7 +45,7 @@ static Method choose_method(const Emitter *em, const Access *access) {
     int lanes = access->type.lanes;
     if (lanes == 1 || (is_dense(access) && !access->mask)) return PLAIN;
     if (has_instruction(em, access)) return BY_INTRINSIC;
-    if (access->mask || lanes > MOST_GATHERED_LANES) return BY_CALL;
+    if (access->mask || lanes > MOST_PLANNED_LANES) return BY_CALL;
     // Offsets that come from data are a table look-up, and the others most often a clamped border.
     return lanes <= FEW_LANES || (access->offset->flags & READS_MEMORY) ? BY_LANE : BY_CALL;
 }

@@ -367,15 +367,21 @@ def test_the_channels_of_short_rows_are_reduced_together():
 
 
 @pytest.mark.parametrize("channels", [3, 4, 8])
-def test_packed_pixels_are_gathered_with_no_call_to_the_runtime(channels):
+@pytest.mark.parametrize("sums_first", [False, True])
+def test_packed_pixels_are_gathered_with_no_call_to_the_runtime(channels, sums_first):
     image = hl.ImageParam(hl.UInt(16), 3, "image", layout="hwc")
     curve, (toned, soft) = hl.ImageParam(hl.UInt(16), 1, "curve"), hl.funcs("toned soft")
-    toned[x, y, c] = curve[image[x, y, c] & 255]
-    soft[x, y, c] = sum(toned[x + i, y + j, c] for i in range(3) for j in range(3))
-    pixels, table = noise((300, 402, channels), np.uint16), noise(256, np.uint16)
-    shape = (298, 400, channels)
-    wide = hl.jit(soft, [image, curve], target="x86-64-linux-avx512_skylake")
+    pixels, table = noise((300, 404, channels), np.uint16), noise(256, np.uint16)
+    if sums_first:  # The gather then has the lanes of the sum.
+        r = hl.RDom([(0, 5)] * 2)
+        toned[x, y, c] = curve[hl.sum(image[x + r.x, y + r.y, c]) & 255]
+        result, expected = toned, table[window_sums(pixels, 2)[2:-2, 2:-2] & 255]
+    else:
+        toned[x, y, c] = curve[image[x, y, c] & 255]
+        soft[x, y, c] = sum(toned[x + i, y + j, c] for i in range(3) for j in range(3))
+        result, expected = soft, window_sums(table[pixels & 255], 1)[1:-1, 1:-1]
+    shape = expected.shape
+    wide = hl.jit(result, [image, curve], target="x86-64-linux-avx512_skylake")
     assert "vectorize(cv)" in line_of(wide.source("schedule", pixels, table, shape=shape), "toned")
     assert "hlc_read_lanes" not in wide.source("llvm", pixels, table, shape=shape)
-    expected = window_sums(table[pixels & 255], 1)[1:-1, 1:-1]
-    assert_array_equal(hl.jit(soft, [image, curve])(pixels, table, shape=shape), expected)
+    assert_array_equal(hl.jit(result, [image, curve])(pixels, table, shape=shape), expected)
