@@ -1,6 +1,6 @@
 """Automatic schedules of generated pipelines, against the plain schedule and a long search.
 
-The cost model was fitted on seeds below 9,000. Report only on seeds that it has not seen. The
+The cost model was fitted on seeds below 9,200. Report only on seeds that it has not seen. The
 search is `Kernel.tune`, so it finds only schedules that the planner can write.
 """
 
