@@ -48,9 +48,9 @@ def test_a_workaround_is_needed_and_enough(path):
     assert not (hl.current_device().driver.startswith(faulty_version) and is_right(""))
 
 
-def scatter_to_a_private_array(index):
+def scatter_to_a_private_array(index, steps=3):
     x, y, xi = hl.vars("x y xi")
-    data, r = hl.ImageParam(hl.Int(32), 2, "data"), hl.RDom([(0, 3)])
+    data, r = hl.ImageParam(hl.Int(32), 2, "data"), hl.RDom([(0, steps)])
     slots, f = hl.funcs("slots f")
     slots[y, x] = 9
     slots[index(data[x, r.x], r.x), x] = r.x
@@ -77,7 +77,12 @@ def test_a_backward_private_index_is_kept_whole(form):
 
 
 def test_a_private_index_that_only_counts_is_left_for_the_driver_to_unroll():
-    assert "[WHOLE(" not in scatter_to_a_private_array(lambda d, r: 2 * r + 1).source("opencl")
+    forward, backward = (
+        scatter_to_a_private_array(index, steps=100).source("opencl")  # Too many for us to unroll.
+        for index in (lambda d, r: 2 * (r % 4) + 1, lambda d, r: 7 - 2 * (r % 4))
+    )
+    assert "[WHOLE(" not in forward
+    assert "[WHOLE(" in backward
 
 
 @pytest.mark.slow
