@@ -305,7 +305,7 @@ static void store(Checker *checker, const Write *write) {
         Lane at = offset_lane(checker, write->offset, lane);
         Lane value = lane_of(checker, write->value, lane);
         value.is_poison |= at.is_poison || mask.is_poison || checker->is_in_doubt;
-        if (checker->simulator) watch_store(checker, write, lane, (int64_t)at.bits, value);
+        if (checker->simulator) value = watch_store(checker, write, lane, (int64_t)at.bits, value);
         const char *reason = memory_store(memory_of(checker, write->memory), write->value->type,
                                           (int64_t)at.bits, value);
         if (reason) access_fault(checker, "written", write->memory, write->offset, at, reason);

@@ -62,6 +62,7 @@ Lane write_image_lane(const Checker *checker, Expr e);
 // races.c. Each is told of an access that is about to be made, and fails if it is a fault.
 
 void watch_load(const Checker *checker, Expr load, int lane, int64_t offset);
-void watch_store(Checker *checker, const Write *write, int lane, int64_t offset, Lane value);
+// Returns what the element is to hold.
+Lane watch_store(Checker *checker, const Write *write, int lane, int64_t offset, Lane value);
 // What is known of where an output's uninitialised values came from; perhaps "".
 const char *origin_of_poison(const Simulator *simulator);

@@ -2,7 +2,9 @@
 //
 // Two accesses to an element race if one writes, they are not both atomic, and they are made by
 // different work-groups, or by different work-items of one with no barrier between. Writing the
-// value that is there already is harmless, and is how overlapping tiles meet.
+// value that is there already is harmless, and is how overlapping tiles meet. They also meet at
+// points that nobody needs, where one may write `0 * poison` and the other 0. That leaves poison,
+// which is reported if it reaches an output.
 #include <inttypes.h>
 #include <string.h>
 
@@ -48,9 +50,13 @@ static bool is_concurrent(const Access *access, Touch earlier) {
            (group_of(self, earlier) != self->group || earlier.epoch == self->epoch);
 }
 
+static bool conflicts(const Access *access, Touch earlier) {
+    return is_concurrent(access, earlier) && !(earlier.is_atomic && access->touch.is_atomic);
+}
+
 static void check_race(const Access *access, const char *verb, Touch earlier,
                        const char *earlier_verb) {
-    if (!is_concurrent(access, earlier) || (earlier.is_atomic && access->touch.is_atomic)) return;
+    if (!conflicts(access, earlier)) return;
     const Simulator *self = access->simulator;
     fault(self->checker, access->offset,
           arena_print(scratch_arena(),
@@ -112,22 +118,26 @@ void watch_load(const Checker *checker, Expr load, int lane, int64_t offset) {
     history->read = access.touch;
 }
 
-void watch_store(Checker *checker, const Write *write, int lane, int64_t offset, Lane value) {
+Lane watch_store(Checker *checker, const Write *write, int lane, int64_t offset, Lane value) {
     Simulator *self = checker->simulator;
     Access access = {self, write->memory, write->offset, .at = offset};
     History *history = begin_access(&access, write->value->type.lanes, lane, true);
-    if (!history) return;
+    if (!history) return value;
     const Memory *memory = memory_of(checker, write->memory);
     if (value.is_poison && memory->role == MEMORY_OUTPUT) self->blamed_blank = self->latest_blank;
     Lane old;
     memory_load(memory, write->value->type, offset, &old);
     bool is_same = old.is_poison ? value.is_poison : !value.is_poison && old.bits == value.bits;
+    bool is_spoiled = old.is_poison != value.is_poison && !memory_is_blank(memory, offset) &&
+                      conflicts(&access, history->write);
     if (!is_same) {
-        check_race(&access, "writes", history->write, "writes");
+        if (!is_spoiled) check_race(&access, "writes", history->write, "writes");
         check_race(&access, "writes", history->read, "reads");
         check_race(&access, "writes", history->rival_read, "reads");
     }
+    if (is_spoiled) return (Lane){value.bits, .is_poison = true}; // The rival stays on record.
     history->write = access.touch;
+    return value;
 }
 
 const char *origin_of_poison(const Simulator *simulator) {

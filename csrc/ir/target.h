@@ -62,9 +62,10 @@ uint64_t target_instruction_sets(const Target *target);
 int target_vector_bytes(const Target *target);
 // How many elements of the type its arithmetic takes at once.
 int target_vector_lanes(const Target *target, Type type);
-// Automatic schedules have no longer vectors than the first, and longer gathers than the second
-// share no work with their neighbours.
-enum { MOST_PLANNED_LANES = 128, MOST_GATHERED_LANES = 64 };
+enum {
+    MOST_PLANNED_LANES = 128, // In an automatic schedule that has not been tuned.
+    MOST_GATHERED_LANES = 64, // A longer gather shares no work with its neighbours.
+};
 // Whether a fused multiply-add is one instruction.
 bool target_has_fma(const Target *target);
 

@@ -76,6 +76,29 @@ def test_a_write_races_with_an_earlier_read():
         simulated(f)(shape=5)
 
 
+def test_tails_may_meet_at_a_point_that_nobody_needs():
+    image, (one, product, f) = hl.ImageParam(hl.Int(32), 2), hl.funcs("one product f")
+    one[x, y] = 1
+    product[x, y] = hl.BoundaryConditions.constant_exterior(image, 0)[x + 2, y] * one[x, y]
+    f[x, y] = product[x, y] + 5
+    one.compute_root()  # But not in row -1, where one lane multiplies by it and one is folded.
+    product.compute_root().split(x, x, xi, 1).split(y, y, yi, 2).vectorize(xi, 2).gpu_threads(x)
+    assert simulated(f, [image])(np.ones((5, 2), np.int32), shape=(1, 2)).tolist() == [[5, 5]]
+
+
+@pytest.mark.parametrize("spoiler", range(3))
+def test_a_race_with_an_uninitialised_value_is_reported_if_it_is_needed(spoiler):
+    (blank, g, f), r = hl.funcs("blank g f"), hl.RDom([(0, 3)])
+    blank[x] = hl.undef(hl.Int(32))
+    g[x] = 0
+    g[0] = hl.select(r.x == spoiler, blank[r.x], 1)
+    f[x] = g[x]
+    blank.compute_root()
+    g.compute_root().update().allow_race_conditions().gpu_threads(r.x)
+    with pytest.raises(hl.DeviceError, match="uninitialised"):
+        simulated(f)(shape=1)
+
+
 @pytest.mark.parametrize(
     ("limits", "words"),
     [
