@@ -136,6 +136,7 @@ static const Op encoded_ops[] = {
     OP_HYPOT,
     OP_MINIMUM,
     OP_MAXIMUM,
+    OP_PLACE,
 };
 
 // The terms of these two structures, in the order that they are written.

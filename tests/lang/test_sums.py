@@ -223,3 +223,29 @@ def test_a_shifted_tail_over_a_level_reads_nothing_before_the_terms(target):
     runs.compute_at(copy, hl.Var("tile0"))
     kernel = hl.jit(total, [image], target=target, autoschedule=False)
     assert kernel(np.arange(70, dtype=np.float32), shape=()) == 70 * 69 / 2
+
+
+CHOSEN = {
+    "below": lambda where, r: where(r < 5, r, 0),
+    "between": lambda where, r: where((r > 3) & (r < 70), r, 5),
+    "halved": lambda where, r: where(r < 100, r // 2, 0),
+    "equal": lambda where, r: where(r == 7, r, 0),
+}
+
+
+@pytest.mark.parametrize("form", CHOSEN)
+@pytest.mark.parametrize(("first", "count"), [(3, 257), (0, 512), (1, 20000)])
+@pytest.mark.parametrize("way", ["automatic", "plain", "split", "simulated"])
+def test_a_long_sum_needs_only_what_a_select_lets_it_read(form, first, count, way):
+    image, r = hl.ImageParam(hl.Float(32), 1), hl.RDom([(first, count)])
+    f = hl.Func("f")
+    f[x] = hl.sum(image[CHOSEN[form](hl.select, r.x)])
+    if way == "split":
+        hl.Pipeline(f).get_func(0).update().split_sum([count])
+    target = "host-simulator" if way == "simulated" else "host"
+    kernel = hl.jit(f, [image], target=target, autoschedule=way == "automatic")
+    places = CHOSEN[form](np.where, np.arange(first, first + count))
+    values = np.arange(1, places.max() + 2, dtype=np.float32)
+    assert kernel(values, shape=1) == values[places].sum()
+    with pytest.raises(hl.BoundsError):
+        kernel(values[:-1], shape=1)

@@ -221,12 +221,22 @@ static Expr translate_expectation(Lowering *lw, const Term *condition) {
     return bool_constant(lw->graph, true);
 }
 
+// What a sum needs must not depend on its tiles. As one variable, a place keeps what `32 * t + r`
+// would lose: that `select(place < 9, place / 2, 0)` is at most 4.
+static Expr translate_place(Lowering *lw, Frame *frame, const Term *term, bool is_strict) {
+    if (!lw->options->ignores_schedule) return translate(lw, frame, term->args[0], is_strict);
+    Expr last = translate_index(lw, term->args[1]);
+    Interval range = between(int_like(last, 0), last);
+    return cast(INT(32), new_loop_variable(lw->graph, "place", PLACEHOLDER_DEPTH, range));
+}
+
 static Expr translate_anew(Lowering *lw, Frame *frame, const Term *term, bool is_strict) {
     switch (term->op) {
     case OP_CONST: return constant(lw->graph, term->type, term->bits);
     case OP_UNDEF: return constant(lw->graph, term->type, 0);
     case OP_MEMOIZE_TAG: return translate(lw, frame, term->args[0], is_strict);
     case OP_EXPECT: return translate_expectation(lw, term->args[0]);
+    case OP_PLACE: return translate_place(lw, frame, term, is_strict);
     case OP_GATHER: return translate_gather(lw, frame, term, is_strict);
     case OP_VAR: return translate_var(frame, term);
     case OP_RVAR: return frame->rvars[term->slot];
