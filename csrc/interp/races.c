@@ -128,16 +128,16 @@ Lane watch_store(Checker *checker, const Write *write, int lane, int64_t offset,
     Lane old;
     memory_load(memory, write->value->type, offset, &old);
     bool is_same = old.is_poison ? value.is_poison : !value.is_poison && old.bits == value.bits;
+    if (conflicts(&access, history->write)) history->rival_write = history->write;
     bool is_spoiled = old.is_poison != value.is_poison && !memory_is_blank(memory, offset) &&
-                      conflicts(&access, history->write);
+                      conflicts(&access, history->rival_write);
     if (!is_same) {
-        if (!is_spoiled) check_race(&access, "writes", history->write, "writes");
+        if (!is_spoiled) check_race(&access, "writes", history->rival_write, "writes");
         check_race(&access, "writes", history->read, "reads");
         check_race(&access, "writes", history->rival_read, "reads");
     }
-    if (is_spoiled) return (Lane){value.bits, .is_poison = true}; // The rival stays on record.
     history->write = access.touch;
-    return value;
+    return (Lane){value.bits, value.is_poison || is_spoiled};
 }
 
 const char *origin_of_poison(const Simulator *simulator) {

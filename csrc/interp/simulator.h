@@ -15,7 +15,7 @@ typedef struct Touch {
 // What a later access to an element might race with.
 typedef struct History {
     Touch write, read;
-    Touch rival_read; // An earlier read, by a work-item that ran alongside the last reader.
+    Touch rival_write, rival_read; // Earlier ones, by work-items that ran alongside those.
 } History;
 
 // Where an array's values are up to date.

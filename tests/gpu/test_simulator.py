@@ -76,6 +76,21 @@ def test_a_write_races_with_an_earlier_read():
         simulated(f)(shape=5)
 
 
+@pytest.mark.parametrize("directive", ["gpu_threads", "gpu_blocks"])
+@pytest.mark.parametrize("at_first", [1, -1], ids=["the same value", "an uninitialised one"])
+def test_a_harmless_write_does_not_hide_the_race_after_it(directive, at_first):
+    values, (blank, g, f) = hl.ImageParam(hl.Int(32), 2), hl.funcs("blank g f")
+    r = hl.RDom(values)
+    blank[x] = hl.undef(hl.Int(32))
+    g[x] = 0
+    g[0] = hl.select(values[r.x, r.y] < 0, blank[r.x], values[r.x, r.y])
+    f[x] = g[x]
+    blank.compute_root()
+    getattr(g.compute_root().update().allow_race_conditions(), directive)(r.y)
+    with pytest.raises(hl.DeviceError, match=r"data race|uninitialised"):
+        simulated(f, [values])(np.int32([[1, 1, 1], [at_first, at_first, 2]]), shape=1)
+
+
 def test_tails_may_meet_at_a_point_that_nobody_needs():
     image, (one, product, f) = hl.ImageParam(hl.Int(32), 2), hl.funcs("one product f")
     one[x, y] = 1
