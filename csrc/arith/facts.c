@@ -92,6 +92,7 @@ static Range exact_range(const Node *node) {
         Range promised = {greater(a.min, b.min), lesser(a.max, range_of(node, 2).max)};
         return promised.min < promised.max ? promised : a;
     }
+    case OP_PLACE:
     case OP_LIKELY:
     case OP_LIKELY_IF_INNERMOST:
     case OP_REPORT:
@@ -156,6 +157,7 @@ static Alignment index_alignment(const Node *node) {
     case OP_MIN:
     case OP_MAX: return either_alignment(a, b);
     case OP_SELECT: return either_alignment(b, alignment_of(node->args[2]));
+    case OP_PLACE:
     case OP_LIKELY:
     case OP_LIKELY_IF_INNERMOST:
     case OP_PROMISE: return a;

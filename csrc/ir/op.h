@@ -96,8 +96,8 @@ enum { VARIADIC = -1 };
     X(PROMISE, "unsafe_promise_clamped", 3, HINT_) /* (value, least, greatest) */                  \
     /* A condition on parameters alone, which only a cautious Program lets be false. */            \
     X(EXPECT, "expect", 1, HINT_)                                                                  \
-    /* (place, last): of a term of a split sum, whose tiles cover the places from 0 to last. */    \
-    X(PLACE, "place_in_sum", 2, HINT_)                                                             \
+    /* Where a term of a split sum lies along an axis. No rule looks inside it. */                 \
+    X(PLACE, "place_in_sum", 1, HINT_)                                                             \
     X(TARGET, "target_query", 3, HINT_) /* See lang/target_query.h. */                             \
                                                                                                    \
     /* In the user's terms only: see lang/term.h. */                                               \

@@ -293,13 +293,10 @@ static Term *move_into_tile(Term *term, void *places) {
 
 static void add_runs(Splitting *self) {
     Term *places[MAX_DIMENSIONS];
-    TermList extents = extents_of(self->original.domain);
     Domain *domain =
         cut_tiles(self, either_number(self->regime.holds[IS_LONG], RUN_TILE, SHORT_SUM), places);
-    for (int axis = 0; axis < self->rank; axis++) {
-        Term *last = apply(OP_SUB, extents.items[axis], integer(1));
-        places[axis] = term_node(OP_PLACE, INT(32), TERMS(places[axis], last));
-    }
+    for (int axis = 0; axis < self->rank; axis++)
+        places[axis] = term_node(OP_PLACE, INT(32), TERMS(places[axis]));
     Rewriter rewriter = {.filter = MENTIONS_RVAR, .change = move_into_tile, .data = (void *)places};
     const Stage *original = &self->original;
     if (original->predicate) domain_where(domain, term_rewrite(&rewriter, original->predicate));

@@ -82,7 +82,6 @@ bool term_is_well_typed(const Term *term) {
     if (op_is(term->op, OP_IS_COMPARISON))
         return is_bool(type) && first.code != TYPE_HANDLE && operands_are(term, 1, first);
     if (term->op == OP_EXPECT && term->mentions) return false;
-    if (term->op == OP_PLACE && term->args[1]->mentions) return false;
     if (term->op == OP_CAST) return type.code != TYPE_HANDLE && first.code != TYPE_HANDLE;
     if (term->op == OP_REINTERPRET) return type.bits == first.bits;
     if (term->op == OP_SELECT) return is_bool(first) && operands_are(term, 1, type);

@@ -249,3 +249,13 @@ def test_a_long_sum_needs_only_what_a_select_lets_it_read(form, first, count, wa
     assert kernel(values, shape=1) == values[places].sum()
     with pytest.raises(hl.BoundsError):
         kernel(values[:-1], shape=1)
+
+
+def test_a_level_that_is_read_on_its_own_needs_just_its_tiles():
+    image, r, total = hl.ImageParam(hl.Float(32), 1), hl.RDom([(0, 512)]), hl.Func("total")
+    total[()] = hl.sum(image[r.x])
+    runs = hl.Pipeline(total).get_func(0).update().split_sum([512])[0]
+    kernel, values = hl.jit(hl.lambda_func(x, runs[x]), [image]), np.arange(512, dtype=np.float32)
+    assert kernel(values[:64], shape=2).tolist() == [values[:32].sum(), values[32:64].sum()]
+    with pytest.raises(hl.BoundsError):
+        kernel(values, shape=17)

@@ -221,13 +221,12 @@ static Expr translate_expectation(Lowering *lw, const Term *condition) {
     return bool_constant(lw->graph, true);
 }
 
-// What a sum needs must not depend on its tiles. As one variable, a place keeps what `32 * t + r`
+// What a sum needs must not depend on its tiles. Taken whole, a place keeps what `32 * t + r`
 // would lose: that `select(place < 9, place / 2, 0)` is at most 4.
 static Expr translate_place(Lowering *lw, Frame *frame, const Term *term, bool is_strict) {
-    if (!lw->options->ignores_schedule) return translate(lw, frame, term->args[0], is_strict);
-    Expr last = translate_index(lw, term->args[1]);
-    Interval range = between(int_like(last, 0), last);
-    return cast(INT(32), new_loop_variable(lw->graph, "place", PLACEHOLDER_DEPTH, range));
+    Expr place = translate(lw, frame, term->args[0], is_strict);
+    if (!lw->options->ignores_schedule) return place;
+    return cast(INT(32), unary(OP_PLACE, as_coordinate(lw, place)));
 }
 
 static Expr translate_anew(Lowering *lw, Frame *frame, const Term *term, bool is_strict) {
