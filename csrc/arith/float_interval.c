@@ -58,8 +58,21 @@ static Interval float_selection(Scope *scope, Expr e) {
                       either(both(test.max, a.wild), both(invert(test.min), b.wild))};
 }
 
+// The part on which a root or a logarithm is a number. An outer loop bounds these bounds in turn,
+// loosely, and would lose an upper one altogether if it might be NaN.
+static Interval without_negatives(Interval a) {
+    Expr zero = float_like(a.min, 0);
+    return (Interval){maximum(a.min, zero), maximum(a.max, zero),
+                      either(a.wild, less(a.min, zero))};
+}
+
+static Interval exactly_rising(Expr e, Interval a) {
+    return (Interval){unary(e->op, a.min), unary(e->op, a.max), a.wild};
+}
+
 // The approximations to `exp` and `log` rise but for their errors, which a margin covers.
 static Interval rising(Expr e, Interval a, Interval known) {
+    if (e->type.bits < 32) return known;
     bool is_rough = e->payload != 0;
     Expr error = float_like(e, is_rough ? 0x1p-10 : 0x1p-18), one = float_like(e, 1);
     Expr slack = float_like(e, is_rough ? 0x1p-10 : e->op == OP_EXP ? 0x1p-120 : 0);
@@ -67,8 +80,7 @@ static Interval rising(Expr e, Interval a, Interval known) {
     Expr low = remake(e, &a.min), high = remake(e, &a.max);
     low = sub(minimum(mul(low, shrink), mul(low, grow)), slack);
     high = add(maximum(mul(high, shrink), mul(high, grow)), slack);
-    Expr wild = e->op == OP_LOG ? either(a.wild, less(a.min, float_like(e, 0))) : a.wild;
-    return (Interval){maximum(low, known.min), high, wild};
+    return (Interval){low, high, a.wild};
 }
 
 // Only a negative dividend's remainder can round up to the divisor itself.
@@ -91,21 +103,17 @@ static Interval converted(Expr e, Interval a, Interval known) {
     Type from = e->args[0]->type;
     if (is_float(from)) return (Interval){cast(e->type, a.min), cast(e->type, a.max), a.wild};
     if (!has_both_bounds(a) || (from.bits > 32 && !is_index(from))) return known;
-    // The bounds of max(x, -x) cross zero, where a logarithm or a root could be anything.
+    // The bounds of max(x, -x) may cross zero, where a uint32 wraps and an index changes sign.
     Expr zero = int_like(a.min, 0);
-    if (is_index(from) && a.min->facts.range.min < 0 && prove_at_most(zero, e->args[0]))
-        a.min = maximum(a.min, zero);
+    bool may_cross = a.min->facts.range.min < 0 || a.max->facts.range.min < 0;
+    if (may_cross && (is_index(from) ? prove_at_most(zero, e->args[0]) : is_unsigned(from)))
+        a = between(maximum(a.min, zero), maximum(a.max, zero));
     // Narrow lanes may not hold a uint32's bound as an index.
     Type via = same_type(from, UINT(32)) ? from : INDEX;
-    // An outer loop will bound this in turn, and may not see that max(x, -x) cannot wrap.
-    if (!is_index(via)) a.max = maximum(a.max, zero);
     return (Interval){cast(e->type, cast(via, a.min)), cast(e->type, cast(via, a.max)), known.wild};
 }
 
-Interval float_interval(Scope *scope, Expr e) {
-    Interval known = {float_like(e, e->facts.least), float_like(e, e->facts.greatest),
-                      bool_constant(e->graph, e->facts.maybe_nan)};
-    if (!op_is(e->op, OP_IS_PURE)) return known;
+static Interval by_rule(Scope *scope, Expr e, Interval known) {
     Interval a = interval_of(scope, e->args[0]);
     switch (e->op) {
     case OP_ADD:
@@ -125,18 +133,32 @@ Interval float_interval(Scope *scope, Expr e) {
     case OP_SELECT: return float_selection(scope, e);
     case OP_NEG: return (Interval){unary(OP_NEG, a.max), unary(OP_NEG, a.min), a.wild};
     case OP_ABS:
-        return (Interval){maximum(maximum(unary(OP_NEG, a.max), a.min), known.min),
+        return (Interval){maximum(unary(OP_NEG, a.max), a.min),
                           maximum(unary(OP_NEG, a.min), a.max), a.wild};
-    case OP_EXP:
-    case OP_LOG: return e->type.bits >= 32 ? rising(e, a, known) : known;
-    case OP_SQRT:
-        return (Interval){unary(OP_SQRT, a.min), unary(OP_SQRT, a.max),
-                          either(a.wild, less(a.min, float_like(e, 0)))};
+    case OP_EXP: return rising(e, a, known);
+    case OP_LOG: return rising(e, without_negatives(a), known);
+    case OP_SQRT: return exactly_rising(e, without_negatives(a));
     case OP_FLOOR:
     case OP_CEIL:
     case OP_ROUND:
-    case OP_TRUNC: return (Interval){unary(e->op, a.min), unary(e->op, a.max), a.wild};
+    case OP_TRUNC: return exactly_rising(e, a);
     case OP_CAST: return converted(e, a, known);
     default: return known;
     }
+}
+
+static Expr no_less_than(Expr bound, Expr least) {
+    return bound->facts.least < least->facts.least ? maximum(bound, least) : bound;
+}
+
+// An outer loop bounds each bound in turn, and does not see that `max(-low, high)` is a magnitude.
+// So both carry a value's distance from zero, where a logarithm or a quotient could be anything.
+Interval float_interval(Scope *scope, Expr e) {
+    Interval known = {float_like(e, e->facts.least), float_like(e, e->facts.greatest),
+                      bool_constant(e->graph, e->facts.maybe_nan)};
+    if (!op_is(e->op, OP_IS_PURE)) return known;
+    Interval found = by_rule(scope, e, known);
+    if (e->facts.least < 0) return found;
+    return (Interval){no_less_than(found.min, known.min), no_less_than(found.max, known.min),
+                      found.wild};
 }

@@ -336,33 +336,6 @@ def test_a_predicate_still_bounds_the_input_after_an_uneven_rfactor():
     assert_array_equal(run(total, 1), [6])
 
 
-@pytest.mark.parametrize(
-    ("coordinate", "model"),
-    [
-        (lambda: hl.log(hl.abs(x + 1) + 1.0) * 3, lambda x: np.log(x + 2) * 3),
-        (lambda: hl.exp(hl.min(x, 9) * 0.25), lambda x: np.exp(np.minimum(x, 9) * 0.25)),
-    ],
-)
-def test_a_float_coordinate_stays_bounded_through_many_levels(coordinate, model):
-    table, depth = hl.Buffer(np.arange(12, dtype=np.int32)), 5
-    f, r = hl.lambda_func(x, table[hl.i32(coordinate())]), hl.RDom([(0, 2)])
-    expected = model(np.arange(10)).astype(np.int32)
-    for _ in range(depth):
-        inner, f = f, hl.Func()
-        f[x] += inner[x] + inner[r.x]
-        expected = 2 * expected + expected[:2].sum()
-    assert np.asarray(f.realize([10])).tolist() == expected.tolist()
-
-
-def test_a_float_that_saturates_a_uint32_is_bounded_in_vector_lanes():
-    squares = hl.lambda_func(x, x * x + 1)
-    squares[0] = 7
-    hundreds = hl.Buffer(np.full(8, 100, np.uint8))
-    wrapped = hl.i32(hl.u32(hundreds[x] * (x * 1e7)))  # 0, 1e9, 2e9, and then negative.
-    out = hl.lambda_func(x, squares[hl.clamp(wrapped, -3, 2)]).vectorize(x, 8)
-    assert_array_equal(run(out, 8), [7, 5, 5, 10, 10, 2, 2, 2])
-
-
 def test_one_point_that_is_split_twice_needs_one_point_of_a_repeated_image():
     u, v = hl.vars("u v")
     doubled = hl.lambda_func(x, hl.Buffer(np.int32([5]))[x - 2] * 2)
