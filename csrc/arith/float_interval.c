@@ -58,8 +58,8 @@ static Interval float_selection(Scope *scope, Expr e) {
                       either(both(test.max, a.wild), both(invert(test.min), b.wild))};
 }
 
-// The part on which a root or a logarithm is a number. An outer loop bounds these bounds in turn,
-// loosely, and would lose an upper one altogether if it might be NaN.
+// The operand of a root or a logarithm, which is wild if it may be negative. Its bounds never are
+// negative, for an outer loop would then take the result's bounds for possible NaNs, and lose them.
 static Interval without_negatives(Interval a) {
     Expr zero = float_like(a.min, 0);
     return (Interval){maximum(a.min, zero), maximum(a.max, zero),
@@ -80,7 +80,7 @@ static Interval rising(Expr e, Interval a, Interval known) {
     Expr low = remake(e, &a.min), high = remake(e, &a.max);
     low = sub(minimum(mul(low, shrink), mul(low, grow)), slack);
     high = add(maximum(mul(high, shrink), mul(high, grow)), slack);
-    return (Interval){low, high, a.wild};
+    return (Interval){e->op == OP_EXP ? maximum(low, float_like(e, 0)) : low, high, a.wild};
 }
 
 // Only a negative dividend's remainder can round up to the divisor itself.
@@ -103,7 +103,7 @@ static Interval converted(Expr e, Interval a, Interval known) {
     Type from = e->args[0]->type;
     if (is_float(from)) return (Interval){cast(e->type, a.min), cast(e->type, a.max), a.wild};
     if (!has_both_bounds(a) || (from.bits > 32 && !is_index(from))) return known;
-    // The bounds of max(x, -x) may cross zero, where a uint32 wraps and an index changes sign.
+    // Bounds must not stray below zero: a uint32's would wrap, and a root of an index's be NaN.
     Expr zero = int_like(a.min, 0);
     bool may_cross = a.min->facts.range.min < 0 || a.max->facts.range.min < 0;
     if (may_cross && (is_index(from) ? prove_at_most(zero, e->args[0]) : is_unsigned(from)))
@@ -151,8 +151,8 @@ static Expr no_less_than(Expr bound, Expr least) {
     return bound->facts.least < least->facts.least ? maximum(bound, least) : bound;
 }
 
-// An outer loop bounds each bound in turn, and does not see that `max(-low, high)` is a magnitude.
-// So both carry a value's distance from zero, where a logarithm or a quotient could be anything.
+// Both bounds of a nonnegative value are held at or above its known least. An outer loop bounds
+// each in turn, and would see `max(-low, high) + 1` reach zero, where a logarithm has no bound.
 Interval float_interval(Scope *scope, Expr e) {
     Interval known = {float_like(e, e->facts.least), float_like(e, e->facts.greatest),
                       bool_constant(e->graph, e->facts.maybe_nan)};

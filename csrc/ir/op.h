@@ -96,7 +96,7 @@ enum { VARIADIC = -1 };
     X(PROMISE, "unsafe_promise_clamped", 3, HINT_) /* (value, least, greatest) */                  \
     /* A condition on parameters alone, which only a cautious Program lets be false. */            \
     X(EXPECT, "expect", 1, HINT_)                                                                  \
-    /* Where a term of a split sum lies along an axis. No rule looks inside it. */                 \
+    /* Where a term of a split sum lies along an axis. The simplifier does not look inside. */     \
     X(PLACE, "place_in_sum", 1, HINT_)                                                             \
     X(TARGET, "target_query", 3, HINT_) /* See lang/target_query.h. */                             \
                                                                                                    \

@@ -71,3 +71,9 @@ def test_a_float_that_saturates_a_uint32_is_bounded_in_vector_lanes():
     wrapped = hl.i32(hl.u32(hundreds[x] * (x * 1e7)))  # 0, 1e9, 2e9, and then negative.
     out = hl.lambda_func(x, squares[hl.clamp(wrapped, -3, 2)]).vectorize(x, 8)
     assert_array_equal(run(out, 8), [7, 5, 5, 10, 10, 2, 2, 2])
+
+
+def test_an_exponential_that_underflows_has_a_bounded_root():
+    table = hl.Buffer(np.arange(21, dtype=np.int32))
+    out = hl.lambda_func(x, table[hl.i32(hl.sqrt(hl.exp(-x * 4.0)) * 20)])
+    assert_array_equal(run(out, 30), (np.exp(-np.arange(30) * 2.0) * 20).astype(np.int32))
