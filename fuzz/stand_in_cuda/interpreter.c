@@ -325,6 +325,11 @@ ACTION(stop) {
     thread->state = has(self, "bar") ? AT_BARRIER : ENDED;
 }
 
+// LLVM writes `exit` where no thread can come, as after the four cases of `x & 3`.
+ACTION(trespass) {
+    violation("A thread came to %s, which the compiler took to be unreachable.", self->name);
+}
+
 Action *find_action(const char *name) {
     static const struct {
         const char *name;
@@ -344,7 +349,7 @@ Action *find_action(const char *name) {
         {"st.", store},         {"atom.", update},        {"tex.", sample},
         {"call.", call},        {"bra.", branch},         {"bar.", stop},
         {"barrier.", stop},     {"ret.", stop},           {"brx.", branch_by_table},
-        {"sad.", distance},
+        {"sad.", distance},     {"exit.", trespass},
     };
     bool is_inexact = strstr(name, ".ftz.") || strstr(name, ".approx.");
     for (size_t i = 0; i < sizeof actions / sizeof *actions && !is_inexact; i++)

@@ -47,6 +47,18 @@ def test_a_kernel_of_a_thousand_additions_is_right():
     assert_array_equal(f.realize([30, 20], "host-cuda"), expected)
 
 
+def test_a_switch_whose_default_is_unreachable_takes_each_case():
+    ones = hl.Func()
+    ones[x, y] = 1.0
+    ones[x, y] += 1.0
+    tiled = hl.BoundaryConditions.repeat_image(ones, [(0, 1), (0, 1)])[x, x]
+    sampler = hl.Sampler("none", "linear", False)
+    sampled = hl.sample(ones, sampler, [1.0, 1.0], unorm=False, bounds=[(-1, 16), (0, 40)])
+    cases = [hl.cast(hl.Float(16), case) for case in (hl.u16(tiled), sampled, 1, tiled)]
+    f = hl.lambda_func(x, y, hl.f32(hl.mux(x % 4, cases))).gpu_single_thread()
+    assert_array_equal(f.realize([8, 1], "host-cuda"), [[2, 2, 1, 2] * 2])
+
+
 def test_devices_are_listed_and_chosen():
     device = hl.current_device("host-cuda")
     assert (device.api, device.kind) == ("CUDA", "gpu")
