@@ -327,7 +327,7 @@ ACTION(stop) {
 
 // LLVM writes `exit` where no thread can come, as after the four cases of `x & 3`.
 ACTION(trespass) {
-    violation("A thread came to %s, which the compiler took to be unreachable.", self->name);
+    violation("Instruction %d (%s) was taken to be unreachable.", thread->next - 1, self->name);
 }
 
 Action *find_action(const char *name) {
